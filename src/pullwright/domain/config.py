@@ -1,0 +1,99 @@
+"""`.pullwright.yml`: what a repository may choose. It holds no URL, key or mount."""
+
+from typing import Annotated, Any, Literal
+
+from pathspec import GitIgnoreSpec
+from pydantic import AfterValidator, Field, StringConstraints
+
+from pullwright.domain.findings import Severity
+from pullwright.domain.yamlfile import Section
+
+CONFIG_NAME = ".pullwright.yml"
+PROVIDERS = ("anthropic", "openai")
+
+
+def split_model(model: str) -> tuple[str, str]:
+    """Provider and name. A bare name is Anthropic's if it starts with `claude`, else OpenAI's."""
+    provider, colon, name = model.partition(":")
+    if not colon:
+        provider, name = "anthropic" if model.startswith("claude") else "openai", model
+    if provider not in PROVIDERS:
+        raise ValueError(
+            f'unknown provider "{provider}"; write anthropic:NAME, or openai:NAME for OpenAI and any '
+            "OpenAI-compatible server, such as openai:qwen3:8b"
+        )
+    if not name or not name.isprintable() or " " in name:
+        raise ValueError("a model is written PROVIDER:NAME, such as anthropic:claude-sonnet-5")
+    return provider, name
+
+
+def _model(model: str) -> str:
+    split_model(model)
+    return model
+
+
+def _pattern(pattern: str) -> str:
+    GitIgnoreSpec.from_lines([pattern])
+    return pattern
+
+
+ModelName = Annotated[str, AfterValidator(_model)]
+Command = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")]
+Effort = Literal["low", "medium", "high"]
+
+
+class Models(Section):
+    reviewer: ModelName = Field("claude-sonnet-5", description="Reviews and reflects.")
+    judge: ModelName = Field("claude-opus-5", description="Scores the review.")
+
+
+class Efforts(Section):
+    reviewer: Effort = Field("medium", description="How hard the reviewers think.")
+    judge: Effort = Field("high", description="How hard the judge thinks.")
+
+
+class GateRules(Section):
+    threshold: float = Field(0.6, ge=0, le=1, description="A judge's score under this trips the gate.")
+    fail_on: tuple[Severity, ...] = Field(("critical", "high"), description="Severities that trip the gate.")
+    proven_only: bool = Field(False, description="Findings that are only `quoted` do not trip the gate.")
+    required: bool = Field(False, description="Review every head, and fail the check when a review is incomplete.")
+
+
+class Tests(Section):
+    enabled: bool = Field(True, description="Run tests and proofs.")
+    setup: Command | None = Field(None, description="Installs dependencies. It alone has the network.")
+    command: Command | None = Field(
+        None, description="Runs the tests; detected if null. `{target}` stands for test files, or nothing."
+    )
+    timeout_s: float = Field(300, gt=0, le=7200, description="Seconds for one run of any command.")
+
+
+class Config(Section):
+    """Pullwright's settings for one repository."""
+
+    models: Models = Models()
+    effort: Efforts = Efforts()
+    budget_usd: float = Field(0.50, ge=0, description="Hard cap on one review's cost.")
+    budget_tokens: int = Field(400_000, ge=0, description="Hard cap for models without a price.")
+    gate: GateRules = GateRules()
+    ignore_paths: tuple[Annotated[str, AfterValidator(_pattern)], ...] = Field(
+        (), description="Patterns as in `.gitignore`, added to the built-in ones."
+    )
+    max_files: int = Field(50, ge=1, description="The most files that the models read, riskiest first.")
+    tests: Tests = Tests()
+    linters: tuple[Command, ...] = Field((), description="Commands that print SARIF or `path:line: message`.")
+    max_comments: int = Field(10, ge=0, le=30, description="The most inline comments in one review.")
+    when_clean: Literal["react", "comment"] = Field("react", description="What a clean review leaves.")
+    on_push: Literal["none", "recheck", "review"] = Field("none", description="What a push to a pull request starts.")
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Config.model_json_schema()
+    for section in (schema, *schema["$defs"].values()):
+        # A key with nothing after it, like an empty file, means the default.
+        for each in (section, *section["properties"].values()):
+            if "type" in each:
+                each["type"] = [each["type"], "null"]
+            if "enum" in each:
+                each["enum"].append(None)
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": CONFIG_NAME}

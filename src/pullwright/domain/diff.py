@@ -1,0 +1,151 @@
+"""A change as files and hunks, and the edits that we make to a file's bytes."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from pullwright.domain.text import decode, encode
+
+Status = Literal["added", "modified", "deleted", "renamed"]
+Content = Literal["text", "binary", "too_large", "submodule"]
+BlobPair = tuple[str, str]
+
+_HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)", re.DOTALL)
+_INDEX_HEADER = re.compile(r"index ([0-9a-f]+)\.\.([0-9a-f]+)")
+
+
+class Blob(NamedTuple):
+    mode: str
+    oid: str
+
+
+class Row(NamedTuple):
+    """One line of a hunk. A removed line's `new` is that of the next line that remains."""
+
+    sign: str
+    old: int
+    new: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """`old_start` and `new_start` number the hunk's first line, also where one side is empty."""
+
+    old_start: int
+    new_start: int
+    heading: str
+    lines: tuple[str, ...]
+
+    def rows(self) -> Iterator[Row]:
+        old, new = self.old_start, self.new_start
+        for line in self.lines:
+            sign = line[0]
+            if sign != "\\":
+                yield Row(sign, old, new, line[1:])
+                old += sign != "+"
+                new += sign != "-"
+
+    @property
+    def size(self) -> int:
+        return sum(line[0] in "+-" for line in self.lines)
+
+    def changed_span(self) -> tuple[int, int]:
+        """The head's lines at the hunk's largest run of changes. A removal sits on the line after it."""
+        rows = list(self.rows())
+        runs: list[list[Row]] = [[]]
+        for row in rows:
+            if row.sign == " ":
+                runs.append([])
+            else:
+                runs[-1].append(row)
+        run = max(runs, key=len)
+        if added := [row.new for row in run if row.sign == "+"]:
+            return added[0], added[-1]
+        last = max((row.new for row in rows if row.sign != "-"), default=1)
+        line = min(run[0].new, last)
+        return line, line
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    old_path: str
+    old: Blob | None
+    new: Blob | None
+    content: Content = "text"
+    hunks: tuple[Hunk, ...] = ()
+
+    @property
+    def status(self) -> Status:
+        if self.old is None:
+            return "added"
+        if self.new is None:
+            return "deleted"
+        return "modified" if self.path == self.old_path else "renamed"
+
+    @property
+    def size(self) -> int:
+        return sum(hunk.size for hunk in self.hunks)
+
+    def rows(self, signs: str) -> Iterator[Row]:
+        return (row for hunk in self.hunks for row in hunk.rows() if row.sign in signs)
+
+
+def parse_patch(lines: Iterable[str]) -> dict[BlobPair, tuple[Hunk, ...]]:
+    """The hunks of a `git diff --full-index`, by the two blobs compared. Binary pairs are absent.
+
+    Going by blobs spares us git's quoting of paths. An absent side is the empty string.
+    """
+    found: dict[BlobPair, list[tuple[re.Match[str], list[str]]]] = {}
+    pair: BlobPair = ("", "")
+    body: list[str] | None = None
+    for line in lines:
+        if body is not None and line[:1] in (" ", "+", "-", "\\"):
+            body.append(line)
+        elif header := _HUNK_HEADER.match(line):
+            body = []
+            found[pair].append((header, body))
+        elif index := _INDEX_HEADER.match(line):
+            old, new = (oid if oid.strip("0") else "" for oid in index.groups())
+            pair, body = (old, new), None
+            found[pair] = []
+        else:
+            body = None
+            if line.startswith("Binary files "):
+                found.pop(pair, None)
+    return {pair: tuple(_hunk(*each) for each in hunks) for pair, hunks in found.items()}
+
+
+def _hunk(header: re.Match[str], lines: list[str]) -> Hunk:
+    old, old_count, new, new_count, heading = header.groups()
+    # Git numbers an empty side by the line before it.
+    return Hunk(int(old) + (old_count == "0"), int(new) + (new_count == "0"), heading, tuple(lines))
+
+
+def _lines_with_ends(data: bytes) -> list[bytes]:
+    return re.findall(rb"[^\n]*\n|[^\n]+", data)
+
+
+def reverse_hunks(old: bytes, new: bytes, hunks: Iterable[Hunk]) -> bytes:
+    """`new` with those hunks put back as `old` has them."""
+    before, lines = _lines_with_ends(old), _lines_with_ends(new)
+    for hunk in sorted(hunks, key=lambda hunk: hunk.new_start, reverse=True):
+        old_count = sum(line[0] in " -" for line in hunk.lines)
+        new_count = sum(line[0] in " +" for line in hunk.lines)
+        source, target = hunk.old_start - 1, hunk.new_start - 1
+        lines[target : target + new_count] = before[source : source + old_count]
+    return b"".join(lines)
+
+
+def replace_lines(data: bytes, first: int, last: int, replacement: Sequence[str]) -> bytes:
+    """Replace whole lines, in the line endings that they had. Every other byte stays."""
+    lines = _lines_with_ends(data)
+    sample = lines[first - 1] if lines[first - 1].endswith(b"\n") else lines[0]
+    ending = "\r\n" if sample.endswith(b"\r\n") else "\n"
+    final = re.search(r"(\r?\n)?\Z", decode(lines[last - 1]))
+    bom = "\ufeff" if first == 1 and data.startswith(b"\xef\xbb\xbf") else ""
+    text = ending.join(replacement) + (final[0] if final and replacement else "")
+    lines[first - 1 : last] = [encode(bom + text)]
+    return b"".join(lines)

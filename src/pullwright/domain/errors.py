@@ -1,0 +1,47 @@
+"""The errors that reach a user. Each names its cause and, where there is one, the remedy."""
+
+
+class PullwrightError(Exception):
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(f"{cause}\n{remedy}" if remedy else cause)
+        self.cause = cause
+        self.remedy = remedy
+
+
+class UsageError(PullwrightError):
+    """The command's arguments cannot be acted on."""
+
+
+class ConfigError(PullwrightError):
+    """A config or settings file is wrong."""
+
+
+class LimitError(PullwrightError):
+    """Input passes a stated limit."""
+
+
+class GitError(PullwrightError):
+    """Git is missing or refused."""
+
+
+class Cancelled(PullwrightError):
+    """The job was stopped from outside."""
+
+
+class ForgeError(PullwrightError):
+    """GitHub could not be reached, or refused."""
+
+
+class Forbidden(ForgeError):
+    """The token may not do this, or the thing is not there: GitHub answers both alike."""
+
+
+class Rejected(ForgeError):
+    """GitHub found fault with what we sent."""
+
+
+def first_error(error: BaseException) -> BaseException:
+    """Tasks that ran at once raise their errors as a group."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error

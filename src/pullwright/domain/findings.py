@@ -1,0 +1,112 @@
+"""A finding: one defect, where it is, and the evidence for it."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, get_args
+
+from pullwright.domain.secrets import redact
+from pullwright.domain.text import encode
+
+Severity = Literal["critical", "high", "medium", "low"]
+Evidence = Literal["reproduced", "tool", "quoted"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+EVIDENCE: tuple[Evidence, ...] = get_args(Evidence)
+
+_DEFINITION = re.compile(
+    r"\b(?:def|class|function\*?|fn|func(?: \([^)]{0,80}\))?|struct|enum|trait|interface|type)\s+(\w+)"
+    r"|^\s{0,40}(?:export\s+)?(?:const|let|var)\s+(\w+)\s*=\s*(?:async\s*)?(?:function|\([^)]{0,200}\)\s*=>)"
+)
+
+
+class TestId(NamedTuple):
+    """One test. With no `name` it is a whole file or package; `file` is empty where a runner does not tell."""
+
+    file: str
+    name: str
+
+    def __str__(self) -> str:
+        return "::".join(filter(None, self)) or "the test suite"
+
+
+SUITE = TestId("", "")
+# Stands for a hanging test where the runner does not say which one is running.
+WHOLE_RUN = TestId("", "The test run")
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What to run to see the defect. With `code`, that is a new test, in the file that `tests` names."""
+
+    tests: tuple[TestId, ...]
+    code: str | None = None
+    output: str = ""
+    verdict: str = ""
+    needs_whole_suite: bool = False
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`code` is the head's text at those lines. `hunk` is the part of the diff to blame, where that says more."""
+
+    id: str
+    path: str
+    line: int
+    end_line: int
+    severity: Severity
+    title: str
+    body: str
+    evidence: Evidence
+    found_by: str
+    code: str = ""
+    hunk: str = ""
+    suggestion: str | None = None
+    proof: Proof | None = None
+
+
+def finding_id(*parts: str) -> str:
+    """An id from what stays when lines move and wording changes. Spacing is no part of it."""
+    return hashlib.sha256(encode("\0".join("".join(redact(part).split()) for part in parts))).hexdigest()[:10]
+
+
+def defined_name(line: str) -> str | None:
+    match = _DEFINITION.search(line[:400])
+    return (match[1] or match[2]) if match else None
+
+
+def enclosing_name(lines: Sequence[str], line: int) -> str:
+    """The function or class around a line, going by indentation. Empty at the top level."""
+    depth = None
+    for index in range(min(line, len(lines)) - 1, -1, -1):
+        text = lines[index]
+        indent = len(text) - len(text.lstrip())
+        if not text.strip() or (depth is not None and (indent >= depth or text[indent] in ")]}#/")):
+            continue
+        if name := defined_name(text):
+            return name
+        if indent == 0:
+            break
+        depth = indent
+    return ""
+
+
+def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Worst and best-proven first. Findings that share an id are told apart by their order in the file."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for finding in sorted(findings, key=lambda f: (f.path, f.line, SEVERITIES.index(f.severity), f.found_by)):
+        repeat = seen[finding.id]
+        seen[finding.id] += 1
+        distinct.append(replace(finding, id=finding_id(finding.id, str(repeat))) if repeat else finding)
+    return tuple(sorted(distinct, key=rank))
+
+
+def reads_alike(one: Finding, other: Finding) -> bool:
+    words, others = (set(re.findall(r"\w+", each.title.lower())) for each in (one, other))
+    return len(words & others) * 2 >= len(words | others)
+
+
+def rank(finding: Finding) -> tuple[int, int]:
+    return SEVERITIES.index(finding.severity), EVIDENCE.index(finding.evidence)

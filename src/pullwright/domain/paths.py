@@ -1,0 +1,54 @@
+"""What a path in a repository says about its file."""
+
+import re
+from pathlib import PurePosixPath
+
+_SOURCE_SUFFIX = re.compile(
+    r"\.(?:pyi?|pyx|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|swift|mm?|[ch]|[ch]pp|cc|cxx|hh|cs|fs"
+    r"|rb|php|p[lm]|lua|exs?|erl|hs|clj|dart|r|jl|zig|sh|bash|zsh|ps1|sql|tf)$",
+    re.IGNORECASE,
+)
+_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|specs?|__tests__|testing|testdata)/")
+_TEST_NAME = re.compile(r"^test[_.-]|^tests?\.|^conftest\.py$|[_.-](?:tests?|spec)\.\w+$")
+_MANIFEST = re.compile(
+    r"(?:^|/)(?:pyproject\.toml|setup\.(?:py|cfg)|Pipfile(?:\.lock)?|(?:uv|poetry|pdm|Cargo|yarn)\.lock"
+    r"|[\w.-]*requirements[\w./-]*\.(?:txt|in)|environment\.ya?ml|package(?:-lock)?\.json"
+    r"|pnpm-(?:lock|workspace)\.yaml|go\.(?:mod|sum)|Cargo\.toml)$"
+)
+
+
+def is_source(path: str) -> bool:
+    return bool(_SOURCE_SUFFIX.search(path))
+
+
+def is_test(path: str) -> bool:
+    """A test, or a file that supports tests."""
+    return bool(_TEST_FOLDER.search(path)) or has_test_name(path)
+
+
+def has_test_name(path: str) -> bool:
+    return bool(_TEST_NAME.search(path.rpartition("/")[2]))
+
+
+def declares_dependencies(path: str) -> bool:
+    return bool(_MANIFEST.search(path))
+
+
+def stays_inside(path: str) -> bool:
+    """Whether `path` can be joined to a folder without leaving it or entering git's own files."""
+    return "\0" not in path and not any(part.casefold() in ("", ".", "..", ".git") for part in path.split("/"))
+
+
+def folders_of(path: str) -> list[str]:
+    """Every folder above `path`, outermost first, without the root."""
+    parts = path.split("/")
+    return ["/".join(parts[:depth]) for depth in range(1, len(parts))]
+
+
+def stem(path: str) -> str:
+    """The name that a file shares with its tests: `cart` for `cart.py` and `test_cart.py`."""
+    pure = PurePosixPath(path)
+    name = pure.name.partition(".")[0]
+    if name in ("__init__", "index", "mod", "lib", "main"):
+        name = pure.parent.name or name
+    return re.sub(r"^test[_-]|[_-](?:tests?|spec)$", "", name).lstrip("_").lower()

@@ -1,0 +1,167 @@
+"""A pull request, what has been said on it, and what we may post there."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import urlsplit
+
+from pullwright.domain.errors import UsageError
+from pullwright.domain.text import one_line
+
+CHECK_NAME = "Pullwright"
+Conclusion = Literal["success", "failure", "neutral"]
+
+_REPOSITORY = re.compile(r"[A-Za-z0-9][\w-]{0,38}/(?!\.\.?$)[\w.-]{1,100}", re.ASCII)
+_SHORT = re.compile(r"([^/\s]+/[^/\s]+)#([0-9]+)")
+_PATH = re.compile(r"/([^/]+/[^/]+)/pull/([0-9]+)(?:/.*|\.diff|\.patch)?")
+
+
+@dataclass(frozen=True)
+class PullRef:
+    """Its names are safe in a URL and a file path."""
+
+    repository: str
+    number: int
+
+    def __post_init__(self) -> None:
+        if not _REPOSITORY.fullmatch(self.repository) or not 0 < self.number < 2**31:
+            raise UsageError(f'"{one_line(str(self), 120)}" is not a pull request.', "Write owner/repo#N, or its URL.")
+
+    def __str__(self) -> str:
+        return f"{self.repository}#{self.number}"
+
+
+def names_a_pull(target: str) -> bool:
+    return bool(_SHORT.fullmatch(target)) or target.lower().startswith(("http://", "https://", "github.com/"))
+
+
+def parse_pull(target: str, server_url: str) -> PullRef:
+    """A URL must be on `server_url`, the only host that our token is for."""
+    match = _SHORT.fullmatch(target)
+    if not match:
+        try:
+            url, server = urlsplit(target if "://" in target else f"https://{target}"), urlsplit(server_url)
+        except ValueError:
+            url = server = urlsplit("")
+        match = _PATH.fullmatch(url.path.removeprefix(server.path))
+        if match and url.netloc.lower().removeprefix("www.") != server.netloc.lower():
+            raise UsageError(
+                f"That pull request is on {one_line(url.hostname or '')}, and GitHub is set to {server.netloc}.",
+                "For an Enterprise host, set GITHUB_SERVER_URL and GITHUB_API_URL.",
+            )
+    if not match or len(match[2]) > 10:
+        raise UsageError(f'"{one_line(target, 120)}" is not a pull request.', "Write owner/repo#N, or its URL.")
+    return PullRef(match[1], int(match[2]))
+
+
+@dataclass(frozen=True)
+class Pull:
+    """`head_repository` is None once a fork is deleted. `author` is empty for a deleted account."""
+
+    ref: PullRef
+    url: str
+    title: str
+    body: str
+    author: str
+    is_draft: bool
+    is_open: bool
+    base_branch: str
+    base_sha: str
+    head_sha: str
+    head_repository: str | None
+
+    @property
+    def is_fork(self) -> bool:
+        return (self.head_repository or "").lower() != self.ref.repository.lower()
+
+
+@dataclass(frozen=True)
+class PostedReview:
+    id: int
+    node_id: str
+    author: str
+    body: str
+    commit: str
+    url: str
+
+
+@dataclass(frozen=True)
+class PostedComment:
+    id: int
+    author: str
+    body: str
+    reply_to: int | None
+    has_thumbs_down: bool
+
+
+@dataclass(frozen=True)
+class Thread:
+    node_id: str
+    first_comment: int
+    resolved_by: str | None
+
+
+@dataclass(frozen=True)
+class PostedCheck:
+    """A finished check run or commit status. A status has only a `title`."""
+
+    commit: str
+    author: str
+    conclusion: Conclusion
+    title: str
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """`checks` are oldest first. `folded` holds the node ids of reviews that are hidden."""
+
+    threads: tuple[Thread, ...] = ()
+    checks: tuple[PostedCheck, ...] = ()
+    folded: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class NewComment:
+    path: str
+    start_line: int
+    line: int
+    body: str
+
+
+@dataclass(frozen=True)
+class Annotation:
+    path: str
+    line: int
+    end_line: int
+    level: Literal["failure", "warning", "notice"]
+    title: str
+    message: str
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """`text` is our hidden record. A commit status has no room for that, and ends with `tag` instead."""
+
+    conclusion: Conclusion
+    title: str
+    summary: str
+    text: str = ""
+    tag: str = ""
+    annotations: tuple[Annotation, ...] = ()
+    is_unfinished: bool = False
+
+
+@dataclass(frozen=True)
+class Event:
+    """A workflow's trigger. `pull` is there when the payload holds it, `ref` whenever it is about one."""
+
+    name: str
+    action: str
+    ref: PullRef | None = None
+    pull: Pull | None = None
+    label: str = ""
+    comment: str = ""
+    commenter: str = ""
+    queue_sha: str = ""
+    base_branch: str = ""

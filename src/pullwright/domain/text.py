@@ -1,0 +1,69 @@
+"""Text from files, programs and models: decoding it, shortening it, and making it safe to print."""
+
+import codecs
+import re
+
+from pullwright.domain.secrets import redact
+
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[@-Z\\-_])")
+# Control characters but tab and newline, and those that reorder or hide text.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufeff\U000e0000-\U000e007f]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def decode(data: bytes) -> str:
+    """Read any bytes so that `encode` gives them back."""
+    return data.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def without_bom(data: bytes) -> bytes:
+    """A file as Windows tools save it (UTF-16, or UTF-8 with a byte-order mark), as plain UTF-8."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace").encode()
+    return data.removeprefix(codecs.BOM_UTF8)
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines as git counts them: only a line feed ends one, and a carriage return stays."""
+    lines = text.split("\n")
+    return lines if lines[-1] else lines[:-1]
+
+
+def valid(text: str) -> str:
+    """Text that can be written as UTF-8."""
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def without_escapes(text: str) -> str:
+    return _ESCAPE_SEQUENCE.sub("", text)
+
+
+def printable(text: str) -> str:
+    """Text that can neither steer a terminal nor show a secret."""
+    return redact(_CONTROL.sub("", without_escapes(valid(text))))
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    line = " ".join(printable(text).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def keep_ends(text: str, limit: int) -> str:
+    """At most about `limit` characters: both ends, and a line that says what was cut."""
+    if len(text) <= limit:
+        return text
+    # A cut through a secret would leave a part that no longer looks like one.
+    text = redact(text)
+    head, tail = text[: limit // 2], text[len(text) - limit // 2 :]
+    head = head[: head.rfind("\n")] if "\n" in head[len(head) // 2 :] else head
+    tail = tail[tail.find("\n") + 1 :] if "\n" in tail[: len(tail) // 2] else tail
+    cut = len(text) - len(head) - len(tail)
+    return f"{head}\n[… {cut:,} characters cut …]\n{tail}" if cut > 0 else text
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")

@@ -1,0 +1,1 @@
+"""Git, snapshots, the sandbox, and running tests."""

@@ -1,0 +1,121 @@
+"""The difference between two trees."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from pullwright.domain.diff import Blob, BlobPair, FileChange, Hunk, parse_patch
+from pullwright.domain.errors import GitError, LimitError
+from pullwright.domain.limits import MAX_CHANGED_FILES, MAX_DIFF_BYTES, MAX_FILE_BYTES, MIB
+from pullwright.domain.paths import is_source
+from pullwright.domain.text import decode
+from pullwright.workspace.objects import EXECUTABLE, SUBMODULE, Objects, Tree
+
+_SNIFFED_BYTES = 8000
+_SMALLER = "Review it in parts: one commit, or a shorter range, at a time."
+
+
+@dataclass(frozen=True)
+class Change:
+    """`base_commit` is None for a first commit, `head_commit` for a working tree or a patch.
+
+    `head_by_writer` means that the head is a commit that only someone with write access can have made.
+    """
+
+    base: Tree
+    head: Tree
+    base_commit: str | None
+    head_commit: str | None
+    files: tuple[FileChange, ...]
+    label: str
+    description: str = ""
+    by_stranger: bool = False
+    head_by_writer: bool = False
+    rules: Tree | None = None
+
+    @property
+    def trusted(self) -> Tree:
+        """Where config and rule files are read from."""
+        return self.rules or self.base
+
+    def with_functions(self, file: FileChange) -> tuple[Hunk, ...]:
+        """The file's hunks, each grown to its enclosing function."""
+        return self._wide_hunks.get(_pair(file), file.hunks)
+
+    @cached_property
+    def _wide_hunks(self) -> dict[BlobPair, tuple[Hunk, ...]]:
+        try:
+            return parse_patch(_patch(self.head.objects, "diff-tree", "-r", "-M", "-W", self.base.id, self.head.id))
+        except LimitError:
+            return {}
+
+
+def compare(base: Tree, head: Tree) -> tuple[FileChange, ...]:
+    """Raises LimitError as soon as the change passes a limit."""
+    objects = head.objects
+    files = list(_changed(objects.git.fields("diff-tree", "-r", "-M", "-z", "--raw", base.id, head.id)))
+    if len(files) > MAX_CHANGED_FILES:
+        raise LimitError(f"The change has {len(files):,} files; the limit is {MAX_CHANGED_FILES:,}.", _SMALLER)
+    hunks = parse_patch(_patch(objects, "diff-tree", "-r", "-M", base.id, head.id))
+    return tuple(_with_content(file, hunks.get(_pair(file)), base, head) for file in files)
+
+
+def too_large() -> LimitError:
+    return LimitError(f"The diff is larger than the limit of {MAX_DIFF_BYTES // MIB} MiB.", _SMALLER)
+
+
+def _changed(fields: Sequence[str]) -> Iterator[FileChange]:
+    records = iter(fields)
+    for record in records:
+        old_mode, new_mode, old_oid, new_oid, status = record[1:].split()
+        old_path = next(records)
+        yield FileChange(
+            path=next(records) if status[0] == "R" else old_path,
+            old_path=old_path,
+            old=None if status == "A" else Blob(old_mode, old_oid),
+            new=None if status == "D" else Blob(new_mode, new_oid),
+        )
+
+
+def _pair(file: FileChange) -> BlobPair:
+    return file.old.oid if file.old else "", file.new.oid if file.new else ""
+
+
+def _with_content(file: FileChange, hunks: tuple[Hunk, ...] | None, base: Tree, head: Tree) -> FileChange:
+    old_oid, new_oid = _pair(file)
+    if SUBMODULE in (file.old and file.old.mode, file.new and file.new.mode):
+        if not file.new or file.new.mode == SUBMODULE:
+            return replace(file, content="submodule")
+        old_oid = ""
+    elif hunks is not None or old_oid == new_oid:
+        return replace(file, hunks=hunks or ())
+    if _is_binary(file, old_oid, new_oid, head.objects):
+        return replace(file, content="binary")
+    sides = (base.entries.get(file.old_path), head.entries.get(file.path))
+    if any(entry and entry.size > MAX_FILE_BYTES for entry in sides):
+        return replace(file, content="too_large")
+    empty = head.objects.git.line("hash-object", "-w", "--stdin")
+    forced = parse_patch(_patch(head.objects, "diff", "--text", old_oid or empty, new_oid or empty))
+    return replace(file, hunks=next(iter(forced.values()), ()))
+
+
+def _is_binary(file: FileChange, old_oid: str, new_oid: str, objects: Objects) -> bool:
+    """Git calls any file with a NUL binary, so a NUL in a comment would hide code from the review."""
+    if old_oid:
+        return b"\0" in objects.peek(old_oid, _SNIFFED_BYTES) and not (new_oid and is_source(file.path))
+    start = objects.peek(new_oid, _SNIFFED_BYTES)
+    is_script = start.startswith(b"#!") and file.new is not None and file.new.mode == EXECUTABLE
+    return b"\0" in start and not is_source(file.path) and not is_script
+
+
+def _patch(objects: Objects, command: str, *arguments: str) -> Iterator[str]:
+    with objects.git.start(command, "--patch", "--full-index", *arguments) as process:
+        size = 0
+        for line in process.stdout or ():
+            size += len(line)
+            if size > MAX_DIFF_BYTES:
+                process.kill()
+                raise too_large()
+            yield decode(line.removesuffix(b"\n"))
+    if process.returncode:
+        raise GitError("git could not compare the two sides.", "Run `git fsck` to check the repository.")

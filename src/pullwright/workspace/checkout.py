@@ -1,0 +1,197 @@
+"""The user's own checkout, which we only read: from a target to the change that it names."""
+
+import os
+import re
+import shlex
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from pullwright.domain.errors import GitError, UsageError
+from pullwright.domain.limits import MAX_DIFF_BYTES
+from pullwright.domain.text import encode, one_line, without_bom
+from pullwright.workspace.change import Change, compare, too_large
+from pullwright.workspace.git import Git
+from pullwright.workspace.objects import Objects, Tree, borrow
+
+_USUAL_DEFAULTS = ("main", "master", "trunk", "develop")
+_INSTALLED = ("node_modules", "__pycache__/", ".pytest_cache/")
+
+
+@dataclass(frozen=True)
+class Checkout:
+    git: Git
+
+    @classmethod
+    def find(cls, folder: Path) -> "Checkout":
+        if not folder.is_dir():
+            raise UsageError(f"{folder} is not a folder.", "Give -C a git checkout.")
+        try:
+            return cls(Git(Path(Git(folder).line("rev-parse", "--show-toplevel"))))
+        except GitError as error:
+            if "not a git repository" in error.cause or "must be run in a work tree" in error.cause:
+                remedy = "Run this inside a git checkout, or name one with -C DIR."
+                raise UsageError(f"{folder.resolve()} is not in a git checkout.", remedy) from None
+            raise
+
+    @property
+    def root(self) -> Path:
+        return self.git.folder
+
+    def objects(self, scratch: Path) -> Objects:
+        return borrow(self.git, scratch)
+
+    def change(self, objects: Objects, target: str | None) -> Change:
+        if target is None:
+            return self._working_change(objects, *self._branch_point())
+        base: str | None
+        if ends := re.fullmatch(r"(.*?)\.\.\.?(.*)", target):
+            left, right = ends[1] or "HEAD", ends[2] or "HEAD"
+            head = self._named_commit(right)
+            base, label = self._merge_base(head, self._named_commit(left), names=(right, left)), target
+        else:
+            head = self._named_commit(target)
+            base, label = self._parent(head), f"commit {head[:10]}"
+        before, after = self._tree(objects, base), self._tree(objects, head)
+        return Change(before, after, base, head, compare(before, after), label, self._messages(base, head))
+
+    def uncommitted(self, objects: Objects) -> Change:
+        return self._working_change(objects, self._commit("HEAD"), "the working tree")
+
+    def _working_change(self, objects: Objects, base: str | None, label: str) -> Change:
+        before, now = self._tree(objects, base), self.working_tree(objects)
+        messages = self._messages(base, self._commit("HEAD"))
+        return Change(before, now, base, None, compare(before, now), label, messages, rules=now)
+
+    def patched(self, objects: Objects, patch: bytes) -> Change:
+        """A patch may be anyone's, so it counts as a stranger's."""
+        if len(patch) > MAX_DIFF_BYTES:
+            raise too_large()
+        base = self._commit("HEAD")
+        before = self._tree(objects, base)
+        after = _apply(before, without_bom(patch)) if without_bom(patch).strip() else before
+        return Change(before, after, base, None, compare(before, after), "a patch on HEAD", by_stranger=True)
+
+    def working_tree(self, objects: Objects) -> Tree:
+        """What `git add --all` would stage, in an index and an object folder of our own."""
+        index = objects.git.folder / "working-tree-index"
+        if (theirs := self._git_path("index")).exists():
+            shutil.copy2(theirs, index)
+        git = self.git.with_env(GIT_INDEX_FILE=str(index), GIT_OBJECT_DIRECTORY=str(objects.git.folder / "objects"))
+        switches = ("core.splitIndex", "core.fsmonitor", "core.untrackedCache", "core.safecrlf")
+        plain = [part for name in switches for part in ("-c", f"{name}=false")]
+        plain += ["-c", f"core.hooksPath={os.devnull}"]
+        environments = [f"/{marker.parent.name}" for marker in self.root.glob("*/pyvenv.cfg")]
+        skipped = [f"--exclude={pattern}" for pattern in (*_INSTALLED, *environments)]
+        untracked = git.fields(*plain, "ls-files", "-z", "--others", "--exclude-standard", *skipped)
+        git.run(*plain, "add", "--update")
+        # A name that ends in a slash is another repository.
+        names = encode("".join(f"{name}\0" for name in untracked if not name.endswith("/")))
+        git.run(*plain, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
+        return objects.tree(git.line(*plain, "write-tree"))
+
+    def _git_path(self, name: str) -> Path:
+        return self.root / self.git.line("rev-parse", "--git-path", name)
+
+    def _tree(self, objects: Objects, commit: str | None) -> Tree:
+        if commit and self.git.ask("config", "--get-regexp", r"^remote\..*\.promisor$"):
+            # A partial clone fetches blobs on demand, which only the checkout itself can do.
+            self.git.run("diff-tree", "-r", "--shortstat", objects.tree(None).id, commit)
+        return objects.tree(commit)
+
+    def _commit(self, revision: str) -> str | None:
+        found = self.git.ask("rev-parse", "--verify", "--quiet", "--end-of-options", revision)
+        return found and self.git.ask("rev-parse", "--verify", "--quiet", f"{found}^{{commit}}")
+
+    def _named_commit(self, revision: str) -> str:
+        if (commit := self._commit(revision)) and not commit.startswith("^"):
+            return commit
+        remedy = "A target is a commit, or BASE..HEAD. For a patch file, use --patch FILE."
+        if self._commit(f"origin/{revision}"):
+            remedy = f"Did you mean origin/{one_line(revision)}?"
+        elif self._is_shallow():
+            remedy = f"This clone is shallow. Fetch the rest: {self._fetch_command()}"
+        raise UsageError(f'"{one_line(revision)}" is not a commit in this repository.', remedy)
+
+    def _parent(self, commit: str) -> str | None:
+        parent = re.search(r"^parent (\w+)$", self.git.line("cat-file", "commit", commit).partition("\n\n")[0], re.M)
+        if parent and not self._commit(parent[1]):
+            raise GitError(
+                f"This clone is shallow and lacks the parent of {commit[:10]}.",
+                f"Fetch it: git fetch --deepen=1 {shlex.quote(self._remote() or 'origin')}",
+            )
+        return parent[1] if parent else None
+
+    def _merge_base(self, *commits: str, names: tuple[str, str]) -> str:
+        if base := self.git.ask("merge-base", *commits):
+            return base
+        between = " and ".join(names)
+        if self._is_shallow():
+            raise GitError(
+                f"This clone is shallow and lacks the merge base of {between}.", f"Fetch it: {self._fetch_command()}"
+            )
+        raise UsageError(f"{between} share no history.", "Name a base that the head grew from: BASE..HEAD.")
+
+    def _branch_point(self) -> tuple[str | None, str]:
+        head = self._commit("HEAD")
+        if head is None:
+            return None, "the working tree"
+        refs = self._default_branch()
+        name = refs[0].split("/", 2)[2]
+        return self._merge_base(head, *refs, names=("HEAD", name)), f"the working tree against {name}"
+
+    def _default_branch(self) -> list[str]:
+        """The default branch's refs: the remote's, and the local one unless we stand on it."""
+        known = self.git.line("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes").split("\n")
+        remote = self._remote()
+        theirs = f"refs/remotes/{remote}/"
+        named = (self.git.ask("symbolic-ref", "--quiet", f"{theirs}HEAD") or "").removeprefix(theirs)
+        current = self.git.ask("symbolic-ref", "--quiet", "HEAD")
+        for name in (named, *_USUAL_DEFAULTS, self.git.ask("config", "init.defaultBranch")):
+            if refs := [ref for ref in (f"{theirs}{name}", f"refs/heads/{name}") if ref in known]:
+                return refs[:1] if current in refs else refs
+        branches = [ref for ref in known if ref.startswith("refs/heads/")]
+        if len(branches) == 1 and not self._is_shallow():
+            return branches
+        remedy = "Name the base yourself: pullwright review BASE..HEAD"
+        if remote:
+            remedy = f"Fetch it: {self._fetch_command()} && git remote set-head {shlex.quote(remote)} --auto"
+        raise GitError("The default branch is not in this clone, so there is no merge base.", remedy)
+
+    def _messages(self, base: str | None, head: str | None) -> str:
+        if head is None:
+            return ""
+        revisions = [head, f"^{base}"] if base else [head]
+        return self.git.line("log", "--no-show-signature", "--max-count=20", "--format=%B", *revisions, "--").strip()
+
+    def _remote(self) -> str | None:
+        remotes = self.git.line("remote").split()
+        return "origin" if "origin" in remotes else next(iter(remotes), None)
+
+    def _is_shallow(self) -> bool:
+        return self.git.line("rev-parse", "--is-shallow-repository") == "true"
+
+    def _fetch_command(self) -> str:
+        remote = self._remote() or "origin"
+        depth = ["--unshallow"] if self._is_shallow() else []
+        return shlex.join(["git", "fetch", *depth, remote, f"+refs/heads/*:refs/remotes/{remote}/*"])
+
+
+def _apply(tree: Tree, patch: bytes) -> Tree:
+    git = tree.objects.git.with_env(GIT_INDEX_FILE=str(tree.objects.git.folder / "patch-index"))
+    git.run("read-tree", tree.id)
+    complaint = ""
+    # Editors drop the last line feed, and Windows turns every one into CRLF, in patches too.
+    patch += b"" if patch.endswith(b"\n") else b"\r\n" if patch.partition(b"\n")[0].endswith(b"\r") else b"\n"
+    resaved = re.search(rb"^\+\+\+ [^\n]*\r$", patch, re.MULTILINE)
+    for attempt in [patch.replace(b"\r\n", b"\n"), patch] if resaved else [patch]:
+        try:
+            git.run("apply", "--cached", "--whitespace=nowarn", stdin=attempt)
+        except GitError as error:
+            complaint = complaint or error.cause
+        else:
+            return tree.objects.tree(git.line("write-tree"))
+    raise UsageError(
+        f"The patch does not apply to HEAD. {complaint}",
+        "Check out the commit that it was made from, or make it again with `git diff --binary`.",
+    )

@@ -1,0 +1,81 @@
+"""Running git."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO, Any, Self
+
+from pullwright.domain.errors import GitError
+from pullwright.domain.text import decode, one_line
+
+# Git sets these for hooks, and they would point our commands at another repository or index.
+_REDIRECTING = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_DIFF_OPTS",
+    "GIT_EXTERNAL_DIFF",
+    "GIT_ATTR_SOURCE",
+)
+NO_USER_CONFIG = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_COUNT": "0",
+    "GIT_CONFIG_PARAMETERS": "",
+    "GIT_ATTR_NOSYSTEM": "1",
+}
+
+
+@dataclass(frozen=True)
+class Git:
+    folder: Path
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def with_env(self, **env: str) -> Self:
+        return replace(self, env={**self.env, **env})
+
+    def start(self, *args: str, stderr: int | IO[Any] = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
+        inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
+        quiet = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+        try:
+            return subprocess.Popen(
+                ["git", "-C", self.folder, *args],
+                env={**inherited, **quiet, **self.env},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+            )
+        except FileNotFoundError:
+            raise GitError("git is not installed.", "Install git 2.32 or later.") from None
+
+    def run(self, *args: str, stdin: bytes = b"") -> bytes:
+        """Raises GitError with git's own words."""
+        with self.start(*args, stderr=subprocess.PIPE) as process:
+            try:
+                output, errors = process.communicate(stdin)
+            except BaseException:
+                process.kill()
+                raise
+        if process.returncode:
+            words = decode(errors).replace("fatal: ", "").replace("error: ", "")
+            raise GitError(f"git: {one_line(words, 600) or f'exit {process.returncode}'}")
+        return output
+
+    def line(self, *args: str) -> str:
+        return decode(self.run(*args)).removesuffix("\n")
+
+    def ask(self, *args: str) -> str | None:
+        """For commands that answer "there is none" by failing."""
+        try:
+            return self.line(*args)
+        except GitError:
+            return None
+
+    def fields(self, *args: str) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return decode(self.run(*args)).split("\0")[:-1]

@@ -1,0 +1,1 @@
+"""Scripts that run in the sandbox, under the reviewed project's own Python."""

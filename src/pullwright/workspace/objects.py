@@ -1,0 +1,178 @@
+"""A scratch repository that borrows another's objects, and the trees that we read through it.
+
+It has none of the other's config, hooks or attributes, and what we write stays in it.
+"""
+
+import os
+import subprocess
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from pullwright.domain.errors import GitError
+from pullwright.domain.limits import MAX_FILE_BYTES
+from pullwright.domain.secrets import redact
+from pullwright.domain.text import decode, encode, one_line, split_lines, valid
+from pullwright.workspace.git import NO_USER_CONFIG, Git
+
+LINK = "120000"
+SUBMODULE = "160000"
+EXECUTABLE = "100755"
+REGULAR = "100644"
+
+_DIFF_DRIVERS = {
+    "python": "py pyi",
+    "golang": "go",
+    "rust": "rs",
+    "java": "java",
+    "kotlin": "kt kts",
+    "csharp": "cs",
+    "cpp": "c h cc cpp cxx hpp",
+    "ruby": "rb",
+    "php": "php",
+    "perl": "pl pm",
+    "elixir": "ex exs",
+    "bash": "sh bash",
+    "markdown": "md",
+    "script": "js jsx mjs cjs ts tsx mts cts",
+}
+_CONFIG = rf"""
+[core]
+    attributesFile = {os.devnull}
+    bigFileThreshold = {MAX_FILE_BYTES}
+[diff "script"]
+    xfuncname = "!^[ \t]*(if|for|while|switch|catch|return|else)[ (]\n^[A-Za-z_$].*$\n^[ \t]+((async|static|function|public|private|protected|get|set) +)*[A-Za-z_$#][A-Za-z0-9_$]* *\\([^'\"]*\\)[^=;]*\\{{[ \t]*$"
+"""  # noqa: E501
+
+
+class Entry(NamedTuple):
+    mode: str
+    oid: str
+    size: int
+
+
+class Match(NamedTuple):
+    path: str
+    line: int
+    text: str
+
+
+class Objects:
+    def __init__(self, folder: Path, *, borrowed: Path, object_format: str) -> None:
+        self.git = Git(folder, {**NO_USER_CONFIG, "GIT_DIR": str(folder)})
+        self.borrowed = borrowed
+        self._format = object_format
+        self._reader: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> "Objects":
+        folder = self.git.folder
+        (folder / "info").mkdir(parents=True)
+        self.git.run("init", "--quiet", "--bare", "--template=", f"--object-format={self._format}")
+        (folder / "objects/info/alternates").write_bytes(os.fsencode(self.borrowed) + b"\n")
+        drivers = (f"*.{end} diff={name}\n" for name, ends in _DIFF_DRIVERS.items() for end in ends.split())
+        (folder / "info/attributes").write_text("".join(drivers))
+        with (folder / "config").open("a") as config:
+            config.write(_CONFIG)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._reader:
+            self._reader.kill()
+            self._reader.communicate()
+
+    def tree(self, revision: str | None) -> "Tree":
+        """The tree of a commit or tree id; the empty tree for None."""
+        return Tree(self, revision or self.git.line("mktree"))
+
+    def read(self, oid: str) -> bytes:
+        with self._lock:
+            self._reader = self._reader or self.git.start("cat-file", "--batch")
+            requests, answers = self._reader.stdin, self._reader.stdout
+            assert requests and answers
+            requests.write(f"{oid}\n".encode())
+            requests.flush()
+            header = answers.readline().split()
+            if len(header) != 3:
+                raise GitError(f"The repository lacks the object {oid}.", "Run `git fetch`, or `git fsck`.")
+            data = answers.read(int(header[2]))
+            answers.read(1)
+            return data
+
+    def peek(self, oid: str, size: int) -> bytes:
+        """The start of a blob that may be huge."""
+        with self.git.start("cat-file", "blob", oid) as process:
+            assert process.stdout
+            data = process.stdout.read(size)
+            process.kill()
+        return data
+
+
+def borrow(git: Git, scratch: Path) -> Objects:
+    object_format, folder = git.line("rev-parse", "--show-object-format", "--git-path", "objects").split("\n", 1)
+    return Objects(scratch, borrowed=git.folder / folder, object_format=object_format)
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Files as git stores them. Nothing here reads the file system, so no link can lead anywhere."""
+
+    objects: Objects
+    id: str
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:
+        entries = {}
+        for record in self.objects.git.fields("ls-tree", "-r", "-l", "-z", self.id):
+            facts, _, path = record.partition("\t")
+            mode, _, oid, size = facts.split()
+            entries[path] = Entry(mode, oid, int(size) if size.isdigit() else 0)
+        return entries
+
+    def read(self, path: str) -> bytes | None:
+        """None for what is absent, a submodule, or past the size limit. A link reads as its target's name."""
+        entry = self.entries.get(path)
+        if entry is None or entry.mode == SUBMODULE or entry.size > MAX_FILE_BYTES:
+            return None
+        return self.objects.read(entry.oid)
+
+    def text(self, path: str) -> str:
+        return decode(self.read(path) or b"")
+
+    def shown_lines(self, path: str) -> list[str]:
+        """The file as models and people may see it: without its secrets, each line at its own number."""
+        return split_lines(redact(valid(self.text(path))))
+
+    def follow(self, path: str) -> str | None:
+        """The file that `path` names once links are followed, if that is in this tree."""
+        for _ in range(8):
+            entry = self.entries.get(path)
+            if entry is None or entry.mode != LINK:
+                return path if entry else None
+            path = os.path.normpath(Path(path).parent / self.text(path))
+        return None
+
+    def grep(self, patterns: Sequence[str], *, flags: Sequence[str] = (), within: str = "", limit: int) -> list[Match]:
+        """Raises GitError for a bad pattern. A search that takes ten seconds is cut short."""
+        arguments = [part for pattern in patterns for part in ("-e", pattern.replace("\0", ""))]
+        scope = [within] if within else []
+        command = ("grep", "-I", "-n", "-z", *flags, *arguments, self.id, "--", *scope)
+        with self.objects.git.start(*command, stderr=subprocess.PIPE) as process:
+            assert process.stderr
+            timer = threading.Timer(10, process.kill)
+            timer.start()
+            found = [match for match, _ in zip(self._matches(process), range(limit), strict=False)]
+            timer.cancel()
+            process.kill()
+            if not found and (complaint := process.stderr.read()):
+                raise GitError(one_line(decode(complaint)))
+        return found
+
+    def _matches(self, process: subprocess.Popen[bytes]) -> Iterator[Match]:
+        for record in process.stdout or ():
+            parts = decode(record.removeprefix(encode(f"{self.id}:"))).split("\0", 2)
+            if len(parts) == 3 and parts[1].isdigit():
+                yield Match(parts[0], int(parts[1]), parts[2].rstrip("\r\n"))

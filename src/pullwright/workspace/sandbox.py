@@ -1,0 +1,130 @@
+"""Bubblewrap: what a command may see, and the canary that shows that it holds on this machine."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pullwright.domain.errors import PullwrightError
+from pullwright.domain.text import decode, one_line
+
+SandboxMode = Literal["auto", "none"]
+SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
+# /etc holds credentials too, so it is given piece by piece.
+_ETC = (
+    "alternatives ca-certificates crypto-policies fonts group hosts java* ld.so.* localtime mime.types "
+    "nsswitch.conf os-release passwd pki/ca-trust pki/tls/certs pki/tls/cert.pem protocols python3* services "
+    "ssl/cert.pem ssl/certs ssl/openssl.cnf timezone"
+)
+_ANYWAY = "To run the change's code with no sandbox at all, pass --sandbox none."
+_USER_NAMESPACES = (
+    "Allow user namespaces. On Ubuntu 24.04: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0. "
+    "In Docker: --security-opt seccomp=unconfined --security-opt apparmor=unconfined "
+    "--security-opt systempaths=unconfined."
+)
+
+
+class NoSandbox(PullwrightError):
+    pass
+
+
+@dataclass(frozen=True)
+class Mount:
+    """`link` makes `target` a link to `source`."""
+
+    source: Path
+    target: Path
+    kind: Literal["read", "write", "link"] = "read"
+
+
+@dataclass(frozen=True)
+class Bubblewrap:
+    program: str
+    options: tuple[str, ...]
+
+    def argv(self, command: str, *, mounts: Sequence[Mount], cwd: Path, network: bool) -> list[str]:
+        """Start this with a clean environment: bwrap's own stays readable in /proc/1/environ."""
+        argv = [self.program, "--unshare-all", "--unshare-user", "--cap-drop", "ALL", *self.options]
+        argv += ["--die-with-parent", "--new-session", "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"]
+        if network:
+            argv += ["--share-net", "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"]
+        everything = sorted(dict.fromkeys([*_system_mounts(), *mounts]), key=lambda each: len(each.target.parts))
+        for mount in everything:
+            argv += _arguments(mount)
+        return [*argv, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(cwd), "/bin/sh", "-c", command]
+
+
+def find_sandbox() -> Bubblewrap:
+    """Raises NoSandbox, with the reason and the remedy."""
+    if sys.platform != "linux":
+        raise NoSandbox("the sandbox needs Linux", _ANYWAY)
+    program = shutil.which("bwrap")
+    if program is None:
+        raise NoSandbox("bubblewrap is not installed", f"Install it: {_install_command()}. {_ANYWAY}")
+    try:
+        usage = subprocess.run([program, "--help"], capture_output=True, timeout=30, check=False).stdout
+        sandbox = Bubblewrap(program, ("--disable-userns",) if b"--disable-userns" in usage else ())
+        if sandbox.options and _canary(sandbox):
+            # That option needs a writable /proc/sys, which many containers lack.
+            sandbox = Bubblewrap(program, ())
+        elif sandbox.options:
+            return sandbox
+        problem = _canary(sandbox)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        problem = one_line(str(error))
+    if problem:
+        raise NoSandbox(f"the sandbox does not work here ({problem})", f"{_USER_NAMESPACES} {_ANYWAY}")
+    return sandbox
+
+
+def in_system_folders(path: Path) -> bool:
+    return any(path.is_relative_to(folder) for folder in SYSTEM_FOLDERS)
+
+
+def _canary(sandbox: Bubblewrap) -> str | None:
+    """Try to see a file, a listener and a process of ours from inside. Returns what went wrong."""
+    word = secrets.token_hex(8)
+    with tempfile.NamedTemporaryFile() as planted, socket.create_server(("127.0.0.1", 0)) as listener:
+        script = (
+            'test -e "$PLANTED" && echo "a file outside is visible";'
+            f'grep -qi ":{listener.getsockname()[1]:04x} " /proc/net/tcp && echo "the network is visible";'
+            f'test "$(readlink /proc/self/ns/pid)" = "{Path("/proc/self/ns/pid").readlink()}" '
+            '&& echo "other processes are visible";'
+            f'test -w /usr && echo "/usr is writable"; echo {word}'
+        )
+        argv = sandbox.argv(script, mounts=(), cwd=Path("/"), network=False)
+        env = {"PATH": os.defpath, "PLANTED": planted.name}
+        result = subprocess.run(argv, env=env, capture_output=True, timeout=30, check=False)
+    if decode(result.stdout).strip() == word:
+        return None
+    return one_line(decode(result.stderr or result.stdout).replace(word, "")) or "it ran nothing"
+
+
+def _system_mounts() -> list[Mount]:
+    mounts = []
+    for folder in map(Path, SYSTEM_FOLDERS):
+        if folder.is_symlink():
+            mounts.append(Mount(folder.readlink(), folder, "link"))
+        elif folder.is_dir():
+            mounts.append(Mount(folder, folder))
+    found = (path for pattern in _ETC.split() for path in Path("/etc").glob(pattern) if path.exists())
+    return [*mounts, *(Mount(path, path) for path in found)]
+
+
+def _arguments(mount: Mount) -> list[str]:
+    flag = {"read": "--ro-bind", "write": "--bind", "link": "--symlink"}[mount.kind]
+    return [flag, str(mount.source), str(mount.target)]
+
+
+def _install_command() -> str:
+    for manager, verb in (("dnf", "install"), ("pacman", "-S"), ("zypper", "install"), ("apk", "add")):
+        if shutil.which(manager):
+            return f"sudo {manager} {verb} bubblewrap"
+    return "sudo apt-get install bubblewrap"
