@@ -1,0 +1,1 @@
+"""Models by role, the budget, and the tool loop."""

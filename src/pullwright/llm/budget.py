@@ -1,0 +1,92 @@
+"""The hard cap. Every model call reserves its worst case here first, and settles afterwards."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from pullwright.llm.errors import OverBudget
+from pullwright.llm.prices import Tariff, Unit
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """In fractions of the cap: the most that `role` may spend in all, and what it must leave for others."""
+
+    role: str
+    limit: float = 1.0
+    leave: float = 0.0
+
+
+@dataclass(eq=False)
+class Charge:
+    """A call's worst case while it is open, and its cost once it is settled."""
+
+    role: str
+    tariff: Tariff
+    amount: float
+    input_tokens: int
+    output_tokens: int
+    is_open: bool = True
+
+    @property
+    def unit(self) -> Unit:
+        return self.tariff.unit
+
+    @property
+    def usd(self) -> float | None:
+        return self.amount if self.unit == "usd" else 0.0 if self.tariff.is_free else None
+
+
+class Budget:
+    """Priced models draw on `usd`, the others on `tokens`."""
+
+    def __init__(self, *, usd: float, tokens: int) -> None:
+        self.caps: dict[Unit, float] = {"usd": usd, "tokens": tokens}
+        self.charges: list[Charge] = []
+        self._settled = asyncio.Event()
+
+    def free(self, unit: Unit, allowance: Allowance, *, ignoring_open: bool = False) -> float:
+        charges = [each for each in self.charges if each.unit == unit and not (ignoring_open and each.is_open)]
+        own = _total(each for each in charges if each.role == allowance.role)
+        cap = self.caps[unit]
+        return min(cap * allowance.limit - own, cap * (1 - allowance.leave) - _total(charges))
+
+    async def reserve(
+        self, tariff: Tariff, allowance: Allowance, input_tokens: Callable[[], int], *, want: int, least: int
+    ) -> Charge:
+        """Hold the price of the input and of `least` to `want` output tokens. Raises OverBudget.
+
+        `input_tokens` is asked again after each wait, since other calls' answers can lower it.
+        """
+        while True:
+            tokens = input_tokens()
+            room = self.free(tariff.unit, allowance) - tariff.worst(tokens)
+            rate = tariff.rates(tokens).output
+            # One token less, so that rounding cannot carry us over.
+            fits = min(want, int(room / rate) - 1 if rate else want) if room > 0 else 0
+            others_running = any(each.is_open and each.unit == tariff.unit for each in self.charges)
+            if fits >= max(least, want // 2 if others_running else 0):
+                self.charges.append(Charge(allowance.role, tariff, tariff.worst(tokens, fits), tokens, fits))
+                return self.charges[-1]
+            if not others_running:
+                raise self.exhausted(tariff.unit)
+            await self._settled.wait()
+
+    def settle(self, charge: Charge, amount: float, *, input_tokens: int, output_tokens: int) -> None:
+        charge.amount, charge.input_tokens, charge.output_tokens = amount, input_tokens, output_tokens
+        self.keep(charge)
+
+    def keep(self, charge: Charge) -> None:
+        """Close a call whose cost we cannot know at its worst case."""
+        charge.is_open = False
+        self._settled.set()
+        self._settled = asyncio.Event()
+
+    def exhausted(self, unit: Unit) -> OverBudget:
+        if unit == "usd":
+            return OverBudget(f"the budget of ${self.caps[unit]:g} is too small", "Raise --budget.")
+        return OverBudget(f"the budget of {self.caps[unit]:,} tokens is too small", "Raise `budget_tokens`.")
+
+
+def _total(charges: Iterable[Charge]) -> float:
+    return sum(charge.amount for charge in charges)

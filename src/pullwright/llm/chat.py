@@ -1,0 +1,84 @@
+"""A conversation with a model, as plain values."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Usage:
+    """`input` includes the tokens read from the cache and written to it."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """`shared` ends a prefix that other conversations send too."""
+
+    text: str
+    shared: bool = False
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    """`original` is the provider's own form, which holds reasoning that must be sent back unchanged."""
+
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    usage: Usage = Usage()
+    cut_off: bool = False
+    original: object = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    call: ToolCall
+    text: str
+
+
+Message = Prompt | Reply | ToolResult
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    schema: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    """With `format`, the reply is constrained to that schema. `continues` asks to cache the conversation."""
+
+    system: str
+    messages: tuple[Message, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    format: ToolSpec | None = None
+    continues: bool = False
+
+    def blocks(self) -> Iterator[tuple[str, int]]:
+        """Each part as text, with the most tokens that it can take: a token is at least a byte."""
+        specs = [*self.tools, *filter(None, [self.format])]
+        preamble = json.dumps([(spec.name, spec.description, spec.schema) for spec in specs]) + self.system
+        yield preamble, len(preamble.encode())
+        for message in self.messages:
+            text = message.text
+            if isinstance(message, Reply):
+                text += "".join(call.id + call.name + call.arguments for call in message.calls)
+                # Reasoning is not in the text, but is sent back.
+                yield text, len(text.encode()) + message.usage.output
+            else:
+                extra = message.call.id if isinstance(message, ToolResult) else ""
+                yield text, len((text + extra).encode())

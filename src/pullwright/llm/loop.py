@@ -1,0 +1,225 @@
+"""The tool loop: a model works on a task until it gives a valid answer, or cannot."""
+
+import asyncio
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from pullwright.domain.errors import Cancelled, PullwrightError
+from pullwright.domain.secrets import redact
+from pullwright.domain.text import keep_ends, valid
+from pullwright.llm.budget import Allowance
+from pullwright.llm.chat import Message, Prompt, Reply, Request, ToolCall, ToolResult
+from pullwright.llm.errors import ModelError, NoTools, OverBudget, TooLong
+from pullwright.llm.model import Model
+from pullwright.llm.tools import Tool, complaint, spec_of
+
+T = TypeVar("T", bound=BaseModel)
+
+MAX_BAD_REPLIES = 3
+MAX_ROUNDS = 25
+_MAX_CALLS_A_ROUND = 8
+_ROUND_TOKENS, _ANSWER_TOKENS = 500, 1000
+_USUAL_OUTPUT_TOKENS, _MOST_OUTPUT_TOKENS = 3000, 16_000
+
+_WRAP_UP = "You are near the end of your budget. Call `{name}` now with what you have; no other tool will run."
+_AGAIN = "That reply could not be used: {problem}. {how}"
+_BY_TOOL = "Answer by calling `{name}` with valid arguments."
+_BY_JSON = "You have no tools. Reply with nothing but one JSON object that fits this schema: {schema}"
+_DROPPED = "[This output was removed to save room.]"
+
+
+@dataclass(frozen=True)
+class Task(Generic[T]):
+    """`share` is the fraction of the budget that this task should stay near; `allowance` is its hard limit."""
+
+    system: str
+    prompts: Sequence[Prompt]
+    answer_name: str
+    answer: type[T]
+    allowance: Allowance
+    share: float
+    tools: Sequence[Tool[Any]] = ()
+    on_call: Callable[[str], None] = field(default=lambda _: None)
+
+    def request(self, messages: Sequence[Message] = ()) -> Request:
+        specs = [spec_of(tool.name, tool.arguments) for tool in self.tools]
+        tools = (*specs, spec_of(self.answer_name, self.answer))
+        opening = (replace(prompt, text=_sendable(prompt.text)) for prompt in self.prompts)
+        return Request(self.system, (*opening, *messages), tools, continues=bool(self.tools))
+
+
+class _Unusable(Exception):
+    pass
+
+
+async def run_task(model: Model, task: Task[T]) -> T:
+    """Raises a ModelError. TooLong means that the task's own prompts do not fit."""
+    if model.current.has_tools:
+        try:
+            return await _Conversation(model, task).run()
+        except NoTools:
+            pass
+    return await _without_tools(model, task)
+
+
+class _Conversation(Generic[T]):
+    def __init__(self, model: Model, task: Task[T]) -> None:
+        self._model = model
+        self._task = task
+        self._messages: list[Message] = []
+        self._spent = 0.0
+        self._wrapping_up = not task.tools
+
+    async def run(self) -> T:
+        task, bad_replies, rounds, ever_called = self._task, 0, 0, False
+        while True:
+            if not self._wrapping_up and (rounds >= MAX_ROUNDS or self._is_near_the_end()):
+                self._wrap_up()
+            reply = await self._send()
+            ever_called |= bool(reply.calls) or (reply.cut_off and not reply.text)
+            try:
+                if answer := self._answer_in(reply):
+                    return answer
+                self._messages += [reply, *await self._run_tools(reply.calls)]
+                rounds += 1
+            except _Unusable as problem:
+                bad_replies += 1
+                if bad_replies >= MAX_BAD_REPLIES:
+                    # Some servers take tools without complaint and never show them to the model.
+                    raise _gave_up(self._model, problem) if ever_called else NoTools("") from None
+                how = _BY_TOOL.format(name=task.answer_name)
+                self._messages += [_as_text(reply), Prompt(_AGAIN.format(problem=problem, how=how))]
+
+    def _is_near_the_end(self) -> bool:
+        """Whether one more round would leave too little money or window for the answer."""
+        model, request = self._model, self._task.request(self._messages)
+        next_round = model.expected(request, _ROUND_TOKENS)
+        answer = model.expected(request, _ANSWER_TOKENS, repeated=True)
+        reserved_for_it = model.worst(request, _ANSWER_TOKENS) if self._messages else answer
+        tokens = model.current.counter.estimate(request) + _ROUND_TOKENS + _ANSWER_TOKENS
+        return (
+            self._spent + next_round + answer > self._task.share
+            or next_round + reserved_for_it > model.free(self._task.allowance)
+            or tokens > model.current.window * 0.85
+        )
+
+    def _wrap_up(self) -> None:
+        self._wrapping_up = True
+        self._messages.append(Prompt(_WRAP_UP.format(name=self._task.answer_name)))
+
+    async def _send(self) -> Reply:
+        while True:
+            request = self._task.request(self._messages)
+            try:
+                reply = await _send(self._model, request, self._task, self._spent)
+            except (TooLong, OverBudget):
+                if not self._drop_tool_output():
+                    raise
+                if not self._wrapping_up:
+                    self._wrap_up()
+            else:
+                self._spent += self._model.cost(reply.usage) or self._model.expected(request, _ROUND_TOKENS)
+                return reply
+
+    def _drop_tool_output(self) -> bool:
+        """Give up the longest tool result. False if none is left to give up."""
+        results = [each for each in self._messages if isinstance(each, ToolResult) and len(each.text) > 200]
+        if results:
+            longest = max(results, key=lambda result: len(result.text))
+            self._messages[self._messages.index(longest)] = replace(longest, text=_DROPPED)
+        return bool(results)
+
+    def _answer_in(self, reply: Reply) -> T | None:
+        """None if the model asks for tools, and may have them."""
+        for call in reply.calls:
+            if call.name == self._task.answer_name:
+                return _parse(self._task.answer, call.arguments, reply)
+        if not reply.calls:
+            return _parse(self._task.answer, reply.text, reply)
+        if self._wrapping_up:
+            raise _Unusable("no more tools can run")
+        for call in reply.calls:
+            _parse(_AnyObject, call.arguments, reply)
+        return None
+
+    async def _run_tools(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
+        model = self._model
+        room = min(model.input_tokens_for(self._task.share * 0.3), model.window_bytes() // 8, 40_000)
+        limit = max(600, room // min(len(calls), _MAX_CALLS_A_ROUND))
+        results = []
+        for number, call in enumerate(calls):
+            if number < _MAX_CALLS_A_ROUND:
+                text = await asyncio.to_thread(self._run_tool, call)
+            else:
+                text = f"Not run: at most {_MAX_CALLS_A_ROUND} calls a turn."
+            results.append(ToolResult(call, _sendable(keep_ends(text, limit)) or "(no output)"))
+        return results
+
+    def _run_tool(self, call: ToolCall) -> str:
+        tool = next((tool for tool in self._task.tools if tool.name == call.name), None)
+        if tool is None:
+            return f"There is no such tool. The tools are: {', '.join(each.name for each in self._task.tools)}."
+        self._task.on_call(tool.name)
+        try:
+            return tool.run(tool.arguments.model_validate_json(call.arguments))
+        except ValidationError as error:
+            return f"Bad arguments: {complaint(error)}"
+        except Cancelled:
+            raise
+        except PullwrightError as error:
+            return f"Failed: {error.cause}"
+
+
+async def _without_tools(model: Model, task: Task[T]) -> T:
+    spec = spec_of(task.answer_name, task.answer)
+    how = _BY_JSON.format(schema=json.dumps(spec.schema))
+    messages: list[Message] = [Prompt(how)]
+    for attempt in range(1, MAX_BAD_REPLIES + 1):
+        request = replace(task.request(messages), tools=(), format=spec, continues=False)
+        reply = await _send(model, request, task, 0)
+        try:
+            return _parse(task.answer, reply.text, reply)
+        except _Unusable as problem:
+            if attempt == MAX_BAD_REPLIES:
+                raise _gave_up(model, problem) from None
+            messages += [_as_text(reply), Prompt(_AGAIN.format(problem=problem, how="Reply with the JSON alone."))]
+    raise AssertionError("unreachable")
+
+
+async def _send(model: Model, request: Request, task: Task[T], spent: float) -> Reply:
+    """Ask for as much output as the task's share covers, so that one task cannot starve the others."""
+    affordable = model.output_tokens_for(task.share - spent - model.worst(request, 0))
+    want = min(max(affordable, _USUAL_OUTPUT_TOKENS), _MOST_OUTPUT_TOKENS, model.current.window // 4)
+    return await model.send(request, task.allowance, want=want)
+
+
+class _AnyObject(BaseModel):
+    pass
+
+
+def _parse(answer: type[T], text: str, reply: Reply) -> T:
+    fenced = re.fullmatch(r"\s*```(?:json)?\n(.*)\n```\s*", text, re.DOTALL)
+    try:
+        return answer.model_validate_json(fenced[1] if fenced else text)
+    except ValidationError as error:
+        raise _Unusable("it was cut off; be briefer" if reply.cut_off else complaint(error)) from None
+
+
+def _as_text(reply: Reply) -> Reply:
+    """A bad reply in a form that any server takes back: broken tool calls make some refuse the request."""
+    said = reply.text + "".join(f"\n{call.name}({call.arguments})" for call in reply.calls)
+    return Reply(_sendable(keep_ends(said.strip(), 3000 if reply.calls else 600)) or "(nothing)")
+
+
+def _gave_up(model: Model, problem: _Unusable) -> ModelError:
+    cause = f"{model.current.spec} gave {MAX_BAD_REPLIES} unusable replies (the last: {problem})"
+    return ModelError(cause, "Try a stronger model with --model, or a larger --budget.")
+
+
+def _sendable(text: str) -> str:
+    return redact(valid(text)).replace("\0", "\u2400")

@@ -1,0 +1,77 @@
+"""The model that fills a role: the first that answers of the chosen one and its fallbacks."""
+
+import asyncio
+from collections.abc import Sequence
+
+from pullwright.llm.budget import Allowance, Budget
+from pullwright.llm.chat import Reply, Request, Usage
+from pullwright.llm.counting import BYTES_PER_TOKEN, Counter
+from pullwright.llm.endpoint import Endpoint, Sleep, Unavailable
+from pullwright.llm.spec import ModelSpec
+
+
+class Model:
+    """Amounts are fractions of the budget's cap, so that callers need not know dollars from tokens."""
+
+    def __init__(self, specs: Sequence[ModelSpec], budget: Budget, sleep: Sleep = asyncio.sleep) -> None:
+        self.budget = budget
+        self.endpoints = [Endpoint(spec, budget, sleep) for spec in specs]
+
+    @property
+    def current(self) -> Endpoint:
+        return next((each for each in self.endpoints if not each.gone), self.endpoints[0])
+
+    async def close(self) -> None:
+        for endpoint in self.endpoints:
+            await endpoint.close()
+
+    async def send(self, request: Request, allowance: Allowance, *, want: int) -> Reply:
+        """Raises a ModelError."""
+        failures = []
+        for endpoint in self.endpoints:
+            try:
+                return await endpoint.send(request, allowance, want=want)
+            except Unavailable as failure:
+                failures.append(failure)
+        raise Unavailable("; ".join(failure.cause for failure in failures), failures[0].remedy)
+
+    def free(self, allowance: Allowance) -> float:
+        return self._fraction(self.budget.free(self.current.tariff.unit, allowance, ignoring_open=True))
+
+    def cost(self, usage: Usage) -> float:
+        return self._fraction(self.current.tariff.cost(usage))
+
+    def worst(self, request: Request, output_tokens: int) -> float:
+        """What the budget would reserve."""
+        return self._fraction(self.current.tariff.worst(self.current.counter.bound(request), output_tokens))
+
+    def worst_if_new(self, request: Request, output_tokens: int) -> float:
+        """What the budget would reserve for a request of this size that the provider has not seen."""
+        endpoint = self.current
+        counter = endpoint.counter if endpoint.can_count else Counter()
+        return self._fraction(endpoint.tariff.worst(counter.bound(request), output_tokens))
+
+    def expected(self, request: Request, output_tokens: int, *, repeated: bool = False) -> float:
+        """What a call is likely to cost. `repeated` means that the request has just been sent once."""
+        endpoint = self.current
+        tokens = endpoint.counter.estimate(request)
+        if not endpoint.caches:
+            return self.cost(Usage(tokens, output_tokens))
+        cached = tokens if repeated else endpoint.counter.split(request)[0]
+        return self.cost(Usage(tokens, output_tokens, cache_read=cached, cache_write=tokens - cached))
+
+    def input_tokens_for(self, fraction: float) -> int:
+        return self._tokens(fraction, self.current.tariff.worst(1))
+
+    def output_tokens_for(self, fraction: float) -> int:
+        return self._tokens(fraction, self.current.tariff.worst(0, 1))
+
+    def window_bytes(self) -> int:
+        return self.current.window * BYTES_PER_TOKEN
+
+    def _tokens(self, fraction: float, rate: float) -> int:
+        amount = fraction * self.budget.caps[self.current.tariff.unit]
+        return int(min(amount / rate, 10**9)) if rate else 10**9
+
+    def _fraction(self, amount: float) -> float:
+        return amount / max(self.budget.caps[self.current.tariff.unit], 1e-12)
