@@ -1,0 +1,1 @@
+"""Change, evidence, reviewers, proof, reflection, judge, gate."""

@@ -1,0 +1,99 @@
+"""The smallest set of hunks whose reversal makes a failing test pass."""
+
+import itertools
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pullwright.domain.diff import FileChange, Hunk, reverse_hunks
+from pullwright.workspace.change import Change
+from pullwright.workspace.snapshot import File, Version
+
+T = TypeVar("T", bound=Hashable)
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """A hunk, or a whole file where hunks do not say it all: one added, deleted, renamed, or not text."""
+
+    file: FileChange
+    hunk: Hunk | None
+
+    @property
+    def largest_hunk(self) -> Hunk | None:
+        return self.hunk or max(self.file.hunks, key=lambda hunk: hunk.size, default=None)
+
+    @property
+    def size(self) -> int:
+        return self.hunk.size if self.hunk else self.file.size
+
+    @property
+    def span(self) -> tuple[int, int]:
+        hunk = self.largest_hunk
+        return hunk.changed_span() if hunk else (1, 1)
+
+
+def pieces_of(change: Change) -> list[Piece]:
+    pieces = []
+    for file in change.files:
+        divisible = file.status == "modified" and file.old and file.new and file.old.mode == file.new.mode
+        pieces += [Piece(file, hunk) for hunk in file.hunks] if divisible and file.hunks else [Piece(file, None)]
+    return pieces
+
+
+def head_without(change: Change, pieces: Sequence[Piece]) -> Version:
+    base, head = Version(change.base), Version(change.head)
+    edits: dict[str, File | None] = {}
+    for path, group in _by_file(pieces).items():
+        file = group[0].file
+        old, new = base.file(file.old_path) if file.old else None, head.file(path)
+        if group[0].hunk and old and new:
+            hunks = [piece.hunk for piece in group if piece.hunk]
+            edits[path] = File(new.mode, reverse_hunks(old.data, new.data, hunks))
+        else:
+            edits.setdefault(path, None)
+            edits[file.old_path] = old
+    return head.edited(edits)
+
+
+def smallest_cause(
+    pieces: Sequence[Piece], suffices: Callable[[Sequence[Piece]], bool], out_of_time: Callable[[], bool]
+) -> list[Piece]:
+    """Narrow by file first: a file's hunks often depend on each other, so they fail when tried apart."""
+    files = _by_file(pieces)
+
+    def within(paths: Sequence[str]) -> list[Piece]:
+        return [piece for path in paths for piece in files[path]]
+
+    paths = minimise(list(files), lambda paths: suffices(within(paths)), out_of_time)
+    return minimise(within(paths), suffices, out_of_time)
+
+
+def minimise(items: list[T], suffices: Callable[[Sequence[T]], bool], out_of_time: Callable[[], bool]) -> list[T]:
+    """Delta debugging. `items` must suffice; so does the result, from which no one item can be spared."""
+    tried: set[tuple[T, ...]] = set()
+    parts = 2
+    while len(items) > 1:
+        parts = min(parts, len(items))
+        bounds = list(itertools.pairwise(len(items) * part // parts for part in range(parts + 1)))
+        subsets = [(items[start:end], 2) for start, end in bounds]
+        complements = [(items[:start] + items[end:], max(parts - 1, 2)) for start, end in bounds]
+        for candidate, next_parts in subsets + complements:
+            if out_of_time():
+                return items
+            if tuple(candidate) not in tried and suffices(candidate):
+                items, parts = candidate, next_parts
+                break
+            tried.add(tuple(candidate))
+        else:
+            if parts == len(items):
+                break
+            parts *= 2
+    return items
+
+
+def _by_file(pieces: Sequence[Piece]) -> dict[str, list[Piece]]:
+    files: dict[str, list[Piece]] = {}
+    for piece in pieces:
+        files.setdefault(piece.file.path, []).append(piece)
+    return files

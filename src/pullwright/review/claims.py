@@ -1,0 +1,119 @@
+"""Stage 4: a model's claim becomes a finding only as far as our own code can check it."""
+
+from dataclasses import dataclass, replace
+
+from pullwright.domain.diff import replace_lines
+from pullwright.domain.findings import Finding, Proof, TestId, enclosing_name, finding_id
+from pullwright.domain.secrets import REDACTED, redact
+from pullwright.domain.text import keep_ends, one_line, printable
+from pullwright.review.answers import Claim
+from pullwright.review.excerpts import excerpt, shown_code
+from pullwright.review.outcome import Dropped
+from pullwright.review.proof import Fix, Prover
+from pullwright.review.quotes import Quote, fit, locate
+from pullwright.workspace.change import Change
+from pullwright.workspace.objects import LINK
+from pullwright.workspace.snapshot import File
+
+_WITHHELD = "The replacement is not shown, since it breaks another test."
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`remark` tells reflection and the judge what our checks showed."""
+
+    finding: Finding
+    fix: Fix | None = None
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Placed:
+    path: str
+    quote: Quote
+    lines: list[str]
+    changed: set[int]
+    suggestion: str | None
+    fix: Fix | None
+
+
+def place(change: Change, path: str, quote: str, *, near: int, replacement: str | None) -> Placed | None:
+    """None if the quote is not in the head's file."""
+    head = change.head
+    path = next((name for name in (path, path.removeprefix("./"), path.removeprefix("b/")) if name in head.entries), "")
+    data = head.read(path)
+    if data is None:
+        return None
+    # The model saw the file without its secrets.
+    lines = head.shown_lines(path)
+    changed = {row.new for file in change.files if file.path == path for row in file.rows("+-")}
+    found = locate(quote, lines, near=near, changed=changed)
+    if found is None:
+        return None
+    suggestion = fix = None
+    old = [line.removesuffix("\r") for line in lines[found.line - 1 : found.end_line]]
+    if replacement is not None and (mode := head.entries[path].mode) != LINK:
+        new = fit(replacement, found, lines)
+        text = "\n".join(new)
+        # What we would show must be exactly what we tested.
+        if new != old and printable(text) == text and REDACTED not in text and "\ufffd" not in text:
+            suggestion, fix = text, (path, File(mode, replace_lines(data, found.line, found.end_line, new)))
+    return Placed(path, found, lines, changed, suggestion, fix)
+
+
+def check(claim: Claim, reviewer: str, change: Change, prover: Prover | None) -> Candidate | Dropped:
+    title = one_line(claim.title, 160)
+    # Models fill optional fields with empty strings, which would read as "delete these lines".
+    placed = place(change, claim.path, claim.quote, near=claim.line, replacement=claim.replacement or None)
+    if placed is None:
+        return Dropped(one_line(claim.path), title, "quote", "its quote is not in the file")
+    finding = _finding(claim, title, reviewer, placed, change)
+    if not (prover and claim.proof_path and claim.proof_code):
+        return Candidate(finding, placed.fix, "No test was run for it.")
+    path = claim.proof_path.removeprefix("./")
+    trial = prover.trial(path, claim.proof_code, placed.fix, about=placed.path)
+    if trial.result == "passes" and not change.by_stranger:
+        return Dropped(placed.path, title, "proof", "its own test passes on the head")
+    if trial.result != "reproduced":
+        caveat = " The change is a stranger's, and could have rigged that." if trial.result == "passes" else ""
+        return Candidate(finding, placed.fix, f"It came with a test. {trial.verdict}{caveat}")
+    proof = Proof((TestId(path, ""),), redact(claim.proof_code), redact(trial.output), trial.verdict)
+    finding = replace(finding, evidence="reproduced", proof=proof)
+    if trial.mended is False:
+        return Candidate(replace(finding, suggestion=None), None, trial.verdict)
+    return Candidate(finding, placed.fix, trial.verdict)
+
+
+def with_safe_suggestion(candidate: Candidate, prover: Prover | None) -> tuple[Finding, str | None]:
+    """The finding, without a replacement that breaks the test suite, and a note if one was withheld."""
+    finding = candidate.finding
+    if prover and candidate.fix and (broken := prover.breaks(candidate.fix)):
+        note = f"A fix for `{finding.path}:{finding.line}` was withheld: it breaks `{one_line(str(broken), 120)}`."
+        proof = finding.proof and replace(finding.proof, verdict=f"{finding.proof.verdict} {_WITHHELD}")
+        return replace(finding, suggestion=None, proof=proof), note
+    return finding, None
+
+
+def _finding(claim: Claim, title: str, reviewer: str, placed: Placed, change: Change) -> Finding:
+    quote, lines = placed.quote, placed.lines
+    span = range(quote.line, quote.end_line + 1)
+    # Quotes of one defect differ in how much they take in, but seldom in the changed line.
+    anchor = next((number for number in span if number in placed.changed and lines[number - 1].strip()), quote.line)
+    body, trigger = (keep_ends(printable(text).strip(), 1500) for text in (claim.body, claim.trigger))
+    hunks = (hunk for file in change.files if file.path == placed.path for hunk in file.hunks)
+    excerpts = (excerpt(hunk, quote.line, quote.end_line) for hunk in hunks)
+    return Finding(
+        id=finding_id(placed.path, enclosing_name(lines, anchor), lines[anchor - 1]),
+        path=placed.path,
+        line=quote.line,
+        end_line=quote.end_line,
+        severity=claim.severity,
+        title=title,
+        body=f"Trigger: {trigger}\n\n{body}".strip() if trigger else body,
+        evidence="quoted",
+        found_by=reviewer,
+        code=shown_code(lines[quote.line - 1 : quote.end_line]),
+        # Where lines were removed, those that remain can look innocent.
+        hunk=next((text for text in excerpts if text.startswith("-") or "\n-" in text), ""),
+        suggestion=placed.suggestion,
+    )

@@ -1,0 +1,106 @@
+"""The public JSON format. Keys may be added; none is removed or changes its meaning."""
+
+import json
+from typing import Any
+
+from pullwright import __version__
+from pullwright.domain.findings import Finding, Proof, TestId
+from pullwright.domain.secrets import redact
+from pullwright.domain.text import valid
+from pullwright.review.outcome import Review
+from pullwright.review.wording import caveats, headline
+
+VERSION = 1
+
+
+def dumps(document: object) -> str:
+    """ASCII, so that no reader meets a control character, a secret, or a byte that is not UTF-8."""
+    return json.dumps(_clean(document), indent=2) + "\n"
+
+
+def to_json(review: Review) -> dict[str, Any]:
+    opinion, tests = review.opinion, review.tests
+    return {
+        "version": VERSION,
+        "pullwright_version": __version__,
+        "base": review.base,
+        "head": review.head,
+        "gate": review.gate,
+        "headline": headline(review),
+        "reasons": caveats(review),
+        "summary": opinion.summary or None if opinion else None,
+        "score": opinion.score if opinion else None,
+        "model": opinion.model if opinion else None,
+        "judge_model": opinion.judge_model if opinion else None,
+        "cost_usd": _rounded(opinion.cost_usd) if opinion else None,
+        "spend": [
+            {
+                "role": each.role,
+                "calls": each.calls,
+                "input_tokens": each.input_tokens,
+                "output_tokens": each.output_tokens,
+                "cost_usd": _rounded(each.usd),
+            }
+            for each in (opinion.spend if opinion else ())
+        ],
+        "tests": {
+            "status": "not_run" if tests.not_run else "cut_short" if tests.stopped else "ran",
+            "reason": tests.not_run.cause if tests.not_run else tests.stopped,
+            "runner": tests.runner,
+            "ran": tests.ran,
+            "new_failures": tests.new_failures,
+        },
+        "files": [
+            {"path": file.path, "status": file.status, "reviewed": file.reviewed, "reason": file.reason}
+            for file in review.files
+        ],
+        "findings": [_finding(finding) for finding in review.findings],
+        "dropped": [
+            {"path": each.path, "title": each.title, "stage": each.stage, "reason": each.reason}
+            for each in (opinion.dropped if opinion else ())
+        ],
+        "notes": list(review.notes),
+    }
+
+
+def proof_from_json(document: Any) -> Proof:
+    """Raises KeyError or TypeError."""
+    tests = tuple(TestId(str(test["file"]), str(test["name"])) for test in document["tests"])
+    code = None if document["code"] is None else str(document["code"])
+    return Proof(tests, code, needs_whole_suite=bool(document["needs_whole_suite"]))
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    proof = finding.proof
+    return {
+        "id": finding.id,
+        "path": finding.path,
+        "line": finding.line,
+        "end_line": finding.end_line,
+        "severity": finding.severity,
+        "title": finding.title,
+        "body": finding.body,
+        "evidence": finding.evidence,
+        "suggestion": finding.suggestion,
+        "found_by": finding.found_by,
+        "proof": proof
+        and {
+            "tests": [{"file": test.file, "name": test.name} for test in proof.tests],
+            "code": proof.code,
+            "needs_whole_suite": proof.needs_whole_suite,
+            "verdict": proof.verdict,
+            "output": proof.output,
+        },
+    }
+
+
+def _rounded(usd: float | None) -> float | None:
+    return None if usd is None else round(usd, 6)
+
+
+def _clean(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _clean(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_clean(each) for each in value]
+    return redact(valid(value)) if isinstance(value, str) else value

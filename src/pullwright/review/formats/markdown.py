@@ -1,0 +1,59 @@
+"""A review as Markdown that is safe to paste anywhere."""
+
+from pathlib import PurePosixPath
+
+from pullwright.domain.findings import Finding
+from pullwright.domain.markdown import fenced, folded, inert, inert_line, span
+from pullwright.review.outcome import Review
+from pullwright.review.wording import caveats, evidence_line, footer, headline, location
+
+
+def to_markdown(review: Review) -> str:
+    return "\n\n".join(markdown_blocks(review)) + "\n"
+
+
+def markdown_blocks(review: Review) -> list[str]:
+    """Each block is whole: none opens a fence or a fold that another closes."""
+    blocks = [
+        f"## {inert_line(headline(review))}",
+        bullets(caveats(review)),
+        inert(review.opinion.summary) if review.opinion else "",
+        *("\n\n".join(finding_blocks(finding, finding.id)) for finding in review.findings),
+        "### Coverage and cost" if review.files else "",
+        bullets(footer(review)),
+    ]
+    return list(filter(None, blocks))
+
+
+def bullets(lines: list[str]) -> str:
+    return "\n".join(f"- {inert_line(line)}" for line in lines)
+
+
+def language_of(path: str) -> str:
+    suffix = PurePosixPath(path).suffix[1:]
+    return suffix if suffix.isalnum() and len(suffix) < 5 and suffix not in ("math", "stl") else ""
+
+
+def folded_evidence(finding: Finding, replay: str) -> str:
+    proof = finding.proof
+    if proof is None:
+        return inert_line(evidence_line(finding))
+    blocks = [
+        fenced(proof.code.rstrip("\n"), language_of(proof.tests[0].file)) if proof.code else "",
+        fenced(proof.output, "text") if proof.output else "",
+        f"Run it again: {span(f'pullwright replay {replay}')}",
+    ]
+    return folded(inert_line(evidence_line(finding)), "\n\n".join(filter(None, blocks)))
+
+
+def finding_blocks(finding: Finding, replay: str) -> list[str]:
+    language = language_of(finding.path)
+    blocks = [
+        f"### {finding.severity.capitalize()}: {inert_line(finding.title)}",
+        span(location(finding)),
+        fenced(finding.hunk, "diff") if finding.hunk else finding.code and fenced(finding.code, language),
+        inert(finding.body),
+        "" if finding.suggestion is None else f"Fix:\n\n{fenced(finding.suggestion, language)}",
+        folded_evidence(finding, replay),
+    ]
+    return list(filter(None, blocks))

@@ -1,0 +1,142 @@
+"""The repository's linters, run on both sides, for what the change adds."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+from urllib.parse import unquote
+
+from pullwright.domain.findings import Finding, Severity, finding_id
+from pullwright.domain.secrets import redact
+from pullwright.domain.text import count, one_line, split_lines
+from pullwright.workspace.change import Change
+from pullwright.workspace.lab import Lab
+from pullwright.workspace.objects import Tree
+from pullwright.workspace.snapshot import Version
+
+_LINE = re.compile(r"(.{1,400}?):(\d{1,9})(?::\d+)*:\s+(\S.*)")
+_MINOR = re.compile(r"(?:warning|note|info|hint)\b", re.IGNORECASE)
+_MOST_FINDINGS = 50
+
+
+@dataclass(frozen=True)
+class Complaint:
+    path: str
+    line: int
+    message: str
+    severity: Severity
+    code: str = ""
+
+    @property
+    def kind(self) -> tuple[str, str]:
+        """Messages cite line numbers and lengths, which shift."""
+        return self.path, re.sub(r"(?<![A-Za-z\d])\d+", "", self.message)
+
+
+def lint(change: Change, lab: Lab, command: str, *, timeout_s: float) -> tuple[list[Finding], list[str]]:
+    """New findings, and notes."""
+    name = one_line(command, 60)
+    after, problem = _run(lab, change.head, command, timeout_s)
+    if problem:
+        return [], [f"The linter `{name}` could not run: {problem}"]
+    before, problem = _run(lab, change.base, command, timeout_s) if after else ([], None)
+    notes = []
+    if problem:
+        added = {(file.path, row.new) for file in change.files for row in file.rows("+")}
+        after = [each for each in after if (each.path, each.line) in added]
+        notes.append(f"The linter `{name}` could not run on the base, so only added lines count: {problem}")
+    renamed = {file.old_path: file.path for file in change.files}
+    new = only_new([replace(each, path=renamed.get(each.path, each.path)) for each in before], after)
+    if len(new) > _MOST_FINDINGS:
+        notes.append(f"The linter `{name}` has {count(len(new) - _MOST_FINDINGS, 'more new complaint')}.")
+    return [_finding(each, name) for each in new[:_MOST_FINDINGS]], notes
+
+
+def only_new(before: Sequence[Complaint], after: Sequence[Complaint]) -> list[Complaint]:
+    """Pair complaints on equal lines first, then those whose line was edited. The rest are new."""
+    keys: tuple[Callable[[Complaint], Hashable], ...] = (lambda c: (c.kind, c.code.strip()), lambda c: c.kind)
+    for key in keys:
+        before, after = _unpaired(before, after, key), _unpaired(after, before, key)
+    return list(after)
+
+
+def parse_output(output: str, root: str) -> list[Complaint] | None:
+    """None if it is neither SARIF nor `path:line: message` lines."""
+    for start in list(re.finditer(r"^\s?\{", output, re.MULTILINE))[:5]:
+        try:
+            document, _ = json.JSONDecoder().raw_decode(output, start.end() - 1)
+        except (ValueError, RecursionError):
+            continue
+        if isinstance(document.get("runs"), list):
+            return list(_sarif(document["runs"], root))
+    matches = filter(None, map(_LINE.match, output.splitlines()))
+    return [
+        Complaint(_relative(each[1], root), int(each[2]), each[3], "low" if _MINOR.match(each[3]) else "medium")
+        for each in matches
+    ] or None
+
+
+def _sarif(runs: list[Any], root: str) -> Iterator[Complaint]:
+    results = (run.get("results") for run in runs if isinstance(run, dict))
+    for result in (result for each in results if isinstance(each, list) for result in each):
+        match result:
+            case {
+                "message": {"text": str(text)},
+                "locations": [{"physicalLocation": {"artifactLocation": {"uri": str(uri)}} as place}, *_],
+            } if not result.get("suppressions"):
+                region = place.get("region")
+                line = region.get("startLine") if isinstance(region, dict) else None
+                yield Complaint(
+                    _relative(unquote(uri.removeprefix("file://")), root),
+                    line if isinstance(line, int) else 1,
+                    f"{result.get('ruleId') or ''} {text}".strip(),
+                    "medium" if result.get("level") == "error" else "low",
+                )
+
+
+def _relative(path: str, root: str) -> str:
+    return path.strip().removeprefix(f"{root}/").removeprefix("./")
+
+
+def _run(lab: Lab, tree: Tree, command: str, timeout_s: float) -> tuple[list[Complaint], str | None]:
+    run = lab.run(Version(tree), command, timeout_s=timeout_s)
+    parsed = parse_output(run.output, str(lab.root))
+    lines = cache(lambda path: split_lines(redact(tree.text(path))))
+    found = [
+        replace(each, line=max(1, each.line), code="".join(lines(each.path)[each.line - 1 : each.line]).rstrip("\r"))
+        for each in parsed or ()
+        if each.path in tree.entries
+    ]
+    if run.stopped or (run.exit_code and not found and parsed != []):
+        return [], f"{run.ending}. {one_line(run.output[-1000:].strip().rpartition(chr(10))[2])}".strip()
+    return found, None
+
+
+def _unpaired(
+    these: Sequence[Complaint], those: Sequence[Complaint], key: Callable[[Complaint], Hashable]
+) -> list[Complaint]:
+    partners = Counter(map(key, those))
+    left = []
+    for each in these:
+        partners[key(each)] -= 1
+        if partners[key(each)] < 0:
+            left.append(each)
+    return left
+
+
+def _finding(complaint: Complaint, linter: str) -> Finding:
+    return Finding(
+        id=finding_id(*complaint.kind, complaint.code),
+        path=complaint.path,
+        line=complaint.line,
+        end_line=complaint.line,
+        severity=complaint.severity,
+        title=one_line(complaint.message),
+        body=f"`{linter}` reports this on the head and not on the base.",
+        evidence="tool",
+        found_by="linter",
+        code=complaint.code[:400],
+    )

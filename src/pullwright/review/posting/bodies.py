@@ -1,0 +1,84 @@
+"""The text of our reviews and comments."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from pullwright import __version__
+from pullwright.domain.findings import SEVERITIES, Finding
+from pullwright.domain.markdown import fenced, folded, inert, inert_line, span
+from pullwright.review import wording
+from pullwright.review.formats.markdown import bullets, finding_blocks, folded_evidence, language_of
+from pullwright.review.outcome import Review
+from pullwright.review.posting.markers import Marker, Noted
+
+# GitHub's limit is 65,535 characters, or possibly bytes.
+BODY_BYTES = 65_000
+_SHORTENED = "*Shortened to fit GitHub's limit. `pullwright review` prints all of it.*"
+
+
+def fitted(blocks: Iterable[str], limit: int = BODY_BYTES) -> str:
+    """Whole blocks only, so that no fence or marker is cut. Those that do not fit are left out, and that is said."""
+    kept, room, is_short = [], limit - len(_SHORTENED), False
+    for block in filter(None, blocks):
+        size = len(block.encode()) + 2
+        if size <= room:
+            kept.append(block)
+            room -= size
+        else:
+            is_short = True
+    return "\n\n".join(kept + [_SHORTENED] * is_short)
+
+
+def replay_address(pull_url: str, finding: Finding) -> str:
+    """A comment's own address is not known until it is posted."""
+    return f"{pull_url}#pullwright-{finding.id}"
+
+
+def counts(findings: Sequence[Finding]) -> str:
+    severities = Counter(finding.severity for finding in findings)
+    return ", ".join(f"{severities[each]} {each}" for each in SEVERITIES if each in severities)
+
+
+def comment_body(finding: Finding, pull_url: str, *, can_suggest: bool) -> str:
+    """GitHub puts a suggestion in place of the commented lines, so it needs those to be the finding's."""
+    fix = ""
+    if finding.suggestion is not None:
+        plain = (
+            f"In place of {span(wording.location(finding))}:\n\n{fenced(finding.suggestion, language_of(finding.path))}"
+        )
+        fix = fenced(finding.suggestion, "suggestion") if can_suggest else plain
+    return fitted(
+        [
+            Marker(kind="finding", findings=[Noted.of(finding)]).line(),
+            f"**{finding.severity.capitalize()}: {inert_line(finding.title)}**",
+            inert(finding.body),
+            fix,
+            folded_evidence(finding, replay_address(pull_url, finding)),
+            f"<sub>Found by: {inert_line(finding.found_by)}</sub>",
+        ]
+    )
+
+
+def review_blocks(
+    review: Review, pull_url: str, *, in_full: Sequence[Finding], earlier: Sequence[Finding]
+) -> list[str]:
+    """`in_full` are the findings that have no comment; `earlier` were posted before, and get a line each."""
+    opinion = review.opinion
+    facts = [counts(review.findings)] if review.findings else []
+    facts += [f"score {opinion.score:.2f}"] if opinion and opinion.score is not None else []
+    facts += [f"{len(review.fixed)} fixed since the last review"] if review.fixed else []
+    still = [f"{each.severity.capitalize()}, `{wording.location(each)}`: {each.title}" for each in earlier]
+    footer = [*wording.footer(review), f"Pullwright {__version__}, at {(review.head or '')[:10]}."]
+    return [
+        f"### {inert_line(wording.headline(review))}",
+        " · ".join(facts),
+        bullets(wording.caveats(review)),
+        inert(opinion.summary) if opinion else "",
+        folded("Coverage and cost", bullets(footer)),
+        f"Still open:\n\n{bullets(still)}" if still else "",
+        *("\n\n".join(finding_blocks(each, replay_address(pull_url, each))) for each in in_full),
+    ]
+
+
+def fixed_reply(commit: str) -> str:
+    return f"{Marker(kind='fixed').line()}\n\nFixed as of {commit[:10]}."

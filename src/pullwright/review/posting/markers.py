@@ -1,0 +1,103 @@
+"""The hidden first line of everything that we post. Posts outlive releases, so this format only grows."""
+
+import base64
+import re
+import zlib
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from pullwright.domain.findings import Evidence, Finding, Proof, Severity, TestId
+from pullwright.domain.text import printable
+
+_MARKER = re.compile(r"<!-- pullwright:1 ([A-Za-z0-9+/=]+) -->")
+_LONGEST_MARKER = 30_000
+_LONGEST_JSON = 2_000_000
+
+
+class Noted(BaseModel):
+    """As much of a finding as it takes to know it again, check it again, and count it."""
+
+    id: str
+    path: str
+    line: int
+    severity: Severity
+    evidence: Evidence
+    found_by: str
+    title: str
+    body: str = ""
+    code: str = ""
+    tests: list[tuple[str, str]] = []
+    proof_code: str | None = None
+    needs_whole_suite: bool = False
+
+    @classmethod
+    def of(cls, finding: Finding) -> "Noted":
+        proof = finding.proof or Proof(())
+        return cls(
+            id=finding.id,
+            path=printable(finding.path),
+            line=finding.line,
+            severity=finding.severity,
+            evidence=finding.evidence,
+            found_by=finding.found_by,
+            title=printable(finding.title),
+            body=printable(finding.body),
+            code=printable(finding.code),
+            tests=[(printable(file), printable(name)) for file, name in proof.tests],
+            proof_code=proof.code and printable(proof.code),
+            needs_whole_suite=proof.needs_whole_suite,
+        )
+
+    def finding(self) -> Finding:
+        tests = tuple(TestId(*test) for test in self.tests)
+        proof = Proof(tests, self.proof_code, needs_whole_suite=self.needs_whole_suite) if tests else None
+        fields = self.model_dump(exclude={"tests", "proof_code", "needs_whole_suite"})
+        return Finding(**fields, end_line=self.line, proof=proof)
+
+
+class Marker(BaseModel):
+    """
+    review: `findings` are those in its body. `key` tells it from every other review.
+        `fixed` is filled in later, as they are.
+    finding: an inline comment, with its one finding.
+    fixed: our reply to that.
+    check: models have read `commit` but for `unread`. `fixed` names findings without a thread that are.
+        `is_unsure` voids what earlier checks say was read.
+    """
+
+    kind: Literal["review", "finding", "fixed", "check"]
+    key: str = ""
+    gate: str = ""
+    findings: list[Noted] = []
+    commit: str = ""
+    unread: list[str] = []
+    fixed: list[str] = []
+    is_unsure: bool = False
+
+    def line(self) -> str:
+        """Gives up detail until it fits: first proofs and code, then the last findings and the record of reading."""
+        marker = self
+        bare: dict[str, object] = {"body": "", "code": "", "tests": [], "proof_code": None}
+        while len(line := _line(marker)) > _LONGEST_MARKER:
+            findings = [each.model_copy(update=bare) for each in marker.findings]
+            if findings == marker.findings:
+                marker = marker.model_copy(update={"commit": "", "unread": [], "fixed": marker.fixed[-500:]})
+                findings = findings[: len(findings) * 3 // 4]
+            marker = marker.model_copy(update={"findings": findings})
+        return line
+
+
+def read_marker(body: str) -> Marker | None:
+    """Only at the very start: further down it may be someone's words that a post quotes."""
+    match = _MARKER.match(body)
+    try:
+        packed = base64.b64decode(match[1]) if match else b""
+        return Marker.model_validate_json(zlib.decompressobj().decompress(packed, _LONGEST_JSON))
+    except (ValidationError, ValueError, zlib.error):
+        return None
+
+
+def _line(marker: Marker) -> str:
+    packed = zlib.compress(marker.model_dump_json(exclude_defaults=True).encode())
+    return f"<!-- pullwright:1 {base64.b64encode(packed).decode()} -->"

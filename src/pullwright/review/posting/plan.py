@@ -1,0 +1,102 @@
+"""Deciding what to post. The plan is plain data, so a dry run can print it."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pullwright.domain.config import Config
+from pullwright.domain.diff import FileChange
+from pullwright.domain.findings import Finding
+from pullwright.domain.pulls import CheckResult, NewComment, Pull
+from pullwright.domain.text import valid
+from pullwright.review.outcome import Review
+from pullwright.review.posting import bodies, verdicts
+from pullwright.review.posting.markers import Marker, Noted
+from pullwright.review.posting.record import Posted, Record
+
+
+@dataclass(frozen=True)
+class NewReview:
+    """`body_alone` holds the comments' findings too, for when GitHub refuses the comments."""
+
+    body: str
+    comments: tuple[NewComment, ...]
+    body_alone: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`amended` holds new bodies for earlier reviews.
+
+    `thumb` is True to give a 👍, False to take ours back, and None to leave it."""
+
+    commit: str
+    check: CheckResult
+    review: NewReview | None
+    fixed: tuple[Posted, ...]
+    amended: tuple[tuple[int, str], ...]
+    outdated: tuple[str, ...]
+    thumb: bool | None
+
+
+def plan_posts(
+    review: Review, files: Sequence[FileChange], pull: Pull, record: Record, config: Config, *, checks_only: bool
+) -> Plan:
+    posted = {finding.id for finding in record.that_are("open")}
+    fixed = posted.intersection(review.fixed)
+    new = [finding for finding in review.findings if finding.id not in posted]
+    earlier = [finding for finding in review.findings if finding.id in posted]
+    comments: dict[str, NewComment] = {}
+    for finding in new:
+        if finding.severity != "low" and len(comments) < config.max_comments and (span := _span(finding, files)):
+            is_exact = span == (finding.line, finding.end_line)
+            text = bodies.comment_body(finding, pull.url, can_suggest=is_exact)
+            comments[finding.id] = NewComment(finding.path, *span, text)
+    in_body = [finding for finding in new if finding.id not in comments]
+
+    def body(in_full: Sequence[Finding]) -> str:
+        key = hashlib.sha256(f"{pull.head_sha} {len(record.reviews)}".encode()).hexdigest()[:16]
+        marker = Marker(kind="review", key=key, gate=review.gate, findings=[Noted.of(each) for each in in_full])
+        return bodies.fitted([marker.line(), *bodies.review_blocks(review, pull.url, in_full=in_full, earlier=earlier)])
+
+    is_clean = review.gate == "pass" and not review.findings and not review.no_model
+    last, last_marker = record.reviews[-1] if record.reviews else (None, None)
+    if is_clean:
+        is_news = last is None or last_marker is None or (last.commit, last_marker.gate) != (pull.head_sha, "pass")
+        worth_saying = config.when_clean == "comment" and is_news
+    else:
+        is_news = last_marker is None or last_marker.gate != review.gate
+        worth_saying = bool(new) or (is_news and not checks_only and (review.gate == "incomplete" or review.is_unsure))
+
+    # A summary stays unfolded while it is the only place where an open finding is spelled out.
+    needed = {record.findings[finding.id].review for finding in earlier}
+    stale = [each for each, _ in record.reviews if worth_saying or each.commit != pull.head_sha or is_clean]
+    stale = stale if worth_saying or config.when_clean == "react" or not is_clean else stale[:-1]
+    summary = bodies.fitted(bodies.review_blocks(review, pull.url, in_full=in_body, earlier=earlier))
+    return Plan(
+        commit=pull.head_sha,
+        check=verdicts.of_review(review, pull, record, summary, required=config.gate.required),
+        review=NewReview(body(in_body), tuple(comments.values()), body(new)) if worth_saying else None,
+        fixed=tuple(each for each in record.findings.values() if each.finding.id in fixed and each.comment),
+        amended=tuple(_amendments(record, fixed)),
+        outdated=tuple(each.node_id for each in stale if each.node_id not in record.folded | needed),
+        thumb=(config.when_clean == "react" or None) if is_clean else False,
+    )
+
+
+def _amendments(record: Record, fixed: set[str]) -> Iterator[tuple[int, str]]:
+    """A finding in a review's body has no thread to answer in, so that review's marker records its fix."""
+    for review, marker in record.reviews:
+        if mended := [each for each in fixed if record.findings[each].review == review.node_id]:
+            line = marker.model_copy(update={"fixed": sorted([*marker.fixed, *mended])}).line()
+            yield review.id, line + "".join(review.body.partition("\n")[1:])
+
+
+def _span(finding: Finding, files: Sequence[FileChange]) -> tuple[int, int] | None:
+    """The finding's lines that lie in one hunk: GitHub refuses a whole review for one line that does not."""
+    hunks = (hunk for file in files if file.path == finding.path == valid(file.path) for hunk in file.hunks)
+    for hunk in hunks:
+        lines = [row.new for row in hunk.rows() if row.sign != "-" and finding.line <= row.new <= finding.end_line]
+        if lines:
+            return lines[0], lines[-1]
+    return None

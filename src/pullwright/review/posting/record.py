@@ -1,0 +1,103 @@
+"""What earlier reviews did, read back from the pull request. There is no other record."""
+
+import hashlib
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pullwright.domain.findings import Finding
+from pullwright.domain.pulls import PostedCheck, PostedComment, PostedReview, Pull, Thread
+from pullwright.review.posting.forge import Forge
+from pullwright.review.posting.markers import Marker, read_marker
+
+UNSURE_TAG = " [unsure]"
+State = Literal["open", "fixed", "dismissed"]
+
+
+@dataclass(frozen=True)
+class Posted:
+    """A finding is in an inline `comment`, or in the body of the review whose node id is `review`."""
+
+    finding: Finding
+    state: State
+    comment: int | None = None
+    thread: Thread | None = None
+    review: str | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    """`checkpoint` is the newest record of what models have read. `verdict` is the newest check on the head."""
+
+    findings: dict[str, Posted] = field(default_factory=dict)
+    reviews: tuple[tuple[PostedReview, Marker], ...] = ()
+    folded: frozenset[str] = frozenset()
+    checkpoint: Marker | None = None
+    verdict: PostedCheck | None = None
+
+    def that_are(self, state: State) -> list[Finding]:
+        return [posted.finding for posted in self.findings.values() if posted.state == state]
+
+
+def check_key(pull: Pull) -> str:
+    """A check belongs to a commit, which other pull requests and other bases may share."""
+    return hashlib.sha256(f"{pull.ref.number} {pull.base_branch}".encode(errors="replace")).hexdigest()[:6]
+
+
+def read_tag(pull: Pull) -> str:
+    """Ends a commit status whose commit was read in full."""
+    return f" [read {check_key(pull)}]"
+
+
+def our_reviews(forge: Forge, believed: Collection[str]) -> tuple[tuple[PostedReview, Marker], ...]:
+    marked = ((review, read_marker(review.body)) for review in forge.reviews() if review.author.lower() in believed)
+    return tuple((review, marker) for review, marker in marked if marker and marker.kind == "review")
+
+
+def read_record(forge: Forge, pull: Pull, believed: Collection[str]) -> Record:
+    """`believed` holds, in lower case, the logins whose markers count."""
+    reviews, timeline = our_reviews(forge, believed), forge.timeline()
+    checks = [check for check in timeline.checks if check.author.lower() in believed]
+    markers = [marker for check in checks if (marker := _check_marker(check, pull))]
+    fixed = set(markers[-1].fixed if markers else ())
+    findings = {
+        noted.id: Posted(
+            noted.finding(), "fixed" if noted.id in fixed or noted.id in marker.fixed else "open", review=review.node_id
+        )
+        for review, marker in reviews
+        for noted in marker.findings
+    }
+    comments = [each for each in forge.comments() if each.author.lower() in believed] if reviews else []
+    marked = [(comment, marker) for comment in comments if (marker := read_marker(comment.body))]
+    answered = {comment.reply_to for comment, marker in marked if marker.kind == "fixed"}
+    threads = {thread.first_comment: thread for thread in timeline.threads}
+    for comment, marker in marked:
+        for noted in marker.findings if marker.kind == "finding" else ():
+            thread = threads.get(comment.id)
+            state = _state(forge, comment, thread, is_answered=comment.id in answered)
+            before = findings.get(noted.id)
+            # One that was fixed, came back, and went into a body that time, is open.
+            if not before or not (before.state == "dismissed" or (before.review and state == "fixed")):
+                findings[noted.id] = Posted(noted.finding(), state, comment.id, thread)
+    last = next((marker for marker in reversed(markers) if marker.commit or marker.is_unsure), None)
+    checkpoint = last if last and last.commit else None
+    verdict = next((check for check in reversed(checks) if check.commit == pull.head_sha), None)
+    return Record(findings, reviews, timeline.folded, checkpoint, verdict)
+
+
+def _check_marker(check: PostedCheck, pull: Pull) -> Marker | None:
+    if check.title.endswith(read_tag(pull)) and not check.text:
+        return Marker(kind="check", commit=check.commit)
+    if check.title.endswith(UNSURE_TAG) and not check.text:
+        return Marker(kind="check", is_unsure=True)
+    marker = read_marker(check.text)
+    return marker if marker and marker.kind == "check" and marker.key == check_key(pull) else None
+
+
+def _state(forge: Forge, comment: PostedComment, thread: Thread | None, *, is_answered: bool) -> State:
+    """A pull request's author can resolve threads too, so it matters who did."""
+    if comment.has_thumbs_down and any(map(forge.is_writer, forge.thumbs_down(comment.id))):
+        return "dismissed"
+    if is_answered:
+        return "fixed"
+    return "dismissed" if thread and thread.resolved_by and forge.is_writer(thread.resolved_by) else "open"

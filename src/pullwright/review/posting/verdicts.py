@@ -1,0 +1,84 @@
+"""What the check says."""
+
+from dataclasses import replace
+
+from pullwright.domain.errors import PullwrightError, first_error
+from pullwright.domain.findings import Finding
+from pullwright.domain.markdown import fenced, inert, inert_line, span
+from pullwright.domain.pulls import Annotation, CheckResult, PostedCheck, Pull
+from pullwright.domain.text import keep_ends, one_line, printable, valid
+from pullwright.review.outcome import Review
+from pullwright.review.posting.markers import Marker
+from pullwright.review.posting.record import UNSURE_TAG, Record, check_key, read_tag
+
+_MOST_ANNOTATIONS = 50
+_OVERRIDDEN = "Overridden by"
+
+
+def of_review(review: Review, pull: Pull, record: Record, summary: str, *, required: bool) -> CheckResult:
+    """GitHub lets `neutral` pass, so a required check fails whenever it would be that."""
+    score = review.opinion.score if review.opinion else None
+    gaps = review.reasons or tuple(filter(None, [review.no_model]))
+    marker = _marker(review, pull, record)
+    is_unfinished = review.gate != "tripped" and bool(gaps)
+    passed = "Passed" if score is None else f"Passed, with a score of {score:.2f}"
+    result = CheckResult(
+        conclusion="success" if not gaps else "neutral" if is_unfinished and not required else "failure",
+        title=one_line(gaps[0].cause) if gaps else passed + (", tests not run" if review.tests.not_run else ""),
+        summary=summary,
+        text=marker.line(),
+        tag=read_tag(pull) if marker.commit and not marker.unread else UNSURE_TAG * marker.is_unsure,
+        annotations=tuple(map(_annotation, review.findings[:_MOST_ANNOTATIONS])),
+        is_unfinished=is_unfinished,
+    )
+    before = record.verdict
+    if before and before.conclusion == "success" and before.title.startswith(_OVERRIDDEN):
+        return replace(result, conclusion="success", title=before.title.removesuffix(result.tag), is_unfinished=False)
+    return result
+
+
+def of_error(error: BaseException) -> CheckResult:
+    error = first_error(error)
+    if isinstance(error, KeyboardInterrupt):
+        error = PullwrightError("The review was stopped before it finished.")
+    words = str(error) if isinstance(error, PullwrightError) else f"Internal error: {type(error).__name__}: {error}"
+    summary = f"### The review failed\n\n{fenced(keep_ends(words, 4000), 'text')}"
+    return CheckResult("failure", one_line(words.partition("\n")[0]), summary, is_unfinished=True)
+
+
+def of_override(writer: str, reason: str) -> CheckResult:
+    summary = f"{span(writer)} overrode the gate for this commit:\n\n{inert(keep_ends(reason, 2000))}"
+    return CheckResult("success", one_line(f"{_OVERRIDDEN} {writer}: {reason}"), summary)
+
+
+def of_queue(pull: Pull, verdict: PostedCheck | None, *, required: bool) -> CheckResult:
+    """For a merge queue's commit: the pull request's own verdict."""
+    conclusion = verdict.conclusion if verdict else "neutral"
+    title = one_line(verdict.title.removesuffix(read_tag(pull)) if verdict else "Its head has not been reviewed")
+    return CheckResult(
+        "failure" if required and conclusion == "neutral" else conclusion,
+        title,
+        f"The verdict on pull request {pull.ref.number} at {pull.head_sha[:10]}: {inert_line(title)}",
+        is_unfinished=conclusion == "neutral",
+    )
+
+
+def _marker(review: Review, pull: Pull, record: Record) -> Marker:
+    """A review that is unsure or unfinished records nothing as read, so that the next one reads it again."""
+    opinion = review.opinion
+    is_read = not review.no_model and not review.is_unsure and not (opinion and opinion.unfinished)
+    unread = [valid(file.path) for file in review.files if file.counts and not file.reviewed]
+    fixed = {*review.fixed, *(each.id for each in record.that_are("fixed"))} - {each.id for each in review.findings}
+    marker = Marker(kind="check", key=check_key(pull), fixed=sorted(fixed), is_unsure=review.is_unsure)
+    return marker.model_copy(update={"commit": pull.head_sha, "unread": unread}) if is_read else marker
+
+
+def _annotation(finding: Finding) -> Annotation:
+    return Annotation(
+        path=valid(finding.path),
+        line=finding.line,
+        end_line=finding.end_line,
+        level="notice" if finding.severity == "low" else "warning" if finding.severity == "medium" else "failure",
+        title=one_line(finding.title),
+        message=keep_ends(printable(finding.body or finding.title), 4000),
+    )

@@ -1,0 +1,152 @@
+"""Running a model's test, and deciding what it shows."""
+
+import re
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pullwright.domain.findings import SUITE, TestId
+from pullwright.domain.paths import folders_of, is_source, stays_inside
+from pullwright.review.evidence import Evidence
+from pullwright.workspace.change import Change
+from pullwright.workspace.lab import Lab
+from pullwright.workspace.objects import REGULAR
+from pullwright.workspace.results import Results
+from pullwright.workspace.runners import proof_runner
+from pullwright.workspace.snapshot import File, Version
+from pullwright.workspace.suite import Suite
+
+_LONGEST_PROOF_S = 60
+_LONGEST_PROOF = 20_000
+_INTROSPECTION = re.compile(
+    r"\bget(?:source|sourcelines|sourcefile|file)\b|\b__code__\b|\blinecache\b|\bdis\.(?:dis|Bytecode|get_)"
+    r"|\.__file__|include_str!|Function\.prototype\.toString|\bgetdoc\b|\.__doc__"
+)
+_READS_FILES = re.compile(r"\bopen\(|\bread_(?:text|bytes|to_string)\b|\b[rR]eadFile|\bgrep\b")
+# No language that we know gets past this line, and nothing that reads mere text minds it.
+_POISON = b") ] } this line stops the file from running\n"
+
+Fix = tuple[str, File]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`mended` is whether the replacement makes the test pass, where that was tried."""
+
+    result: Literal["reproduced", "passes", "nothing"]
+    verdict: str
+    output: str = ""
+    mended: bool | None = None
+
+
+class Prover:
+    def __init__(self, change: Change, evidence: Evidence, lab: Lab, timeout_s: float) -> None:
+        self._change = change
+        self._lab = lab
+        self._suite = evidence.suite
+        self._known = evidence.results
+        self._timeout_s = min(timeout_s, _LONGEST_PROOF_S + (self._known.run.seconds if self._known else 0))
+        self._trials: dict[object, Trial] = {}
+        self._lock = threading.Lock()
+
+    def trial(self, path: str, code: str, fix: Fix | None, *, about: str | None) -> Trial:
+        """`about` is the file that the finding is on, if that is known."""
+        paths = [about] if about else [file.path for file in self._change.files if not file.path.endswith(".md")]
+        # For a data file, reading it is using it.
+        must_run_code = all(map(is_source, paths))
+        with self._lock:
+            if (path, code, fix, must_run_code) not in self._trials:
+                self._trials[path, code, fix, must_run_code] = self._trial(path, code, fix, must_run_code)
+            return self._trials[path, code, fix, must_run_code]
+
+    def breaks(self, fix: Fix) -> TestId | None:
+        """A test that passes on the head and, twice over, not with the replacement."""
+        if not self._suite or not self._known:
+            return None
+        fixed = Version(self._change.head).edited(dict([fix]))
+        timeout_s = min(self._suite.timeout_s, 5 * self._known.run.seconds + 10)
+        failures = self._suite.run(fixed, timeout_s=timeout_s).failures
+        broken = [test for test in failures if self._known.outcome(test) == "passed"]
+        if not broken:
+            return None
+        again = self._suite.run(fixed, broken, timeout_s=timeout_s)
+        return next((test for test in broken if again.fails(test)), None)
+
+    def _trial(self, path: str, code: str, fix: Fix | None, must_run_code: bool) -> Trial:
+        change = self._change
+        runner = proof_runner(path, change.head, self._suite.runner if self._suite else None)
+        if problem := self._objection(path, code) or (runner is None and "there is no way to run such a file"):
+            return Trial("nothing", f"Proves nothing: {problem}.")
+        assert runner
+        suite = Suite(self._lab, runner, self._timeout_s)
+        proof = {path: File(REGULAR, code.encode())}
+
+        def run(version: Version) -> Results:
+            return suite.run(version.edited(proof), [TestId(path, "")])
+
+        head = Version(change.head)
+        on_head = run(head)
+        tests = self._its_tests(path, on_head)
+        failing = [test for test in tests if on_head.fails(test)]
+        if not failing:
+            if any(on_head.outcome(test) == "passed" for test in tests):
+                return Trial("passes", "The test passes on the head.")
+            return Trial("nothing", "Proves nothing: no test in it ran.", on_head.message(SUITE))
+
+        def passes(version: Version) -> bool:
+            results = run(version)
+            ran = self._its_tests(path, results)
+            # A file that did not load on the head has no names to compare, so all of it must pass.
+            whole = bool(ran) and all(results.outcome(test) == "passed" for test in ran)
+            return any(results.outcome(test) == "passed" if test.name else whole for test in failing)
+
+        output = on_head.message(failing[0])
+        sides = {"on the base": Version(change.base)} | (
+            {"with the replacement": head.edited(dict([fix]))} if fix else {}
+        )
+        passing = [where for where, version in sides.items() if passes(version)]
+        mended = "with the replacement" in passing if fix else None
+        if not passing:
+            return Trial("nothing", f"Proves nothing: it fails on the head, and {' and '.join(sides)} too.", output)
+        poisoned = self._poisoned(sides[passing[0]], fix) if must_run_code else None
+        if poisoned and passes(poisoned):
+            return Trial("nothing", "Proves nothing: it never runs the changed code.", output)
+        if passes(head):
+            return Trial("nothing", "Proves nothing: it fails on the head only some of the time.", output)
+        but = "".join(f", but fails {where}" for where in sides if where not in passing)
+        return Trial("reproduced", f"Fails on the head and passes {' and '.join(passing)}{but}.", output, mended)
+
+    def _objection(self, path: str, code: str) -> str | None:
+        files = (self._change.head.entries, self._change.base.entries)
+        if not stays_inside(path) or not re.fullmatch(r"\w[\w./-]{0,200}", path):
+            return "its path must be a plain one inside the repository"
+        if any(name in each for each in files for name in (path, *folders_of(path))):
+            return "that path is taken; a proof is a new file"
+        if len(code) > _LONGEST_PROOF:
+            return "it is too long"
+        names = [file.path.rpartition("/")[2] for file in self._change.files if is_source(file.path)]
+        without_imports = re.sub(r"(?:from|require\(|import\(?)\s*['\"][^'\"]*['\"]", "", code)
+        if _INTROSPECTION.search(code) or (
+            _READS_FILES.search(code) and any(name in without_imports for name in names)
+        ):
+            return "it inspects source text, where it should run the code"
+        return None
+
+    def _its_tests(self, path: str, results: Results) -> Sequence[TestId]:
+        """Some runners run other tests beside the file that they were given, and some name none."""
+        if own := [test for test in results.outcomes if test.file == path]:
+            return own
+        if not results.outcomes and results.total is None:
+            return [SUITE]
+        known = self._known.outcomes if self._known else {}
+        return [test for test in results.outcomes if test not in known]
+
+    def _poisoned(self, version: Version, fix: Fix | None) -> Version | None:
+        """The same text, but unable to run. None if the change has no source file."""
+        paths = {path for file in self._change.files for path in (file.path, file.old_path)}
+        paths |= {fix[0]} if fix else set()
+        if not any(map(is_source, paths)):
+            return None
+        files = {path: version.file(path) for path in paths if is_source(path)}
+        return version.edited({path: File(file.mode, _POISON + file.data) for path, file in files.items() if file})

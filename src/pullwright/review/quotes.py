@@ -1,0 +1,89 @@
+"""Finding a model's quote in the file, and fitting its replacement to those lines."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+_NUMBERING = re.compile(r"\s*\d+ ?[ +]?\|")
+_SHORTEST_FRAGMENT = 8
+
+
+@dataclass(frozen=True)
+class Quote:
+    """`before` and `after` are the parts of the first and last line that the model left out."""
+
+    line: int
+    end_line: int
+    quoted: tuple[str, ...]
+    before: str = ""
+    after: str = ""
+
+
+def locate(quote: str, lines: Sequence[str], *, near: int, changed: Collection[int]) -> Quote | None:
+    """Spacing and blank lines do not matter. Of several places, one on a changed line wins, then the nearest."""
+    quoted = [line for line in _unnumbered(quote) if line.strip()]
+    wanted = [_squeezed(line) for line in quoted]
+    if not any(re.search(r"\w", line) for line in wanted):
+        return None
+    numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
+    have = [_squeezed(lines[number - 1]) for number in numbers]
+    places = [
+        Quote(numbers[index], numbers[index + len(wanted) - 1], tuple(quoted))
+        for index, line in enumerate(have)
+        if line == wanted[0] and have[index : index + len(wanted)] == wanted
+    ]
+    fragment = quoted[0].strip()
+    if not places and len(quoted) == 1 and len(fragment) >= _SHORTEST_FRAGMENT:
+        splits = ((number, lines[number - 1].removesuffix("\r").partition(fragment)) for number in numbers)
+        places = [
+            Quote(number, number, (fragment,), before, after) for number, (before, found, after) in splits if found
+        ]
+
+    def distance(place: Quote) -> tuple[bool, bool, int]:
+        is_changed = any(number in changed for number in range(place.line, place.end_line + 1))
+        return not place.line <= near <= place.end_line, not is_changed, abs(place.line - near)
+
+    return min(places, key=distance, default=None)
+
+
+def fit(replacement: str, quote: Quote, lines: Sequence[str]) -> list[str]:
+    """The lines that take the quoted lines' place, without the neighbours that models like to repeat."""
+    new = _indented(replacement, quote, lines)
+    above = [line.removesuffix("\r") for line in lines[: quote.line - 1]]
+    quoted = lines[quote.line - 1].removesuffix("\r")
+    for size in range(min(len(above), len(new) - 1), 0, -1):
+        if new[:size] == above[-size:] and new[0] != quoted and re.search(r"\w", "".join(new[:size])):
+            return new[size:]
+    return new
+
+
+def _indented(replacement: str, quote: Quote, lines: Sequence[str]) -> list[str]:
+    new = _unnumbered(replacement.removesuffix("\n")) if replacement else []
+    if quote.before or quote.after:
+        whole_line = bool(quote.before.strip()) and replacement.lstrip().startswith(quote.before.lstrip())
+        if not whole_line:
+            return (quote.before + "\n".join(new).strip() + quote.after).split("\n")
+    actual = _indent(lines[quote.line - 1].lstrip("\ufeff"))
+    first = next((index for index, line in enumerate(new) if line.strip()), None)
+    if first is None or _indent(quote.quoted[0]) == actual or _indent(new[first]) == actual:
+        return new
+    if len(quote.quoted) > 1 and _indent(quote.quoted[-1]) == _indent(lines[quote.end_line - 1]):
+        # Only the first line lost its indentation, as when a string is trimmed.
+        return [*new[:first], actual + new[first].lstrip(), *new[first + 1 :]]
+    lost = min(_indent(quote.quoted[0]), _indent(new[first]), key=len)
+    return [actual + line.removeprefix(lost) if line.strip() else "" for line in new]
+
+
+def _unnumbered(text: str) -> list[str]:
+    lines = text.replace("\r\n", "\n").split("\n")
+    if all(_NUMBERING.match(line) for line in lines if line.strip()):
+        return [_NUMBERING.sub("", line, count=1) for line in lines]
+    return lines
+
+
+def _squeezed(line: str) -> str:
+    return " ".join(line.replace("\ufeff", "").replace("\u240d", " ").replace("\u2400", "\0").split())
+
+
+def _indent(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]

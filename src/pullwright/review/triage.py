@@ -1,0 +1,96 @@
+"""Which changed files are worth reading, and in what order."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from pathspec import GitIgnoreSpec
+
+from pullwright.domain.diff import FileChange
+from pullwright.domain.limits import MAX_FILE_BYTES, MIB
+from pullwright.domain.paths import declares_dependencies, is_source, is_test, stem
+from pullwright.review.outcome import FileCoverage
+from pullwright.workspace.change import Change
+from pullwright.workspace.objects import Tree
+
+_BUILT_IN = {
+    "lock file": "*.lock *.lockb package-lock.json npm-shrinkwrap.json pnpm-lock.yaml go.sum pylock.toml",
+    "build output": "dist/ build/ node_modules/ __pycache__/",
+    "minified": "*.min.js *.min.mjs *.min.css *.js.map *.css.map",
+    "generated": "generated/ __generated__/ *.generated.* *_pb2.py *_pb2.pyi *_pb2_grpc.py *.pb.go",
+}
+_GENERATED_HEADER = re.compile(
+    rb"^\W{1,8}(?:@generated\b|code generated .*do not edit|(?:this file (?:is|was) )?"
+    rb"(?:auto(?:matically)?[- ]?)?generated (?:by|from|file).*do not (?:edit|modify))",
+    re.IGNORECASE | re.MULTILINE,
+)
+_SENSITIVE = re.compile(
+    r"auth|login|passw|secret|token|crypt|permission|session|pay|billing|sql|migrat|shell|exec|upload|workflows/",
+    re.IGNORECASE,
+)
+
+
+def triage(change: Change, ignore_paths: Sequence[str]) -> dict[str, FileCoverage]:
+    """Every changed file. Those marked `reviewed` are the ones that can be."""
+    rules = {kind: GitIgnoreSpec.from_lines(patterns.split()) for kind, patterns in _BUILT_IN.items()}
+    rules["ignore_paths"] = GitIgnoreSpec.from_lines(ignore_paths)
+    rules["generated, by .gitattributes"] = _marked_generated(change.base)
+    return {file.path: _coverage(file, _ignored_as(file, rules, change.base)) for file in change.files}
+
+
+def riskiest(files: Sequence[FileChange], limit: int, *, suspect: Collection[str]) -> list[FileChange]:
+    """Riskiest first, with each file next to its tests and namesakes."""
+    ranked = sorted(files, key=lambda file: (-_risk(file, suspect), -file.size, file.path))[:limit]
+    groups: dict[str, list[FileChange]] = {}
+    for file in ranked:
+        groups.setdefault(stem(file.path), []).append(file)
+    return [file for group in groups.values() for file in group]
+
+
+def _risk(file: FileChange, suspect: Collection[str]) -> int:
+    path = file.path
+    if is_test(path):
+        return 1
+    if path.endswith((".md", ".rst", ".txt", ".adoc")) and not declares_dependencies(path):
+        return 0
+    return 2 + 2 * is_source(path) + 3 * bool(_SENSITIVE.search(path)) + 4 * (path in suspect)
+
+
+def _coverage(file: FileChange, ignored_as: str | None) -> FileCoverage:
+    if ignored_as:
+        return FileCoverage(file.path, file.status, False, f"ignored: {ignored_as}", counts=False)
+    if file.content in ("binary", "submodule"):
+        return FileCoverage(file.path, file.status, False, file.content, counts=False)
+    if file.content == "too_large":
+        reason = f"larger than the limit of {MAX_FILE_BYTES // MIB} MiB; add it to ignore_paths"
+        return FileCoverage(file.path, file.status, False, reason, counts=file.new is not None)
+    unchanged = {"renamed": f"renamed from {file.old_path}, content unchanged", "modified": "only its mode changed"}
+    return FileCoverage(file.path, file.status, True, None if file.hunks else unchanged.get(file.status, "empty"))
+
+
+def _ignored_as(file: FileChange, rules: dict[str, GitIgnoreSpec], base: Tree) -> str | None:
+    """Only the base has a say, and moving a file to an ignored place does not hide its edits."""
+    if rules["ignore_paths"].check_file(file.path).include is False:
+        return None
+    if any(spec.match_file(file.old_path) for spec in rules.values()):
+        for kind, spec in rules.items():
+            if spec.match_file(file.path):
+                return kind
+    if file.status == "modified" and file.content != "binary" and file.content != "submodule":
+        start = base.read(file.path) or base.objects.peek(base.entries[file.path].oid, 600)
+        if _GENERATED_HEADER.search(start[:600]):
+            return "generated"
+    return None
+
+
+def _marked_generated(base: Tree) -> GitIgnoreSpec:
+    patterns = []
+    for line in base.text(".gitattributes").lstrip("\ufeff").splitlines():
+        pattern, *attributes = line.split() or [""]
+        if {"linguist-generated", "linguist-generated=true"}.intersection(attributes):
+            patterns.append(pattern)
+        elif {"-linguist-generated", "linguist-generated=false"}.intersection(attributes):
+            patterns.append(f"!{pattern}")
+    try:
+        return GitIgnoreSpec.from_lines(patterns)
+    except (ValueError, re.error):
+        return GitIgnoreSpec.from_lines([])
