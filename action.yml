@@ -1,0 +1,75 @@
+name: Pullwright
+description: Reviews a pull request, runs its code in a sandbox, and proves what it finds.
+branding: {icon: check-circle, color: green}
+
+inputs:
+  anthropic-api-key:
+    description: Anthropic's key. With no key and no base-url, only the tests, linters and scans run.
+  openai-api-key:
+    description: The key of OpenAI, or of the server at base-url.
+  base-url:
+    description: The address of the model's server.
+  model:
+    description: PROVIDER:NAME, for all roles. By default the config chooses.
+  github-token:
+    description: The token that reads the pull request and posts the review.
+    default: ${{ github.token }}
+  config-path:
+    description: The config's path in the repository. It is read from the base branch.
+    default: .pullwright.yml
+  sandbox:
+    description: auto, or none to run the change's code unconfined, where it can read the job's secrets.
+    default: auto
+  forks:
+    description: on-request lets a writer's comment review a fork's pull request; skip does not.
+    default: on-request
+
+outputs:
+  score:
+    description: The judge's score from 0 to 1, or empty.
+    value: ${{ steps.review.outputs.score }}
+  gate:
+    description: pass, tripped, incomplete or skipped.
+    value: ${{ steps.review.outputs.gate || steps.resolve.outputs.gate }}
+  cost-usd:
+    description: What the models cost, or empty.
+    value: ${{ steps.review.outputs.cost-usd }}
+  review-url:
+    description: The review that was posted, or empty.
+    value: ${{ steps.review.outputs.review-url }}
+
+runs:
+  using: composite
+  steps:
+    - name: Install Pullwright
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/script/action-install" "$RUNNER_TEMP/pullwright"'
+
+    - name: Decide whether to review
+      id: resolve
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.github-token }}
+        INPUT_CONFIG_PATH: ${{ inputs.config-path }}
+        INPUT_FORKS: ${{ inputs.forks }}
+      run: exec "$RUNNER_TEMP/pullwright/env/bin/python" -I -m pullwright action resolve
+
+    - name: Ready the sandbox
+      if: steps.resolve.outputs.run == 'true' && inputs.sandbox != 'none' && runner.os == 'Linux'
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/script/action-sandbox"'
+
+    - name: Review
+      id: review
+      if: steps.resolve.outputs.run == 'true'
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.github-token }}
+        INPUT_ANTHROPIC_API_KEY: ${{ inputs.anthropic-api-key }}
+        INPUT_OPENAI_API_KEY: ${{ inputs.openai-api-key }}
+        INPUT_BASE_URL: ${{ inputs.base-url }}
+        INPUT_MODEL: ${{ inputs.model }}
+        INPUT_CONFIG_PATH: ${{ inputs.config-path }}
+        INPUT_SANDBOX: ${{ inputs.sandbox }}
+        INPUT_FORKS: ${{ inputs.forks }}
+      run: exec "$RUNNER_TEMP/pullwright/env/bin/python" -I -m pullwright action review

@@ -1,0 +1,1 @@
+"""The GitHub Action: from an event to a job, and from its result to the runner."""

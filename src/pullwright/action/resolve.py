@@ -1,0 +1,86 @@
+"""Which events start work, and what kind."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from pullwright.domain import yamlfile
+from pullwright.domain.config import Config
+from pullwright.domain.errors import ConfigError, LimitError
+from pullwright.domain.pulls import Event, Pull
+from pullwright.github.pulls import PullApi
+
+LABEL = "pullwright:review"
+Forks = Literal["on-request", "skip"]
+
+_COMMAND = re.compile(r"/pullwright[ \t]+(review|override)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Skip:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Work:
+    """`pull` is there if the event or the decision brought it."""
+
+    kind: Literal["review", "full", "recheck", "override", "queue"]
+    head_sha: str
+    pull: Pull | None = None
+    reason: str = ""
+    required: bool = False
+
+
+def resolve(event: Event, api: PullApi | None, *, forks: Forks, config_name: str) -> Work | Skip:
+    """`api` is None for an event that is about no pull request."""
+    if api and event.pull:
+        return _on_pull(event, event.pull, api, forks, config_name)
+    if api and (event.name, event.action) == ("issue_comment", "created"):
+        return _on_comment(event, api, forks)
+    if api and (event.name, event.action) == ("merge_group", "checks_requested"):
+        config = _config(api, event, config_name)
+        if config is None or config.gate.required or config.on_push != "none":
+            return Work("queue", event.queue_sha, required=config is None or config.gate.required)
+        return Skip("neither `on_push` nor `gate.required` asks for a check in the merge queue")
+    return Skip(f"{event.name} {event.action}".strip() + " starts no review")
+
+
+def _on_pull(event: Event, pull: Pull, api: PullApi, forks: Forks, config_name: str) -> Work | Skip:
+    if event.action not in ("opened", "ready_for_review", "labeled", "synchronize"):
+        return Skip(f"pull_request {event.action} starts no review")
+    if event.action == "labeled" and event.label.lower() != LABEL:
+        return Skip(f"the label is not {LABEL}")
+    if event.action == "opened" and pull.is_draft:
+        return Skip("the pull request is a draft")
+    if pull.is_fork:
+        hint = "" if forks == "skip" else "; a writer can comment `/pullwright review`"
+        return Skip(f"a fork's pull request gets no secrets{hint}")
+    config = _config(api, event, config_name) if event.action == "synchronize" else None
+    if config is None or config.gate.required:
+        return Work("review", pull.head_sha, pull)
+    if config.on_push == "none" or pull.is_draft:
+        return Skip("the pull request is a draft" if pull.is_draft else "`on_push` is `none`")
+    return Work(config.on_push, pull.head_sha, pull)
+
+
+def _on_comment(event: Event, api: PullApi, forks: Forks) -> Work | Skip:
+    command = _COMMAND.fullmatch(event.comment.strip())
+    if command is None:
+        return Skip("the comment does not start with `/pullwright review`")
+    if not api.is_writer(event.commenter):
+        return Skip("the comment's author has no write access")
+    pull, rest = api.pull(), command[2] or ""
+    if command[1].lower() == "override":
+        return Work("override", pull.head_sha, pull, rest) if rest else Skip("`/pullwright override` needs a reason")
+    if pull.is_fork and forks == "skip":
+        return Skip("the pull request is a fork's, and `forks` is `skip`")
+    return Work("full" if rest.lower().split()[:1] == ["full"] else "review", pull.head_sha, pull)
+
+
+def _config(api: PullApi, event: Event, name: str) -> Config | None:
+    """None if it is broken: the work then goes ahead, so that the error shows in the check."""
+    try:
+        return yamlfile.load(Config, api.file(name, event.base_branch), name=name)
+    except (ConfigError, LimitError):
+        return None

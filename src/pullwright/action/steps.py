@@ -1,0 +1,201 @@
+"""The Action's two steps. Each exits 0 when it skipped or published, whatever the gate, and 1 on an error."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pullwright.action.resolve import LABEL, Forks, Skip, Work, resolve
+from pullwright.action.runner import Runner
+from pullwright.app.files import read_at_most
+from pullwright.app.jobs import Job, start_job
+from pullwright.app.pulls import Order, Reviewed, believed_authors, completed_on_error, connect, review_pull
+from pullwright.app.settings import load_settings
+from pullwright.domain.config import CONFIG_NAME
+from pullwright.domain.errors import Forbidden, ForgeError, PullwrightError, UsageError
+from pullwright.domain.limits import MIB
+from pullwright.domain.markdown import fenced, folded, inert_line
+from pullwright.domain.paths import stays_inside
+from pullwright.domain.pulls import CheckResult, Event
+from pullwright.domain.text import count, keep_ends
+from pullwright.github.checks import Check
+from pullwright.github.payloads import read_event
+from pullwright.github.pulls import PullApi
+from pullwright.review import wording
+from pullwright.review.formats.markdown import markdown_blocks
+from pullwright.review.posting import verdicts
+from pullwright.review.posting.plan import Plan
+from pullwright.review.posting.record import read_record
+from pullwright.workspace.checkout import Checkout
+
+_LARGEST_EVENT = 25 * MIB
+_READ_ONLY = "The token is read-only, so the result is in this summary alone."
+
+
+@dataclass(frozen=True)
+class Step:
+    """None stands for what the runner's variables say."""
+
+    environ: Mapping[str, str]
+    event_file: Path | None = None
+    event_name: str | None = None
+    repository: str | None = None
+    workspace: Path | None = None
+    local_diff: bool = False
+    dry_run: bool = False
+
+    def input(self, name: str) -> str | None:
+        return self.environ.get(f"INPUT_{name}", "").strip() or None
+
+    @property
+    def config_name(self) -> str:
+        name = (self.input("CONFIG_PATH") or CONFIG_NAME).removeprefix("./")
+        if not stays_inside(name):
+            raise UsageError("`config-path` must be a path inside the repository.")
+        return name
+
+    @property
+    def forks(self) -> Forks:
+        if self.input("FORKS") not in (None, "on-request", "skip"):
+            raise UsageError("`forks` must be on-request or skip.")
+        return "skip" if self.input("FORKS") == "skip" else "on-request"
+
+    def event(self) -> Event:
+        file = self.event_file or self.environ.get("GITHUB_EVENT_PATH")
+        name = self.event_name or self.environ.get("GITHUB_EVENT_NAME")
+        repository = self.repository or self.environ.get("GITHUB_REPOSITORY")
+        if not (file and name and repository):
+            raise UsageError("There is no workflow event.", "Pass --event, --event-name and --repository.")
+        try:
+            return read_event(name, json.loads(read_at_most(Path(file), _LARGEST_EVENT)), repository)
+        except ValueError as error:
+            raise UsageError(f"{file} is not JSON of at most 25 MiB: {error}.", "Save the event's payload.") from None
+
+    def model_environ(self) -> dict[str, str]:
+        """The job's variables, under the inputs. `base-url` is for the model's provider, or else the key's."""
+        model = self.input("MODEL") or ("anthropic:" if self.input("ANTHROPIC_API_KEY") else "openai:")
+        provider = "ANTHROPIC" if model.startswith(("anthropic:", "claude")) else "OPENAI"
+        given = {name: self.input(name) for name in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")}
+        given[f"{provider}_BASE_URL"] = self.input("BASE_URL")
+        return {**self.environ, **{name: value for name, value in given.items() if value}}
+
+
+def run_resolve(step: Step) -> int:
+    def announce(runner: Runner, _event: Event, _api: PullApi, work: Work) -> None:
+        runner.outputs(run="true", head_sha=work.head_sha)
+
+    return _run(step, announce)
+
+
+def run_review(step: Step) -> int:
+    def do(runner: Runner, event: Event, api: PullApi, work: Work) -> None:
+        environ = step.model_environ()
+        try:
+            try:
+                settings = load_settings(environ, model=step.input("MODEL"), sandbox=step.input("SANDBOX"))
+            except UsageError as error:
+                raise UsageError(error.cause.replace("--", "The input ", 1), error.remedy) from None
+            with start_job(settings, environ, runner.progress) as job:
+                if work.kind in ("override", "queue"):
+                    _pass_verdict(step, runner, job, event, api, work)
+                else:
+                    _review(step, runner, job, api, work)
+        finally:
+            if event.action == "labeled" and not step.dry_run:
+                with suppress(ForgeError):
+                    api.remove_label(LABEL)
+
+    return _run(step, do)
+
+
+def _run(step: Step, act: Callable[[Runner, Event, PullApi, Work], None]) -> int:
+    runner = Runner(step.environ, step.dry_run)
+    try:
+        with ExitStack() as stack:
+            event = step.event()
+            api = stack.enter_context(connect(event.ref, step.environ)) if event.ref else None
+            work = resolve(event, api, forks=step.forks, config_name=step.config_name)
+            if isinstance(work, Skip):
+                head = event.pull.head_sha if event.pull else event.queue_sha
+                runner.annotate("notice", f"Skipped: {work.reason}.")
+                runner.summary(inert_line(f"Pullwright skipped this run: {work.reason}."))
+                runner.outputs(run="false", head_sha=head, gate="skipped")
+            elif api:
+                act(runner, event, api, work)
+    except (Exception, KeyboardInterrupt) as error:
+        if step.environ.get("PULLWRIGHT_DEBUG") and not isinstance(error, PullwrightError | KeyboardInterrupt):
+            raise
+        failed = verdicts.of_error(error)
+        runner.annotate("error", str(error) if isinstance(error, PullwrightError) else failed.title)
+        runner.summary(failed.summary)
+        return 1
+    return 0
+
+
+def _review(step: Step, runner: Runner, job: Job, api: PullApi, work: Work) -> None:
+    folder = step.workspace or Path(step.environ.get("GITHUB_WORKSPACE", "."))
+    checkout = Checkout.find(folder) if step.local_diff or (folder / ".git").exists() else None
+    order = Order(
+        not step.dry_run, work.kind == "full", work.kind == "recheck", step.config_name, checkout, step.local_diff
+    )
+    # A queued run reviews the head as it is now; a saved event names its own.
+    reviewed = review_pull(job, api, work.pull if step.local_diff and work.pull else api.pull(), order)
+    is_read_only = bool(reviewed.check_refused) and isinstance(reviewed.failure, Forbidden | None) and not reviewed.url
+    _report(runner, reviewed, _READ_ONLY if is_read_only else "")
+    if step.dry_run:
+        runner.log(_described(reviewed.plan))
+    if reviewed.failure and not is_read_only:
+        raise reviewed.failure
+    if reviewed.check_refused and not is_read_only:
+        runner.annotate("warning", "No check was set. Give the job `checks: write`.")
+
+
+def _report(runner: Runner, reviewed: Reviewed, note: str) -> None:
+    review, opinion = reviewed.review, reviewed.review.opinion
+    dropped = [
+        f"{each.path}: {each.title} ({each.stage}: {each.reason})" for each in (opinion.dropped if opinion else ())
+    ]
+    traces = [
+        folded(title, fenced(keep_ends("\n".join(lines), 100_000), "text"))
+        for title, lines in (("Steps and tool calls", runner.trace), ("Dropped claims", dropped))
+        if lines
+    ]
+    runner.summary(note, *markdown_blocks(review), *traces)
+    runner.log(f"{wording.headline(review)}. {note}".strip())
+    score, cost = (opinion.score, opinion.cost_usd) if opinion else (None, None)
+    values = {"score": "" if score is None else f"{score:g}", "cost-usd": "" if cost is None else f"{cost:.4f}"}
+    runner.outputs(gate=review.gate, **values, **{"review-url": reviewed.url or ""})
+
+
+def _pass_verdict(step: Step, runner: Runner, job: Job, event: Event, api: PullApi, work: Work) -> None:
+    def decide(me: str) -> CheckResult:
+        if work.kind == "override":
+            return verdicts.of_override(event.commenter, work.reason)
+        pull = api.pull()
+        return verdicts.of_queue(
+            pull, read_record(api, pull, believed_authors(job, me)).verdict, required=work.required
+        )
+
+    check = Check(api, work.head_sha)
+    if step.dry_run:
+        result = decide(check.author)
+    else:
+        with completed_on_error(check):
+            check.start()
+            if check.refused:
+                raise check.refused
+            check.finish(result := decide(check.author))
+    runner.summary(result.summary)
+    runner.outputs(
+        gate="incomplete" if result.is_unfinished else "pass" if result.conclusion == "success" else "tripped"
+    )
+
+
+def _described(plan: Plan) -> str:
+    lines = ["Dry run. This would be posted:", f"Check: {plan.check.conclusion}: {plan.check.title}"]
+    if plan.review:
+        lines.append(f"Review on {plan.commit[:10]}, with {count(len(plan.review.comments), 'comment')}")
+        lines += (f"Comment on {each.path}:{each.line}" for each in plan.review.comments)
+    lines += (f"Reply that this is fixed: {each.finding.title}" for each in plan.fixed)
+    return "\n".join([*lines, *(["A thumbs-up"] if plan.thumb else [])])

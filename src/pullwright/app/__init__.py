@@ -1,0 +1,1 @@
+"""The operator's settings, and whole jobs for any entrance."""

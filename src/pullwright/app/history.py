@@ -1,0 +1,78 @@
+"""The last reviews, kept so that their proofs can be replayed. Each is its JSON output, plus `checkout`."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import platformdirs
+
+from pullwright.domain.errors import UsageError
+from pullwright.domain.findings import Proof
+from pullwright.domain.text import one_line, valid
+from pullwright.review.formats.json_v1 import dumps, proof_from_json, to_json
+from pullwright.review.outcome import Review
+
+KEPT_REVIEWS = 50
+
+
+@dataclass(frozen=True)
+class Remembered:
+    id: str
+    title: str
+    evidence: str
+    proof: Proof | None
+    checkout: str
+
+
+def folder() -> Path:
+    return platformdirs.user_cache_path("pullwright") / "reviews"
+
+
+def keep(review: Review, checkout: Path) -> Review:
+    """The review, with a note if it could not be kept."""
+    try:
+        _save(review, checkout)
+    except OSError as error:
+        return replace(
+            review, notes=(*review.notes, f"This review cannot be replayed: {error.strerror} in {folder()}.")
+        )
+    return review
+
+
+def _save(review: Review, checkout: Path) -> None:
+    if not review.findings:
+        return
+    folder().mkdir(parents=True, exist_ok=True, mode=0o700)
+    path = folder() / f"{time.time_ns():020}-{os.getpid()}.json"
+    partial = path.with_suffix(".partial")
+    partial.write_text(dumps(to_json(review) | {"checkout": str(checkout)}))
+    partial.replace(path)
+    for old in sorted(folder().glob("*.json"))[:-KEPT_REVIEWS]:
+        old.unlink(missing_ok=True)
+
+
+def find(prefix: str, checkout: Path) -> Remembered:
+    """The newest finding whose id starts with `prefix`: from this checkout if there is one, and with a proof."""
+    found = [each for each in _remembered() if len(prefix) >= 4 and each.id.startswith(prefix.lower())]
+    if not found:
+        raise UsageError(
+            f'No recent review has a finding "{one_line(prefix, 40)}".',
+            f"The last {KEPT_REVIEWS} reviews with findings are kept. Run `pullwright review` again for its id.",
+        )
+    if len(ids := sorted({each.id for each in found})) > 1:
+        raise UsageError(f'"{prefix}" could mean {" or ".join(ids)}.', "Give the whole id.")
+    return min(found, key=lambda each: (each.checkout != valid(str(checkout)), each.proof is None))
+
+
+def _remembered() -> Iterator[Remembered]:
+    for path in sorted(folder().glob("*.json"), reverse=True):
+        try:
+            review = json.loads(path.read_bytes())
+            for each in review["findings"]:
+                proof = proof_from_json(each["proof"]) if each["proof"] else None
+                yield Remembered(str(each["id"]), str(each["title"]), each["evidence"], proof, review["checkout"])
+        except (OSError, ValueError, KeyError, TypeError):
+            continue  # A damaged cache file must not hide the others.

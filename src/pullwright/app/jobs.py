@@ -1,0 +1,87 @@
+"""What every job needs: a scratch folder, a lab to run code in, and a way to stop."""
+
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pullwright.app.models import Roles, models_for
+from pullwright.app.settings import Settings
+from pullwright.domain.config import Config
+from pullwright.domain.text import one_line
+from pullwright.review.earlier import Earlier
+from pullwright.review.evidence import Progress
+from pullwright.review.outcome import Gap, Review
+from pullwright.review.pipeline import review_change
+from pullwright.workspace import dependencies
+from pullwright.workspace.change import Change
+from pullwright.workspace.checkout import Checkout
+from pullwright.workspace.lab import CannotRun, Host, Lab
+from pullwright.workspace.runners import programs_needed
+from pullwright.workspace.sandbox import NoSandbox, find_sandbox
+from pullwright.workspace.snapshot import remove
+from pullwright.workspace.toolchains import find_toolchains
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: Settings
+    environ: Mapping[str, str]
+    progress: Progress
+    scratch: Path
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+    async def review(
+        self, change: Change, config: Config, roles: Roles | Gap, checkout: Checkout | None, earlier: Earlier
+    ) -> Review:
+        """Cancelling this ends the sandbox's work too."""
+        try:
+            async with models_for(roles if change.files else Gap(""), config) as models:
+                return await review_change(
+                    change,
+                    config,
+                    earlier,
+                    open_lab=lambda: self.open_lab(change, config, checkout),
+                    models=models,
+                    progress=self.progress,
+                )
+        finally:
+            self.cancelled.set()
+
+    def open_lab(self, change: Change, config: Config, checkout: Checkout | None) -> Lab:
+        """Raises CannotRun."""
+        try:
+            sandbox = find_sandbox() if self.settings.sandbox == "auto" else None
+        except NoSandbox as error:
+            raise CannotRun(error.cause, error.remedy) from error
+        tests = config.tests
+        commands = [each for each in (tests.setup, tests.command, *config.linters) if each]
+        programs = programs_needed((change.base, change.head), commands)
+        tools = find_toolchains(programs, environ=self.environ, checkout=checkout.root if checkout else None)
+        host = Host(sandbox, self.environ, self.cancelled)
+        (self.scratch / "lab").mkdir()
+        root = checkout.root if checkout else Path("/project")
+        lab = Lab(self.scratch / "lab", host, tools, mount_at=root, reuse_caches=not change.by_stranger)
+        if not tests.setup:
+            lab.use(dependencies.from_checkout(checkout.git) if checkout else dependencies.Dependencies())
+            return lab
+        self.progress(f"Setting up ({one_line(tests.setup, 60)})")
+        run = lab.set_up(change.head if change.head_by_writer else change.base, tests.setup, timeout_s=tests.timeout_s)
+        if run.exit_code != 0:
+            said = one_line(" ".join(run.output[-2000:].strip().splitlines()[-3:]), 300)
+            raise CannotRun(
+                f"`tests.setup` failed ({run.ending}{said and ': '}{said})",
+                "It runs on committed files, with the network and none of your variables or home folder.",
+            )
+        return lab
+
+
+@contextmanager
+def start_job(settings: Settings, environ: Mapping[str, str], progress: Progress) -> Iterator[Job]:
+    scratch = Path(tempfile.mkdtemp(prefix="pullwright-")).resolve()
+    try:
+        yield Job(settings, environ, progress, scratch)
+    finally:
+        remove(scratch)

@@ -1,0 +1,90 @@
+"""The operator's choices: flags over environment over the per-user settings file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import platformdirs
+from pydantic import AfterValidator, Field, ValidationError
+
+from pullwright.app.files import read_at_most
+from pullwright.domain import yamlfile
+from pullwright.domain.config import ModelName
+from pullwright.domain.errors import UsageError
+from pullwright.domain.limits import MAX_CONFIG_BYTES
+from pullwright.domain.yamlfile import Section
+from pullwright.workspace.sandbox import SandboxMode
+
+_URL_VARIABLES = {"anthropic_base_url": "ANTHROPIC_BASE_URL", "openai_base_url": "OPENAI_BASE_URL"}
+
+
+def _url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or not url.isprintable():
+        raise ValueError("it must be a full address, such as http://127.0.0.1:11434/v1")
+    return url.rstrip("/")
+
+
+Url = Annotated[str, AfterValidator(_url)]
+
+
+class Price(Section):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cache_read: float | None = Field(None, ge=0)
+    cache_write: float | None = Field(None, ge=0)
+
+
+class ModelFacts(Section):
+    price: Price | None = None
+    context_tokens: int | None = Field(None, ge=1024)
+
+
+class Settings(Section):
+    """Pullwright's settings for one user."""
+
+    format: Literal["text", "json", "markdown", "sarif"] = "text"
+    model: ModelName | None = None
+    judge_model: ModelName | None = None
+    no_model: bool = False
+    budget_usd: float | None = Field(None, ge=0)
+    budget_tokens: int | None = Field(None, ge=0)
+    config: Path | None = None
+    sandbox: SandboxMode = "auto"
+    anthropic_base_url: Url | None = None
+    openai_base_url: Url | None = None
+    fallback_models: tuple[ModelName, ...] = ()
+    trusted_authors: tuple[str, ...] = ()
+    model_timeout_s: float = Field(600, gt=0, le=86_400)
+    models: dict[ModelName, ModelFacts] = {}  # noqa: RUF012
+
+
+def settings_path() -> Path:
+    return platformdirs.user_config_path("pullwright") / "settings.yml"
+
+
+def load_settings(environ: Mapping[str, str], **flags: Any) -> Settings:
+    """`flags` are named as the settings are, and None where they were not given."""
+    path = settings_path()
+    data = read_at_most(path, MAX_CONFIG_BYTES) if path.exists() else b""
+    saved = yamlfile.load(Settings, data, name=str(path))
+    chosen = {name: value for name, value in flags.items() if value is not None}
+    values = saved.model_dump()
+    if saved.config:
+        values["config"] = path.parent / saved.config.expanduser()
+    if "model" in chosen:
+        # The flag names every role, and asks for a model whatever the file says.
+        values |= {"judge_model": None, "no_model": False}
+    values |= {name: environ[variable].strip() for name, variable in _URL_VARIABLES.items() if environ.get(variable)}
+    if authors := environ.get("PULLWRIGHT_TRUSTED_AUTHORS"):
+        values["trusted_authors"] = authors.replace(",", " ").split()
+    try:
+        return Settings.model_validate(values | chosen)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        source = _URL_VARIABLES.get(name) or f"--{name.removesuffix('_usd').replace('_', '-')}"
+        raise UsageError(f"{source}: {yamlfile.expectation(problem)}.") from None

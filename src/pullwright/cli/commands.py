@@ -1,0 +1,106 @@
+"""What each command does once its flags are parsed."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pullwright.app.doctor import diagnose
+from pullwright.app.init import initialise
+from pullwright.app.jobs import Job, start_job
+from pullwright.app.local import review_local
+from pullwright.app.settings import load_settings
+from pullwright.cli import terminal, text
+from pullwright.domain.config import json_schema
+from pullwright.domain.errors import ForgeError, UsageError
+from pullwright.domain.pulls import names_a_pull, parse_pull
+from pullwright.domain.text import printable
+from pullwright.github.hosts import find_host
+from pullwright.review.formats.json_v1 import dumps, to_json
+from pullwright.review.formats.markdown import to_markdown
+from pullwright.review.formats.sarif import to_sarif
+from pullwright.review.outcome import Review
+
+_GATE_CODES = {"pass": 0, "tripped": 1, "incomplete": 3}
+_REPLAY_CODES = {"passes": 0, "fails": 1, "not_run": 3}
+
+
+def review(folder: Path, target: str | None, patch: Path | None, *, post: bool, full: bool, **flags: Any) -> int:
+    if target and names_a_pull(target) and not patch:
+        return _review_pull(folder, target, post=post, full=full, **flags)
+    if post or full:
+        raise UsageError("--post and --full are for pull requests.", "Give its URL, or owner/repo#N.")
+    with _job(**flags) as job:
+        result = review_local(job, folder, target=target, patch=patch)
+    return _show(result, job)
+
+
+def _review_pull(folder: Path, target: str, *, post: bool, full: bool, **flags: Any) -> int:
+    from pullwright.app import pulls
+
+    ref = parse_pull(target, find_host(os.environ).server_url)
+    order = pulls.Order(post, full, checkout=pulls.checkout_of(ref, folder))
+    with _job(**flags) as job, pulls.connect(ref, os.environ) as api:
+        reviewed = pulls.review_pull(job, api, api.pull(), order)
+    code = _show(pulls.remember(reviewed, order), job)
+    if failure := reviewed.failure:
+        raise ForgeError(f"The review above was not published in full. {failure.cause}", failure.remedy)
+    if post:
+        check = "The token may not set a check." if reviewed.check_refused else "The check is set."
+        terminal.tell(f"Posted {reviewed.url}. {check}" if reviewed.url else f"No new review was needed. {check}")
+    return code
+
+
+def _show(result: Review, job: Job) -> int:
+    match job.settings.format:
+        case "text":
+            terminal.show(text.review(result))
+        case "json":
+            terminal.write(dumps(to_json(result)))
+        case "sarif":
+            terminal.write(dumps(to_sarif(result)))
+        case "markdown":
+            terminal.write(to_markdown(result))
+    return _GATE_CODES[result.gate]
+
+
+def replay(folder: Path, finding_id: str, **flags: Any) -> int:
+    from pullwright.app.replay import replay_local
+
+    with _job(format="text", **flags) as job:
+        title, replayed = replay_local(job, folder, finding_id)
+    terminal.show(text.replay(title, replayed))
+    return _REPLAY_CODES[replayed.result]
+
+
+def doctor(folder: Path, **flags: Any) -> int:
+    states = set()
+    for check in diagnose(folder, os.environ, **flags):
+        terminal.show(text.check(check))
+        states.add(check.state)
+    return 1 if "problem" in states else 0
+
+
+def init(folder: Path, action: str, **flags: Any) -> int:
+    with _job(format="text", **flags) as job:
+        lines = initialise(job, folder, action)
+    terminal.write("".join(f"{printable(line)}\n" for line in lines))
+    return 0
+
+
+def schema() -> int:
+    terminal.write(json.dumps(json_schema(), indent=2) + "\n")
+    return 0
+
+
+@contextmanager
+def _job(**flags: Any) -> Iterator[Job]:
+    settings = load_settings(os.environ, **flags)
+    with (
+        terminal.signals_as_interrupts(),
+        terminal.progress(shown=settings.format == "text") as progress,
+        start_job(settings, os.environ, progress) as job,
+    ):
+        yield job

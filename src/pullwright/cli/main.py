@@ -1,0 +1,179 @@
+"""The commands and their flags. Everything else is imported by the command that needs it, so help is quick."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Literal, NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from pullwright import __version__
+
+DEFAULT_ACTION = "pullwright/pullwright@v1"
+
+app = App(
+    name="pullwright",
+    help="Reviews a change, runs its code in a sandbox, and proves what it finds.",
+    version=f"pullwright {__version__}",
+    help_format="plaintext",
+    default_parameter=Parameter(negative=(), show_default=False),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+
+Folder = Annotated[Path, Parameter(name="-C", help="The checkout to work in. Default: the current folder.")]
+ModelFlag = Annotated[
+    str | None, Parameter(help="PROVIDER:NAME, for all roles. The providers are anthropic and openai.")
+]
+ConfigFlag = Annotated[Path | None, Parameter(help="Read this file in place of .pullwright.yml.")]
+SandboxFlag = Annotated[
+    Literal["auto", "none"] | None, Parameter(help="With none, the change's code runs as you, unconfined.")
+]
+
+
+@app.command
+def review(
+    target: Annotated[
+        str | None,
+        Parameter(help="A commit, BASE..HEAD, a pull request's URL, or owner/repo#N. Default: the working tree."),
+    ] = None,
+    /,
+    *,
+    folder: Folder = Path(),
+    patch: Annotated[
+        Path | None, Parameter(allow_leading_hyphen=True, help="Review this patch on top of HEAD; - reads stdin.")
+    ] = None,
+    format: Annotated[Literal["text", "json", "markdown", "sarif"] | None, Parameter(help="Default: text.")] = None,
+    model: ModelFlag = None,
+    judge_model: Annotated[str | None, Parameter(help="PROVIDER:NAME, for the judge alone.")] = None,
+    no_model: Annotated[bool, Parameter(help="Run only the tests, linters and scans.")] = False,
+    budget: Annotated[float | None, Parameter(help="The hard cap in US dollars. Default: 0.50.")] = None,
+    config: ConfigFlag = None,
+    sandbox: SandboxFlag = None,
+    post: Annotated[bool, Parameter(help="Publish the review on the pull request.")] = False,
+    full: Annotated[bool, Parameter(help="Read the whole pull request, also what was reviewed before.")] = False,
+) -> int:
+    """Review a change.
+
+    Exit code: 0 the gate passed, 1 it tripped, 2 an error, 3 the review is incomplete.
+    """
+    from pullwright.cli import commands
+
+    return commands.review(
+        folder,
+        target,
+        patch,
+        post=post,
+        full=full,
+        format=format,
+        model=model,
+        judge_model=judge_model,
+        no_model=no_model or None,
+        budget_usd=budget,
+        config=config,
+        sandbox=sandbox,
+    )
+
+
+@app.command
+def replay(
+    id: Annotated[str, Parameter(help="A finding's id from a recent review, or the URL of its comment.")],
+    /,
+    *,
+    folder: Folder = Path(),
+    config: ConfigFlag = None,
+    sandbox: SandboxFlag = None,
+) -> int:
+    """Run a finding's proof again on the working tree.
+
+    Exit code: 0 it passes now, 1 it still fails, 2 an error, 3 it could not run.
+    """
+    from pullwright.cli import commands
+
+    return commands.replay(folder, id, config=config, sandbox=sandbox)
+
+
+@app.command
+def doctor(
+    *, folder: Folder = Path(), model: ModelFlag = None, config: ConfigFlag = None, sandbox: SandboxFlag = None
+) -> int:
+    """Check git, the sandbox, the config and the models.
+
+    Each model is sent one short request. Exit code: 0 ready, 1 something needs mending.
+    """
+    from pullwright.cli import commands
+
+    return commands.doctor(folder, model=model, config=config, sandbox=sandbox)
+
+
+@app.command
+def init(
+    *,
+    folder: Folder = Path(),
+    action: Annotated[str, Parameter(help="Where the workflow gets the Action: OWNER/REPO@REF.")] = DEFAULT_ACTION,
+    sandbox: SandboxFlag = None,
+) -> int:
+    """Write a GitHub workflow, and a config whose test commands have been tried."""
+    from pullwright.cli import commands
+
+    return commands.init(folder, action, sandbox=sandbox)
+
+
+action_app = App(name="action", help="The steps of the GitHub Action.")
+app.command(action_app)
+EventFile = Annotated[Path | None, Parameter(help="A saved payload. Default: GITHUB_EVENT_PATH.")]
+EventName = Annotated[str | None, Parameter(help="Default: GITHUB_EVENT_NAME.")]
+Repository = Annotated[str | None, Parameter(help="OWNER/REPO. Default: GITHUB_REPOSITORY.")]
+
+
+@action_app.command(name="resolve")
+def action_resolve(*, event: EventFile = None, event_name: EventName = None, repository: Repository = None) -> int:
+    """Decide whether the event starts a review."""
+    from pullwright.action.steps import Step, run_resolve
+
+    return run_resolve(Step(os.environ, event, event_name, repository))
+
+
+@action_app.command(name="review")
+def action_review(
+    *,
+    event: EventFile = None,
+    event_name: EventName = None,
+    repository: Repository = None,
+    workspace: Annotated[Path | None, Parameter(help="A checkout. Default: GITHUB_WORKSPACE.")] = None,
+    local_diff: Annotated[bool, Parameter(help="Take the commits from the workspace, and fetch nothing.")] = False,
+    dry_run: Annotated[bool, Parameter(help="Print what would be posted, and write nothing.")] = False,
+) -> int:
+    """Review the event's pull request, and publish the result."""
+    from pullwright.action.steps import Step, run_review
+    from pullwright.cli.terminal import signals_as_interrupts
+
+    with signals_as_interrupts():
+        return run_review(Step(os.environ, event, event_name, repository, workspace, local_diff, dry_run))
+
+
+@app.command
+def completion(shell: Annotated[Literal["bash", "zsh", "fish"], Parameter(help="The shell to write for.")], /) -> int:
+    """Print a shell completion script."""
+    print(app.generate_completion(shell=shell))
+    return 0
+
+
+@app.command
+def schema() -> int:
+    """Print the JSON Schema of .pullwright.yml."""
+    from pullwright.cli import commands
+
+    return commands.schema()
+
+
+def main() -> NoReturn:
+    try:
+        sys.exit(app(sys.argv[1:], exit_on_error=False) or 0)
+    except CycloptsError:
+        sys.exit(2)
+    # Python's own exit code for a crash is 1, which would read as a tripped gate.
+    except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001
+        from pullwright.cli.failure import report
+
+        sys.exit(report(error))

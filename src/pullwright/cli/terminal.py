@@ -1,0 +1,79 @@
+"""Writing to a terminal or a pipe."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.text import Text
+
+from pullwright.domain.text import one_line
+
+_WIDEST = 110
+
+
+def _console(*, stderr: bool = False) -> Console:
+    return Console(stderr=stderr, highlight=False, color_system=None if os.environ.get("NO_COLOR") else "auto")
+
+
+def write(text: str) -> None:
+    """A reader that has gone, such as `head`, does not alter the exit code."""
+    try:
+        sys.stdout.buffer.write(text.encode(sys.stdout.encoding or "utf-8", "replace"))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def tell(message: str) -> None:
+    print(one_line(message, 1000), file=sys.stderr)
+
+
+def show(lines: Iterable[tuple[int, Text]]) -> None:
+    """Each line comes with its indentation. Prose is wrapped for a terminal, and never for a pipe."""
+    console = _console()
+    with console.capture() as captured:
+        for indent, line in lines:
+            wraps = console.is_terminal and not line.no_wrap
+            parts = (
+                line.wrap(console, max(20, min(console.width, _WIDEST) - indent))
+                if wraps
+                else line.split("\n", allow_blank=True)
+            )
+            for part in parts:
+                part.rstrip()
+                console.print(Text(" " * indent if part else "") + part, soft_wrap=True)
+    write(captured.get())
+
+
+@contextmanager
+def progress(*, shown: bool) -> Iterator[Callable[[str], None]]:
+    """A spinner on a terminal. Elsewhere a line for each step, but only beside text output."""
+    console = _console(stderr=True)
+    if console.is_terminal and not console.is_dumb_terminal:
+        with console.status("") as status:
+            yield lambda message: status.update(Text(one_line(message)))
+    elif shown:
+        yield lambda message: print(f"{one_line(message)}...\n", end="", file=sys.stderr, flush=True)
+    else:
+        yield lambda _: None
+
+
+@contextmanager
+def signals_as_interrupts() -> Iterator[None]:
+    """SIGTERM and SIGHUP act as Ctrl-C does, which stops the sandbox and removes the scratch folder."""
+
+    def interrupt(*_: object) -> None:
+        # While asyncio runs, its handler cancels the main task. In a background job there is none.
+        handler = signal.getsignal(signal.SIGINT)
+        (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, None)
+
+    numbers = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN]
+    before = {number: signal.signal(number, interrupt) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,1 @@
+"""GitHub's REST and GraphQL APIs. Its JSON goes no further than this package."""

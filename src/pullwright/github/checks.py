@@ -1,0 +1,83 @@
+"""Our verdict on one commit: a check run, or a commit status where the token is a person's."""
+
+import secrets
+
+from pullwright.domain.errors import Forbidden
+from pullwright.domain.pulls import CHECK_NAME, CheckResult
+from pullwright.github.client import Json
+from pullwright.github.pulls import PullApi
+
+WORKFLOW_BOT = "github-actions[bot]"
+_LONGEST_DESCRIPTION = 140
+
+
+class Check:
+    """`refused` is set if the token may not write it, which stops nothing else."""
+
+    def __init__(self, api: PullApi, commit: str) -> None:
+        self._api = api
+        self._commit = commit
+        self._key = secrets.token_hex(8)
+        self._run: Json = None
+        self.refused: Forbidden | None = None
+
+    @property
+    def author(self) -> str:
+        """Who we post as. An App's token cannot ask, but its check run tells."""
+        app = self._run and self._run.get("app")
+        return self._api.user or (f"{app['slug']}[bot]" if app else WORKFLOW_BOT)
+
+    def start(self) -> None:
+        try:
+            if self._api.user:
+                self._set_status("pending", "Reviewing")
+            else:
+                self._run = self._create({"status": "in_progress"})
+        except Forbidden as refusal:
+            self.refused = refusal
+
+    def finish(self, result: CheckResult, url: str | None = None) -> None:
+        """Also after a `start` that was interrupted."""
+        if self.refused:
+            return
+        if self._api.user:
+            state = "error" if result.is_unfinished else result.conclusion
+            title = "".join(each for each in result.title if ord(each) <= 0xFFFF)
+            self._set_status(state, title[: _LONGEST_DESCRIPTION - len(result.tag)] + result.tag, url)
+            return
+        self._run = self._run or self._find()
+        if self._run is None:
+            self._create(_completed(result))
+            return
+        client, path = self._api.client, f"{self._api.repository}/check-runs/{self._run['id']}"
+        # A repeated update would add its annotations again.
+        client.write("PATCH", path, _completed(result), look=lambda: client.get(path)["conclusion"])
+
+    def _create(self, fields: Json) -> Json:
+        body = {"name": CHECK_NAME, "head_sha": self._commit, "external_id": self._key, **fields}
+        return self._api.client.write("POST", f"{self._api.repository}/check-runs", body, look=self._find)
+
+    def _find(self) -> Json:
+        path = f"{self._api.repository}/commits/{self._commit}/check-runs"
+        runs = self._api.client.get(path, check_name=CHECK_NAME, filter="all", per_page="100")["check_runs"]
+        return next((run for run in runs if run["external_id"] == self._key), None)
+
+    def _set_status(self, state: str, description: str, url: str | None = None) -> None:
+        body = {"state": state, "context": CHECK_NAME, "description": description, "target_url": url}
+        self._api.client.write("POST", f"{self._api.repository}/statuses/{self._commit}", body)
+
+
+def _completed(result: CheckResult) -> Json:
+    annotations = [
+        {
+            "path": each.path,
+            "start_line": each.line,
+            "end_line": each.end_line,
+            "annotation_level": each.level,
+            "title": each.title,
+            "message": each.message,
+        }
+        for each in result.annotations
+    ]
+    output = {"title": result.title, "summary": result.summary, "text": result.text, "annotations": annotations}
+    return {"status": "completed", "conclusion": result.conclusion, "output": output}

@@ -1,0 +1,51 @@
+"""Which GitHub to talk to, and with what token."""
+
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from pullwright.domain.errors import UsageError
+
+_SERVER = "https://github.com"
+
+
+@dataclass(frozen=True)
+class Host:
+    server_url: str
+    api_url: str
+
+    @property
+    def graphql_url(self) -> str:
+        return f"{self.api_url.removesuffix('/v3')}/graphql"
+
+
+def find_host(environ: Mapping[str, str]) -> Host:
+    """Either variable is enough: the other follows from it."""
+    server, api = (_address(environ, name) for name in ("GITHUB_SERVER_URL", "GITHUB_API_URL"))
+    server = server or (api.removesuffix("/api/v3").replace("://api.", "://", 1) if api else _SERVER)
+    if not api:
+        has_own_name = server == _SERVER or server.endswith(".ghe.com")
+        api = server.replace("://", "://api.", 1) if has_own_name else f"{server}/api/v3"
+    return Host(server, api)
+
+
+def find_token(environ: Mapping[str, str], host: Host) -> str | None:
+    for name in ("GITHUB_TOKEN", "GH_TOKEN"):
+        if token := environ.get(name, "").strip().strip("\"'"):
+            if not (token.isascii() and token.isprintable()) or " " in token:
+                raise UsageError(f"{name} holds characters that no token has.", "Copy the token again.")
+            return token
+    command = ["gh", "auth", "token", "--hostname", urlsplit(host.server_url).netloc]
+    try:
+        asked = subprocess.run(command, env=environ, capture_output=True, text=True, timeout=20, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return asked.stdout.strip() or None
+
+
+def _address(environ: Mapping[str, str], name: str) -> str:
+    url = environ.get(name, "").strip().rstrip("/")
+    if url and (not url.startswith(("https://", "http://")) or set(url) & set("@?# ") or not url.isprintable()):
+        raise UsageError(f"{name} must be a plain address, such as https://github.example.com.")
+    return url

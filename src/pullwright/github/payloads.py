@@ -1,0 +1,62 @@
+"""GitHub's JSON for pull requests and workflow events, as our values."""
+
+import re
+
+from pullwright.domain.errors import ForgeError, UsageError
+from pullwright.domain.pulls import Event, Pull, PullRef
+from pullwright.github.client import Json
+
+
+def login(user: Json) -> str:
+    """REST's spelling: GraphQL leaves `[bot]` off. Empty for a deleted account."""
+    name = str((user or {}).get("login") or "")
+    is_bot = "Bot" in ((user or {}).get("type"), (user or {}).get("__typename"))
+    return f"{name.removesuffix('[bot]')}[bot]" if is_bot else name
+
+
+def read_pull(data: Json) -> Pull:
+    base, head = data["base"], data["head"]
+    return Pull(
+        ref=PullRef(base["repo"]["full_name"], data["number"]),
+        url=data["html_url"],
+        title=data.get("title") or "",
+        body=data.get("body") or "",
+        author=login(data.get("user")),
+        is_draft=bool(data.get("draft")),
+        is_open=data["state"] == "open",
+        base_branch=base["ref"],
+        base_sha=_sha(base["sha"]),
+        head_sha=_sha(head["sha"]),
+        head_repository=(head.get("repo") or {}).get("full_name"),
+    )
+
+
+def read_event(name: str, payload: Json, repository: str) -> Event:
+    try:
+        return _event(name, payload, repository)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise UsageError(f"This is not the payload of a {name} event ({error!r}).", "Check --event-name.") from None
+
+
+def _event(name: str, payload: Json, repository: str) -> Event:
+    action = str(payload.get("action") or "")
+    if name == "pull_request":
+        pull = read_pull(payload["pull_request"])
+        label = (payload.get("label") or {}).get("name") or ""
+        return Event(name, action, PullRef(repository, pull.ref.number), pull, label, base_branch=pull.base_branch)
+    if name == "issue_comment" and "pull_request" in payload["issue"]:
+        comment, ref = payload["comment"], PullRef(repository, payload["issue"]["number"])
+        return Event(name, action, ref, comment=comment.get("body") or "", commenter=login(comment.get("user")))
+    if name == "merge_group":
+        group = payload["merge_group"]
+        number = re.search(r"/pr-(\d{1,9})-\w+$", group["head_ref"])
+        queued = PullRef(repository, int(number[1])) if number else None
+        branch = group["base_ref"].removeprefix("refs/heads/")
+        return Event(name, action, queued, queue_sha=_sha(group["head_sha"]), base_branch=branch)
+    return Event(name, action)
+
+
+def _sha(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{40,64}", text):
+        raise ForgeError("GitHub gave something that is not a commit id.")
+    return text

@@ -1,0 +1,226 @@
+"""Reading a pull request's conversation, and writing to it."""
+
+import base64
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from urllib.parse import quote
+
+from pullwright.domain.errors import Forbidden
+from pullwright.domain.pulls import (
+    CHECK_NAME,
+    Conclusion,
+    NewComment,
+    PostedCheck,
+    PostedComment,
+    PostedReview,
+    Pull,
+    PullRef,
+    Thread,
+    Timeline,
+)
+from pullwright.github.client import Client, Json
+from pullwright.github.payloads import login, read_pull
+
+_TIMELINE = """\
+query($owner: String!, $name: String!, $number: Int!, $check: String!, $after: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
+      reviewThreads(first: 100, after: $after) {
+        pageInfo { hasNextPage endCursor }
+        nodes { id isResolved resolvedBy { login } comments(first: 1) { nodes { fullDatabaseId } } }
+      }
+      reviews(last: 100) { nodes { id isMinimized } }
+      commits(last: 50) { nodes { commit {
+        oid
+        status { context(name: $check) { state description creator { __typename login } } }
+        checkSuites(last: 10, filterBy: {checkName: $check}) { nodes {
+          app { slug }
+          checkRuns(last: 10, filterBy: {checkName: $check, checkType: ALL}) {
+            nodes { databaseId conclusion title text }
+          }
+        } }
+      } } }
+    }
+  }
+}"""
+_RESOLVE = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { clientMutationId } }"
+_FOLD = "mutation($id: ID!) { minimizeComment(input: {subjectId: $id, classifier: OUTDATED}) { clientMutationId } }"
+_CONCLUSIONS: dict[str, Conclusion] = {"SUCCESS": "success", "NEUTRAL": "neutral", "ERROR": "neutral"}
+
+
+class PullApi:
+    def __init__(self, client: Client, ref: PullRef) -> None:
+        self.client = client
+        self.ref = ref
+        self._writers: dict[str, bool] = {}
+
+    @property
+    def repository(self) -> str:
+        return f"/repos/{self.ref.repository}"
+
+    @property
+    def _pull(self) -> str:
+        return f"{self.repository}/pulls/{self.ref.number}"
+
+    @property
+    def _issue(self) -> str:
+        return f"{self.repository}/issues/{self.ref.number}"
+
+    @cached_property
+    def user(self) -> str | None:
+        """Whose personal token this is. None for an App's or a workflow's, and for no token."""
+        token = self.client.token()
+        if not token or token.startswith("ghs_"):
+            return None
+        try:
+            return login(self.client.get("/user"))
+        except Forbidden:
+            return None
+
+    def pull(self) -> Pull:
+        pull = read_pull(self.client.get(self._pull))
+        self.ref = pull.ref  # The repository may have been renamed.
+        return pull
+
+    def is_writer(self, user: str) -> bool:
+        """By the permission API alone. Whoever we cannot ask about is a stranger, and so is every bot."""
+        if not user or user.endswith("[bot]") or not self.client.token():
+            return False
+        if user not in self._writers:
+            try:
+                answer = self.client.get(f"{self.repository}/collaborators/{quote(user, safe='')}/permission")
+                self._writers[user] = answer["permission"] in ("admin", "write")
+            except Forbidden:
+                self._writers[user] = False
+        return self._writers[user]
+
+    def issue_text(self, number: int) -> str | None:
+        try:
+            issue = self.client.get(f"{self.repository}/issues/{number}")
+        except Forbidden:
+            return None
+        return f"{issue['title']}\n\n{issue.get('body') or ''}".strip()
+
+    def file(self, path: str, branch: str) -> bytes:
+        """Empty if there is none."""
+        try:
+            found = self.client.get(f"{self.repository}/contents/{quote(path)}", ref=branch)
+        except Forbidden:
+            return b""
+        return base64.b64decode(found.get("content") or "") if isinstance(found, dict) else b""
+
+    def reviews(self) -> list[PostedReview]:
+        return [_review(each) for each in self.client.pages(f"{self._pull}/reviews") if each["state"] != "PENDING"]
+
+    def comments(self) -> list[PostedComment]:
+        return [_comment(each) for each in self.client.pages(f"{self._pull}/comments")]
+
+    def thumbs_down(self, comment: int) -> list[str]:
+        reactions = self.client.pages(f"{self.repository}/pulls/comments/{comment}/reactions", content="-1")
+        return [login(each["user"]) for each in reactions]
+
+    def timeline(self) -> Timeline:
+        owner, name = self.ref.repository.split("/")
+        threads, after = [], None
+        while True:
+            data = self.client.graphql(
+                _TIMELINE, owner=owner, name=name, number=self.ref.number, check=CHECK_NAME, after=after
+            )
+            pull = data["repository"]["pullRequest"]
+            for thread in _nodes(pull, "reviewThreads"):
+                resolved_by = login(thread["resolvedBy"]) if thread["isResolved"] else None
+                threads += [
+                    Thread(thread["id"], int(each["fullDatabaseId"]), resolved_by)
+                    for each in _nodes(thread, "comments")
+                ]
+            page = pull["reviewThreads"]["pageInfo"]
+            if not page["hasNextPage"]:
+                break
+            after = page["endCursor"]
+        checks = (check for each in _nodes(pull, "commits") for check in _checks(each["commit"]))
+        folded = frozenset(each["id"] for each in _nodes(pull, "reviews") if each["isMinimized"])
+        return Timeline(tuple(threads), tuple(checks), folded)
+
+    def post_review(self, commit: str, body: str, comments: Sequence[NewComment], *, me: str) -> str:
+        """Its URL. The body's first line must be a marker that no other review has."""
+        marker = body.partition("\n")[0]
+
+        def look() -> Json:
+            reviews = self.client.pages(f"{self._pull}/reviews")
+            return next((each for each in reviews if _is_ours(each, me, marker)), None)
+
+        review = {
+            "commit_id": commit,
+            "event": "COMMENT",
+            "body": body,
+            "comments": [_placed(each) for each in comments],
+        }
+        return str(self.client.write("POST", f"{self._pull}/reviews", review, look=look)["html_url"])
+
+    def edit_review(self, review: int, body: str) -> None:
+        self.client.write("PUT", f"{self._pull}/reviews/{review}", {"body": body})
+
+    def reply(self, comment: int, body: str, *, me: str) -> None:
+        def look() -> Json:
+            replies = (
+                each for each in self.client.pages(f"{self._pull}/comments") if each.get("in_reply_to_id") == comment
+            )
+            return next((each for each in replies if _is_ours(each, me, body.partition("\n")[0])), None)
+
+        self.client.write("POST", f"{self._pull}/comments/{comment}/replies", {"body": body}, look=look)
+
+    def resolve(self, thread: str) -> None:
+        self.client.graphql(_RESOLVE, id=thread)
+
+    def fold(self, review: str) -> None:
+        self.client.graphql(_FOLD, id=review)
+
+    def thumb_up(self) -> None:
+        self.client.write("POST", f"{self._issue}/reactions", {"content": "+1"})
+
+    def take_thumb_back(self, *, me: str) -> None:
+        for each in list(self.client.pages(f"{self._issue}/reactions", content="+1")):
+            if login(each["user"]) == me:
+                self.client.write("DELETE", f"{self._issue}/reactions/{each['id']}")
+
+    def remove_label(self, label: str) -> None:
+        self.client.write("DELETE", f"{self._issue}/labels/{quote(label, safe='')}")
+
+
+def _nodes(parent: Json, connection: str) -> list[Json]:
+    return [each for each in (parent.get(connection) or {}).get("nodes") or () if each]
+
+
+def _is_ours(posted: Json, me: str, marker: str) -> bool:
+    return login(posted.get("user")).lower() == me.lower() and (posted.get("body") or "").startswith(marker)
+
+
+def _review(data: Json) -> PostedReview:
+    author = login(data.get("user"))
+    return PostedReview(
+        data["id"], data["node_id"], author, data.get("body") or "", data.get("commit_id") or "", data["html_url"]
+    )
+
+
+def _comment(data: Json) -> PostedComment:
+    disliked = bool((data.get("reactions") or {}).get("-1"))
+    return PostedComment(
+        data["id"], login(data.get("user")), data.get("body") or "", data.get("in_reply_to_id"), disliked
+    )
+
+
+def _placed(comment: NewComment) -> Json:
+    start = {"start_line": comment.start_line, "start_side": "RIGHT"} if comment.start_line < comment.line else {}
+    return {"path": comment.path, "body": comment.body, "line": comment.line, "side": "RIGHT", **start}
+
+
+def _checks(commit: Json) -> Iterator[PostedCheck]:
+    status = (commit.get("status") or {}).get("context")
+    if status and status["state"] not in ("PENDING", "EXPECTED"):
+        conclusion = _CONCLUSIONS.get(status["state"], "failure")
+        yield PostedCheck(commit["oid"], login(status["creator"]), conclusion, status["description"] or "")
+    runs = [(run, suite["app"]) for suite in _nodes(commit, "checkSuites") for run in _nodes(suite, "checkRuns")]
+    for run, app in sorted(runs, key=lambda pair: pair[0]["databaseId"]):
+        if run["conclusion"] and app:
+            conclusion = _CONCLUSIONS.get(run["conclusion"], "failure")
+            yield PostedCheck(commit["oid"], f"{app['slug']}[bot]", conclusion, run["title"] or "", run["text"] or "")
