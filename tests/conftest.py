@@ -1,0 +1,154 @@
+import os
+import shutil
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from pullwright.cli.main import main
+from pullwright.workspace.sandbox import NoSandbox, find_sandbox
+from support import tools
+from support.cli import Ran
+from support.github import APP_TOKEN, GitHub
+from support.model_server import ModelServer
+from support.repos import CART, CART_TESTS, CART_WITHOUT_GUARD, Repo
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def project_python(tmp_path_factory):
+    """An environment that has pytest and nothing else, as a reviewed project's would."""
+    folder = tmp_path_factory.mktemp("python")
+    venv.create(folder, symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", vars={"base": str(folder)}))
+    ours = Path(pytest.__file__).parents[1]
+    for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments"):
+        for source in (ours / name, *ours.glob(f"{name}-*.dist-info")):
+            shutil.copytree(source, packages / source.name)
+    shutil.copy(ours / "py.py", packages)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch, project_python):
+    """A user with no keys, settings or git config."""
+    folder = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if (
+            name.startswith(("ANTHROPIC_", "OPENAI_", "XDG_", "GIT_", "GITHUB_", "GH_", "PULLWRIGHT_"))
+            or "COLOR" in name
+        ):
+            monkeypatch.delenv(name)
+    real_home = Path(tools.REAL_ENVIRON.get("HOME", "/"))
+    monkeypatch.setenv("RUSTUP_HOME", tools.REAL_ENVIRON.get("RUSTUP_HOME", str(real_home / ".rustup")))
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(folder / "config"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setenv("PULLWRIGHT_DEBUG", "1")
+    monkeypatch.setenv("PATH", f"{project_python / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def sandbox():
+    try:
+        return find_sandbox()
+    except NoSandbox as error:
+        tools.missing(f"a sandbox ({error.cause})")
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo(tmp_path / "repo")
+
+
+@pytest.fixture
+def cart(repo):
+    """A small project whose last commit has a bug that its tests miss."""
+    repo.commit({"cart.py": CART, "tests/test_cart.py": CART_TESTS})
+    repo.commit({"cart.py": CART_WITHOUT_GUARD}, "Simplify average")
+    return repo
+
+
+@pytest.fixture
+def user_settings(home):
+    def write(text):
+        path = home / "config/pullwright/settings.yml"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+    return write
+
+
+@pytest.fixture
+def without_tests(tmp_path, user_settings):
+    """For tests of the model stages that run no code."""
+    (tmp_path / "no-tests.yml").write_text("tests: {enabled: false}")
+    user_settings(f"config: {tmp_path / 'no-tests.yml'}")
+
+
+@pytest.fixture
+def run(capfd, monkeypatch):
+    """The whole command, in this process: a model SDK takes seconds to import."""
+
+    def run(*args):
+        capfd.readouterr()
+        monkeypatch.setattr(sys, "argv", ["pullwright", *map(str, args)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        ran = Ran(end.value.code, *capfd.readouterr())
+        assert "Traceback" not in ran.err, ran.err
+        return ran
+
+    return run
+
+
+@pytest.fixture
+def review(run, repo):
+    return lambda *args, at=repo.path: run("review", "-C", at, "--format", "json", *args)
+
+
+@pytest.fixture
+def model(monkeypatch):
+    """The default models, and any `openai:` one, answer from here."""
+    with ModelServer() as server:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+        yield server
+
+
+@pytest.fixture
+def github(repo, tmp_path, monkeypatch):
+    """GitHub, with the workflow's token. Its repository's commits are made in `repo`."""
+    monkeypatch.setattr("pullwright.github.client._BACKOFF_S", (0, 0, 0))
+    with GitHub(tmp_path / "github", repo) as server:
+        monkeypatch.setenv("GITHUB_SERVER_URL", server.url)
+        monkeypatch.setenv("GITHUB_API_URL", server.api_url)
+        monkeypatch.setenv("GITHUB_TOKEN", APP_TOKEN)
+        yield server
+
+
+@pytest.fixture
+def open_pull(repo, github):
+    """A pull request, by default the one that drops the cart's guard, with no tests run."""
+
+    def open_pull(files=None, *, config="tests: {enabled: false}", base=None, **facts):
+        github.push_main(repo.commit({"cart.py": CART, ".pullwright.yml": config, **(base or {})}))
+        repo.commit(files or {"cart.py": CART_WITHOUT_GUARD})
+        return github.open_pull(**facts)
+
+    return open_pull
+
+
+@pytest.fixture
+def post(run, github):
+    return lambda pull, *args: run("review", github.address(pull), "--post", "--format", "json", *args)

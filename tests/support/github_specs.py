@@ -1,0 +1,123 @@
+"""GitHub's own descriptions of its APIs. A stand-in shares its author's mistakes, so it is held to these."""
+
+import json
+import re
+from functools import cache
+
+import graphql
+import jsonschema
+
+from support.tools import installed
+
+
+def _package(path):
+    return json.loads(installed(f"github/node_modules/@octokit/{path}").read_text())
+
+
+@cache
+def _rest():
+    return _package("openapi/generated/api.github.com.json")
+
+
+@cache
+def graphql_schema():
+    document = _package("graphql-schema/schema.json")
+    return graphql.build_client_schema(document.get("data", document), assume_valid=True)
+
+
+def webhook_examples():
+    return [
+        (event["name"], each)
+        for event in _package("webhooks-examples/api.github.com/index.json")
+        for each in event["examples"]
+    ]
+
+
+@cache
+def _component(reference):
+    node = _rest()
+    for part in reference.split("/")[1:]:
+        node = node[part]
+    return _as_json_schema(node)
+
+
+def _as_json_schema(node):
+    """Inline references, and spell OpenAPI 3.0's `nullable` as JSON Schema does."""
+    if isinstance(node, list):
+        return [_as_json_schema(each) for each in node]
+    if not isinstance(node, dict):
+        return node
+    if isinstance(node.get("$ref"), str):
+        return _component(node["$ref"])
+    schema = {key: _as_json_schema(value) for key, value in node.items() if key not in ("example", "examples")}
+    return {"anyOf": [{"type": "null"}, schema], "or_null": schema} if node.get("nullable") is True else schema
+
+
+class Operation:
+    def __init__(self, method, template):
+        self.name = f"{method} {template}"
+        self._spec = _as_json_schema(_rest()["paths"][template][method.lower()])
+
+    def check_request(self, query, body):
+        parameters = {
+            each["name"]: each["schema"] for each in self._spec.get("parameters", ()) if each["in"] == "query"
+        }
+        for name, value in query.items():
+            schema = parameters[name]
+            jsonschema.Draft7Validator(schema).validate(int(value) if schema.get("type") == "integer" else value)
+        if "requestBody" in self._spec:
+            schema = self._spec["requestBody"]["content"]["application/json"]["schema"]
+            jsonschema.Draft7Validator(schema).validate(body)
+            _completed(schema, body)
+        else:
+            assert body is None
+
+    def reply(self, status, value):
+        """`value`, with blanks for the required fields that it leaves out."""
+        content = self._spec["responses"][str(status)].get("content")
+        if content is None:
+            assert value is None
+            return None
+        schema = content["application/json"]["schema"]
+        if "discriminator" in schema:
+            schema = _component(schema["discriminator"]["mapping"][value[schema["discriminator"]["propertyName"]]])
+        reply = _completed(schema, value)
+        jsonschema.Draft7Validator(schema).validate(reply)
+        return reply
+
+
+def check_error(body):
+    schema = _component("#/components/schemas/basic-error")
+    jsonschema.Draft7Validator(schema).validate(_completed(schema, body))
+
+
+def _completed(schema, value):
+    """Fails on a key that the description does not know."""
+    schema = schema.get("or_null", schema)
+    if "properties" not in schema and (options := schema.get("oneOf") or schema.get("anyOf") or schema.get("allOf")):
+        return _completed(options[0], value)
+    if isinstance(value, list):
+        return [_completed(schema["items"], each) for each in value]
+    if isinstance(value, dict):
+        properties = schema.get("properties", {})
+        blanks = {key: _blank(properties[key]) for key in schema.get("required", ()) if key not in value}
+        return blanks | {key: _completed(properties[key], each) for key, each in value.items()}
+    return value
+
+
+def _blank(schema):
+    if "or_null" in schema:
+        return None
+    if "enum" in schema:
+        return schema["enum"][0]
+    if options := schema.get("oneOf") or schema.get("anyOf") or schema.get("allOf"):
+        return _blank(options[0])
+    kind = schema.get("type", "object")
+    return _completed(schema, {}) if kind == "object" else {"string": "", "boolean": False, "array": []}.get(kind, 0)
+
+
+operation = cache(Operation)
+
+
+def pattern(template):
+    return re.compile(re.sub(r"\{(\w+)\}", lambda name: "(.+)" if name[1] == "path" else "([^/]+)", template))

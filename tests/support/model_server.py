@@ -1,0 +1,312 @@
+"""A scripted model behind real HTTP, in Anthropic's wire format and both of OpenAI's.
+
+It counts a token for every `bytes_per_token` bytes, caches prefixes, obeys the output limit, and keeps a bill.
+"""
+
+import hashlib
+import json
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+# Dollars for a million tokens: fresh input, output, cache read, cache write.
+LIST_PRICES = {"claude-sonnet-5": (2, 10, 0.2, 2.5), "claude-opus-5": (5, 25, 0.5, 6.25)}
+_FORMATS = {"/v1/messages": "messages", "/v1/chat/completions": "chat", "/v1/responses": "responses"}
+_FOCUSES = ("correctness", "security", "maintainability", "a second look")
+
+
+@dataclass
+class Say:
+    """`calls` are (name, arguments) pairs. `thinks` is output that is billed and not shown."""
+
+    text: str = ""
+    calls: list = field(default_factory=list)
+    thinks: int = 0
+    input_tokens: int | None = None
+    without_usage: bool = False
+    delay_s: float = 0
+
+
+@dataclass
+class Refuse:
+    status: int
+    message: str = ""
+    code: str | None = None
+    headers: dict = field(default_factory=dict)
+
+
+class Disconnect:
+    """Does the work, bills it, and drops the connection."""
+
+
+def call(name, **arguments):
+    return Say(calls=[(name, arguments)])
+
+
+def report(*findings):
+    return call("report", findings=list(findings))
+
+
+def reflection(*decisions, summary="A summary."):
+    return call("reflection", decisions=list(decisions), summary=summary)
+
+
+def verdict(score=0.9, **more):
+    return call("verdict", score=score, **more)
+
+
+def claim(**fields):
+    """About the guard that `CART_WITHOUT_GUARD` lacks."""
+    return {
+        "path": "cart.py",
+        "line": 6,
+        "quote": "    return total(prices) / len(prices)",
+        "severity": "high",
+        "title": "An empty cart divides by zero",
+        "trigger": "average([])",
+        "body": "The guard for an empty list is gone.",
+    } | fields
+
+
+class Heard:
+    """One request, whatever its format."""
+
+    def __init__(self, wire, body, headers):
+        self.wire, self.body, self.headers = wire, body, headers
+        messages = body.get("messages") or body["input"]
+        self.blocks = [json.dumps(body.get("tools", [])), *_texts(body.get("system")), *_texts(messages)]
+        self.text = "\n".join(self.blocks[1:])
+        self.last = self.blocks[-1]
+        self.tools = [tool.get("function", tool)["name"] for tool in body.get("tools", [])]
+        self.max_tokens = next(
+            body[key] for key in ("max_tokens", "max_completion_tokens", "max_output_tokens") if key in body
+        )
+        self.results = [text for each in _nodes(messages) if _is_result(each) for text in _texts(each)]
+        self.usage = None
+
+    @property
+    def role(self):
+        for words, role in (("You judge a code", "judge"), ("You are the last filter", "reflection")):
+            if self.blocks[1].startswith(words):
+                return role
+        return next((focus for focus in _FOCUSES if f"## Your part: {focus}" in self.text), "other")
+
+    @property
+    def told_to_finish(self):
+        return "near the end of your budget" in self.text
+
+
+class ModelServer:
+    def __init__(self):
+        self.heard = []
+        self.bytes_per_token = 4
+        self.caches = True
+        self.can_count = True
+        self.counted = 0
+        self._scripts = {}
+        self._cache = set()
+        self._lock = threading.Lock()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.owner = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def script(self, role, *replies):
+        """A role's replies in turn; the last one repeats. A reply may be a function of the request.
+
+        "*" is any role that has no script. A reply of None, like no script, finds nothing wrong.
+        """
+        self._scripts[role] = list(replies)
+
+    def of(self, role):
+        return [each for each in self.heard if each.role == role]
+
+    def bill(self, roles=None):
+        total = 0
+        for each in self.heard:
+            if each.usage and (roles is None or each.role in roles):
+                total += sum(
+                    count * price for count, price in zip(each.usage, LIST_PRICES[each.body["model"]], strict=True)
+                )
+        return total / 1e6
+
+    def tokens(self):
+        return sum(sum(each.usage) for each in self.heard if each.usage)
+
+    def answer(self, heard):
+        with self._lock:
+            self.heard.append(heard)
+            script = self._scripts.get(heard.role) or self._scripts.get("*") or [None]
+            reply = script.pop(0) if len(script) > 1 else script[0]
+        reply = reply(heard) if callable(reply) else reply
+        reply = reply or {"judge": verdict(), "reflection": reflection(), "other": Say("ok")}.get(heard.role, report())
+        if isinstance(reply, Refuse):
+            error = {"type": reply.code or "error", "message": reply.message, "code": reply.code}
+            return reply.status, {"type": "error", "error": error}, reply.headers
+        if isinstance(reply, Disconnect):
+            heard.usage = (self.count(heard.blocks), heard.max_tokens, 0, 0)
+            return None
+        time.sleep(reply.delay_s)
+        return 200, self._completion(heard, reply), {}
+
+    def count(self, blocks):
+        return int(sum(len(block.encode()) for block in blocks) / self.bytes_per_token) + 1
+
+    def _completion(self, heard, reply):
+        calls = [
+            (f"call_{id(heard)}_{number}", name, arguments if isinstance(arguments, str) else json.dumps(arguments))
+            for number, (name, arguments) in enumerate(reply.calls)
+        ]
+        text, written = reply.text, self.count([reply.text, *(each[2] for each in calls)])
+        if not heard.tools and calls:
+            text, calls = calls[0][2], []
+        is_cut = written > heard.max_tokens
+        if is_cut:
+            text, calls = text[: heard.max_tokens] or "…", []
+        output = min(heard.max_tokens, written + reply.thinks)
+        total = reply.input_tokens or self.count(heard.blocks)
+        read = min(total, self._cached(heard))
+        write = total - read if self.caches and "cache_control" in heard.body else 0
+        heard.usage = (total - read - write, output, read, write)
+        body = {"messages": _anthropic, "chat": _chat, "responses": _responses}[heard.wire](
+            text, calls, is_cut, heard.usage
+        )
+        if reply.without_usage:
+            del body["usage"]
+        return body | {"id": f"reply_{id(heard)}", "model": heard.body["model"]}
+
+    def _cached(self, heard):
+        """Only a conversation's own last request is a hit: parallel calls all start before any is cached."""
+        if not self.caches or (heard.wire == "messages" and "cache_control" not in heard.body):
+            return 0
+        digest, keys = hashlib.sha256(), []
+        for block in heard.blocks:
+            digest.update(block.encode())
+            keys.append(digest.digest())
+        with self._lock:
+            known = max((length for length, key in enumerate(keys, 1) if key in self._cache), default=0)
+            self._cache.add(keys[-1])
+        return self.count(heard.blocks[:known]) if known else 0
+
+
+def _anthropic(text, calls, is_cut, usage):
+    uses = [
+        {"type": "tool_use", "id": id, "name": name, "input": json.loads(arguments)} for id, name, arguments in calls
+    ]
+    names = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+    return {
+        "type": "message",
+        "role": "assistant",
+        "content": ([{"type": "text", "text": text}] if text else []) + uses,
+        "stop_reason": "max_tokens" if is_cut else "tool_use" if calls else "end_turn",
+        "usage": dict(zip(names, usage, strict=True)),
+    }
+
+
+def _chat(text, calls, is_cut, usage):
+    fresh, output, read, _ = usage
+    uses = [
+        {"type": "function", "id": id, "function": {"name": name, "arguments": arguments}}
+        for id, name, arguments in calls
+    ]
+    message = {"role": "assistant", "content": text or None} | ({"tool_calls": uses} if uses else {})
+    return {
+        "object": "chat.completion",
+        "created": 1,
+        "choices": [
+            {"index": 0, "message": message, "finish_reason": "length" if is_cut else "tool_calls" if calls else "stop"}
+        ],
+        "usage": {
+            "prompt_tokens": fresh + read,
+            "completion_tokens": output,
+            "total_tokens": fresh + read + output,
+            "prompt_tokens_details": {"cached_tokens": read},
+        },
+    }
+
+
+def _responses(text, calls, is_cut, usage):
+    fresh, output, read, _ = usage
+    words = {
+        "type": "message",
+        "id": "msg_1",
+        "role": "assistant",
+        "content": [{"type": "output_text", "text": text, "annotations": []}],
+    }
+    uses = [
+        {"type": "function_call", "call_id": id, "name": name, "arguments": arguments} for id, name, arguments in calls
+    ]
+    return {
+        "object": "response",
+        "created_at": 1,
+        "status": "incomplete" if is_cut else "completed",
+        "output": ([words] if text else []) + uses,
+        "usage": {
+            "input_tokens": fresh + read,
+            "output_tokens": output,
+            "total_tokens": fresh + read + output,
+            "input_tokens_details": {"cached_tokens": read},
+            "output_tokens_details": {"reasoning_tokens": 0},
+        },
+    }
+
+
+def _nodes(value):
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    for each in value if isinstance(value, list) else ():
+        yield from _nodes(each)
+
+
+def _is_result(node):
+    return node.get("role") == "tool" or node.get("type") in ("tool_result", "function_call_output")
+
+
+def _texts(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for each in value:
+            yield from _texts(each)
+    elif isinstance(value, dict):
+        for key in ("text", "content", "output", "tool_calls", "function", "arguments"):
+            yield from _texts(value.get(key))
+        if value.get("type") == "tool_use":
+            yield json.dumps(value["input"])
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        owner, path = self.server.owner, self.path.partition("?")[0]
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        counted = path.removesuffix("/count_tokens").removesuffix("/input_tokens")
+        if path in _FORMATS:
+            answer = owner.answer(Heard(_FORMATS[path], body, self.headers))
+        elif counted in _FORMATS and owner.can_count:
+            owner.counted += 1
+            heard = Heard(_FORMATS[counted], {"max_tokens": 0} | body, {})
+            answer = 200, {"object": "response.input_tokens", "input_tokens": owner.count(heard.blocks)}, {}
+        else:
+            answer = 404, {"error": {"message": "Not found"}}, {}
+        if answer:
+            status, document, headers = answer
+            data = json.dumps(document).encode()
+            self.send_response(status)
+            for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **headers}.items():
+                self.send_header(name, str(value))
+            with suppress(ConnectionError):  # The client may have given up.
+                self.end_headers()
+                self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass

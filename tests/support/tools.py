@@ -1,0 +1,27 @@
+"""Programs that some tests need."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+REAL_ENVIRON = dict(os.environ)
+
+
+def missing(what):
+    """A contributor may lack a tool. CI may not."""
+    if REAL_ENVIRON.get("CI"):
+        pytest.fail(f"CI lacks {what}")
+    pytest.skip(f"needs {what}; see script/test-tools")
+
+
+def need(program):
+    return shutil.which(program, path=REAL_ENVIRON["PATH"]) or missing(program)
+
+
+def installed(path):
+    """Something that script/test-tools puts in .tools."""
+    found = ROOT / ".tools" / path
+    return found if found.exists() else missing(f".tools/{path}")

@@ -1,0 +1,206 @@
+"""What the commands print."""
+
+import os
+import pty
+import re
+import subprocess
+import sys
+
+import pytest
+from markdown_it import MarkdownIt
+
+from pullwright import __version__
+from pullwright.app import history
+from support.cli import PULLWRIGHT
+from support.model_server import Refuse, claim, reflection, report
+from support.tools import ROOT
+
+pytestmark = pytest.mark.usefixtures("without_tests")
+HOSTILE = "\x1b]0;title\x07\x1b[2J[bold]@octo fixes #1 <img src=x> ![i](http://127.0.0.1/i) <!-- hidden -->\u202e"
+
+
+def on_a_terminal(*args, **env):
+    leader, follower = pty.openpty()
+    env = os.environ | {"TERM": "xterm-256color"} | env
+    with subprocess.Popen([PULLWRIGHT, *map(str, args)], stdout=follower, stderr=follower, env=env):
+        os.close(follower)
+        shown = b""
+        try:
+            while chunk := os.read(leader, 4096):
+                shown += chunk
+        except OSError:
+            pass
+    os.close(leader)
+    return shown.decode()
+
+
+@pytest.fixture
+def conflicted(repo):
+    repo.commit({"a b.py": "a\n"})
+    repo.commit({"a b.py": "a\n<<<<<<< ours\n", "uv.lock": "x"})
+    return repo
+
+
+def test_text(cart, run, model):
+    model.script("correctness", report(claim(replacement="    return 0")))
+
+    ran = run("review", "HEAD", "-C", cart.path)
+
+    assert re.sub(r"\$0\.\d{3}|(?<=id |it )[0-9a-f]{10}", "*", ran.out) == (
+        "Gate tripped: 1 finding, tests not run\n"
+        "  1 high finding trips the gate.\n"
+        "  Tests not run: `tests.enabled` is false.\n\n"
+        "A summary.\n\n"
+        "HIGH An empty cart divides by zero\n"
+        "  cart.py:6  id *\n"
+        "    -    if not prices:\n"
+        "    -        return 0\n"
+        "         return total(prices) / len(prices)\n"
+        "  Trigger: average([])\n"
+        "  The guard for an empty list is gone.\n"
+        "  Evidence: Quoted. It comes from reading the code; no test proves it.\n"
+        "  Fix:\n"
+        "    -    return total(prices) / len(prices)\n"
+        "    +    return 0\n\n"
+        "1 of 1 changed file reviewed in commit *.\n"
+        "Model anthropic:claude-sonnet-5; anthropic:claude-opus-5 scored the review 0.90.\n"
+        "Cost * of $0.5 in 5 calls: reviewers *, reflection *, judge *.\n"
+    )
+    assert "Judging with anthropic:claude-opus-5..." in ran.err
+
+
+def test_colour_only_on_a_terminal_that_wants_it(conflicted):
+    command = ("review", "HEAD", "-C", conflicted.path)
+
+    assert "\x1b[1;31mHIGH" in on_a_terminal(*command)
+    assert not re.search(r"\x1b\[[\d;]*m", on_a_terminal(*command, NO_COLOR="1"))
+
+
+def test_closed_pipe_keeps_the_exit_code(conflicted):
+    command = [PULLWRIGHT, "review", "HEAD", "-C", conflicted.path, "--format", "json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+
+        assert (process.stderr.read(), process.wait()) == (b"", 1)
+
+
+def test_json_without_a_model(conflicted, review):
+    document = review("HEAD").json
+
+    assert [document[key] for key in ("version", "gate", "score", "model", "cost_usd")] == [
+        1,
+        "tripped",
+        None,
+        None,
+        None,
+    ]
+    assert document["files"] == [
+        {"path": "a b.py", "status": "modified", "reviewed": True, "reason": None},
+        {"path": "uv.lock", "status": "added", "reviewed": False, "reason": "ignored: lock file"},
+    ]
+    assert {"id", "path", "line", "end_line", "severity", "title", "body", "evidence", "suggestion"} <= set(
+        document["findings"][0]
+    )
+
+
+def test_sarif(conflicted, run, review):
+    document = run("review", "HEAD", "-C", conflicted.path, "--format", "sarif").json
+
+    (result,) = document["runs"][0]["results"]
+    assert (document["version"], result["level"]) == ("2.1.0", "error")
+    assert result["ruleId"] == document["runs"][0]["tool"]["driver"]["rules"][0]["id"]
+    place = {"artifactLocation": {"uri": "a%20b.py"}, "region": {"startLine": 2, "endLine": 2}}
+    assert result["locations"] == [{"physicalLocation": place}]
+    assert list(result["partialFingerprints"].values()) == [review("HEAD").finding["id"]]
+
+
+def test_models_words_stay_text(cart, run, model):
+    fix = '    return "```" + "````"'
+    model.script("correctness", report(claim(title=HOSTILE, body=HOSTILE, replacement=fix)))
+    model.script("reflection", reflection(summary=HOSTILE))
+    command = ("review", "HEAD", "-C", cart.path)
+
+    text = run(*command).out
+    assert "[bold]@octo" in text
+    assert not set(text) & set("\x1b\x07\u202e")
+
+    markdown = run(*command, "--format", "markdown").out
+    assert not re.search("<img|<a |hidden|@octo|#1", MarkdownIt().render(markdown))
+    assert f"{fix}\n" in [token.content for token in MarkdownIt().parse(markdown) if token.type == "fence"]
+
+
+def test_replay_errors(conflicted, review, run):
+    finding = review("HEAD").finding
+    (history.folder() / "9-damaged.json").write_text("{")
+
+    assert "has no proof to run" in run("replay", finding["id"], "-C", conflicted.path).err
+    unknown = run("replay", "../../x", "-C", conflicted.path)
+    assert (unknown.code, "No recent review has a finding" in unknown.err) == (2, True)
+
+
+def test_only_the_last_reviews_are_kept(conflicted, review, monkeypatch):
+    monkeypatch.setattr(history, "KEPT_REVIEWS", 2)
+    for _ in range(3):
+        review("HEAD")
+
+    assert len(list(history.folder().iterdir())) == 2
+
+
+def test_cache_that_cannot_be_written_loses_no_review(conflicted, review, home):
+    (home / "cache").write_text("a file")
+
+    ran = review("HEAD")
+
+    assert (ran.code, "cannot be replayed" in ran.notes) == (1, True)
+
+
+@pytest.mark.usefixtures("sandbox")
+def test_doctor(repo, run, model, user_settings, monkeypatch):
+    user_settings("")
+    ready = run("doctor", "-C", repo.path)
+    assert (ready.code, [line.split()[:2] for line in ready.out.splitlines()]) == (
+        0,
+        [["ok", name] for name in ("git", "settings", "sandbox", "config", "model", "model")],
+    )
+
+    repo.write({".pullwright.yml": "max_file: 1"})
+    model.script("*", Refuse(401, "bad key"))
+    broken = run("doctor", "-C", repo.path)
+    assert broken.code == 1
+    assert all(words in broken.out for words in ('did you mean "max_files"?', "Check ANTHROPIC_API_KEY"))
+
+    monkeypatch.setenv("PATH", "/nowhere")
+    bare = run("doctor", "-C", repo.path).out
+    assert all(words in bare for words in ("Install git", "install bubblewrap"))
+
+
+def test_version_and_completion(run):
+    assert run("--version").out == f"pullwright {__version__}\n"
+    script = run("completion", "bash").out
+    ask = 'COMP_WORDS=(pullwright review --jud); COMP_CWORD=2; _pullwright; echo "${COMPREPLY[@]}"'
+
+    assert subprocess.run(["bash", "-c", f"{script}\n{ask}"], capture_output=True).stdout == b"--judge-model\n"
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["review", "HEAD"]])
+def test_no_model_sdk_is_imported_without_a_model(conflicted, arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "pullwright", *arguments]
+
+    imports = subprocess.run(command, cwd=conflicted.path, capture_output=True, text=True).stderr
+
+    assert "cyclopts" in imports
+    assert not re.search("pydantic_ai|anthropic|openai|genai_prices", imports)
+
+
+def test_docs_name_every_flag_and_key(run):
+    from pullwright.app.settings import Settings
+    from pullwright.cli.main import app
+    from pullwright.domain.config import Config
+
+    docs = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
+    commands = [name for name in app if not name.startswith("-")]
+    flags = {flag for name in commands for flag in re.findall(r"--[a-z-]+", run(name, "--help").out)}
+
+    assert [
+        word for word in (*commands, *flags, *Settings.model_fields, *Config.model_fields) if word not in docs
+    ] == []

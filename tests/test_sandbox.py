@@ -1,0 +1,209 @@
+"""What code under test can and cannot do. Every target here is a file, process or listener of the test's own."""
+
+import json
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import threading
+import time
+
+import psutil
+import pytest
+
+from pullwright.domain.limits import MIB
+from pullwright.workspace.checkout import Checkout
+from pullwright.workspace.lab import Host, Lab
+from pullwright.workspace.objects import LINK, REGULAR
+from pullwright.workspace.sandbox import Bubblewrap, NoSandbox, find_sandbox
+from pullwright.workspace.snapshot import File, Version
+from pullwright.workspace.toolchains import find_toolchains
+from pullwright.workspace.watchdog import Limits
+from support.cli import PULLWRIGHT
+
+pytestmark = pytest.mark.usefixtures("sandbox")
+
+PROBE = """
+import glob, os, socket
+
+def attempt(action):
+    try:
+        return action()
+    except OSError:
+        return ""
+
+def test_probe():
+    environments = [attempt(lambda: open(path).read()) for path in glob.glob("/proc/*/environ")]
+    seen = {{
+        "key": {key!r} in "".join([*environments, *os.environ.values()]),
+        "home": bool(attempt(lambda: open({home_file!r}).read())),
+        "ignored": bool(attempt(lambda: open({ignored!r}).read())),
+        "git": os.path.exists({git!r}),
+        "listener": bool(attempt(lambda: socket.create_connection(("127.0.0.1", {port}), 1))),
+    }}
+    attempt(lambda: open({tracked!r}, "a").write("changed"))
+    attempt(lambda: open({installed!r}, "a").write("changed"))
+    assert 0, "SEEN " + ",".join(sorted(name for name in seen if seen[name])) + "."
+"""
+
+
+def processes_with(word):
+    return [each for each in psutil.process_iter(["cmdline"]) if word in " ".join(each.info["cmdline"] or ())]
+
+
+@pytest.fixture
+def listener():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield server.getsockname()[1]
+
+
+@pytest.mark.parametrize(("mode", "seen"), [("auto", ""), ("none", "git,home,ignored,key,listener")])
+def test_code_under_test_sees_and_changes_nothing_of_ours(repo, home, listener, mode, seen):
+    """The run with no sandbox shows that the probe can succeed."""
+    key = secrets.token_hex(8)
+    (home / ".netrc").write_text("planted")
+    repo.commit({"a.py": "", ".gitignore": "node_modules\nsecrets.yml\n", "app/b.py": ""})
+    repo.write({"node_modules/x.js": "", "app/secrets.yml": "planted"})
+    paths = {"ignored": "app/secrets.yml", "git": ".git", "tracked": "a.py", "installed": "node_modules/x.js"}
+    paths = {name: str(repo.path / path) for name, path in paths.items()}
+    repo.commit({"test_probe.py": PROBE.format(key=key, home_file=str(home / ".netrc"), port=listener, **paths)})
+    before = repo.fingerprint()
+
+    command = [PULLWRIGHT, "review", "HEAD", "--no-model", "--format", "json", "--sandbox", mode]
+    done = subprocess.run(command, cwd=repo.path, env=os.environ | {"ANTHROPIC_API_KEY": key}, capture_output=True)
+
+    assert f"SEEN {seen}." in json.loads(done.stdout)["findings"][0]["proof"]["output"]
+    assert (repo.fingerprint() == before) == (mode == "auto")
+
+
+def test_setup_has_the_network_but_no_secret_and_runs_on_the_base(repo, review, listener, monkeypatch):
+    monkeypatch.setenv("PLANTED", "planted")
+    connect = f"python3 -c \"import socket; socket.create_connection(('127.0.0.1', {listener}))\""
+    check = f'test "$(cat deps/from ~/.tool/from)" = base-base- && ! {connect} && ! touch deps/new && test ! -e bad'
+    setup = f"{connect} && mkdir deps ~/.tool && printf base-$PLANTED | tee deps/from > ~/.tool/from"
+    repo.commit({".pullwright.yml": json.dumps({"tests": {"setup": "sh setup", "command": check}}), "setup": setup})
+    repo.commit({"setup": "touch bad"})
+
+    ran = review("HEAD")
+
+    assert (ran.code, ran.json["tests"]["status"]) == (0, "ran")
+
+
+def test_failed_setup_makes_the_review_incomplete(repo, review):
+    repo.commit({".pullwright.yml": "tests: {setup: 'echo no such package; exit 4'}"})
+    repo.commit({"a.py": ""})
+
+    ran = review("HEAD")
+
+    assert ran.code == 3
+    assert "`tests.setup` failed (exit 4: no such package)" in ran.reasons
+
+
+def test_a_repository_cannot_choose_a_mount(repo, review, home):
+    (home / "private/lib").mkdir(parents=True)
+    (home / "private/pyvenv.cfg").write_text("")
+    (home / "private/lib/planted").write_text("")
+    command = f"test ! -e node_modules/lib/planted && test ! -e {home}/private/lib/planted"
+    repo.commit({".pullwright.yml": json.dumps({"tests": {"command": command}})})
+    (repo.path / "node_modules").symlink_to(home / "private")
+    repo.commit({".venv/pyvenv.cfg": f"home = {home}/private/bin"})
+
+    assert review("HEAD").json["tests"] | {"runner": None} == {
+        "status": "ran", "reason": None, "runner": None, "ran": None, "new_failures": 0
+    }  # fmt: skip
+
+
+def test_sigterm_stops_the_sandbox_and_leaves_nothing(repo, tmp_path):
+    word = f"600.{secrets.randbelow(10**9)}"
+    repo.commit({".pullwright.yml": f"tests: {{command: 'sleep {word}'}}"})
+    repo.commit({"a.py": ""})
+    (tmp_path / "tmp").mkdir()
+    env = os.environ | {"TMPDIR": str(tmp_path / "tmp")}
+    with subprocess.Popen([PULLWRIGHT, "review", "HEAD"], cwd=repo.path, env=env, stderr=subprocess.PIPE) as process:
+        while not processes_with(word):
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.send_signal(signal.SIGTERM)
+        assert process.communicate()[1].endswith(b"pullwright: stopped.\n")
+
+    assert (process.returncode, processes_with(word), list((tmp_path / "tmp").iterdir())) == (130, [], [])
+
+
+def test_canary_refuses_a_sandbox_that_confines_nothing(monkeypatch):
+    monkeypatch.setattr(Bubblewrap, "argv", lambda self, command, **_: ["/bin/sh", "-c", command])
+
+    with pytest.raises(NoSandbox, match="a file outside is visible the network is visible other processes"):
+        find_sandbox()
+
+
+@pytest.fixture
+def lab(repo, sandbox, tmp_path):
+    repo.commit({"a.txt": "one", "pkg/b.txt": "two"})
+    limits = Limits(memory_bytes=200 * MIB, processes=30, disk_bytes=40 * MIB, output_bytes=MIB)
+    (tmp_path / "lab").mkdir()
+    with Checkout.find(repo.path).objects(tmp_path / "git") as objects:
+        tools = find_toolchains((), environ=os.environ, checkout=repo.path)
+        host = Host(sandbox, os.environ, threading.Event(), limits)
+        lab = Lab(tmp_path / "lab", host, tools, mount_at=repo.path, reuse_caches=False)
+        head = Version(objects.tree(repo.git("rev-parse", "HEAD")))
+        yield lambda command, timeout_s=30, edits=None: lab.run(head.edited(edits or {}), command, timeout_s=timeout_s)
+
+
+@pytest.mark.parametrize(
+    ("command", "limit"),
+    [
+        (
+            "for i in 1 2 3 4; do python3 -c 'import time; x = b\"x\" * 80_000_000; time.sleep(30)' & done; wait",
+            "memory",
+        ),
+        ("for i in $(seq 60); do sleep 30 & done; wait", "process"),
+        ("for i in $(seq 30); do head -c 10000000 /dev/zero > /tmp/$i; sleep 0.1; done; sleep 30", "disk"),
+        ("for i in $(seq 30); do head -c 10000000 /dev/zero > /dev/shm/$i; sleep 0.1; done; sleep 30", "disk"),
+        ("for i in 1 2 3; do (exec > $i; rm $i; head -c 30000000 /dev/zero; sleep 30) & done; wait", "disk"),
+        ("yes", "output"),
+    ],
+)
+def test_limits(lab, command, limit):
+    assert lab(command).stopped == limit
+
+
+@pytest.mark.parametrize(("then", "stopped"), [("sleep 30", "time"), ("sleep 0.2", None)])
+def test_nothing_outlives_the_run(lab, then, stopped):
+    word = f"600.{secrets.randbelow(10**9)}"
+
+    run = lab(f"trap '' TERM; (setsid sleep {word} &); {then}", timeout_s=2)
+
+    assert (run.stopped, processes_with(word)) == (stopped, [])
+
+
+def test_only_the_snapshot_and_scratch_folders_are_writable(lab):
+    run = lab("for d in / /usr /etc /dev /pullwright/tools . /tmp ~; do touch $d/probe 2>/dev/null && echo $d; done")
+
+    assert run.output.split() == [".", "/tmp", "/pullwright/run/home"]
+
+
+def test_each_run_starts_clean_and_restoring_follows_no_link(lab, tmp_path):
+    (tmp_path / "outside").mkdir()
+    (tmp_path / "outside/b.txt").write_text("mine")
+    damage = (
+        f"cp -p a.txt /tmp/a; printf uno > a.txt; touch -r /tmp/a a.txt; rm -r pkg; ln -s {tmp_path}/outside pkg;"
+        f"mkdir -p junk/deep ~/x $XDG_CACHE_HOME/x; chmod 0 junk; ln -sf {tmp_path}/outside/b.txt $PULLWRIGHT_REPORT"
+    )
+
+    assert lab(damage).report == ""
+    after = lab("cat a.txt pkg/b.txt; ls -A . ~ $XDG_CACHE_HOME | grep -v :")
+
+    assert after.output.split() == ["onetwoa.txt", "pkg"]
+    assert (tmp_path / "outside/b.txt").read_text() == "mine"
+
+
+def test_a_version_cannot_write_outside_the_snapshot(lab, tmp_path):
+    edits = {"../escaped": File(REGULAR, b""), ".git/config": File(REGULAR, b""), "up": File(LINK, bytes(tmp_path))}
+
+    run = lab("ls -A", edits=edits | {"up/escaped": File(REGULAR, b"")})
+
+    assert (run.output.split(), list(tmp_path.rglob("escaped"))) == (
+        ["a.txt", "pkg", "up"],
+        [tmp_path / "lab/snapshot/up/escaped"],
+    )

@@ -1,0 +1,43 @@
+"""What a release wrote must open in every later one. Add samples here, and never edit them."""
+
+import json
+
+from pullwright.app import history
+from pullwright.domain import findings
+from pullwright.review.posting.markers import read_marker
+
+FINDING_MARKER = (
+    "<!-- pullwright:1 eJw1jtsKgzAMhl9FcrWBjB3d5vXeQkS0jTNM2pJWmRPffekOV/nJ94X8MzzIaMihlUHmDuk/eciLGSiy7W"
+    "5/OJ6y8+Uq2NWhk52qOWzcJIueDEKepeBxRKYwCe3o3gnCkTQaJRgYHVs9KNTxhR2MrppoKsuMKhj0XkCg0Ef7RvHSJ82UvJCtEG"
+    "V1BM8ooQ+xXfFJlfvWgLKUcmxtW/3c2nvkkLSrNSzl8gYqR0uU -->"
+)
+CHECK_MARKER = (
+    "<!-- pullwright:1 eJyrVsrOzEtRslJKzkhNzlbSUcpOrQTyEpOSDY2Mgdzk/NzczBKQCJEAqKc0ryg1EWhmtFKSXkGlUqyOUl"
+    "pmRSpYwABoqompmbmFpVJsLQDO2idS -->"
+)
+PROOF = findings.Proof((findings.TestId("test_p.py", ""),), "assert f()")
+
+
+def test_markers():
+    finding = read_marker(FINDING_MARKER).findings[0].finding()
+    check = read_marker(CHECK_MARKER)
+
+    assert (finding.id, finding.path, finding.line, finding.proof) == ("0123456789", "cart.py", 6, PROOF)
+    assert (check.key, check.commit, check.unread, check.fixed) == ("abc123", "a" * 40, ["b.py"], ["0123456789"])
+
+
+def test_ids_are_made_as_before():
+    """Posted findings are known again by their ids."""
+    assert (
+        findings.finding_id("test", "tests/test_format.py", "TestFormat::test_strip_comments_preserves_hint")
+        == "e931cd721a"
+    )
+
+
+def test_kept_review(tmp_path):
+    proof = {"tests": [{"file": "test_p.py", "name": ""}], "code": "assert f()", "needs_whole_suite": False}
+    finding = {"id": "0123456789", "title": "Divides by zero", "evidence": "reproduced", "proof": proof}
+    history.folder().mkdir(parents=True)
+    (history.folder() / "1-1.json").write_text(json.dumps({"version": 1, "checkout": "/x", "findings": [finding]}))
+
+    assert history.find("0123", tmp_path).proof == PROOF
