@@ -36,6 +36,10 @@ class Forbidden(ForgeError):
     """The token may not do this, or the thing is not there: GitHub answers both alike."""
 
 
+class RateLimited(ForgeError):
+    """GitHub wants no more requests for now."""
+
+
 class Rejected(ForgeError):
     """GitHub found fault with what we sent."""
 

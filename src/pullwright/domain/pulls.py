@@ -56,7 +56,10 @@ def parse_pull(target: str, server_url: str) -> PullRef:
 
 @dataclass(frozen=True)
 class Pull:
-    """`head_repository` is None once a fork is deleted. `author` is empty for a deleted account."""
+    """`head_repository` is None once a fork is deleted. `author` is empty for a deleted account.
+
+    `conflicts` is None until GitHub has computed it. The feed stores this as JSON, so a new field needs a default.
+    """
 
     ref: PullRef
     url: str
@@ -69,6 +72,13 @@ class Pull:
     base_sha: str
     head_sha: str
     head_repository: str | None
+    head_branch: str = ""
+    labels: tuple[str, ...] = ()
+    conflicts: bool | None = None
+    is_merged: bool = False
+    created_at: float = 0
+    updated_at: float = 0
+    closed_at: float = 0
 
     @property
     def is_fork(self) -> bool:

@@ -1,5 +1,6 @@
 """HTTP to GitHub: the token, redirects, rate limits, paging, and retries that never write twice."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -7,9 +8,10 @@ from typing import Any
 import httpx2
 
 from pullwright import __version__
-from pullwright.domain.errors import Forbidden, ForgeError, Rejected
-from pullwright.domain.text import one_line
+from pullwright.domain.errors import Forbidden, ForgeError, RateLimited, Rejected
+from pullwright.domain.text import count, one_line
 from pullwright.github.hosts import Host
+from pullwright.github.quota import Quota
 
 Json = Any
 Look = Callable[[], Json | None]
@@ -17,19 +19,35 @@ Look = Callable[[], Json | None]
 _BACKOFF_S = (1, 3, 9)
 _LONGEST_WAIT_S = 300
 _UNPACED_WRITES = 6
-_MOST_PAGES = 100
+_BURST_S = 10
+_MOST_HOPS = 4
+_DOWNLOAD_S = 20
+MOST_PAGES = 100
 
 
 class Client:
-    """`token` is asked before each request, so that it can be renewed."""
+    """`token` is asked before each request, so that it can be renewed.
+
+    A client that is not `patient` never sleeps through an outage or a rate limit: its caller has a schedule.
+    """
 
     def __init__(
-        self, host: Host, token: Callable[[], str | None], sleep: Callable[[float], None] = time.sleep
+        self,
+        host: Host,
+        token: Callable[[], str | None],
+        sleep: Callable[[float], None] = time.sleep,
+        *,
+        patient: bool = True,
+        clock: Callable[[], float] = time.time,
     ) -> None:
         self.host = host
         self.token = token
+        self.quota = Quota(clock)
+        self._api = httpx2.URL(host.api_url)
         self._sleep = sleep
-        self._writes = 0
+        self._patient = patient
+        self._clock = clock
+        self._writes, self._written_at = 0, 0.0
         headers = {
             "Accept": "application/vnd.github+json",
             "User-Agent": f"pullwright/{__version__}",
@@ -44,13 +62,13 @@ class Client:
         return self._request("GET", self.host.api_url + path, query=query)[0]
 
     def pages(self, path: str, **query: str) -> Iterator[Json]:
-        body, following = self._request("GET", self.host.api_url + path, query={"per_page": "100", **query})
-        for _ in range(_MOST_PAGES):
+        body, response = self._request("GET", self.host.api_url + path, query={"per_page": "100", **query})
+        for _ in range(MOST_PAGES):
             yield from body
-            if not following:
+            if not (following := next_page(response)):
                 return
-            body, following = self._request("GET", following)
-        raise ForgeError(f"{path} has more than {_MOST_PAGES} pages.")
+            body, response = self._request("GET", following)
+        raise ForgeError(f"{path} has more than {MOST_PAGES} pages.")
 
     def write(self, method: str, path: str, body: Json = None, *, look: Look | None = None) -> Json:
         """After a lost answer, `look` finds out whether the write arrived. Omit it only if a repeat is harmless."""
@@ -68,10 +86,37 @@ class Client:
             raise kind(f"GitHub refused a GraphQL request: {one_line(str(errors[0].get('message')))}")
         return answer["data"]
 
+    def get_if_changed(self, url: str, query: Mapping[str, str], etag: str | None) -> tuple[Json, httpx2.Response]:
+        answer, response = self._request("GET", url, query=query, etag=etag)
+        assert response is not None
+        return answer, response
+
+    def download_tail(self, path: str, limit: int) -> bytes:
+        """The end of a file that GitHub keeps on a storage host, which gets no token."""
+        target, tail = httpx2.URL(self.host.api_url + path), bytearray()
+        deadline = time.monotonic() + _DOWNLOAD_S
+        try:
+            for _ in range(_MOST_HOPS):
+                headers = self._authorization() if self._is_api(target) else {}
+                with self._http.stream("GET", target, headers=headers) as response:
+                    if response.has_redirect_location:
+                        target = target.join(response.headers["location"])
+                        continue
+                    for chunk in response.raise_for_status().iter_bytes():
+                        tail += chunk
+                        del tail[:-limit]
+                        if time.monotonic() > deadline:
+                            break
+                    return bytes(tail)
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise ForgeError(f"GitHub did not give {path} ({type(error).__name__}).") from None
+        raise ForgeError(f"GitHub redirects {path} without end.")
+
     def _pace(self) -> None:
-        self._writes += 1
+        self._writes = self._writes + 1 if self._clock() - self._written_at < _BURST_S else 1
         if self._writes > _UNPACED_WRITES:
             self._sleep(1)
+        self._written_at = self._clock()
 
     def _request(
         self,
@@ -81,26 +126,30 @@ class Client:
         query: Mapping[str, str] | None = None,
         body: Json = None,
         look: Look | None = None,
-    ) -> tuple[Json, str | None]:
-        """The answer, and the address of its next page."""
+        etag: str | None = None,
+    ) -> tuple[Json, httpx2.Response | None]:
+        """The answer, and its response unless it was `look` that found it."""
         what = f"{method} {url.removeprefix(self.host.api_url).partition('?')[0]}"
+        resource = "graphql" if url == self.host.graphql_url else "core"
+        if not self._patient and (blocked_s := self.quota.blocked_until(resource) - self._clock()) > 0:
+            raise self._limited(blocked_s)
         renewed = False
-        for backoff_s in (*_BACKOFF_S, None):
+        for backoff_s in (*(_BACKOFF_S if self._patient else (0,)), None):
             try:
-                response = self._send(method, url, query, body)
+                response = self._send(method, url, query, body, etag)
                 answer = response.json() if response.is_success and response.content else None
             except (httpx2.HTTPError, ValueError) as error:
                 trouble, wait_s, maybe_arrived = one_line(str(error)) or type(error).__name__, backoff_s, True
             else:
+                limited_s = self.quota.note(response, answer, resource)
+                if limited_s is None and (response.is_success or (etag and response.status_code == 304)):
+                    return answer, response
                 trouble = f"HTTP {response.status_code}: {_message(response)}"
                 maybe_arrived = response.status_code >= 500
-                if (limited_s := _rate_limit_s(response, answer)) is not None:
-                    if limited_s > _LONGEST_WAIT_S:
-                        remedy = "Try again then." if self.token() else "Set GITHUB_TOKEN for a higher limit."
-                        raise ForgeError(f"GitHub's rate limit is spent for {limited_s / 60:.0f} minutes.", remedy)
+                if limited_s is not None:
+                    if limited_s > (_LONGEST_WAIT_S if self._patient else 0):
+                        raise self._limited(limited_s)
                     wait_s = None if backoff_s is None else int(limited_s)
-                elif response.is_success:
-                    return answer, response.links.get("next", {}).get("url")
                 elif response.status_code == 401 and not renewed:
                     renewed, wait_s = True, 0
                 elif maybe_arrived:
@@ -115,33 +164,34 @@ class Client:
                 break
         raise ForgeError(f"GitHub did not answer {what} ({trouble}).", "Check GITHUB_API_URL, or try again later.")
 
-    def _send(self, method: str, url: str, query: Mapping[str, str] | None, body: Json) -> httpx2.Response:
-        api = httpx2.URL(self.host.api_url)
+    def _limited(self, seconds: float) -> RateLimited:
+        remedy = "Try again then." if self.token() else "Set GITHUB_TOKEN for a higher limit."
+        return RateLimited(f"GitHub's rate limit is spent for {count(math.ceil(seconds / 60), 'minute')}.", remedy)
+
+    def _send(
+        self, method: str, url: str, query: Mapping[str, str] | None, body: Json, etag: str | None
+    ) -> httpx2.Response:
         target = httpx2.URL(url, params=query) if query else httpx2.URL(url)
-        for _ in range(4):
-            if (target.scheme, target.host, target.port) != (api.scheme, api.host, api.port):
+        for _ in range(_MOST_HOPS):
+            if not self._is_api(target):
                 raise ForgeError(f"GitHub pointed to another host, {target.host}, which gets no token from us.")
-            token = self.token()
-            headers = {"Authorization": f"Bearer {token}"} if token else {}
+            headers = self._authorization() | ({"If-None-Match": etag} if etag else {})
             response = self._http.request(method, target, json=body, headers=headers)
             if response.status_code not in (301, 302, 307, 308) or "location" not in response.headers:
                 break
             target = target.join(response.headers["location"])
         return response
 
+    def _is_api(self, target: httpx2.URL) -> bool:
+        return (target.scheme, target.host, target.port) == (self._api.scheme, self._api.host, self._api.port)
 
-def _rate_limit_s(response: httpx2.Response, answer: Json) -> float | None:
-    """How long to wait, if this answer is a rate limit. A 403 may also be a missing permission."""
-    headers = response.headers
-    errors = answer.get("errors") if isinstance(answer, dict) else None
-    in_graphql = any(isinstance(each, dict) and each.get("type") == "RATE_LIMITED" for each in errors or ())
-    if response.status_code not in (403, 429) and not in_graphql:
-        return None
-    if headers.get("retry-after", "").isdecimal():
-        return int(headers["retry-after"])
-    if headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdecimal():
-        return max(1, int(headers["x-ratelimit-reset"]) - time.time() + 1)
-    return 60 if response.status_code != 403 or "rate limit" in response.text.lower() else None
+    def _authorization(self) -> dict[str, str]:
+        token = self.token()
+        return {"Authorization": f"Bearer {token}"} if token else {}
+
+
+def next_page(response: httpx2.Response | None) -> str | None:
+    return response.links.get("next", {}).get("url") if response is not None else None
 
 
 def _message(response: httpx2.Response) -> str:

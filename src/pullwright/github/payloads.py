@@ -1,6 +1,7 @@
 """GitHub's JSON for pull requests and workflow events, as our values."""
 
 import re
+from datetime import datetime
 
 from pullwright.domain.errors import ForgeError, UsageError
 from pullwright.domain.pulls import Event, Pull, PullRef
@@ -14,6 +15,14 @@ def login(user: Json) -> str:
     return f"{name.removesuffix('[bot]')}[bot]" if is_bot else name
 
 
+def moment(text: str | None) -> float:
+    return datetime.fromisoformat(text).timestamp() if text else 0
+
+
+def nodes(parent: Json, connection: str) -> list[Json]:
+    return [each for each in (parent.get(connection) or {}).get("nodes") or () if each]
+
+
 def read_pull(data: Json) -> Pull:
     base, head = data["base"], data["head"]
     return Pull(
@@ -25,9 +34,16 @@ def read_pull(data: Json) -> Pull:
         is_draft=bool(data.get("draft")),
         is_open=data["state"] == "open",
         base_branch=base["ref"],
-        base_sha=_sha(base["sha"]),
-        head_sha=_sha(head["sha"]),
+        base_sha=commit_id(base["sha"]),
+        head_sha=commit_id(head["sha"]),
         head_repository=(head.get("repo") or {}).get("full_name"),
+        head_branch=head.get("ref") or "",
+        labels=tuple(each["name"] for each in data.get("labels") or ()),
+        conflicts=None if data.get("mergeable") is None else not data["mergeable"],
+        is_merged=bool(data.get("merged_at")),
+        created_at=moment(data.get("created_at")),
+        updated_at=moment(data.get("updated_at")),
+        closed_at=moment(data.get("closed_at")),
     )
 
 
@@ -52,11 +68,11 @@ def _event(name: str, payload: Json, repository: str) -> Event:
         number = re.search(r"/pr-(\d{1,9})-\w+$", group["head_ref"])
         queued = PullRef(repository, int(number[1])) if number else None
         branch = group["base_ref"].removeprefix("refs/heads/")
-        return Event(name, action, queued, queue_sha=_sha(group["head_sha"]), base_branch=branch)
+        return Event(name, action, queued, queue_sha=commit_id(group["head_sha"]), base_branch=branch)
     return Event(name, action)
 
 
-def _sha(text: str) -> str:
+def commit_id(text: str) -> str:
     if not re.fullmatch(r"[0-9a-f]{40,64}", text):
         raise ForgeError("GitHub gave something that is not a commit id.")
     return text

@@ -19,7 +19,8 @@ from pullwright.domain.pulls import (
     Timeline,
 )
 from pullwright.github.client import Client, Json
-from pullwright.github.payloads import login, read_pull
+from pullwright.github.payloads import login, nodes, read_pull
+from pullwright.github.people import is_writer
 
 _TIMELINE = """\
 query($owner: String!, $name: String!, $number: Int!, $check: String!, $after: String) {
@@ -83,15 +84,8 @@ class PullApi:
         return pull
 
     def is_writer(self, user: str) -> bool:
-        """By the permission API alone. Whoever we cannot ask about is a stranger, and so is every bot."""
-        if not user or user.endswith("[bot]") or not self.client.token():
-            return False
         if user not in self._writers:
-            try:
-                answer = self.client.get(f"{self.repository}/collaborators/{quote(user, safe='')}/permission")
-                self._writers[user] = answer["permission"] in ("admin", "write")
-            except Forbidden:
-                self._writers[user] = False
+            self._writers[user] = bool(self.client.token()) and is_writer(self.client.get, self.ref.repository, user)
         return self._writers[user]
 
     def issue_text(self, number: int) -> str | None:
@@ -127,18 +121,17 @@ class PullApi:
                 _TIMELINE, owner=owner, name=name, number=self.ref.number, check=CHECK_NAME, after=after
             )
             pull = data["repository"]["pullRequest"]
-            for thread in _nodes(pull, "reviewThreads"):
+            for thread in nodes(pull, "reviewThreads"):
                 resolved_by = login(thread["resolvedBy"]) if thread["isResolved"] else None
                 threads += [
-                    Thread(thread["id"], int(each["fullDatabaseId"]), resolved_by)
-                    for each in _nodes(thread, "comments")
+                    Thread(thread["id"], int(each["fullDatabaseId"]), resolved_by) for each in nodes(thread, "comments")
                 ]
             page = pull["reviewThreads"]["pageInfo"]
             if not page["hasNextPage"]:
                 break
             after = page["endCursor"]
-        checks = (check for each in _nodes(pull, "commits") for check in _checks(each["commit"]))
-        folded = frozenset(each["id"] for each in _nodes(pull, "reviews") if each["isMinimized"])
+        checks = (check for each in nodes(pull, "commits") for check in _checks(each["commit"]))
+        folded = frozenset(each["id"] for each in nodes(pull, "reviews") if each["isMinimized"])
         return Timeline(tuple(threads), tuple(checks), folded)
 
     def post_review(self, commit: str, body: str, comments: Sequence[NewComment], *, me: str) -> str:
@@ -187,10 +180,6 @@ class PullApi:
         self.client.write("DELETE", f"{self._issue}/labels/{quote(label, safe='')}")
 
 
-def _nodes(parent: Json, connection: str) -> list[Json]:
-    return [each for each in (parent.get(connection) or {}).get("nodes") or () if each]
-
-
 def _is_ours(posted: Json, me: str, marker: str) -> bool:
     return login(posted.get("user")).lower() == me.lower() and (posted.get("body") or "").startswith(marker)
 
@@ -219,7 +208,7 @@ def _checks(commit: Json) -> Iterator[PostedCheck]:
     if status and status["state"] not in ("PENDING", "EXPECTED"):
         conclusion = _CONCLUSIONS.get(status["state"], "failure")
         yield PostedCheck(commit["oid"], login(status["creator"]), conclusion, status["description"] or "")
-    runs = [(run, suite["app"]) for suite in _nodes(commit, "checkSuites") for run in _nodes(suite, "checkRuns")]
+    runs = [(run, suite["app"]) for suite in nodes(commit, "checkSuites") for run in nodes(suite, "checkRuns")]
     for run, app in sorted(runs, key=lambda pair: pair[0]["databaseId"]):
         if run["conclusion"] and app:
             conclusion = _CONCLUSIONS.get(run["conclusion"], "failure")

@@ -1,0 +1,107 @@
+"""What happens on a pull request: as the forge reports it, and as the feed stores it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pullwright.domain.pulls import Pull, PullRef
+
+Standing = Literal["passed", "failed", "pending", "none"]
+
+PENDING, UNREADABLE = "pending", "unreadable"
+PASSING = ("success", "neutral", "skipped")
+
+
+@dataclass(frozen=True)
+class Item:
+    """One thing that happened. `key` is unique in its thread. With no `kind`, it is noted and not told.
+
+    `body` is `actor`'s own text. `facts` hold the rest, by kind.
+    """
+
+    key: str
+    kind: str
+    time: float
+    actor: str = ""
+    body: str = ""
+    link: str = ""
+    facts: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class FeedEvent:
+    """Stored as JSON. `url` is the pull request's."""
+
+    ref: PullRef
+    url: str
+    item: Item
+    by_writer: bool = False
+    recovered: bool = False
+
+    @property
+    def id(self) -> str:
+        return f"{self.ref}:{self.item.key}"
+
+
+@dataclass(frozen=True)
+class ThreadState:
+    """What the feed knows of a pull request. Stored as JSON, so a new field needs a default.
+
+    `heads` are the commits whose checks are followed, each with when it became or ceased to be the head.
+    `checks` are the head's, by name. `resolved` is None until it could be read.
+    """
+
+    pull: Pull
+    since: float
+    author_is_writer: bool = False
+    seen: frozenset[str] = frozenset()
+    heads: Mapping[str, float] = field(default_factory=dict)
+    pending_heads: frozenset[str] = frozenset()
+    checks: Mapping[str, str] = field(default_factory=dict)
+    resolved: frozenset[str] | None = None
+    conflict: Item | None = None
+    talk: Mapping[str, int] = field(default_factory=dict)
+    unnamed_changes: int = 0
+
+    @property
+    def standing(self) -> Standing:
+        results = [each for each in self.checks.values() if each != UNREADABLE]
+        if not results or PENDING in results:
+            return "pending" if results else "none"
+        return "passed" if all(each in PASSING for each in results) else "failed"
+
+
+@dataclass(frozen=True)
+class Details:
+    """What only GraphQL tells. `resolved` maps a thread's first comment to who resolved it."""
+
+    resolved: Mapping[str, str]
+    facts_by_node: Mapping[str, Mapping[str, str]]
+
+
+@dataclass(frozen=True)
+class FailedJob:
+    name: str
+    log: str | None
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The newest entries of a repository-wide list: a thread's number, and a mark that changes with it."""
+
+    entries: frozenset[tuple[int, str]]
+    is_full: bool
+
+
+@dataclass(frozen=True)
+class Hint:
+    """All that we take from a webhook: where to look, and the key of the item to expect, if it can be named."""
+
+    repository: str
+    numbers: tuple[int, ...] = ()
+    commit: str = ""
+    branch: str = ""
+    expects: str | None = None
+
+
+UNNAMED = "?"

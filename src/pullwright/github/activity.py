@@ -1,0 +1,133 @@
+"""Everything that the feed reads of one repository."""
+
+from collections.abc import Callable
+from itertools import takewhile
+from urllib.parse import quote
+
+from pullwright.domain.activity import Details, FailedJob, Item, Listing
+from pullwright.domain.errors import Forbidden, RateLimited, Rejected
+from pullwright.domain.pulls import Pull
+from pullwright.github import people, story
+from pullwright.github.ci import Ci
+from pullwright.github.client import Json
+from pullwright.github.conditional import PAGE_SIZE, Conditional
+from pullwright.github.payloads import login, nodes, read_pull
+
+_DETAILS = """\
+query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
+      reviewThreads(first: 100, after: $after) {
+        pageInfo { hasNextPage endCursor }
+        nodes { isResolved resolvedBy { login } comments(first: 1) { nodes { fullDatabaseId } } }
+      }
+      timelineItems(
+        last: 100, itemTypes: [AUTO_MERGE_DISABLED_EVENT, REMOVED_FROM_MERGE_QUEUE_EVENT, HEAD_REF_FORCE_PUSHED_EVENT]
+      ) { nodes {
+        ... on AutoMergeDisabledEvent { id reason }
+        ... on RemovedFromMergeQueueEvent { id reason }
+        ... on HeadRefForcePushedEvent { id beforeCommit { oid } afterCommit { oid } }
+      } }
+    }
+  }
+}"""
+
+
+class ActivityApi:
+    def __init__(self, api: Conditional, repository: str) -> None:
+        self._api = api
+        self._repository = repository
+        self._root = f"/repos/{repository}"
+        self._ci = Ci(api, repository)
+        self.quota = api.client.quota
+
+    def server_time(self) -> float | None:
+        return self._api.server_time()
+
+    def pull(self, number: int) -> Pull:
+        return self._api.get(f"{self._root}/pulls/{number}", read_pull)
+
+    def story(self, number: int) -> list[Item]:
+        timeline = self._api.pages(f"{self._root}/issues/{number}/timeline", story.read_entry)
+        comments = self._api.pages(f"{self._root}/pulls/{number}/comments", story.read_review_comment)
+        return story.weave(timeline, comments)
+
+    def details(self, number: int) -> Details | None:
+        """None while GraphQL is closed to us, which has a limit of its own."""
+        owner, name = self._repository.split("/")
+        resolved, after = {}, None
+        while True:
+            try:
+                data = self._api.client.graphql(_DETAILS, owner=owner, name=name, number=number, after=after)
+            except (Forbidden, RateLimited):
+                return None
+            pull = data["repository"]["pullRequest"] or {}
+            if not pull.get("reviewThreads"):
+                return None
+            for thread in nodes(pull, "reviewThreads"):
+                for first in nodes(thread, "comments") if thread["isResolved"] else ():
+                    resolved[str(first["fullDatabaseId"])] = login(thread["resolvedBy"])
+            if not (page := pull["reviewThreads"]["pageInfo"])["hasNextPage"]:
+                return Details(resolved, {each["id"]: _node_facts(each) for each in nodes(pull, "timelineItems")})
+            after = page["endCursor"]
+
+    def pushes(self, pull: Pull, is_new: Callable[[Item], bool]) -> list[Item]:
+        """To the head branch, oldest first. Empty if its repository is gone or closed to us."""
+        if not pull.head_repository:
+            return []
+        path, ref = f"/repos/{quote(pull.head_repository)}/activity", f"refs/heads/{pull.head_branch}"
+        try:
+            entries = list(takewhile(is_new, self._api.newest_first(path, story.read_push, ref=ref)))
+        except Forbidden:
+            return []
+        return [each for each in reversed(entries) if each.kind]
+
+    def was_forced(self, before: str, after: str) -> bool:
+        path = f"{self._root}/compare/{before}...{after}"
+        try:
+            return self._api.get(path, lambda data: bool(data["status"] != "ahead"), is_final=True, per_page="1")
+        except (Forbidden, Rejected):
+            return False
+
+    def checks(self, commit: str) -> list[Item]:
+        return self._ci.results(commit)
+
+    def failed_jobs(self, run: Item) -> list[FailedJob]:
+        return self._ci.failed_jobs(run)
+
+    def is_writer(self, user: str) -> bool:
+        return people.is_writer(lambda path: self._api.get(path, _permission), self._repository, user)
+
+    def listings(self) -> list[Listing]:
+        """Threads by their last update, and the newest events, some of which update nothing."""
+        size = str(PAGE_SIZE)
+        return [
+            self._api.get(f"{self._root}/issues", _updated, state="all", sort="updated", per_page=size),
+            self._api.get(f"{self._root}/issues/events", _events, per_page=size),
+        ]
+
+    def tip(self, branch: str) -> str:
+        """Empty if the branch is gone."""
+        try:
+            return self._api.get(f"{self._root}/git/ref/heads/{quote(branch)}", lambda data: str(data["object"]["sha"]))
+        except Forbidden:
+            return ""
+
+
+def _permission(data: Json) -> Json:
+    return {"permission": data["permission"]}
+
+
+def _updated(issues: Json) -> Listing:
+    entries = frozenset((each["number"], f"{each['updated_at']} {each.get('comments')}") for each in issues)
+    return Listing(entries, len(issues) >= PAGE_SIZE)
+
+
+def _events(events: Json) -> Listing:
+    entries = frozenset((each["issue"]["number"], str(each["id"])) for each in events if each.get("issue"))
+    return Listing(entries, len(events) >= PAGE_SIZE)
+
+
+def _node_facts(node: Json) -> dict[str, str]:
+    before, after = ((node.get(name) or {}).get("oid") for name in ("beforeCommit", "afterCommit"))
+    return story.present({"reason": node.get("reason"), "before": before, "commit": after})

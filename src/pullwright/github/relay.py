@@ -1,0 +1,122 @@
+"""GitHub's webhook forwarder, as `gh webhook forward` speaks to it: a hook whose deliveries come by WebSocket."""
+
+import base64
+import json
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from urllib.parse import urlsplit
+
+from websockets.exceptions import InvalidHandshake, WebSocketException
+from websockets.sync.client import ClientConnection, connect
+
+from pullwright import __version__
+from pullwright.domain.activity import Hint
+from pullwright.domain.errors import Forbidden, ForgeError, Rejected
+from pullwright.domain.text import one_line
+from pullwright.github import webhooks
+from pullwright.github.client import Client, Json
+from pullwright.github.hosts import Host
+from pullwright.github.payloads import moment
+
+_SAME_MOMENT_S = 120
+_LONGEST_FRAME = webhooks.MAX_PAYLOAD_BYTES * 3 // 2
+
+
+class Line:
+    """An open relay."""
+
+    def __init__(self, socket: ClientConnection, secret: str) -> None:
+        self._socket = socket
+        self._secret = secret
+
+    def hints(self) -> Iterator[Hint]:
+        """Until the connection ends."""
+        with suppress(WebSocketException, OSError):
+            for frame in self._socket:
+                status, hint = self._read(frame)
+                if hint:
+                    yield hint
+                self._socket.send(json.dumps({"Status": status, "Header": {}, "Body": ""}))
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _read(self, frame: str | bytes) -> tuple[int, Hint | None]:
+        try:
+            fields = _lowered(json.loads(frame))
+            headers = {name: str(values[0]) for name, values in _lowered(fields["header"]).items() if values}
+            body = base64.b64decode(fields["body"])
+        except (ValueError, KeyError, TypeError, AttributeError):
+            return 400, None
+        if not webhooks.is_signed(self._secret, body, headers.get("x-hub-signature-256", "")):
+            return 401, None
+        return 200, webhooks.read_hint(headers.get("x-github-event", ""), body)
+
+
+class RelayApi:
+    def __init__(self, client: Client, repository: str) -> None:
+        self._client = client
+        self._root = f"/repos/{repository}"
+
+    def is_admin(self) -> bool:
+        return bool((self._client.get(self._root).get("permissions") or {}).get("admin"))
+
+    @contextmanager
+    def open(self, asked_at: float, remember: Callable[[int], None]) -> Iterator[Line]:
+        """Raises Rejected or Forbidden if GitHub refuses. The hook's id goes to `remember` before it is active."""
+        secret = secrets.token_hex(32)
+        config = {"content_type": "json", "insecure_ssl": "0", "url": "", "secret": secret}
+        request = {"name": "cli", "events": list(webhooks.EVENTS), "active": False, "config": config}
+        try:
+            hook = self._client.write("POST", f"{self._root}/hooks", request, look=lambda: self._unfinished(asked_at))
+        except Rejected as error:
+            if "already exists" in error.cause:
+                raise Rejected("Another program is forwarding this repository's webhooks.") from None
+            raise
+        remember(hook["id"])
+        if "ws_url" not in hook:
+            raise ForgeError("GitHub gave no address for the relay.")
+        with ExitStack() as stack:
+            try:
+                socket = stack.enter_context(
+                    connect(
+                        _trusted(hook["ws_url"], self._client.host),
+                        additional_headers={"Authorization": self._client.token() or ""},
+                        user_agent_header=f"pullwright/{__version__}",
+                        max_size=_LONGEST_FRAME,
+                        close_timeout=1,
+                    )
+                )
+            except (WebSocketException, OSError) as error:
+                kind = Rejected if isinstance(error, InvalidHandshake) else ForgeError
+                raise kind(f"GitHub's relay did not let us connect ({one_line(str(error))}).") from None
+            self._client.write("PATCH", f"{self._root}/hooks/{hook['id']}", {"active": True})
+            yield Line(socket, secret)
+
+    def remove(self, hook: int | None, asked_at: float) -> None:
+        """With no id, the answer to our request at `asked_at` was lost, and the hook may be there or not."""
+        with suppress(Forbidden):
+            if hook := hook or (self._unfinished(asked_at) or {}).get("id"):
+                self._client.write("DELETE", f"{self._root}/hooks/{hook}")
+
+    def _unfinished(self, asked_at: float) -> Json:
+        """Anyone else's hook is active, or has other events, or was made at another time."""
+        for hook in self._client.pages(f"{self._root}/hooks"):
+            is_like_ours = hook["name"] == "cli" and sorted(hook["events"]) == sorted(webhooks.EVENTS)
+            if is_like_ours and not hook["active"] and abs(moment(hook["created_at"]) - asked_at) < _SAME_MOMENT_S:
+                return hook
+        return None
+
+
+def _trusted(address: str, host: Host) -> str:
+    """The token goes there, so it must be GitHub's own host or one under it, and as secure as the API."""
+    url, server = urlsplit(address), urlsplit(host.server_url)
+    schemes = ("wss", "ws") if server.scheme == "http" else ("wss",)
+    if url.scheme not in schemes or not f".{url.hostname}".endswith(f".{server.hostname}"):
+        raise Rejected(f"GitHub's relay is at {one_line(str(url.hostname))}, which gets no token from us.")
+    return address
+
+
+def _lowered(fields: Json) -> dict[str, Json]:
+    return {name.lower(): value for name, value in fields.items()}

@@ -1,0 +1,61 @@
+"""A webhook only says where to look. Its signature is checked, and nothing else in it is believed."""
+
+import hmac
+import json
+
+from pullwright.domain.activity import UNNAMED, Hint
+from pullwright.github.ci import ACTIONS_APP, read_run
+from pullwright.github.client import Json
+
+MAX_PAYLOAD_BYTES = 25 * 1024 * 1024
+EVENTS = (
+    "check_run",
+    "check_suite",
+    "issue_comment",
+    "pull_request",
+    "pull_request_review",
+    "pull_request_review_comment",
+    "pull_request_review_thread",
+    "push",
+    "status",
+    "workflow_run",
+)
+_TALK = {
+    "issue_comment": ("created", "comment", "comment"),
+    "pull_request_review": ("submitted", "review", "review"),
+    "pull_request_review_comment": ("created", "comment", "review_comment"),
+}
+
+
+def is_signed(secret: str, body: bytes, signature: str) -> bool:
+    expected = "sha256=" + hmac.new(secret.encode(), body, "sha256").hexdigest()
+    return hmac.compare_digest(expected.encode(), signature.encode("utf-8", "replace"))
+
+
+def read_hint(name: str, body: bytes) -> Hint | None:
+    """None for an event of no interest, or of a shape that we do not know."""
+    try:
+        return _hint(name, json.loads(body)) if name in EVENTS else None
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return None
+
+
+def _hint(name: str, payload: Json) -> Hint | None:
+    repository, action = str(payload["repository"]["full_name"]), payload.get("action")
+    if name == "push":
+        return Hint(repository, branch=payload["ref"].removeprefix("refs/heads/"))
+    if name == "status":
+        expects = None if payload["state"] == "pending" else f"status:{payload['id']}"
+        return Hint(repository, commit=str(payload["sha"]), expects=expects)
+    if name in ("workflow_run", "check_suite", "check_run"):
+        run = payload[name]
+        if (run.get("app") or {}).get("slug") == ACTIONS_APP:
+            return None
+        expects = None if action != "completed" else read_run(run).key if name == "workflow_run" else UNNAMED
+        numbers = tuple(int(each["number"]) for each in run.get("pull_requests") or () if each)
+        return Hint(repository, numbers, str(run["head_sha"]), expects=expects)
+    number = int((payload.get("pull_request") or payload["issue"])["number"])
+    if name in _TALK and action != "dismissed":
+        made, field, kind = _TALK[name]
+        return Hint(repository, (number,), expects=f"{kind}:{payload[field]['id']}") if action == made else None
+    return Hint(repository, (number,), expects=UNNAMED)
