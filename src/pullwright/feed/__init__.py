@@ -1,0 +1,1 @@
+"""GitHub activity as one ordered, stored stream of events."""

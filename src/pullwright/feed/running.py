@@ -1,0 +1,122 @@
+"""The feed of one GitHub host at work: for each watched repository, a thread that syncs and one that listens."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Set
+from contextlib import suppress
+
+from pullwright.domain.errors import ForgeError
+from pullwright.domain.pulls import PullRef
+from pullwright.feed.ports import Forge, Forwarder, Store
+from pullwright.feed.relay import Relay
+from pullwright.feed.schedule import Pace, Schedule
+
+log = logging.getLogger(__name__)
+
+
+class Repository:
+    def __init__(self, feed: "Feed", name: str, previous: "Repository | None") -> None:
+        self._wake, self._retry = threading.Event(), threading.Event()
+        self.is_stopped = False
+        self.schedule = Schedule(
+            lambda: feed.forge(name), feed.store, feed.pace, feed.clock, wake=self._wake.set, on_events=feed.on_change
+        )
+        self.relay = Relay(name, lambda: feed.forwarder(name), feed.store, self.schedule, feed.clock, feed.on_change)
+        self._previous = previous
+        self._threads = [threading.Thread(target=each, name=name, daemon=True) for each in (self._work, self._listen)]
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def after_sleep(self) -> None:
+        self.schedule.catch_up(recovering=True)
+        self.relay.reconnect()
+        self._retry.set()
+
+    def stop(self) -> None:
+        self.is_stopped = True
+        self.relay.stop()
+        self._wake.set()
+        self._retry.set()
+
+    def join(self, timeout_s: float | None = None) -> None:
+        """Until its hook is deleted."""
+        self._threads[1].join(timeout_s)
+
+    def _work(self) -> None:
+        while True:
+            self._wake.clear()
+            if self.is_stopped:
+                return
+            try:
+                wait_s = self.schedule.step()
+            except Exception:  # Such as a full disk.
+                log.exception("A step failed")
+                wait_s = 5
+            self._wake.wait(min(wait_s, 60))
+
+    def _listen(self) -> None:
+        if self._previous:
+            self._previous.join()
+            self._previous = None
+        while not self.is_stopped:
+            if self._retry.wait(self.relay.attempt()) and not self.is_stopped:
+                self._retry.clear()
+        # If GitHub cannot be reached, the hook stays on record for the next start.
+        with suppress(ForgeError):
+            self.relay.clean_up()
+
+
+class Feed:
+    """`on_change` is called from its threads when there may be events to take, or a source has changed."""
+
+    def __init__(
+        self,
+        forge: Callable[[str], Forge],
+        forwarder: Callable[[str], Forwarder],
+        store: Store,
+        pace: Pace,
+        on_change: Callable[[], None],
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.forge, self.forwarder, self.store, self.pace = forge, forwarder, store, pace
+        self.on_change, self.clock = on_change, clock
+        self.repositories: dict[str, Repository] = {}
+        self._stopped: dict[str, Repository] = {}
+        self._from_before = store.threads()
+        self._left_hooks = set(store.hooks())
+
+    def watch(self, refs: Set[PullRef], *, keep: Set[PullRef] = frozenset()) -> None:
+        """Exactly these, which have been synced before. Any other's state is dropped, unless it is in `keep`."""
+        for name in {each.repository for each in refs} | self._left_hooks | self.repositories.keys():
+            wanted = {each.number: each for each in refs if each.repository == name}
+            is_new = name not in self.repositories
+            if is_new:
+                self.repositories[name] = Repository(self, name, self._stopped.pop(name, None))
+            repository = self.repositories[name]
+            for number in repository.schedule.watched.keys() - wanted.keys():
+                repository.schedule.remove(number)
+            for number in wanted.keys() - repository.schedule.watched.keys():
+                if state := self.store.state(wanted[number])[1]:
+                    repository.schedule.add(wanted[number], state, recovering=wanted[number] in self._from_before)
+            if not wanted:
+                self._stopped[name] = self.repositories.pop(name)
+                repository.stop()
+            if is_new:
+                repository.start()
+        for ref in self.store.threads() - refs - keep:
+            self.store.forget(ref)
+        self._from_before, self._left_hooks = set(), set()
+
+    def after_sleep(self) -> None:
+        for repository in self.repositories.values():
+            repository.after_sleep()
+
+    def close(self, timeout_s: float = 3) -> None:
+        deadline = time.monotonic() + timeout_s
+        for repository in self.repositories.values():
+            repository.stop()
+        for repository in (*self.repositories.values(), *self._stopped.values()):
+            repository.join(max(0, deadline - time.monotonic()))

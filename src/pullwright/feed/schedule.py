@@ -1,0 +1,255 @@
+"""When one repository's threads are synced, and the cheap questions that tell whether they need to be."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from math import inf
+
+from pullwright.domain.activity import UNNAMED, Hint, Listing, ThreadState
+from pullwright.domain.errors import PullwrightError, RateLimited
+from pullwright.domain.pulls import PullRef
+from pullwright.domain.text import one_line
+from pullwright.feed import wording
+from pullwright.feed.changes import busy_heads
+from pullwright.feed.ports import Forge, Store
+from pullwright.feed.sync import checks_moved, sync
+
+log = logging.getLogger(__name__)
+
+SWEEP_S = 30 * 60
+_QUIET_CHECKS_S = 120
+# The API can lag behind a webhook or a list. What cannot be named gets the first few of these waits.
+_ECHOES_S, _UNNAMED_ECHOES = (1, 4, 15, 40, 120), 3
+# After a push to the base, GitHub may give its old answer for a moment.
+_MERGE_ASKS = 3
+_FAILURES_TOLD, _LONGEST_RETRY_S = 5, 60
+
+
+@dataclass(frozen=True)
+class Pace:
+    poll_s: float = 15
+    reserve: int = 500
+
+
+@dataclass
+class Watched:
+    """One thread. Each `_at` is when something is next due. `synced_at` is when the last good sync began."""
+
+    ref: PullRef
+    state: ThreadState
+    sync_at: float = inf
+    sweep_at: float = inf
+    checks_at: float = inf
+    merge_at: float = inf
+    merge_asks: int = 0
+    awaited: set[str] = field(default_factory=set)
+    echoes: int = 0
+    is_recovering: bool = False
+    synced_at: float = 0
+    failures: int = 0
+    failing_since: float = 0
+    trouble: str = ""
+
+
+class Schedule:
+    """One thread calls `step`. Any thread may call the rest, and `wake` then asks for a step."""
+
+    def __init__(
+        self,
+        forge: Callable[[], Forge],
+        store: Store,
+        pace: Pace,
+        clock: Callable[[], float],
+        *,
+        wake: Callable[[], None],
+        on_events: Callable[[], None],
+    ) -> None:
+        self._forge, self._store, self._pace, self._clock = forge, store, pace, clock
+        self._wake, self._on_events = wake, on_events
+        self._lock = threading.RLock()
+        self.watched: dict[int, Watched] = {}
+        self.is_live = False
+        self._poll_at = 0.0
+        self._listings: list[Listing] | None = None
+        self._tips: dict[str, str] = {}
+
+    def add(self, ref: PullRef, state: ThreadState, *, recovering: bool) -> None:
+        """It is synced once more, since a bell may have rung just before it was listed here."""
+        with self._lock:
+            self.watched.setdefault(ref.number, Watched(ref, state, is_recovering=recovering))
+            self.ring(ref.number)
+
+    def remove(self, number: int) -> None:
+        with self._lock:
+            self.watched.pop(number, None)
+
+    def ring(self, number: int, expects: str | None = None) -> None:
+        with self._lock:
+            if thread := self.watched.get(number):
+                thread.sync_at = min(thread.sync_at, self._clock())
+                if expects:
+                    thread.awaited.add(expects)
+                    thread.echoes = 0
+        self._wake()
+
+    def hear(self, hint: Hint) -> None:
+        with self._lock:
+            for number, thread in self.watched.items():
+                if hint.commit in thread.state.heads:
+                    self.ring(number, hint.expects)
+                elif number in hint.numbers:
+                    # A result for a commit that is not a head will never be seen.
+                    self.ring(number, UNNAMED if hint.commit else hint.expects)
+                elif hint.branch and hint.branch == thread.state.pull.base_branch:
+                    thread.merge_at, thread.merge_asks = self._clock(), 0
+        self._wake()
+
+    def catch_up(self, *, recovering: bool) -> None:
+        with self._lock:
+            for number, thread in self.watched.items():
+                thread.is_recovering |= recovering
+                self.ring(number)
+
+    def paused_until(self) -> float:
+        """0 unless the hourly limit is down to its reserve."""
+        until = self._forge().quota.low_until(self._pace.reserve)
+        return until if until > self._clock() else 0
+
+    def step(self) -> float:
+        """Do the most urgent thing that is due. Returns the seconds until the next."""
+        with self._lock:
+            now = self._clock()
+            tasks = list(self._tasks())
+            task = next((task for at, task in tasks if at <= now), None)
+        if task is None:
+            return min((at for at, _ in tasks), default=inf) - now
+        task()
+        return 0
+
+    def _tasks(self) -> Iterable[tuple[float, Callable[[], None]]]:
+        """Most urgent first. Live events go on while the reserve is spared; nothing does while GitHub says wait."""
+        blocked = self._forge().quota.blocked_until()
+        paused = max(blocked, self.paused_until())
+        threads = sorted(self.watched.values(), key=lambda each: (not each.awaited, each.sync_at))
+        # The lists are read before the first syncs, so that no change falls between the two.
+        if threads and not self.is_live and self._listings is None:
+            yield max(self._poll_at, paused), self._poll
+        for thread in threads:
+            yield max(thread.sync_at, blocked if self.is_live else paused), partial(self._sync, thread)
+        if threads and not self.is_live:
+            yield max(self._poll_at, paused), self._poll
+        for thread in threads:
+            if not thread.failures:
+                yield max(thread.merge_at, paused), partial(self._ask, self._ask_merge, thread)
+                yield max(thread.checks_at, paused), partial(self._ask, self._ask_checks, thread)
+                yield max(thread.sweep_at, paused), partial(self._sync, thread)
+
+    @property
+    def _poll_s(self) -> float:
+        return max(self._pace.poll_s, self._forge().quota.poll_interval_s)
+
+    def _sync(self, thread: Watched) -> None:
+        began = self._clock()
+        with self._lock:
+            recovering, thread.is_recovering, thread.sync_at = thread.is_recovering, False, inf
+        try:
+            outcome = sync(self._forge(), self._store, thread.ref, began, recovered=recovering)
+        except Exception as error:  # noqa: BLE001  Whatever went wrong, the watching goes on.
+            self._failed(thread, error)
+            return
+        with self._lock:
+            now, state = self._clock(), outcome.state
+            if thread.failures >= _FAILURES_TOLD:
+                self._tell(thread, "back", "can be read again. Nothing that left a trace on GitHub was lost.")
+            thread.state, thread.synced_at, thread.failures, thread.trouble = state, began, 0, ""
+            thread.sweep_at, thread.checks_at = now + SWEEP_S, now + self._checks_s(state)
+            if state.pull.is_open and state.pull.conflicts is None and thread.merge_at == inf:
+                thread.merge_at, thread.merge_asks = now + 1, 0
+            if outcome.is_partial:
+                thread.sync_at, thread.is_recovering = now, thread.is_recovering or recovering
+            elif thread.sync_at == inf:
+                thread.awaited -= state.seen | ({UNNAMED} if thread.echoes >= _UNNAMED_ECHOES else set())
+                if thread.awaited and thread.echoes < len(_ECHOES_S):
+                    thread.sync_at, thread.echoes = now + _ECHOES_S[thread.echoes], thread.echoes + 1
+                else:
+                    thread.awaited.clear()
+        self._on_events()
+
+    def _failed(self, thread: Watched, error: Exception) -> None:
+        is_ours = isinstance(error, PullwrightError)
+        trouble = one_line(str(error) if is_ours else f"Internal error: {error!r}", 400)
+        if trouble != thread.trouble:
+            log.warning("%s was not synced: %s", thread.ref, trouble, exc_info=None if is_ours else error)
+        with self._lock:
+            now, thread.is_recovering, thread.trouble = self._clock(), True, trouble
+            if isinstance(error, RateLimited):
+                thread.sync_at = now + 1
+                return
+            thread.failing_since = thread.failing_since if thread.failures else now
+            thread.failures += 1
+            thread.sync_at = now + min(2 ** min(thread.failures - 1, 10), _LONGEST_RETRY_S)
+            if thread.failures == _FAILURES_TOLD:
+                since = wording.timestamp(thread.failing_since)
+                self._tell(thread, "failing", f"could not be read since {since}. {thread.trouble} Still trying.")
+        self._on_events()
+
+    def _tell(self, thread: Watched, name: str, text: str) -> None:
+        self._store.append(wording.notice(thread.ref, thread.state.pull.url, name, self._clock(), text))
+
+    def _checks_s(self, state: ThreadState) -> float:
+        if self.is_live:
+            return _QUIET_CHECKS_S if state.pending_heads else SWEEP_S + 1
+        return self._poll_s if busy_heads(state, self._clock()) else max(self._poll_s, _QUIET_CHECKS_S)
+
+    def _ask(self, question: Callable[[Watched], bool], thread: Watched) -> None:
+        try:
+            needs_sync = question(thread)
+        except Exception:  # noqa: BLE001  The sync meets the same fault, and reports it.
+            needs_sync = True
+        if needs_sync:
+            self.ring(thread.ref.number)
+
+    def _ask_checks(self, thread: Watched) -> bool:
+        thread.checks_at = self._clock() + self._checks_s(thread.state)
+        return checks_moved(self._forge(), thread.state, self._clock())
+
+    def _ask_merge(self, thread: Watched) -> bool:
+        with self._lock:
+            asks, thread.merge_asks = thread.merge_asks, thread.merge_asks + 1
+            thread.merge_at = planned = self._clock() + min(2 * 3 ** min(asks, 4), _LONGEST_RETRY_S)
+        pull = self._forge().pull(thread.ref.number)
+        with self._lock:
+            is_settled = not pull.is_open or (pull.conflicts is not None and asks + 1 >= _MERGE_ASKS)
+            if is_settled and thread.merge_at == planned:
+                thread.merge_at = inf
+        return pull.conflicts not in (None, thread.state.pull.conflicts)
+
+    def _poll(self) -> None:
+        forge = self._forge()
+        with self._lock:
+            threads = list(self.watched.values())
+        try:
+            listings = forge.listings()
+            bases = {each.state.pull.base_branch for each in threads if each.state.pull.is_open}
+            tips = {branch: forge.tip(branch) for branch in bases}
+        except Exception as error:  # noqa: BLE001  The syncs meet the same fault, and report it.
+            log.debug("A poll failed: %s", one_line(str(error), 500))
+            for thread in threads:
+                if not thread.failures:
+                    self.ring(thread.ref.number)
+            return
+        finally:
+            self._poll_at = self._clock() + self._poll_s
+        if self._listings is None:
+            self.catch_up(recovering=False)
+        for before, listing in zip(self._listings or listings, listings, strict=True):
+            changed = listing.entries - before.entries
+            has_overflowed = listing.is_full and changed == listing.entries
+            for number in [each.ref.number for each in threads] if has_overflowed else [n for n, _ in changed]:
+                self.ring(number, UNNAMED)
+        for branch, tip in tips.items():
+            if self._tips.get(branch) != tip:
+                self.hear(Hint("", branch=branch))
+        self._listings, self._tips = listings, tips

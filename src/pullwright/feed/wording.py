@@ -1,0 +1,126 @@
+"""An event as plain text. Other people's words are fenced and shortened, and marked with whose they are."""
+
+import re
+from datetime import UTC, datetime
+
+from pullwright.domain.activity import PASSING, FeedEvent, Item
+from pullwright.domain.markdown import fenced, span
+from pullwright.domain.pulls import PullRef
+from pullwright.domain.text import keep_ends, one_line, printable
+
+_LONGEST_QUOTE, _LONGEST_LOG, _MOST_NAMES = 2000, 4000, 10
+_HEADLINES = {
+    "opened": "was opened by {who}",
+    "merged": "was merged by {who}",
+    "closed": "was closed without merging by {who}",
+    "reopened": "was reopened by {who}",
+    "ready": "was marked ready for review by {who}",
+    "draft": "was turned into a draft by {who}",
+    "comment": "has a comment by {who}",
+    "review_comment": "has a review comment on {place} by {who}",
+    "review": "{verdict} by {who}",
+    "review_dismissed": "had the review of {reviewer} dismissed by {who}",
+    "review_requested": "has a request for a review from {reviewer}, by {who}",
+    "review_request_removed": "had the request for a review from {reviewer} withdrawn by {who}",
+    "thread_resolved": "had the thread on {place} resolved by {who}",
+    "thread_unresolved": "had the thread on {place} marked unresolved",
+    "push": "has a push{by}: its head went from {before} to {commit}",
+    "force_push": "was force-pushed{by}: its head went from {before} to {commit}",
+    "labeled": "was given the label {label} by {who}",
+    "unlabeled": "had the label {label} removed by {who}",
+    "auto_merge_enabled": "had auto-merge ({method}) turned on by {who}",
+    "auto_merge_disabled": "had auto-merge turned off{by}{why}",
+    "queue_added": "was added to the merge queue{by}",
+    "queue_removed": "was removed from the merge queue{by}{why}",
+    "conflict": "has a merge conflict with {base}",
+    "conflict_cleared": "no longer conflicts with {base}",
+    "workflow_run": "workflow {name} {result} on {commit}{attempt}{jobs}",
+    "check_suite": "checks of the app {name} {result} on {commit}{jobs}",
+    "status": "status {name} {result} on {commit}",
+}
+KINDS = (*_HEADLINES, "notice")
+_VERDICTS = {"approved": "was approved", "changes_requested": "has changes requested"}
+_RESULTS = {
+    "success": "passed",
+    "failure": "failed",
+    "error": "failed with an error",
+    "timed_out": "timed out",
+    "startup_failure": "failed to start",
+    "action_required": "awaits a person's action",
+}
+# Claude Code wraps each event in such a tag.
+_WRAPPER = re.compile(r"<(?=\s*/?\s*(?:channel|system-reminder)\b)", re.IGNORECASE)
+
+
+def notice(ref: PullRef, url: str, name: str, now: float, text: str) -> FeedEvent:
+    """Our own words, about the watching itself."""
+    return FeedEvent(ref, url, Item(f"notice:{name}:{now * 1000:.0f}", "notice", now, body=text))
+
+
+def render(event: FeedEvent, *, withhold_strangers: bool = False) -> str:
+    item = event.item
+    if item.kind == "notice":
+        return defused(f"{event.ref} {printable(item.body)}\n{event.url}")
+    is_withheld = withhold_strangers and not event.by_writer
+    lines = [f"{event.ref} {_headline(event)}." + (" (recovered)" if event.recovered else "")]
+    if item.body.strip():
+        is_log = item.kind == "workflow_run"
+        whose = f"{'Log of code' if is_log else 'Text'} by {person(item.actor, event.by_writer)}"
+        lines.append(quoted(whose, item.body, _LONGEST_LOG if is_log else _LONGEST_QUOTE, is_withheld=is_withheld))
+    elif item.kind == "workflow_run" and item.facts.get("jobs"):
+        lines.append("The log could not be read.")
+    # Only a status brings a link of its author's choosing.
+    if re.fullmatch(r"https?://[!-~]{1,500}", item.link) and not (is_withheld and item.kind == "status"):
+        lines.append(f"Link: {printable(item.link)}")
+    return defused("\n".join([*lines, event.url]))
+
+
+def quoted(whose: str, text: str, limit: int, *, is_withheld: bool) -> str:
+    return f"{whose} is withheld." if is_withheld else f"{whose}:\n{fenced(keep_ends(printable(text).strip(), limit))}"
+
+
+def person(login: str, is_writer: bool) -> str:
+    return f"{one_line(login, 50) or 'a deleted account'} ({'a writer' if is_writer else 'not a writer'})"
+
+
+def name(text: str) -> str:
+    """A label, path, branch or job, which someone else chose."""
+    return span(one_line(text, 120))
+
+
+def names(texts: list[str]) -> str:
+    more = f" and {len(texts) - _MOST_NAMES} more" if len(texts) > _MOST_NAMES else ""
+    return ", ".join(map(name, texts[:_MOST_NAMES])) + more
+
+
+def defused(text: str) -> str:
+    return _WRAPPER.sub("&lt;", text)
+
+
+def timestamp(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _headline(event: FeedEvent) -> str:
+    item, facts = event.item, event.item.facts
+    who, result = person(item.actor, event.by_writer), facts.get("result", "")
+    jobs = facts.get("jobs", "").splitlines() if result not in PASSING else []
+    line = f" line {facts['line']}" if "line" in facts else ""
+    parts = {
+        "who": who,
+        "by": f" by {who}" if item.actor else "",
+        "place": name(facts.get("path", "")) + line + (" (a reply)" if "reply_to" in facts else ""),
+        "verdict": _VERDICTS.get(facts.get("verdict", ""), "was reviewed"),
+        "reviewer": f"the team {name(facts['team'])}"
+        if "team" in facts
+        else one_line(facts.get("reviewer", "someone")),
+        "why": f", because: {name(facts['reason'])}" if "reason" in facts else "",
+        "method": facts.get("method", "merge"),
+        "result": _RESULTS.get(result) or f"ended as {one_line(result)}",
+        "attempt": f", attempt {facts['attempt']}" if facts.get("attempt", "1") != "1" else "",
+        "jobs": f". Failed {'job' if len(jobs) == 1 else 'jobs'}: {names(jobs)}" if jobs else "",
+        **{key: facts.get(key, "")[:7] for key in ("before", "commit")},
+        **{key: name(facts.get(key, "")) for key in ("label", "base", "name")},
+    }
+    # A later release may have stored a kind that this one does not know.
+    return _HEADLINES.get(item.kind, "has news").format_map(parts)

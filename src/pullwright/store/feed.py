@@ -1,0 +1,75 @@
+"""The feed's rows for one GitHub host: each thread's state, events not yet taken, and our relay hooks."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from pullwright.domain.activity import FeedEvent, ThreadState
+from pullwright.domain.pulls import PullRef
+from pullwright.store import values
+from pullwright.store.database import Database
+from pullwright.store.tables import feed_events, feed_threads, relay_hooks
+
+
+class FeedStore:
+    def __init__(self, database: Database, host: str) -> None:
+        self._db = database
+        self._host = host
+
+    def state(self, ref: PullRef) -> tuple[int, ThreadState | None]:
+        """With its version, which is 0 if there is none."""
+        rows = self._db.rows(sa.select(feed_threads).filter_by(**self._key(ref)))
+        return (rows[0].version, values.load(ThreadState, rows[0].state)) if rows else (0, None)
+
+    def advance(self, ref: PullRef, version: int, state: ThreadState, events: Sequence[FeedEvent]) -> bool:
+        """Store the state with its events, or neither if `version` is no longer the stored one."""
+        row = {"version": version + 1, "state": values.dump(state)}
+        with self._db.transaction():
+            if version:
+                is_stored = self._db.run(
+                    sa.update(feed_threads).filter_by(version=version, **self._key(ref)).values(row)
+                )
+            else:
+                is_stored = not self.state(ref)[0] and self._db.run(
+                    sa.insert(feed_threads).values(row | self._key(ref))
+                )
+            for event in events if is_stored else ():
+                self.append(event)
+        return bool(is_stored)
+
+    def append(self, event: FeedEvent) -> None:
+        self._db.run(sa.insert(feed_events).values(event=values.dump(event), **self._key(event.ref)))
+
+    def threads(self) -> set[PullRef]:
+        query = sa.select(feed_threads.c.repository, feed_threads.c.number).filter_by(host=self._host)
+        return {PullRef(*row) for row in self._db.rows(query)}
+
+    def forget(self, ref: PullRef) -> None:
+        self._db.run(sa.delete(feed_threads).filter_by(**self._key(ref)))
+
+    def hooks(self) -> dict[str, tuple[int | None, float]]:
+        """By repository: the hook's id if we have heard it, and when we asked for it."""
+        rows = self._db.rows(sa.select(relay_hooks).filter_by(host=self._host))
+        return {row.repository: (row.hook, row.asked_at) for row in rows}
+
+    def keep_hook(self, repository: str, hook: int | None, asked_at: float) -> None:
+        with self._db.transaction():
+            self.forget_hook(repository)
+            self._db.run(
+                sa.insert(relay_hooks).values(host=self._host, repository=repository, hook=hook, asked_at=asked_at)
+            )
+
+    def forget_hook(self, repository: str) -> None:
+        self._db.run(sa.delete(relay_hooks).filter_by(host=self._host, repository=repository))
+
+    def _key(self, ref: PullRef) -> dict[str, object]:
+        return {"host": self._host, "repository": ref.repository, "number": ref.number}
+
+
+def take_events(database: Database) -> list[tuple[str, FeedEvent]]:
+    """Every host's, in order. They are removed, so call this in the transaction that hands them on."""
+    with database.transaction():
+        rows = database.rows(sa.select(feed_events).order_by(feed_events.c.seq))
+        if rows:
+            database.run(sa.delete(feed_events).where(feed_events.c.seq <= rows[-1].seq))
+    return [(row.host, values.load(FeedEvent, row.event)) for row in rows]
