@@ -152,6 +152,65 @@ def action_review(
         return run_review(Step(os.environ, event, event_name, repository, workspace, local_diff, dry_run))
 
 
+channel_app = App(name="channel", help="Serve pull request events to a coding agent, over MCP on stdio.")
+app.command(channel_app)
+WithholdFlag = Annotated[bool, Parameter(help="Leave out the text of everyone who is not a writer.")]
+
+
+@channel_app.default
+def channel(*, withhold_strangers: WithholdFlag = False) -> int:
+    import asyncio
+
+    from pullwright.cli.extras import need
+
+    need("channel")
+    from pullwright.channel.server import serve
+
+    asyncio.run(serve(os.environ, withhold_strangers=withhold_strangers))
+    return 0
+
+
+@channel_app.command(name="status")
+def channel_status() -> int:
+    """Show the shared daemon, and what it watches.
+
+    Exit code: 1 if it does not answer, else 0.
+    """
+    from pullwright.channel.watch import status
+    from pullwright.cli.terminal import write
+
+    code, text = status(os.environ)
+    write(f"{text}\n")
+    return code
+
+
+@app.command
+def watch(
+    pr: Annotated[list[str], Parameter(help="A pull request's URL, or owner/repo#N. One or more.")],
+    /,
+    *,
+    json: Annotated[bool, Parameter(help="Print one JSON object a line.")] = False,
+    until: Annotated[
+        Literal["checks", "merged"] | None,
+        Parameter(help="Stop when the checks have finished, or at a merge or close."),
+    ] = None,
+    withhold_strangers: WithholdFlag = False,
+) -> int:
+    """Print what happens on pull requests, as it happens.
+
+    Exit code: 0 passed or merged, 1 failed or closed, 2 an error, 3 there are no checks.
+    """
+    import asyncio
+
+    from pullwright.channel import watch
+    from pullwright.cli.extras import need
+    from pullwright.cli.terminal import signals_as_interrupts
+
+    need("channel")
+    with signals_as_interrupts():
+        return asyncio.run(watch.watch(os.environ, pr, until, as_json=json, withhold_strangers=withhold_strangers))
+
+
 @app.command
 def completion(shell: Annotated[Literal["bash", "zsh", "fish"], Parameter(help="The shell to write for.")], /) -> int:
     """Print a shell completion script."""

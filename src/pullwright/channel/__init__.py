@@ -1,0 +1,1 @@
+"""The MCP channel, `watch`, and the daemon that they share."""

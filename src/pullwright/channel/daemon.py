@@ -1,0 +1,166 @@
+"""The daemon: its socket, its clock, and when it leaves."""
+
+import asyncio
+import json
+import logging
+import os
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from pullwright import __version__
+from pullwright.channel.feeds import Feeds
+from pullwright.channel.home import Home, version_key
+from pullwright.channel.hub import Hub, Window
+from pullwright.channel.operations import Operations, status
+from pullwright.channel.settings import Settings
+from pullwright.channel.wire import LONGEST_LINE, Json, line
+from pullwright.domain.errors import PullwrightError
+from pullwright.domain.text import one_line
+from pullwright.feed.schedule import Pace
+from pullwright.github.hosts import Host
+from pullwright.store.database import Database
+
+log = logging.getLogger(__name__)
+
+_IDLE_S, _LATE_S = 300, 30
+_LONGEST_LOG = 2_000_000
+
+
+class Daemon:
+    def __init__(self, home: Home, settings: Settings, clock: Callable[[], float] = time.time) -> None:
+        self._home, self._clock = home, clock
+        self._tick_s = min(5, settings.poll_seconds)
+        self._wake, self._news = asyncio.Event(), asyncio.Condition()
+        self.is_leaving = False
+        self._writers: set[asyncio.StreamWriter] = set()
+        self._database = Database(home.database)
+        loop = asyncio.get_running_loop()
+
+        def on_change() -> None:
+            with suppress(RuntimeError):  # The loop has ended.
+                loop.call_soon_threadsafe(self._wake.set)
+
+        feeds = Feeds(self._database, Pace(settings.poll_seconds, int(settings.poll_reserve)), clock, on_change)
+        self.hub = Hub(self._database, feeds, settings, clock)
+
+    def leave(self, why: str) -> None:
+        log.info("Leaving: %s", why)
+        self.is_leaving = True
+        self._wake.set()
+
+    async def serve(self) -> None:
+        self._home.socket.unlink(missing_ok=True)
+        server = await asyncio.start_unix_server(self._talk, self._home.socket, limit=LONGEST_LINE)
+        self._home.socket.chmod(0o600)
+        log.info("Pullwright %s listens as process %d", __version__, os.getpid())
+        try:
+            await self._keep_time()
+        finally:
+            self.is_leaving = True
+            server.close()
+            for writer in self._writers:
+                writer.close()
+            await asyncio.to_thread(self.hub.feeds.close)
+
+    async def _keep_time(self) -> None:
+        ticked_at = busy_at = self._clock()
+        while not self.is_leaving:
+            self._wake.clear()
+            now = self._clock()
+            if now - ticked_at > self._tick_s + _LATE_S:
+                log.info("Woke from a sleep of %.0f seconds", now - ticked_at)
+                for feed in self.hub.feeds.by_host.values():
+                    feed.after_sleep()
+            ticked_at, busy_at = now, busy_at if self.hub.is_idle else now
+            if now - busy_at >= _IDLE_S:
+                self.leave("no client and no subscription for five minutes")
+            elif not self._home.socket.exists() or not self._home.database.exists():
+                self.leave("its files were removed")
+            else:
+                await self._tick()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wake.wait(), self._tick_s)
+
+    async def _tick(self) -> None:
+        try:
+            self.hub.tick()
+            if self._home.log.exists() and self._home.log.stat().st_size > _LONGEST_LOG:
+                self._home.log.write_bytes(self._home.log.read_bytes()[-_LONGEST_LOG // 10 :])
+        except Exception:  # Such as a full disk. Its transaction was undone.
+            log.exception("A tick failed")
+        async with self._news:
+            self._news.notify_all()
+
+    async def _talk(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        operations: Operations | None = None
+        tasks: set[asyncio.Task[None]] = set()
+        self._writers.add(writer)
+        try:
+            while (text := await reader.readline()) and not self.is_leaving:
+                request = json.loads(text)
+                if request["op"] == "hello":
+                    if operations or not (operations := self._greet(request["args"])):
+                        return
+                    writer.write(line({"id": request["id"], "result": {"version": __version__}}))
+                else:
+                    tasks.add(task := asyncio.create_task(self._answer(request, operations, writer)))
+                    task.add_done_callback(tasks.discard)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            log.info("A client was dropped: %s", type(error).__name__)
+        finally:
+            self._writers.discard(writer)
+            writer.close()
+            # What it sent before it died, such as a cursor's move, gets its turn first.
+            await asyncio.sleep(0)
+            for task in tasks:
+                task.cancel()
+            # A client closes its connection only as it ends. When we leave, it lives on.
+            if operations and not self.is_leaving:
+                self.hub.disconnect(operations.window)
+
+    def _greet(self, hello: Json) -> Operations | None:
+        ours, theirs = version_key(__version__), version_key(hello["version"])
+        if theirs > ours or (theirs < ours and self._home.newest_in_use() < ours):
+            self.leave(f"version {one_line(hello['version'])} takes over")
+            return None
+        beat_dir = Path(hello["beat_dir"]) if hello["beat_dir"] else None
+        window = Window(
+            hello["session"], hello["is_named"], Host(**hello["host"]), hello["withhold_strangers"], beat_dir
+        )
+        self.hub.connect(window, hello["token"], is_new=hello["is_new"])
+        self._wake.set()
+        return Operations(self.hub, window, self._news, self._wake.set, self._clock)
+
+    async def _answer(self, request: Json, operations: Operations | None, writer: asyncio.StreamWriter) -> None:
+        answer: Json
+        try:
+            if request["op"] == "status":
+                answer = {"result": status(self.hub)}
+            elif request["op"] == "ping":
+                answer = {"result": {}}
+            else:
+                answer = {"result": await getattr(operations, f"op_{request['op']}")(**request["args"])}
+        except PullwrightError as error:
+            answer = {"error": [error.cause, error.remedy]}
+        except Exception as error:
+            log.exception("%s failed", one_line(str(request["op"])))
+            answer = {"error": [f"The daemon failed: {one_line(repr(error))}", f"See {self._home.log}."]}
+        if not writer.is_closing():
+            writer.write(line({"id": request.get("id"), **answer}))
+
+
+def run(home: Home, settings: Settings) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("pullwright").setLevel(logging.INFO)
+    # Not asyncio.run, which would wait for requests that are under way.
+    asyncio.new_event_loop().run_until_complete(_run(home, settings))
+
+
+async def _run(home: Home, settings: Settings) -> None:
+    daemon = Daemon(home, settings)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, daemon.leave, number.name)
+    await daemon.serve()

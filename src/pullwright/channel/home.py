@@ -1,0 +1,98 @@
+"""The state folder, and the locks by which clients and daemons know of each other. A lock dies with its process."""
+
+import fcntl
+import hashlib
+import os
+import re
+import stat
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from pullwright.domain.errors import ConfigError
+
+_LONGEST_SOCKET_PATH = 100
+
+
+def version_key(version: str) -> tuple[int, ...]:
+    return tuple(int(each) for each in re.findall(r"\d+", version)[:3])
+
+
+class Home:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.database = folder / "channel.db"
+        self.log = folder / "daemon.log"
+        self.socket = folder / "pullwright.sock"
+        self._lock = folder / "pullwright.lock"
+        if len(os.fsencode(self.socket)) > _LONGEST_SOCKET_PATH:
+            name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]
+            self.socket = Path(f"/tmp/pullwright-{os.getuid()}/{name}.sock")
+
+    def prepare(self) -> None:
+        for folder in dict.fromkeys((self.folder, self.socket.parent)):
+            remedy = "Set PULLWRIGHT_CHANNEL_STATE_DIR to a short path of your own."
+            try:
+                folder.mkdir(0o700, parents=True, exist_ok=True)
+            except OSError as error:
+                raise ConfigError(f"The folder {folder} cannot be made: {error.strerror}.", remedy) from None
+            found = folder.stat()
+            if {found.st_uid, folder.lstat().st_uid} != {os.getuid()} or found.st_mode & stat.S_ISVTX:
+                raise ConfigError(f"The folder {folder} is not yours alone.", remedy)
+            folder.chmod(0o700)
+
+    def become_daemon(self) -> bool:
+        """False if there is one."""
+        descriptor = private_file(self._lock)
+        # A client that looks at the lock holds it for an instant.
+        for _ in range(10):
+            if _try_lock(descriptor, fcntl.LOCK_EX):
+                os.ftruncate(descriptor, 0)
+                os.write(descriptor, f"{os.getpid()}\n".encode())
+                return True
+            time.sleep(0.02)
+        return False
+
+    def daemon_pid(self) -> int | None:
+        """None if no daemon lives. 0 if one has only just started."""
+        if not _is_held(self._lock, fcntl.LOCK_SH):
+            return None
+        text = self._lock.read_text().strip()
+        return int(text) if text.isdecimal() else 0
+
+    def use_version(self, version: str) -> int:
+        """In use until the returned descriptor is closed."""
+        descriptor = private_file(self.folder / f"in-use-{version}")
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        return descriptor
+
+    def newest_in_use(self) -> tuple[int, ...]:
+        held = (each for each in self.folder.glob("in-use-*") if _is_held(each, fcntl.LOCK_EX))
+        return max((version_key(each.name) for each in held), default=())
+
+    def last_logged(self) -> str:
+        with suppress(OSError, IndexError):
+            return self.log.read_bytes()[-2000:].decode(errors="replace").strip().splitlines()[-1]
+        return ""
+
+
+def private_file(path: Path, flags: int = os.O_RDWR) -> int:
+    descriptor = os.open(path, flags | os.O_CREAT, 0o600)
+    os.fchmod(descriptor, 0o600)
+    return descriptor
+
+
+def _try_lock(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _is_held(path: Path, against: int) -> bool:
+    try:
+        with path.open("rb") as file:
+            return not _try_lock(file.fileno(), against)
+    except FileNotFoundError:
+        return False

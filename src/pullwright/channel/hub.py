@@ -1,0 +1,270 @@
+"""Who watches what, and for how long. It hands the feed's events to each subscriber's inbox."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pullwright.channel import notices
+from pullwright.channel.feeds import Feeds
+from pullwright.channel.settings import Settings
+from pullwright.domain.activity import FeedEvent, Item, ThreadState
+from pullwright.domain.pulls import PullRef
+from pullwright.feed.wording import notice
+from pullwright.github.hosts import Host
+from pullwright.store.database import Database
+from pullwright.store.feed import take_events
+from pullwright.store.sessions import Cursor, Session, SessionStore, Subscription
+
+log = logging.getLogger(__name__)
+
+_JUST_OPENED_S = 120
+_BEAT_S = 240
+# How long a client with no session id has to find a restarted daemon.
+_RETURN_S = 60
+
+
+@dataclass(eq=False)
+class Window:
+    """One connected client."""
+
+    session: str
+    is_named: bool
+    host: Host
+    withhold_strangers: bool = False
+    beat_dir: Path | None = None
+    beat_at: float = 0
+
+
+class Hub:
+    """Used from one thread."""
+
+    def __init__(self, database: Database, feeds: Feeds, settings: Settings, clock: Callable[[], float]) -> None:
+        self._db, self._settings, self._clock = database, settings, clock
+        self.feeds = feeds
+        self.store = SessionStore(database)
+        self.windows: list[Window] = []
+        self.arriving: list[tuple[str, PullRef]] = []
+        self._started_at = clock()
+        self._subscriptions = self.store.subscriptions()
+
+    @property
+    def is_idle(self) -> bool:
+        return not self.windows and not self._subscriptions
+
+    def of(self, session: str) -> list[Subscription]:
+        return [each for each in self._subscriptions if each.session == session]
+
+    def connect(self, window: Window, token: str | None, *, is_new: bool) -> None:
+        """A client that `is_new` has just started. Any other has only lost its daemon."""
+        with self._db.transaction():
+            self.deliver()
+            if is_new:
+                self._forget_absent()
+            session = self.store.session(window.session)
+            if not session:
+                self.store.create(Session(window.session, window.is_named, self._clock()))
+            elif session.farewell:
+                self.store.update(session.id, farewell=None)
+                self.store.post(session.id, session.farewell)
+            elif is_new and (mine := self.of(session.id)):
+                summary = " ".join(str(each.ref) for each in mine)
+                if summary != session.announced or session.pushed < session.last:
+                    self.store.update(session.id, announced=summary)
+                    self._tell(mine[0], "resumed", notices.resumed(mine))
+            self.store.update(window.session, seen_at=self._clock())
+        self.windows.append(window)
+        if token:
+            api = self.feeds.api(window.host, token)
+            for each in self.of(window.session):
+                if each.host == window.host.server_url:
+                    self.feeds.assign(each.ref.repository, api)
+        self.refresh()
+
+    def disconnect(self, window: Window) -> None:
+        self.windows.remove(window)
+        if window.is_named:
+            self.store.update(window.session, seen_at=self._clock())
+        elif all(each.session != window.session for each in self.windows):
+            self.store.delete(window.session)
+            self.refresh()
+
+    def subscribe(self, window: Window, ref: PullRef) -> Subscription:
+        """From the thread's stored state on, which the caller has just synced."""
+        now, feed = self._clock(), self.feeds.by_host[window.host.server_url]
+        with self._db.transaction():
+            self.deliver()
+            state, known = feed.store.state(ref)[1], self.find(window, ref)
+            assert state
+            subscription = Subscription(window.session, window.host.server_url, ref, now)
+            self.store.subscribe(subscription)
+            pull = state.pull
+            opened = (
+                Item("opened", "opened", pull.created_at, pull.author)
+                if now - pull.created_at < _JUST_OPENED_S
+                else None
+            )
+            for item in () if known else filter(None, (opened, state.conflict if pull.is_open else None)):
+                self.store.post(window.session, FeedEvent(ref, pull.url, item, state.author_is_writer))
+        window.beat_at = 0
+        self.refresh()
+        feed.repositories[ref.repository].schedule.ring(ref.number)
+        return subscription
+
+    def describe(self, window: Window, subscription: Subscription) -> str:
+        """The present state. Its reader now knows where events come from."""
+        feed = self.feeds.by_host[subscription.host]
+        state, repository = feed.store.state(subscription.ref)[1], feed.repositories.get(subscription.ref.repository)
+        if not state or not repository or not self.find(window, subscription.ref):
+            return f"{subscription.ref} is no longer watched."
+        source = repository.relay.source
+        self._mark(subscription, knows_of_polling=bool(source.reason))
+        text, ends_at = notices.source(source, self._settings.poll_seconds), self._ends_at(subscription, state)
+        return notices.present_state(state, text, ends_at, withhold_strangers=window.withhold_strangers)
+
+    def find(self, window: Window, ref: PullRef) -> Subscription | None:
+        mine = (each for each in self.of(window.session) if each.host == window.host.server_url)
+        return next((each for each in mine if str(each.ref).lower() == str(ref).lower()), None)
+
+    def unsubscribe(self, subscription: Subscription) -> None:
+        self.deliver()
+        self.store.unsubscribe(subscription)
+        self.refresh()
+
+    def read(
+        self, session: str, cursor: Cursor, after: int | None, limit: int
+    ) -> tuple[list[tuple[int, FeedEvent]], int]:
+        """Events with their positions, and how many more there are."""
+        stored = self.store.session(session)
+        assert stored
+        # A position past the end is from before the state folder was emptied.
+        start = getattr(stored, cursor) if after is None or after > stored.last else after
+        events = self.store.inbox(session, start, limit)
+        if events and (missed := events[0][0] - start - 1):
+            position, first = events[0]
+            gap = notice(first.ref, first.url, "overflow", first.item.time, notices.overflowed(missed))
+            events.insert(0, (position - 1, gap))
+        return events, stored.last - events[-1][0] if events else 0
+
+    def deliver(self) -> None:
+        with self._db.transaction():
+            for host, event in take_events(self._db):
+                for each in self._subscriptions:
+                    if (each.host, each.ref) == (host, event.ref):
+                        self.store.post(each.session, event)
+                        self._tell_window(each, event.item)
+
+    def tick(self) -> None:
+        """Everything that goes by the clock, or by the state of the feeds."""
+        for window in self.windows:
+            self._beat(window)
+        # What a thread has synced by now is in the store, and so is delivered before its last notice.
+        over = [each for each in self._subscriptions if self._is_over(each)]
+        with self._db.transaction():
+            self.deliver()
+            self._tell_sources()
+            for subscription in over:
+                watched = self.feeds.watched(subscription)
+                is_merged = watched and watched.state.pull.is_merged
+                self._tell(subscription, "ended", notices.ENDED_AFTER_MERGE if is_merged else notices.ENDED_AFTER_CLOSE)
+                self.store.unsubscribe(subscription)
+            has_forgotten = self._forget_absent()
+        if over or has_forgotten:
+            self.refresh()
+
+    def refresh(self) -> None:
+        self._subscriptions = self.store.subscriptions()
+        for host, feed in self.feeds.by_host.items():
+            refs = {each.ref for each in self._subscriptions if each.host == host}
+            feed.watch(refs, keep={ref for at, ref in self.arriving if at == host})
+
+    def _ends_at(self, subscription: Subscription, state: ThreadState) -> float | None:
+        pull = state.pull
+        return None if pull.is_open else max(pull.closed_at, subscription.since) + self._window_s(pull.is_merged)
+
+    def _window_s(self, is_merged: bool) -> float:
+        return self._settings.merged_grace_minutes * 60 if is_merged else self._settings.reopen_hours * 3600
+
+    def _tell_window(self, subscription: Subscription, item: Item) -> None:
+        if item.kind in ("merged", "closed"):
+            ends_at = max(item.time, subscription.since) + self._window_s(item.kind == "merged")
+            self._tell(subscription, f"until:{item.key}", notices.window(item.kind == "merged", ends_at))
+
+    def _is_over(self, subscription: Subscription) -> bool:
+        """Only once a sync after the window's end has succeeded, so being offline ends nothing."""
+        watched = self.feeds.watched(subscription)
+        ends_at = self._ends_at(subscription, watched.state) if watched else None
+        if not watched or ends_at is None or self._clock() < ends_at:
+            return False
+        if watched.synced_at < ends_at and not watched.failures:
+            ref = subscription.ref
+            self.feeds.by_host[subscription.host].repositories[ref.repository].schedule.ring(ref.number)
+        return watched.synced_at >= ends_at
+
+    def _tell_sources(self) -> None:
+        groups = defaultdict(list)
+        for each in self._subscriptions:
+            if (each.host, each.ref) not in self.arriving and self.feeds.watched(each):
+                groups[each.session, each.host, each.ref.repository].append(each)
+        for (id, host, name), group in groups.items():
+            repository = self.feeds.by_host[host].repositories[name]
+            source = repository.relay.source
+            if source.reason and not any(each.knows_of_polling for each in group):
+                self._tell(group[0], "polling", f"is not live. {notices.source(source, self._settings.poll_seconds)}")
+            for each in group if source.reason or source.is_live else ():
+                if each.knows_of_polling == source.is_live:
+                    self._mark(each, knows_of_polling=not source.is_live)
+            until = 0 if source.is_live else repository.schedule.paused_until()
+            if until and (session := self.store.session(id)) and session.paused_until < self._clock():
+                self.store.update(id, paused_until=until)
+                self._tell(group[0], "paused", notices.paused(self._settings.poll_reserve, until))
+
+    def _mark(self, subscription: Subscription, *, knows_of_polling: bool) -> None:
+        self.store.subscribe(replace(subscription, knows_of_polling=knows_of_polling))
+        self._subscriptions = self.store.subscriptions()
+
+    def _forget_absent(self) -> bool:
+        now, ttl_s = self._clock(), self._settings.session_ttl_hours * 3600
+        present = {each.session for each in self.windows}
+        gone: list[tuple[Session, FeedEvent | None]] = []
+        for session in self.store.sessions():
+            away_s = now - session.seen_at
+            if session.id in present:
+                if away_s > min(60, ttl_s / 2):
+                    self.store.update(session.id, seen_at=now)
+            elif not session.is_named:
+                gone += [(session, None)] if now - self._started_at > _RETURN_S else []
+            elif away_s > 2 * ttl_s:
+                gone.append((session, None))
+            elif away_s > ttl_s and not session.farewell:
+                gone.append((session, self._farewell(session, self.of(session.id))))
+        for session, farewell in gone:
+            self.store.delete(session.id)
+            if farewell:
+                self.store.create(Session(session.id, True, session.seen_at, farewell=farewell))
+            self._subscriptions = self.store.subscriptions()
+        return bool(gone)
+
+    def _farewell(self, session: Session, mine: Sequence[Subscription]) -> FeedEvent | None:
+        read = max(session.pushed, session.fetched)
+        subjects: list[Subscription | FeedEvent] = [
+            *mine,
+            *(event for _, event in self.store.inbox(session.id, read, 1)),
+        ]
+        text = notices.forgotten(mine, session.last - read, self._settings.session_ttl_hours)
+        return notice(subjects[0].ref, subjects[0].url, "forgotten", self._clock(), text) if subjects else None
+
+    def _beat(self, window: Window) -> None:
+        if not window.beat_dir or self._clock() < window.beat_at:
+            return
+        window.beat_at = self._clock() + _BEAT_S
+        try:
+            window.beat_dir.mkdir(parents=True, exist_ok=True)
+            for each in self.of(window.session):
+                (window.beat_dir / f"{each.ref.repository.replace('/', '_')}_{each.ref.number}").touch()
+        except OSError as error:
+            log.warning("No beat can be written to %s: %s", window.beat_dir, error.strerror)
+
+    def _tell(self, subscription: Subscription, name: str, text: str) -> None:
+        self.store.post(subscription.session, notice(subscription.ref, subscription.url, name, self._clock(), text))

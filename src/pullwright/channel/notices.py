@@ -1,0 +1,90 @@
+"""What the channel says of its own."""
+
+from collections.abc import Sequence
+
+from pullwright.domain.activity import PASSING, PENDING, UNREADABLE, ThreadState
+from pullwright.domain.text import count
+from pullwright.feed.relay import Source
+from pullwright.feed.wording import defused, name, names, person, quoted, timestamp
+from pullwright.store.sessions import MOST_HELD, Subscription
+
+ENDED_AFTER_MERGE = "is no longer watched: the time for late comments after its merge is over."
+ENDED_AFTER_CLOSE = "is no longer watched: it was closed and has not been reopened."
+
+
+def present_state(state: ThreadState, source: str, ends_at: float | None, *, withhold_strangers: bool) -> str:
+    pull, talk = state.pull, state.talk
+    comments = count(talk.get("comment", 0), "comment"), count(talk.get("review_comment", 0), "review comment")
+    title = f"Title by {person(pull.author, state.author_is_writer)}"
+    lines = [
+        f"{pull.ref} is now watched. It is {phase(state)}.",
+        quoted(title, pull.title, 300, is_withheld=withhold_strangers and not state.author_is_writer),
+        f"Head {pull.head_sha[:7]}, into {name(pull.base_branch)}." + (_merging(state) if pull.is_open else ""),
+        f"Checks: {checks(state)}",
+        f"So far: {count(talk.get('review', 0), 'review')}, {comments[0]}, {comments[1]}. These are not sent.",
+        f"Labels: {names(list(pull.labels))}." if pull.labels else "",
+        f"Watching ends at {timestamp(ends_at)}." if ends_at else "",
+        source,
+        pull.url,
+    ]
+    return defused("\n".join(filter(None, lines)))
+
+
+def phase(state: ThreadState) -> str:
+    pull = state.pull
+    return "merged" if pull.is_merged else "closed" if not pull.is_open else "a draft" if pull.is_draft else "open"
+
+
+def checks(state: ThreadState) -> str:
+    groups: dict[str, list[str]] = {"failed": [], "pending": [], "passed": [], "closed to this token": []}
+    for check, result in state.checks.items():
+        group = {PENDING: "pending", UNREADABLE: "closed to this token"}.get(result, "failed")
+        groups["passed" if result in PASSING else group].append(check)
+    parts = [f"{len(each)} {group} ({names(each)})" for group, each in groups.items() if each]
+    return f"{', '.join(parts) or 'none yet'}."
+
+
+def source(source: Source, poll_s: float) -> str:
+    if source.reason:
+        return f"Events are polled every {poll_s:g} seconds. {source.reason}"
+    return "Events come live." if source.is_live else "Events are polled until the live connection is up."
+
+
+def window(is_merged: bool, ends_at: float) -> str:
+    return f"is watched until {timestamp(ends_at)}, " + (
+        "for late comments." if is_merged else "in case it is reopened."
+    )
+
+
+def paused(reserve: float, until: float) -> str:
+    return (
+        f"is not polled until {timestamp(until)}, nor is any other pull request on this token: "
+        f"GitHub's hourly limit is down to its last {reserve:g} calls. What happens meanwhile comes then."
+    )
+
+
+def resumed(subscriptions: Sequence[Subscription]) -> str:
+    others = ", ".join(str(each.ref) for each in subscriptions[1:])
+    return "is still watched for this session" + (f", with {others}." if others else ".")
+
+
+def forgotten(subscriptions: Sequence[Subscription], unread: int, hours: float) -> str:
+    refs = ", ".join(str(each.ref) for each in subscriptions)
+    lost = [f"the watch on {refs}" if refs else "", count(unread, "unread event") if unread else ""]
+    return (
+        f"is no longer watched: this session was away for more than {hours:g} hours. "
+        f"It lost {' and '.join(filter(None, lost))}. Subscribe again to what still matters."
+    )
+
+
+def overflowed(missed: int) -> str:
+    return (
+        f"and any other watched pull request had more than the {MOST_HELD:,} events that are held. "
+        f"Dropped: the oldest {missed:,}. Read the pull requests for those."
+    )
+
+
+def _merging(state: ThreadState) -> str:
+    if state.conflict:
+        return " It has a merge conflict."
+    return " GitHub has not yet worked out whether it conflicts." if state.pull.conflicts is None else " No conflict."

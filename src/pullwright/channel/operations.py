@@ -1,0 +1,136 @@
+"""What a connected client may ask of the daemon."""
+
+import asyncio
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from pullwright import __version__
+from pullwright.channel import notices
+from pullwright.channel.hub import Hub, Window
+from pullwright.channel.wire import Json
+from pullwright.domain.activity import FeedEvent
+from pullwright.domain.errors import Forbidden, UsageError
+from pullwright.domain.pulls import PullRef
+from pullwright.feed.changes import NEW_HEAD_S
+from pullwright.feed.sync import sync
+from pullwright.feed.wording import defused, render, timestamp
+from pullwright.github.activity import ActivityApi
+from pullwright.store.sessions import Cursor, Subscription
+
+_RELAY_S = 5
+
+
+class Operations:
+    def __init__(
+        self, hub: Hub, window: Window, news: asyncio.Condition, wake: Callable[[], None], clock: Callable[[], float]
+    ) -> None:
+        self._hub, self._news, self._wake, self._clock = hub, news, wake, clock
+        self.window = window
+
+    async def op_subscribe(self, repository: str, number: int, token: str) -> Json:
+        hub, asked = self._hub, PullRef(repository, number)
+        api = hub.feeds.api(self.window.host, token)
+        feed = hub.feeds.by_host[self.window.host.server_url]
+        try:
+            # GitHub's spelling, which also follows a renamed repository.
+            ref = (await asyncio.to_thread(ActivityApi(api, repository).pull, number)).ref
+        except Forbidden as refusal:
+            remedy = f"Check the name and the number, and that the token may read it. {refusal.cause}"
+            raise UsageError(f"There is no pull request {asked} that this token can see.", remedy) from None
+        with self._arriving(ref):
+            watched = hub.feeds.watched(Subscription("", self.window.host.server_url, ref, 0))
+            recovered = bool(watched and watched.is_recovering)
+            forge = ActivityApi(api, ref.repository)
+            await asyncio.to_thread(sync, forge, feed.store, ref, self._clock(), recovered=recovered)
+            hub.feeds.assign(ref.repository, api)
+            subscription = hub.subscribe(self.window, ref)
+            await asyncio.to_thread(feed.repositories[ref.repository].relay.has_tried.wait, _RELAY_S)
+            return {"pr": str(ref), "text": hub.describe(self.window, subscription)}
+
+    async def op_unsubscribe(self, repository: str, number: int) -> Json:
+        ref = PullRef(repository, number)
+        if subscription := self._hub.find(self.window, ref):
+            self._hub.unsubscribe(subscription)
+        others = ", ".join(str(each.ref) for each in self._hub.of(self.window.session)) or "nothing"
+        return {"text": f"{ref} {'is no longer' if subscription else 'was not'} watched. Still watched: {others}."}
+
+    async def op_next(self, cursor: Cursor, after: int | None, wait_s: float, limit: int = 50) -> Json:
+        """Waits for an event. `after` is where this client has got to, if it knows better than the stored cursor."""
+        session = self.window.session
+        if after is None and (stored := self._hub.store.session(session)):
+            after = getattr(stored, cursor)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(wait_s), self._news:
+                await self._news.wait_for(lambda: self._hub.read(session, cursor, after, 1)[0])
+        events, more = self._hub.read(session, cursor, after, limit)
+        return {
+            "events": [{"position": position, **self._public(event)} for position, event in events],
+            "more": more,
+            "watched": [str(each.ref) for each in self._hub.of(session)],
+        }
+
+    async def op_move(self, cursor: Cursor, position: int) -> Json:
+        self._hub.store.move(self.window.session, cursor, position)
+        return {}
+
+    async def op_standing(self) -> Json:
+        """Each watched pull request's state, and whether every event that led to it has been written."""
+        pulls = {}
+        for subscription in self._hub.of(self.window.session):
+            feed = self._hub.feeds.by_host.get(subscription.host)
+            if state := feed.store.state(subscription.ref)[1] if feed else None:
+                is_new = self._clock() - state.heads[state.pull.head_sha] < NEW_HEAD_S
+                pulls[str(subscription.ref)] = {
+                    "phase": notices.phase(state),
+                    "checks": "pending" if state.standing == "none" and is_new else state.standing,
+                    "text": defused(notices.checks(state)),
+                }
+        self._hub.deliver()
+        self._wake()
+        session = self._hub.store.session(self.window.session)
+        return {"pulls": pulls, "is_current": bool(session and session.pushed >= session.last)}
+
+    def _public(self, event: FeedEvent) -> Json:
+        return {
+            "id": event.id,
+            "kind": event.item.kind,
+            "time": timestamp(event.item.time),
+            "pr": str(event.ref),
+            "url": event.url,
+            "recovered": event.recovered,
+            "text": render(event, withhold_strangers=self.window.withhold_strangers),
+        }
+
+    @contextmanager
+    def _arriving(self, ref: PullRef) -> Iterator[None]:
+        """Meanwhile its state is kept though nobody watches it yet, and notices wait for our answer."""
+        key = self.window.host.server_url, ref
+        self._hub.arriving.append(key)
+        try:
+            yield
+        finally:
+            self._hub.arriving.remove(key)
+            self._wake()
+
+
+def status(hub: Hub) -> Json:
+    lines = [f"The daemon runs: version {__version__}, process {os.getpid()}. Clients connected: {len(hub.windows)}."]
+    subscriptions = hub.store.subscriptions()
+    for (host, ref), subscription in {(each.host, each.ref): each for each in subscriptions}.items():
+        watchers = sum((each.host, each.ref) == (host, ref) for each in subscriptions)
+        if not (watched := hub.feeds.watched(subscription)):
+            lines.append(f"{ref}: waits for a client with a token for {host}.")
+            continue
+        feed = hub.feeds.by_host[host]
+        repository = feed.repositories[ref.repository]
+        paused_until = repository.schedule.paused_until()
+        parts = [
+            f"{ref}: {notices.phase(watched.state)}. Sessions: {watchers}.",
+            f"Last synced {timestamp(watched.synced_at)}." if watched.synced_at else "",
+            notices.source(repository.relay.source, feed.pace.poll_s),
+            f"Polling is paused until {timestamp(paused_until)}." if paused_until else "",
+            f"Failing since {timestamp(watched.failing_since)}: {watched.trouble}" if watched.failures else "",
+        ]
+        lines.append(" ".join(filter(None, parts)))
+    return {"text": "\n".join(lines if subscriptions else [*lines, "Nothing is watched."])}
