@@ -1,4 +1,4 @@
-"""Measures start-up, cost and scaling, and fails if one misses its target. Run it with script/bench."""
+"""Runs the benchmarks, and fails if one misses its target. Run it with script/bench."""
 
 import json
 import os
@@ -9,6 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from channel import idle, latency, soak
 from support.cli import PULLWRIGHT
 from support.model_server import ModelServer, Say, claim, reflection, verdict
 from support.repos import Repo
@@ -128,11 +129,13 @@ def scaling(folder):
 def main():
     missed = 0
     with tempfile.TemporaryDirectory() as folder:
-        for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_"))]:
+        for name in [
+            name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_", "CLAUDE_", "GH_", "PULLWRIGHT_"))
+        ]:
             del os.environ[name]
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         os.environ.update(XDG_CONFIG_HOME=folder, XDG_CACHE_HOME=folder, PATH=path)
-        for benchmark in (start_up, cost, scaling):
+        for benchmark in (start_up, cost, scaling, latency, idle, soak):
             if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 for text, met in benchmark(Path(folder)):
                     print("met   " if met else "MISSED", text, flush=True)

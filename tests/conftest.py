@@ -42,7 +42,7 @@ def home(tmp_path_factory, monkeypatch, project_python):
     folder = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
         if (
-            name.startswith(("ANTHROPIC_", "OPENAI_", "XDG_", "GIT_", "GITHUB_", "GH_", "PULLWRIGHT_"))
+            name.startswith(("ANTHROPIC_", "OPENAI_", "XDG_", "GIT_", "GITHUB_", "GH_", "PULLWRIGHT_", "CLAUDE_"))
             or "COLOR" in name
         ):
             monkeypatch.delenv(name)
@@ -51,6 +51,7 @@ def home(tmp_path_factory, monkeypatch, project_python):
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(folder / "config"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setenv("PULLWRIGHT_DEBUG", "1")
@@ -131,9 +132,8 @@ def github(repo, tmp_path, monkeypatch):
     """GitHub, with the workflow's token. Its repository's commits are made in `repo`."""
     monkeypatch.setattr("pullwright.github.client._BACKOFF_S", (0, 0, 0))
     with GitHub(tmp_path / "github", repo) as server:
-        monkeypatch.setenv("GITHUB_SERVER_URL", server.url)
-        monkeypatch.setenv("GITHUB_API_URL", server.api_url)
-        monkeypatch.setenv("GITHUB_TOKEN", APP_TOKEN)
+        for name, value in server.environ(APP_TOKEN).items():
+            monkeypatch.setenv(name, value)
         yield server
 
 

@@ -1,10 +1,20 @@
 """What a release wrote must open in every later one. Add samples here, and never edit them."""
 
 import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
 
 from pullwright.app import history
 from pullwright.domain import findings
 from pullwright.review.posting.markers import read_marker
+from pullwright.store.database import Database
+from pullwright.store.feed import FeedStore, take_events
+from pullwright.store.sessions import SessionStore
+from pullwright.store.tables import metadata
 
 FINDING_MARKER = (
     "<!-- pullwright:1 eJw1jtsKgzAMhl9FcrWBjB3d5vXeQkS0jTNM2pJWmRPffekOV/nJ94X8MzzIaMihlUHmDuk/eciLGSiy7W"
@@ -41,3 +51,27 @@ def test_kept_review(tmp_path):
     (history.folder() / "1-1.json").write_text(json.dumps({"version": 1, "checkout": "/x", "findings": [finding]}))
 
     assert history.find("0123", tmp_path).proof == PROOF
+
+
+def test_migrations_make_the_tables(tmp_path):
+    with closing(Database(tmp_path / "new.db")) as database, database.transaction() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "pullwright_version"})
+
+        assert compare_metadata(context, metadata) == []
+        assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+
+
+def test_channel_database(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as old:
+        old.executescript(Path(__file__).with_name("samples").joinpath("channel-0001.sql").read_text())
+
+    with closing(Database(tmp_path / "old.db")) as database:
+        sessions, feed = SessionStore(database), FeedStore(database, "https://github.com")
+        (subscription,) = sessions.subscriptions()
+        ((_, held),) = sessions.inbox("s", sessions.session("s").pushed, 10)
+        ((_, untaken),) = take_events(database)
+        state = feed.state(subscription.ref)[1]
+
+        assert (held.id, held.item.body, untaken.item.kind) == ("octo/shop#1:comment:1001", "Nice 🎉 #1.1.", "conflict")
+        assert "comment:1001" in state.seen and state.conflict == untaken.item
+        assert feed.hooks() == {"octo/shop": (7, 1.0)}

@@ -72,7 +72,7 @@ class Operation:
         else:
             assert body is None
 
-    def reply(self, status, value):
+    def reply(self, status, value, *, validate=True):
         """`value`, with blanks for the required fields that it leaves out."""
         content = self._spec["responses"][str(status)].get("content")
         if content is None:
@@ -82,8 +82,21 @@ class Operation:
         if "discriminator" in schema:
             schema = _component(schema["discriminator"]["mapping"][value[schema["discriminator"]["propertyName"]]])
         reply = _completed(schema, value)
-        jsonschema.Draft7Validator(schema).validate(reply)
+        if validate:
+            jsonschema.Draft7Validator(schema).validate(_completed(schema, _without_null_accounts(value)))
         return reply
+
+
+def _without_null_accounts(value):
+    """GitHub sends null for a deleted account or fork, also where its description does not allow that."""
+    if isinstance(value, list):
+        return [_without_null_accounts(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: {} if each is None and key in ("user", "actor", "repo") else _without_null_accounts(each)
+        for key, each in value.items()
+    }
 
 
 def check_error(body):
@@ -95,14 +108,26 @@ def _completed(schema, value):
     """Fails on a key that the description does not know."""
     schema = schema.get("or_null", schema)
     if "properties" not in schema and (options := schema.get("oneOf") or schema.get("anyOf") or schema.get("allOf")):
-        return _completed(options[0], value)
+        return _completed(_closest(options, value), value)
     if isinstance(value, list):
         return [_completed(schema["items"], each) for each in value]
     if isinstance(value, dict):
         properties = schema.get("properties", {})
-        blanks = {key: _blank(properties[key]) for key in schema.get("required", ()) if key not in value}
+        # The description requires a few keys that it does not describe.
+        blanks = {
+            key: _blank(properties[key]) if key in properties else None
+            for key in schema.get("required", ())
+            if key not in value
+        }
         return blanks | {key: _completed(properties[key], each) for key, each in value.items()}
     return value
+
+
+def _closest(options, value):
+    if not isinstance(value, dict):
+        return options[0]
+    fitting = [each for each in options if value.keys() <= each.get("properties", {}).keys()]
+    return min(fitting, key=lambda each: len(set(each.get("required", ())) - value.keys()), default=options[0])
 
 
 def _blank(schema):
@@ -120,4 +145,10 @@ operation = cache(Operation)
 
 
 def pattern(template):
-    return re.compile(re.sub(r"\{(\w+)\}", lambda name: "(.+)" if name[1] == "path" else "([^/]+)", template))
+    return re.compile(
+        re.sub(
+            r"\{(\w+)\}",
+            lambda name: "(.+)" if name[1] == "path" or "/git/ref/{ref}" in template[: name.end()] else "([^/]+)",
+            template,
+        )
+    )

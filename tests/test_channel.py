@@ -1,0 +1,239 @@
+"""The real processes, with the official MCP client."""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+import signal
+import sqlite3
+import stat
+import subprocess
+import sys
+from contextlib import ExitStack, closing
+
+import psutil
+import pytest
+
+from pullwright import __version__
+from pullwright.channel import link
+from pullwright.channel.home import Home
+from pullwright.feed.wording import KINDS
+from support.channels import McpClient, kill_daemon
+from support.cli import PULLWRIGHT
+from support.github import ADMIN_TOKEN, WRITER_TOKEN, GitHub
+from support.scenes import Clock, Scenes, commit, until
+from support.tools import ROOT, installed
+
+
+@pytest.fixture
+def github(tmp_path):
+    with GitHub(tmp_path, clock=Clock(runs=True)) as server:
+        yield server
+
+
+@pytest.fixture
+def state(github, tmp_path, monkeypatch):
+    home = Home(tmp_path / "state")
+    settings = {"PULLWRIGHT_CHANNEL_STATE_DIR": str(home.folder), "GH_PR_EVENTS_POLL_SECONDS": "0.1"}
+    for name, value in (github.environ(WRITER_TOKEN) | settings).items():
+        monkeypatch.setenv(name, value)
+    yield home
+    kill_daemon(home.folder)
+    assert not home.log.exists() or "Traceback" not in home.log.read_text(), home.log.read_text()
+
+
+@pytest.fixture
+def connect(state):
+    with ExitStack() as stack:
+        yield lambda *command, **env: stack.enter_context(closing(McpClient(env, *command)))
+
+
+def test_every_kind_by_relay_and_by_polling_with_the_same_text(github, state, connect):
+    """Two repositories on which the same happens. The user is an admin of the first alone."""
+    mall = github.add_repository("octo/mall")
+    mall.permissions["owner"] = "write"
+    client = connect(GITHUB_TOKEN=ADMIN_TOKEN)
+    plays = [Scenes(each, each.open_pull(commit("first"), age_s=0)) for each in (github, mall)]
+    assert "Events come live." in client.subscribe(github.address(plays[0].pull))
+    assert "Events are polled every 0.1 seconds." in client.subscribe("octo/mall#1")
+    due = 2
+    for name in (
+        *Scenes.TRACED,
+        "request",
+        "label",
+        "draft",
+        "auto_merge",
+        "queue",
+        *["resolve", "conflict"] * 2,
+        *["close"] * 2,
+        "merge",
+    ):
+        github.clock.advance(1)
+        due += sum(len(each.play(name)) for each in plays)
+        until(lambda due=due: len(client.news) >= due)
+
+    live, polled = ([each for each in client.news if each["pr"] == f"{name}#1"] for name in ("octo/shop", "octo/mall"))
+    assert [each["kind"] for each in live] == ["opened", *(kind for kind, *_ in plays[0].heard)]
+    assert {each["kind"] for each in client.events} == set(KINDS)
+    assert [re.sub(r"shop|mall|\d{4}\b(?=/|\n)", "", each["text"]) for each in live] == [
+        re.sub(r"shop|mall|\d{4}\b(?=/|\n)", "", each["text"]) for each in polled
+    ]
+    for event in client.events:
+        url = f"{github.url}/{event['pr'].replace('#', '/pull/')}"
+        assert event["text"].startswith(f"{event['pr']} ") and event["text"].endswith(f"\n{url}")
+        assert re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:]{8}Z", event["time"]) and "recovered" not in event
+    assert len({each["id"] for each in client.events}) == len(client.events)
+    assert not any(path.endswith("shop/issues/events") for _, path, _ in github.requests[-200:])
+
+    assert stat.S_IMODE(state.folder.stat().st_mode) == 0o700
+    assert {stat.S_IMODE(each.stat().st_mode) for each in (*state.folder.iterdir(), state.socket)} == {0o600}
+    daemon = psutil.Process(state.daemon_pid())
+    kept = [each.read_bytes() for each in state.folder.iterdir() if each.is_file()]
+    for secret in (ADMIN_TOKEN, github.hooks[0]["_secret"]):
+        assert secret not in f"{daemon.cmdline()} {daemon.environ()} {kept}"
+
+
+def test_the_plugin(github, state, connect):
+    claude = installed("mcp/node_modules/.bin/claude")
+    env = os.environ | {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+    for target in (ROOT, ROOT / ".claude-plugin/plugin.json"):
+        checked = subprocess.run([claude, "plugin", "validate", target], env=env, capture_output=True, text=True)
+        assert checked.returncode == 0 and "Validation passed" in checked.stdout, checked
+    manifest = json.loads((ROOT / ".claude-plugin/plugin.json").read_text())
+    server = manifest["mcpServers"][manifest["channels"][0]["server"]]
+
+    client = connect([server["command"].replace("${CLAUDE_PLUGIN_ROOT}", str(ROOT)), *server["args"]])
+
+    assert manifest["version"] == __version__
+    assert client.server["capabilities"]["experimental"] == {"claude/channel": {}}
+    assert [each["name"] for each in client.server["tools"]] == ["subscribe_pr", "unsubscribe_pr", "wait_for_pr_events"]
+    assert "never orders" in client.server["instructions"] and len(client.server["instructions"].encode()) < 2000
+    for tool, arguments, said in (
+        ("subscribe_pr", {"pr": "12"}, "Write owner/repo#N"),
+        ("subscribe_pr", {"pr": 12}, "as text"),
+        ("subscribe_pr", {"pr": "octo/shop#9"}, "There is no pull request octo/shop#9"),
+        ("unsubscribe_pr", {"pr": "https://example.invalid/a/b/pull/1"}, "set GITHUB_SERVER_URL"),
+        ("wait_for_pr_events", {"timeout_seconds": -1}, "from 0 to 3600"),
+        ("merge_pr", {}, "no tool"),
+    ):
+        result = client.call(tool, **arguments)
+        assert result["isError"] and said in result["text"], result
+    assert "Nothing is watched" in client.call("wait_for_pr_events")["text"]
+    assert "was not watched" in client.call("unsubscribe_pr", pr="octo/shop#9")["text"]
+
+
+def test_a_session_across_kills(github, state, connect):
+    pull = github.open_pull(commit("first"))
+    session = {"CLAUDE_CODE_SESSION_ID": "s", "GITHUB_TOKEN": ADMIN_TOKEN}
+    first, second, tokenless = connect(**session), connect(**session), connect(GITHUB_TOKEN="")
+    assert "There is no GitHub token" in tokenless.call("subscribe_pr", pr="octo/shop#1")["text"]
+    assert second.server and first.subscribe("octo/shop#1")
+    assert state.log.read_text().count("listens as process") == 1
+    assert "thrown" in first.call("wait_for_pr_events", timeout_ms=300)
+    left_behind = github.hooks[0]["id"]
+
+    with github.lock:
+        kill_daemon(state.folder)
+        github.say(pull, "writer", "One")
+    until(lambda: first.news and second.news)
+    assert first.news[0]["id"] == second.news[0]["id"] and first.news[0]["recovered"] == "true"
+    until(lambda: github.is_relayed and github.hooks[0]["id"] != left_behind)
+    fetched = first.call("wait_for_pr_events")["structuredContent"]["events"]
+    assert [each["id"] for each in fetched if each["kind"] == "comment"] == [first.news[0]["id"]]
+    assert "No new events" in first.call("wait_for_pr_events", timeout_seconds=0)["text"]
+
+    for client in (first, second):
+        os.kill(client.server["pid"], signal.SIGKILL)
+    github.say(pull, "writer", "Two")
+    resumed = connect(**session)
+    until(lambda: resumed.news)
+    fetched = resumed.call("wait_for_pr_events")["text"]
+    assert ["Two" in each["text"] for each in resumed.news] == [True] and "Two" in fetched and "One" not in fetched
+
+
+def test_a_hung_daemon_fails_calls_and_is_replaced(github, state, monkeypatch):
+    github.open_pull(commit("first"))
+    monkeypatch.setattr(link, "HUNG_S", 5)
+    monkeypatch.setattr(link, "_PING_EVERY_S", 0.1)
+
+    async def scenario():
+        async with link.Link(os.environ, None).connected() as client:
+            await client.subscribe("octo/shop#1")
+            hung = state.daemon_pid()
+            os.kill(hung, signal.SIGSTOP)
+            with pytest.raises(link.Unavailable, match="does not answer"):
+                await client.subscribe("octo/shop#1")
+            assert (await client.insist("next", cursor="pushed", after=None, wait_s=0))["watched"] == ["octo/shop#1"]
+            assert state.daemon_pid() != hung
+
+    asyncio.run(asyncio.wait_for(scenario(), 120))
+
+
+def test_upgrade_and_rollback(github, state, connect, tmp_path, run):
+    newer = tmp_path / "newer/pullwright"
+    shutil.copytree(ROOT / "src/pullwright", newer)
+    (newer / "__init__.py").write_text('__version__ = "99.0.0"\n')
+    pull, old = github.open_pull(commit("first")), connect()
+    old.subscribe("octo/shop#1")
+
+    new = McpClient({"PYTHONPATH": str(newer.parent)})
+    with closing(new):
+        new.subscribe("octo/shop#1")
+        pid = state.daemon_pid()
+        connect().subscribe("octo/shop#1")
+        assert f"version 99.0.0, process {pid}." in run("channel", "status").out
+        with closing(sqlite3.connect(state.database)) as database, database:
+            database.execute("UPDATE pullwright_version SET version_num = 'of a later release'")
+    connect().subscribe("octo/shop#1")
+    github.say(pull, "writer", "Heard throughout")
+
+    assert f"version {__version__}," in run("channel", "status").out
+    until(lambda: old.news)
+
+
+def test_watch(github, state, run):
+    assert "not running" in run("channel", "status").out
+    red, green = github.open_pull(commit("red")), github.open_pull(commit("green"))
+    runs = [github.start_run(each.head) for each in (red, green)]
+
+    def watch(*args):
+        return subprocess.Popen([PULLWRIGHT, "watch", *args], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+    watches = [
+        watch("octo/shop#1", "octo/shop#2", "--until", "checks"),
+        watch("octo/shop#2", "--until", "checks", "--json"),
+        watch("octo/shop#1", "--until", "merged"),
+        watch("octo/shop#2", "--until", "merged"),
+    ]
+    until(lambda: re.findall(r"Sessions: (\d)", run("channel", "status").out) == ["2", "3"])
+    github.finish_run(runs[0], "failure", {"test": "Error: red"})
+    github.finish_run(runs[1])
+    github.close(red)
+    github.close(green, merged=True)
+    outputs = [each.communicate(timeout=60) for each in watches]
+
+    assert [each.returncode for each in watches] == [1, 0, 1, 0], outputs
+    assert "Error: red" in outputs[0][0] and "octo/shop#1 checks: 1 failed (`CI`)." in outputs[0][1]
+    event = next(each for each in map(json.loads, outputs[1][0].splitlines()) if each["kind"] == "workflow_run")
+    assert list(event) == ["version", "id", "kind", "time", "pr", "url", "recovered", "text"]
+    assert "was merged by" in outputs[3][0]
+    github.open_pull(commit("no checks"))
+    assert run("watch", "octo/shop#3", "--until", "checks").code == 3
+    unknown = run("watch", "octo/shop#9")
+    assert (unknown.code, unknown.out) == (2, "") and "There is no pull request" in unknown.err
+
+
+def test_a_damaged_database_is_named(state, run):
+    state.prepare()
+    state.database.write_text("not a database, though long enough to be taken for one" * 10)
+
+    ran = run("watch", "octo/shop#1")
+
+    assert ran.code == 2 and "channel.db cannot be opened" in ran.err and "move it away" in ran.err
+
+
+def test_a_missing_extra_is_named(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mcp", None)
+
+    assert all("[channel] extra" in run(*command).err for command in (["channel"], ["watch", "a/b#1"]))
