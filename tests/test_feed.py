@@ -192,6 +192,18 @@ def test_a_poll_between_two_events_of_one_second(github, feed, pull):
     assert [each.item.body for each in feed.run(15)] == ["Two"]
 
 
+def test_a_review_that_lands_in_the_middle_of_a_sync_comes_before_its_comments(github, feed, pull):
+    def interfere(_, path):
+        if path.endswith("/comments") and not pull.reviews:
+            for name in ("comment", "drafted_review"):
+                Scenes(github, pull).play(name)
+
+    github.before_request = interfere
+    feed.restart()
+
+    assert feed.kinds() == ["comment", "review", "review_comment"]
+
+
 def test_check_runs_and_no_statuses_count_as_finished(github, feed, pull):
     check = github.add_check(pull.head, "coverage", "patch", None)
     github.add_check(pull.head, "coverage", "project", "success")

@@ -1,6 +1,7 @@
 """Everything that the feed reads of one repository."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import takewhile
 from urllib.parse import quote
 
@@ -48,8 +49,15 @@ class ActivityApi:
         return self._api.get(f"{self._root}/pulls/{number}", read_pull)
 
     def story(self, number: int) -> list[Item]:
-        timeline = self._api.pages(f"{self._root}/issues/{number}/timeline", story.read_entry)
-        comments = self._api.pages(f"{self._root}/pulls/{number}/comments", story.read_review_comment)
+        read_timeline = partial(self._api.pages, f"{self._root}/issues/{number}/timeline", story.read_entry)
+        timeline = read_timeline()
+        for _ in range(3):
+            comments = self._api.pages(f"{self._root}/pulls/{number}/comments", story.read_review_comment)
+            # A review that was submitted between the two reads would come after its own comments.
+            reviews = {None, *(each.facts["id"] for each in timeline if each and each.kind == "review")}
+            if all(each.facts.get("review") in reviews for each in comments) or timeline == (again := read_timeline()):
+                break
+            timeline = again
         return story.weave(timeline, comments)
 
     def details(self, number: int) -> Details | None:
