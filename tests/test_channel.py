@@ -128,15 +128,18 @@ def test_a_session_across_kills(github, state, connect):
     session = {"CLAUDE_CODE_SESSION_ID": "s", "GITHUB_TOKEN": ADMIN_TOKEN}
     first, second, tokenless = connect(**session), connect(**session), connect(GITHUB_TOKEN="")
     assert "There is no GitHub token" in tokenless.call("subscribe_pr", pr="octo/shop#1")["text"]
-    assert second.server and first.subscribe("octo/shop#1")
+    assert first.subscribe("octo/shop#1") and "No new" in second.call("wait_for_pr_events", timeout_seconds=0)["text"]
     assert state.log.read_text().count("listens as process") == 1
     assert "thrown" in first.call("wait_for_pr_events", timeout_ms=300)
     left_behind = github.hooks[0]["id"]
 
+    os.kill(second.server["pid"], signal.SIGSTOP)
     with github.lock:
         kill_daemon(state.folder)
         github.say(pull, "writer", "One")
-    until(lambda: first.news and second.news)
+    until(lambda: first.news)
+    os.kill(second.server["pid"], signal.SIGCONT)
+    until(lambda: second.news)
     assert first.news[0]["id"] == second.news[0]["id"] and first.news[0]["recovered"] == "true"
     until(lambda: github.is_relayed and github.hooks[0]["id"] != left_behind)
     fetched = first.call("wait_for_pr_events")["structuredContent"]["events"]

@@ -336,6 +336,28 @@ def test_one_relay_for_as_long_as_a_repository_is_watched(github, live):
     until(lambda: not github.hooks)
 
 
+def test_a_passing_clients_weaker_token_takes_nothing_over(github, pull, daemon, live):
+    passing = daemon.connect(token=WRITER_TOKEN)
+    passing.subscribe()
+    del github.tokens[WRITER_TOKEN]
+    github.say(pull, "writer", "Heard")
+    assert bodies(live.take(1)) == ["Heard"]
+
+    live.call("unsubscribe", repository="octo/shop", number=1)
+    daemon.leave(passing)
+
+    until(lambda: not github.hooks)
+
+
+def test_a_hook_is_deleted_after_an_outage(github, live):
+    github.outage, since = "500", len(github.requests)
+    live.call("unsubscribe", repository="octo/shop", number=1)
+    until(lambda: sum(method == "DELETE" for method, *_ in github.requests[since:]) >= 2)
+    github.outage = None
+
+    until(lambda: not github.hooks)
+
+
 def test_a_lost_relay_is_said_once_and_polling_takes_over(github, pull, daemon, live):
     with github.lock:
         github.drop_relay()
@@ -369,6 +391,17 @@ def test_a_refused_relay_is_tried_ever_more_rarely(github, relay):
 
     github.permissions["owner"] = "write"
     assert relay.attempt() == 3600 and "admin" in relay.source.reason
+
+
+def test_a_hook_that_this_token_cannot_delete_stays_on_record(github, relay):
+    relay.store.keep_hook("octo/shop", github.add_hook(EVENTS)["id"], 0)
+    github.permissions["owner"] = "write"
+    assert relay.attempt() == 3600
+    github.permissions["owner"] = "admin"
+
+    relay.clean_up()
+
+    assert not github.hooks
 
 
 def test_a_relay_that_keeps_closing_counts_as_refused(github, relay):

@@ -221,6 +221,8 @@ def test_a_token_that_cannot_read_checks_hears_the_rest(github, feed, pull):
 
     assert feed.kinds(120) == ["status"]
     assert feed.state(pull).checks == {"check runs": "unreadable", "deploy": "failure"}
+    github.add_status(pull.head, "deploy", "success")
+    assert (feed.kinds(120), feed.state(pull).standing) == (["status"], "unknown")
 
 
 def test_every_pull_request_on_a_commit_hears_its_run(github, feed, pull):
@@ -239,7 +241,58 @@ def test_a_run_that_waited_for_approval_is_told_twice_and_a_lost_log_holds_nothi
 
     github.finish_run(run, "failure", {"test": None})
 
-    assert "Failed job: `test`.\nThe log could not be read." in feed.texts()[0]
+    assert "Failed job: `test`.\nThe log could not be read." in feed.texts(20)[0]
+
+
+def test_a_failure_waits_a_moment_for_its_log(github, feed, pull):
+    feed.go_live()
+    github.finish_run(github.start_run(pull.head), "failure", {"test": None})
+    github.clock.advance(1)
+    github.say(pull, "writer", "After it")
+    assert feed.kinds(3) == []
+
+    github.logs = dict.fromkeys(github.logs, "Error: here now")
+
+    assert [each.item.body for each in feed.run(3)] == ["Error: here now", "After it"]
+
+
+def test_checks_of_one_name_do_not_hide_each_other(github, feed, pull):
+    github.finish_run(github.start_run(pull.head, "build", "a.yml"), "failure")
+    github.finish_run(github.start_run(pull.head, "build", "b.yml"))
+    github.add_status(pull.head, "build", "success")
+    feed.run(120)
+
+    assert list(feed.state(pull).checks.values()) == ["failure", "success", "success"]
+
+
+def test_an_apps_later_jobs_do_not_repeat_its_failure(github, feed, pull):
+    feed.go_live()
+    for name, result in (("a", "failure"), ("b", "success"), ("c", "success"), ("a", "success")):
+        github.add_check(pull.head, "circle", name, result)
+        feed.run(2)
+
+    assert [each.item.facts["result"] for each in feed.events] == ["failure", "success"]
+
+
+@pytest.mark.parametrize("seconds", [0, 5])
+def test_a_stale_answer_invents_no_push(github, feed, pull, seconds):
+    github.touch(pull)
+    old = pull.head, pull.updated_at
+    github.clock.advance(seconds)
+    github.move_head(pull, commit("new"))
+    for answer in [(pull.head, pull.updated_at), old] * 2:
+        pull.head, pull.updated_at = answer
+        feed.restart()
+        feed.run()
+
+    assert [each.item.kind for each in feed.events] == ["push"]
+
+
+def test_broken_graphql_holds_nothing_else_back(github, feed, pull):
+    github.graphql_error = "Field 'fullDatabaseId' doesn't exist"
+    github.remark(pull, "writer", "Why?")
+
+    assert feed.kinds(15) == ["review_comment"]
 
 
 @pytest.mark.parametrize("head_repository", ["octo/shop", "closed/fork", None])
@@ -412,9 +465,12 @@ def test_githubs_own_payloads_say_where_to_look():
     for name, payload, hint in hints:
         is_edit = name not in ("pull_request", "issues") and payload.get("action") in ("edited", "deleted")
         is_actions = name.startswith("check_") and payload[name]["app"].get("slug") == "github-actions"
-        assert bool(hint) == (name in EVENTS and not is_edit and not is_actions), (name, payload.get("action"))
+        assert bool(hint) == (name in (*EVENTS, "issues") and not is_edit and not is_actions), (
+            name,
+            payload.get("action"),
+        )
         assert not hint or hint.numbers or hint.commit or hint.branch
-    assert {name for name, _, hint in hints if hint} == set(EVENTS)
+    assert {name for name, _, hint in hints if hint} == {*EVENTS, "issues"}
 
 
 JSON = st.recursive(

@@ -104,7 +104,9 @@ class Daemon:
                 if request["op"] == "hello":
                     if operations or not (operations := self._greet(request["args"])):
                         return
-                    writer.write(line({"id": request["id"], "result": {"version": __version__}}))
+                    session = self.hub.store.session(operations.window.session)
+                    result = {"version": __version__, "pushed": session.pushed if session else 0}
+                    writer.write(line({"id": request["id"], "result": result}))
                 else:
                     tasks.add(task := asyncio.create_task(self._answer(request, operations, writer)))
                     task.add_done_callback(tasks.discard)

@@ -1,7 +1,11 @@
 """A feed for each GitHub host that a client has named, and whose token reads which repository."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 
+from pullwright.domain.errors import ForgeError
 from pullwright.feed.running import Feed
 from pullwright.feed.schedule import Pace, Watched
 from pullwright.github.activity import ActivityApi
@@ -13,6 +17,17 @@ from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore
 from pullwright.store.sessions import Subscription
 
+_REFUSED_S = 600
+
+
+@dataclass(eq=False)
+class Reader:
+    """One token. `access` ranks it for each repository: 2 for an admin's, 1 for a writer's."""
+
+    api: Conditional
+    refused_at: float = -_REFUSED_S
+    access: dict[str, int] = field(default_factory=dict)
+
 
 class Feeds:
     """Tokens live in memory alone, so a host's feed starts when its first client connects."""
@@ -22,27 +37,43 @@ class Feeds:
     ) -> None:
         self._database, self._pace, self._clock, self._on_change = database, pace, clock, on_change
         self.by_host: dict[str, Feed] = {}
-        self._apis: dict[tuple[Host, str], Conditional] = {}
-        self._readers: dict[tuple[str, str], Conditional] = {}
+        self._readers: dict[tuple[Host, str], Reader] = {}
+        self._newest: dict[str, Reader] = {}
+        # By host and repository, then by session. Replaced, never changed, since other threads read it.
+        self._offers: dict[tuple[str, str], dict[str, Reader]] = {}
 
-    def api(self, host: Host, token: str) -> Conditional:
+    def reader(self, host: Host, token: str) -> Reader:
         """The token also reads, for now, any repository whose own subscriber has not come back."""
-        if (host, token) not in self._apis:
-            self._apis[host, token] = Conditional(Client(host, lambda: token, patient=False, clock=self._clock))
-        self._readers[host.server_url, ""] = self._apis[host, token]
+        if (host, token) not in self._readers:
+
+            def refused() -> None:
+                self._readers[host, token].refused_at = self._clock()
+
+            client = Client(host, lambda: token, patient=False, clock=self._clock).with_token(lambda: token, refused)
+            self._readers[host, token] = Reader(Conditional(client))
+        self._newest[host.server_url] = self._readers[host, token]
         if (name := host.server_url) not in self.by_host:
             self.by_host[name] = Feed(
-                lambda repository: ActivityApi(self._reader(name, repository), repository),
-                lambda repository: RelayApi(self._reader(name, repository).client, repository),
+                lambda repository: ActivityApi(self._best(name, repository).api, repository),
+                lambda repository: RelayApi(self._best(name, repository).api.client, repository),
                 FeedStore(self._database, name),
                 self._pace,
                 self._on_change,
                 self._clock,
             )
-        return self._apis[host, token]
+        return self._readers[host, token]
 
-    def assign(self, repository: str, api: Conditional) -> None:
-        self._readers[api.client.host.server_url, repository] = api
+    def offer(self, session: str, repository: str, reader: Reader) -> None:
+        key = reader.api.client.host.server_url, repository
+        self._offers[key] = offers = {**self._offers.get(key, {}), session: reader}
+        if len(set(offers.values())) > 1:
+            threading.Thread(target=self._rank, args=(*key, set(offers.values())), daemon=True).start()
+
+    def keep_offers(self, subscriptions: Sequence[Subscription]) -> None:
+        """A token serves only while its session subscribes. The last ones stay, to delete the hook with."""
+        subscribed = {(each.host, each.ref.repository, each.session) for each in subscriptions}
+        for key, offers in self._offers.items():
+            self._offers[key] = {id: each for id, each in offers.items() if (*key, id) in subscribed} or offers
 
     def watched(self, subscription: Subscription) -> Watched | None:
         feed = self.by_host.get(subscription.host)
@@ -53,5 +84,19 @@ class Feeds:
         for feed in self.by_host.values():
             feed.close()
 
-    def _reader(self, host: str, repository: str) -> Conditional:
-        return self._readers.get((host, repository)) or self._readers[host, ""]
+    def _best(self, host: str, repository: str) -> Reader:
+        """One that works, then the one with the most access, then the newest."""
+        offers = reversed(self._offers.get((host, repository), {}).values())
+        return max(
+            offers,
+            key=lambda each: (self._clock() - each.refused_at >= _REFUSED_S, each.access.get(repository, 0)),
+            default=self._newest[host],
+        )
+
+    def _rank(self, host: str, name: str, readers: set[Reader]) -> None:
+        for reader in readers:
+            if name not in reader.access:
+                with suppress(ForgeError):
+                    reader.access[name] = RelayApi(reader.api.client, name).access()
+        if repository := self.by_host[host].repositories.get(name):
+            repository.retry_relay()

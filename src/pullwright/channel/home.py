@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pullwright.domain.errors import ConfigError
+from pullwright.workspace.locks import try_lock
 
 _LONGEST_SOCKET_PATH = 100
 
@@ -46,7 +47,7 @@ class Home:
         descriptor = private_file(self._lock)
         # A client that looks at the lock holds it for an instant.
         for _ in range(10):
-            if _try_lock(descriptor, fcntl.LOCK_EX):
+            if try_lock(descriptor, fcntl.LOCK_EX):
                 os.ftruncate(descriptor, 0)
                 os.write(descriptor, f"{os.getpid()}\n".encode())
                 return True
@@ -82,17 +83,9 @@ def private_file(path: Path, flags: int = os.O_RDWR) -> int:
     return descriptor
 
 
-def _try_lock(descriptor: int, mode: int) -> bool:
-    try:
-        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
 def _is_held(path: Path, against: int) -> bool:
     try:
         with path.open("rb") as file:
-            return not _try_lock(file.fileno(), against)
+            return not try_lock(file.fileno(), against)
     except FileNotFoundError:
         return False

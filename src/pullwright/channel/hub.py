@@ -76,10 +76,10 @@ class Hub:
             self.store.update(window.session, seen_at=self._clock())
         self.windows.append(window)
         if token:
-            api = self.feeds.api(window.host, token)
+            reader = self.feeds.reader(window.host, token)
             for each in self.of(window.session):
                 if each.host == window.host.server_url:
-                    self.feeds.assign(each.ref.repository, api)
+                    self.feeds.offer(window.session, each.ref.repository, reader)
         self.refresh()
 
     def disconnect(self, window: Window) -> None:
@@ -175,6 +175,7 @@ class Hub:
 
     def refresh(self) -> None:
         self._subscriptions = self.store.subscriptions()
+        self.feeds.keep_offers(self._subscriptions)
         for host, feed in self.feeds.by_host.items():
             refs = {each.ref for each in self._subscriptions if each.host == host}
             feed.watch(refs, keep={ref for at, ref in self.arriving if at == host})

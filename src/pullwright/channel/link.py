@@ -54,6 +54,8 @@ class Link:
         self._writer: asyncio.StreamWriter | None = None
         self._child: subprocess.Popen[bytes] | None = None
         self._trouble: PullwrightError | None = None
+        # Our own place in the inbox. The stored cursor is that of whichever window is ahead.
+        self.position: int | None = None
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator["Link"]:
@@ -155,8 +157,8 @@ class Link:
             else:
                 self._kill(pid)
                 continue
-            if not answer.exception():
-                self._hello["is_new"] = False
+            if not answer.exception() and self.position is None:
+                self._hello["is_new"], self.position = False, answer.result().get("pushed")
             await asyncio.sleep(_PING_EVERY_S)
             answer = self._send("ping", {})
 
@@ -210,12 +212,13 @@ class Link:
 
 async def follow(link: Link, write: Callable[[Json], Any]) -> None:
     """For ever. The cursor moves after each event is written, so a kill in between repeats that one alone."""
-    position = None
+    while link.position is None:
+        await asyncio.sleep(0.01)
     while True:
-        for event in (await link.insist("next", cursor="pushed", after=position, wait_s=3600))["events"]:
+        for event in (await link.insist("next", cursor="pushed", after=link.position, wait_s=3600))["events"]:
             await write(event)
-            position = event["position"]
-            await link.insist("move", cursor="pushed", position=position)
+            link.position = event["position"]
+            await link.insist("move", cursor="pushed", position=link.position)
 
 
 def _is_secret(name: str) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pullwright.domain.activity import PASSING, PENDING, UNREADABLE, ThreadState
+from pullwright.domain.activity import PASSING, UNREADABLE, WAITING, ThreadState
 from pullwright.domain.text import count
 from pullwright.feed.relay import Source
 from pullwright.feed.wording import defused, name, names, person, quoted, timestamp
@@ -38,7 +38,7 @@ def phase(state: ThreadState) -> str:
 def checks(state: ThreadState) -> str:
     groups: dict[str, list[str]] = {"failed": [], "pending": [], "passed": [], "closed to this token": []}
     for check, result in state.checks.items():
-        group = {PENDING: "pending", UNREADABLE: "closed to this token"}.get(result, "failed")
+        group = {**dict.fromkeys(WAITING, "pending"), UNREADABLE: "closed to this token"}.get(result, "failed")
         groups["passed" if result in PASSING else group].append(check)
     parts = [f"{len(each)} {group} ({names(each)})" for group, each in groups.items() if each]
     return f"{', '.join(parts) or 'none yet'}."

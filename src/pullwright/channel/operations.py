@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from math import inf
 
 from pullwright import __version__
 from pullwright.channel import notices
@@ -18,7 +19,7 @@ from pullwright.feed.wording import defused, render, timestamp
 from pullwright.github.activity import ActivityApi
 from pullwright.store.sessions import Cursor, Subscription
 
-_RELAY_S = 5
+_RELAY_S, _SETTLING_S = 5, 30
 
 
 class Operations:
@@ -30,20 +31,24 @@ class Operations:
 
     async def op_subscribe(self, repository: str, number: int, token: str) -> Json:
         hub, asked = self._hub, PullRef(repository, number)
-        api = hub.feeds.api(self.window.host, token)
+        reader = hub.feeds.reader(self.window.host, token)
         feed = hub.feeds.by_host[self.window.host.server_url]
         try:
             # GitHub's spelling, which also follows a renamed repository.
-            ref = (await asyncio.to_thread(ActivityApi(api, repository).pull, number)).ref
+            ref = (await asyncio.to_thread(ActivityApi(reader.api, repository).pull, number)).ref
         except Forbidden as refusal:
             remedy = f"Check the name and the number, and that the token may read it. {refusal.cause}"
             raise UsageError(f"There is no pull request {asked} that this token can see.", remedy) from None
         with self._arriving(ref):
             watched = hub.feeds.watched(Subscription("", self.window.host.server_url, ref, 0))
             recovered = bool(watched and watched.is_recovering)
-            forge = ActivityApi(api, ref.repository)
+            forge = (
+                feed.forge(ref.repository)
+                if watched and not watched.failures
+                else ActivityApi(reader.api, ref.repository)
+            )
             await asyncio.to_thread(sync, forge, feed.store, ref, self._clock(), recovered=recovered)
-            hub.feeds.assign(ref.repository, api)
+            hub.feeds.offer(self.window.session, ref.repository, reader)
             subscription = hub.subscribe(self.window, ref)
             await asyncio.to_thread(feed.repositories[ref.repository].relay.has_tried.wait, _RELAY_S)
             return {"pr": str(ref), "text": hub.describe(self.window, subscription)}
@@ -80,10 +85,14 @@ class Operations:
         for subscription in self._hub.of(self.window.session):
             feed = self._hub.feeds.by_host.get(subscription.host)
             if state := feed.store.state(subscription.ref)[1] if feed else None:
-                is_new = self._clock() - state.heads[state.pull.head_sha] < NEW_HEAD_S
+                # A new head's checks take a moment to appear.
+                age_s, standing = self._clock() - state.heads[state.pull.head_sha], state.standing
+                is_early = age_s < {"none": NEW_HEAD_S, "passed": _SETTLING_S, "unknown": _SETTLING_S}.get(
+                    standing, -inf
+                )
                 pulls[str(subscription.ref)] = {
                     "phase": notices.phase(state),
-                    "checks": "pending" if state.standing == "none" and is_new else state.standing,
+                    "checks": "pending" if is_early else standing,
                     "text": defused(notices.checks(state)),
                 }
         self._hub.deliver()

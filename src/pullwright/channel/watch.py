@@ -14,7 +14,7 @@ from pullwright.channel.wire import Json, line
 
 Until = Literal["checks", "merged"]
 
-_CHECK_CODES = {"passed": 0, "failed": 1, "none": 3}
+_CHECK_CODES = {"passed": 0, "failed": 1, "none": 3, "unknown": 3}
 _PHASE_CODES = {"merged": 0, "closed": 1}
 _READER_GONE = 141
 

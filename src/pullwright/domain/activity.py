@@ -6,9 +6,10 @@ from typing import Literal
 
 from pullwright.domain.pulls import Pull, PullRef
 
-Standing = Literal["passed", "failed", "pending", "none"]
+Standing = Literal["passed", "failed", "pending", "none", "unknown"]
 
 PENDING, UNREADABLE = "pending", "unreadable"
+WAITING = (PENDING, "action_required")
 PASSING = ("success", "neutral", "skipped")
 
 
@@ -30,13 +31,17 @@ class Item:
 
 @dataclass(frozen=True)
 class FeedEvent:
-    """Stored as JSON. `url` is the pull request's."""
+    """Stored as JSON. `url` is the pull request's or the issue's."""
 
     ref: PullRef
     url: str
     item: Item
     by_writer: bool = False
     recovered: bool = False
+
+    @property
+    def is_issue(self) -> bool:
+        return self.url.endswith(f"/issues/{self.ref.number}")
 
     @property
     def id(self) -> str:
@@ -65,10 +70,11 @@ class ThreadState:
 
     @property
     def standing(self) -> Standing:
-        results = [each for each in self.checks.values() if each != UNREADABLE]
-        if not results or PENDING in results:
+        """`unknown` if nothing has failed, but the token cannot read some kind of check."""
+        results = set(self.checks.values())
+        if not results or results & set(WAITING):
             return "pending" if results else "none"
-        return "passed" if all(each in PASSING for each in results) else "failed"
+        return "failed" if results - {*PASSING, UNREADABLE} else "unknown" if UNREADABLE in results else "passed"
 
 
 @dataclass(frozen=True)
@@ -102,6 +108,34 @@ class Hint:
     commit: str = ""
     branch: str = ""
     expects: str | None = None
+
+
+@dataclass(frozen=True)
+class StoredHint:
+    seq: int
+    expects: str
+    tries: int
+
+
+@dataclass(frozen=True)
+class Position:
+    """How far a whole repository has been read. Stored as JSON.
+
+    Nothing before `floor` is news. `recent` holds the marks of the threads that were updated shortly before `at`.
+    """
+
+    floor: float
+    at: float
+    recent: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Update:
+    """An entry in a repository's list of threads."""
+
+    number: int
+    time: float
+    mark: str
 
 
 UNNAMED = "?"

@@ -149,3 +149,8 @@ def replace_lines(data: bytes, first: int, last: int, replacement: Sequence[str]
     text = ending.join(replacement) + (final[0] if final and replacement else "")
     lines[first - 1 : last] = [encode(bom + text)]
     return b"".join(lines)
+
+
+def numbered(line: int | str, sign: str, text: str) -> str:
+    """A line as models are shown it."""
+    return f"{line}{sign}|{text}"

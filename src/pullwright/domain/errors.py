@@ -24,6 +24,10 @@ class GitError(PullwrightError):
     """Git is missing or refused."""
 
 
+class Unreachable(GitError):
+    """Git could not fetch. That may pass."""
+
+
 class Cancelled(PullwrightError):
     """The job was stopped from outside."""
 
@@ -34,6 +38,10 @@ class ForgeError(PullwrightError):
 
 class Forbidden(ForgeError):
     """The token may not do this, or the thing is not there: GitHub answers both alike."""
+
+
+class Unauthorized(ForgeError):
+    """The token is wrong or has expired."""
 
 
 class RateLimited(ForgeError):

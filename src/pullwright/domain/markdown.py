@@ -5,9 +5,13 @@ would have parsed the original as we do: nothing of its markup is left to parse.
 """
 
 import re
+from collections.abc import Callable
 
 from pullwright.domain.text import printable
 
+Link = Callable[[str], str | None]
+
+_BOLD = re.compile(r"(?<!\\)\\\*\\\*([^\\]{1,200})\\\*\\\*")
 _JOINER = "\u2060"
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})\s*([\w+-]*)")
 _CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)([^\n]{1,500}?)(?<!`)\1(?!`)")
@@ -36,14 +40,17 @@ def span(code: str) -> str:
     return f"{ticks}{pad}{code}{pad}{ticks}"
 
 
-def inert(text: str) -> str:
-    """Prose that keeps its paragraphs, lists and code, and can do nothing else."""
+def inert(text: str, link: Link | None = None) -> str:
+    """Prose that keeps its paragraphs, lists and code, and can do nothing else.
+
+    With `link`, it keeps its bold too, and each piece of inline code for which `link` gives an address leads there.
+    """
     blocks: list[str] = []
     lines: list[str] = []
     opening: re.Match[str] | None = None
     for line in [*printable(text).split("\n"), None]:
         if opening is None and (line is None or _FENCE.fullmatch(line)):
-            blocks.append(_prose("\n".join(lines)))
+            blocks.append(_prose("\n".join(lines), link))
             lines, opening = [], _FENCE.fullmatch(line or "")
         elif opening and (line is None or (line.strip().startswith(opening[1]) and not line.strip("`~ "))):
             # GitHub acts on some languages: it offers a `suggestion` for commit and draws the others.
@@ -59,22 +66,31 @@ def inert_line(text: str) -> str:
     return _prose(" ".join(printable(text).split()))
 
 
-def _prose(text: str) -> str:
+def defanged(text: str) -> str:
+    """For where no Markdown is read, such as a title: it mentions nobody and closes nothing."""
+    return _LIVE.sub(rf"\g<0>{_JOINER}", text)
+
+
+def _prose(text: str, link: Link | None = None) -> str:
     # Removing markup can join the halves of a secret, so look for secrets again.
     text = printable(_IMAGE.sub(r"\1", _HIDDEN.sub("", text)))
-    return "\n".join(_line(line.strip()) for line in text.strip().split("\n"))
+    return "\n".join(_line(line.strip(), link) for line in text.strip().split("\n"))
 
 
-def _line(line: str) -> str:
+def _line(line: str, link: Link | None) -> str:
     parts, done = [], 0
     for match in _CODE_SPAN.finditer(line):
-        parts += [_escaped(line[done : match.start()]) or (_JOINER if done else ""), span(match[2])]
+        before, code = _escaped(line[done : match.start()], link) or (_JOINER if done else ""), span(match[2])
+        address = link(match[2]) if link else None
+        # After an exclamation mark, a link would be an image.
+        parts += [before + _JOINER * before.endswith("!"), f"[{code}]({address})"] if address else [before, code]
         done = match.end()
-    return "".join([*parts, _escaped(line[done:])])
+    return "".join([*parts, _escaped(line[done:], link)])
 
 
-def _escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", _LIVE.sub(rf"\g<0>{_JOINER}", text))
+def _escaped(text: str, link: Link | None) -> str:
+    text = _MARKUP.sub(r"\\\g<0>", defanged(text))
+    return _BOLD.sub(r"**\1**", text) if link else text
 
 
 def _longest_backticks(text: str) -> int:

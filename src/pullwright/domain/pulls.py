@@ -9,11 +9,16 @@ from pullwright.domain.errors import UsageError
 from pullwright.domain.text import one_line
 
 CHECK_NAME = "Pullwright"
+REVIEW_LABEL = "pullwright:review"
+# Starts everything that we post.
+MARKER_START = "<!-- pullwright:"
+# Ends the message of each commit that we make.
+FIX_TRAILER = "Pullwright-Fix:"
 Conclusion = Literal["success", "failure", "neutral"]
 
 _REPOSITORY = re.compile(r"[A-Za-z0-9][\w-]{0,38}/(?!\.\.?$)[\w.-]{1,100}", re.ASCII)
 _SHORT = re.compile(r"([^/\s]+/[^/\s]+)#([0-9]+)")
-_PATH = re.compile(r"/([^/]+/[^/]+)/pull/([0-9]+)(?:/.*|\.diff|\.patch)?")
+_PATH = re.compile(r"/([^/]+/[^/]+)/(?:pull|issues)/([0-9]+)(?:/.*|\.diff|\.patch)?")
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,10 @@ class PullRef:
 
     def __str__(self) -> str:
         return f"{self.repository}#{self.number}"
+
+
+def is_repository(name: str) -> bool:
+    return bool(_REPOSITORY.fullmatch(name))
 
 
 def names_a_pull(target: str) -> bool:
@@ -58,7 +67,8 @@ def parse_pull(target: str, server_url: str) -> PullRef:
 class Pull:
     """`head_repository` is None once a fork is deleted. `author` is empty for a deleted account.
 
-    `conflicts` is None until GitHub has computed it. The feed stores this as JSON, so a new field needs a default.
+    An issue is one of these with no commits. `conflicts` is None until GitHub has computed it. The feed stores this
+    as JSON, so a new field needs a default.
     """
 
     ref: PullRef
@@ -79,6 +89,11 @@ class Pull:
     created_at: float = 0
     updated_at: float = 0
     closed_at: float = 0
+    head_default_branch: str = ""
+
+    @property
+    def is_issue(self) -> bool:
+        return not self.head_sha
 
     @property
     def is_fork(self) -> bool:
@@ -173,5 +188,8 @@ class Event:
     label: str = ""
     comment: str = ""
     commenter: str = ""
+    comment_id: int = 0
+    comment_time: float = 0
+    is_issue: bool = False
     queue_sha: str = ""
     base_branch: str = ""

@@ -47,6 +47,11 @@ def printable(text: str) -> str:
     return redact(_CONTROL.sub("", without_escapes(valid(text))))
 
 
+def has_hidden_characters(text: str) -> bool:
+    """Any that `printable` would drop, but for the carriage returns of line ends."""
+    return bool(_CONTROL.search(text.replace("\r\n", "\n").removesuffix("\r")))
+
+
 def one_line(text: str, limit: int = 200) -> str:
     line = " ".join(printable(text).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"

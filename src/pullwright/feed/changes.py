@@ -29,11 +29,12 @@ class Reading:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`is_partial` asks for another sync at once."""
+    """`is_partial` asks for another sync, after `wait_s`."""
 
     state: ThreadState
     news: Sequence[Item]
     is_partial: bool = False
+    wait_s: float = 0
 
 
 def baseline(reading: Reading) -> ThreadState:
@@ -73,7 +74,7 @@ def compare(state: ThreadState, reading: Reading) -> Outcome:
     conflict = next((each for each in untraced if each.kind == "conflict"), state.conflict)
     after = replace(
         after,
-        checks=latest(reading.checks[pull.head_sha]),
+        checks=latest(reading.checks.get(pull.head_sha, ())),
         resolved=state.resolved if reading.resolved is None else frozenset(reading.resolved),
         conflict=None if any(each.kind == "conflict_cleared" for each in untraced) else conflict,
         unnamed_changes=after.unnamed_changes + len(untraced),
@@ -87,7 +88,12 @@ def busy_heads(state: ThreadState, now: float) -> list[str]:
 
 
 def latest(checks: Sequence[Item]) -> dict[str, str]:
-    return {each.facts["check"]: each.facts["result"] for each in checks}
+    """Each check's result, under a name that no other has."""
+    results: dict[str, str] = {}
+    for check in {each.facts["check"]: each for each in checks}.values():
+        name = check.facts["name"]
+        results[f"{name} ({len(results) + 1})" if name in results else name] = check.facts["result"]
+    return results
 
 
 def is_finished(check: Item) -> bool:

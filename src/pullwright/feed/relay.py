@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from pullwright.domain.errors import Forbidden, PullwrightError, Rejected
@@ -41,13 +42,15 @@ class Relay:
         self.source = Source()
         self.has_tried = threading.Event()
         self._line: Line | None = None
+        self._maker: Forwarder | None = None
         self._is_stopped = self._was_live = False
         self._refusals = self._outages = self._quick_drops = 0
 
     def attempt(self) -> float:
         """Connect, and listen until the connection ends. Returns the seconds until the next attempt."""
         try:
-            self.clean_up()
+            with suppress(Forbidden):
+                self.clean_up()
             if not self._forwarder().is_admin():
                 return self._poll_instead("Live events need admin access to the repository.", _HOUR_S)
             self._listen()
@@ -63,7 +66,8 @@ class Relay:
     def clean_up(self) -> None:
         """Delete the hook that we made last, in this process or one that crashed."""
         if ours := self._store.hooks().get(self._repository):
-            self._forwarder().remove(*ours)
+            maker, self._maker = self._maker, None
+            (maker or self._forwarder()).remove(*ours)
             self._store.forget_hook(self._repository)
 
     def reconnect(self) -> None:
@@ -75,10 +79,10 @@ class Relay:
         self.reconnect()
 
     def _listen(self) -> None:
-        asked_at = self._clock()
+        asked_at, self._maker = self._clock(), self._forwarder()
         self._store.keep_hook(self._repository, None, asked_at)
         try:
-            with self._forwarder().open(
+            with self._maker.open(
                 asked_at, lambda hook: self._store.keep_hook(self._repository, hook, asked_at)
             ) as self._line:
                 self._outages = 0

@@ -1,12 +1,12 @@
 """The feed of one GitHub host at work: for each watched repository, a thread that syncs and one that listens."""
 
+import itertools
 import logging
 import threading
 import time
 from collections.abc import Callable, Set
-from contextlib import suppress
 
-from pullwright.domain.errors import ForgeError
+from pullwright.domain.errors import Forbidden, ForgeError
 from pullwright.domain.pulls import PullRef
 from pullwright.feed.ports import Forge, Forwarder, Store
 from pullwright.feed.relay import Relay
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 class Repository:
     def __init__(self, feed: "Feed", name: str, previous: "Repository | None") -> None:
-        self._wake, self._retry = threading.Event(), threading.Event()
+        self._wake, self._retry, self._gives_up = threading.Event(), threading.Event(), threading.Event()
         self.is_stopped = False
         self.schedule = Schedule(
             lambda: feed.forge(name), feed.store, feed.pace, feed.clock, wake=self._wake.set, on_events=feed.on_change
@@ -33,7 +33,11 @@ class Repository:
     def after_sleep(self) -> None:
         self.schedule.catch_up(recovering=True)
         self.relay.reconnect()
-        self._retry.set()
+        self.retry_relay()
+
+    def retry_relay(self) -> None:
+        if not self.relay.source.is_live:
+            self._retry.set()
 
     def stop(self) -> None:
         self.is_stopped = True
@@ -42,7 +46,8 @@ class Repository:
         self._retry.set()
 
     def join(self, timeout_s: float | None = None) -> None:
-        """Until its hook is deleted."""
+        """Until its hook is deleted, or one more try has failed."""
+        self._gives_up.set()
         self._threads[1].join(timeout_s)
 
     def _work(self) -> None:
@@ -64,9 +69,14 @@ class Repository:
         while not self.is_stopped:
             if self._retry.wait(self.relay.attempt()) and not self.is_stopped:
                 self._retry.clear()
-        # If GitHub cannot be reached, the hook stays on record for the next start.
-        with suppress(ForgeError):
-            self.relay.clean_up()
+        # A hook that cannot be deleted stays on record for the next start.
+        for tries in itertools.count():
+            try:
+                return self.relay.clean_up()
+            except ForgeError as error:
+                if isinstance(error, Forbidden) or self._gives_up.wait(min(2**tries, 60)):
+                    return None
+        return None
 
 
 class Feed:

@@ -142,7 +142,10 @@ class Schedule:
             yield max(self._poll_at, paused), self._poll
         for thread in threads:
             if not thread.failures:
-                yield max(thread.merge_at, paused), partial(self._ask, self._ask_merge, thread)
+                yield (
+                    max(thread.merge_at, blocked if self.is_live else paused),
+                    partial(self._ask, self._ask_merge, thread),
+                )
                 yield max(thread.checks_at, paused), partial(self._ask, self._ask_checks, thread)
                 yield max(thread.sweep_at, paused), partial(self._sync, thread)
 
@@ -168,7 +171,7 @@ class Schedule:
             if state.pull.is_open and state.pull.conflicts is None and thread.merge_at == inf:
                 thread.merge_at, thread.merge_asks = now + 1, 0
             if outcome.is_partial:
-                thread.sync_at, thread.is_recovering = now, thread.is_recovering or recovering
+                thread.sync_at, thread.is_recovering = now + outcome.wait_s, thread.is_recovering or recovering
             elif thread.sync_at == inf:
                 thread.awaited -= state.seen | ({UNNAMED} if thread.echoes >= _UNNAMED_ECHOES else set())
                 if thread.awaited and thread.echoes < len(_ECHOES_S):

@@ -13,21 +13,38 @@ from pullwright.feed.ports import Forge, Store
 
 _HAVE_DETAILS = ("force_push", "auto_merge_disabled", "queue_removed")
 _MOST_GUESSED_HEADS = 10
+# How long a failure, and all after it, waits for a log that is not there yet.
+_LOG_LAG_S = 15
 
 
-def sync(forge: Forge, store: Store, ref: PullRef, now: float, *, recovered: bool = False) -> Outcome:
-    """The first one takes a baseline. The events are stored with the state that has seen them, or not at all."""
+def sync(
+    forge: Forge,
+    store: Store,
+    ref: PullRef,
+    now: float,
+    *,
+    recovered: bool = False,
+    floor: float | None = None,
+    with_checks: bool = True,
+) -> Outcome:
+    """The events are stored with the state that has seen them, or not at all.
+
+    A thread's first sync takes a baseline; or, with a `floor`, tells what has happened since then.
+    """
     is_writer = cache(forge.is_writer)
     while True:
-        version, state = store.state(ref)
-        reading = _read(forge, ref, state, now)
+        version, stored = store.state(ref)
+        state = stored or (None if floor is None else _as_of(forge, ref, floor))
+        reading = _read(forge, ref, state, now, with_checks=with_checks)
         if state is None:
             outcome = Outcome(replace(baseline(reading), author_is_writer=is_writer(reading.pull.author)), ())
         else:
             outcome = compare(state, reading)
         items = [_with_log(forge, each, reading.pull) for each in outcome.news]
+        if state and any("lacks_log" in each.facts and reading.ended - each.time < _LOG_LAG_S for each in items):
+            return Outcome(state, (), is_partial=True, wait_s=2)
         events = [FeedEvent(ref, reading.pull.url, each, is_writer(each.actor), recovered) for each in items]
-        if outcome.state == state or store.advance(ref, version, outcome.state, events):
+        if outcome.state == stored or store.advance(ref, version, outcome.state, events):
             return outcome
 
 
@@ -42,10 +59,32 @@ def checks_moved(forge: Forge, state: ThreadState, now: float) -> bool:
     return False
 
 
-def _read(forge: Forge, ref: PullRef, state: ThreadState | None, now: float) -> Reading:
-    pull = forge.pull(ref.number)
+def _as_of(forge: Forge, ref: PullRef, floor: float) -> ThreadState:
+    """The state that a baseline at that time would have given."""
+    pull = forge.issue(ref.number) or forge.pull(ref.number)
+    old = [each for each in _story(forge, pull) if each.time < floor]
+    since = max(floor, pull.created_at + 1)
+    if not pull.is_issue and (pushes := forge.pushes(pull, lambda each: each.time >= since)):
+        pull = replace(pull, head_sha=pushes[0].facts["before"])
+    # Nothing tells when a thread was resolved. An old one's resolution counts as old.
+    old_threads = {each.facts["id"] for each in old if each.kind == "review_comment"}
+    details = forge.details(ref.number) if old_threads else None
+    resolved = frozenset(old_threads & details.resolved.keys() if details else ())
+    seen = frozenset(each.key for each in old)
+    return ThreadState(pull, since, forge.is_writer(pull.author), seen, resolved=resolved)
+
+
+def _story(forge: Forge, pull: Pull) -> list[Item]:
+    story = forge.story(pull)
+    was_draft = next((each.kind == "ready" for each in story if each.kind in ("ready", "draft")), pull.is_draft)
+    facts = {"draft": "true"} if was_draft else {}
+    return [Item("opened", "opened", pull.created_at, pull.author, pull.body, facts=facts), *story]
+
+
+def _read(forge: Forge, ref: PullRef, state: ThreadState | None, now: float, *, with_checks: bool) -> Reading:
+    pull = (forge.issue(ref.number) if state and state.pull.is_issue else None) or forge.pull(ref.number)
     began = forge.server_time() or now
-    story = forge.story(ref.number)
+    story = _story(forge, pull)
     unseen = {each.key for each in story if state and each.key not in state.seen}
     details: Details | None = Details({}, {})
     if any(each.kind == "review_comment" or (each.kind in _HAVE_DETAILS and each.key in unseen) for each in story):
@@ -55,14 +94,22 @@ def _read(forge: Forge, ref: PullRef, state: ThreadState | None, now: float) -> 
     new = [each for each in story if each.key in unseen]
 
     pushes = _pushes(forge, state, pull, new) if state else []
+    if state and _is_stale(state, pull, pushes):
+        pull, pushes = state.pull, []
     heads = [*(state.heads if state else ()), *(each.facts["commit"] for each in pushes)]
     if any("inferred" in each.facts for each in pushes):
         # Any new commit may have been the head for a while.
         heads += [each.facts["commit"] for each in new if each.key.startswith("commit:")][-_MOST_GUESSED_HEADS:]
-    checks = {commit: forge.checks(commit) for commit in dict.fromkeys([*heads, pull.head_sha])}
+    checks = {commit: forge.checks(commit) for commit in dict.fromkeys([*heads, pull.head_sha]) if with_checks}
     return Reading(
         pull, story, pushes, checks, details.resolved if details else None, began, forge.server_time() or now
     )
+
+
+def _is_stale(state: ThreadState, pull: Pull, pushes: Sequence[Item]) -> bool:
+    """One of GitHub's servers can be behind another. A real return to an earlier head leaves a trace."""
+    has_gone_back = pull.head_sha in state.heads and any("inferred" in each.facts for each in pushes[-1:])
+    return pull.updated_at < state.pull.updated_at or (has_gone_back and pull.updated_at == state.pull.updated_at)
 
 
 def _pushes(forge: Forge, state: ThreadState, pull: Pull, new: Sequence[Item]) -> list[Item]:
@@ -87,4 +134,6 @@ def _with_log(forge: Forge, item: Item, pull: Pull) -> Item:
     logs = [(job.name, telling_lines(job.log)) for job in jobs if job.log]
     body = "\n\n".join(f"== {one_line(name, 100)} ==\n{lines}" if len(jobs) > 1 else lines for name, lines in logs)
     facts = {**item.facts, "jobs": "\n".join(one_line(job.name, 100) for job in jobs)}
-    return replace(item, actor=pull.author, body=body, facts=facts)
+    return replace(
+        item, actor=pull.author, body=body, facts=facts | ({"lacks_log": "true"} if jobs and not logs else {})
+    )

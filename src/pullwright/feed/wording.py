@@ -67,7 +67,7 @@ def render(event: FeedEvent, *, withhold_strangers: bool = False) -> str:
         is_log = item.kind == "workflow_run"
         whose = f"{'Log of code' if is_log else 'Text'} by {person(item.actor, event.by_writer)}"
         lines.append(quoted(whose, item.body, _LONGEST_LOG if is_log else _LONGEST_QUOTE, is_withheld=is_withheld))
-    elif item.kind == "workflow_run" and item.facts.get("jobs"):
+    elif "lacks_log" in item.facts:
         lines.append("The log could not be read.")
     # Only a status brings a link of its author's choosing.
     if re.fullmatch(r"https?://[!-~]{1,500}", item.link) and not (is_withheld and item.kind == "status"):

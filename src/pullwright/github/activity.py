@@ -1,18 +1,18 @@
 """Everything that the feed reads of one repository."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import takewhile
+from itertools import islice, takewhile
 from urllib.parse import quote
 
-from pullwright.domain.activity import Details, FailedJob, Item, Listing
+from pullwright.domain.activity import Details, FailedJob, Item, Listing, Update
 from pullwright.domain.errors import Forbidden, RateLimited, Rejected
 from pullwright.domain.pulls import Pull
 from pullwright.github import people, story
 from pullwright.github.ci import Ci
 from pullwright.github.client import Json
 from pullwright.github.conditional import PAGE_SIZE, Conditional
-from pullwright.github.payloads import login, nodes, read_pull
+from pullwright.github.payloads import login, moment, nodes, read_issue, read_pull
 
 _DETAILS = """\
 query($owner: String!, $name: String!, $number: Int!, $after: String) {
@@ -48,9 +48,16 @@ class ActivityApi:
     def pull(self, number: int) -> Pull:
         return self._api.get(f"{self._root}/pulls/{number}", read_pull)
 
-    def story(self, number: int) -> list[Item]:
+    def issue(self, number: int) -> Pull | None:
+        """None if it is a pull request."""
+        return self._api.get(f"{self._root}/issues/{number}", lambda data: read_issue(data, self._repository))
+
+    def story(self, subject: Pull) -> list[Item]:
+        number = subject.ref.number
         read_timeline = partial(self._api.pages, f"{self._root}/issues/{number}/timeline", story.read_entry)
         timeline = read_timeline()
+        if subject.is_issue:
+            return story.weave(timeline, ())
         for _ in range(3):
             comments = self._api.pages(f"{self._root}/pulls/{number}/comments", story.read_review_comment)
             # A review that was submitted between the two reads would come after its own comments.
@@ -67,7 +74,7 @@ class ActivityApi:
         while True:
             try:
                 data = self._api.client.graphql(_DETAILS, owner=owner, name=name, number=number, after=after)
-            except (Forbidden, RateLimited):
+            except (Forbidden, RateLimited, Rejected):
                 return None
             pull = data["repository"]["pullRequest"] or {}
             if not pull.get("reviewThreads"):
@@ -108,11 +115,13 @@ class ActivityApi:
 
     def listings(self) -> list[Listing]:
         """Threads by their last update, and the newest events, some of which update nothing."""
-        size = str(PAGE_SIZE)
-        return [
-            self._api.get(f"{self._root}/issues", _updated, state="all", sort="updated", per_page=size),
-            self._api.get(f"{self._root}/issues/events", _events, per_page=size),
-        ]
+        first = frozenset((each.number, each.mark) for each in islice(self.updates(), PAGE_SIZE))
+        events = self._api.get(f"{self._root}/issues/events", _events, per_page=str(PAGE_SIZE))
+        return [Listing(first, len(first) >= PAGE_SIZE), events]
+
+    def updates(self) -> Iterator[Update]:
+        """Issues and pull requests, the last updated first."""
+        return self._api.newest_first(f"{self._root}/issues", _update, state="all", sort="updated")
 
     def tip(self, branch: str) -> str:
         """Empty if the branch is gone."""
@@ -126,9 +135,10 @@ def _permission(data: Json) -> Json:
     return {"permission": data["permission"]}
 
 
-def _updated(issues: Json) -> Listing:
-    entries = frozenset((each["number"], f"{each['updated_at']} {each.get('comments')}") for each in issues)
-    return Listing(entries, len(issues) >= PAGE_SIZE)
+def _update(issue: Json) -> Update:
+    return Update(
+        issue["number"], moment(issue["updated_at"]), f"{issue['number']} {issue['updated_at']} {issue.get('comments')}"
+    )
 
 
 def _events(events: Json) -> Listing:

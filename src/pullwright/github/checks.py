@@ -12,12 +12,16 @@ _LONGEST_DESCRIPTION = 140
 
 
 class Check:
-    """`refused` is set if the token may not write it, which stops nothing else."""
+    """`refused` is set if the token may not write it, which stops nothing else.
 
-    def __init__(self, api: PullApi, commit: str) -> None:
+    A job that may be run again gives a `key`, by which it finds the check run that it began.
+    """
+
+    def __init__(self, api: PullApi, commit: str, key: str | None = None) -> None:
         self._api = api
         self._commit = commit
-        self._key = secrets.token_hex(8)
+        self._key = key or secrets.token_hex(8)
+        self._may_exist = key is not None
         self._run: Json = None
         self.refused: Forbidden | None = None
 
@@ -32,7 +36,7 @@ class Check:
             if self._api.user:
                 self._set_status("pending", "Reviewing")
             else:
-                self._run = self._create({"status": "in_progress"})
+                self._run = (self._find() if self._may_exist else None) or self._create({"status": "in_progress"})
         except Forbidden as refusal:
             self.refused = refusal
 
@@ -48,6 +52,8 @@ class Check:
         self._run = self._run or self._find()
         if self._run is None:
             self._create(_completed(result))
+            return
+        if self._may_exist and self._run["conclusion"]:
             return
         client, path = self._api.client, f"{self._api.repository}/check-runs/{self._run['id']}"
         # A repeated update would add its annotations again.

@@ -35,7 +35,7 @@ class Ci:
             try:
                 items += source(commit)
             except Forbidden:
-                items.append(Item(UNREADABLE, "", 0, facts={"check": name, "result": UNREADABLE}))
+                items.append(Item(UNREADABLE, "", 0, facts={"check": name, "name": name, "result": UNREADABLE}))
             except Rejected:  # The commit is gone.
                 continue
         return [replace(each, facts={**each.facts, "commit": commit}) for each in items]
@@ -76,7 +76,8 @@ class Ci:
             if run:
                 suites[run.facts["suite"]].append(run)
         for runs in suites.values():
-            yield from map(_suite, _rounds(sorted(runs, key=lambda each: int(each.key))))
+            for current, replaced in _rounds(sorted(runs, key=lambda each: int(each.key))):
+                yield _suite(current, replaced)
 
     def _statuses(self, commit: str) -> Iterator[Item]:
         """From the list, since the combined status says `pending` when there is none."""
@@ -88,14 +89,14 @@ def read_run(data: Json) -> Item:
     name = data.get("name") or data.get("path") or "workflow"
     # A run that waits for approval goes on under the same attempt.
     key = f"run:{data['id']}:{attempt}" + (":held" if result == "action_required" else "")
-    check = name if data.get("event") == "pull_request" else f"{name} ({data.get('event')})"
+    check = f"workflow {data.get('workflow_id')} {data.get('event')}"
     facts = present({"id": data["id"], "attempt": attempt, "name": name, "check": check, "result": result})
     link = data["html_url"].partition("/attempts/")[0] + f"/attempts/{attempt}"
     return Item(key, _told("workflow_run", result), moment(data["updated_at"]), link=link, facts=facts)
 
 
 def _read_status(data: Json) -> Item:
-    facts = {"name": data["context"], "check": data["context"], "result": data["state"]}
+    facts = {"name": data["context"], "check": f"status {data['context']}", "result": data["state"]}
     actor, body, link = login(data.get("creator")), data.get("description") or "", data.get("target_url") or ""
     kind = _told("status", data["state"])
     return Item(f"status:{data['id']}", kind, moment(data["created_at"]), actor, body, link, facts)
@@ -112,32 +113,33 @@ def _read_check_run(data: Json) -> Item | None:
     return Item(str(data["id"]), "", moment(data.get("completed_at")), f"{app}[bot]", body, link, facts)
 
 
-def _rounds(runs: Sequence[Item]) -> Iterator[list[Item]]:
-    """The suite as it stood before each re-run, and as it stands now."""
+def _rounds(runs: Sequence[Item]) -> Iterator[tuple[list[Item], int]]:
+    """The suite as it stood before each re-run, and as it stands now; with how many runs had been replaced."""
     current: dict[str, Item] = {}
     fresh: set[str] = set()
-    for run in runs:
+    for number, run in enumerate(runs):
         name, started = run.facts["name"], moment(run.facts["started"])
         is_done = all(each.facts["result"] != PENDING for each in current.values())
         if name in current and is_done and (name in fresh or all(each.time < started for each in current.values())):
-            yield list(current.values())
+            yield list(current.values()), number - len(current)
             fresh.clear()
         current[name] = run
         fresh.add(name)
-    yield list(current.values())
+    yield list(current.values()), len(runs) - len(current)
 
 
-def _suite(runs: Sequence[Item]) -> Item:
+def _suite(runs: Sequence[Item], replaced: int) -> Item:
     results = {each.facts["result"] for each in runs}
     result = next((each for each in (PENDING, *_WORST_FIRST) if each in results), "failure")
     failed = [each for each in runs if each.facts["result"] not in (*PASSING, *_UNTOLD)]
     first, time = (failed or runs)[0], max(each.time for each in runs)
-    app, last = first.actor.removesuffix("[bot]"), max(int(each.key) for each in runs)
+    app = first.actor.removesuffix("[bot]")
     jobs = "\n".join(each.facts["name"] for each in failed)
-    facts = present({"name": app, "check": f"{app} (app)", "result": result, "jobs": jobs})
+    facts = present({"name": app, "check": f"suite {first.facts['suite']}", "result": result, "jobs": jobs})
     body = "\n\n".join(each.body for each in failed if each.body)
-    # An app may re-run by a new check run, or by finishing an old one again.
-    key = f"suite:{first.facts['suite']}:{last}:{time:.0f}"
+    # An app may re-run by a new check run, or by finishing an old one again. One more job that passes is no news.
+    decided_at = max((each.time for each in failed), default=min(each.time for each in runs))
+    key = f"suite:{first.facts['suite']}:{replaced}:{len(failed)}:{decided_at:.0f}"
     return Item(key, _told("check_suite", result), time, first.actor, body, first.link, facts)
 
 

@@ -1,5 +1,6 @@
 """HTTP to GitHub: the token, redirects, rate limits, paging, and retries that never write twice."""
 
+import copy
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -8,18 +9,16 @@ from typing import Any
 import httpx2
 
 from pullwright import __version__
-from pullwright.domain.errors import Forbidden, ForgeError, RateLimited, Rejected
+from pullwright.domain.errors import Forbidden, ForgeError, RateLimited, Rejected, Unauthorized
 from pullwright.domain.text import count, one_line
 from pullwright.github.hosts import Host
-from pullwright.github.quota import Quota
+from pullwright.github.quota import Quota, WritePace
 
 Json = Any
 Look = Callable[[], Json | None]
 
 _BACKOFF_S = (1, 3, 9)
 _LONGEST_WAIT_S = 300
-_UNPACED_WRITES = 6
-_BURST_S = 10
 _MOST_HOPS = 4
 _DOWNLOAD_S = 20
 MOST_PAGES = 100
@@ -47,7 +46,8 @@ class Client:
         self._sleep = sleep
         self._patient = patient
         self._clock = clock
-        self._writes, self._written_at = 0, 0.0
+        self.writes = WritePace(clock)
+        self._on_refused: Callable[[], None] = lambda: None
         headers = {
             "Accept": "application/vnd.github+json",
             "User-Agent": f"pullwright/{__version__}",
@@ -57,6 +57,22 @@ class Client:
 
     def close(self) -> None:
         self._http.close()
+
+    def with_token(
+        self,
+        token: Callable[[], str | None],
+        on_refused: Callable[[], None] = lambda: None,
+        *,
+        patient: bool | None = None,
+    ) -> "Client":
+        """Shares this one's connections and limits. `on_refused` is called before a refused token is asked anew."""
+        other = copy.copy(self)
+        other.token, other._on_refused, other._patient = (
+            token,
+            on_refused,
+            self._patient if patient is None else patient,
+        )
+        return other
 
     def get(self, path: str, **query: str) -> Json:
         return self._request("GET", self.host.api_url + path, query=query)[0]
@@ -70,9 +86,10 @@ class Client:
             body, response = self._request("GET", following)
         raise ForgeError(f"{path} has more than {MOST_PAGES} pages.")
 
-    def write(self, method: str, path: str, body: Json = None, *, look: Look | None = None) -> Json:
+    def write(self, method: str, path: str, body: Json = None, *, look: Look | None = None, paced: bool = True) -> Json:
         """After a lost answer, `look` finds out whether the write arrived. Omit it only if a repeat is harmless."""
-        self._pace()
+        if paced:
+            self._pace()
         return self._request(method, self.host.api_url + path, body=body, look=look)[0]
 
     def graphql(self, query: str, **variables: object) -> Json:
@@ -82,7 +99,7 @@ class Client:
         answer, _ = self._request("POST", self.host.graphql_url, body={"query": query, "variables": variables})
         if not any((answer.get("data") or {}).values()):
             errors = answer.get("errors") or [{}]
-            kind = Forbidden if errors[0].get("type") in ("FORBIDDEN", "NOT_FOUND") else ForgeError
+            kind = Forbidden if errors[0].get("type") in ("FORBIDDEN", "NOT_FOUND") else Rejected
             raise kind(f"GitHub refused a GraphQL request: {one_line(str(errors[0].get('message')))}")
         return answer["data"]
 
@@ -113,10 +130,8 @@ class Client:
         raise ForgeError(f"GitHub redirects {path} without end.")
 
     def _pace(self) -> None:
-        self._writes = self._writes + 1 if self._clock() - self._written_at < _BURST_S else 1
-        if self._writes > _UNPACED_WRITES:
-            self._sleep(1)
-        self._written_at = self._clock()
+        if wait_s := self.writes.take():
+            self._sleep(wait_s)
 
     def _request(
         self,
@@ -152,6 +167,7 @@ class Client:
                     wait_s = None if backoff_s is None else int(limited_s)
                 elif response.status_code == 401 and not renewed:
                     renewed, wait_s = True, 0
+                    self._on_refused()
                 elif maybe_arrived:
                     wait_s = backoff_s
                 else:
@@ -205,7 +221,7 @@ def _message(response: httpx2.Response) -> str:
 
 def _refusal(response: httpx2.Response, what: str, trouble: str) -> ForgeError:
     if response.status_code == 401:
-        return ForgeError("GitHub refused the token: it is wrong or has expired.", "Set a new GITHUB_TOKEN.")
+        return Unauthorized("GitHub refused the token: it is wrong or has expired.", "Set a new GITHUB_TOKEN.")
     if response.status_code in (403, 404, 410):
         needs = one_line(response.headers.get("x-accepted-github-permissions", ""))
         remedy = f"The token needs: {needs}." if needs else "Check the name. A private repository needs GITHUB_TOKEN."

@@ -30,12 +30,18 @@ def find_host(environ: Mapping[str, str]) -> Host:
     return Host(server, api)
 
 
-def find_token(environ: Mapping[str, str], host: Host) -> str | None:
+def token_in(environ: Mapping[str, str]) -> str | None:
     for name in ("GITHUB_TOKEN", "GH_TOKEN"):
         if token := environ.get(name, "").strip().strip("\"'"):
             if not (token.isascii() and token.isprintable()) or " " in token:
                 raise UsageError(f"{name} holds characters that no token has.", "Copy the token again.")
             return token
+    return None
+
+
+def find_token(environ: Mapping[str, str], host: Host) -> str | None:
+    if token := token_in(environ):
+        return token
     command = ["gh", "auth", "token", "--hostname", urlsplit(host.server_url).netloc]
     try:
         asked = subprocess.run(command, env=environ, capture_output=True, text=True, timeout=20, check=True)

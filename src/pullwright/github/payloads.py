@@ -1,6 +1,7 @@
 """GitHub's JSON for pull requests and workflow events, as our values."""
 
 import re
+from dataclasses import replace
 from datetime import datetime
 
 from pullwright.domain.errors import ForgeError, UsageError
@@ -44,6 +45,28 @@ def read_pull(data: Json) -> Pull:
         created_at=moment(data.get("created_at")),
         updated_at=moment(data.get("updated_at")),
         closed_at=moment(data.get("closed_at")),
+        head_default_branch=(head.get("repo") or {}).get("default_branch") or "",
+    )
+
+
+def read_issue(data: Json, repository: str) -> Pull | None:
+    """None if it is a pull request."""
+    if data.get("pull_request"):
+        return None
+    words = data.get("title") or "", data.get("body") or "", login(data.get("user"))
+    return Pull(
+        PullRef(repository, data["number"]),
+        data["html_url"],
+        *words,
+        is_draft=False,
+        is_open=data["state"] == "open",
+        base_branch="",
+        base_sha="",
+        head_sha="",
+        head_repository=None,
+        created_at=moment(data.get("created_at")),
+        updated_at=moment(data.get("updated_at")),
+        closed_at=moment(data.get("closed_at")),
     )
 
 
@@ -60,9 +83,11 @@ def _event(name: str, payload: Json, repository: str) -> Event:
         pull = read_pull(payload["pull_request"])
         label = (payload.get("label") or {}).get("name") or ""
         return Event(name, action, PullRef(repository, pull.ref.number), pull, label, base_branch=pull.base_branch)
-    if name == "issue_comment" and "pull_request" in payload["issue"]:
+    if name == "issue_comment":
         comment, ref = payload["comment"], PullRef(repository, payload["issue"]["number"])
-        return Event(name, action, ref, comment=comment.get("body") or "", commenter=login(comment.get("user")))
+        said = Event(name, action, ref, comment=comment.get("body") or "", commenter=login(comment.get("user")))
+        time, is_issue = moment(comment.get("created_at")), "pull_request" not in payload["issue"]
+        return replace(said, comment_id=int(comment.get("id") or 0), comment_time=time, is_issue=is_issue)
     if name == "merge_group":
         group = payload["merge_group"]
         number = re.search(r"/pr-(\d{1,9})-\w+$", group["head_ref"])

@@ -140,7 +140,7 @@ class PullApi:
 
         def look() -> Json:
             reviews = self.client.pages(f"{self._pull}/reviews")
-            return next((each for each in reviews if _is_ours(each, me, marker)), None)
+            return next((each for each in reviews if is_ours(each, me, marker)), None)
 
         review = {
             "commit_id": commit,
@@ -158,7 +158,7 @@ class PullApi:
             replies = (
                 each for each in self.client.pages(f"{self._pull}/comments") if each.get("in_reply_to_id") == comment
             )
-            return next((each for each in replies if _is_ours(each, me, body.partition("\n")[0])), None)
+            return next((each for each in replies if is_ours(each, me, body.partition("\n")[0])), None)
 
         self.client.write("POST", f"{self._pull}/comments/{comment}/replies", {"body": body}, look=look)
 
@@ -180,7 +180,7 @@ class PullApi:
         self.client.write("DELETE", f"{self._issue}/labels/{quote(label, safe='')}")
 
 
-def _is_ours(posted: Json, me: str, marker: str) -> bool:
+def is_ours(posted: Json, me: str, marker: str) -> bool:
     return login(posted.get("user")).lower() == me.lower() and (posted.get("body") or "").startswith(marker)
 
 

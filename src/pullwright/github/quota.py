@@ -1,9 +1,12 @@
 """What GitHub's answers say about how much more a token may ask, and when."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
 import httpx2
+
+_BURST = 6
 
 
 class Quota:
@@ -48,3 +51,19 @@ class Quota:
     def _block(self, resource: str, seconds: float) -> float:
         self._blocked[resource] = self._clock() + seconds
         return seconds
+
+
+class WritePace:
+    """A short burst, and then one write an interval: GitHub's secondary limits ask for that."""
+
+    def __init__(self, clock: Callable[[], float], interval_s: float = 1) -> None:
+        self._clock, self._interval_s = clock, interval_s
+        self._free_at = 0.0
+        self._lock = threading.Lock()
+
+    def take(self) -> float:
+        """How long to wait before the next write."""
+        with self._lock:
+            now = self._clock()
+            self._free_at = max(self._free_at, now - _BURST * self._interval_s) + self._interval_s
+            return max(0, self._free_at - now)

@@ -59,8 +59,13 @@ class RelayApi:
         self._client = client
         self._root = f"/repos/{repository}"
 
+    def access(self) -> int:
+        """2 for an admin, 1 for another writer, else 0."""
+        permissions = self._client.get(self._root).get("permissions") or {}
+        return 2 if permissions.get("admin") else int(bool(permissions.get("push")))
+
     def is_admin(self) -> bool:
-        return bool((self._client.get(self._root).get("permissions") or {}).get("admin"))
+        return self.access() == 2
 
     @contextmanager
     def open(self, asked_at: float, remember: Callable[[int], None]) -> Iterator[Line]:
@@ -95,10 +100,16 @@ class RelayApi:
             yield Line(socket, secret)
 
     def remove(self, hook: int | None, asked_at: float) -> None:
-        """With no id, the answer to our request at `asked_at` was lost, and the hook may be there or not."""
-        with suppress(Forbidden):
+        """With no id, the answer to our request at `asked_at` was lost, and the hook may be there or not.
+
+        Raises Forbidden for anyone but an admin, to whom GitHub says that no hook is there.
+        """
+        try:
             if hook := hook or (self._unfinished(asked_at) or {}).get("id"):
                 self._client.write("DELETE", f"{self._root}/hooks/{hook}")
+        except Forbidden:
+            if not self.is_admin():
+                raise
 
     def _unfinished(self, asked_at: float) -> Json:
         """Anyone else's hook is active, or has other events, or was made at another time."""

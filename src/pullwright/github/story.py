@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pullwright.domain.activity import Item
+from pullwright.domain.pulls import MARKER_START
 from pullwright.github.client import Json
 from pullwright.github.payloads import commit_id, login, moment
 
+TALK = ("comment", "review", "review_comment")
 _KINDS = {
     "closed": "closed",
     "reopened": "reopened",
@@ -71,6 +73,8 @@ def weave(timeline: Sequence[Item | None], review_comments: Sequence[Item]) -> l
     dismissed = {each.facts.get("review"): each for each in entries if each.kind == "review_dismissed"}
     reviews = {each.facts["id"]: each for each in entries if each.kind == "review"}
     of_review = defaultdict(list)
+    firsts = {each.facts["id"]: each for each in review_comments}
+    review_comments = [_in_thread(each, firsts.get(each.facts.get("reply_to", ""), each)) for each in review_comments]
     for comment in review_comments:
         of_review[comment.facts.get("review")].append(comment)
     story = []
@@ -87,6 +91,12 @@ def weave(timeline: Sequence[Item | None], review_comments: Sequence[Item]) -> l
             # A comment is dated when it was drafted, and appears when its review is submitted.
             story += [replace(each, time=max(each.time, item.time)) for each in of_review[item.facts["id"]]]
     return story + [each for each in review_comments if each.facts.get("review") not in reviews]
+
+
+def _in_thread(comment: Item, first: Item) -> Item:
+    """`marked_by` is who opened its thread, if that was with a marker like ours."""
+    is_marked = first.body.startswith(MARKER_START)
+    return replace(comment, facts={**comment.facts, "marked_by": first.actor}) if is_marked else comment
 
 
 def read_push(data: Json) -> Item:

@@ -4,8 +4,10 @@ import hmac
 import json
 
 from pullwright.domain.activity import UNNAMED, Hint
+from pullwright.domain.pulls import CHECK_NAME
 from pullwright.github.ci import ACTIONS_APP, read_run
 from pullwright.github.client import Json
+from pullwright.github.payloads import login
 
 MAX_PAYLOAD_BYTES = 25 * 1024 * 1024
 EVENTS = (
@@ -20,6 +22,7 @@ EVENTS = (
     "status",
     "workflow_run",
 )
+_ODD_SHAPE = (ValueError, KeyError, TypeError, AttributeError, RecursionError, OverflowError)
 _TALK = {
     "issue_comment": ("created", "comment", "comment"),
     "pull_request_review": ("submitted", "review", "review"),
@@ -35,8 +38,20 @@ def is_signed(secret: str, body: bytes, signature: str) -> bool:
 def read_hint(name: str, body: bytes) -> Hint | None:
     """None for an event of no interest, or of a shape that we do not know."""
     try:
-        return _hint(name, json.loads(body)) if name in EVENTS else None
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return _hint(name, json.loads(body)) if name in (*EVENTS, "issues") else None
+    except _ODD_SHAPE:
+        return None
+
+
+def read_rerun(name: str, body: bytes) -> tuple[Hint, str] | None:
+    """A press of our check's Re-run button, and who pressed it. The API keeps no trace, so the webhook is believed."""
+    try:
+        payload = json.loads(body) if name in ("check_run", "check_suite") else {}
+        if payload.get("action") != "rerequested" or payload[name].get("name", CHECK_NAME) != CHECK_NAME:
+            return None
+        hint = _hint(name, payload)
+        return (hint, login(payload["sender"])) if hint else None
+    except _ODD_SHAPE:
         return None
 
 
@@ -55,6 +70,8 @@ def _hint(name: str, payload: Json) -> Hint | None:
         numbers = tuple(int(each["number"]) for each in run.get("pull_requests") or () if each)
         return Hint(repository, numbers, str(run["head_sha"]), expects=expects)
     number = int((payload.get("pull_request") or payload["issue"])["number"])
+    if action == "opened":
+        return Hint(repository, (number,), expects="opened")
     if name in _TALK and action != "dismissed":
         made, field, kind = _TALK[name]
         return Hint(repository, (number,), expects=f"{kind}:{payload[field]['id']}") if action == made else None

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 from pullwright.llm.errors import OverBudget
 from pullwright.llm.prices import Tariff, Unit
@@ -27,6 +28,7 @@ class Charge:
     input_tokens: int
     output_tokens: int
     is_open: bool = True
+    ticket: int = 0
 
     @property
     def unit(self) -> Unit:
@@ -37,11 +39,26 @@ class Charge:
         return self.amount if self.unit == "usd" else 0.0 if self.tariff.is_free else None
 
 
+class Ledger(Protocol):
+    """Keeps a job's spend where it outlasts a crash, under ceilings that jobs share."""
+
+    def cap(self, unit: Unit, wanted: float) -> float:
+        """As much of `wanted` as is left."""
+
+    def hold(self, unit: Unit, amount: float) -> int:
+        """Returns a ticket. Raises OverBudget."""
+
+    def settle(self, ticket: int, unit: Unit, amount: float) -> None: ...
+
+
 class Budget:
     """Priced models draw on `usd`, the others on `tokens`."""
 
-    def __init__(self, *, usd: float, tokens: int) -> None:
+    def __init__(self, *, usd: float, tokens: int, ledger: Ledger | None = None) -> None:
         self.caps: dict[Unit, float] = {"usd": usd, "tokens": tokens}
+        if ledger:
+            self.caps = {unit: ledger.cap(unit, cap) for unit, cap in self.caps.items()}
+        self._ledger = ledger
         self.charges: list[Charge] = []
         self._settled = asyncio.Event()
 
@@ -66,14 +83,18 @@ class Budget:
             fits = min(want, int(room / rate) - 1 if rate else want) if room > 0 else 0
             others_running = any(each.is_open and each.unit == tariff.unit for each in self.charges)
             if fits >= max(least, want // 2 if others_running else 0):
-                self.charges.append(Charge(allowance.role, tariff, tariff.worst(tokens, fits), tokens, fits))
-                return self.charges[-1]
+                charge = Charge(allowance.role, tariff, tariff.worst(tokens, fits), tokens, fits)
+                charge.ticket = self._ledger.hold(charge.unit, charge.amount) if self._ledger else 0
+                self.charges.append(charge)
+                return charge
             if not others_running:
                 raise self.exhausted(tariff.unit)
             await self._settled.wait()
 
     def settle(self, charge: Charge, amount: float, *, input_tokens: int, output_tokens: int) -> None:
         charge.amount, charge.input_tokens, charge.output_tokens = amount, input_tokens, output_tokens
+        if self._ledger:
+            self._ledger.settle(charge.ticket, charge.unit, amount)
         self.keep(charge)
 
     def keep(self, charge: Charge) -> None:

@@ -35,7 +35,10 @@ _DROPPED = "[This output was removed to save room.]"
 
 @dataclass(frozen=True)
 class Task(Generic[T]):
-    """`share` is the fraction of the budget that this task should stay near; `allowance` is its hard limit."""
+    """`share` is the fraction of the budget that this task should stay near; `allowance` is its hard limit.
+
+    With `from_text`, a reply in plain words is an answer too.
+    """
 
     system: str
     prompts: Sequence[Prompt]
@@ -45,6 +48,9 @@ class Task(Generic[T]):
     share: float
     tools: Sequence[Tool[Any]] = ()
     on_call: Callable[[str], None] = field(default=lambda _: None)
+    on_result: Callable[[ToolResult], None] = field(default=lambda _: None)
+    from_text: Callable[[str], T] | None = None
+    max_rounds: int = MAX_ROUNDS
 
     def request(self, messages: Sequence[Message] = ()) -> Request:
         specs = [spec_of(tool.name, tool.arguments) for tool in self.tools]
@@ -78,7 +84,7 @@ class _Conversation(Generic[T]):
     async def run(self) -> T:
         task, bad_replies, rounds, ever_called = self._task, 0, 0, False
         while True:
-            if not self._wrapping_up and (rounds >= MAX_ROUNDS or self._is_near_the_end()):
+            if not self._wrapping_up and (rounds >= task.max_rounds or self._is_near_the_end()):
                 self._wrap_up()
             reply = await self._send()
             ever_called |= bool(reply.calls) or (reply.cut_off and not reply.text)
@@ -139,6 +145,8 @@ class _Conversation(Generic[T]):
         for call in reply.calls:
             if call.name == self._task.answer_name:
                 return _parse(self._task.answer, call.arguments, reply)
+        if not reply.calls and self._task.from_text and reply.text.strip() and not reply.cut_off:
+            return self._task.from_text(reply.text)
         if not reply.calls:
             return _parse(self._task.answer, reply.text, reply)
         if self._wrapping_up:
@@ -158,6 +166,7 @@ class _Conversation(Generic[T]):
             else:
                 text = f"Not run: at most {_MAX_CALLS_A_ROUND} calls a turn."
             results.append(ToolResult(call, _sendable(keep_ends(text, limit)) or "(no output)"))
+            self._task.on_result(results[-1])
         return results
 
     def _run_tool(self, call: ToolCall) -> str:

@@ -44,6 +44,8 @@ class Tariff:
 
 
 BY_TOKENS = Tariff("tokens", ((0, Rates(1, 1, 1, 1)),))
+# What a token of a model without a price counts for, against ceilings that are stated in dollars.
+NOTIONAL_USD = 1.25e-6
 # A price of zero would put no end to a model that never stops.
 FREE = Tariff("tokens", BY_TOKENS.tiers, is_free=True)
 

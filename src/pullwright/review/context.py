@@ -1,36 +1,26 @@
 """Stage 2: what a model is told about a change."""
 
 import re
-import secrets
 from collections.abc import Iterable, Sequence
-from functools import cache
-from importlib import resources
-from string import Template
 
 from pullwright.domain.diff import FileChange
 from pullwright.domain.findings import Finding, defined_name
-from pullwright.domain.paths import folders_of, is_source, is_test
-from pullwright.domain.text import count, decode, keep_ends, one_line, without_bom
+from pullwright.domain.paths import is_source, is_test
+from pullwright.domain.text import count, keep_ends, one_line
+from pullwright.llm.prompts import Fence, rule_files, template, titled
 from pullwright.review.evidence import Evidence
 from pullwright.review.listing import Section
 from pullwright.review.wording import tests_line
 from pullwright.workspace.change import Change
 
-_RULE_FILES = ("AGENTS.md", "CLAUDE.md", "REVIEW.md")
-_COPILOT_RULES = ".github/copilot-instructions.md"
 _CONSTANT = re.compile(r"(?:export )?(?:const |static )?([A-Z][A-Z0-9_]{2,})\b[^=]{0,80}=")
 _MOST_NAMES, _USERS_A_NAME = 40, 5
 
 
-@cache
-def _template(name: str) -> Template:
-    return Template(resources.files(__package__).joinpath(f"prompts/{name}.md").read_text(encoding="utf-8"))
-
-
 def prompt(name: str, /, **values: object) -> str:
     """Any prompt may use `$trust` and `$severity`. Raises KeyError for a missing value."""
-    shared = {part: _template(part).template.strip() for part in ("trust", "severity")}
-    return _template(name).substitute(shared | values).strip()
+    shared = {part: template("pullwright.review", part).template.strip() for part in ("trust", "severity")}
+    return template("pullwright.review", name).substitute(shared | values).strip()
 
 
 class Context:
@@ -38,11 +28,7 @@ class Context:
         self._change = change
         self._evidence = evidence
         self._users = _users_of_changed_names(change, files)
-        # The change's author cannot guess the tag, and so cannot close it.
-        self.tag = f"data-{secrets.token_hex(4)}"
-
-    def data(self, text: str) -> str:
-        return f"<{self.tag}>\n{text.strip(chr(10))}\n</{self.tag}>"
+        self.data = Fence()
 
     def briefing(self, sections: Sequence[Section], *, room: int) -> str:
         """The sections in full, and about `room` bytes of what surrounds them."""
@@ -63,21 +49,7 @@ class Context:
         return self._change.description and self.data(keep_ends(self._change.description, room))
 
     def rules(self, paths: Iterable[str], room: int) -> str:
-        """The root's rule files and those of the folders above `paths`, from the trusted side."""
-        tree = self._change.trusted
-        folders = sorted({f"{folder}/" for path in paths for folder in folders_of(path)})
-        names = [_COPILOT_RULES, *(folder + name for folder in ("", *folders) for name in _RULE_FILES)]
-        texts: dict[str, str] = {}
-        for name in names:
-            if text := decode(without_bom(tree.read(tree.follow(name) or "") or b"")).replace("\r\n", "\n").strip():
-                texts.setdefault(text, name)
-        shown = []
-        for left, (text, name) in enumerate(sorted(texts.items(), key=lambda item: len(item[0]))):
-            folder = "" if name == _COPILOT_RULES else name.rpartition("/")[0]
-            scope = f", for {folder}/ only" if folder else ""
-            shown.append(f"### {name}{scope}\n{keep_ends(text, room // (len(texts) - left))}")
-            room = max(0, room - len(shown[-1]))
-        return "\n\n".join(shown)
+        return rule_files(self._change.trusted, paths, room)
 
     def checks(self, room: int) -> str:
         evidence = self._evidence
@@ -87,10 +59,6 @@ class Context:
             lines.append("These findings are in the review already:")
             lines += map(_known_finding, evidence.findings)
         return self.data(keep_ends("\n".join(lines), room))
-
-
-def titled(parts: Iterable[tuple[str, object]]) -> str:
-    return "\n\n".join(f"## {title}\n\n{text}" for title, text in parts if text)
 
 
 def _known_finding(finding: Finding) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pullwright.domain.config import Config
-from pullwright.domain.diff import FileChange
+from pullwright.domain.diff import FileChange, numbered
 from pullwright.domain.findings import Finding, finding_id, reads_alike
 from pullwright.domain.text import keep_ends
 from pullwright.llm.chat import Prompt
@@ -15,7 +15,6 @@ from pullwright.llm.model import Model
 from pullwright.review.answers import Recheck
 from pullwright.review.context import Context, prompt
 from pullwright.review.evidence import Evidence
-from pullwright.review.listing import numbered
 from pullwright.review.quotes import locate
 from pullwright.review.replay import replay_proof
 from pullwright.review.reviewers import REVIEWERS

@@ -14,9 +14,10 @@ from pullwright.llm.counting import BYTES_PER_TOKEN
 from pullwright.llm.errors import TooLong
 from pullwright.llm.loop import Task, run_task
 from pullwright.llm.model import Model
+from pullwright.llm.prompts import titled
 from pullwright.review.answers import Decision, Reflection, Verdict
 from pullwright.review.claims import Candidate
-from pullwright.review.context import Context, prompt, titled
+from pullwright.review.context import Context, prompt
 from pullwright.review.listing import Section
 from pullwright.review.outcome import Dropped
 

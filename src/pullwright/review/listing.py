@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from pullwright.domain.diff import FileChange, Hunk
+from pullwright.domain.diff import FileChange, Hunk, numbered
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import one_line, valid
 
@@ -32,10 +32,6 @@ class Section:
 
     def __str__(self) -> str:
         return "\n".join((self.title, *self.lines))
-
-
-def numbered(line: int | str, sign: str, text: str) -> str:
-    return f"{line}{sign}|{text}"
 
 
 def section_of(file: FileChange, hunks: Sequence[Hunk]) -> Section:

@@ -1,11 +1,12 @@
 """What tests need beside the committed files: installed packages and build products."""
 
+import json
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pullwright.domain.limits import MIB
-from pullwright.domain.text import decode
+from pullwright.domain.text import decode, encode
 from pullwright.workspace.git import Git
 from pullwright.workspace.objects import EXECUTABLE, LINK, REGULAR
 from pullwright.workspace.snapshot import File, Snapshot, read_regular
@@ -50,8 +51,8 @@ def from_checkout(git: Git) -> Dependencies:
     return found
 
 
-def from_setup(snapshot: Snapshot, keep_in: Path) -> Dependencies:
-    """Everything that `tests.setup` added to the snapshot."""
+def from_setup(snapshot: Snapshot, keep_in: Path, key: str) -> Dependencies:
+    """Everything that `tests.setup` added to the snapshot. `kept` finds it again by `key`."""
     found = Dependencies()
     keep_in.mkdir()
     for number, path in enumerate(snapshot.leftovers()):
@@ -63,7 +64,20 @@ def from_setup(snapshot: Snapshot, keep_in: Path) -> Dependencies:
             found.folders[path] = source.rename(keep_in / str(number))
         else:
             found.files[path] = _copy(source)
+    folders = {path: folder.name for path, folder in found.folders.items()}
+    files = {path: (file.mode, decode(file.data)) for path, file in found.files.items()}
+    (keep_in / "list.json").write_text(json.dumps([key, folders, files]))
     return found
+
+
+def kept(folder: Path, key: str) -> Dependencies | None:
+    try:
+        kept_key, folders, files = json.loads((folder / "list.json").read_text())
+    except (OSError, ValueError):
+        return None
+    found = Dependencies({path: folder / name for path, name in folders.items()})
+    found.files = {path: File(mode, encode(text)) for path, (mode, text) in files.items()}
+    return found if kept_key == key else None
 
 
 def base_interpreter(environment: Path) -> Path | None:

@@ -3,11 +3,15 @@
 import os
 import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any, Self
 
+import psutil
+
 from pullwright.domain.errors import GitError
+from pullwright.domain.stopping import POLL_S, check_stop
 from pullwright.domain.text import decode, one_line
 
 # Git sets these for hooks, and they would point our commands at another repository or index.
@@ -57,8 +61,12 @@ class Git:
         """Raises GitError with git's own words."""
         with self.start(*args, stderr=subprocess.PIPE) as process:
             try:
-                output, errors = process.communicate(stdin)
+                output, errors = _finish(process, stdin)
             except BaseException:
+                # Its helpers, which talk to the network, would live on.
+                with suppress(psutil.Error):
+                    for each in psutil.Process(process.pid).children(recursive=True):
+                        each.kill()
                 process.kill()
                 raise
         if process.returncode:
@@ -79,3 +87,12 @@ class Git:
     def fields(self, *args: str) -> list[str]:
         """The output of a command that was given `-z`."""
         return decode(self.run(*args)).split("\0")[:-1]
+
+
+def _finish(process: subprocess.Popen[bytes], stdin: bytes) -> tuple[bytes, bytes]:
+    """Only a command with no input can take long. `communicate` cannot go on writing after a timeout."""
+    while not stdin:
+        check_stop()
+        with suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=POLL_S)
+    return process.communicate(stdin)

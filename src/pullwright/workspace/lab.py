@@ -36,12 +36,16 @@ class CannotRun(PullwrightError):
 
 @dataclass(frozen=True)
 class Host:
-    """What the operator's machine offers. With `sandbox` None, code runs unconfined, as the operator asked."""
+    """What the operator's machine offers. With `sandbox` None, code runs unconfined, as the operator asked.
+
+    `private` folders stay hidden, even where they lie in one that is shown.
+    """
 
     sandbox: Bubblewrap | None
     environ: Mapping[str, str]
     cancelled: threading.Event
     limits: Limits = Limits()  # noqa: RUF009
+    private: tuple[Path, ...] = ()
 
 
 class Lab:
@@ -59,6 +63,8 @@ class Lab:
         self._setup_home: list[Path] = []
         self._lock = threading.Lock()
         self._own_tools = scratch / "tools"
+        for left_by_an_earlier_job in (self._own_tools, scratch / "cache"):
+            remove(left_by_an_earlier_job)
         self._ours = _OURS if host.sandbox else scratch
         self.root = mount_at if host.sandbox else self._snapshot.root
 
@@ -80,16 +86,28 @@ class Lab:
             if interpreter := dependencies.base_interpreter(source):
                 self._tools.show_python(interpreter)
 
-    def set_up(self, committed: Tree, command: str, *, timeout_s: float) -> Run:
-        """Run `tests.setup`, with the network, and keep what it installs. Pass only trusted, committed files."""
+    def set_up(self, committed: Tree, command: str, *, timeout_s: float) -> Run | None:
+        """Run `tests.setup`, with the network, and keep what it installs. Pass only trusted, committed files.
+
+        What an earlier job installed here from the same files is used again: no later run could write to it.
+        Returns the run if it failed.
+        """
         for name in ("GOMODCACHE", "CARGO_HOME", "PYTHONUSERBASE"):
             self._tools.env.pop(name, None)
-        run = self._run(Version(committed), command, timeout_s=timeout_s, network=True)
-        if run.exit_code == 0:
-            self._dependencies = dependencies.from_setup(self._snapshot, self._scratch / "installed")
-            home = (self._scratch / "run/home").rename(self._scratch / "setup-home")
-            self._setup_home = [each for each in home.iterdir() if not each.is_symlink()]
-        return run
+        installed, home = self._scratch / "installed", self._scratch / "setup-home"
+        key = f"{committed.id} {self.root} {sorted(map(str, self._tools.programs.values()))} {command}"
+        found = dependencies.kept(installed, key) if self._host.sandbox else None
+        if found is None:
+            for old in (installed, home):
+                remove(old)
+            run = self._run(Version(committed), command, timeout_s=timeout_s, network=True)
+            if run.exit_code != 0:
+                return run
+            (self._scratch / "run/home").rename(home)
+            found = dependencies.from_setup(self._snapshot, installed, key)
+        self._dependencies = found
+        self._setup_home = [each for each in home.iterdir() if not each.is_symlink()]
+        return None
 
     def run(
         self,
@@ -188,8 +206,11 @@ class Lab:
         yield Mount(run / "io", _OURS / "run/io", "write")
         yield Mount(self._scratch / "cache", _OURS / "cache", "write")
         yield from (Mount(each, _OURS / "run/home" / each.name) for each in self._setup_home)
-        for hidden in (*map(Path, _SYSTEM_CREDENTIALS), Path.home(), self._scratch.parent):
-            if in_system_folders(hidden) and hidden.is_dir() and not hidden.is_symlink():
+        usual = (*map(Path, _SYSTEM_CREDENTIALS), Path.home(), self._scratch.parent)
+        shown = [each for each in (*usual, *self._host.private) if in_system_folders(each)]
+        shown += [each for each in self._host.private if any(each.is_relative_to(m.source) for m in self._tools.mounts)]
+        for hidden in shown:
+            if hidden.is_dir() and not hidden.is_symlink() and set(shown).isdisjoint(hidden.parents):
                 yield Mount(Path(tempfile.mkdtemp(dir=run)), hidden, "write")
         for path, source in self._mounted.items():
             yield from self._installed(source, self.root / path)

@@ -1,57 +1,132 @@
 """A cached bare copy of a repository. It is the only place where git runs with a credential."""
 
 import base64
-import fcntl
 import os
-from collections.abc import Callable
+import re
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pullwright.domain.errors import GitError
+from pullwright.domain.errors import GitError, Unreachable
 from pullwright.domain.pulls import Pull
-from pullwright.workspace.git import Git
+from pullwright.domain.stopping import POLL_S, check_stop
+from pullwright.domain.text import decode, encode
+from pullwright.workspace.git import NO_USER_CONFIG, Git
+from pullwright.workspace.locks import try_lock
 
 _REMEDY = "Check GITHUB_SERVER_URL, and that the token may read the repository's contents."
 
 
 @dataclass(frozen=True)
-class Mirror:
-    folder: Path
+class Remote:
     url: str
     token: Callable[[], str | None]
 
+
+@dataclass(frozen=True)
+class Mirror:
+    folder: Path
+    origin: Remote
+
+    @property
+    def git(self) -> Git:
+        return Git(self.folder, {"GIT_DIR": str(self.folder)})
+
     def fetch(self, pull: Pull) -> tuple[Git, str]:
         """Bring the pull request's head and its base branch. Returns the mirror, and that branch's tip."""
-        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        git = Git(self.folder, {"GIT_DIR": str(self.folder)})
-        ours = f"refs/pullwright/{pull.ref.number}"
+        git, ours = self.git, f"refs/pullwright/{pull.ref.number}"
         head = f"+refs/pull/{pull.ref.number}/head:{ours}/head"
-        with (self.folder / "pullwright.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (self.folder / "HEAD").exists():
-                git.run("init", "--quiet", "--bare", "--template=")
+        with self._locked():
             # A merged pull request is part of its base branch by now, and that branch may be gone.
             base = f"refs/heads/{pull.base_branch}" if pull.is_open else pull.base_sha
-            self._fetch(git, head, f"+{base}:{ours}/base")
-            if git.ask("cat-file", "-t", pull.head_sha) != "commit":
-                self._fetch(git, f"+{pull.head_sha}:{ours}/head")
+            self._fetch(self.origin, head, f"+{base}:{ours}/base")
+            if not self.has(pull.head_sha):
+                self._fetch(self.origin, f"+{pull.head_sha}:{ours}/head")
             return git, git.line("rev-parse", f"{ours}/base")
 
-    def _fetch(self, git: Git, *refspecs: str) -> None:
+    def tip(self, branch: str, remote: Remote | None = None) -> str | None:
+        """Where the branch is now, with that commit fetched. None if there is no such branch."""
+        remote, ref = remote or self.origin, f"refs/heads/{branch}"
+        self._create()
+        listed = decode(self._remotely(remote, "ls-remote", remote.url, ref, tries=2)).splitlines()
+        commit = next((line.split("\t")[0] for line in listed if line.split("\t")[1:] == [ref]), None)
+        if commit:
+            self.bring(commit, remote)
+        return commit
+
+    def bring(self, commit: str, remote: Remote | None = None) -> None:
+        if not self.has(commit):
+            with self._locked():
+                self._fetch(remote or self.origin, f"+{commit}:refs/pullwright/last")
+
+    def has(self, commit: str) -> bool:
+        """With all its history, which a fetch that is under way or was killed may not have brought."""
+        return self.git.ask("rev-list", "--quiet", "--objects", f"{commit}^{{commit}}", "--not", "--all") is not None
+
+    def commit(self, parent: str, patch: str, message: str, *, author: str, email: str, time: int) -> str:
+        """The same arguments give the same commit. Raises GitError if the patch does not apply."""
+        person = {"NAME": author, "EMAIL": email, "DATE": f"@{time} +0000"}
+        env = {f"GIT_{role}_{name}": value for role in ("AUTHOR", "COMMITTER") for name, value in person.items()}
+        with tempfile.TemporaryDirectory() as folder:
+            git = self.git.with_env(**NO_USER_CONFIG, **env, GIT_INDEX_FILE=f"{folder}/index")
+            git.run("read-tree", parent)
+            git.run("apply", "--cached", "--whitespace=nowarn", stdin=encode(patch))
+            return decode(git.run("commit-tree", git.line("write-tree"), "-p", parent, stdin=encode(message))).strip()
+
+    def push(self, commit: str, branch: str, remote: Remote | None = None) -> None:
+        """Never by force. Raises GitError if it is refused."""
+        remote = remote or self.origin
+        plain = ("--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+        self._remotely(remote, "push", *plain, remote.url, f"{commit}:refs/heads/{branch}", tries=1)
+
+    def _create(self) -> None:
+        if not (self.folder / "objects").exists():
+            with self._locked():
+                pass
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with (self.folder / "pullwright.lock").open("w") as lock:
+            while not try_lock(lock.fileno()):
+                check_stop()
+                time.sleep(POLL_S)
+            # Git leaves these behind when it is killed, and then refuses to work.
+            for stale in (*self.folder.glob("refs/**/*.lock"), *self.folder.glob("*.lock")):
+                if stale.name != "pullwright.lock":
+                    stale.unlink(missing_ok=True)
+            if not (self.folder / "objects/pack").exists():
+                self.git.run("init", "--quiet", "--bare", "--template=")
+            yield
+
+    def _fetch(self, remote: Remote, *refspecs: str) -> None:
+        self._remotely(
+            remote, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", remote.url, *refspecs, tries=2
+        )
+
+    def _remotely(self, remote: Remote, *args: str, tries: int) -> bytes:
+        for _ in range(tries - 1):
+            with suppress(GitError):
+                return self._with_credential(remote).run(*args)
+        try:
+            return self._with_credential(remote).run(*args)
+        except GitError as error:
+            if args[0] == "push":
+                raise
+            kind = GitError if re.search("not our ref|couldn't find remote ref", error.cause) else Unreachable
+            raise kind(f"Could not fetch {remote.url}. {error.cause}", _REMEDY) from None
+
+    def _with_credential(self, remote: Remote) -> Git:
         # Git would send the header to wherever a redirect points.
         config = {"credential.helper": "", "http.followRedirects": "false", "core.hooksPath": os.devnull}
         config |= {"gc.autoDetach": "false", "http.lowSpeedLimit": "1", "http.lowSpeedTime": "120"}
-        for is_last_try in (False, True):
-            if token := self.token():
-                login = base64.b64encode(f"x-access-token:{token}".encode()).decode()
-                config[f"http.{self.url}.extraHeader"] = f"Authorization: Basic {login}"
-            env = {"GIT_CONFIG_COUNT": str(len(config)), "GIT_ASKPASS": "", "GIT_TRACE_REDACT": "1"}
-            for number, (key, value) in enumerate(config.items()):
-                env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-            try:
-                git.with_env(**env).run("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", self.url, *refspecs)
-            except GitError as error:
-                if is_last_try:
-                    raise GitError(f"Could not fetch {self.url}. {error.cause}", _REMEDY) from None
-            else:
-                return
+        if token := remote.token():
+            login = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+            config[f"http.{remote.url}.extraHeader"] = f"Authorization: Basic {login}"
+        env = {"GIT_CONFIG_COUNT": str(len(config)), "GIT_ASKPASS": "", "GIT_TRACE_REDACT": "1"}
+        for number, (key, value) in enumerate(config.items()):
+            env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        return self.git.with_env(**env)

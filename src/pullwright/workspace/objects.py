@@ -146,6 +146,14 @@ class Tree:
         """The file as models and people may see it: without its secrets, each line at its own number."""
         return split_lines(redact(valid(self.text(path))))
 
+    def with_file(self, path: str, data: bytes | None, mode: str = REGULAR) -> "Tree":
+        """None removes it."""
+        git = self.objects.git.with_env(GIT_INDEX_FILE=str(self.objects.git.folder / "edit-index"))
+        oid = decode(git.run("hash-object", "-w", "--stdin", "--no-filters", stdin=data or b"")).strip()
+        git.run("read-tree", self.id)
+        git.run("update-index", "-z", "--index-info", stdin=encode(f"{'0' if data is None else mode} {oid}\t{path}\0"))
+        return Tree(self.objects, git.line("write-tree"))
+
     def follow(self, path: str) -> str | None:
         """The file that `path` names once links are followed, if that is in this tree."""
         for _ in range(8):

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from pullwright.domain.errors import LimitError
 from pullwright.domain.findings import Evidence, Finding, Proof, Severity, TestId
 from pullwright.domain.text import printable
 
@@ -64,9 +65,11 @@ class Marker(BaseModel):
     fixed: our reply to that.
     check: models have read `commit` but for `unread`. `fixed` names findings without a thread that are.
         `is_unsure` voids what earlier checks say was read.
+    turn: an answer, or a pull request that we opened. `key` tells it from every other. It `withdraws` the finding
+        of its review thread. `proposal` holds a fix that waits for approval.
     """
 
-    kind: Literal["review", "finding", "fixed", "check"]
+    kind: Literal["review", "finding", "fixed", "check", "turn"]
     key: str = ""
     gate: str = ""
     findings: list[Noted] = []
@@ -74,12 +77,16 @@ class Marker(BaseModel):
     unread: list[str] = []
     fixed: list[str] = []
     is_unsure: bool = False
+    withdraws: bool = False
+    proposal: str = ""
 
     def line(self) -> str:
         """Gives up detail until it fits: first proofs and code, then the last findings and the record of reading."""
         marker = self
         bare: dict[str, object] = {"body": "", "code": "", "tests": [], "proof_code": None}
         while len(line := _line(marker)) > _LONGEST_MARKER:
+            if marker.proposal:
+                raise LimitError("The fix is too large to be kept for approval.")
             findings = [each.model_copy(update=bare) for each in marker.findings]
             if findings == marker.findings:
                 marker = marker.model_copy(update={"commit": "", "unread": [], "fixed": marker.fixed[-500:]})

@@ -70,11 +70,13 @@ def read_record(forge: Forge, pull: Pull, believed: Collection[str]) -> Record:
     comments = [each for each in forge.comments() if each.author.lower() in believed] if reviews else []
     marked = [(comment, marker) for comment in comments if (marker := read_marker(comment.body))]
     answered = {comment.reply_to for comment, marker in marked if marker.kind == "fixed"}
+    withdrawn = {comment.reply_to for comment, marker in marked if marker.withdraws}
     threads = {thread.first_comment: thread for thread in timeline.threads}
     for comment, marker in marked:
         for noted in marker.findings if marker.kind == "finding" else ():
             thread = threads.get(comment.id)
             state = _state(forge, comment, thread, is_answered=comment.id in answered)
+            state = "dismissed" if comment.id in withdrawn else state
             before = findings.get(noted.id)
             # One that was fixed, came back, and went into a body that time, is open.
             if not before or not (before.state == "dismissed" or (before.review and state == "fixed")):

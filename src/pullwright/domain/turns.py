@@ -1,0 +1,52 @@
+"""A thread's conversation: what was asked, and what has been said."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Reaction = Literal["eyes", "rocket", "confused"]
+
+
+@dataclass(frozen=True)
+class Ask:
+    """What starts a job. Stored as JSON, so a new field needs a default.
+
+    `key` is unique, and `source` is the key of the item that asked. `comment` is that item's id where it can take a
+    reaction. `thread` is the first comment of its review thread, if it is in one.
+    """
+
+    key: str
+    author: str
+    is_writer: bool
+    text: str
+    time: float = 0
+    source: str = ""
+    comment: int | None = None
+    thread: int | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of a transcript. `key` is unique in its thread.
+
+    message: someone's words. reply: ours. tool: a call, whose result is `detail`. note: what our code did.
+    summary: stands, in prompts, for everything up to the entry whose key is `detail`.
+    """
+
+    key: str
+    role: Literal["message", "reply", "tool", "note", "summary"]
+    text: str
+    author: str = ""
+    is_writer: bool = True
+    detail: str = ""
+    time: float = 0
+
+
+@dataclass(frozen=True)
+class OwnPull:
+    """An open pull request that we made."""
+
+    number: int
+    url: str
+    branch: str
+    head_sha: str
+    body: str

@@ -1,0 +1,98 @@
+"""Acting as a GitHub App: its key, its installations, and tokens narrowed to one repository."""
+
+import re
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import jwt
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+from pullwright.domain.errors import ConfigError, ForgeError, Unauthorized
+from pullwright.github.client import MOST_PAGES, Client
+from pullwright.github.payloads import moment
+
+_PEM = re.compile(r"-----BEGIN ([A-Z ]+)-----(.*?)-----END", re.DOTALL)
+_RENEW_BEFORE_S = 600
+
+
+def load_key(text: str, setting: str) -> RSAPrivateKey:
+    """Also on one line, with `\\n` or spaces, and in quotes. An error shows none of it."""
+    try:
+        kind, body = _PEM.findall(re.sub(r"\\+[nr]", "\n", text))[0]
+        pem = "\n".join(
+            [f"-----BEGIN {kind}-----", *re.findall(r".{1,64}", "".join(body.split())), f"-----END {kind}-----"]
+        )
+        key = load_pem_private_key(pem.encode(), None)
+    except (IndexError, ValueError, TypeError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, RSAPrivateKey):
+        remedy = "Give the whole .pem file that GitHub made, from -----BEGIN to the end of -----END, or its path."
+        raise ConfigError(f"{setting} is not an RSA private key.", remedy)
+    return key
+
+
+class App:
+    def __init__(self, client: Client, id: str, key: RSAPrivateKey, clock: Callable[[], float] = time.time) -> None:
+        self._id, self._key, self._clock = id, key, clock
+        self._client = client.with_token(self._jwt)
+        self._installations: dict[str, int] = {}
+        self._tokens: dict[tuple[int, str], tuple[str, float]] = {}
+        self._locks: dict[tuple[int, str], threading.Lock] = defaultdict(threading.Lock)
+
+    @cached_property
+    def slug(self) -> str:
+        try:
+            return str(self._client.get("/app")["slug"])
+        except Unauthorized:
+            remedy = "Check PULLWRIGHT_GITHUB_APP_ID, that the key is this App's, and this machine's clock."
+            raise ForgeError("GitHub refused the App's credentials.", remedy) from None
+
+    def repositories(self) -> list[str]:
+        """All that it is installed on, but for archived ones."""
+        names = []
+        for installation in self._client.pages("/app/installations"):
+            if installation.get("suspended_at"):
+                continue
+            client = self._client.with_token(partial(self._token, installation["id"], ""))
+            for page in range(1, MOST_PAGES + 1):
+                found = client.get("/installation/repositories", per_page="100", page=str(page))["repositories"]
+                self._installations |= {each["full_name"].lower(): installation["id"] for each in found}
+                names += [each["full_name"] for each in found if not each.get("archived")]
+                if len(found) < 100:
+                    break
+        return names
+
+    def installation(self, repository: str) -> int:
+        """Raises Forbidden if the App is not installed there."""
+        if repository.lower() not in self._installations:
+            self._installations[repository.lower()] = self._client.get(f"/repos/{repository}/installation")["id"]
+        return self._installations[repository.lower()]
+
+    def token(self, repository: str) -> str:
+        return self._token(self.installation(repository), repository.partition("/")[2])
+
+    def forget_token(self, repository: str) -> None:
+        """After GitHub has refused it. The App may have been installed anew."""
+        self._tokens.pop((self._installations.pop(repository.lower(), 0), repository.partition("/")[2]), None)
+
+    def _token(self, installation: int, name: str) -> str:
+        """With no `name`, it can list the installation's repositories and read nothing in them."""
+        with self._locks[installation, name]:
+            token, expires_at = self._tokens.get((installation, name), ("", 0))
+            if self._clock() > expires_at - _RENEW_BEFORE_S:
+                scope = {"repositories": [name]} if name else {"permissions": {"metadata": "read"}}
+                minted = self._client.write(
+                    "POST", f"/app/installations/{installation}/access_tokens", scope, paced=False
+                )
+                token = minted["token"]
+                self._tokens[installation, name] = token, moment(minted["expires_at"])
+            return token
+
+    def _jwt(self) -> str:
+        now = int(self._clock())
+        return jwt.encode({"iat": now - 60, "exp": now + 480, "iss": self._id}, self._key, "RS256")

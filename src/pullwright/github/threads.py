@@ -1,0 +1,96 @@
+"""Reading an issue or a pull request as a conversation, answering in it, and opening pull requests."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+
+from pullwright.domain.activity import Item
+from pullwright.domain.errors import Forbidden, Rejected
+from pullwright.domain.pulls import Pull
+from pullwright.domain.turns import Ask, OwnPull, Reaction
+from pullwright.github import story
+from pullwright.github.checks import WORKFLOW_BOT
+from pullwright.github.client import Json
+from pullwright.github.payloads import login, read_issue
+from pullwright.github.pulls import PullApi, is_ours
+
+
+class ThreadApi(PullApi):
+    @cached_property
+    def me(self) -> str:
+        """Who we post as. Empty with no token."""
+        if self.user or not self.client.token():
+            return self.user or ""
+        try:
+            return login(self.client.graphql("query { viewer { login } }")["viewer"] | {"type": "Bot"})
+        except Forbidden:
+            return WORKFLOW_BOT
+
+    @cached_property
+    def default_branch(self) -> str:
+        return str(self.client.get(self.repository)["default_branch"])
+
+    def subject(self) -> Pull:
+        issue = read_issue(self.client.get(self._issue), self.ref.repository)
+        return issue or self.pull()
+
+    def talk(self, subject: Pull) -> list[Item]:
+        """Comments, reviews and review comments, oldest first."""
+        timeline = [story.read_entry(each) for each in self.client.pages(f"{self._issue}/timeline")]
+        comments = () if subject.is_issue else self.client.pages(f"{self._pull}/comments")
+        items = story.weave(timeline, [story.read_review_comment(each) for each in comments])
+        return sorted((each for each in items if each.kind in story.TALK), key=lambda each: each.time)
+
+    def answer(self, ask: Ask, body: str) -> str:
+        """Where it was asked, unless the body's first line, a marker, is there already. Returns the answer's URL."""
+        path = f"{self._pull}/comments" if ask.thread else f"{self._issue}/comments"
+
+        def look() -> Json:
+            marker = body.partition("\n")[0]
+            return next((each for each in self.client.pages(path) if is_ours(each, self.me, marker)), None)
+
+        target = f"{path}/{ask.thread}/replies" if ask.thread else path
+        try:
+            posted = look() or self.client.write("POST", target, {"body": body}, look=look)
+        except (Forbidden, Rejected):
+            if not ask.thread:
+                raise
+            # Its review thread may have been deleted.
+            return self.answer(Ask(ask.key, ask.author, ask.is_writer, ask.text), body)
+        return str(posted["html_url"])
+
+    def react(self, ask: Ask, reaction: Reaction) -> None:
+        """On the comment that asked, or else on its issue or pull request."""
+        comments = "pulls" if ask.thread else "issues"
+        subject = f"{self.repository}/{comments}/comments/{ask.comment}" if ask.comment else self._issue
+        self.client.write("POST", f"{subject}/reactions", {"content": reaction})
+
+    def own_pull(self, branch_prefix: str) -> OwnPull | None:
+        found = self._find_pull(lambda branch: branch.startswith(branch_prefix))
+        return _own(found) if found else None
+
+    def open_pull(self, branch: str, title: str, body: str, *, draft: bool) -> OwnPull:
+        def create(draft: bool) -> Json:
+            fields = {"head": branch, "base": self.default_branch, "title": title, "body": body, "draft": draft}
+            look = partial(self._find_pull, branch.__eq__)
+            return self.client.write("POST", f"{self.repository}/pulls", fields, look=look)
+
+        try:
+            return _own(create(draft))
+        except Rejected as error:
+            if not draft or "draft" not in error.cause.lower():
+                raise
+            return _own(create(False))
+
+    def edit_pull(self, number: int, body: str) -> None:
+        self.client.write("PATCH", f"{self.repository}/pulls/{number}", {"body": body})
+
+    def _find_pull(self, fits: Callable[[str], bool]) -> Json:
+        for each in self.client.pages(f"{self.repository}/pulls", state="open"):
+            is_here = ((each["head"].get("repo") or {}).get("full_name") or "").lower() == self.ref.repository.lower()
+            if is_here and fits(each["head"]["ref"]) and login(each.get("user")).lower() == self.me.lower():
+                return each
+        return None
+
+
+def _own(data: Json) -> OwnPull:
+    return OwnPull(data["number"], data["html_url"], data["head"]["ref"], data["head"]["sha"], data.get("body") or "")

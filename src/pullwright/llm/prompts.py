@@ -1,0 +1,50 @@
+"""Putting prompts together: templates, a repository's rule files, and other people's text as data."""
+
+import secrets
+from collections.abc import Iterable
+from functools import cache
+from importlib import resources
+from string import Template
+
+from pullwright.domain.paths import folders_of
+from pullwright.domain.text import decode, keep_ends, without_bom
+from pullwright.workspace.objects import Tree
+
+_RULE_FILES = ("AGENTS.md", "CLAUDE.md", "REVIEW.md")
+_COPILOT_RULES = ".github/copilot-instructions.md"
+
+
+@cache
+def template(package: str, name: str) -> Template:
+    return Template(resources.files(package).joinpath(f"prompts/{name}.md").read_text(encoding="utf-8"))
+
+
+class Fence:
+    """The text's author cannot guess the tag, and so cannot close it."""
+
+    def __init__(self) -> None:
+        self.tag = f"data-{secrets.token_hex(4)}"
+
+    def __call__(self, text: str) -> str:
+        return f"<{self.tag}>\n{text.strip(chr(10))}\n</{self.tag}>"
+
+
+def titled(parts: Iterable[tuple[str, object]]) -> str:
+    return "\n\n".join(f"## {title}\n\n{text}" for title, text in parts if text)
+
+
+def rule_files(tree: Tree, paths: Iterable[str], room: int) -> str:
+    """The root's, and those of the folders above `paths`. The tree must be a trusted one."""
+    folders = sorted({f"{folder}/" for path in paths for folder in folders_of(path)})
+    names = [_COPILOT_RULES, *(folder + name for folder in ("", *folders) for name in _RULE_FILES)]
+    texts: dict[str, str] = {}
+    for name in names:
+        if text := decode(without_bom(tree.read(tree.follow(name) or "") or b"")).replace("\r\n", "\n").strip():
+            texts.setdefault(text, name)
+    shown = []
+    for left, (text, name) in enumerate(sorted(texts.items(), key=lambda item: len(item[0]))):
+        folder = "" if name == _COPILOT_RULES else name.rpartition("/")[0]
+        scope = f", for {folder}/ only" if folder else ""
+        shown.append(f"### {name}{scope}\n{keep_ends(text, room // (len(texts) - left))}")
+        room = max(0, room - len(shown[-1]))
+    return "\n\n".join(shown)
