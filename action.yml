@@ -23,6 +23,12 @@ inputs:
   forks:
     description: on-request lets a writer's comment review a fork's pull request; skip does not.
     default: on-request
+  commands:
+    description: review for reviews; fix for a writer's /pullwright ask, fix and approve.
+    default: review
+  approve-fixes:
+    description: false pushes a fix without approval, even after the model has read a stranger's text.
+    default: "true"
 
 outputs:
   score:
@@ -35,7 +41,7 @@ outputs:
     description: What the models cost, or empty.
     value: ${{ steps.review.outputs.cost-usd }}
   review-url:
-    description: The review that was posted, or empty.
+    description: The review or the answer that was posted, or empty.
     value: ${{ steps.review.outputs.review-url }}
 
 runs:
@@ -52,6 +58,7 @@ runs:
         GITHUB_TOKEN: ${{ inputs.github-token }}
         INPUT_CONFIG_PATH: ${{ inputs.config-path }}
         INPUT_FORKS: ${{ inputs.forks }}
+        INPUT_COMMANDS: ${{ inputs.commands }}
       run: exec "$RUNNER_TEMP/pullwright/env/bin/python" -I -m pullwright action resolve
 
     - name: Ready the sandbox
@@ -71,5 +78,7 @@ runs:
         INPUT_MODEL: ${{ inputs.model }}
         INPUT_CONFIG_PATH: ${{ inputs.config-path }}
         INPUT_SANDBOX: ${{ inputs.sandbox }}
+        INPUT_APPROVE_FIXES: ${{ inputs.approve-fixes }}
         INPUT_FORKS: ${{ inputs.forks }}
+        INPUT_COMMANDS: ${{ inputs.commands }}
       run: exec "$RUNNER_TEMP/pullwright/env/bin/python" -I -m pullwright action review

@@ -6,8 +6,9 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pullwright.action.resolve import LABEL, Forks, Skip, Work, resolve
+from pullwright.action.resolve import Commands, Forks, Skip, Work, resolve
 from pullwright.action.runner import Runner
+from pullwright.app import turns
 from pullwright.app.files import read_at_most
 from pullwright.app.jobs import Job, start_job
 from pullwright.app.pulls import Order, Reviewed, believed_authors, completed_on_error, connect, review_pull
@@ -17,11 +18,12 @@ from pullwright.domain.errors import Forbidden, ForgeError, PullwrightError, Usa
 from pullwright.domain.limits import MIB
 from pullwright.domain.markdown import fenced, folded, inert_line
 from pullwright.domain.paths import stays_inside
-from pullwright.domain.pulls import CheckResult, Event
+from pullwright.domain.pulls import REVIEW_LABEL, CheckResult, Event
 from pullwright.domain.text import count, keep_ends
+from pullwright.domain.turns import Ask
 from pullwright.github.checks import Check
 from pullwright.github.payloads import read_event
-from pullwright.github.pulls import PullApi
+from pullwright.github.threads import ThreadApi
 from pullwright.review import wording
 from pullwright.review.formats.markdown import markdown_blocks
 from pullwright.review.posting import verdicts
@@ -61,6 +63,12 @@ class Step:
             raise UsageError("`forks` must be on-request or skip.")
         return "skip" if self.input("FORKS") == "skip" else "on-request"
 
+    @property
+    def commands(self) -> Commands:
+        if self.input("COMMANDS") not in (None, "review", "fix"):
+            raise UsageError("`commands` must be review or fix.")
+        return "fix" if self.input("COMMANDS") == "fix" else "review"
+
     def event(self) -> Event:
         file = self.event_file or self.environ.get("GITHUB_EVENT_PATH")
         name = self.event_name or self.environ.get("GITHUB_EVENT_NAME")
@@ -82,40 +90,47 @@ class Step:
 
 
 def run_resolve(step: Step) -> int:
-    def announce(runner: Runner, _event: Event, _api: PullApi, work: Work) -> None:
+    def announce(runner: Runner, _event: Event, _api: ThreadApi, work: Work) -> None:
         runner.outputs(run="true", head_sha=work.head_sha)
 
     return _run(step, announce)
 
 
 def run_review(step: Step) -> int:
-    def do(runner: Runner, event: Event, api: PullApi, work: Work) -> None:
+    def do(runner: Runner, event: Event, api: ThreadApi, work: Work) -> None:
         environ = step.model_environ()
         try:
             try:
-                settings = load_settings(environ, model=step.input("MODEL"), sandbox=step.input("SANDBOX"))
+                settings = load_settings(
+                    environ,
+                    model=step.input("MODEL"),
+                    sandbox=step.input("SANDBOX"),
+                    approve_fixes=step.input("APPROVE_FIXES"),
+                )
             except UsageError as error:
                 raise UsageError(error.cause.replace("--", "The input ", 1), error.remedy) from None
             with start_job(settings, environ, runner.progress) as job:
                 if work.kind in ("override", "queue"):
                     _pass_verdict(step, runner, job, event, api, work)
+                elif work.kind in ("ask", "fix", "approve"):
+                    _turn(step, runner, job, event, api, work)
                 else:
                     _review(step, runner, job, api, work)
         finally:
             if event.action == "labeled" and not step.dry_run:
                 with suppress(ForgeError):
-                    api.remove_label(LABEL)
+                    api.remove_label(REVIEW_LABEL)
 
     return _run(step, do)
 
 
-def _run(step: Step, act: Callable[[Runner, Event, PullApi, Work], None]) -> int:
+def _run(step: Step, act: Callable[[Runner, Event, ThreadApi, Work], None]) -> int:
     runner = Runner(step.environ, step.dry_run)
     try:
         with ExitStack() as stack:
             event = step.event()
             api = stack.enter_context(connect(event.ref, step.environ)) if event.ref else None
-            work = resolve(event, api, forks=step.forks, config_name=step.config_name)
+            work = resolve(event, api, forks=step.forks, config_name=step.config_name, commands=step.commands)
             if isinstance(work, Skip):
                 head = event.pull.head_sha if event.pull else event.queue_sha
                 runner.annotate("notice", f"Skipped: {work.reason}.")
@@ -133,7 +148,7 @@ def _run(step: Step, act: Callable[[Runner, Event, PullApi, Work], None]) -> int
     return 0
 
 
-def _review(step: Step, runner: Runner, job: Job, api: PullApi, work: Work) -> None:
+def _review(step: Step, runner: Runner, job: Job, api: ThreadApi, work: Work) -> None:
     folder = step.workspace or Path(step.environ.get("GITHUB_WORKSPACE", "."))
     checkout = Checkout.find(folder) if step.local_diff or (folder / ".git").exists() else None
     order = Order(
@@ -149,6 +164,19 @@ def _review(step: Step, runner: Runner, job: Job, api: PullApi, work: Work) -> N
         raise reviewed.failure
     if reviewed.check_refused and not is_read_only:
         runner.annotate("warning", "No check was set. Give the job `checks: write`.")
+
+
+def _turn(step: Step, runner: Runner, job: Job, event: Event, api: ThreadApi, work: Work) -> None:
+    source = f"comment:{event.comment_id}"
+    text = turns.fix_request(work.reason) if work.kind == "fix" else work.reason
+    ask = Ask(f"{api.ref}:{source}", event.commenter, True, text, event.comment_time, source, event.comment_id)
+    terms = turns.Terms("/pullwright", "/pullwright fix", may_fix=work.kind == "fix", config_name=step.config_name)
+    approves = work.reason.strip("` \n") if work.kind == "approve" else None
+    answer, _, url = turns.run_alone(job, api, ask, terms, post=not step.dry_run, approves=approves)
+    runner.summary(
+        f"Answered at {url}" if url else answer.markdown, fenced(answer.fix.patch, "diff") if answer.fix else ""
+    )
+    runner.outputs(**{"cost-usd": "" if answer.cost_usd is None else f"{answer.cost_usd:.4f}", "review-url": url})
 
 
 def _report(runner: Runner, reviewed: Reviewed, note: str) -> None:
@@ -168,13 +196,13 @@ def _report(runner: Runner, reviewed: Reviewed, note: str) -> None:
     runner.outputs(gate=review.gate, **values, **{"review-url": reviewed.url or ""})
 
 
-def _pass_verdict(step: Step, runner: Runner, job: Job, event: Event, api: PullApi, work: Work) -> None:
+def _pass_verdict(step: Step, runner: Runner, job: Job, event: Event, api: ThreadApi, work: Work) -> None:
     def decide(me: str) -> CheckResult:
         if work.kind == "override":
             return verdicts.of_override(event.commenter, work.reason)
         pull = api.pull()
         return verdicts.of_queue(
-            pull, read_record(api, pull, believed_authors(job, me)).verdict, required=work.required
+            pull, read_record(api, pull, believed_authors(job.settings, me)).verdict, required=work.required
         )
 
     check = Check(api, work.head_sha)

@@ -22,6 +22,8 @@ from pullwright.workspace.snapshot import Version
 from pullwright.workspace.suite import Suite
 
 WORKFLOW = ".github/workflows/pullwright.yml"
+FIX_WORKFLOW = ".github/workflows/pullwright-fix.yml"
+_TEMPLATES = {WORKFLOW: "workflow.yml", FIX_WORKFLOW: "workflow-fix.yml"}
 _PYTEST = "python3 -m pytest {target}"
 # A runner has none of these installers, so set-up brings its own into its home folder.
 _BY_LOCK_FILE = {
@@ -39,7 +41,7 @@ _BY_LOCK_FILE = {
 }
 
 
-def initialise(job: Job, folder: Path, action: str) -> list[str]:
+def initialise(job: Job, folder: Path, action: str, *, fix: bool) -> list[str]:
     """What was done, and what is left to do. No file is overwritten."""
     if not re.fullmatch(r"[\w.-]+/[\w./-]+@[\w./-]+", action, re.ASCII):
         raise UsageError("--action must be OWNER/REPO@REF.")
@@ -53,12 +55,15 @@ def initialise(job: Job, folder: Path, action: str) -> list[str]:
         lines += [outcome, _write(checkout.root, CONFIG_NAME, text)]
     else:
         lines.append(_write(checkout.root, CONFIG_NAME, ""))
-    workflow = resources.files(__package__).joinpath("templates/workflow.yml").read_text(encoding="utf-8")
+    for path in (WORKFLOW, FIX_WORKFLOW) if fix else (WORKFLOW,):
+        template = resources.files(__package__).joinpath("templates", _TEMPLATES[path]).read_text(encoding="utf-8")
+        lines.append(_write(checkout.root, path, template.replace("ACTION", action)))
+    if fix:
+        lines.append("To let it open pull requests, allow that under Settings, Actions, General, Workflow permissions.")
     return [
         *lines,
-        _write(checkout.root, WORKFLOW, workflow.replace("ACTION", action)),
         f"The workflow runs {action}. Make sure that this is a copy of Pullwright that you trust.",
-        "Next: add the repository secret ANTHROPIC_API_KEY, and bring both files onto the default branch.",
+        "Next: add the repository secret ANTHROPIC_API_KEY, and bring these files onto the default branch.",
     ]
 
 

@@ -2,15 +2,20 @@
 
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+import platformdirs
 
 from pullwright.app.models import Roles, models_for
 from pullwright.app.settings import Settings
 from pullwright.domain.config import Config
 from pullwright.domain.text import one_line
+from pullwright.github.client import Client
+from pullwright.llm.budget import Ledger
 from pullwright.review.earlier import Earlier
 from pullwright.review.evidence import Progress
 from pullwright.review.outcome import Gap, Review
@@ -19,6 +24,7 @@ from pullwright.workspace import dependencies
 from pullwright.workspace.change import Change
 from pullwright.workspace.checkout import Checkout
 from pullwright.workspace.lab import CannotRun, Host, Lab
+from pullwright.workspace.mirror import Mirror, Remote
 from pullwright.workspace.runners import programs_needed
 from pullwright.workspace.sandbox import NoSandbox, find_sandbox
 from pullwright.workspace.snapshot import remove
@@ -27,18 +33,29 @@ from pullwright.workspace.toolchains import find_toolchains
 
 @dataclass(frozen=True)
 class Job:
+    """`private` folders are kept from the sandbox. `git_token` gives one for another repository, such as a fork."""
+
     settings: Settings
     environ: Mapping[str, str]
     progress: Progress
     scratch: Path
     cancelled: threading.Event = field(default_factory=threading.Event)
+    mirrors: Path = field(default_factory=lambda: platformdirs.user_cache_path("pullwright") / "mirrors")
+    ledger: Ledger | None = None
+    private: tuple[Path, ...] = ()
+    git_token: Callable[[str], str | None] | None = None
+
+    def mirror(self, client: Client, repository: str) -> Mirror:
+        server = client.host.server_url
+        folder = self.mirrors / quote(urlsplit(server).netloc) / f"{repository.lower()}.git"
+        return Mirror(folder, Remote(f"{server}/{repository}.git", client.token))
 
     async def review(
         self, change: Change, config: Config, roles: Roles | Gap, checkout: Checkout | None, earlier: Earlier
     ) -> Review:
         """Cancelling this ends the sandbox's work too."""
         try:
-            async with models_for(roles if change.files else Gap(""), config) as models:
+            async with models_for(roles if change.files else Gap(""), config, self.ledger) as models:
                 return await review_change(
                     change,
                     config,
@@ -60,8 +77,8 @@ class Job:
         commands = [each for each in (tests.setup, tests.command, *config.linters) if each]
         programs = programs_needed((change.base, change.head), commands)
         tools = find_toolchains(programs, environ=self.environ, checkout=checkout.root if checkout else None)
-        host = Host(sandbox, self.environ, self.cancelled)
-        (self.scratch / "lab").mkdir()
+        host = Host(sandbox, self.environ, self.cancelled, private=self.private)
+        (self.scratch / "lab").mkdir(exist_ok=True)
         root = checkout.root if checkout else Path("/project")
         lab = Lab(self.scratch / "lab", host, tools, mount_at=root, reuse_caches=not change.by_stranger)
         if not tests.setup:
@@ -69,7 +86,7 @@ class Job:
             return lab
         self.progress(f"Setting up ({one_line(tests.setup, 60)})")
         run = lab.set_up(change.head if change.head_by_writer else change.base, tests.setup, timeout_s=tests.timeout_s)
-        if run.exit_code != 0:
+        if run:
             said = one_line(" ".join(run.output[-2000:].strip().splitlines()[-3:]), 300)
             raise CannotRun(
                 f"`tests.setup` failed ({run.ending}{said and ': '}{said})",

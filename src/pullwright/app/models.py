@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from pullwright.app.settings import Settings
 from pullwright.domain.config import PROVIDERS, Config, Effort, split_model
 from pullwright.domain.errors import UsageError
-from pullwright.llm.budget import Budget
+from pullwright.llm.budget import Budget, Ledger
 from pullwright.llm.endpoint import preload
 from pullwright.llm.model import Model
 from pullwright.llm.prices import Tariff, per_million
@@ -64,7 +64,9 @@ def choose_models(config: Config, settings: Settings, environ: Mapping[str, str]
 
 
 @asynccontextmanager
-async def models_for(roles: Roles | Gap, config: Config) -> AsyncIterator[OpenModels | Gap]:
+async def models_for(
+    roles: Roles | Gap, config: Config, ledger: Ledger | None = None
+) -> AsyncIterator[OpenModels | Gap]:
     """The provider's SDK takes seconds to import, so that starts now and is waited for at first use."""
     if isinstance(roles, Gap):
         yield roles
@@ -75,7 +77,7 @@ async def models_for(roles: Roles | Gap, config: Config) -> AsyncIterator[OpenMo
 
     async def open_models() -> Models:
         await asyncio.to_thread(loading.join)
-        budget = Budget(usd=config.budget_usd, tokens=config.budget_tokens)
+        budget = Budget(usd=config.budget_usd, tokens=config.budget_tokens, ledger=ledger)
         opened.extend(Model(chain, budget) for chain in (roles.reviewer, roles.judge))
         return Models(opened[0], opened[1], budget)
 

@@ -1,39 +1,38 @@
 """Reviewing a pull request: gather, decide, publish."""
 
-import asyncio
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from urllib.parse import quote, urlsplit
-
-import platformdirs
 
 from pullwright.app import history
 from pullwright.app.jobs import Job
 from pullwright.app.models import choose_models
 from pullwright.app.repo_config import load_config
+from pullwright.app.settings import Settings
 from pullwright.domain.config import CONFIG_NAME
 from pullwright.domain.diff import FileChange
 from pullwright.domain.errors import Forbidden, ForgeError, GitError, LimitError, PullwrightError, UsageError
-from pullwright.domain.pulls import Pull, PullRef
+from pullwright.domain.pulls import FIX_TRAILER, Pull, PullRef
+from pullwright.domain.stopping import run_stoppable
 from pullwright.domain.text import keep_ends
 from pullwright.github.checks import Check
 from pullwright.github.client import Client
 from pullwright.github.hosts import find_host, find_token
 from pullwright.github.pulls import PullApi
+from pullwright.github.threads import ThreadApi
 from pullwright.review.earlier import Earlier
 from pullwright.review.outcome import Gap, Review
 from pullwright.review.posting import verdicts
+from pullwright.review.posting.markers import read_marker
 from pullwright.review.posting.plan import Plan, plan_posts
 from pullwright.review.posting.publish import publish
 from pullwright.review.posting.record import Record, our_reviews, read_record
 from pullwright.workspace.change import Change, compare
 from pullwright.workspace.checkout import Checkout
 from pullwright.workspace.git import Git
-from pullwright.workspace.mirror import Mirror
 from pullwright.workspace.objects import Objects, borrow
 
 _CLOSES = re.compile(r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +#(\d{1,9})\b", re.IGNORECASE)
@@ -65,18 +64,18 @@ class Reviewed:
 
 
 @contextmanager
-def connect(ref: PullRef, environ: Mapping[str, str]) -> Iterator[PullApi]:
+def connect(ref: PullRef, environ: Mapping[str, str]) -> Iterator[ThreadApi]:
     host = find_host(environ)
     token = find_token(environ, host)
     client = Client(host, lambda: token)
     try:
-        yield PullApi(client, ref)
+        yield ThreadApi(client, ref)
     finally:
         client.close()
 
 
-def believed_authors(job: Job, me: str) -> set[str]:
-    return {name.lower() for name in (me, *job.settings.trusted_authors)}
+def believed_authors(settings: Settings, me: str) -> set[str]:
+    return {name.lower() for name in (me, *settings.trusted_authors)}
 
 
 def checkout_of(ref: PullRef, folder: Path) -> Checkout | None:
@@ -94,15 +93,32 @@ def review_pull(job: Job, api: PullApi, pull: Pull, order: Order) -> Reviewed:
         raise UsageError("Posting needs a token.", "Set GITHUB_TOKEN, or run `gh auth login`.")
     check = Check(api, pull.head_sha)
     if not order.post:
-        return _decide(job, api, pull, order, _record(job, api, pull, check.author))
+        return _decide(job, api, pull, order, record_of(job.settings, api, pull, check.author))
     with completed_on_error(check):
-        # Starting a commit status overwrites the last one, which is our record.
-        record = _record(job, api, pull, api.user) if api.user else None
-        check.start()
-        record = record or _record(job, api, pull, check.author)
-        reviewed = _decide(job, api, pull, order, record)
+        record, reviewed = decide_review(job, api, pull, order, check)
         job.progress("Publishing")
         return _publish(job, api, pull, check, record, reviewed)
+
+
+def decide_review(job: Job, api: PullApi, pull: Pull, order: Order, check: Check) -> tuple[Record, Reviewed]:
+    """Starts the check, and writes nothing else."""
+    # Starting a commit status overwrites the last one, which is our record.
+    record = record_of(job.settings, api, pull, api.user) if api.user else None
+    check.start()
+    record = record or record_of(job.settings, api, pull, check.author)
+    return record, _decide(job, api, pull, order, record)
+
+
+def publish_once(settings: Settings, api: PullApi, pull: Pull, plan: Plan, check: Check, me: str) -> str | None:
+    """For a plan of which a crashed run may have carried out any part."""
+    record = record_of(settings, api, pull, me)
+    marker = plan.review and read_marker(plan.review.body)
+    url = next((review.url for review, posted in record.reviews if marker and posted.key == marker.key), None)
+    answered = {finding.id for finding in record.that_are("fixed")}
+    left = tuple(each for each in plan.fixed if each.finding.id not in answered)
+    url = publish(replace(plan, review=None if url else plan.review, fixed=left), api, me=me) or url
+    check.finish(plan.check, url)
+    return url
 
 
 @contextmanager
@@ -115,17 +131,17 @@ def completed_on_error(check: Check) -> Iterator[None]:
         raise
 
 
-def _record(job: Job, api: PullApi, pull: Pull, me: str) -> Record:
+def record_of(settings: Settings, api: PullApi, pull: Pull, me: str) -> Record:
     # GraphQL needs a token.
-    return read_record(api, pull, believed_authors(job, me)) if api.client.token() else Record()
+    return read_record(api, pull, believed_authors(settings, me)) if api.client.token() else Record()
 
 
 def _publish(job: Job, api: PullApi, pull: Pull, check: Check, record: Record, reviewed: Reviewed) -> Reviewed:
     me, plan = check.author, reviewed.plan
     try:
         # Another run may have posted while we worked.
-        if plan.review and len(our_reviews(api, believed_authors(job, me))) > len(record.reviews):
-            plan = reviewed.plan_for(_record(job, api, pull, me))
+        if plan.review and len(our_reviews(api, believed_authors(job.settings, me))) > len(record.reviews):
+            plan = reviewed.plan_for(record_of(job.settings, api, pull, me))
         url = publish(plan, api, me=me)
         check.finish(plan.check, url)
     except ForgeError as error:
@@ -137,7 +153,7 @@ def _publish(job: Job, api: PullApi, pull: Pull, check: Check, record: Record, r
 
 def _decide(job: Job, api: PullApi, pull: Pull, order: Order, record: Record) -> Reviewed:
     job.progress("Fetching the change")
-    git, tip = _repository(api, pull, order)
+    git, tip = _repository(job, api, pull, order)
     with borrow(git, job.scratch / "git") as objects:
         change = _change(api, pull, git, objects, tip, is_offline=order.local_diff and not api.client.token())
         config = load_config(change.trusted, job.settings, order.config_name)
@@ -148,7 +164,7 @@ def _decide(job: Job, api: PullApi, pull: Pull, order: Order, record: Record) ->
             change = replace(change, description=f"{words}\n\n{change.description}")
         has_moved = order.full or record.checkpoint is None or record.checkpoint.commit != pull.head_sha
         earlier = Earlier(record.that_are("open"), record.that_are("dismissed"), to_read, order.checks_only, has_moved)
-        review = asyncio.run(job.review(change, config, roles, order.checkout, earlier))
+        review = run_stoppable(job.review(change, config, roles, order.checkout, earlier))
     plan_for = partial(plan_posts, review, change.files, pull, config=config, checks_only=order.checks_only)
     return Reviewed(review, plan_for(record), plan_for)
 
@@ -157,18 +173,25 @@ def remember(reviewed: Reviewed, order: Order) -> Review:
     return history.keep(reviewed.review, order.checkout.root if order.checkout else Path())
 
 
-def _repository(api: PullApi, pull: Pull, order: Order) -> tuple[Git, str]:
+def _repository(job: Job, api: PullApi, pull: Pull, order: Order) -> tuple[Git, str]:
     if order.local_diff and order.checkout:
         git = order.checkout.git
         for commit in (pull.base_sha, pull.head_sha):
             if git.ask("cat-file", "-t", commit) != "commit":
                 raise GitError(f"The workspace lacks the commit {commit}.", f"Fetch it: git fetch origin {commit}")
         return git, pull.base_sha
-    server, name = api.client.host.server_url, pull.ref.repository
-    folder = (
-        platformdirs.user_cache_path("pullwright") / "mirrors" / quote(urlsplit(server).netloc) / f"{name.lower()}.git"
-    )
-    return Mirror(folder, f"{server}/{name}.git", api.client.token).fetch(pull)
+    return job.mirror(api.client, pull.ref.repository).fetch(pull)
+
+
+def is_a_writers(api: PullApi, pull: Pull) -> bool:
+    """Others may be able to push to a fork that is not the author's own."""
+    is_own = not pull.is_fork or (pull.head_repository or "").lower().startswith(f"{pull.author.lower()}/")
+    return is_own and api.is_writer(pull.author)
+
+
+def holds_our_commits(git: Git, base: str, head: str) -> bool:
+    """What a model has edited never gets the network."""
+    return bool(git.line("rev-list", "-1", f"--grep=^{FIX_TRAILER}", f"{base}..{head}"))
 
 
 def _change(api: PullApi, pull: Pull, git: Git, objects: Objects, tip: str, *, is_offline: bool) -> Change:
@@ -179,9 +202,7 @@ def _change(api: PullApi, pull: Pull, git: Git, objects: Objects, tip: str, *, i
     linked = None if is_offline else _CLOSES.search(pull.body)
     if linked and (issue := api.issue_text(int(linked[1]))):
         description += f"\n\nThe issue that it says it closes: {keep_ends(issue, 2000)}"
-    # Others may be able to push to a fork that is not the author's own.
-    is_own = not pull.is_fork or (pull.head_repository or "").lower().startswith(f"{pull.author.lower()}/")
-    by_writer = is_own and api.is_writer(pull.author)
+    by_writer = is_a_writers(api, pull)
     before, after = objects.tree(base), objects.tree(pull.head_sha)
     return Change(
         before,
@@ -192,7 +213,7 @@ def _change(api: PullApi, pull: Pull, git: Git, objects: Objects, tip: str, *, i
         str(pull.ref),
         description,
         by_stranger=not by_writer,
-        head_by_writer=by_writer,
+        head_by_writer=by_writer and not holds_our_commits(git, base, pull.head_sha),
         # The merge base would let an author pick any config that the repository ever had.
         rules=objects.tree(tip),
     )

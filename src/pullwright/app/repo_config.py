@@ -19,7 +19,8 @@ def load_config(tree: Tree | None, settings: Settings, name: str = CONFIG_NAME) 
     judge = settings.judge_model or settings.model or config.models.judge
     budgets = settings.model_dump(include={"budget_usd", "budget_tokens"}, exclude_none=True)
     models = config.models.model_copy(update={"reviewer": reviewer, "judge": judge})
-    return config.model_copy(update={"models": models, **budgets})
+    effort = config.effort.model_copy(update={"reviewer": settings.effort or config.effort.reviewer})
+    return config.model_copy(update={"models": models, "effort": effort, **budgets})
 
 
 def _committed(tree: Tree, name: str) -> bytes:

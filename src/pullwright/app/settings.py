@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, ValidationError
 
 from pullwright.app.files import read_at_most
 from pullwright.domain import yamlfile
-from pullwright.domain.config import ModelName
+from pullwright.domain.config import Effort, ModelName
 from pullwright.domain.errors import UsageError
 from pullwright.domain.limits import MAX_CONFIG_BYTES
 from pullwright.domain.yamlfile import Section
@@ -52,6 +52,9 @@ class Settings(Section):
     no_model: bool = False
     budget_usd: float | None = Field(None, ge=0)
     budget_tokens: int | None = Field(None, ge=0)
+    turn_budget_usd: float = Field(2, ge=0)
+    approve_fixes: bool = True
+    effort: Effort | None = None
     config: Path | None = None
     sandbox: SandboxMode = "auto"
     anthropic_base_url: Url | None = None
@@ -86,5 +89,5 @@ def load_settings(environ: Mapping[str, str], **flags: Any) -> Settings:
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
-        source = _URL_VARIABLES.get(name) or f"--{name.removesuffix('_usd').replace('_', '-')}"
+        source = _URL_VARIABLES.get(name) or f"--{name.removesuffix('_usd').removeprefix('turn_').replace('_', '-')}"
         raise UsageError(f"{source}: {yamlfile.expectation(problem)}.") from None

@@ -32,7 +32,7 @@ def review(folder: Path, target: str | None, patch: Path | None, *, post: bool, 
         return _review_pull(folder, target, post=post, full=full, **flags)
     if post or full:
         raise UsageError("--post and --full are for pull requests.", "Give its URL, or owner/repo#N.")
-    with _job(**flags) as job:
+    with job_for(**flags) as job:
         result = review_local(job, folder, target=target, patch=patch)
     return _show(result, job)
 
@@ -42,7 +42,7 @@ def _review_pull(folder: Path, target: str, *, post: bool, full: bool, **flags: 
 
     ref = parse_pull(target, find_host(os.environ).server_url)
     order = pulls.Order(post, full, checkout=pulls.checkout_of(ref, folder))
-    with _job(**flags) as job, pulls.connect(ref, os.environ) as api:
+    with job_for(**flags) as job, pulls.connect(ref, os.environ) as api:
         reviewed = pulls.review_pull(job, api, api.pull(), order)
     code = _show(pulls.remember(reviewed, order), job)
     if failure := reviewed.failure:
@@ -69,7 +69,7 @@ def _show(result: Review, job: Job) -> int:
 def replay(folder: Path, finding_id: str, **flags: Any) -> int:
     from pullwright.app.replay import replay_local
 
-    with _job(format="text", **flags) as job:
+    with job_for(format="text", **flags) as job:
         title, replayed = replay_local(job, folder, finding_id)
     terminal.show(text.replay(title, replayed))
     return _REPLAY_CODES[replayed.result]
@@ -83,9 +83,9 @@ def doctor(folder: Path, **flags: Any) -> int:
     return 1 if "problem" in states else 0
 
 
-def init(folder: Path, action: str, **flags: Any) -> int:
-    with _job(format="text", **flags) as job:
-        lines = initialise(job, folder, action)
+def init(folder: Path, action: str, *, fix: bool, **flags: Any) -> int:
+    with job_for(format="text", **flags) as job:
+        lines = initialise(job, folder, action, fix=fix)
     terminal.write("".join(f"{printable(line)}\n" for line in lines))
     return 0
 
@@ -96,7 +96,7 @@ def schema() -> int:
 
 
 @contextmanager
-def _job(**flags: Any) -> Iterator[Job]:
+def job_for(**flags: Any) -> Iterator[Job]:
     settings = load_settings(os.environ, **flags)
     with (
         terminal.signals_as_interrupts(),

@@ -4,7 +4,10 @@ from importlib.util import find_spec
 
 from pullwright.domain.errors import UsageError
 
-_MODULES = {"channel": ("alembic", "mcp", "sqlalchemy", "websockets")}
+_MODULES = {
+    "channel": ("alembic", "mcp", "sqlalchemy", "websockets"),
+    "server": ("alembic", "cryptography", "dbos", "fastapi", "jwt", "prometheus_client", "sqlalchemy", "uvicorn"),
+}
 
 
 def need(extra: str) -> None:

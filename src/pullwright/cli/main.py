@@ -93,6 +93,80 @@ def replay(
     return commands.replay(folder, id, config=config, sandbox=sandbox)
 
 
+TurnBudget = Annotated[float | None, Parameter(help="The hard cap in US dollars. Default: 2.")]
+
+
+@app.command
+def ask(
+    words: Annotated[list[str], Parameter(help="A pull request or an issue, if it is about one; then the question.")],
+    /,
+    *,
+    folder: Folder = Path(),
+    model: ModelFlag = None,
+    budget: TurnBudget = None,
+    config: ConfigFlag = None,
+    sandbox: SandboxFlag = None,
+) -> int:
+    """Ask about a pull request, an issue or the working tree. Nothing is posted or changed."""
+    from pullwright.cli import turns
+
+    return turns.ask(folder, words, model=model, turn_budget_usd=budget, config=config, sandbox=sandbox)
+
+
+@app.command
+def fix(
+    issue: Annotated[str, Parameter(help="An issue's or a pull request's URL, or owner/repo#N.")],
+    /,
+    *,
+    folder: Folder = Path(),
+    post: Annotated[bool, Parameter(help="Deliver the fix and reply on GitHub.")] = False,
+    approve: Annotated[str | None, Parameter(help="Push the fix with this id, which was shown there earlier.")] = None,
+    model: ModelFlag = None,
+    budget: TurnBudget = None,
+    config: ConfigFlag = None,
+    sandbox: SandboxFlag = None,
+) -> int:
+    """Make a tested fix for an issue, and print its patch.
+
+    Exit code: 0 there is a fix, 1 there is none, 2 an error.
+    """
+    from pullwright.cli import turns
+
+    flags = {"model": model, "turn_budget_usd": budget, "config": config, "sandbox": sandbox}
+    return turns.fix(folder, issue, post=post, approve=approve, **flags)
+
+
+ServerConfig = Annotated[Path | None, Parameter(help="The accounts, as YAML. Default: PULLWRIGHT_HOME/config.yml.")]
+
+
+@app.command
+def serve(
+    *,
+    host: Annotated[str, Parameter(help="The address to listen on. Default: 127.0.0.1.")] = "127.0.0.1",
+    port: Annotated[int, Parameter(help="Default: 8710.")] = 8710,
+    config: ServerConfig = None,
+    sandbox: SandboxFlag = None,
+) -> int:
+    """Review, answer and fix on GitHub, as an App or as a user."""
+    from pullwright.cli.extras import need
+
+    need("server")
+    from pullwright.server.run import serve
+
+    return serve(os.environ, config, sandbox, (host, port))
+
+
+@app.command
+def worker(*, config: ServerConfig = None, sandbox: SandboxFlag = None) -> int:
+    """Share a server's jobs, through its Postgres database."""
+    from pullwright.cli.extras import need
+
+    need("server")
+    from pullwright.server.run import serve
+
+    return serve(os.environ, config, sandbox, None)
+
+
 @app.command
 def doctor(
     *, folder: Folder = Path(), model: ModelFlag = None, config: ConfigFlag = None, sandbox: SandboxFlag = None
@@ -111,12 +185,13 @@ def init(
     *,
     folder: Folder = Path(),
     action: Annotated[str, Parameter(help="Where the workflow gets the Action: OWNER/REPO@REF.")] = DEFAULT_ACTION,
+    fix: Annotated[bool, Parameter(help="Write the wider workflow, which also answers and fixes.")] = False,
     sandbox: SandboxFlag = None,
 ) -> int:
     """Write a GitHub workflow, and a config whose test commands have been tried."""
     from pullwright.cli import commands
 
-    return commands.init(folder, action, sandbox=sandbox)
+    return commands.init(folder, action, fix=fix, sandbox=sandbox)
 
 
 action_app = App(name="action", help="The steps of the GitHub Action.")
@@ -198,7 +273,7 @@ def watch(
 ) -> int:
     """Print what happens on pull requests, as it happens.
 
-    Exit code: 0 passed or merged, 1 failed or closed, 2 an error, 3 there are no checks.
+    Exit code: 0 passed or merged, 1 failed or closed, 2 an error, 3 there is no verdict.
     """
     import asyncio
 

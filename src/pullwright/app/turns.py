@@ -1,0 +1,291 @@
+"""A turn on an issue, a pull request or a checkout: gather, decide, publish."""
+
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pullwright.app.jobs import Job
+from pullwright.app.models import choose_models, models_for
+from pullwright.app.pulls import holds_our_commits, is_a_writers
+from pullwright.app.repo_config import load_config
+from pullwright.domain.config import CONFIG_NAME, Config
+from pullwright.domain.errors import Forbidden, ForgeError, GitError, UsageError
+from pullwright.domain.pulls import Pull
+from pullwright.domain.stopping import run_stoppable
+from pullwright.domain.text import decode
+from pullwright.domain.turns import Ask, Entry, Reaction
+from pullwright.github.checks import WORKFLOW_BOT
+from pullwright.github.threads import ThreadApi
+from pullwright.llm.prices import NOTIONAL_USD
+from pullwright.review.evidence import find_runner
+from pullwright.review.outcome import Gap
+from pullwright.review.posting.markers import read_marker
+from pullwright.threads import wording
+from pullwright.threads.delivery import Courier, Delivery, branch_prefix
+from pullwright.threads.fixes import Fix
+from pullwright.threads.transcript import Transcript, Unstored, has_strangers_text, said_before
+from pullwright.threads.turn import Briefing, Reply, take_turn
+from pullwright.threads.workbench import Workbench, once
+from pullwright.workspace.change import Change, compare
+from pullwright.workspace.checkout import Checkout
+from pullwright.workspace.lab import CannotRun
+from pullwright.workspace.mirror import Remote
+from pullwright.workspace.objects import Objects, borrow
+from pullwright.workspace.suite import Suite
+
+
+@dataclass(frozen=True)
+class Terms:
+    """`summons` is how people call us here, and `follow_up` how they go on with a turn.
+
+    `checkout` lends its installed dependencies.
+    """
+
+    summons: str
+    follow_up: str
+    may_fix: bool = True
+    bots: Collection[str] = ()
+    config_name: str = CONFIG_NAME
+    checkout: Checkout | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a turn decided. The server stores it as JSON between steps. `words` are the model's, `markdown` inert."""
+
+    words: str
+    markdown: str
+    status: str = wording.ANSWERED
+    fix: Fix | None = None
+    needs_approval: bool = False
+    withdraws: bool = False
+    cost_usd: float | None = None
+
+
+def plain_answer(markdown: str, status: str = wording.ANSWERED) -> Answer:
+    """In our code's own words."""
+    return Answer(markdown, markdown, status)
+
+
+def decide_turn(job: Job, api: ThreadApi, subject: Pull, ask: Ask, terms: Terms, transcript: Transcript) -> Answer:
+    """Writes nothing to GitHub."""
+    job.progress("Reading the conversation")
+    talk = api.talk(subject)
+    for entry in said_before(ask, subject, talk, me=api.me, bots=terms.bots, is_writer=api.is_writer):
+        transcript.add(entry)
+    asking = next((each for each in talk if each.key == ask.source), None)
+    place = f"(On {asking.facts['path']}:{asking.facts.get('line', 1)})\n" if asking and "path" in asking.facts else ""
+    request = Entry(ask.source or ask.key, "message", place + ask.text, ask.author, ask.is_writer, time=ask.time)
+    transcript.add(request)
+    is_foreign = _is_foreign(api, subject)
+
+    job.progress("Fetching the code")
+    mirror = job.mirror(api.client, subject.ref.repository)
+    tip = mirror.tip(api.default_branch) if subject.is_issue else mirror.fetch(subject)[1]
+    if tip is None:
+        raise GitError("The repository has no commits.")
+    start, continues = _starting_point(
+        job, api, subject, tip, may_fix=ask.is_writer and terms.may_fix and not is_foreign
+    )
+    with borrow(mirror.git, job.scratch / "git") as objects:
+        base = mirror.git.ask("merge-base", tip, start) or tip
+        by_writer = (
+            not subject.is_issue and is_a_writers(api, subject) and not holds_our_commits(mirror.git, base, start)
+        )
+        change = _change(objects, base, start, tip, by_stranger=is_foreign or not ask.is_writer, by_writer=by_writer)
+        bench = _workbench(job, change, start, terms)
+        bench.may_deliver = ask.is_writer and terms.may_fix
+        is_our_finding = asking is not None and asking.facts.get("marked_by", "").lower() == api.me.lower() != ""
+        bench.may_withdraw = ask.is_writer and is_our_finding
+        bench.needs_approval = job.settings.approve_fixes and (is_foreign or has_strangers_text(transcript.entries()))
+        briefing = _briefing(_place(subject, start, continues), request, change, bench, is_writer=ask.is_writer)
+        reply, cost_usd = _think(job, change, bench, briefing, transcript, terms)
+        blobs = f"{api.client.host.server_url}/{subject.ref.repository}/blob/{start}"
+        markdown = wording.prose(reply.text, blobs, bench.start.entries)
+    is_waiting = reply.needs_decision and not bench.fix
+    if is_waiting:
+        markdown += f"\n\nTo go on, start your answer with `{terms.follow_up}`."
+    status = wording.WAITING if is_waiting else "finding withdrawn" if bench.withdraws else wording.ANSWERED
+    return Answer(reply.text, markdown, status, bench.fix, bench.needs_approval, bench.withdraws, cost_usd)
+
+
+def ask_checkout(job: Job, folder: Path, question: str) -> Answer:
+    """About the working tree, which is not changed."""
+    checkout, transcript = Checkout.find(folder), Unstored()
+    transcript.add(request := Entry("question", "message", question, "The user"))
+    terms = Terms("", "", may_fix=False, checkout=checkout)
+    with checkout.objects(job.scratch / "git") as objects:
+        change = checkout.uncommitted(objects)
+        bench = _workbench(job, change, change.base_commit or "", terms)
+        place = "In the user's working tree. Your reply is printed in their terminal."
+        briefing = _briefing(place, request, change, bench, is_writer=True)
+        reply, cost_usd = _think(job, change, bench, briefing, transcript, terms)
+    return Answer(reply.text, "", wording.WAITING if reply.needs_decision else wording.ANSWERED, cost_usd=cost_usd)
+
+
+def decide_approval(api: ThreadApi, subject: Pull, id: str) -> Answer:
+    """A fix that waits is kept in the comment that showed it. Its id is its hash, so an edit cannot change it."""
+    for item in reversed(api.talk(subject)):
+        marker = read_marker(item.body) if item.actor.lower() == api.me.lower() else None
+        with suppress(ValueError, TypeError, AttributeError):
+            if marker and marker.proposal and (fix := Fix.unpacked(marker.proposal)).id == id.lower():
+                return Answer("", "", fix=fix)
+    raise UsageError(
+        "I have shown no fix with that id here.", "Copy the whole id from the comment that shows the patch."
+    )
+
+
+def deliver(job: Job, api: ThreadApi, answer: Answer) -> Delivery | None:
+    """Safe to run again."""
+    if answer.fix is None:
+        return None
+    if answer.needs_approval and not answer.fix.is_guarded:
+        return Delivery("proposed")
+    subject, server = api.subject(), api.client.host.server_url
+
+    def remote_of(repository: str) -> Remote:
+        token = job.git_token(repository) if job.git_token else None
+        return Remote(f"{server}/{repository}.git", lambda: token or api.client.token())
+
+    job.progress("Delivering the fix")
+    email = f"{api.me}@users.noreply.{urlsplit(server).hostname}"
+    mirror = job.mirror(api.client, subject.ref.repository)
+    return Courier(api, mirror, remote_of, subject, _is_foreign(api, subject), email).deliver(answer.fix)
+
+
+def reply_body(api: ThreadApi, ask: Ask, answer: Answer, delivery: Delivery | None, summons: str) -> str:
+    if answer.fix is None or delivery is None:
+        return wording.comment(ask, [answer.markdown], answer.status, withdraws=answer.withdraws)
+    blocks = wording.delivered(answer.fix, delivery, summons=summons, starts_no_ci=api.me == WORKFLOW_BOT)
+    proposal = answer.fix.packed() if delivery.how == "proposed" else ""
+    status = wording.status(delivery)
+    return wording.comment(ask, [answer.markdown, *blocks], status, withdraws=answer.withdraws, proposal=proposal)
+
+
+def fix_request(words: str) -> str:
+    return f"Make a fix for this. {words}".strip()
+
+
+def run_alone(
+    job: Job, api: ThreadApi, ask: Ask, terms: Terms, *, post: bool, approves: str | None = None
+) -> tuple[Answer, Delivery | None, str]:
+    """A whole turn with no server. With `post`, also its delivery and the reply's URL."""
+    if post and not api.client.token():
+        raise UsageError("Posting needs a token.", "Set GITHUB_TOKEN, or run `gh auth login`.")
+    subject, is_summoned = api.subject(), post and ask.comment is not None
+    try:
+        if is_summoned:
+            react(api, ask, "eyes")
+        answer = (
+            decide_approval(api, subject, approves)
+            if approves
+            else decide_turn(job, api, subject, ask, terms, Unstored())
+        )
+        if not post:
+            return answer, None, ""
+        delivery = deliver(job, api, answer)
+        url = api.answer(ask, reply_body(api, ask, answer, delivery, terms.summons))
+    except Exception as error:
+        if is_summoned:
+            with suppress(ForgeError):
+                api.answer(ask, wording.comment(ask, [wording.failure(error)], wording.FAILED))
+            react(api, ask, "confused")
+        raise
+    if is_summoned:
+        react(api, ask, "rocket")
+    return answer, delivery, url
+
+
+def react(api: ThreadApi, ask: Ask, reaction: Reaction) -> None:
+    """As far as it can be done."""
+    with suppress(ForgeError):
+        api.react(ask, reaction)
+
+
+def resolve_withdrawn(api: ThreadApi, ask: Ask) -> None:
+    with suppress(Forbidden):
+        for thread in api.timeline().threads:
+            if thread.first_comment == ask.thread and thread.resolved_by is None:
+                api.resolve(thread.node_id)
+
+
+def _is_foreign(api: ThreadApi, subject: Pull) -> bool:
+    return not subject.is_issue and subject.is_fork and not is_a_writers(api, subject)
+
+
+def _starting_point(job: Job, api: ThreadApi, subject: Pull, tip: str, *, may_fix: bool) -> tuple[str, bool]:
+    """The thread's own commit; or the head of our open pull request for it, which a follow-up builds on."""
+    start, mirror = subject.head_sha or tip, job.mirror(api.client, subject.ref.repository)
+    own = api.own_pull(branch_prefix(subject)) if may_fix and api.me else None
+    ours = mirror.tip(own.branch) if own else None
+    if ours and (subject.is_issue or mirror.git.ask("merge-base", start, ours) == start):
+        return ours, True
+    return start, False
+
+
+def _change(objects: Objects, base: str, start: str, tip: str, *, by_stranger: bool, by_writer: bool) -> Change:
+    before, now = objects.tree(base), objects.tree(start)
+    files = compare(before, now) if base != start else ()
+    return Change(before, now, base, start, files, "", "", by_stranger, by_writer, objects.tree(tip))
+
+
+def _place(subject: Pull, start: str, continues: bool) -> str:
+    kind = "issue" if subject.is_issue else "pull request"
+    commit = "the default branch's tip" if subject.is_issue else "its head"
+    commit = "the head of the pull request that you opened for it, where a new fix is added" if continues else commit
+    state = "open" if subject.is_open else "closed"
+    return f"In the {state} {kind} {subject.ref}. Your copy is at {start[:10]}, {commit}."
+
+
+def _briefing(place: str, request: Entry, change: Change, bench: Workbench, *, is_writer: bool) -> Briefing:
+    git, trees = change.head.objects.git, (change.base.id, change.head.id)
+    diff = decode(git.run("diff-tree", "-r", "-M", "--stat", "--patch", *trees)) if change.files else ""
+    why = "it was asked as a question" if is_writer else "only a writer's request can lead to one"
+    return Briefing(place, request.key, diff, [file.path for file in change.files], "" if bench.may_deliver else why)
+
+
+def _workbench(job: Job, change: Change, commit: str, terms: Terms) -> Workbench:
+    config = load_config(change.trusted, job.settings, terms.config_name)
+    lab = once(lambda: job.open_lab(change, config, terms.checkout))
+
+    def suite() -> Suite:
+        if not config.tests.enabled:
+            raise CannotRun("`tests.enabled` is false")
+        # The agent may have written the project's first test.
+        runner = find_runner(replace(change, head=bench.tree), config.tests, lab())
+        if runner is None:
+            raise CannotRun("no tests were found")
+        return Suite(lab(), runner, config.tests.timeout_s)
+
+    bench = Workbench(
+        change.head, commit, change.trusted, terms.config_name, lab, suite, config.tests.timeout_s, int(time.time())
+    )
+    return bench
+
+
+def _think(
+    job: Job, change: Change, bench: Workbench, briefing: Briefing, transcript: Transcript, terms: Terms
+) -> tuple[Reply, float | None]:
+    """With what it cost, if that is known."""
+    usd = job.settings.turn_budget_usd
+    budgets = {"budget_usd": usd, "budget_tokens": int(usd / NOTIONAL_USD)}
+    config: Config = load_config(change.trusted, job.settings, terms.config_name).model_copy(update=budgets)
+    roles = choose_models(config, job.settings, job.environ)
+    if isinstance(roles, Gap):
+        raise UsageError("No model is set up.", roles.remedy)
+
+    async def think() -> tuple[Reply, float | None]:
+        try:
+            async with models_for(replace(roles, judge=roles.reviewer), config, job.ledger) as open_models:
+                assert not isinstance(open_models, Gap)
+                models = await open_models()
+                reply = await take_turn(models.reviewer, bench, briefing, transcript, job.progress)
+                costs = [each.usd for each in models.budget.charges]
+                return reply, None if None in costs else sum(filter(None, costs))
+        finally:
+            job.cancelled.set()
+
+    return run_stoppable(think())

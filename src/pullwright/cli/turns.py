@@ -1,0 +1,71 @@
+"""`ask` and `fix`: a turn with no server."""
+
+import os
+import secrets
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pullwright.app import pulls, turns
+from pullwright.app.jobs import Job
+from pullwright.cli import terminal
+from pullwright.cli.commands import job_for
+from pullwright.domain.errors import UsageError
+from pullwright.domain.pulls import names_a_pull, parse_pull
+from pullwright.domain.text import encode, printable
+from pullwright.domain.turns import Ask
+from pullwright.github.hosts import find_host
+from pullwright.threads import wording
+from pullwright.threads.delivery import Delivery
+
+
+def ask(folder: Path, words: Sequence[str], **flags: Any) -> int:
+    target = words[0] if names_a_pull(words[0]) and " " not in words[0] else None
+    question = " ".join(words[1:] if target else words).strip()
+    if not question:
+        raise UsageError("There is no question.", 'Write: pullwright ask [PR or ISSUE] "QUESTION"')
+    with job_for(format="text", **flags) as job:
+        if target:
+            answer = _turn(job, folder, target, question, may_fix=False)[0]
+        else:
+            answer = turns.ask_checkout(job, folder, question)
+    terminal.write(f"{printable(answer.words)}\n")
+    _tell_cost(answer)
+    return 0
+
+
+def fix(folder: Path, issue: str, *, post: bool, approve: str | None, **flags: Any) -> int:
+    with job_for(format="text", **flags) as job:
+        request = turns.fix_request("")
+        answer, delivery, url = _turn(
+            job, folder, issue, request, may_fix=True, post=post or bool(approve), approves=approve
+        )
+    print(printable(answer.words), file=sys.stderr)
+    if answer.fix:
+        print(f"\n{printable(wording.evidence(answer.fix))}", file=sys.stderr)
+    if answer.fix and not url:
+        # Exact for `git apply`, which a terminal is not.
+        sys.stdout.buffer.write(encode(printable(answer.fix.patch) if sys.stdout.isatty() else answer.fix.patch))
+    if url:
+        terminal.write(f"{wording.status(delivery).capitalize() if delivery else 'No fix was made'}: {url}\n")
+    if answer.fix and delivery and delivery.how == "proposed":
+        terminal.tell(f"To push it: pullwright fix {issue} --approve {answer.fix.id}")
+    _tell_cost(answer)
+    return 0 if answer.fix else 1
+
+
+def _turn(
+    job: Job, folder: Path, target: str, text: str, *, may_fix: bool, post: bool = False, approves: str | None = None
+) -> tuple[turns.Answer, Delivery | None, str]:
+    ref = parse_pull(target, find_host(os.environ).server_url)
+    terms = turns.Terms("/pullwright", "/pullwright fix", may_fix, checkout=pulls.checkout_of(ref, folder))
+    with pulls.connect(ref, os.environ) as api:
+        # Whoever runs the command is the operator.
+        request = Ask(f"cli:{secrets.token_hex(8)}", "The operator", True, text)
+        return turns.run_alone(job, api, request, terms, post=post, approves=approves)
+
+
+def _tell_cost(answer: turns.Answer) -> None:
+    if answer.cost_usd is not None:
+        terminal.tell(f"Cost: ${answer.cost_usd:.2f}")

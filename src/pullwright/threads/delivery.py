@@ -1,0 +1,132 @@
+"""Where a fix goes. Every write is looked for first, so a delivery can be run again after a crash."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from pullwright.domain.errors import Forbidden, GitError, Rejected
+from pullwright.domain.pulls import FIX_TRAILER, Pull
+from pullwright.domain.text import one_line
+from pullwright.domain.turns import OwnPull
+from pullwright.threads import wording
+from pullwright.threads.fixes import Fix
+from pullwright.workspace.mirror import Mirror, Remote
+
+BRANCHES = "pullwright/fix/"
+
+
+class Forge(Protocol):
+    @property
+    def me(self) -> str: ...
+    @property
+    def default_branch(self) -> str: ...
+    def own_pull(self, branch_prefix: str) -> OwnPull | None: ...
+    def open_pull(self, branch: str, title: str, body: str, *, draft: bool) -> OwnPull: ...
+    def edit_pull(self, number: int, body: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """`why` tells why it is only `shown`, only on a `branch`, or not on the pull request's own head."""
+
+    how: Literal["pushed", "opened", "updated", "branch", "shown", "proposed"]
+    commit: str = ""
+    branch: str = ""
+    url: str = ""
+    why: str = ""
+
+
+def branch_prefix(subject: Pull) -> str:
+    return f"{BRANCHES}{subject.ref.number}-"
+
+
+@dataclass(frozen=True)
+class Courier:
+    """A subject that `is_foreign` has commits that are not in the base repository, and are not a writer's."""
+
+    forge: Forge
+    mirror: Mirror
+    remote_of: Callable[[str], Remote]
+    subject: Pull
+    is_foreign: bool
+    email: str
+
+    def deliver(self, fix: Fix) -> Delivery:
+        if fix.is_guarded:
+            return Delivery("shown", why="it changes workflows or Pullwright's config, which I never push")
+        self.mirror.bring(fix.base)
+        why = ""
+        if not self.subject.is_issue:
+            if isinstance(outcome := self._to_head(fix), Delivery):
+                return outcome
+            why = outcome
+            if self.is_foreign:
+                return Delivery("shown", why=f"{why}, and I do not carry a fork's commits into this repository")
+        return self._to_own_branch(fix, why)
+
+    def _to_head(self, fix: Fix) -> Delivery | str:
+        """Or why not."""
+        pull, branch = self.subject, self.subject.head_branch
+        if not pull.is_open or not pull.head_repository:
+            return "the pull request's fork is gone" if pull.is_open else "the pull request is closed"
+        if branch in (pull.head_default_branch, self.forge.default_branch):
+            return "the pull request's head is a default branch"
+        remote = self.remote_of(pull.head_repository)
+        try:
+            tip = self.mirror.tip(branch, remote)
+            if not (commit := self._find(fix, tip)):
+                if tip != fix.base:
+                    return "the pull request's head has moved"
+                commit = self._push(fix, tip, branch, remote)
+        except GitError as error:
+            return f"the push to its branch was refused ({one_line(error.cause)})"
+        return Delivery("pushed", commit, branch, pull.url)
+
+    def _to_own_branch(self, fix: Fix, why: str) -> Delivery:
+        own = self.forge.own_pull(branch_prefix(self.subject))
+        branch, tip = (own.branch, self.mirror.tip(own.branch)) if own else self._free_branch(fix)
+        if branch == self.forge.default_branch:
+            return Delivery("shown", why="its branch has become the default branch")
+        if not (commit := self._find(fix, tip)):
+            try:
+                commit = self._push(fix, tip or fix.base, branch, None)
+            except GitError as error:
+                return Delivery("shown", why=f"it could not be pushed to {branch} ({one_line(error.cause)})")
+            if tip and tip != fix.base:
+                why = "that branch has moved, so the tests ran on an earlier commit of it"
+        section = wording.pull_body(fix, self.subject)
+        if own:
+            if wording.heading(fix) not in own.body:
+                self.forge.edit_pull(own.number, wording.updated_pull_body(own.body, fix))
+            return Delivery("opened" if own.body.startswith(section[:200]) else "updated", commit, branch, own.url, why)
+        try:
+            opened = self.forge.open_pull(branch, wording.title(fix), section, draft=bool(fix.untested))
+        except (Forbidden, Rejected) as error:
+            return Delivery("branch", commit, branch, why=one_line(error.cause, 400))
+        return Delivery("opened", commit, branch, opened.url, why)
+
+    def _free_branch(self, fix: Fix) -> tuple[str, str | None]:
+        """One that does not exist, or that holds this fix already. That of a closed pull request is left alone."""
+        slug = "-".join(re.findall(r"[a-z0-9]+", fix.title.lower()))[:40].strip("-") or "fix"
+        name = f"{branch_prefix(self.subject)}{slug}"
+        tip = self.mirror.tip(name)
+        if tip is None or self._find(fix, tip):
+            return name, tip
+        return f"{name}-{fix.id}", self.mirror.tip(f"{name}-{fix.id}")
+
+    def _find(self, fix: Fix, tip: str | None) -> str:
+        """The commit that holds the fix, or nothing."""
+        grep = f"--grep=^{FIX_TRAILER} {fix.id}$"
+        return self.mirror.git.line("rev-list", "-1", grep, f"{fix.base}..{tip}") if tip else ""
+
+    def _push(self, fix: Fix, parent: str, branch: str, remote: Remote | None) -> str:
+        message = f"{wording.title(fix)}\n\n{FIX_TRAILER} {fix.id}\n"
+        commit = self.mirror.commit(parent, fix.patch, message, author=self.forge.me, email=self.email, time=fix.time)
+        try:
+            self.mirror.push(commit, branch, remote)
+        except GitError:
+            # Only its answer may have been lost.
+            if not self._find(fix, self.mirror.tip(branch, remote)):
+                raise
+        return commit

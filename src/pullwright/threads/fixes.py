@@ -1,0 +1,122 @@
+"""A model's edits as a fix: what is refused outright, and what the tests say of the rest."""
+
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, cast
+
+from pullwright.domain.diff import FileChange
+from pullwright.domain.errors import PullwrightError
+from pullwright.domain.findings import SUITE
+from pullwright.domain.paths import is_test
+from pullwright.domain.secrets import REDACTED, find_secrets
+from pullwright.domain.text import decode, has_hidden_characters, one_line
+from pullwright.review.regressions import sort_failures
+from pullwright.workspace.change import Change, compare
+from pullwright.workspace.objects import Tree
+from pullwright.workspace.snapshot import Version
+from pullwright.workspace.suite import Suite
+
+LONGEST_SHOWN_PATCH = 24_000
+_LONGEST_PATCH = 500_000
+_CI = re.compile(r"\.github/(?:workflows|actions)/", re.IGNORECASE)
+_MOST_NAMED = 20
+
+
+class Refused(PullwrightError):
+    """The fix goes back to the agent."""
+
+
+@dataclass(frozen=True)
+class Fix:
+    """Kept in posted comments as JSON, so a new field needs a default.
+
+    `patch` applies to the commit `base`. `untested` is why no test ran, if none did. One that `is_guarded` changes
+    what CI or Pullwright runs.
+    """
+
+    title: str
+    body: str
+    base: str
+    patch: str
+    time: int
+    is_guarded: bool = False
+    untested: str = ""
+    tests_ran: int = 0
+    mended: tuple[str, ...] = ()
+    still_failing: tuple[str, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(json.dumps([self.base, self.patch, self.title]).encode()).hexdigest()[:12]
+
+    def packed(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def unpacked(cls, text: str) -> "Fix":
+        fields = {name: value for name, value in json.loads(text).items() if name in cls.__dataclass_fields__}
+        return cls(
+            **{name: cast(Any, tuple(each) if isinstance(each, list) else each) for name, each in fields.items()}
+        )
+
+
+def checked_change(old: Tree, new: Tree, base: str) -> tuple[Change, str]:
+    """With its patch. Raises Refused."""
+    files = compare(old, new)
+    if not files:
+        raise Refused("Nothing has changed. Edit files first, with edit_file or write_file.")
+    for file in files:
+        before, after = old.text(file.old_path), new.text(file.path)
+        if any(after[each.start : each.end] not in before for each in find_secrets(after)):
+            raise Refused(f"{file.path} would hold something shaped like a secret. Take it out.")
+        if after.count(REDACTED) > before.count(REDACTED):
+            raise Refused(f"{file.path} would hold {REDACTED}, which only stands for text that you cannot see.")
+        if file.content != "text" and file.new:
+            raise Refused(f"{file.path} is not text, or is too large.")
+        if has_hidden_characters(file.path) or any(has_hidden_characters(row.text) for row in file.rows("+")):
+            raise Refused(f"{file.path} would gain control characters that a reader cannot see. Write them as escapes.")
+    patch = decode(old.objects.git.run("diff-tree", "-r", "--patch", "--binary", "--no-renames", old.id, new.id))
+    if len(patch) > _LONGEST_PATCH:
+        raise Refused(f"The patch has more than {_LONGEST_PATCH:,} characters. Make a smaller one.")
+    return Change(old, new, base, None, files, "the fix"), patch
+
+
+def is_guarded(files: Sequence[FileChange], rules: Tree, config_name: str) -> bool:
+    config = {name.lower() for name in (config_name, rules.follow(config_name)) if name}
+    return any(_CI.match(path) or path.lower() in config for file in files for path in (file.path, file.old_path))
+
+
+@dataclass(frozen=True)
+class Trial:
+    untested: str = ""
+    ran: int = 0
+    mended: tuple[str, ...] = ()
+    still_failing: tuple[str, ...] = ()
+
+
+def try_out(change: Change, suite: Suite) -> Trial:
+    """Run the tests on the fix, and the fix's tests on the old code. Raises Refused if it breaks any."""
+    new = Version(change.head)
+    edited = {file.path: new.file(file.path) for file in change.files if is_test(file.path)}
+    first = [path for path, file in edited.items() if file]
+    after = suite.run_all(new, first=first)
+    failures = sort_failures(change, suite, after)
+    if broken := [(test, each.on_head) for each in failures.new for test in each.tests]:
+        shown = [f"FAILED {test}\n{results.message(test, 1200)}" for test, results in broken[:5]]
+        raise Refused("\n".join([f"{len(broken)} failed with the fix and not before it. Mend that.", *shown]))
+    if failures.lacking_dependencies:
+        return Trial("it needs dependencies that are not installed")
+    if after.run.stopped:
+        return Trial(f"the tests did not finish ({after.run.ending})")
+    if SUITE in after.failures or (after.failures and not after.ran):
+        return Trial("the tests do not run here, with or without it")
+    before = suite.run_all(Version(change.base).edited(edited), first=first)
+    mended = [test for test in before.failures if after.outcome(test) == "passed" and test not in failures.flaky]
+    return Trial("", after.ran, _names(mended), _names(failures.old))
+
+
+def _names(tests: Sequence[object]) -> tuple[str, ...]:
+    return tuple(one_line(str(each)) for each in tests[:_MOST_NAMED])

@@ -1,0 +1,66 @@
+"""Whether a text summons us, and for what."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from markdown_it import MarkdownIt
+
+Verb = Literal["turn", "review", "stop", "help", "approve", "override"]
+
+_MARKDOWN = MarkdownIt("commonmark")
+_UNSPOKEN_TAG = re.compile(r"<(/?)(?:code|pre|blockquote|tt|samp|kbd)\b[^<>]{0,200}>", re.IGNORECASE)
+_HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_END = r"(?:,? please)?[ .!]*$"
+_AFTER_VERB: dict[Verb, str] = {
+    "review": r"(?![\w-])[ \t]*(full\b)?",
+    "stop": _END,
+    "help": _END,
+    "approve": rf"[ \t]+\x01?([0-9a-f]{{6,40}})\x01?{_END}",
+    "override": r"[ \t]+(\S.*)",
+}
+_COMMANDS = {
+    verb: re.compile(rf"[ \t,:]*(?:please )?{verb}{rest}", re.IGNORECASE | re.MULTILINE)
+    for verb, rest in _AFTER_VERB.items()
+}
+
+
+@dataclass(frozen=True)
+class Summons:
+    verb: Verb
+    argument: str = ""
+
+
+def find_summons(text: str, name: str) -> Summons | None:
+    """By the first mention outside code, quotes and hidden comments. A command follows it on its line."""
+    if f"@{name}".lower() not in text.lower():
+        return None
+    spoken = "".join(_spoken(text))
+    mention = re.compile(rf"(?<![\w@/.+`-])@{re.escape(name)}(?:\[bot\])?(?![\w-]|[/.@]\w)", re.IGNORECASE | re.ASCII)
+    if not (found := mention.search(spoken)):
+        return None
+    for verb, pattern in _COMMANDS.items():
+        if command := pattern.match(spoken, found.end()):
+            return Summons(verb, (command[1] or "").replace("\x01", "") if pattern.groups else "")
+    return Summons("turn")
+
+
+def _spoken(text: str) -> Iterator[str]:
+    """Inline code that looks like a fix's id stays, between two control characters. People copy it with its ticks."""
+    quoted = unspoken = 0
+    for block in _MARKDOWN.parse(text):
+        quoted += block.nesting if block.tag == "blockquote" else 0
+        for token in () if quoted else (block.children or [block]):
+            if token.type in ("html_block", "html_inline"):
+                pieces = _UNSPOKEN_TAG.split(_HIDDEN.sub(" ", token.content))
+                for words, slash in zip(pieces[::2], [*pieces[1::2], None], strict=True):
+                    yield " " if unspoken or token.type == "html_inline" else words
+                    unspoken = max(0, unspoken + {"": 1, "/": -1, None: 0}[slash])
+            elif token.type == "text" and not unspoken:
+                yield token.content
+            elif token.type == "code_inline":
+                yield f"\x01{token.content}\x01" if re.fullmatch(r"[0-9a-f]+", token.content) else "\x01"
+            elif token.type.endswith("break"):
+                yield "\n"
+        yield "\n"

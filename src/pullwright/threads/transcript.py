@@ -1,0 +1,77 @@
+"""A thread's conversation: taking in what was said on GitHub, and what of it a model is shown."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Protocol
+
+from pullwright.domain.activity import Item
+from pullwright.domain.pulls import Pull
+from pullwright.domain.text import keep_ends, one_line
+from pullwright.domain.turns import Ask, Entry
+from pullwright.llm.prompts import Fence
+from pullwright.review.posting.markers import read_marker
+
+_LONGEST_ENTRY = 12_000
+
+
+class Transcript(Protocol):
+    def entries(self) -> list[Entry]: ...
+
+    def add(self, entry: Entry) -> None:
+        """Nothing happens if its key is there already."""
+
+
+class Unstored:
+    """For a turn with no server. GitHub's comments are then the only memory."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, Entry] = {}
+
+    def entries(self) -> list[Entry]:
+        return list(self._entries.values())
+
+    def add(self, entry: Entry) -> None:
+        self._entries.setdefault(entry.key, entry)
+
+
+def said_before(
+    ask: Ask, subject: Pull, talk: Sequence[Item], *, me: str, bots: Collection[str], is_writer: Callable[[str], bool]
+) -> Iterator[Entry]:
+    """The opening, and the talk up to the ask. Bots that are not listed are left out."""
+    sources = [each.key for each in talk]
+    if ask.source in sources:
+        earlier = talk[: sources.index(ask.source)]
+    else:
+        earlier = [each for each in talk if ask.source != "opened" and not each.time > ask.time > 0]
+    opening = Item("opened", "opened", subject.created_at, subject.author, subject.body)
+    listed = {each.lower().removesuffix("[bot]") + "[bot]" for each in bots}
+    for item in (opening, *earlier):
+        marker = read_marker(item.body) if me and item.actor.lower() == me.lower() else None
+        text = item.body.partition("\n")[2].strip() if marker else item.body
+        if item is opening:
+            text = f"Title: {subject.title}\n\n{text}"
+        elif "path" in item.facts:
+            text = f"(On {item.facts['path']}:{item.facts.get('line', 1)})\n{text}"
+        if marker:
+            key = f"reply:{marker.key}" if marker.kind == "turn" and item is not opening else item.key
+            yield Entry(key, "reply", text, item.actor, time=item.time)
+        elif item is opening or (text.strip() and (not item.actor.endswith("[bot]") or item.actor.lower() in listed)):
+            yield Entry(item.key, "message", text, item.actor, is_writer(item.actor), time=item.time)
+
+
+def has_strangers_text(entries: Sequence[Entry]) -> bool:
+    """For good: a summary, and our own replies, may carry it on."""
+    return not all(each.is_writer for each in entries)
+
+
+def unsummarised(entries: Sequence[Entry]) -> tuple[Entry | None, list[Entry]]:
+    """The last summary, and the words that it does not cover."""
+    summary = next((each for each in reversed(entries) if each.role == "summary"), None)
+    start = [each.key for each in entries].index(summary.detail) + 1 if summary else 0
+    return summary, [each for each in entries[start:] if each.role in ("message", "reply", "note")]
+
+
+def shown(entry: Entry, fence: Fence) -> str:
+    standing = "a writer" if entry.is_writer else "NOT a writer"
+    who = {"reply": "You", "note": "Pullwright's code", "summary": "A summary of what came before"}
+    heading = who.get(entry.role) or f"{one_line(entry.author, 50) or 'A deleted account'} ({standing})"
+    return f"{heading}:\n{fence(keep_ends(entry.text, _LONGEST_ENTRY))}"

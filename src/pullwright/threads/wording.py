@@ -1,0 +1,141 @@
+"""What we post in a thread. A model's words are made inert; what happened is told by our code."""
+
+import hashlib
+import re
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from pullwright.domain.errors import PullwrightError, first_error
+from pullwright.domain.markdown import defanged, fenced, folded, inert, inert_line, span
+from pullwright.domain.pulls import Pull
+from pullwright.domain.text import count, keep_ends, one_line
+from pullwright.domain.turns import Ask
+from pullwright.review.posting.bodies import fitted
+from pullwright.review.posting.markers import Marker
+from pullwright.threads.fixes import LONGEST_SHOWN_PATCH, Fix
+
+if TYPE_CHECKING:
+    from pullwright.threads.delivery import Delivery
+
+_CITATION = re.compile(r"(.+?):(\d{1,7})(?:-(\d{1,7}))?")
+_LONGEST_TEXT = 6500
+_STATUSES = {
+    "pushed": "fix pushed",
+    "opened": "pull request opened",
+    "updated": "pull request updated",
+    "branch": "branch pushed",
+    "shown": "patch shown, not pushed",
+    "proposed": "waiting for approval",
+}
+ANSWERED, WAITING, FAILED, STOPPED = "answered", "waiting for a decision", "failed", "stopped"
+
+
+def reply_key(ask: Ask) -> str:
+    return hashlib.sha256(ask.key.encode()).hexdigest()[:16]
+
+
+def comment(ask: Ask, blocks: Iterable[str], status: str, *, withdraws: bool = False, proposal: str = "") -> str:
+    marker = Marker(kind="turn", key=reply_key(ask), withdraws=withdraws, proposal=proposal)
+    return "\n\n".join([marker.line(), *filter(None, blocks), f"**Pullwright**: {status}"])
+
+
+def prose(text: str, blobs: str = "", paths: Collection[str] = ()) -> str:
+    """Each `path:line` of a file that exists leads to it, under the address `blobs`."""
+
+    def link(code: str) -> str | None:
+        cited = _CITATION.fullmatch(code)
+        if not blobs or not cited or cited[1] not in paths:
+            return None
+        return f"{blobs}/{quote(cited[1], errors='replace')}#L{cited[2]}" + (f"-L{cited[3]}" if cited[3] else "")
+
+    limit = len(text)
+    while len(safe := inert(keep_ends(text, limit), link)) > _LONGEST_TEXT:
+        limit = limit * 4 // 5
+    return safe
+
+
+def status(delivery: "Delivery") -> str:
+    return _STATUSES[delivery.how]
+
+
+def delivered(fix: Fix, delivery: "Delivery", *, summons: str, starts_no_ci: bool) -> list[str]:
+    commit, branch, why = delivery.commit[:10], span(delivery.branch), inert_line(delivery.why)
+    where = {
+        "pushed": f"I pushed {commit} to {branch}.",
+        "opened": f"I opened {delivery.url}" + (" as a draft." if fix.untested else "."),
+        "updated": f"I added {commit} to {delivery.url}.",
+        "branch": f"I pushed {commit} to {branch}, but could not open a pull request for it. {why}",
+        "shown": f"I did not push this fix, because {why}. Apply it with `git apply`.",
+        "proposed": f"I have read text from someone who is not a writer, so this is not pushed yet. Read the patch. "
+        f"A writer's {span(f'{summons} approve {fix.id}')} pushes exactly that.",
+    }[delivery.how]
+    if delivery.why and delivery.how in ("opened", "updated"):
+        where += f" Note that {why}."
+    if starts_no_ci and delivery.commit:
+        where += " A push with the workflow's own token starts no CI by itself, so no check has run on it."
+    patch = _patch(fix) if delivery.how in ("shown", "proposed") else ""
+    return [where, patch, evidence(fix, most=5)]
+
+
+def evidence(fix: Fix, most: int = 20) -> str:
+    if fix.untested:
+        return f"**Not tested**: {inert_line(fix.untested)}."
+    ran = f"{count(fix.tests_ran, 'test')} ran" if fix.tests_ran else "The tests ran"
+    lines = [f"{ran} in Pullwright's sandbox, and the change breaks none."]
+    if not fix.mended:
+        lines.append("No test fails without it.")
+    for words, tests in (
+        ("Failed before, and passes now:", fix.mended),
+        ("Fails with and without it:", fix.still_failing),
+    ):
+        more = [f"- and {len(tests) - most} more"] if len(tests) > most else []
+        lines += ["", words, *(f"- {span(one_line(each, 110))}" for each in tests[:most]), *more] if tests else []
+    return "\n".join(lines)
+
+
+def title(fix: Fix) -> str:
+    """It is also a commit's message, where some words in brackets turn CI off."""
+    return defanged(one_line(fix.title, 100)).replace("[", "(").replace("]", ")").replace("skip-checks", "skip checks")
+
+
+def heading(fix: Fix) -> str:
+    return f"Fix {fix.id}"
+
+
+def pull_body(fix: Fix, subject: Pull) -> str:
+    link = f"{'Fixes' if subject.is_issue else 'Builds on'} #{subject.ref.number}."
+    blocks = [prose(fix.body), evidence(fix), link, f"<sub>{heading(fix)}, written by a model.</sub>"]
+    return "\n\n".join(filter(None, [Marker(kind="turn", key=fix.id).line(), *blocks]))
+
+
+def updated_pull_body(body: str, fix: Fix) -> str:
+    return fitted([body, folded(f"{heading(fix)}: a later commit", f"{prose(fix.body)}\n\n{evidence(fix)}")])
+
+
+def failure(error: BaseException) -> str:
+    """In plain words. A remedy is for the operator, and an internal error for the log."""
+    error = first_error(error)
+    if not isinstance(error, PullwrightError):
+        return f"I could not finish, because of a fault of my own ({type(error).__name__}). The log has more."
+    cause = one_line(error.cause, 600).rstrip(".")
+    return inert_line(f"I could not finish: {cause}.")
+
+
+def help(summons: str) -> str:
+    commands = {
+        "…": "Ask me anything. For a writer I also make fixes",
+        "review": "Review this pull request; `review full` reads all of it again",
+        "approve ID": "Push a fix that I have shown (writers)",
+        "override REASON": "Pass my check on this commit (writers)",
+        "stop": "Cancel what I am doing here",
+        "help": "Show this",
+    }
+    rows = (f"| {span(f'{summons} {command}')} | {meaning} |" for command, meaning in commands.items())
+    return "\n".join(["| Write | And I will |", "|---|---|", *rows])
+
+
+def _patch(fix: Fix) -> str:
+    if len(fix.patch) > LONGEST_SHOWN_PATCH * 2:
+        return "The patch is too long to show here."
+    return f"{inert_line(fix.title)}\n\n{fenced(fix.patch.removesuffix(chr(10)), 'diff')}"

@@ -1,0 +1,217 @@
+"""The tools of a turn. Docstrings and descriptions of their arguments are sent to the model.
+
+Edits make a new git tree, and commands run on a copy of it. So nothing that a command writes can reach a commit.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from pullwright.domain.errors import PullwrightError
+from pullwright.domain.limits import MAX_FILE_BYTES
+from pullwright.domain.paths import folders_of, stays_inside
+from pullwright.domain.text import count, decode, encode, one_line
+from pullwright.llm import reading
+from pullwright.llm.tools import Tool
+from pullwright.threads.fixes import LONGEST_SHOWN_PATCH, Fix, Refused, Trial, checked_change, is_guarded, try_out
+from pullwright.workspace.lab import CannotRun, Lab
+from pullwright.workspace.objects import EXECUTABLE, REGULAR, Tree
+from pullwright.workspace.suite import Suite
+
+_LONGEST_COMMAND_S = 120
+
+
+class GitHistory(BaseModel):
+    """See the history of the commit that you started from: the last commits, one commit's diff, or who last changed
+    some lines."""
+
+    what: Literal["log", "show", "blame"]
+    path: str | None = Field(None, description="Needed for blame.")
+    commit: str | None = Field(None, description="For show: a commit's id.")
+    start_line: int | None = Field(None, description="For blame: the first of 40 lines.")
+
+
+class EditFile(BaseModel):
+    """Replace text in a file. `old` must occur exactly once. Leave out the line numbers that read_file shows."""
+
+    path: str
+    old: str = Field(min_length=1)
+    new: str
+
+
+class WriteFile(BaseModel):
+    """Create a file, or replace all of it."""
+
+    path: str
+    content: str
+
+
+class DeleteFile(BaseModel):
+    """Delete a file."""
+
+    path: str
+
+
+class RunCommand(BaseModel):
+    """Run a shell command at the root of a fresh copy that has your edits and the project's dependencies.
+
+    There is no network and no .git. What it writes is not kept."""
+
+    command: str
+
+
+class RunTests(BaseModel):
+    """Run tests, with your edits."""
+
+    paths: list[str] = Field([], description="Test files, or file::name. Empty for all.")
+
+
+class DeliverFix(BaseModel):
+    """Hand in all your edits as one commit. The whole test suite is run first, on the new code and on the old, and
+    the fix comes back to you if it breaks a test. If you edit afterwards, call this again."""
+
+    title: str = Field(min_length=1, max_length=100, description="The commit's subject, in the imperative.")
+    body: str = Field(max_length=4000, description="The cause and the change. Test results are added for you.")
+
+
+class WithdrawFinding(BaseModel):
+    """Withdraw the finding that this review thread is about, because you have checked that it is wrong or is meant."""
+
+
+@dataclass
+class Workbench:
+    """`lab` and `suite` are called at first need, since set-up is slow, and raise CannotRun. `rules` is trusted."""
+
+    start: Tree
+    commit: str
+    rules: Tree
+    config_name: str
+    lab: Callable[[], Lab]
+    suite: Callable[[], Suite]
+    timeout_s: float
+    now: int
+    may_deliver: bool = False
+    may_withdraw: bool = False
+    needs_approval: bool = False
+    fix: Fix | None = None
+    withdraws: bool = False
+    tree: Tree = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.tree = self.start
+
+    def tools(self) -> list[Tool[Any]]:
+        timeout_s = min(self.timeout_s, _LONGEST_COMMAND_S)
+        tools: list[Tool[Any]] = [
+            Tool("read_file", reading.ReadFile, lambda ask: reading.read_file(self.tree, ask)),
+            Tool("list_files", reading.ListFiles, lambda ask: reading.list_files(self.tree, ask)),
+            Tool("search", reading.Search, lambda ask: reading.search(self.tree, ask)),
+            Tool("git_history", GitHistory, self._history),
+            Tool("edit_file", EditFile, self._edit),
+            Tool("write_file", WriteFile, lambda ask: self._write(ask.path, encode(ask.content))),
+            Tool("delete_file", DeleteFile, lambda ask: self._write(ask.path, None)),
+            Tool(
+                "run_command",
+                RunCommand,
+                lambda ask: reading.run_command(self.lab(), self.tree, ask.command, timeout_s),
+            ),
+            Tool("run_tests", RunTests, lambda ask: reading.run_tests(self.suite(), self.tree, ask.paths)),
+        ]
+        if self.may_deliver:
+            tools.append(Tool("deliver_fix", DeliverFix, self._deliver))
+        if self.may_withdraw:
+            tools.append(Tool("withdraw_finding", WithdrawFinding, self._withdraw))
+        return tools
+
+    def _history(self, ask: GitHistory) -> str:
+        git = self.start.objects.git.with_env(GIT_LITERAL_PATHSPECS="1")
+        paths = ["--", *filter(None, [reading.plain(ask.path or "")])]
+        if not self.commit:
+            return "There is no commit yet."
+        if ask.what == "log":
+            return git.line("log", "-30", "--format=%h %as %an: %s", self.commit, *paths)
+        if ask.what == "blame":
+            return git.line("blame", "--date=short", f"-L{max(1, ask.start_line or 1)},+40", self.commit, *paths)
+        # The mirror holds other threads' commits too.
+        commit = ask.commit or self.commit
+        if (
+            not re.fullmatch(r"[0-9a-f]{4,64}", commit)
+            or git.ask("merge-base", "--is-ancestor", commit, self.commit) is None
+        ):
+            return "That is not the id of a commit in this history."
+        with git.start("show", "--stat", "--patch", "--format=%h %as %an%n%B", commit, *paths) as process:
+            assert process.stdout
+            start = process.stdout.read(MAX_FILE_BYTES)
+            process.kill()
+        return decode(start)
+
+    def _edit(self, ask: EditFile) -> str:
+        path = reading.plain(ask.path)
+        if (data := self.tree.read(path)) is None:
+            return f"There is no file {path} that can be edited."
+        text, old, new = decode(data), ask.old, ask.new
+        if text.count("\r\n") == text.count("\n") > 0:
+            old, new = (re.sub(r"\r?\n", "\r\n", each) for each in (old, new))
+        if (times := text.count(old)) != 1:
+            advice = "Add lines around it." if times else "Copy it exactly, with its indentation."
+            return f"Not edited: `old` occurs {count(times, 'time')} in {path}. {advice}"
+        return self._write(path, encode(text.replace(old, new)))
+
+    def _write(self, given: str, data: bytes | None) -> str:
+        path, entries = reading.plain(given), self.tree.entries
+        entry = entries.get(path)
+        if not stays_inside(path) or any(folder in entries for folder in folders_of(path)):
+            raise Refused(f"{one_line(given)} is not a path for a file of this project.")
+        if (entry and entry.mode not in (REGULAR, EXECUTABLE)) or any(each.startswith(f"{path}/") for each in entries):
+            raise Refused(f"{path} is a link, a submodule or a folder.")
+        if data is None and not entry:
+            raise Refused(f"There is no file {path}.")
+        if len(data or b"") > MAX_FILE_BYTES:
+            raise Refused("That is too large for a file.")
+        tree = self.tree.with_file(path, data, entry.mode if entry else REGULAR)
+        if (path in tree.entries) != (data is not None):
+            raise Refused(f"Git does not allow the path {one_line(path)}.")
+        self.tree = tree
+        return f"{'Deleted' if data is None else 'Wrote'} {path}."
+
+    def _deliver(self, ask: DeliverFix) -> str:
+        self.fix = None
+        change, patch = checked_change(self.start, self.tree, self.commit)
+        guarded = is_guarded(change.files, self.rules, self.config_name)
+        if (guarded or self.needs_approval) and len(encode(patch)) > LONGEST_SHOWN_PATCH:
+            raise Refused(f"This fix must be shown to a person, so it may have at most {LONGEST_SHOWN_PATCH:,} bytes.")
+        try:
+            trial = try_out(change, self.suite())
+        except CannotRun as error:
+            trial = Trial(one_line(error.cause, 400))
+        facts = guarded, trial.untested, trial.ran, trial.mended, trial.still_failing
+        self.fix = Fix(one_line(ask.title), ask.body, self.commit, patch, self.now, *facts)
+        if trial.untested:
+            return f"Accepted, but it could not be tested: {trial.untested}. Now reply, and claim no test result."
+        if not trial.mended:
+            return "Accepted, but no test fails without it. If one could, add it and deliver again. Else reply."
+        return f"Accepted. These failed before and pass now: {', '.join(trial.mended)}. Now reply."
+
+    def _withdraw(self, _: WithdrawFinding) -> str:
+        self.withdraws = True
+        return "It will be withdrawn. Say why in your reply."
+
+
+def once(open: Callable[[], Any]) -> Callable[[], Any]:
+    """Remembers a failure too, so that a broken set-up is not run again for each command."""
+    outcome: list[Any] = []
+
+    def opened() -> Any:
+        if not outcome:
+            try:
+                outcome.append(open())
+            except CannotRun as error:
+                outcome.append(error)
+        if isinstance(outcome[0], PullwrightError):
+            raise outcome[0]
+        return outcome[0]
+
+    return opened
