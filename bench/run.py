@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from channel import idle, latency, soak
+from server import burst, many_repositories, webhooks
 from support.cli import PULLWRIGHT
 from support.model_server import ModelServer, Say, claim, reflection, verdict
 from support.repos import Repo
@@ -130,12 +131,14 @@ def main():
     missed = 0
     with tempfile.TemporaryDirectory() as folder:
         for name in [
-            name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_", "CLAUDE_", "GH_", "PULLWRIGHT_"))
+            name
+            for name in os.environ
+            if name.startswith(("ANTHROPIC_", "OPENAI_", "CLAUDE_", "GH_", "GITHUB_", "PULLWRIGHT_"))
         ]:
             del os.environ[name]
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         os.environ.update(XDG_CONFIG_HOME=folder, XDG_CACHE_HOME=folder, PATH=path)
-        for benchmark in (start_up, cost, scaling, latency, idle, soak):
+        for benchmark in (start_up, cost, scaling, latency, idle, soak, webhooks, burst, many_repositories):
             if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 for text, met in benchmark(Path(folder)):
                     print("met   " if met else "MISSED", text, flush=True)

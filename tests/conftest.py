@@ -15,6 +15,7 @@ from support.cli import Ran
 from support.github import APP_TOKEN, GitHub
 from support.model_server import ModelServer
 from support.repos import CART, CART_TESTS, CART_WITHOUT_GUARD, Repo
+from support.servers import postgres
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -51,6 +52,7 @@ def home(tmp_path_factory, monkeypatch, project_python):
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(folder / "config"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(folder / "data"))
     monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
@@ -65,6 +67,18 @@ def sandbox():
         return find_sandbox()
     except NoSandbox as error:
         tools.missing(f"a sandbox ({error.cause})")
+
+
+@pytest.fixture(scope="session")
+def new_postgres():
+    with postgres() as create:
+        yield create
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request):
+    """None for SQLite."""
+    return request.getfixturevalue("new_postgres")() if request.param == "postgres" else None
 
 
 @pytest.fixture

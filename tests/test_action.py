@@ -251,17 +251,23 @@ def test_init_tries_the_commands_and_overwrites_nothing(repo, run, works):
 
 def test_actionlint_and_zizmor_pass(repo, run):
     repo.commit({"README": ""})
-    run("init", "-C", repo.path)
+    run("init", "-C", repo.path, "--fix")
     workflow = repo.path / ".github/workflows/pullwright.yml"
     # actionlint checks an action's inputs and metadata only where a workflow uses it by path.
     local = re.sub(r"uses: .*", "uses: ./", workflow.read_text())
+    wider = re.sub(r"uses: .*", "uses: ./", workflow.with_name("pullwright-fix.yml").read_text())
     shutil.copy(ROOT / "action.yml", repo.path)
 
-    for command in (["zizmor", "--offline", "."], ["actionlint"], ["actionlint", "-"]):
+    for command, text in (
+        (["zizmor", "--offline", "."], ""),
+        (["actionlint"], ""),
+        (["actionlint", "-"], local),
+        (["actionlint", "-"], wider),
+    ):
         done = subprocess.run(
             [installed(f"actions/bin/{command[0]}"), *command[1:]],
             cwd=repo.path,
-            input=local,
+            input=text,
             capture_output=True,
             text=True,
         )

@@ -45,8 +45,8 @@ def fences(markdown):
 def test_review_fix_one_of_two_and_review_again(repo, github, open_pull, post, model, run, monkeypatch, token):
     monkeypatch.setenv("GITHUB_TOKEN", token)
     github.is_private = True
-    github.issues[7] = {"title": "Averages are slow", "body": None}
-    pull = open_pull(TWO_BUGS, config="", base={"tests/test_cart.py": CART_TESTS}, body="Fixes #7")
+    pull = open_pull(TWO_BUGS, config="", base={"tests/test_cart.py": CART_TESTS}, body="Fixes #2")
+    github.open_issue(title="Averages are slow")
     fix = "    return total(prices) / len(prices) if prices else 0"
     model.script("correctness", report(claim(**PROOF, replacement=fix), TAX_CLAIM))
     model.script("other", call("recheck", fixed=[]))

@@ -5,16 +5,12 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from alembic.autogenerate import compare_metadata
-from alembic.runtime.migration import MigrationContext
-
 from pullwright.app import history
 from pullwright.domain import findings
 from pullwright.review.posting.markers import read_marker
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore, take_events
 from pullwright.store.sessions import SessionStore
-from pullwright.store.tables import metadata
 
 FINDING_MARKER = (
     "<!-- pullwright:1 eJw1jtsKgzAMhl9FcrWBjB3d5vXeQkS0jTNM2pJWmRPffekOV/nJ94X8MzzIaMihlUHmDuk/eciLGSiy7W"
@@ -51,14 +47,6 @@ def test_kept_review(tmp_path):
     (history.folder() / "1-1.json").write_text(json.dumps({"version": 1, "checkout": "/x", "findings": [finding]}))
 
     assert history.find("0123", tmp_path).proof == PROOF
-
-
-def test_migrations_make_the_tables(tmp_path):
-    with closing(Database(tmp_path / "new.db")) as database, database.transaction() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": "pullwright_version"})
-
-        assert compare_metadata(context, metadata) == []
-        assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
 
 
 def test_channel_database(tmp_path):

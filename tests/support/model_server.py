@@ -310,3 +310,18 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def reply(text="Done.", **more):
+    return call("reply", text=text, **more)
+
+
+def agent(*rounds):
+    """A turn's replies by its round, so that it can be begun again, and by many at once."""
+
+    def answer(heard):
+        messages = heard.body.get("messages") or heard.body["input"]
+        said = rounds[min(sum(each.get("role") == "assistant" for each in messages), len(rounds) - 1)]
+        return said(heard) if callable(said) else said
+
+    return answer

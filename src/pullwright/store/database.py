@@ -1,8 +1,9 @@
 """Opening the database, bringing it up to date, and transactions."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from sqlalchemy.dialects import postgresql, sqlite
 
 from pullwright.domain.errors import PullwrightError
 from pullwright.domain.text import one_line
@@ -23,18 +25,26 @@ class StoreError(PullwrightError):
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        self._engine = sa.create_engine(sa.URL.create("sqlite", database=str(path)), connect_args={"timeout": 30})
-        sa.event.listen(self._engine, "connect", _prepare_sqlite)
-        sa.event.listen(self._engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
+    """SQLite for a path, Postgres for a URL."""
+
+    def __init__(self, where: Path | str) -> None:
         self._current = threading.local()
+        self.is_sqlite = isinstance(where, Path)
         # SQLite's own wait for the write lock is a slow poll.
-        self._turn = threading.Lock()
+        self._turn: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
+        if isinstance(where, Path):
+            self._engine = sa.create_engine(sa.URL.create("sqlite", database=str(where)), connect_args={"timeout": 30})
+            sa.event.listen(self._engine, "connect", _prepare_sqlite)
+            sa.event.listen(self._engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
+            name, remedy = str(where), "If it is damaged, move it away and start again."
+        else:
+            url = sa.make_url(where).set(drivername="postgresql+psycopg")
+            self._engine = sa.create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10})
+            name, remedy = "The database", "Check PULLWRIGHT_DATABASE_URL, and that Postgres is up."
         try:
             self._migrate()
         except sa.exc.DBAPIError as error:
-            remedy = "If it is damaged, move it away and start again."
-            raise StoreError(f"{path} cannot be opened: {one_line(str(error.orig))}.", remedy) from None
+            raise StoreError(f"{name} cannot be opened: {one_line(str(error.orig))}.", remedy) from None
 
     def close(self) -> None:
         self._engine.dispose()
@@ -52,6 +62,24 @@ class Database:
             finally:
                 self._current.connection = None
 
+    @contextmanager
+    def exclusively(self, name: str) -> Iterator[sa.Connection]:
+        """A transaction that no other of this name overlaps, in any process. On SQLite all are like that."""
+        with self.transaction() as connection:
+            if not self.is_sqlite:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
+            yield connection
+
+    def insert_new(self, table: sa.Table, row: Mapping[str, object]) -> bool:
+        """False if a row with one of its unique keys is there."""
+        insert = (sqlite.insert if self.is_sqlite else postgresql.insert)(table)
+        statement = insert.values(row).on_conflict_do_nothing().execution_options(preserve_rowcount=True)
+        return self.run(statement) == 1
+
+    def now(self) -> sa.ColumnElement[Any]:
+        """The database's clock, on which machines can agree."""
+        return (sa.func.julianday("now") - 2440587.5) * 86400 if self.is_sqlite else sa.extract("epoch", sa.func.now())
+
     def rows(self, query: sa.Executable) -> list[Any]:
         with self.transaction() as connection:
             return list(connection.execute(query))
@@ -66,7 +94,7 @@ class Database:
         config = Config()
         config.set_main_option("script_location", "pullwright.store:migrations")
         known = {each.revision for each in ScriptDirectory.from_config(config).walk_revisions()}
-        with self.transaction() as connection:
+        with self.exclusively("migrations") as connection:
             context = MigrationContext.configure(connection, opts={"version_table": _VERSION_TABLE})
             if context.get_current_revision() in {None, *known}:
                 config.attributes.update(connection=connection, version_table=_VERSION_TABLE)

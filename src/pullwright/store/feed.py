@@ -14,7 +14,7 @@ from pullwright.store.tables import feed_events, feed_threads, relay_hooks
 class FeedStore:
     def __init__(self, database: Database, host: str) -> None:
         self._db = database
-        self._host = host
+        self.host = host
 
     def state(self, ref: PullRef) -> tuple[int, ThreadState | None]:
         """With its version, which is 0 if there is none."""
@@ -23,16 +23,14 @@ class FeedStore:
 
     def advance(self, ref: PullRef, version: int, state: ThreadState, events: Sequence[FeedEvent]) -> bool:
         """Store the state with its events, or neither if `version` is no longer the stored one."""
-        row = {"version": version + 1, "state": values.dump(state)}
+        row = {"version": version + 1, "state": values.dump(state), "changed_at": self._db.now()}
         with self._db.transaction():
             if version:
                 is_stored = self._db.run(
                     sa.update(feed_threads).filter_by(version=version, **self._key(ref)).values(row)
                 )
             else:
-                is_stored = not self.state(ref)[0] and self._db.run(
-                    sa.insert(feed_threads).values(row | self._key(ref))
-                )
+                is_stored = self._db.insert_new(feed_threads, row | self._key(ref))
             for event in events if is_stored else ():
                 self.append(event)
         return bool(is_stored)
@@ -40,30 +38,44 @@ class FeedStore:
     def append(self, event: FeedEvent) -> None:
         self._db.run(sa.insert(feed_events).values(event=values.dump(event), **self._key(event.ref)))
 
+    def events(self, limit: int) -> list[tuple[int, FeedEvent]]:
+        """The oldest that nobody has dealt with."""
+        query = sa.select(feed_events).filter_by(host=self.host).order_by(feed_events.c.seq).limit(limit)
+        return [(row.seq, values.load(FeedEvent, row.event)) for row in self._db.rows(query)]
+
+    def dealt_with(self, seq: int) -> None:
+        self._db.run(sa.delete(feed_events).filter_by(seq=seq))
+
     def threads(self) -> set[PullRef]:
-        query = sa.select(feed_threads.c.repository, feed_threads.c.number).filter_by(host=self._host)
+        query = sa.select(feed_threads.c.repository, feed_threads.c.number).filter_by(host=self.host)
         return {PullRef(*row) for row in self._db.rows(query)}
+
+    def at_head(self, repository: str, commit: str) -> list[PullRef]:
+        query = sa.select(feed_threads).filter_by(host=self.host, repository=repository)
+        rows = self._db.rows(query.where(feed_threads.c.state.contains(commit, autoescape=True)))
+        pulls = ((row.number, values.load(ThreadState, row.state).pull) for row in rows)
+        return [PullRef(repository, number) for number, pull in pulls if pull.is_open and pull.head_sha == commit]
 
     def forget(self, ref: PullRef) -> None:
         self._db.run(sa.delete(feed_threads).filter_by(**self._key(ref)))
 
     def hooks(self) -> dict[str, tuple[int | None, float]]:
         """By repository: the hook's id if we have heard it, and when we asked for it."""
-        rows = self._db.rows(sa.select(relay_hooks).filter_by(host=self._host))
+        rows = self._db.rows(sa.select(relay_hooks).filter_by(host=self.host))
         return {row.repository: (row.hook, row.asked_at) for row in rows}
 
     def keep_hook(self, repository: str, hook: int | None, asked_at: float) -> None:
         with self._db.transaction():
             self.forget_hook(repository)
             self._db.run(
-                sa.insert(relay_hooks).values(host=self._host, repository=repository, hook=hook, asked_at=asked_at)
+                sa.insert(relay_hooks).values(host=self.host, repository=repository, hook=hook, asked_at=asked_at)
             )
 
     def forget_hook(self, repository: str) -> None:
-        self._db.run(sa.delete(relay_hooks).filter_by(host=self._host, repository=repository))
+        self._db.run(sa.delete(relay_hooks).filter_by(host=self.host, repository=repository))
 
     def _key(self, ref: PullRef) -> dict[str, object]:
-        return {"host": self._host, "repository": ref.repository, "number": ref.number}
+        return {"host": self.host, "repository": ref.repository, "number": ref.number}
 
 
 def take_events(database: Database) -> list[tuple[str, FeedEvent]]:

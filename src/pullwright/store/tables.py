@@ -13,6 +13,10 @@ def _thread(*, key: bool) -> list[sa.Column[str] | sa.Column[int]]:
     ]
 
 
+def _seq() -> sa.Column[int]:
+    return sa.Column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True)
+
+
 def _session() -> sa.Column[str]:
     return sa.Column("session", sa.Text, sa.ForeignKey("channel_sessions.id", ondelete="CASCADE"), primary_key=True)
 
@@ -23,11 +27,12 @@ feed_threads = sa.Table(
     *_thread(key=True),
     sa.Column("version", sa.Integer, nullable=False),
     sa.Column("state", sa.Text, nullable=False),
+    sa.Column("changed_at", sa.Double),
 )
 feed_events = sa.Table(
     "feed_events",
     metadata,
-    sa.Column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    _seq(),
     *_thread(key=False),
     sa.Column("event", sa.Text, nullable=False),
     sqlite_autoincrement=True,
@@ -67,4 +72,79 @@ channel_inbox = sa.Table(
     _session(),
     sa.Column("position", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("event", sa.Text, nullable=False),
+)
+feed_repositories = sa.Table(
+    "feed_repositories",
+    metadata,
+    sa.Column("host", sa.Text, primary_key=True),
+    sa.Column("repository", sa.Text, primary_key=True),
+    sa.Column("position", sa.Text, nullable=False),
+)
+feed_hints = sa.Table(
+    "feed_hints",
+    metadata,
+    _seq(),
+    *_thread(key=False),
+    sa.Column("expects", sa.Text, nullable=False),
+    sa.Column("due_at", sa.Double, nullable=False, index=True),
+    sa.Column("tries", sa.Integer, nullable=False),
+    sqlite_autoincrement=True,
+)
+threads = sa.Table(
+    "threads",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    *_thread(key=False),
+    sa.Column("url", sa.Text, nullable=False),
+    sa.Column("title", sa.Text, nullable=False),
+    sa.Column("is_waiting", sa.Boolean, nullable=False),
+    sa.Column("updated_at", sa.Double, nullable=False, index=True),
+)
+thread_entries = sa.Table(
+    "thread_entries",
+    metadata,
+    _seq(),
+    sa.Column("thread", sa.Text, sa.ForeignKey("threads.id"), nullable=False),
+    sa.Column("key", sa.Text, nullable=False),
+    sa.Column("entry", sa.Text, nullable=False),
+    sa.UniqueConstraint("thread", "key", name="uq_thread_entries_key"),
+    sqlite_autoincrement=True,
+)
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    _seq(),
+    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("thread", sa.Text, sa.ForeignKey("threads.id"), nullable=False, index=True),
+    sa.Column("account", sa.Text, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("request", sa.Text, nullable=False),
+    sa.Column("asker", sa.Text, nullable=False),
+    sa.Column("counts_for_stranger", sa.Boolean, nullable=False),
+    sa.Column("state", sa.Text, nullable=False, index=True),
+    sa.Column("is_stopped", sa.Boolean, nullable=False),
+    sa.Column("starts", sa.Integer, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False, index=True),
+    sa.UniqueConstraint("id", name="uq_jobs_id"),
+    sqlite_autoincrement=True,
+)
+charges = sa.Table(
+    "charges",
+    metadata,
+    _seq(),
+    sa.Column("job", sa.Text, nullable=False, index=True),
+    sa.Column("account", sa.Text, nullable=False),
+    sa.Column("repository", sa.Text, nullable=False),
+    sa.Column("day", sa.Text, nullable=False, index=True),
+    sa.Column("is_turn", sa.Boolean, nullable=False),
+    sa.Column("is_strangers", sa.Boolean, nullable=False),
+    sa.Column("is_priced", sa.Boolean, nullable=False),
+    sa.Column("usd", sa.Double, nullable=False),
+    sqlite_autoincrement=True,
+)
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("beat_at", sa.Double, nullable=False),
 )

@@ -83,7 +83,7 @@ class Activity:
 
     @route("GET", f"{R}/issues/{{issue_number}}/timeline")
     def _timeline(self, _, number):
-        entries = (public(each) for each in self._pull(number).timeline if each.get("id") not in self.lagging)
+        entries = (public(each) for each in self._thread(number).timeline if each.get("id") not in self.lagging)
         return [
             each if "event" in each else each | {"event": "reviewed", "state": each["state"].lower()}
             for each in entries

@@ -1,12 +1,15 @@
 """Check runs, statuses, workflow runs and their logs."""
 
+import zlib
+
 from support.github.routing import R, Refusal, public, route, user
 
 
 class Ci:
-    def start_run(self, commit, name="CI"):
+    def start_run(self, commit, name="CI", workflow=None):
         id = self.site.new_id()
         run = {"id": id, "name": name, "head_sha": commit, "event": "pull_request", "run_attempt": 0}
+        run["workflow_id"] = zlib.crc32((workflow or name).encode())
         self.runs.append(run | {"html_url": f"{self.site.url}/{self.name}/actions/runs/{id}", "_attempts": {}})
         return self.rerun(self.runs[-1])
 

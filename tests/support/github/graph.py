@@ -25,6 +25,8 @@ class Graph:
     def graphql(self, caller):
         if not caller.login:
             raise Refusal(401, "This endpoint requires you to be authenticated.")
+        if self.site.graphql_error:
+            return 200, {"errors": [{"message": self.site.graphql_error}]}, {}
         schema, document = github_specs.graphql_schema(), _checked(caller.body["query"])
 
         def change(field, key, value):
@@ -41,6 +43,7 @@ class Graph:
             return resolve
 
         root = {
+            "viewer": {"login": caller.login},
             "repository": {"pullRequest": lambda _, number: self._pull_node(self._pull(number))},
             "resolveReviewThread": change("threadId", "_resolved_by", caller.login),
             "minimizeComment": change("subjectId", "_folded", True),

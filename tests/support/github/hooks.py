@@ -57,7 +57,8 @@ class Hooks:
     @route("GET", R)
     def _repository(self, caller):
         role = self.permissions.get(caller.login)
-        return {"full_name": self.name, "permissions": {"admin": role == "admin", "push": bool(role), "pull": True}}
+        permissions = {"admin": role == "admin", "push": bool(role), "pull": True}
+        return {"full_name": self.name, "default_branch": "main", "permissions": permissions}
 
     @route("GET", f"{R}/hooks")
     def _hooks(self, caller):

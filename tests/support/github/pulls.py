@@ -9,7 +9,7 @@ from support.github.routing import REPOSITORY, R, Refusal, public, route, user
 
 @dataclass
 class PullRequest:
-    """`mergeable` is what GitHub will answer once it has been asked `computing` times."""
+    """An issue if it has no `head`. `mergeable` is what GitHub will answer once it has been asked `computing` times."""
 
     number: int
     head: str
@@ -49,12 +49,14 @@ class Pulls:
         facts = {"head_repository": self.name, **times, **facts}
         pull = self.pulls[number - 1] = PullRequest(number, head or self._publish(number), **facts)
         if not head:
+            self._publish_branch(pull)
             pull.base_sha = self._merge_base(pull)
         self.emit("pull_request", "opened", pull_request={"number": number})
         return pull
 
     def push(self, pull):
         head = self._publish(pull.number)
+        self._publish_branch(pull)
         self.move_head(pull, head, forced=self.bare.git("merge-base", pull.head, head) != pull.head)
         # Like GitHub's, this is some past tip of the base branch.
         pull.base_sha = self._merge_base(pull)
@@ -63,8 +65,12 @@ class Pulls:
         self.source.git("push", "-qf", str(self.bare.path), f"HEAD:refs/pull/{number}/head")
         return self.source.git("rev-parse", "HEAD")
 
+    def _publish_branch(self, pull):
+        if home := self.site.repositories.get(pull.head_repository):
+            self.source.git("push", "-qf", str(home.bare.path), f"HEAD:refs/heads/{pull.branch}")
+
     def address(self, pull):
-        return f"{self.site.url}/{self.name}/pull/{pull.number}"
+        return f"{self.site.url}/{self.name}/{'pull' if pull.head else 'issues'}/{pull.number}"
 
     def add_review(self, pull, login, body, commit=None, state="COMMENTED"):
         id = self.site.new_id()
@@ -91,7 +97,7 @@ class Pulls:
         return pull.comments[-1]
 
     def pull_json(self, pull):
-        repository = pull.head_repository and {"full_name": pull.head_repository}
+        repository = pull.head_repository and {"full_name": pull.head_repository, "default_branch": "main"}
         copied = ("number", "title", "body", "draft", "created_at", "updated_at", "closed_at", "merged_at")
         return {name: getattr(pull, name) for name in copied} | {
             "html_url": self.address(pull),
@@ -104,6 +110,11 @@ class Pulls:
         }
 
     def _pull(self, number):
+        if not self._thread(number).head:
+            raise Refusal(404, "Not Found")
+        return self._thread(number)
+
+    def _thread(self, number):
         if int(number) - 1 not in self.pulls:
             raise Refusal(404, "Not Found")
         return self.pulls[int(number) - 1]
@@ -120,12 +131,6 @@ class Pulls:
     @route("GET", f"{R}/collaborators/{{username}}/permission")
     def _permission(self, _, name):
         return {"permission": self.permissions.get(name, "read")}
-
-    @route("GET", f"{R}/issues/{{issue_number}}")
-    def _issue(self, _, number):
-        if int(number) not in self.issues:
-            raise Refusal(404, "Not Found")
-        return self.issues[int(number)]
 
     @route("GET", f"{R}/contents/{{path}}")
     def _contents(self, caller, path):
@@ -182,22 +187,6 @@ class Pulls:
     def _comment_reactions(self, _, id):
         comment = next(each for pull in self.pulls.values() for each in pull.comments if each["id"] == int(id))
         return [{"user": user(login), "content": "-1"} for login in comment["_thumbs_down"]]
-
-    @route("GET", f"{R}/issues/{{issue_number}}/reactions")
-    def _reactions(self, _, number):
-        return list(self._pull(number).reactions)
-
-    @route("POST", f"{R}/issues/{{issue_number}}/reactions", 201)
-    def _react(self, caller, number):
-        reactions = self._pull(number).reactions
-        if all(each["user"]["login"] != caller.login for each in reactions):
-            reactions.append({"id": self.site.new_id(), "user": user(caller.login), **caller.body})
-        return reactions[-1]
-
-    @route("DELETE", f"{R}/issues/{{issue_number}}/reactions/{{reaction_id}}", 204)
-    def _unreact(self, _, number, id):
-        pull = self._pull(number)
-        pull.reactions = [each for each in pull.reactions if each["id"] != int(id)]
 
     @route("DELETE", f"{R}/issues/{{issue_number}}/labels/{{name}}")
     def _unlabel(self, caller, number, name):

@@ -26,6 +26,10 @@ class Caller:
     query: dict = field(default_factory=dict)
     body: dict | None = None
     undescribed: dict = field(default_factory=dict)
+    only: list | None = None
+
+    def reaches(self, repository):
+        return self.only is None or repository.partition("/")[2] in self.only
 
     @property
     def is_app(self):

@@ -17,9 +17,11 @@ from urllib.parse import parse_qsl, unquote, urlencode
 
 from support import github_specs
 from support.github.activity import Activity
+from support.github.apps import Apps
 from support.github.ci import Ci
 from support.github.graph import Graph
 from support.github.hooks import Forwarder, Hooks
+from support.github.issues import Issues
 from support.github.pulls import Pulls
 from support.github.routing import (
     ADMIN_TOKEN,
@@ -39,15 +41,15 @@ FAULTS = ("500", "rate limit", "lost answer", "expired token")
 HOURLY_LIMIT = 5000
 
 
-class Repository(Pulls, Activity, Ci, Graph, Hooks):
+class Repository(Pulls, Activity, Ci, Graph, Hooks, Issues):
     """The API does not yet show what has its id in `lagging`. Each webhook goes to `on_webhook`."""
 
     def __init__(self, site, name, source):
         self.site, self.name, self.source = site, name, source
         self.permissions = {"writer": "write", "owner": "admin"}
-        self.pulls, self.issues, self.checks, self.statuses, self.runs = {}, {}, [], [], []
+        self.pulls, self.checks, self.statuses, self.runs = {}, [], [], []
         self.events, self.pushes, self.hooks, self.lagging = [], [], [], set()
-        self.main, self.hides_checks = "0" * 40, False
+        self.main, self.hides_checks, self.refuses_pushes, self.refuses_pulls = "0" * 40, False, False, False
         self.on_webhook = self.deliver
 
     @cached_property
@@ -58,7 +60,7 @@ class Repository(Pulls, Activity, Ci, Graph, Hooks):
         return bare
 
 
-class GitHub(Repository):
+class GitHub(Repository, Apps):
     """The site, and its first repository. `faults` go by a request's number, and `outage` strikes them all."""
 
     def __init__(self, folder, source=None, clock=time.time):
@@ -71,9 +73,10 @@ class GitHub(Repository):
             ADMIN_TOKEN: ("owner", True),
         }
         self.is_private = self.refuses_comments = False
-        self.validates = True
+        self.validates, self.minted = True, {}
+        self.after_request = lambda method, path: None
         self.requests, self.faults, self.violations, self.logs, self.headers = [], {}, [], {}, {}
-        self.outage, self.retry_after = None, 0
+        self.outage, self.retry_after, self.graphql_error = None, 0, None
         self.limit, self.spent, self.graphql_calls, self.reset_at = HOURLY_LIMIT, 0, 0, int(clock()) + 3600
         self.before_request = lambda method, path: None
         self.new_id = itertools.count(1001).__next__
@@ -152,11 +155,15 @@ class GitHub(Repository):
         return None if fault == "lost answer" else (*answer[:2], answer[2] | more)
 
     def _caller(self, token):
+        if token.count(".") == 2 and token not in self.tokens:
+            return self.app_itself(token)
+        if token in self.minted and self.clock() > self.minted[token]["expires_at"]:
+            raise Refusal(401, "Bad credentials")
         if token and token not in self.tokens:
             raise Refusal(401, "Bad credentials")
         if not token and self.is_private:
             raise Refusal(404, "Not Found")
-        return Caller(*self.tokens.get(token, ("", False)))
+        return Caller(*self.tokens.get(token, ("", False)), only=self.minted.get(token, {}).get("repositories"))
 
     def _rest(self, method, full_path, caller, request_headers):
         path = full_path.removeprefix("/api/v3")
@@ -169,15 +176,16 @@ class GitHub(Repository):
         ]
         template, found, status, handler = min(matches, key=lambda each: each[0].count("{"))
         arguments = [unquote(each) for each in found.groups()]
-        repository = self.repositories.get("/".join(arguments[:2]).lower()) if arguments else self
-        if not repository:
+        is_in_one = template.startswith("/repos/")
+        repository = self.repositories.get("/".join(arguments[:2]).lower()) if is_in_one else self
+        if not repository or (is_in_one and not caller.reaches(repository.name)):
             raise Refusal(404, "Not Found")
         if method != "GET" and not caller.can_write:
             raise Refusal(403, "Resource not accessible by integration")
         operation = github_specs.operation(method, template)
         if self.validates:
             operation.check_request(caller.query, caller.body)
-        value, following = _page(handler(repository, caller, *arguments[2:]), caller.query)
+        value, following = _page(handler(repository, caller, *arguments[2 * is_in_one :]), caller.query)
         headers = {"Link": f'<{self.url}{full_path}?{urlencode(following)}>; rel="next"'} if following else {}
         if method == "GET":
             # For one page and one token. It does not cover the links.
@@ -208,21 +216,35 @@ class GitHub(Repository):
 
     def serve_git(self, method, target, headers, data):
         login = base64.b64decode(headers.get("Authorization", "Basic ").removeprefix("Basic ")).decode()
-        if (login or self.is_private) and login.removeprefix("x-access-token:") not in self.tokens:
-            return 401, b"", {"WWW-Authenticate": 'Basic realm="GitHub"'}
         path, _, query = target.partition("?")
+        is_push, repository = "git-receive-pack" in target, self.repositories.get(path[1:].partition(".git/")[0])
+        try:
+            caller = self._caller(login.removeprefix("x-access-token:"))
+        except Refusal:
+            caller = None
+        if not caller or (is_push and not login):
+            return 401, b"", {"WWW-Authenticate": 'Basic realm="GitHub"'}
+        if is_push and not (
+            repository and caller.can_write and caller.reaches(repository.name) and not repository.refuses_pushes
+        ):
+            return 403, b"Permission denied", {}
         env = {
             "PATH": os.environ["PATH"],
             "GIT_PROJECT_ROOT": str(self.root),
             "GIT_HTTP_EXPORT_ALL": "1",
             "REQUEST_METHOD": method,
             "PATH_INFO": path,
+            "REMOTE_USER": caller.login,
             "QUERY_STRING": query,
             "CONTENT_TYPE": headers.get("Content-Type", ""),
             "HTTP_CONTENT_ENCODING": headers.get("Content-Encoding", ""),
             "GIT_PROTOCOL": headers.get("Git-Protocol", ""),
         }
         output = subprocess.run(["git", "http-backend"], env=env, input=data, capture_output=True).stdout
+        if is_push and method == "POST":
+            with self.lock:
+                for each in self.repositories.values():
+                    each.after_push(repository, caller.login)
         head, _, body = output.partition(b"\r\n\r\n")
         fields = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
         return int(fields.pop("Status", "200")[:3]), body, fields
@@ -231,7 +253,12 @@ class GitHub(Repository):
 def _page(value, query):
     """One page of a list, bare or in an object, and the query for the next."""
     within = next(
-        (key for key in ("check_runs", "workflow_runs", "jobs") if isinstance(value, dict) and key in value), None
+        (
+            key
+            for key in ("check_runs", "workflow_runs", "jobs", "repositories")
+            if isinstance(value, dict) and key in value
+        ),
+        None,
     )
     entries = value[within] if within else value
     if not isinstance(entries, list):
@@ -256,6 +283,7 @@ class _Handler(BaseHTTPRequestHandler):
         owner, data = self.server.owner, self._body()
         serve = {"api": owner.answer, "logs": owner.serve_log}.get(self.path.split("/")[1], owner.serve_git)
         answer = serve(self.command, self.path, self.headers, data)
+        owner.after_request(self.command, self.path.partition("?")[0])
         self.close_connection = not answer
         if answer:
             status, body, headers = answer
@@ -270,7 +298,10 @@ class _Handler(BaseHTTPRequestHandler):
     do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
     def _body(self):
-        return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        chunks = []
+        while self.headers.get("Transfer-Encoding") == "chunked" and (not chunks or chunks[-1]):
+            chunks.append(self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2])
+        return b"".join(chunks) + self.rfile.read(int(self.headers.get("Content-Length", 0)))
 
     def log_message(self, *_):
         pass

@@ -1,0 +1,113 @@
+"""The real server on SQLite, with the GitHub stand-in and a model that answers at once."""
+
+import json
+import multiprocessing
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, redirect_stdout
+
+import httpx2
+
+from channel import megabytes
+from support.github import GitHub
+from support.github.apps import APP_BOT
+from support.github.hooks import signed
+from support.github.issues import reactions
+from support.model_server import ModelServer, reply
+from support.repos import CART, Repo
+from support.scenes import until
+from support.servers import SECRET, Deployment
+
+
+@contextmanager
+def deployed(folder, repositories=1, **account):
+    source = Repo(folder / "source")
+    with GitHub(folder / "github", source) as github, ModelServer() as model:
+        github.validates = False
+        github.push_main(source.commit({"cart.py": CART}))
+        for n in range(1, repositories):
+            github.add_repository(f"octo/shop{n}").open_issue(age_s=3600)
+        model.script("other", lambda heard: reply(f"Re: {heard.text.rpartition('@helper ')[2].split()[0]}"))
+        site = Deployment(github, folder / "home")
+        site.env["ANTHROPIC_BASE_URL"] = model.url
+        site.configure(daily_budget_usd=1000, auto_issues=False, **account)
+        try:
+            site.start(polled=repositories)
+            yield github, site
+        finally:
+            with redirect_stdout(None):
+                site.close()
+
+
+def send_webhooks(url, seconds, results):
+    """In a process of its own. A request is timed from when it was due, so that a stall cannot hide itself."""
+    with closing(httpx2.Client()) as http, ThreadPoolExecutor(20) as pool:
+        start = time.perf_counter() + 0.5
+
+        def send(n):
+            payload = {"action": "labeled", "repository": {"full_name": "octo/shop"}, "issue": {"number": n % 100 + 1}}
+            body = json.dumps(payload | {"padding": "x" * 10_000}).encode()
+            time.sleep(max(0, start + n / 100 - time.perf_counter()))
+            headers = {"X-GitHub-Event": "issues", "X-Hub-Signature-256": signed(SECRET, body)}
+            status = http.post(f"{url}/webhooks/github", content=body, headers=headers).status_code
+            return status, (time.perf_counter() - start - n / 100) * 1000
+
+        results.put(list(pool.map(send, range(100 * seconds))))
+
+
+def webhooks(folder):
+    with deployed(folder / "webhooks") as (github, site):
+        issues = [github.open_issue(age_s=60) for _ in range(100)]
+        waits = []
+        for issue in issues[:30]:
+            began, comment = time.perf_counter(), github.say(issue, "writer", "@helper hello")
+            until(lambda comment=comment: "eyes" in reactions(comment))
+            waits.append((time.perf_counter() - began) * 1000)
+            until(lambda comment=comment: "rocket" in reactions(comment))
+        yield (
+            f"mention to 👀, 30 times: median {statistics.median(waits):.0f} ms, worst {max(waits):.0f} ms",
+            max(waits) < 1000,
+        )
+
+        spawning = multiprocessing.get_context("spawn")
+        results = spawning.Queue()
+        spawning.Process(target=send_webhooks, args=(site.server.url, 20, results)).start()
+        statuses, times = zip(*results.get(), strict=True)
+        median, high = statistics.median(times), statistics.quantiles(times, n=100)[-1]
+        text = f"2,000 webhooks at 100 a second: median {median:.0f} ms, 99th percentile {high:.0f} ms"
+        yield text, set(statuses) == {202} and high < 100
+
+
+def burst(folder):
+    with deployed(folder / "burst") as (github, site):
+        github.limit = 10**6
+        issues, began = [github.open_issue(age_s=60) for _ in range(100)], time.perf_counter()
+        asks = [github.say(issue, "writer", f"@helper {issue.number}.{n}") for n in range(5) for issue in issues]
+        until(lambda: time.sleep(0.5) or all("rocket" in reactions(each) for each in asks), 900)
+        seconds = time.perf_counter() - began
+        time.sleep(25)
+        in_order = sum(
+            [each["body"].split("\n\n")[1] for each in github.said(issue, APP_BOT)]
+            == [f"Re: {issue.number}.{n}" for n in range(5)]
+            for issue in issues
+        )
+        yield (
+            f"500 mentions: {in_order} of 100 threads answered once each and in order, in {seconds:.0f} s",
+            in_order == 100,
+        )
+        size = megabytes(site.server.process.pid)
+        yield f"the idle server after that: {size:.0f} MB", size < 250
+
+
+def many_repositories(folder, seconds=120):
+    with deployed(folder / "many", repositories=200) as (github, site):
+        first, spent, requests = github.spent, github.spent, len(github.requests)
+        time.sleep(seconds)
+        rate, spent = (len(github.requests) - requests) * 60 / seconds, github.spent - spent
+        text = (
+            f"200 idle repositories: {first} calls to start, then {rate:.0f} requests a minute, of which {spent} count"
+        )
+        yield text, first < 1000 and 0 < rate < 900 and spent == 0
+        size = megabytes(site.server.process.pid)
+        yield f"the idle server meanwhile: {size:.0f} MB", size < 250

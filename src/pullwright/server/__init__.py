@@ -1,0 +1,1 @@
+"""The server: a teammate on GitHub, and its workers."""

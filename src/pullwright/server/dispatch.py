@@ -1,0 +1,97 @@
+"""From the feed's events to queued jobs. An event is let go only once its job is in the queue."""
+
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from pullwright.app.turns import react
+from pullwright.domain.activity import FeedEvent
+from pullwright.domain.errors import ForgeError
+from pullwright.domain.turns import Reaction
+from pullwright.server.accounts import Accounts, Served
+from pullwright.server.logs import facts
+from pullwright.server.loops import Loop
+from pullwright.store import values
+from pullwright.store.conversations import Conversation
+from pullwright.store.database import Database
+from pullwright.store.feed import FeedStore
+from pullwright.store.jobs import JobRecord, JobStore
+from pullwright.threads.triggers import Skip, Trigger, trigger_of
+from pullwright.workspace.homes import thread_hash
+
+log = logging.getLogger(__name__)
+
+STRANGERS_TURNS = 5
+
+
+class Dispatcher:
+    def __init__(
+        self, database: Database, feed: FeedStore, accounts: Accounts, enqueue: Callable[[JobRecord], None]
+    ) -> None:
+        self._db, self._feed, self._accounts, self._enqueue = database, feed, accounts, enqueue
+        self._jobs = JobStore(database)
+        # Reactions go past the queue, so that they show at once.
+        self._reactions = ThreadPoolExecutor(2)
+        self.loop = Loop(self._dispatch, 2)
+
+    def _dispatch(self) -> None:
+        while self._accounts.is_discovered and (events := self._feed.events(100)):
+            for seq, event in events:
+                if skip := self._take(event):
+                    log.info("skipped", extra=facts(event=event.id, reason=skip.reason))
+                self._feed.dealt_with(seq)
+
+    def _take(self, event: FeedEvent) -> Skip | None:
+        served = self._accounts.served.get(event.ref.repository)
+        if served is None:
+            return Skip("its repository is not served")
+        trigger = trigger_of(event, self._accounts.rules(served.account))
+        if isinstance(trigger, Skip):
+            return trigger
+        ask, thread = trigger.ask, thread_hash(self._feed.host, event.ref.repository, event.ref.number)
+        if trigger.kind == "stop":
+            stopped = self._jobs.stop(thread, None if ask.is_writer else ask.author.lower())
+            if not stopped and not ask.is_writer:
+                return Skip("a stranger may stop only their own jobs")
+            log.info("stopping", extra=facts(event=event.id, jobs=stopped))
+            self._react(served, event, trigger, "rocket")
+            return None
+        if not (job := self._jobs.get(event.id)):
+            counts = trigger.is_asked_for and not ask.is_writer and not ask.author.endswith("[bot]")
+            asked = (
+                self._jobs.asked_since(served.name, ask.author.lower(), time.time() // 86400 * 86400) if counts else 0
+            )
+            if asked > STRANGERS_TURNS:
+                return Skip(f"this stranger has had {STRANGERS_TURNS} turns today")
+            trigger = replace(trigger, kind="refuse") if asked == STRANGERS_TURNS else trigger
+            with self._db.transaction():
+                Conversation(self._db, thread).open(self._feed.host, event.ref, event.url)
+                self._jobs.add(
+                    id=event.id,
+                    thread=thread,
+                    account=served.name,
+                    kind=trigger.kind,
+                    request=values.dump(trigger),
+                    asker=ask.author.lower(),
+                    counts_for_stranger=counts,
+                    created_at=time.time(),
+                )
+            job = self._jobs.get(event.id)
+        if not job or job.state != "queued":
+            return Skip("it has been dealt with")
+        if trigger.gets_reactions:
+            self._react(served, event, trigger, "eyes")
+        self._enqueue(job)
+        log.info("queued", extra=facts(event=event.id, kind=trigger.kind, by=ask.author))
+        return None
+
+    def _react(self, served: Served, event: FeedEvent, trigger: Trigger, reaction: Reaction) -> None:
+        def work() -> None:
+            try:
+                react(self._accounts.thread_api(served, event.ref), trigger.ask, reaction)
+            except ForgeError as error:
+                log.warning("no reaction", extra=facts(event=event.id, cause=error.cause))
+
+        self._reactions.submit(work)

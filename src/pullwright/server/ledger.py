@@ -1,0 +1,80 @@
+"""An account's daily ceilings. Turns may use half of the day's budget, and strangers half of each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from pullwright.llm.errors import OverBudget
+from pullwright.llm.prices import NOTIONAL_USD, Unit
+from pullwright.server.accounts import Served
+from pullwright.store.spend import SpendStore
+
+# Too little to begin a job with.
+_LEAST_USD = 0.05
+
+
+class DayIsSpent(OverBudget):
+    def __init__(self, ceiling: str) -> None:
+        super().__init__(f"{ceiling} is spent", "It starts anew at 00:00 UTC.")
+
+
+def day_of(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).date().isoformat()
+
+
+@dataclass(frozen=True)
+class DailyLedger:
+    store: SpendStore
+    served: Served
+    job: str
+    is_turn: bool
+    is_strangers: bool
+    clock: Callable[[], float]
+
+    def check(self) -> None:
+        """Raises DayIsSpent."""
+        room, ceiling = self._room()
+        if room <= min(_LEAST_USD, self.served.account.daily_budget_usd / 100):
+            raise DayIsSpent(ceiling)
+
+    def cap(self, unit: Unit, wanted: float) -> float:
+        return max(0, min(wanted - self.store.of_job(self.job) / _rate(unit), self._room()[0] / _rate(unit)))
+
+    def hold(self, unit: Unit, amount: float) -> int:
+        with self.store.alone(self.served.name):
+            room, ceiling = self._room()
+            if amount * _rate(unit) > room:
+                raise DayIsSpent(ceiling)
+            return self.store.add(
+                job=self.job,
+                account=self.served.name,
+                repository=self.served.repository,
+                day=day_of(self.clock()),
+                is_turn=self.is_turn,
+                is_strangers=self.is_strangers,
+                is_priced=unit == "usd",
+                usd=amount * _rate(unit),
+            )
+
+    def settle(self, ticket: int, unit: Unit, amount: float) -> None:
+        self.store.correct(ticket, amount * _rate(unit))
+
+    def spent_by(self, error: OverBudget, job_cap_usd: float) -> OverBudget:
+        """The day's ceiling, if it was that which left the job too little."""
+        room, ceiling = self._room()
+        return DayIsSpent(ceiling) if room + self.store.of_job(self.job) < job_cap_usd else error
+
+    def _room(self) -> tuple[float, str]:
+        """What is left under the tightest ceiling that applies, and its name."""
+        spent, rooms = self.store.of_day(self.served.name, day_of(self.clock())), []
+        for turns in {False, self.is_turn}:
+            for strangers in {False, self.is_strangers}:
+                used = sum(usd for (turn, stranger), usd in spent.items() if turn >= turns and stranger >= strangers)
+                ceiling = self.served.account.daily_budget_usd / 2 ** (turns + strangers)
+                name = "today's budget" + " for answers" * turns + " for people who are not writers" * strangers
+                rooms.append((ceiling - used, name))
+        return min(rooms)
+
+
+def _rate(unit: Unit) -> float:
+    return 1 if unit == "usd" else NOTIONAL_USD

@@ -1,0 +1,32 @@
+"""The log: one JSON object a line, or plain lines on a terminal. Pass facts as `extra=facts(...)`."""
+
+import json
+import logging
+import sys
+
+from pullwright.domain.text import one_line, printable
+from pullwright.feed.wording import timestamp
+
+
+def facts(**values: object) -> dict[str, object]:
+    return {"facts": values}
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        more = {name: one_line(str(value), 1000) for name, value in getattr(record, "facts", {}).items()}
+        message, time = printable(record.getMessage()), timestamp(record.created)
+        trace = {"traceback": printable(self.formatException(record.exc_info))} if record.exc_info else {}
+        if sys.stderr.isatty():
+            return "  ".join([time, message, *(f"{name}={value}" for name, value in (more | trace).items())])
+        return json.dumps({"time": time, "level": record.levelname.lower(), "message": message, **more, **trace})
+
+
+def start_logging() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("pullwright").setLevel(logging.INFO)
+    # DBOS adds a handler of its own unless it finds one.
+    logging.getLogger("dbos").handlers = [handler]
+    logging.getLogger("dbos").propagate = False

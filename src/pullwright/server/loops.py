@@ -1,0 +1,48 @@
+"""Threads that do one thing again and again, whatever goes wrong."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+from pullwright.domain.errors import PullwrightError
+from pullwright.server.logs import facts
+
+log = logging.getLogger(__name__)
+
+
+class Loop:
+    """Every `every_s`, and at once after `wake`."""
+
+    def __init__(self, work: Callable[[], object], every_s: float) -> None:
+        self._work, self._every_s = work, every_s
+        self._wake, self._is_stopped = threading.Event(), False
+        self.trouble = ""
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, name=self._work.__name__, daemon=True).start()
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def stop(self) -> None:
+        self._is_stopped = True
+        self.wake()
+
+    def _run(self) -> None:
+        while not self._is_stopped:
+            self._wake.clear()
+            try:
+                self._work()
+                self.trouble = ""
+            except Exception as error:  # noqa: BLE001
+                self.trouble = note_trouble(self._work.__name__.strip("_"), error, self.trouble)
+            self._wake.wait(min(self._every_s, 15) if self.trouble else self._every_s)
+
+
+def note_trouble(what: str, error: Exception, before: str, **more: object) -> str:
+    """Logged unless it is the same as before."""
+    is_ours = isinstance(error, PullwrightError)
+    trouble = str(error) if is_ours else f"Internal error: {type(error).__name__}"
+    if trouble != before:
+        log.warning(f"{what} failed", exc_info=None if is_ours else error, extra=facts(cause=trouble, **more))
+    return trouble

@@ -1,0 +1,123 @@
+"""Starting a server or a worker, and ending it."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NoReturn
+
+import uvicorn
+
+from pullwright import __version__
+from pullwright.domain.errors import UsageError
+from pullwright.server.accounts import Accounts
+from pullwright.server.config import Setup, load_setup
+from pullwright.server.dispatch import Dispatcher
+from pullwright.server.engine import Engine
+from pullwright.server.logs import facts, start_logging
+from pullwright.server.status import Status, sandbox_trouble, still_to_set_up
+from pullwright.server.watcher import Watcher
+from pullwright.server.web import make_app
+from pullwright.store.database import Database
+from pullwright.store.feed import FeedStore
+from pullwright.store.repositories import RepositoryStore
+from pullwright.workspace.locks import try_lock
+
+log = logging.getLogger(__name__)
+
+
+def serve(
+    environ: Mapping[str, str], config: Path | None, sandbox: str | None, address: tuple[str, int] | None
+) -> NoReturn:
+    """With no `address`, a worker: it runs jobs, and neither listens nor polls."""
+    setup = load_setup(environ, config, sandbox)
+    if address is None and not setup.database_url:
+        raise UsageError("A worker shares its server's Postgres database.", "Set PULLWRIGHT_DATABASE_URL for both.")
+    database, listener = _open_database(setup), address and _listen(*address)
+    start_logging()
+    # Threads that sync must not keep a webhook waiting for its turn.
+    sys.setswitchinterval(0.001)
+    ending = _on_signals()
+    accounts, trouble = Accounts(setup), sandbox_trouble(setup)
+    to_do = list(dict.fromkeys(still_to_set_up(setup, accounts, trouble)))
+    engine = Engine(setup, database, accounts)
+    engine.start()
+    stop_listening = (
+        _start_listening(setup, database, accounts, engine, listener, trouble, not to_do) if listener else None
+    )
+    where = {"url": "http://{}:{}".format(*listener.getsockname())} if listener else {}
+    kept_in = "Postgres" if setup.database_url else f"SQLite in {setup.home}"
+    log.info(f"Pullwright {__version__} is up", extra=facts(**where, database=kept_in))
+    for line in to_do:
+        log.warning(f"Still to set up: {line}")
+    if listener and not setup.webhook_secret:
+        log.info("PULLWRIGHT_WEBHOOK_SECRET is not set, so events come by polling alone.")
+
+    while not ending.wait(0.2):
+        pass
+    log.info("Draining: running jobs may finish. A second signal stops at once.")
+    if stop_listening:
+        stop_listening()
+    engine.drain()
+    log.info("Stopped")
+    # Threads that wait for GitHub or a model must not hold us.
+    os._exit(0)
+
+
+def _start_listening(
+    setup: Setup,
+    database: Database,
+    accounts: Accounts,
+    engine: Engine,
+    listener: socket.socket,
+    sandbox: str,
+    is_set_up: bool,
+) -> Callable[[], None]:
+    feed, positions = FeedStore(database, setup.host.server_url), RepositoryStore(database, setup.host.server_url)
+    dispatcher = Dispatcher(database, feed, accounts, engine.enqueue)
+    watcher = Watcher(accounts, feed, positions, dispatcher.loop.wake)
+    app = make_app(Status(setup, database, accounts, watcher, positions, sandbox, is_set_up))
+    web = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none"))
+    loops = [dispatcher.loop, *watcher.loops]
+    for loop in loops:
+        loop.start()
+    threading.Thread(target=web.run, args=([listener],), name="web", daemon=True).start()
+
+    def stop() -> None:
+        web.should_exit = True
+        for loop in loops:
+            loop.stop()
+
+    return stop
+
+
+def _open_database(setup: Setup) -> Database:
+    setup.home.mkdir(0o700, parents=True, exist_ok=True)
+    os.umask(0o077)
+    if setup.database_url:
+        return Database(setup.database_url)
+    if not try_lock(os.open(setup.home / "server.lock", os.O_RDWR | os.O_CREAT)):
+        raise UsageError(f"Another server is using {setup.home}.", "Stop it, or set another PULLWRIGHT_HOME.")
+    return Database(setup.home / "pullwright.db")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        number = getattr(error, "errno", None) or 0
+        why = os.strerror(number) if number > 0 else "there is no such address"
+        raise UsageError(f"Cannot listen on {host}:{port}: {why}.", "Choose another --host or --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _on_signals() -> threading.Event:
+    ending = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: os._exit(130) if ending.is_set() else ending.set())
+    return ending

@@ -1,0 +1,127 @@
+"""How the server is: for a person at start, for a health check, and for Prometheus."""
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from prometheus_client.core import GaugeMetricFamily
+
+from pullwright import __version__
+from pullwright.app.models import choose_models
+from pullwright.app.repo_config import load_config
+from pullwright.domain.errors import PullwrightError
+from pullwright.review.outcome import Gap
+from pullwright.server.accounts import Accounts
+from pullwright.server.config import Setup
+from pullwright.server.ledger import day_of
+from pullwright.server.watcher import Watcher
+from pullwright.store.database import Database
+from pullwright.store.jobs import JobStore, WorkerStore
+from pullwright.store.repositories import RepositoryStore
+from pullwright.store.spend import SpendStore
+from pullwright.workspace.sandbox import NoSandbox, find_sandbox
+
+
+def sandbox_trouble(setup: Setup) -> str:
+    if setup.settings.sandbox == "none":
+        return "The sandbox is off: anyone's pull request runs code as this user, and can read its secrets."
+    try:
+        find_sandbox()
+    except NoSandbox as error:
+        return f"No code will run, as {error.cause}. {error.remedy}"
+    return ""
+
+
+def still_to_set_up(setup: Setup, accounts: Accounts, sandbox: str) -> Iterator[str]:
+    if not setup.app and not setup.user_token:
+        yield "Set PULLWRIGHT_GITHUB_APP_ID and PULLWRIGHT_GITHUB_APP_PRIVATE_KEY, or GITHUB_TOKEN. See docs/server.md."
+    if not setup.accounts:
+        yield f"No account is enabled in {setup.config_path}."
+    for name, account in setup.accounts.items():
+        if setup.user_token and not setup.app and not account.repositories:
+            example = f"accounts: {{{name}: {{repositories: [OWNER/REPO]}}}}"
+            yield f"A personal token needs a list of repositories. In {setup.config_path}, write: {example}"
+        settings = accounts.settings(account)
+        try:
+            if isinstance(choose_models(load_config(None, settings), settings, setup.environ), Gap):
+                remedy = "Set ANTHROPIC_API_KEY; or OPENAI_API_KEY or OPENAI_BASE_URL, and the account's `model`."
+                yield f'The account "{name}" has no model. {remedy}'
+        except PullwrightError as error:
+            yield f"{error.cause} {error.remedy}"
+    if sandbox:
+        yield sandbox
+
+
+@dataclass(frozen=True)
+class Status:
+    setup: Setup
+    database: Database
+    accounts: Accounts
+    watcher: Watcher
+    positions: RepositoryStore
+    sandbox: str
+    is_set_up: bool
+
+    def health(self) -> dict[str, object]:
+        """Anyone may ask, so it names nothing."""
+        try:
+            has_database = bool(self.database.rows(sa.select(sa.literal(1))))
+        except sa.exc.SQLAlchemyError:
+            has_database = False
+        served = list(self.accounts.served)
+        polled = [each for name in served if (each := self.watcher.health.get(name))]
+        failing = sum(bool(each.trouble) for each in polled)
+        is_well = self.is_set_up and not failing and not self.watcher.discovery.trouble
+        return {
+            "status": "down" if not has_database else "ok" if is_well else "degraded",
+            "version": __version__,
+            "sandbox": not self.sandbox,
+            "repositories": len(served),
+            "repositories_polled": sum(bool(each.polled_at) for each in polled),
+            "repositories_failing": failing,
+        }
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        now, jobs = time.time(), JobStore(self.database).by_state()
+        states = {(state,): jobs.get(state, (0, 0))[0] for state in ("queued", "running", "done", "failed", "stopped")}
+        yield _gauge("jobs", "Jobs by state.", states, "state")
+        yield _gauge(
+            "queue_lag_seconds",
+            "How long the oldest queued job has waited.",
+            {(): now - jobs.get("queued", (0, now))[1]},
+        )
+        yield _gauge(
+            "sync_lag_seconds",
+            "How long the oldest due sync has waited.",
+            {(): max(0, now - (self.positions.oldest_due() or now))},
+        )
+        ages = {
+            (name,): now - each.polled_at
+            for name, each in dict(self.watcher.health).items()
+            if each.polled_at and name in self.accounts.served
+        }
+        yield _gauge("poll_age_seconds", "Time since the last good poll.", ages, "repository")
+        spend = {}
+        for name in self.setup.accounts:
+            today = SpendStore(self.database).of_day(name, day_of(now))
+            for kind in ("review", "turn"):
+                spend[name, kind] = sum(usd for (is_turn, _), usd in today.items() if is_turn == (kind == "turn"))
+        yield _gauge("spend_today_usd", "Reserved and spent since 00:00 UTC.", spend, "account", "kind")
+        budgets = {(name,): each.daily_budget_usd for name, each in self.setup.accounts.items()}
+        yield _gauge("daily_budget_usd", "The day's ceiling.", budgets, "account")
+        left = {
+            (name,): each.quota.remaining
+            for name, each in dict(self.accounts.clients).items()
+            if each.quota.remaining is not None
+        }
+        yield _gauge("github_rate_limit_remaining", "Calls left of GitHub's hourly limit.", left, "token")
+        yield _gauge("workers", "Processes that run jobs.", {(): len(WorkerStore(self.database).living())})
+
+
+def _gauge(name: str, meaning: str, values: Mapping[Any, float], *labels: str) -> GaugeMetricFamily:
+    gauge = GaugeMetricFamily(f"pullwright_{name}", meaning, labels=labels)
+    for key, value in values.items():
+        gauge.add_metric(key, value)
+    return gauge

@@ -1,0 +1,115 @@
+"""Keeping the feed going for every served repository. One repository's trouble is its own."""
+
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+from pullwright.domain.activity import UNNAMED, FeedEvent, Item
+from pullwright.domain.pulls import PullRef
+from pullwright.feed.repository import follow_hints, poll
+from pullwright.github.webhooks import read_hint, read_rerun
+from pullwright.server.accounts import Accounts, Served
+from pullwright.server.logs import facts
+from pullwright.server.loops import Loop, note_trouble
+from pullwright.store.feed import FeedStore
+from pullwright.store.repositories import RepositoryStore
+
+log = logging.getLogger(__name__)
+
+_AT_ONCE, _DISCOVER_S = 4, 600
+
+
+@dataclass
+class Health:
+    poll_at: float = 0
+    polled_at: float = 0
+    trouble: str = ""
+    sync_trouble: str = ""
+
+
+class Watcher:
+    def __init__(
+        self, accounts: Accounts, store: FeedStore, positions: RepositoryStore, on_events: Callable[[], None]
+    ) -> None:
+        self._accounts, self._store, self._positions, self._on_events = accounts, store, positions, on_events
+        self.health: dict[str, Health] = {}
+        self._polling: set[str] = set()
+        self._syncing: set[PullRef] = set()
+        self._polls, self._syncs = ThreadPoolExecutor(_AT_ONCE), ThreadPoolExecutor(_AT_ONCE)
+        self.discovery, self._poller = Loop(self._discover, _DISCOVER_S), Loop(self._start_polls, 0.25)
+        self._syncer = Loop(self._start_syncs, 1)
+        self.loops = [self.discovery, self._poller, self._syncer]
+
+    def hear(self, name: str, delivery: str, body: bytes) -> None:
+        """A signed webhook. What it says is stored by the time that this returns."""
+        if name.startswith("installation"):
+            self.discovery.wake()
+        elif rerun := read_rerun(name, body):
+            self._rerun(rerun[0].repository.lower(), rerun[0].numbers, rerun[0].commit, rerun[1], delivery)
+        elif (hint := read_hint(name, body)) and not hint.commit and hint.repository.lower() in self._accounts.served:
+            for number in (each for each in hint.numbers if 0 < each < 2**31):
+                self._positions.add_hint(PullRef(hint.repository.lower(), number), hint.expects or UNNAMED, time.time())
+            self._syncer.wake()
+
+    def _rerun(self, repository: str, numbers: tuple[int, ...], commit: str, actor: str, delivery: str) -> None:
+        """Only a writer has the button. GitHub names no pull request for a fork's commit."""
+        refs = [PullRef(repository, each) for each in numbers] if repository in self._accounts.served else []
+        for ref in refs or self._store.at_head(repository, commit):
+            if state := self._store.state(ref)[1]:
+                url = state.pull.url
+            else:
+                url = f"{self._store.host}/{repository}/pull/{ref.number}"
+            self._store.append(FeedEvent(ref, url, Item(f"rerun:{delivery}", "rerun", time.time(), actor), True))
+        self._on_events()
+
+    def _discover(self) -> None:
+        before = set(self._accounts.served)
+        try:
+            self._accounts.discover()
+        finally:
+            if (served := set(self._accounts.served)) != before:
+                log.info("serving", extra=facts(count=len(served), repositories=", ".join(sorted(served))))
+            self._poller.wake()
+
+    def _start_polls(self) -> None:
+        now = time.time()
+        for served in self._accounts.served.values():
+            health = self.health.setdefault(served.repository, Health())
+            if health.poll_at <= now and served.repository not in self._polling:
+                health.poll_at = now + served.account.poll_seconds
+                self._polling.add(served.repository)
+                self._polls.submit(self._poll, served, health)
+
+    def _poll(self, served: Served, health: Health) -> None:
+        try:
+            if poll(self._accounts.activity(served.repository), self._positions, served.repository, time.time()):
+                self._syncer.wake()
+            health.polled_at, health.trouble = time.time(), ""
+        except Exception as error:  # noqa: BLE001
+            health.trouble = note_trouble("poll", error, health.trouble, repository=served.repository)
+        finally:
+            self._polling.discard(served.repository)
+
+    def _start_syncs(self) -> None:
+        busy = set(self._syncing)
+        if len(busy) < _AT_ONCE:
+            due = self._positions.due(list(self._accounts.served), time.time(), 2 * _AT_ONCE)
+            for ref in [each for each in due if each not in busy][: _AT_ONCE - len(busy)]:
+                self._syncing.add(ref)
+                self._syncs.submit(partial(self._sync, ref))
+
+    def _sync(self, ref: PullRef) -> None:
+        health = self.health.setdefault(ref.repository, Health())
+        try:
+            follow_hints(self._accounts.activity(ref.repository), self._store, self._positions, ref, time.time())
+            self._on_events()
+        except Exception as error:  # noqa: BLE001
+            health.sync_trouble = note_trouble("sync", error, health.sync_trouble, thread=ref)
+            # Its hints may not have been put off, if it is the database that fails.
+            time.sleep(0.5)
+        finally:
+            self._syncing.discard(ref)
+            self._syncer.wake()

@@ -1,0 +1,71 @@
+"""The feed's rows for whole repositories: how far each has been read, and which threads are still to be synced."""
+
+from collections.abc import Collection, Iterable
+
+import sqlalchemy as sa
+
+from pullwright.domain.activity import Position, StoredHint
+from pullwright.domain.pulls import PullRef
+from pullwright.store import values
+from pullwright.store.database import Database
+from pullwright.store.tables import feed_hints, feed_repositories, feed_threads
+
+
+class RepositoryStore:
+    def __init__(self, database: Database, host: str) -> None:
+        self._db = database
+        self._host = host
+
+    def position(self, repository: str) -> Position | None:
+        rows = self._db.rows(sa.select(feed_repositories).filter_by(host=self._host, repository=repository))
+        return values.load(Position, rows[0].position) if rows else None
+
+    def advance(self, repository: str, position: Position, numbers: Iterable[int], expects: str, now: float) -> None:
+        """The position moves only together with the hints that it has passed."""
+        key, row = {"host": self._host, "repository": repository}, {"position": values.dump(position)}
+        with self._db.transaction():
+            if not self._db.insert_new(feed_repositories, key | row):
+                self._db.run(sa.update(feed_repositories).filter_by(**key).values(row))
+            for number in numbers:
+                self.add_hint(PullRef(repository, number), expects, now)
+
+    def prune(self, repository: str, position: Position, changed_before: float) -> None:
+        """With a new floor, under which all that the removed states had seen lies. Not while a hint waits."""
+        key = {"host": self._host, "repository": repository}
+        with self._db.transaction():
+            if not self._db.rows(sa.select(feed_hints.c.seq).filter_by(**key).limit(1)):
+                self.advance(repository, position, (), "", 0)
+                self._db.run(sa.delete(feed_threads).filter_by(**key).where(feed_threads.c.changed_at < changed_before))
+
+    def add_hint(self, ref: PullRef, expects: str, now: float) -> None:
+        with self._db.transaction() as connection:
+            connection.execute(
+                sa.insert(feed_hints), {"host": self._host, **vars(ref), "expects": expects, "due_at": now, "tries": 0}
+            )
+
+    def due(self, repositories: Collection[str], now: float, limit: int) -> list[PullRef]:
+        """Fresh hints go before second looks."""
+        hint = feed_hints.c
+        query = sa.select(hint.repository, hint.number).where(hint.host == self._host, hint.due_at <= now)
+        query = query.where(hint.repository.in_(repositories)).group_by(hint.repository, hint.number)
+        ordered = query.order_by(sa.func.min(hint.tries), sa.func.min(hint.due_at)).limit(limit)
+        return [PullRef(*row) for row in self._db.rows(ordered)]
+
+    def hints(self, ref: PullRef) -> list[StoredHint]:
+        query = sa.select(feed_hints).filter_by(host=self._host, **vars(ref)).order_by(feed_hints.c.seq)
+        return [StoredHint(row.seq, row.expects, row.tries) for row in self._db.rows(query)]
+
+    def settle(self, done: Collection[int], again: Iterable[tuple[int, float]]) -> None:
+        """Remove the hints that are `done`, and put the others off until their times."""
+        with self._db.transaction():
+            self._db.run(sa.delete(feed_hints).where(feed_hints.c.seq.in_(done)))
+            for seq, due_at in again:
+                self._db.run(
+                    sa.update(feed_hints).filter_by(seq=seq).values(due_at=due_at, tries=feed_hints.c.tries + 1)
+                )
+
+    def oldest_due(self) -> float | None:
+        oldest: float | None = self._db.rows(sa.select(sa.func.min(feed_hints.c.due_at)).filter_by(host=self._host))[0][
+            0
+        ]
+        return oldest

@@ -1,0 +1,73 @@
+"""One GitHub App, installed on every repository of `octo`."""
+
+from functools import cache
+
+import jwt
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from support.github.routing import Caller, R, Refusal, route
+
+APP_ID, APP_BOT = "4242", "helper[bot]"
+_ITSELF = "the App itself"
+
+
+@cache
+def app_key():
+    return rsa.generate_private_key(65537, 2048)
+
+
+def app_pem():
+    form = serialization.PrivateFormat.TraditionalOpenSSL
+    return app_key().private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption()).decode()
+
+
+def _only_the_app(caller):
+    if caller.login != _ITSELF:
+        raise Refusal(401, "A JSON web token could not be decoded")
+
+
+class Apps:
+    def app_itself(self, token):
+        try:
+            claims = jwt.decode(
+                token, app_key().public_key(), ["RS256"], options={"verify_exp": False, "verify_iat": False}
+            )
+        except jwt.InvalidTokenError:
+            raise Refusal(401, "A JSON web token could not be decoded") from None
+        if claims["iss"] != APP_ID or not claims["iat"] <= self.clock() < claims["exp"] <= self.clock() + 600:
+            raise Refusal(401, "The token's claims are wrong")
+        return Caller(_ITSELF, True)
+
+    @route("GET", "/app")
+    def _app(self, caller):
+        _only_the_app(caller)
+        return {"slug": APP_BOT.removesuffix("[bot]")}
+
+    @route("GET", "/app/installations")
+    def _installations(self, caller):
+        _only_the_app(caller)
+        return [{"id": 1}]
+
+    @route("GET", f"{R}/installation")
+    def _installation(self, caller):
+        _only_the_app(caller)
+        if not self.name.startswith("octo/"):
+            raise Refusal(404, "Not Found")
+        return {"id": 1}
+
+    @route("POST", "/app/installations/{installation_id}/access_tokens", 201)
+    def _mint(self, caller, _):
+        _only_the_app(caller)
+        names = caller.body.get("repositories", [])
+        assert len(names) == 1 or caller.body == {"permissions": {"metadata": "read"}}, "a token that is not narrowed"
+        token = f"ghs_{APP_ID}_{self.new_id():x<60}.{'y' * 400}"
+        self.tokens[token], self.minted[token] = (
+            (APP_BOT, True),
+            {"repositories": names, "expires_at": self.clock() + 3600},
+        )
+        return {"token": token, "expires_at": self.stamp(3600)}
+
+    @route("GET", "/installation/repositories")
+    def _repositories(self, _):
+        return {"repositories": [{"full_name": name} for name in self.repositories if name.startswith("octo/")]}

@@ -1,0 +1,135 @@
+"""Real servers and workers, and a real Postgres."""
+
+import json
+import os
+import secrets
+import signal
+import subprocess
+import tempfile
+import threading
+from contextlib import contextmanager, suppress
+
+import httpx2
+import psutil
+
+from support.cli import PULLWRIGHT
+from support.github.apps import APP_ID, app_pem
+from support.github.hooks import signed
+from support.scenes import until
+from support.tools import installed
+
+SECRET = "a webhook secret"
+
+
+class Process:
+    """`logs` are its lines, parsed. With no `url`, it is a worker."""
+
+    def __init__(self, env, *args):
+        self.logs = []
+        self.process = subprocess.Popen([PULLWRIGHT, *map(str, args)], env=env, stderr=subprocess.PIPE, text=True)
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def _read(self):
+        for line in self.process.stderr:
+            self.logs.append(json.loads(line) if line.startswith("{") else {"message": line, "traceback": line})
+
+    def wait_until_up(self):
+        up = until(lambda: self.logged(" is up") or self.process.poll() is not None)
+        assert up is not True, self.logs
+        self.url = up[0].get("url")
+        return self
+
+    def logged(self, words):
+        return [each for each in list(self.logs) if words in " ".join(each.values())]
+
+    def stop(self, number=signal.SIGKILL):
+        self.process.send_signal(number)
+        self.process.wait(120)
+        self._reader.join()
+        self.process.stderr.close()
+
+    def kill_with_children(self):
+        """As when its machine goes."""
+        with suppress(psutil.Error):
+            children = psutil.Process(self.process.pid).children(recursive=True)
+            self.process.kill()
+            for each in children:
+                each.kill()
+        self.stop()
+
+
+class Deployment:
+    """A server for the stand-in's App. GitHub's webhooks go to it while it is up."""
+
+    def __init__(self, github, folder, database_url=None):
+        self.github, self.home, self.processes, self.server = github, folder, [], None
+        self.env = {name: value for name, value in (os.environ | github.environ("")).items() if name != "GITHUB_TOKEN"}
+        self.env |= {"PULLWRIGHT_HOME": str(folder), "PULLWRIGHT_WEBHOOK_SECRET": SECRET}
+        self.env |= {"PULLWRIGHT_GITHUB_APP_ID": APP_ID, "PULLWRIGHT_GITHUB_APP_PRIVATE_KEY": app_pem()}
+        self.env |= {"PULLWRIGHT_DATABASE_URL": database_url} if database_url else {}
+        self.http = httpx2.Client(timeout=60)
+        self.configure()
+
+    def configure(self, top=None, **account):
+        self.home.mkdir(exist_ok=True)
+        config = {"write_interval_seconds": 0, "accounts": {"main": account}, **(top or {})}
+        (self.home / "config.yml").write_text(json.dumps(config))
+
+    def start(self, *, polled=1):
+        self.processes.append(server := Process(self.env, "serve", "--port", 0))
+        self.server = server.wait_until_up()
+        until(lambda: self.get("/healthz").json()["repositories_polled"] >= polled)
+        for each in self.github.repositories.values():
+            each.on_webhook = self.webhook
+        return server
+
+    def add_worker(self, name):
+        env = self.env | {"PULLWRIGHT_HOME": str(self.home.with_name(name))}
+        self.processes.append(Process(env, "worker", "--config", self.home / "config.yml"))
+        return self.processes[-1]
+
+    def get(self, path):
+        return self.http.get(self.server.url + path)
+
+    def webhook(self, name, body, secret=SECRET, delivery=None):
+        headers = {"X-GitHub-Event": name, "X-Hub-Signature-256": signed(secret, body)}
+        headers["X-GitHub-Delivery"] = delivery or str(self.github.new_id())
+        with suppress(httpx2.TransportError):
+            return self.http.post(f"{self.server.url}/webhooks/github", content=body, headers=headers).status_code
+
+    def logged(self, words):
+        return [line for each in self.processes for line in each.logged(words)]
+
+    def close(self):
+        for each in self.processes:
+            each.kill_with_children()
+        self.http.close()
+        print(*(line for each in self.processes for line in each.logs), sep="\n")
+        assert not (traces := [line for each in self.processes for line in each.logs if "traceback" in line]), traces
+
+
+@contextmanager
+def postgres():
+    """Yields a function that makes an empty database, and returns its URL. Postgres will not run as root."""
+    programs, as_other = installed("services/bin"), {"user": "nobody", "group": 65534} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory(prefix="pg-", dir="/tmp") as folder:
+        if as_other:
+            os.chown(folder, 65534, 65534)
+        options = {"cwd": "/", "env": {"PATH": os.defpath, "LC_ALL": "C"}, **as_other}
+        init = [programs / "initdb", "-D", f"{folder}/data", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        made = subprocess.run(init, capture_output=True, text=True, **options)
+        assert made.returncode == 0, made.stderr
+        start = [programs / "postgres", "-D", f"{folder}/data", "-k", folder, "-h", "", "-F", "-N", "200"]
+        with subprocess.Popen(start, stderr=subprocess.DEVNULL, **options) as server:
+            try:
+                until(lambda: subprocess.run([programs / "pg_isready", "-qh", folder], **options).returncode == 0)
+
+                def create():
+                    name = f"test_{secrets.token_hex(4)}"
+                    subprocess.run([programs / "createdb", "-h", folder, "-U", "test", name], check=True, **options)
+                    return f"postgresql://test@/{name}?host={folder}"
+
+                yield create
+            finally:
+                server.send_signal(signal.SIGQUIT)

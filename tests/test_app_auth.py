@@ -1,0 +1,109 @@
+"""Acting as a GitHub App."""
+
+import json
+import socket
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from pullwright.domain.errors import ConfigError, Forbidden, ForgeError
+from pullwright.github.app import App, load_key
+from pullwright.github.client import Client
+from pullwright.github.hosts import Host
+from pullwright.workspace.mirror import Mirror, Remote
+from support.github import GitHub
+from support.github.apps import APP_ID, app_key, app_pem
+from support.scenes import Clock, until
+from support.tools import installed
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda pem: pem.replace("\n", "\\n"),
+        lambda pem: f'"{pem}"',
+        lambda pem: "\ufeff" + pem.replace("\n", "\r\n"),
+        lambda pem: "'" + pem.replace("\n", " ") + "'",
+    ],
+)
+def test_a_key_as_people_paste_it(written):
+    assert load_key(written(app_pem()), "KEY").private_numbers() == app_key().private_numbers()
+
+
+def test_a_broken_key_names_the_setting_and_shows_none_of_it():
+    lines = app_pem().splitlines()
+    for broken in ("\n".join(lines[:9] + lines[10:]), "".join(lines[1:-1]), ""):
+        with pytest.raises(ConfigError, match=r"^KEY is not an RSA private key") as caught:
+            load_key(broken, "KEY")
+        assert not any(line[:12] in str(caught.value) for line in lines[1:-1])
+
+
+def test_tokens_are_narrowed_and_renewed_for_the_api_and_for_git(tmp_path, repo):
+    with (
+        GitHub(tmp_path / "github", repo, Clock()) as github,
+        closing(Client(Host(github.url, github.api_url), str)) as root,
+    ):
+        github.is_private = True
+        github.push_main(repo.commit())
+        github.add_repository("octo/other")
+        app = App(root, APP_ID, app_key(), github.clock)
+        client = root.with_token(lambda: app.token("octo/shop"), lambda: app.forget_token("octo/shop"))
+        mirror = Mirror(tmp_path / "mirror.git", Remote(f"{github.url}/octo/shop.git", client.token))
+        assert app.repositories() == ["octo/shop", "octo/other"]
+        with pytest.raises(Forbidden):
+            client.get("/repos/octo/other")
+
+        github.clock.advance(61 * 60)
+        assert mirror.tip("main") == github.main
+        github.tokens.clear()  # As when the App's tokens are revoked.
+        assert client.get("/repos/octo/shop")["default_branch"] == "main"
+        with pytest.raises(ForgeError, match="refused the App's credentials"):
+            App(root, "7", app_key(), github.clock).slug  # noqa: B018
+
+
+def test_against_another_authors_emulator(tmp_path):
+    """It cannot list an installation's repositories."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    installation = {"installation_id": 100, "account": "octo", "repository_selection": "all"}
+    permissions = {"contents": "write", "issues": "write", "metadata": "read"}
+    app = {
+        "app_id": int(APP_ID),
+        "slug": "helper",
+        "name": "Helper",
+        "private_key": app_pem(),
+        "permissions": permissions,
+    }
+    repos = [{"owner": "octo", "name": name, "private": True} for name in ("shop", "other")]
+    seed = {"github": {"users": [{"login": "octo"}], "repos": repos, "apps": [app | {"installations": [installation]}]}}
+    (tmp_path / "seed.json").write_text(json.dumps(seed))
+    start = [
+        installed("services/bin/node"),
+        installed("emulate/node_modules/.bin/emulate"),
+        "start",
+        "--service",
+        "github",
+    ]
+    start += ["--host", "127.0.0.1", "--port", str(port), "--seed", tmp_path / "seed.json"]
+    url = f"http://127.0.0.1:{port}"
+
+    def is_up():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with (
+        subprocess.Popen(start, cwd=tmp_path, stdout=subprocess.DEVNULL) as emulator,
+        closing(Client(Host(url, url), str)) as root,
+    ):
+        try:
+            until(is_up)
+            ours = App(root, APP_ID, app_key())
+            client = root.with_token(lambda: ours.token("octo/shop"))
+            issue = client.write("POST", "/repos/octo/shop/issues", {"title": "By the App"})
+
+            assert (ours.slug, issue["user"]["login"]) == ("helper", "helper[bot]")
+            with pytest.raises(Forbidden):
+                client.write("POST", "/repos/octo/other/issues", {"title": "Out of reach"})
+        finally:
+            emulator.kill()

@@ -1,0 +1,199 @@
+"""The store, the daily ledger and the whole-repository feed, on SQLite and on Postgres."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pullwright.domain.errors import ForgeError
+from pullwright.domain.pulls import PullRef
+from pullwright.domain.turns import Entry
+from pullwright.feed.repository import KEPT_S, follow_hints, poll
+from pullwright.github.activity import ActivityApi
+from pullwright.github.client import Client
+from pullwright.github.conditional import Conditional
+from pullwright.github.hosts import Host
+from pullwright.server.accounts import Served
+from pullwright.server.config import Account
+from pullwright.server.ledger import DailyLedger, DayIsSpent
+from pullwright.store.conversations import Conversation
+from pullwright.store.database import Database
+from pullwright.store.feed import FeedStore, take_events
+from pullwright.store.jobs import WorkerStore
+from pullwright.store.repositories import RepositoryStore
+from pullwright.store.spend import SpendStore
+from pullwright.store.tables import charges, feed_threads, metadata
+from support.github import WRITER_TOKEN, GitHub
+from support.scenes import Clock, Scenes, commit
+
+
+@pytest.fixture
+def database(database_url, tmp_path):
+    with closing(Database(database_url or tmp_path / "test.db")) as database:
+        yield database
+
+
+def test_migrations_make_the_tables_also_when_several_start_at_once(database_url, tmp_path):
+    with ThreadPoolExecutor(3) as pool:
+        opened = list(pool.map(Database, [database_url] * 3 if database_url else [tmp_path / "test.db"]))
+
+    with opened[0].transaction() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "pullwright_version"})
+        assert compare_metadata(context, metadata) == []
+        assert database_url or connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+    for each in opened:
+        each.close()
+
+
+def test_a_transcript_keeps_any_text_once_and_in_order(database):
+    conversation = Conversation(database, "t")
+    conversation.open("https://github.com", PullRef("octo/shop", 1), "")
+    for key, text in (("b", "NUL \0 half \ud83d '; --"), ("a", "two"), ("b", "again")):
+        conversation.add(Entry(key, "message", text))
+
+    assert [each.text for each in conversation.entries()] == ["NUL \0 half \ud83d '; --", "two"]
+
+
+def test_a_silent_worker_is_buried_and_learns_of_it(database):
+    workers = WorkerStore(database)
+    for id in "ab":
+        workers.enter(id)
+    workers.bury(30, but="a")
+    assert workers.beat("b")
+
+    workers.bury(0, but="a")
+
+    assert (workers.living(), workers.beat("b")) == ({"a"}, False)
+
+
+def ledger(database, job, is_turn=True, is_strangers=False, time=0):
+    return DailyLedger(
+        SpendStore(database), Served("octo/shop", "main", Account()), job, is_turn, is_strangers, lambda: time
+    )
+
+
+@settings(max_examples=15)
+@given(st.lists(st.tuples(st.booleans(), st.booleans(), st.floats(0.1, 4)), min_size=8, max_size=25))
+def test_no_mix_of_jobs_passes_a_daily_ceiling(database, calls):
+    database.run(sa.delete(charges))
+
+    def hold(call):
+        with suppress(DayIsSpent):
+            ledger(database, "job", *call[:2]).hold("usd", call[2])
+            return call
+
+    with ThreadPoolExecutor(4) as pool:
+        held = list(filter(None, pool.map(hold, calls)))
+
+    assert held
+    for turns, strangers, ceiling in ((0, 0, 20), (1, 0, 10), (0, 1, 10), (1, 1, 5)):
+        assert sum(usd for turn, stranger, usd in held if turn >= turns and stranger >= strangers) <= ceiling + 1e-9
+
+
+def test_turns_cannot_starve_reviews_and_a_restart_resets_nothing(database):
+    first = ledger(database, "first")
+    first.settle(first.hold("usd", 1.5), "usd", 0.5)
+    first.hold("tokens", 400_000)
+    assert ledger(database, "first").cap("usd", 2) == pytest.approx(1)
+
+    ledger(database, "second").hold("usd", 9)
+
+    with pytest.raises(DayIsSpent, match="for answers is spent"):
+        ledger(database, "third").check()
+    assert ledger(database, "review", is_turn=False).cap("usd", 50) == pytest.approx(10)
+    assert ledger(database, "tomorrow", time=86_400).cap("usd", 2) == 2
+
+
+class WholeFeed:
+    def __init__(self, github, database):
+        self.github, self.database = github, database
+        self.store, self.positions = FeedStore(database, github.url), RepositoryStore(database, github.url)
+        self.client = Client(Host(github.url, github.api_url), lambda: WRITER_TOKEN, patient=False, clock=github.clock)
+        self.forge = ActivityApi(Conditional(self.client), "octo/shop")
+
+    def run(self, seconds=1):
+        self.github.clock.advance(seconds)
+        now = self.github.clock()
+        poll(self.forge, self.positions, "octo/shop", now)
+        for ref in self.positions.due(["octo/shop"], now, 1000):
+            with suppress(ForgeError):
+                follow_hints(self.forge, self.store, self.positions, ref, now)
+        return [(event.ref.number, event.item.kind) for _, event in take_events(self.database)]
+
+    def settle(self):
+        assert [self.run(20) for _ in range(3)] == [[]] * 3
+
+
+@pytest.fixture
+def feed(database, tmp_path):
+    with GitHub(tmp_path, clock=Clock()) as github:
+        feed = WholeFeed(github, database)
+        with closing(feed.client):
+            yield feed
+
+
+def test_a_first_start_tells_nothing_old_and_an_idle_poll_is_one_free_request(feed):
+    github = feed.github
+    issue, pull = github.open_issue("Old"), github.open_pull(commit(1), draft=True)
+    scenes = Scenes(github, pull)
+    for name in ("comment", "review_comment", "resolve", "push"):
+        scenes.play(name)
+    github.say(issue, "writer", "@bot old")
+    assert feed.run() == []
+
+    github.say(issue, "writer", "New")
+    scenes.play("push")
+    scenes.play("draft")
+    github.open_issue("New")
+    assert sorted(feed.run()) == [(1, "comment"), (2, "push"), (2, "ready"), (3, "opened")]
+    feed.settle()
+    requests, spent = len(github.requests), github.spent
+
+    assert (feed.run(60), len(github.requests), github.spent) == ([], requests + 1, spent)
+
+
+def test_catching_up_over_pages_with_one_thread_failing(feed, monkeypatch):
+    monkeypatch.setattr("pullwright.github.conditional.PAGE_SIZE", 2)
+    github = feed.github
+    feed.run()
+    for _ in range(5):
+        github.clock.advance(1000)
+        github.open_issue()
+    github.before_request = lambda _, path: setattr(github, "outage", "500" if "/issues/2" in path else None)
+    assert feed.run() == [(number, "opened") for number in (1, 3, 4, 5)]
+
+    github.before_request, github.outage = lambda *_: None, None
+
+    assert feed.run(5) == [(2, "opened")]
+
+
+def test_a_second_event_in_the_same_second_is_found(feed):
+    feed.run()
+    pull = feed.github.open_pull(commit(1), age_s=0)
+    assert feed.run(0) == [(1, "opened")]
+
+    feed.github.add_review(pull, "writer", "In the same second")
+
+    assert feed.run(2) == [(1, "review")]
+
+
+def test_pruning_replays_nothing(feed):
+    github = feed.github
+    feed.run()
+    scenes = Scenes(github, github.open_pull(commit(1), age_s=0))
+    for name in ("comment", "review_comment", "resolve", "label", "push"):
+        github.clock.advance(1)
+        scenes.play(name)
+    assert len(feed.run()) == 6
+    feed.settle()
+    feed.run(KEPT_S + 2 * 86_400)
+    assert feed.database.rows(sa.select(feed_threads)) == []
+
+    scenes.play("comment")
+
+    assert feed.run() == [(1, "comment")]

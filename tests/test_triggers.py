@@ -1,0 +1,118 @@
+"""What summons us, and what that starts."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pullwright.domain.activity import FeedEvent, Item
+from pullwright.domain.pulls import PullRef
+from pullwright.threads.mentions import Summons, find_summons
+from pullwright.threads.triggers import Rules, Skip, trigger_of
+
+OURS = "<!-- pullwright:1 e30= -->\n\nAsk @bot again."
+
+
+@pytest.mark.parametrize(
+    ("text", "summons"),
+    [
+        ("`@bot` why?", None),
+        ("``a ` @bot``", None),
+        ("```\n@bot why?\n```", None),
+        ("- ~~~\n  @bot why?", None),
+        ("    @bot why?", None),
+        ("> @bot why?\nand @bot lazily", None),
+        ("<!-- @bot --> <code>@bot</code>", None),
+        ("<blockquote>\n\n@bot why?\n\n</blockquote>", None),
+        ("@bot-two @botany me@bot.com @bot/team https://example.invalid/@bot", None),
+        ("@Bot why?", ("turn",)),
+        ("これ@botお願いします", ("turn",)),
+        ("> @bot stop\n\n**@bot**, is `x` right?", ("turn",)),
+        ("<details>@bot look</details>", ("turn",)),
+        ("@bot help me with this", ("turn",)),
+        ("@bot stop using tabs", ("turn",)),
+        ("@bot reviewers disagree", ("turn",)),
+        ("@bot\nreview", ("turn",)),
+        ("@bot[bot]: Review this, please", ("review",)),
+        ("Thanks!\r\n@bot please review full\r\n", ("review", "full")),
+        ("@bot stop!", ("stop",)),
+        ("@bot help", ("help",)),
+        ("@bot approve `0123456789ab`.", ("approve", "0123456789ab")),
+        ("@bot approve 0123456789ab if it is safe", ("turn",)),
+        ("@bot override it is a false alarm", ("override", "it is a false alarm")),
+    ],
+)
+def test_mentions(text, summons):
+    assert find_summons(text, "bot") == (summons and Summons(*summons))
+
+
+@given(
+    st.lists(
+        st.sampled_from(["@bot", " stop", "`", "> ", "\n", "\n\n", "```", "<code>", "</pre>", "<!--", "[", "*", "x"])
+    ).map("".join)
+)
+def test_a_fenced_or_quoted_text_never_summons(text):
+    fence = "`" * (len(text) + 3)
+    quoted = "\n".join(f"> {line}" for line in text.split("\n"))
+
+    assert find_summons(f"{fence}\n{text}\n{fence}", "bot") is find_summons(quoted, "bot") is None
+    assert find_summons(f"@bot help\n\n{text}", "bot") == Summons("help")
+
+
+def started(kind, body="", *, by="writer", on="pull", facts=None, **rules):
+    item = Item("key", kind, 0, by, body, facts={"id": "5", **(facts or {})})
+    event = FeedEvent(PullRef("octo/shop", 1), f"https://github.com/octo/shop/{on}/1", item, by in ("writer", "owner"))
+    trigger = trigger_of(event, Rules(**{"me": "bot[bot]", "mention": "bot"} | rules))
+    return None if isinstance(trigger, Skip) else trigger.kind
+
+
+def test_what_starts_a_review():
+    label, us = {"label": "Pullwright:Review"}, {"reviewer": "owner"}
+
+    assert started("opened") == started("opened", by="visitor") == started("ready") == "review"
+    assert started("opened", facts={"draft": "true"}) is started("opened", auto_review=False) is None
+    assert started("labeled", facts=label, auto_review=False) == started("rerun", auto_review=False) == "review"
+    assert started("review_requested", facts=us, me="owner", auto_review=False) == "review"
+    assert started("comment", "@bot review", auto_review=False, auto_respond=False) == "review"
+    assert started("labeled", facts={"label": "bug"}) is started("review_requested", facts=us) is None
+    assert (
+        started("opened", by="dependabot[bot]", allowed_bots=["dependabot"]) is started("opened", by="bot[bot]") is None
+    )
+
+
+def test_what_starts_a_turn():
+    assert started("opened", on="issues") == started("comment", "@bot review", on="issues") == "turn"
+    assert (
+        started("opened", on="issues", auto_issues=False) is started("opened", on="issues", auto_respond=False) is None
+    )
+    assert {started(kind, "@bot why?", by="visitor") for kind in ("comment", "review", "review_comment")} == {"turn"}
+    assert started("comment", "@bot why?", auto_respond=False) is started("comment", "Nice") is None
+    assert started("review_comment", "Why?", facts={"marked_by": "bot[bot]", "reply_to": "4"}) == "turn"
+    assert started("review_comment", "Why?", facts={"marked_by": "visitor", "reply_to": "4"}) is None
+
+
+def test_who_has_no_power():
+    ours = {"marked_by": "bot[bot]"}
+
+    assert started("comment", "@bot why?", by="visitor", ignores_strangers=True) is None
+    assert (
+        started("comment", "@bot approve 0123456789ab", by="visitor")
+        is started("comment", "@bot override x", by="visitor")
+        is None
+    )
+    assert started("comment", "@bot why?", by="lint[bot]") is started("comment", "@bot why?", by="") is None
+    assert started("comment", "@bot why?", by="lint[bot]", allowed_bots=["Lint"]) == "turn"
+    assert started("comment", "@bot approve 0123456789ab", by="lint[bot]", allowed_bots=["lint"]) is None
+    assert (started("thread_resolved", facts=ours), started("thread_resolved", facts=ours, by="visitor")) == (
+        "rework",
+        None,
+    )
+
+
+def test_our_own_posts_summon_nothing_but_the_owner_can():
+    assert started("comment", OURS, by="bot[bot]", allowed_bots=["bot"]) is None
+    assert started("comment", OURS, by="owner", me="owner") is started("opened", OURS, by="owner", me="owner") is None
+    assert (
+        started("comment", "@bot why?", by="owner", me="owner")
+        == started("comment", OURS, by="visitor", me="owner")
+        == "turn"
+    )
