@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -18,6 +19,7 @@ from pullwright.domain.stopping import run_stoppable
 from pullwright.domain.text import decode
 from pullwright.domain.turns import Ask, Entry, Reaction
 from pullwright.github.checks import WORKFLOW_BOT
+from pullwright.github.people import is_writer
 from pullwright.github.threads import ThreadApi
 from pullwright.llm.prices import NOTIONAL_USD
 from pullwright.review.evidence import find_runner
@@ -26,7 +28,7 @@ from pullwright.review.posting.markers import read_marker
 from pullwright.threads import wording
 from pullwright.threads.delivery import Courier, Delivery, branch_prefix
 from pullwright.threads.fixes import Fix
-from pullwright.threads.transcript import Transcript, Unstored, has_strangers_text, said_before
+from pullwright.threads.transcript import Transcript, Unstored, has_strangers_text, said_before, take_in
 from pullwright.threads.turn import Briefing, Reply, take_turn
 from pullwright.threads.workbench import Workbench, once
 from pullwright.workspace.change import Change, compare
@@ -35,6 +37,9 @@ from pullwright.workspace.lab import CannotRun
 from pullwright.workspace.mirror import Remote
 from pullwright.workspace.objects import Objects, borrow
 from pullwright.workspace.suite import Suite
+
+# Whoever runs a command, with their own token. No account has this name.
+OPERATOR = "The operator"
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,7 @@ class Answer:
     needs_approval: bool = False
     withdraws: bool = False
     cost_usd: float | None = None
+    is_tainted: bool = False
 
 
 def plain_answer(markdown: str, status: str = wording.ANSWERED) -> Answer:
@@ -74,8 +80,7 @@ def decide_turn(job: Job, api: ThreadApi, subject: Pull, ask: Ask, terms: Terms,
     """Writes nothing to GitHub."""
     job.progress("Reading the conversation")
     talk = api.talk(subject)
-    for entry in said_before(ask, subject, talk, me=api.me, bots=terms.bots, is_writer=api.is_writer):
-        transcript.add(entry)
+    take_in(transcript, said_before(ask, subject, talk, me=api.me, bots=terms.bots, is_writer=api.is_writer))
     asking = next((each for each in talk if each.key == ask.source), None)
     place = f"(On {asking.facts['path']}:{asking.facts.get('line', 1)})\n" if asking and "path" in asking.facts else ""
     request = Entry(ask.source or ask.key, "message", place + ask.text, ask.author, ask.is_writer, time=ask.time)
@@ -99,17 +104,21 @@ def decide_turn(job: Job, api: ThreadApi, subject: Pull, ask: Ask, terms: Terms,
         bench = _workbench(job, change, start, terms)
         bench.may_deliver = ask.is_writer and terms.may_fix
         is_our_finding = asking is not None and asking.facts.get("marked_by", "").lower() == api.me.lower() != ""
-        bench.may_withdraw = ask.is_writer and is_our_finding
-        bench.needs_approval = job.settings.approve_fixes and (is_foreign or has_strangers_text(transcript.entries()))
+        bench.is_tainted = is_foreign or has_strangers_text(transcript.entries(), terms.bots)
+        bench.may_withdraw = ask.is_writer and is_our_finding and not bench.is_tainted
+        bench.needs_approval = job.settings.approve_fixes and bench.is_tainted
         briefing = _briefing(_place(subject, start, continues), request, change, bench, is_writer=ask.is_writer)
         reply, cost_usd = _think(job, change, bench, briefing, transcript, terms)
-        blobs = f"{api.client.host.server_url}/{subject.ref.repository}/blob/{start}"
-        markdown = wording.prose(reply.text, blobs, bench.start.entries)
+        markdown = wording.prose(
+            reply.text, f"{api.client.host.server_url}/{subject.ref.repository}", start, bench.start.entries
+        )
     is_waiting = reply.needs_decision and not bench.fix
     if is_waiting:
         markdown += f"\n\nTo go on, start your answer with `{terms.follow_up}`."
     status = wording.WAITING if is_waiting else "finding withdrawn" if bench.withdraws else wording.ANSWERED
-    return Answer(reply.text, markdown, status, bench.fix, bench.needs_approval, bench.withdraws, cost_usd)
+    return Answer(
+        reply.text, markdown, status, bench.fix, bench.needs_approval, bench.withdraws, cost_usd, bench.is_tainted
+    )
 
 
 def ask_checkout(job: Job, folder: Path, question: str) -> Answer:
@@ -138,7 +147,7 @@ def decide_approval(api: ThreadApi, subject: Pull, id: str) -> Answer:
     )
 
 
-def deliver(job: Job, api: ThreadApi, answer: Answer) -> Delivery | None:
+def deliver(job: Job, api: ThreadApi, answer: Answer, asker: str) -> Delivery | None:
     """Safe to run again."""
     if answer.fix is None:
         return None
@@ -146,9 +155,16 @@ def deliver(job: Job, api: ThreadApi, answer: Answer) -> Delivery | None:
         return Delivery("proposed")
     subject, server = api.subject(), api.client.host.server_url
 
-    def remote_of(repository: str) -> Remote:
+    def remote_of(repository: str) -> Remote | None:
+        """Our token may reach repositories that the asker cannot."""
         token = job.git_token(repository) if job.git_token else None
-        return Remote(f"{server}/{repository}.git", lambda: token or api.client.token())
+        there = api.client.with_token(lambda: token or api.client.token())
+        is_open_to_us = not subject.is_fork or subject.maintainer_can_modify or asker == OPERATOR
+        return (
+            Remote(f"{server}/{repository}.git", there.token)
+            if is_open_to_us or is_writer(there.get, repository, asker)
+            else None
+        )
 
     job.progress("Delivering the fix")
     email = f"{api.me}@users.noreply.{urlsplit(server).hostname}"
@@ -157,12 +173,12 @@ def deliver(job: Job, api: ThreadApi, answer: Answer) -> Delivery | None:
 
 
 def reply_body(api: ThreadApi, ask: Ask, answer: Answer, delivery: Delivery | None, summons: str) -> str:
+    comment = partial(wording.comment, ask, withdraws=answer.withdraws, is_tainted=answer.is_tainted)
     if answer.fix is None or delivery is None:
-        return wording.comment(ask, [answer.markdown], answer.status, withdraws=answer.withdraws)
+        return comment([answer.markdown], answer.status)
     blocks = wording.delivered(answer.fix, delivery, summons=summons, starts_no_ci=api.me == WORKFLOW_BOT)
     proposal = answer.fix.packed() if delivery.how == "proposed" else ""
-    status = wording.status(delivery)
-    return wording.comment(ask, [answer.markdown, *blocks], status, withdraws=answer.withdraws, proposal=proposal)
+    return comment([answer.markdown, *blocks], wording.status(delivery), proposal=proposal)
 
 
 def fix_request(words: str) -> str:
@@ -186,7 +202,7 @@ def run_alone(
         )
         if not post:
             return answer, None, ""
-        delivery = deliver(job, api, answer)
+        delivery = deliver(job, api, answer, ask.author)
         url = api.answer(ask, reply_body(api, ask, answer, delivery, terms.summons))
     except Exception as error:
         if is_summoned:
@@ -237,7 +253,8 @@ def _place(subject: Pull, start: str, continues: bool) -> str:
     commit = "the default branch's tip" if subject.is_issue else "its head"
     commit = "the head of the pull request that you opened for it, where a new fix is added" if continues else commit
     state = "open" if subject.is_open else "closed"
-    return f"In the {state} {kind} {subject.ref}. Your copy is at {start[:10]}, {commit}."
+    earlier = "" if continues else " A fix that you delivered elsewhere is not in it."
+    return f"In the {state} {kind} {subject.ref}. Your copy is at {start[:10]}, {commit}.{earlier}"
 
 
 def _briefing(place: str, request: Entry, change: Change, bench: Workbench, *, is_writer: bool) -> Briefing:

@@ -62,7 +62,7 @@ def _turn(
     terms = turns.Terms("/pullwright", "/pullwright fix", may_fix, checkout=pulls.checkout_of(ref, folder))
     with pulls.connect(ref, os.environ) as api:
         # Whoever runs the command is the operator.
-        request = Ask(f"cli:{secrets.token_hex(8)}", "The operator", True, text)
+        request = Ask(f"cli:{secrets.token_hex(8)}", turns.OPERATOR, True, text)
         return turns.run_alone(job, api, request, terms, post=post, approves=approves)
 
 

@@ -30,7 +30,9 @@ class PullRef:
 
     def __post_init__(self) -> None:
         if not _REPOSITORY.fullmatch(self.repository) or not 0 < self.number < 2**31:
-            raise UsageError(f'"{one_line(str(self), 120)}" is not a pull request.', "Write owner/repo#N, or its URL.")
+            raise UsageError(
+                f'"{one_line(str(self), 120)}" is not a pull request or an issue.', "Write owner/repo#N, or its URL."
+            )
 
     def __str__(self) -> str:
         return f"{self.repository}#{self.number}"
@@ -59,7 +61,9 @@ def parse_pull(target: str, server_url: str) -> PullRef:
                 "For an Enterprise host, set GITHUB_SERVER_URL and GITHUB_API_URL.",
             )
     if not match or len(match[2]) > 10:
-        raise UsageError(f'"{one_line(target, 120)}" is not a pull request.', "Write owner/repo#N, or its URL.")
+        raise UsageError(
+            f'"{one_line(target, 120)}" is not a pull request or an issue.', "Write owner/repo#N, or its URL."
+        )
     return PullRef(match[1], int(match[2]))
 
 
@@ -90,6 +94,7 @@ class Pull:
     updated_at: float = 0
     closed_at: float = 0
     head_default_branch: str = ""
+    maintainer_can_modify: bool = False
 
     @property
     def is_issue(self) -> bool:

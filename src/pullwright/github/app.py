@@ -41,6 +41,7 @@ class App:
         self._id, self._key, self._clock = id, key, clock
         self._client = client.with_token(self._jwt)
         self._installations: dict[str, int] = {}
+        self._listed: dict[int, list[str]] = {}
         self._tokens: dict[tuple[int, str], tuple[str, float]] = {}
         self._locks: dict[tuple[int, str], threading.Lock] = defaultdict(threading.Lock)
 
@@ -52,19 +53,26 @@ class App:
             remedy = "Check PULLWRIGHT_GITHUB_APP_ID, that the key is this App's, and this machine's clock."
             raise ForgeError("GitHub refused the App's credentials.", remedy) from None
 
-    def repositories(self) -> list[str]:
-        """All that it is installed on, but for archived ones."""
-        names = []
+    def repositories(self) -> tuple[list[str], ForgeError | None]:
+        """All that it is installed on, but for archived ones. An installation that fails keeps its last list."""
+        trouble, listed = None, {}
         for installation in self._client.pages("/app/installations"):
-            if installation.get("suspended_at"):
-                continue
-            client = self._client.with_token(partial(self._token, installation["id"], ""))
-            for page in range(1, MOST_PAGES + 1):
-                found = client.get("/installation/repositories", per_page="100", page=str(page))["repositories"]
-                self._installations |= {each["full_name"].lower(): installation["id"] for each in found}
-                names += [each["full_name"] for each in found if not each.get("archived")]
-                if len(found) < 100:
-                    break
+            id = installation["id"]
+            try:
+                listed[id] = [] if installation.get("suspended_at") else self._list(id)
+            except ForgeError as error:
+                listed[id], trouble = self._listed.get(id, []), ForgeError(f"Installation {id}: {error.cause}")
+        self._listed = listed
+        return [name for names in listed.values() for name in names], trouble
+
+    def _list(self, installation: int) -> list[str]:
+        client, names = self._client.with_token(partial(self._token, installation, "")), []
+        for page in range(1, MOST_PAGES + 1):
+            found = client.get("/installation/repositories", per_page="100", page=str(page))["repositories"]
+            self._installations |= {each["full_name"].lower(): installation for each in found}
+            names += [each["full_name"] for each in found if not each.get("archived")]
+            if len(found) < 100:
+                break
         return names
 
     def installation(self, repository: str) -> int:

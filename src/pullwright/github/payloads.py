@@ -46,6 +46,7 @@ def read_pull(data: Json) -> Pull:
         updated_at=moment(data.get("updated_at")),
         closed_at=moment(data.get("closed_at")),
         head_default_branch=(head.get("repo") or {}).get("default_branch") or "",
+        maintainer_can_modify=bool(data.get("maintainer_can_modify")),
     )
 
 

@@ -82,6 +82,8 @@ def run_tests(suite: Suite, tree: Tree, paths: list[str]) -> str:
     if missing := [test.file for test in tests if test.file not in tree.entries]:
         return f"There is no file {missing[0]}."
     results = suite.run(Version(tree), tests)
+    if tests and results.total == 0 and not results.outcomes:
+        return "No test has that name, so nothing ran."
     failures = [f"FAILED {test}\n{results.message(test, 1200)}" for test in results.failures[:5]]
     return "\n".join([f"{results.ran} ran, {len(results.failures)} failed [{results.run.ending}]", *failures])
 

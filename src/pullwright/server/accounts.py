@@ -47,22 +47,33 @@ class Accounts:
         """An account that names a repository outranks one that takes all. Among equals the first wins."""
         accounts, found = self._setup.accounts, dict[str, Served]()
         for name, account in accounts.items():
-            for repository in map(str.lower, account.repositories or ()) if self._app or self._setup.user_token else ():
+            for repository in map(str.lower, account.repositories or ()) if self.has_credentials else ():
                 found.setdefault(repository, Served(repository, name, account))
         # The named ones do not wait for the listing, which may fail.
         self.served = self.served | found
         rest = next((name for name, account in accounts.items() if account.repositories is None), None)
-        if self._app and rest:
-            for repository in map(str.lower, self._app.repositories()):
-                found.setdefault(repository, Served(repository, rest, accounts[rest]))
-        self.served, self.is_discovered = found, True
+        names, trouble = self._app.repositories() if self._app and rest else ([], None)
+        for repository in map(str.lower, names) if rest else ():
+            found.setdefault(repository, Served(repository, str(rest), accounts[str(rest)]))
+        self.served, self.is_discovered = found, trouble is None
+        if trouble:
+            raise trouble
 
     def of_job(self, name: str, ref: PullRef) -> Served:
-        if name not in self._setup.accounts or not (self._app or self._setup.user_token):
-            raise ConfigError(
-                f'This worker lacks the account "{name}", or credentials for it.', "Give it the server's."
-            )
-        return Served(ref.repository, name, self._setup.accounts[name])
+        """Its account may have been renamed since."""
+        accounts = self._setup.accounts
+        naming = (
+            each for each, account in accounts.items() if ref.repository in map(str.lower, account.repositories or ())
+        )
+        taking_all = (each for each, account in accounts.items() if account.repositories is None)
+        for each in (name, *naming, *taking_all):
+            if each in accounts:
+                return Served(ref.repository, each, accounts[each])
+        raise ConfigError(f"No account here serves {ref.repository}.", "Give a worker the server's config.")
+
+    @property
+    def has_credentials(self) -> bool:
+        return bool(self._app or self._setup.user_token)
 
     def activity(self, repository: str) -> ActivityApi:
         if repository not in self._readers:

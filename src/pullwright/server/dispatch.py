@@ -37,11 +37,25 @@ class Dispatcher:
         self.loop = Loop(self._dispatch, 2)
 
     def _dispatch(self) -> None:
-        while self._accounts.is_discovered and (events := self._feed.events(100)):
-            for seq, event in events:
-                if skip := self._take(event):
+        """A repository whose event cannot be dealt with waits, in order, and the others go on."""
+        last, waiting = 0, dict[str, Exception | None]()
+        while events := self._feed.events(100, after=last):
+            for last, event in events:
+                repository = event.ref.repository
+                if repository not in self._accounts.served and not self._accounts.is_discovered:
+                    waiting.setdefault(repository, None)
+                if repository in waiting:
+                    continue
+                try:
+                    skip = self._take(event)
+                except Exception as error:  # noqa: BLE001
+                    waiting[repository] = error
+                    continue
+                if skip:
                     log.info("skipped", extra=facts(event=event.id, reason=skip.reason))
-                self._feed.dealt_with(seq)
+                self._feed.dealt_with(last)
+        if trouble := next(filter(None, waiting.values()), None):
+            raise trouble
 
     def _take(self, event: FeedEvent) -> Skip | None:
         served = self._accounts.served.get(event.ref.repository)
@@ -59,7 +73,7 @@ class Dispatcher:
             self._react(served, event, trigger, "rocket")
             return None
         if not (job := self._jobs.get(event.id)):
-            counts = trigger.is_asked_for and not ask.is_writer and not ask.author.endswith("[bot]")
+            counts = trigger.is_asked_for and not ask.is_writer
             asked = (
                 self._jobs.asked_since(served.name, ask.author.lower(), time.time() // 86400 * 86400) if counts else 0
             )

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 _QUEUE = "jobs"
 # Queued work outlives releases. These steps, their order and this version must therefore stay as they are.
 _STEPS, _VERSION = ("gather", "decide", "deliver", "publish", "finish"), "1"
-_BEAT_S, _DEAD_S, _KEPT_S = 5, 30, 7 * 86400
+_BEAT_S, _DEAD_S, _KEPT_S = 2, 20, 7 * 86400
 
 
 class Engine:
@@ -37,6 +37,7 @@ class Engine:
         self._setup, self._db, self._accounts = setup, database, accounts
         self._jobs, self._workers = JobStore(database), WorkerStore(database)
         self.id = f"{socket.gethostname()}-{secrets.token_hex(4)}"
+        self._beat_at = self._steady_since = time.monotonic()
         self._stops: dict[str, threading.Event] = {}
         self.loops = [Loop(self._beat, _BEAT_S), Loop(self._watch_stops, 0.25), Loop(self._prune, 600)]
 
@@ -140,8 +141,14 @@ class Engine:
 
     def _beat(self) -> None:
         self._stay_alive()
-        # SQLite's folder is locked, so any other worker there is one from before.
-        self._workers.bury(0 if self._db.is_sqlite else _DEAD_S, but=self.id)
+        now = time.monotonic()
+        if now - self._beat_at > 3 * _BEAT_S:
+            self._steady_since = now
+        self._beat_at = now
+        # SQLite's folder is locked, so any other worker there is one from before. After an outage of Postgres,
+        # the others get their time to come back.
+        if self._db.is_sqlite or now - self._steady_since >= _DEAD_S:
+            self._workers.bury(0 if self._db.is_sqlite else _DEAD_S, but=self.id)
         pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
         if dead := {each.executor_id for each in pending if each.executor_id} - self._workers.living():
             log.info("recovering", extra=facts(workers=", ".join(sorted(dead))))

@@ -43,6 +43,8 @@ def serve(
     sys.setswitchinterval(0.001)
     ending = _on_signals()
     accounts, trouble = Accounts(setup), sandbox_trouble(setup)
+    if not listener and not accounts.has_credentials:
+        raise UsageError("This worker has no GitHub credentials.", "Give it the same variables as the server.")
     to_do = list(dict.fromkeys(still_to_set_up(setup, accounts, trouble)))
     engine = Engine(setup, database, accounts)
     engine.start()
@@ -79,8 +81,8 @@ def _start_listening(
 ) -> Callable[[], None]:
     feed, positions = FeedStore(database, setup.host.server_url), RepositoryStore(database, setup.host.server_url)
     dispatcher = Dispatcher(database, feed, accounts, engine.enqueue)
-    watcher = Watcher(accounts, feed, positions, dispatcher.loop.wake)
-    app = make_app(Status(setup, database, accounts, watcher, positions, sandbox, is_set_up))
+    watcher = Watcher(accounts, feed, positions, dispatcher.loop.wake, has_webhooks=bool(setup.webhook_secret))
+    app = make_app(Status(setup, database, accounts, watcher, dispatcher, positions, sandbox, is_set_up))
     web = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none"))
     loops = [dispatcher.loop, *watcher.loops]
     for loop in loops:

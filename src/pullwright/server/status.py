@@ -15,6 +15,7 @@ from pullwright.domain.errors import PullwrightError
 from pullwright.review.outcome import Gap
 from pullwright.server.accounts import Accounts
 from pullwright.server.config import Setup
+from pullwright.server.dispatch import Dispatcher
 from pullwright.server.ledger import day_of
 from pullwright.server.watcher import Watcher
 from pullwright.store.database import Database
@@ -60,6 +61,7 @@ class Status:
     database: Database
     accounts: Accounts
     watcher: Watcher
+    dispatcher: Dispatcher
     positions: RepositoryStore
     sandbox: str
     is_set_up: bool
@@ -73,7 +75,11 @@ class Status:
         served = list(self.accounts.served)
         polled = [each for name in served if (each := self.watcher.health.get(name))]
         failing = sum(bool(each.trouble) for each in polled)
-        is_well = self.is_set_up and not failing and not self.watcher.discovery.trouble
+        is_well = (
+            self.is_set_up
+            and not failing
+            and not any(each.trouble for each in (self.dispatcher.loop, *self.watcher.loops))
+        )
         return {
             "status": "down" if not has_database else "ok" if is_well else "degraded",
             "version": __version__,

@@ -20,6 +20,7 @@ from pullwright.store.repositories import RepositoryStore
 log = logging.getLogger(__name__)
 
 _AT_ONCE, _DISCOVER_S = 4, 600
+_RESOLUTIONS_S, _LATELY_S = 900, 7 * 86400
 
 
 @dataclass
@@ -32,7 +33,13 @@ class Health:
 
 class Watcher:
     def __init__(
-        self, accounts: Accounts, store: FeedStore, positions: RepositoryStore, on_events: Callable[[], None]
+        self,
+        accounts: Accounts,
+        store: FeedStore,
+        positions: RepositoryStore,
+        on_events: Callable[[], None],
+        *,
+        has_webhooks: bool,
     ) -> None:
         self._accounts, self._store, self._positions, self._on_events = accounts, store, positions, on_events
         self.health: dict[str, Health] = {}
@@ -42,6 +49,7 @@ class Watcher:
         self.discovery, self._poller = Loop(self._discover, _DISCOVER_S), Loop(self._start_polls, 0.25)
         self._syncer = Loop(self._start_syncs, 1)
         self.loops = [self.discovery, self._poller, self._syncer]
+        self.loops += [] if has_webhooks else [Loop(self._look_for_resolutions, _RESOLUTIONS_S)]
 
     def hear(self, name: str, delivery: str, body: bytes) -> None:
         """A signed webhook. What it says is stored by the time that this returns."""
@@ -73,6 +81,11 @@ class Watcher:
             if (served := set(self._accounts.served)) != before:
                 log.info("serving", extra=facts(count=len(served), repositories=", ".join(sorted(served))))
             self._poller.wake()
+
+    def _look_for_resolutions(self) -> None:
+        """Resolving a review thread may update nothing that a poll sees."""
+        for ref in self._store.lately_reviewed(_LATELY_S):
+            self._positions.add_hint(ref, "opened", time.time())
 
     def _start_polls(self) -> None:
         now = time.time()

@@ -106,7 +106,9 @@ class Work:
     def deliver(self, before: Decision) -> Decision:
         def deliver() -> Decision:
             with self._job(throwaway=True) as job:
-                return replace(before, delivery=turns.deliver(job, self._api, before.answer or plain_answer("")))
+                return replace(
+                    before, delivery=turns.deliver(job, self._api, before.answer or plain_answer(""), self._ask.author)
+                )
 
         return self._guarded(before, deliver) if before.answer and before.answer.fix else before
 
@@ -144,17 +146,23 @@ class Work:
         pull, kind, why_not = self._api.pull(), self._trigger.kind, ""
         self._conversation.update(title=one_line(pull.title, 300))
         checks_only = kind == "rework"
+        if self._trigger.is_asked_for and not self._ask.is_writer and self._has_verdict(pull):
+            # Else a stranger could replace it, with a review that they then stop.
+            return Decision(is_over=True, answer=plain_answer("This commit has been reviewed. A writer can ask again."))
         if not pull.is_open and not self._trigger.is_asked_for:
             why_not = "the pull request is closed"
         elif kind == "review" and pull.is_draft and not self._trigger.is_asked_for:
             why_not = "it has become a draft"
         elif kind == "push":
             why_not, checks_only = self._on_push(pull)
-        elif kind == "rework" and not pulls.record_of(self._settings, self._api, pull, self._api.me).verdict:
+        elif kind == "rework" and not self._has_verdict(pull):
             why_not = "its head has no check of ours"
         if why_not:
             log.info("skipped", extra=facts(event=self._record.id, reason=why_not))
         return Decision(is_over=bool(why_not), pull=pull, checks_only=checks_only)
+
+    def _has_verdict(self, pull: Pull) -> bool:
+        return bool(pulls.record_of(self._settings, self._api, pull, self._api.me).verdict)
 
     def _on_push(self, pull: Pull) -> tuple[str, bool]:
         """Why it starts nothing, if so; and whether it asks for the checks alone."""

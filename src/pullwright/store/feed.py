@@ -38,9 +38,10 @@ class FeedStore:
     def append(self, event: FeedEvent) -> None:
         self._db.run(sa.insert(feed_events).values(event=values.dump(event), **self._key(event.ref)))
 
-    def events(self, limit: int) -> list[tuple[int, FeedEvent]]:
+    def events(self, limit: int, *, after: int) -> list[tuple[int, FeedEvent]]:
         """The oldest that nobody has dealt with."""
-        query = sa.select(feed_events).filter_by(host=self.host).order_by(feed_events.c.seq).limit(limit)
+        query = sa.select(feed_events).filter_by(host=self.host).where(feed_events.c.seq > after)
+        query = query.order_by(feed_events.c.seq).limit(limit)
         return [(row.seq, values.load(FeedEvent, row.event)) for row in self._db.rows(query)]
 
     def dealt_with(self, seq: int) -> None:
@@ -55,6 +56,20 @@ class FeedStore:
         rows = self._db.rows(query.where(feed_threads.c.state.contains(commit, autoescape=True)))
         pulls = ((row.number, values.load(ThreadState, row.state).pull) for row in rows)
         return [PullRef(repository, number) for number, pull in pulls if pull.is_open and pull.head_sha == commit]
+
+    def lately_reviewed(self, seconds: float) -> list[PullRef]:
+        """Open pull requests that have review comments, and have changed in that time."""
+        query = (
+            sa.select(feed_threads)
+            .filter_by(host=self.host)
+            .where(feed_threads.c.changed_at > self._db.now() - seconds)
+        )
+        states = ((row, values.load(ThreadState, row.state)) for row in self._db.rows(query))
+        return [
+            PullRef(row.repository, row.number)
+            for row, each in states
+            if each.pull.is_open and "review_comment" in each.talk
+        ]
 
     def forget(self, ref: PullRef) -> None:
         self._db.run(sa.delete(feed_threads).filter_by(**self._key(ref)))

@@ -9,6 +9,7 @@ from pullwright.domain.errors import Forbidden, GitError, Rejected
 from pullwright.domain.pulls import FIX_TRAILER, Pull
 from pullwright.domain.text import one_line
 from pullwright.domain.turns import OwnPull
+from pullwright.review.posting.markers import read_marker
 from pullwright.threads import wording
 from pullwright.threads.fixes import Fix
 from pullwright.workspace.mirror import Mirror, Remote
@@ -43,11 +44,14 @@ def branch_prefix(subject: Pull) -> str:
 
 @dataclass(frozen=True)
 class Courier:
-    """A subject that `is_foreign` has commits that are not in the base repository, and are not a writer's."""
+    """A subject that `is_foreign` has commits that are not in the base repository, and are not a writer's.
+
+    `remote_of` gives None for a repository that whoever asked may not push to.
+    """
 
     forge: Forge
     mirror: Mirror
-    remote_of: Callable[[str], Remote]
+    remote_of: Callable[[str], Remote | None]
     subject: Pull
     is_foreign: bool
     email: str
@@ -72,7 +76,8 @@ class Courier:
             return "the pull request's fork is gone" if pull.is_open else "the pull request is closed"
         if branch in (pull.head_default_branch, self.forge.default_branch):
             return "the pull request's head is a default branch"
-        remote = self.remote_of(pull.head_repository)
+        if not (remote := self.remote_of(pull.head_repository)):
+            return "its fork does not allow edits by maintainers"
         try:
             tip = self.mirror.tip(branch, remote)
             if not (commit := self._find(fix, tip)):
@@ -95,13 +100,20 @@ class Courier:
                 return Delivery("shown", why=f"it could not be pushed to {branch} ({one_line(error.cause)})")
             if tip and tip != fix.base:
                 why = "that branch has moved, so the tests ran on an earlier commit of it"
-        section = wording.pull_body(fix, self.subject)
         if own:
             if wording.heading(fix) not in own.body:
                 self.forge.edit_pull(own.number, wording.updated_pull_body(own.body, fix))
-            return Delivery("opened" if own.body.startswith(section[:200]) else "updated", commit, branch, own.url, why)
+            return Delivery(
+                "opened" if (marker := read_marker(own.body)) and marker.key == fix.id else "updated",
+                commit,
+                branch,
+                own.url,
+                why,
+            )
         try:
-            opened = self.forge.open_pull(branch, wording.title(fix), section, draft=bool(fix.untested))
+            opened = self.forge.open_pull(
+                branch, wording.title(fix), wording.pull_body(fix, self.subject), draft=bool(fix.untested)
+            )
         except (Forbidden, Rejected) as error:
             return Delivery("branch", commit, branch, why=one_line(error.cause, 400))
         return Delivery("opened", commit, branch, opened.url, why)

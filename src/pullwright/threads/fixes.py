@@ -3,8 +3,10 @@
 import hashlib
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from itertools import islice
 from typing import Any, cast
 
 from pullwright.domain.diff import FileChange
@@ -47,6 +49,7 @@ class Fix:
     tests_ran: int = 0
     mended: tuple[str, ...] = ()
     still_failing: tuple[str, ...] = ()
+    is_tainted: bool = False
 
     @property
     def id(self) -> str:
@@ -119,4 +122,7 @@ def try_out(change: Change, suite: Suite) -> Trial:
 
 
 def _names(tests: Sequence[object]) -> tuple[str, ...]:
-    return tuple(one_line(str(each)) for each in tests[:_MOST_NAMED])
+    """The cases of one test count as one."""
+    cases = Counter(str(each).partition("[")[0] for each in tests)
+    names = (one_line(name) + (f" ({number} cases)" if number > 1 else "") for name, number in cases.items())
+    return tuple(islice(names, _MOST_NAMED))

@@ -12,13 +12,13 @@ Verb = Literal["turn", "review", "stop", "help", "approve", "override"]
 _MARKDOWN = MarkdownIt("commonmark")
 _UNSPOKEN_TAG = re.compile(r"<(/?)(?:code|pre|blockquote|tt|samp|kbd)\b[^<>]{0,200}>", re.IGNORECASE)
 _HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-_END = r"(?:,? please)?[ .!]*$"
+_END = r"(?:[ ,.!]+(?:please|now|it|this|that|thanks|thank you))*[ .!]*$"
 _AFTER_VERB: dict[Verb, str] = {
     "review": r"(?![\w-])[ \t]*(full\b)?",
     "stop": _END,
     "help": _END,
     "approve": rf"[ \t]+\x01?([0-9a-f]{{6,40}})\x01?{_END}",
-    "override": r"[ \t]+(\S.*)",
+    "override": r":[ \t]*(\S.*)",
 }
 _COMMANDS = {
     verb: re.compile(rf"[ \t,:]*(?:please )?{verb}{rest}", re.IGNORECASE | re.MULTILINE)

@@ -1,6 +1,8 @@
 """A thread's conversation: taking in what was said on GitHub, and what of it a model is shown."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+import hashlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 from pullwright.domain.activity import Item
@@ -43,7 +45,6 @@ def said_before(
     else:
         earlier = [each for each in talk if ask.source != "opened" and not each.time > ask.time > 0]
     opening = Item("opened", "opened", subject.created_at, subject.author, subject.body)
-    listed = {each.lower().removesuffix("[bot]") + "[bot]" for each in bots}
     for item in (opening, *earlier):
         marker = read_marker(item.body) if me and item.actor.lower() == me.lower() else None
         text = item.body.partition("\n")[2].strip() if marker else item.body
@@ -53,14 +54,30 @@ def said_before(
             text = f"(On {item.facts['path']}:{item.facts.get('line', 1)})\n{text}"
         if marker:
             key = f"reply:{marker.key}" if marker.kind == "turn" and item is not opening else item.key
-            yield Entry(key, "reply", text, item.actor, time=item.time)
-        elif item is opening or (text.strip() and (not item.actor.endswith("[bot]") or item.actor.lower() in listed)):
+            yield Entry(key, "reply", text, item.actor, not marker.is_tainted, time=item.time)
+        elif item is opening or (text.strip() and (not item.actor.endswith("[bot]") or is_listed(item.actor, bots))):
             yield Entry(item.key, "message", text, item.actor, is_writer(item.actor), time=item.time)
 
 
-def has_strangers_text(entries: Sequence[Entry]) -> bool:
-    """For good: a summary, and our own replies, may carry it on."""
-    return not all(each.is_writer for each in entries)
+def take_in(transcript: Transcript, entries: Iterable[Entry]) -> None:
+    """A text that has been edited since it was stored is added again."""
+    known = {each.key: each for each in transcript.entries()}
+    for entry in entries:
+        old = known.get(entry.key)
+        if old is None:
+            transcript.add(entry)
+        elif (entry.role == "message" or entry.key == "opened") and old.text != entry.text:
+            version = hashlib.sha256(entry.text.encode(errors="replace")).hexdigest()[:12]
+            transcript.add(replace(entry, key=f"{entry.key}:{version}", text=f"(Edited to:)\n{entry.text}", time=0))
+
+
+def has_strangers_text(entries: Sequence[Entry], bots: Collection[str]) -> bool:
+    """For good: a summary, and our own replies, may carry it on. The operator vouches for the listed bots."""
+    return any(not each.is_writer and (each.role != "message" or not is_listed(each.author, bots)) for each in entries)
+
+
+def is_listed(login: str, bots: Collection[str]) -> bool:
+    return login.lower() in {f"{each.lower().removesuffix('[bot]')}[bot]" for each in bots}
 
 
 def unsummarised(entries: Sequence[Entry]) -> tuple[Entry | None, list[Entry]]:

@@ -8,6 +8,7 @@ from pullwright.domain.activity import FeedEvent
 from pullwright.domain.pulls import MARKER_START, REVIEW_LABEL
 from pullwright.domain.turns import Ask
 from pullwright.threads.mentions import Verb, find_summons
+from pullwright.threads.transcript import is_listed
 
 Kind = Verb | Literal["push", "rework", "refuse"]
 
@@ -54,9 +55,7 @@ def trigger_of(event: FeedEvent, rules: Rules) -> Trigger | Skip:
     if actor == rules.me.lower() and (actor.endswith("[bot]") or item.body.startswith(MARKER_START)):
         return Skip("it is our own doing")
     if actor.endswith("[bot]"):
-        if not is_talk or actor.removesuffix("[bot]") not in {
-            each.lower().removesuffix("[bot]") for each in rules.allowed_bots
-        }:
+        if not is_talk or not is_listed(actor, rules.allowed_bots):
             return Skip("it is a bot's, and `allowed_bots` covers only the comments of those it lists")
     elif not event.by_writer and (rules.ignores_strangers or not actor):
         return Skip("it is a stranger's, and `strangers` is `ignore`" if actor else "it has no author")

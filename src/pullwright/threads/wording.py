@@ -12,7 +12,7 @@ from pullwright.domain.pulls import Pull
 from pullwright.domain.text import count, keep_ends, one_line
 from pullwright.domain.turns import Ask
 from pullwright.review.posting.bodies import fitted
-from pullwright.review.posting.markers import Marker
+from pullwright.review.posting.markers import Marker, read_marker
 from pullwright.threads.fixes import LONGEST_SHOWN_PATCH, Fix
 
 if TYPE_CHECKING:
@@ -35,19 +35,29 @@ def reply_key(ask: Ask) -> str:
     return hashlib.sha256(ask.key.encode()).hexdigest()[:16]
 
 
-def comment(ask: Ask, blocks: Iterable[str], status: str, *, withdraws: bool = False, proposal: str = "") -> str:
-    marker = Marker(kind="turn", key=reply_key(ask), withdraws=withdraws, proposal=proposal)
+def comment(
+    ask: Ask,
+    blocks: Iterable[str],
+    status: str,
+    *,
+    withdraws: bool = False,
+    proposal: str = "",
+    is_tainted: bool = False,
+) -> str:
+    marker = Marker(kind="turn", key=reply_key(ask), withdraws=withdraws, proposal=proposal, is_tainted=is_tainted)
     return "\n\n".join([marker.line(), *filter(None, blocks), f"**Pullwright**: {status}"])
 
 
-def prose(text: str, blobs: str = "", paths: Collection[str] = ()) -> str:
-    """Each `path:line` of a file that exists leads to it, under the address `blobs`."""
+def prose(text: str, repository_url: str = "", commit: str = "", paths: Collection[str] = ()) -> str:
+    """In inline code, the `path:line` of a file that exists leads to it, and so does a thread's `#number`."""
 
     def link(code: str) -> str | None:
-        cited = _CITATION.fullmatch(code)
-        if not blobs or not cited or cited[1] not in paths:
+        if repository_url and re.fullmatch(r"#[0-9]{1,9}", code):
+            return f"{repository_url}/issues/{code[1:]}"
+        if not (cited := _CITATION.fullmatch(code)) or cited[1] not in paths:
             return None
-        return f"{blobs}/{quote(cited[1], errors='replace')}#L{cited[2]}" + (f"-L{cited[3]}" if cited[3] else "")
+        lines = f"#L{cited[2]}" + (f"-L{cited[3]}" if cited[3] else "")
+        return f"{repository_url}/blob/{commit}/{quote(cited[1], errors='replace')}{lines}"
 
     limit = len(text)
     while len(safe := inert(keep_ends(text, limit), link)) > _LONGEST_TEXT:
@@ -100,17 +110,19 @@ def title(fix: Fix) -> str:
 
 
 def heading(fix: Fix) -> str:
-    return f"Fix {fix.id}"
+    return f"Pullwright's fix id {fix.id}"
 
 
 def pull_body(fix: Fix, subject: Pull) -> str:
     link = f"{'Fixes' if subject.is_issue else 'Builds on'} #{subject.ref.number}."
-    blocks = [prose(fix.body), evidence(fix), link, f"<sub>{heading(fix)}, written by a model.</sub>"]
-    return "\n\n".join(filter(None, [Marker(kind="turn", key=fix.id).line(), *blocks]))
+    blocks = [prose(fix.body), evidence(fix), link, f"<sub>Written by a model. {heading(fix)}.</sub>"]
+    return "\n\n".join(filter(None, [Marker(kind="turn", key=fix.id, is_tainted=fix.is_tainted).line(), *blocks]))
 
 
 def updated_pull_body(body: str, fix: Fix) -> str:
-    return fitted([body, folded(f"{heading(fix)}: a later commit", f"{prose(fix.body)}\n\n{evidence(fix)}")])
+    if fix.is_tainted and (marker := read_marker(body)):
+        body = "\n".join([marker.model_copy(update={"is_tainted": True}).line(), *body.split("\n")[1:]])
+    return fitted([body, folded(f"A later commit ({heading(fix)})", f"{prose(fix.body)}\n\n{evidence(fix)}")])
 
 
 def failure(error: BaseException) -> str:
@@ -127,7 +139,7 @@ def help(summons: str) -> str:
         "…": "Ask me anything. For a writer I also make fixes",
         "review": "Review this pull request; `review full` reads all of it again",
         "approve ID": "Push a fix that I have shown (writers)",
-        "override REASON": "Pass my check on this commit (writers)",
+        "override: REASON": "Pass my check on this commit (writers)",
         "stop": "Cancel what I am doing here",
         "help": "Show this",
     }

@@ -58,7 +58,7 @@ class DeleteFile(BaseModel):
 class RunCommand(BaseModel):
     """Run a shell command at the root of a fresh copy that has your edits and the project's dependencies.
 
-    There is no network and no .git. What it writes is not kept."""
+    There is no network and no .git. What it writes is not kept. It may take two minutes."""
 
     command: str
 
@@ -66,7 +66,7 @@ class RunCommand(BaseModel):
 class RunTests(BaseModel):
     """Run tests, with your edits."""
 
-    paths: list[str] = Field([], description="Test files, or file::name. Empty for all.")
+    paths: list[str] = Field([], description="Test files, or ids such as file::Class::test. Empty for all.")
 
 
 class DeliverFix(BaseModel):
@@ -74,7 +74,9 @@ class DeliverFix(BaseModel):
     the fix comes back to you if it breaks a test. If you edit afterwards, call this again."""
 
     title: str = Field(min_length=1, max_length=100, description="The commit's subject, in the imperative.")
-    body: str = Field(max_length=4000, description="The cause and the change. Test results are added for you.")
+    body: str = Field(
+        max_length=4000, description="The pull request's description: the cause and the change. No test results."
+    )
 
 
 class WithdrawFinding(BaseModel):
@@ -95,6 +97,7 @@ class Workbench:
     now: int
     may_deliver: bool = False
     may_withdraw: bool = False
+    is_tainted: bool = False
     needs_approval: bool = False
     fix: Fix | None = None
     withdraws: bool = False
@@ -188,12 +191,14 @@ class Workbench:
         except CannotRun as error:
             trial = Trial(one_line(error.cause, 400))
         facts = guarded, trial.untested, trial.ran, trial.mended, trial.still_failing
-        self.fix = Fix(one_line(ask.title), ask.body, self.commit, patch, self.now, *facts)
+        self.fix = Fix(one_line(ask.title), ask.body, self.commit, patch, self.now, *facts, self.is_tainted)
         if trial.untested:
             return f"Accepted, but it could not be tested: {trial.untested}. Now reply, and claim no test result."
         if not trial.mended:
             return "Accepted, but no test fails without it. If one could, add it and deliver again. Else reply."
-        return f"Accepted. These failed before and pass now: {', '.join(trial.mended)}. Now reply."
+        return "\n".join(
+            [f"Accepted: {trial.ran} ran, none broke. Failed before and pass now:", *trial.mended, "Now reply."]
+        )
 
     def _withdraw(self, _: WithdrawFinding) -> str:
         self.withdraws = True

@@ -17,6 +17,9 @@ from pullwright.domain.text import decode, encode
 from pullwright.workspace.git import NO_USER_CONFIG, Git
 from pullwright.workspace.locks import try_lock
 
+_FOR_GOOD = re.compile(
+    r"not our ref|find remote ref|returned (?:error: )?(?:40[0-7]|30\d)|not found|Authentication|read Username"
+)
 _REMEDY = "Check GITHUB_SERVER_URL, and that the token may read the repository's contents."
 
 
@@ -116,7 +119,7 @@ class Mirror:
         except GitError as error:
             if args[0] == "push":
                 raise
-            kind = GitError if re.search("not our ref|couldn't find remote ref", error.cause) else Unreachable
+            kind = GitError if _FOR_GOOD.search(error.cause) else Unreachable
             raise kind(f"Could not fetch {remote.url}. {error.cause}", _REMEDY) from None
 
     def _with_credential(self, remote: Remote) -> Git:

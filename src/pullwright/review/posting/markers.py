@@ -66,7 +66,8 @@ class Marker(BaseModel):
     check: models have read `commit` but for `unread`. `fixed` names findings without a thread that are.
         `is_unsure` voids what earlier checks say was read.
     turn: an answer, or a pull request that we opened. `key` tells it from every other. It `withdraws` the finding
-        of its review thread. `proposal` holds a fix that waits for approval.
+        of its review thread. `proposal` holds a fix that waits for approval. If it `is_tainted`, the
+        model that wrote it had read a stranger's text.
     """
 
     kind: Literal["review", "finding", "fixed", "check", "turn"]
@@ -79,6 +80,7 @@ class Marker(BaseModel):
     is_unsure: bool = False
     withdraws: bool = False
     proposal: str = ""
+    is_tainted: bool = False
 
     def line(self) -> str:
         """Gives up detail until it fits: first proofs and code, then the last findings and the record of reading."""

@@ -44,11 +44,12 @@ def pytest_cmdline_main(config: Any) -> Any:
 def pytest_collection_modifyitems(items: List[Any]) -> None:
     ids = [_test_id(item.nodeid) for item in items]
     skipped = {tuple(test) for test in _REQUEST["skip"]}
-    # A case that is not there by its name stands for all the cases of its test.
-    families = {(file, name.partition("[")[0]) for file, name in _ONLY.difference(ids) if "[" in name}
+    # A name that no test has stands for all the cases of its test, or all the tests of its class.
+    families = {(file, name.partition("[")[0]) for file, name in _ONLY.difference(ids)}
 
     def is_wanted(file: str, name: str) -> bool:
-        return not _ONLY or (file, name) in _ONLY or (file, "") in _ONLY or (file, name.partition("[")[0]) in families
+        wider = {(file, name.partition("[")[0]), (file, name.partition("::")[0])}
+        return not _ONLY or (file, name) in _ONLY or (file, "") in _ONLY or not wider.isdisjoint(families)
 
     items[:] = [item for item, test in zip(items, ids) if is_wanted(*test) and test not in skipped]
     first = {file: rank for rank, file in enumerate(_REQUEST["first"])}
