@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -21,6 +22,16 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests wait."""
+    return min((os.cpu_count() or 1) + 1, 8)
+
+
+def pytest_runtest_teardown():
+    """GitHub's API descriptions and the SDKs are millions of objects, which every collection would walk."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

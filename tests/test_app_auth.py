@@ -50,7 +50,10 @@ def test_tokens_are_narrowed_and_renewed_for_the_api_and_for_git(tmp_path, repo)
         app = App(root, APP_ID, app_key(), github.clock)
         client = root.with_token(lambda: app.token("octo/shop"), lambda: app.forget_token("octo/shop"))
         mirror = Mirror(tmp_path / "mirror.git", Remote(f"{github.url}/octo/shop.git", client.token))
-        assert app.repositories() == ["octo/shop", "octo/other"]
+        assert app.repositories() == (["octo/shop", "octo/other"], None)
+        github.faults = dict.fromkeys((len(github.requests) + 1, len(github.requests) + 2), "expired token")
+        names, trouble = app.repositories()
+        assert len(names) == 2 and "Installation 1" in trouble.cause
         with pytest.raises(Forbidden):
             client.get("/repos/octo/other")
 

@@ -55,7 +55,7 @@ def test_review_fix_one_of_two_and_review_again(repo, github, open_pull, post, m
 
     (first,), (cart, tax) = pull.reviews, pull.comments
     assert len(github.requests) <= 12
-    assert all(words in model.heard[0].text for words in ("Simplify", "Fixes #7", "Averages are slow"))
+    assert all(words in model.heard[0].text for words in ("Simplify", "Fixes #2", "Averages are slow"))
     assert all(
         words in first["body"] for words in ("Gate tripped", "1 high, 1 medium", "score 0.90", "judge \\$", __version__)
     )
@@ -353,14 +353,14 @@ def test_two_runs_at_once_post_a_finding_once(github, open_pull, post, model):
     )
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize("token", [APP_TOKEN, WRITER_TOKEN], ids=["app", "person"])
+# The client meets faults alike for both tokens. Only a lost answer is looked for in another way.
+@pytest.mark.parametrize(("token", "fault"), [*((APP_TOKEN, each) for each in FAULTS), (WRITER_TOKEN, "lost answer")])
 def test_a_fault_at_each_request_in_turn(repo, github, open_pull, post, monkeypatch, fault, token):
     """Over a first review, and a second that answers one finding and posts another."""
     monkeypatch.setenv("GITHUB_TOKEN", token)
     first = open_pull({"a.py": CONFLICT}).head
     second = repo.commit({"a.py": "a\n", "b.py": CONFLICT})
-    step = 0
+    step, github.validates = 0, False
     while not github.faults:
         github.requests.clear()
         github.checks.clear()

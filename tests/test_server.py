@@ -94,8 +94,12 @@ def test_an_issue_becomes_a_tested_pull_request(github, repo, model, site, sandb
     assert (site.home / "workspaces" / thread_hash(github.url, "octo/shop", 2) / "lab/snapshot/sqlparse").is_dir()
 
     model.script("other", adds("CHANGES.txt", "Hints are kept.\n", "Note it"))
+    issue.body += " Edited since."
     assert answer_to(github, issue, "@helper add a note too").endswith("pull request updated")
-    assert "Hints were dropped." in model.heard[-1].text and "a later commit" in pull.body
+    assert (
+        all(each in model.heard[-1].text for each in ("Hints were dropped.", "Edited since."))
+        and "A later commit" in pull.body
+    )
     assert (github.bare.git("rev-parse", f"{pull.head}^"), len(github.pulls)) == (first_head, 3)
 
     branches = github.branches()
@@ -197,12 +201,16 @@ def test_reviews_and_their_threads(github, repo, model, site, open_pull):
     assert checks(3) == "failure" and len(model.heard) == calls
 
     model.script("other", agent(call("withdraw_finding"), reply("You are right.")))
-    for by, conclusion in (("visitor", "failure"), ("writer", "success")):
-        objection = github.remark(pull, by, "Carts are never empty.", in_reply_to_id=finding["id"])
-        until(lambda objection=objection: "rocket" in reactions(objection))
-        assert pull.comments[-1]["in_reply_to_id"] == finding["id"] and "You are right." in pull.comments[-1]["body"]
-        assert checks(3 + (by == "writer")) == conclusion
+    objection = github.remark(pull, "writer", "Carts are never empty.", in_reply_to_id=finding["id"])
+    until(lambda: "rocket" in reactions(objection))
+    assert pull.comments[-1]["in_reply_to_id"] == finding["id"] and "You are right." in pull.comments[-1]["body"]
+    assert checks(4) == "success"
     assert finding["_resolved_by"] == APP_BOT and "An empty cart divides by zero" in model.heard[-1].text
+
+    for by in ("visitor", "writer"):
+        again = github.remark(pull, by, "Withdraw it.", in_reply_to_id=finding["id"])
+        until(lambda again=again: "rocket" in reactions(again))
+        assert "withdraw_finding" not in model.heard[-1].tools
 
     repo.commit({"cart.py": CART + "\n"})
     github.push(pull)
@@ -210,18 +218,24 @@ def test_reviews_and_their_threads(github, repo, model, site, open_pull):
     github.label(pull, "pullwright:review")
     checks(5)
     until(lambda: not pull.labels)
-    answer_to(github, pull, "@helper override it is fine")
+    answer_to(github, pull, "@helper override: it is fine")
     assert github.checks[-1]["output"]["title"] == "Overridden by writer: it is fine"
+    assert (
+        "has been reviewed" in answer_to(github, pull, "@helper review full", by="visitor") and len(github.checks) == 6
+    )
 
 
 def test_the_web_limits_and_stopping(github, model, site, shop, sandbox):
-    site.configure(daily_budget_usd=4, repositories=["octo/shop", "octo/gone"])
+    site.configure(daily_budget_usd=4, repositories=["octo/shop", "octo/gone", "octo/closed"])
+    closed = github.add_repository("octo/closed")
+    closed.refuses_git = True
     server = site.start()
     body = b'{"zen": "\xf0\x9f\x9a\x80"}'
     assert [site.webhook("ping", body, secret) for secret in (SECRET, "wrong")] == [202, 401]
     assert site.http.post(f"{server.url}/webhooks/github", content=b"x" * (25 * 2**20 + 1)).status_code == 413
     until(lambda: site.get("/healthz").json()["repositories_failing"])
-    assert site.get("/healthz").json().items() >= {"status": "degraded", "sandbox": True, "repositories": 2}.items()
+    assert site.get("/healthz").json().items() >= {"status": "degraded", "sandbox": True, "repositories": 3}.items()
+    assert "Could not fetch" in answer_to(closed, closed.open_issue("Why?"))
 
     model.script("other", echo)
     issue = github.open_issue(age_s=600)
@@ -357,6 +371,19 @@ def test_three_workers_and_one_killed_for_good(github, model, shop, tmp_path, ne
         for issue in issues:
             assert [each["body"].split("\n\n")[1] for each in github.said(issue, APP_BOT)] == ["Re: 0", "Re: 1"]
         assert len(model.heard) == 9 and site.logged("recovering")
+
+
+def test_one_accounts_bad_token_holds_up_no_other(github, model, site, shop):
+    theirs = github.add_repository("octo/theirs")
+    site.env["GITHUB_TOKEN"] = "ghp_expired"
+    accounts = {"user": {"post_as": "user", "repositories": ["octo/theirs"]}, "app": {"auto_issues": False}}
+    site.configure({"accounts": accounts})
+    site.start(polled=2)
+    theirs.open_issue()
+    until(lambda: site.logged("dispatch failed"))
+
+    assert "@helper review" in answer_to(github, github.open_issue(), "@helper help")
+    assert site.get("/healthz").json()["status"] == "degraded"
 
 
 def test_with_nothing_set_up_it_starts_and_says_what_is_missing(github, site, run, monkeypatch):

@@ -38,7 +38,9 @@ OURS = "<!-- pullwright:1 e30= -->\n\nAsk @bot again."
         ("@bot help", ("help",)),
         ("@bot approve `0123456789ab`.", ("approve", "0123456789ab")),
         ("@bot approve 0123456789ab if it is safe", ("turn",)),
-        ("@bot override it is a false alarm", ("override", "it is a false alarm")),
+        ("@bot override the method instead", ("turn",)),
+        ("@bot stop it now, thanks", ("stop",)),
+        ("@bot override: it is a false alarm", ("override", "it is a false alarm")),
     ],
 )
 def test_mentions(text, summons):
@@ -96,7 +98,7 @@ def test_who_has_no_power():
     assert started("comment", "@bot why?", by="visitor", ignores_strangers=True) is None
     assert (
         started("comment", "@bot approve 0123456789ab", by="visitor")
-        is started("comment", "@bot override x", by="visitor")
+        is started("comment", "@bot override: x", by="visitor")
         is None
     )
     assert started("comment", "@bot why?", by="lint[bot]") is started("comment", "@bot why?", by="") is None

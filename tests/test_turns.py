@@ -97,7 +97,7 @@ def test_fix_prints_a_patch_and_writes_nothing(github, repo, issue, with_tests, 
 
     empty, _, broken, *_, accepted = model.heard[-1].results
     assert "Nothing has changed" in empty and "FAILED tests/test_cart.py::test_total" in broken
-    assert "failed before and pass now: tests/test_empty.py::test_empty" in accepted and "3 tests ran" in ran.err
+    assert "Failed before and pass now:\ntests/test_empty.py::test_empty" in accepted and "3 tests ran" in ran.err
     repo.git("apply", stdin=ran.out.encode())
     assert (ran.code, (repo.path / "cart.py").read_text()) == (0, CART)
     assert {method for method, path, _ in github.requests if "graphql" not in path} == {"GET"}
@@ -122,6 +122,18 @@ def test_what_a_fix_may_not_hold(issue, model, run, path, content, said):
     ran = run("fix", "octo/shop#1")
 
     assert (ran.code, ran.out) == (1, "") and said in " ".join(model.heard[-1].results)
+
+
+def test_tests_are_chosen_by_any_of_their_names(github, repo, issue, with_tests, model, run):
+    test = "import pytest\n\nclass TestA:\n    @pytest.mark.parametrize('n', [1, 2])\n    def test_n(self, n): pass\n"
+    runs = [("run_tests", {"paths": [f"tests/test_a.py::{name}"]}) for name in ("TestA", "TestA::test_n", "test_none")]
+    model.script(
+        "other", agent(Say(calls=[("write_file", {"path": "tests/test_a.py", "content": test}), *runs]), reply())
+    )
+
+    run("ask", "octo/shop#1", "do they pass?")
+
+    assert [each[:15] for each in model.heard[-1].results[1:]] == ["2 ran, 0 failed"] * 2 + ["No test has tha"]
 
 
 def test_an_edit_keeps_every_other_byte(github, repo, issue, model, run):
@@ -181,6 +193,8 @@ def test_a_strangers_text_needs_an_approval_which_pushes_exactly_that(github, is
 
     assert len(github.pulls) == 2 and len(model.heard) == calls
     assert github.bare.git("show", f"{github.pulls[1].head}:cart.py") == CART.strip()
+    model.script("other", adds("more.py"))
+    assert status(command(github.pulls[1], "/pullwright fix it further")) == "waiting for approval"
 
 
 def test_the_operator_can_turn_approval_off(github, issue, model, command, monkeypatch):
@@ -207,6 +221,8 @@ def test_workflows_and_our_config_are_only_shown(github, issue, model, command, 
         ({"branch": "fix/#12-x+@(a)"}, None, "fix pushed"),
         ({}, "moves", "pull request opened"),
         ({"head_repository": "writer/shop"}, None, "fix pushed"),
+        ({"head_repository": "writer/shop", "maintainer_can_modify": False}, None, "fix pushed"),
+        ({"head_repository": "octo/prod", "maintainer_can_modify": False}, "is not theirs", "patch shown, not pushed"),
         ({"head_repository": "writer/shop"}, "refuses", "pull request opened"),
         ({"head_repository": "writer/shop", "branch": "main"}, None, "pull request opened"),
         ({"head_repository": "visitor/shop", "author": "visitor"}, None, "fix pushed"),
@@ -220,6 +236,7 @@ def test_where_a_fix_on_a_pull_request_goes(
 ):
     monkeypatch.setenv("INPUT_APPROVE_FIXES", "false")
     home = github.add_repository(facts.get("head_repository") or REPOSITORY)
+    home.permissions = {} if trouble == "is not theirs" else home.permissions
     home.refuses_pushes = trouble == "refuses"
     pull = open_pull(**facts)
     head, main = pull.head, github.main
@@ -347,9 +364,9 @@ WORDS = [
 
 @given(st.lists(st.sampled_from(WORDS)).map("".join))
 def test_a_models_words_are_inert_but_for_bold_and_our_links(text):
-    safe = prose(text, "https://github.com/blob", ["cart.py"])
+    safe = prose(text, "https://github.com/a/b", "c", ["cart.py"])
 
     for token in (child for block in MarkdownIt().parse(safe) for child in (block, *(block.children or ()))):
         assert token.type not in ("image", "html_inline", "html_block")
-        assert token.type != "link_open" or token.attrs["href"] == "https://github.com/blob/cart.py#L1"
+        assert token.type != "link_open" or token.attrs["href"] == "https://github.com/a/b/blob/c/cart.py#L1"
         assert token.type != "text" or not re.search(r"@\w|#\d", token.content)

@@ -84,7 +84,10 @@ class Issues:
     @route("GET", f"{R}/pulls")
     def _list_pulls(self, _):
         listed = (self.pull_json(each) for each in self.pulls.values() if each.head and not each.closed_at)
-        return [{name: value for name, value in each.items() if name != "mergeable"} for each in listed]
+        return [
+            {name: value for name, value in each.items() if name not in ("mergeable", "maintainer_can_modify")}
+            for each in listed
+        ]
 
     @route("POST", f"{R}/pulls", 201)
     def _create_pull(self, caller):

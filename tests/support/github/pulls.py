@@ -19,6 +19,7 @@ class PullRequest:
     title: str = "Simplify"
     body: str | None = None
     draft: bool = False
+    maintainer_can_modify: bool = True
     base_sha: str = "0" * 40
     mergeable: bool = True
     computing: int = 0
@@ -106,6 +107,7 @@ class Pulls:
             "head": {"sha": pull.head, "ref": pull.branch, "repo": repository},
             "base": {"sha": pull.base_sha, "ref": "main", "repo": {"full_name": self.name}},
             "labels": [{"name": each} for each in pull.labels],
+            "maintainer_can_modify": pull.maintainer_can_modify,
             "mergeable": None if pull.computing or pull.closed_at else pull.mergeable,
         }
 

@@ -50,6 +50,7 @@ class Repository(Pulls, Activity, Ci, Graph, Hooks, Issues):
         self.pulls, self.checks, self.statuses, self.runs = {}, [], [], []
         self.events, self.pushes, self.hooks, self.lagging = [], [], [], set()
         self.main, self.hides_checks, self.refuses_pushes, self.refuses_pulls = "0" * 40, False, False, False
+        self.refuses_git = False
         self.on_webhook = self.deliver
 
     @cached_property
@@ -222,6 +223,8 @@ class GitHub(Repository, Apps):
             caller = self._caller(login.removeprefix("x-access-token:"))
         except Refusal:
             caller = None
+        if repository and repository.refuses_git:
+            return 403, b"", {}
         if not caller or (is_push and not login):
             return 401, b"", {"WWW-Authenticate": 'Basic realm="GitHub"'}
         if is_push and not (
