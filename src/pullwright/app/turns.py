@@ -1,11 +1,12 @@
 """A turn on an issue, a pull request or a checkout: gather, decide, publish."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from pullwright.app.jobs import Job
@@ -22,6 +23,7 @@ from pullwright.github.checks import WORKFLOW_BOT
 from pullwright.github.people import is_writer
 from pullwright.github.threads import ThreadApi
 from pullwright.llm.prices import NOTIONAL_USD
+from pullwright.llm.tools import Tool
 from pullwright.review.evidence import find_runner
 from pullwright.review.outcome import Gap
 from pullwright.review.posting.markers import read_marker
@@ -46,7 +48,7 @@ OPERATOR = "The operator"
 class Terms:
     """`summons` is how people call us here, and `follow_up` how they go on with a turn.
 
-    `checkout` lends its installed dependencies.
+    `checkout` lends its installed dependencies. `vet` makes the turn an automatic one.
     """
 
     summons: str
@@ -55,6 +57,8 @@ class Terms:
     bots: Collection[str] = ()
     config_name: str = CONFIG_NAME
     checkout: Checkout | None = None
+    vet: Callable[[Change], str] | None = None
+    tools: Sequence[Tool[Any]] = ()
 
 
 @dataclass(frozen=True)
@@ -93,7 +97,7 @@ def decide_turn(job: Job, api: ThreadApi, subject: Pull, ask: Ask, terms: Terms,
     if tip is None:
         raise GitError("The repository has no commits.")
     start, continues = _starting_point(
-        job, api, subject, tip, may_fix=ask.is_writer and terms.may_fix and not is_foreign
+        job, api, subject, tip, may_fix=ask.is_writer and terms.may_fix and not is_foreign and not terms.vet
     )
     with borrow(mirror.git, job.scratch / "git") as objects:
         base = mirror.git.ask("merge-base", tip, start) or tip
@@ -102,6 +106,7 @@ def decide_turn(job: Job, api: ThreadApi, subject: Pull, ask: Ask, terms: Terms,
         )
         change = _change(objects, base, start, tip, by_stranger=is_foreign or not ask.is_writer, by_writer=by_writer)
         bench = _workbench(job, change, start, terms)
+        bench.vet, bench.more_tools = terms.vet, terms.tools
         bench.may_deliver = ask.is_writer and terms.may_fix
         is_our_finding = asking is not None and asking.facts.get("marked_by", "").lower() == api.me.lower() != ""
         bench.is_tainted = is_foreign or has_strangers_text(transcript.entries(), terms.bots)
@@ -113,11 +118,18 @@ def decide_turn(job: Job, api: ThreadApi, subject: Pull, ask: Ask, terms: Terms,
             reply.text, f"{api.client.host.server_url}/{subject.ref.repository}", start, bench.start.entries
         )
     is_waiting = reply.needs_decision and not bench.fix
-    if is_waiting:
+    if is_waiting and terms.follow_up:
         markdown += f"\n\nTo go on, start your answer with `{terms.follow_up}`."
     status = wording.WAITING if is_waiting else "finding withdrawn" if bench.withdraws else wording.ANSWERED
     return Answer(
-        reply.text, markdown, status, bench.fix, bench.needs_approval, bench.withdraws, cost_usd, bench.is_tainted
+        reply.text,
+        markdown,
+        status,
+        bench.fix,
+        bench.needs_approval or bool(bench.fix and bench.fix.held),
+        bench.withdraws,
+        cost_usd,
+        bench.is_tainted,
     )
 
 

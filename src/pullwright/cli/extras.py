@@ -6,7 +6,17 @@ from pullwright.domain.errors import UsageError
 
 _MODULES = {
     "channel": ("alembic", "mcp", "sqlalchemy", "websockets"),
-    "server": ("alembic", "cryptography", "dbos", "fastapi", "jwt", "prometheus_client", "sqlalchemy", "uvicorn"),
+    "server": (
+        "alembic",
+        "cryptography",
+        "dbos",
+        "fastapi",
+        "jinja2",
+        "jwt",
+        "prometheus_client",
+        "sqlalchemy",
+        "uvicorn",
+    ),
 }
 
 

@@ -1,5 +1,6 @@
 """The commands and their flags. Everything else is imported by the command that needs it, so help is quick."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -134,6 +135,48 @@ def fix(
 
     flags = {"model": model, "turn_budget_usd": budget, "config": config, "sandbox": sandbox}
     return turns.fix(folder, issue, post=post, approve=approve, **flags)
+
+
+@app.command
+def autofix(
+    pr: Annotated[str, Parameter(help="A pull request's URL, or owner/repo#N.")],
+    /,
+    *,
+    folder: Folder = Path(),
+    now: Annotated[bool, Parameter(help="Start with the failures and comments that are there already.")] = False,
+    poll_seconds: Annotated[float, Parameter(help="Default: 15.")] = 15,
+    model: ModelFlag = None,
+    budget: TurnBudget = None,
+    config: ConfigFlag = None,
+    sandbox: SandboxFlag = None,
+) -> int:
+    """Mend a pull request's failing checks and answer its review comments, for up to three turns.
+
+    Exit code: 0 it was merged or closed, 1 auto-fix stopped and needs a person, 2 an error.
+    """
+    from pullwright.cli.autofix import autofix_pull
+
+    flags = {"model": model, "turn_budget_usd": budget, "config": config, "sandbox": sandbox}
+    return autofix_pull(folder, pr, now=now, poll_s=poll_seconds, **flags)
+
+
+@app.command
+def user(
+    action: Annotated[
+        Literal["add", "link", "token", "remove"],
+        Parameter(help="add and link print a sign-in link, token an API token. remove ends all access."),
+    ],
+    name: str,
+    /,
+) -> int:
+    """Manage the web app's users. Each has a writer's power over every served repository."""
+    from pullwright.cli.extras import need
+
+    need("server")
+    from pullwright.server.users import run
+
+    print(run(action, name, os.environ))
+    return 0
 
 
 ServerConfig = Annotated[Path | None, Parameter(help="The accounts, as YAML. Default: PULLWRIGHT_HOME/config.yml.")]
@@ -302,6 +345,8 @@ def schema() -> int:
 
 
 def main() -> NoReturn:
+    # The SDKs make millions of lasting objects as they load, and the default would walk them again and again.
+    gc.set_threshold(50_000)
     try:
         sys.exit(app(sys.argv[1:], exit_on_error=False) or 0)
     except CycloptsError:

@@ -10,6 +10,7 @@ from pullwright.domain.text import one_line
 
 CHECK_NAME = "Pullwright"
 REVIEW_LABEL = "pullwright:review"
+AUTOFIX_LABEL = "pullwright:autofix"
 # Starts everything that we post.
 MARKER_START = "<!-- pullwright:"
 # Ends the message of each commit that we make.

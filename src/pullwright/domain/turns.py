@@ -1,7 +1,8 @@
 """A thread's conversation: what was asked, and what has been said."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 Reaction = Literal["eyes", "rocket", "confused"]
 
@@ -11,7 +12,8 @@ class Ask:
     """What starts a job. Stored as JSON, so a new field needs a default.
 
     `key` is unique, and `source` is the key of the item that asked. `comment` is that item's id where it can take a
-    reaction. `thread` is the first comment of its review thread, if it is in one.
+    reaction. `thread` is the first comment of its review thread, if it is in one. One that `is_local` comes from our
+    own web app or from auto-fix. The reply to one that `is_private` is not posted on GitHub.
     """
 
     key: str
@@ -22,6 +24,8 @@ class Ask:
     source: str = ""
     comment: int | None = None
     thread: int | None = None
+    is_local: bool = False
+    is_private: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Entry:
 
     message: someone's words. reply: ours. tool: a call, whose result is `detail`. note: what our code did.
     summary: stands, in prompts, for everything up to the entry whose key is `detail`.
+    `facts` are for the web app alone.
     """
 
     key: str
@@ -39,6 +44,7 @@ class Entry:
     is_writer: bool = True
     detail: str = ""
     time: float = 0
+    facts: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

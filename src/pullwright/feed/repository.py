@@ -10,6 +10,8 @@ from pullwright.feed.ports import Forge, Positions, Store
 from pullwright.feed.sync import sync
 
 KEPT_S = 30 * 86400
+# Every sync sees this key, so a hint that expects it gets no second look.
+ONE_LOOK = "opened"
 # An entry can show up in the list some time after its date.
 _OVERLAP_S = 300
 # Second looks: for an item that the API does not show yet, or one in the same second as the last.
@@ -36,7 +38,9 @@ def poll(forge: Forge, positions: Positions, repository: str, now: float) -> boo
     return bool(changed)
 
 
-def follow_hints(forge: Forge, store: Store, positions: Positions, ref: PullRef, now: float) -> None:
+def follow_hints(
+    forge: Forge, store: Store, positions: Positions, ref: PullRef, now: float, *, with_checks: bool = False
+) -> None:
     """If the sync fails, its hints stay for a later try, and its error is raised."""
     hints = positions.hints(ref)
     # Of those that expect the same, the newest stands for all.
@@ -45,7 +49,7 @@ def follow_hints(forge: Forge, store: Store, positions: Positions, ref: PullRef,
         if positions.position(ref.repository) is None:
             poll(forge, positions, ref.repository, now)
         position = positions.position(ref.repository)
-        outcome = sync(forge, store, ref, now, floor=position.floor if position else now, with_checks=False)
+        outcome = sync(forge, store, ref, now, floor=position.floor if position else now, with_checks=with_checks)
     except Exception as error:
         # A thread that was deleted or moved is refused for good.
         left = [each for each in newest if not isinstance(error, Forbidden) or each.tries < _MOST_REFUSALS]

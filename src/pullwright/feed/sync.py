@@ -9,7 +9,7 @@ from pullwright.domain.pulls import Pull, PullRef
 from pullwright.domain.text import one_line
 from pullwright.feed.changes import Outcome, Reading, baseline, busy_heads, chain_pushes, compare, is_finished, latest
 from pullwright.feed.logs import telling_lines
-from pullwright.feed.ports import Forge, Store
+from pullwright.feed.ports import Forge, States
 
 _HAVE_DETAILS = ("force_push", "auto_merge_disabled", "queue_removed")
 _MOST_GUESSED_HEADS = 10
@@ -19,7 +19,7 @@ _LOG_LAG_S = 15
 
 def sync(
     forge: Forge,
-    store: Store,
+    store: States,
     ref: PullRef,
     now: float,
     *,

@@ -70,9 +70,13 @@ def render(event: FeedEvent, *, withhold_strangers: bool = False) -> str:
     elif "lacks_log" in item.facts:
         lines.append("The log could not be read.")
     # Only a status brings a link of its author's choosing.
-    if re.fullmatch(r"https?://[!-~]{1,500}", item.link) and not (is_withheld and item.kind == "status"):
+    if safe_link(item.link) and not (is_withheld and item.kind == "status"):
         lines.append(f"Link: {printable(item.link)}")
     return defused("\n".join([*lines, event.url]))
+
+
+def safe_link(link: str) -> bool:
+    return bool(re.fullmatch(r"https?://[!#-;=?-~]{1,500}", link))
 
 
 def quoted(whose: str, text: str, limit: int, *, is_withheld: bool) -> str:

@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property, partial
+from urllib.parse import quote
 
 import jwt
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -104,3 +105,9 @@ class App:
     def _jwt(self) -> str:
         now = int(self._clock())
         return jwt.encode({"iat": now - 60, "exp": now + 480, "iss": self._id}, self._key, "RS256")
+
+
+def from_manifest(client: Client, code: str) -> dict[str, str]:
+    """The App that GitHub has just made: `id`, `pem`, `webhook_secret` and `html_url`."""
+    made = client.with_token(lambda: None).write("POST", f"/app-manifests/{quote(code, safe='')}/conversions")
+    return {name: str(made.get(name) or "") for name in ("id", "pem", "webhook_secret", "html_url")}

@@ -12,7 +12,7 @@ from pullwright import __version__
 from pullwright.domain.errors import Forbidden, ForgeError, RateLimited, Rejected, Unauthorized
 from pullwright.domain.text import count, one_line
 from pullwright.github.hosts import Host
-from pullwright.github.quota import Quota, WritePace
+from pullwright.github.quota import Quota, Throttle
 
 Json = Any
 Look = Callable[[], Json | None]
@@ -46,7 +46,7 @@ class Client:
         self._sleep = sleep
         self._patient = patient
         self._clock = clock
-        self.writes = WritePace(clock)
+        self.writes = Throttle(clock)
         self._on_refused: Callable[[], None] = lambda: None
         headers = {
             "Accept": "application/vnd.github+json",

@@ -6,8 +6,6 @@ from typing import Any
 
 import httpx2
 
-_BURST = 6
-
 
 class Quota:
     def __init__(self, clock: Callable[[], float]) -> None:
@@ -53,17 +51,17 @@ class Quota:
         return seconds
 
 
-class WritePace:
-    """A short burst, and then one write an interval: GitHub's secondary limits ask for that."""
+class Throttle:
+    """A short burst, and then one act an interval: GitHub's secondary limits ask for that."""
 
-    def __init__(self, clock: Callable[[], float], interval_s: float = 1) -> None:
-        self._clock, self._interval_s = clock, interval_s
+    def __init__(self, clock: Callable[[], float], interval_s: float = 1, burst: int = 6) -> None:
+        self._clock, self._interval_s, self._burst = clock, interval_s, burst
         self._free_at = 0.0
         self._lock = threading.Lock()
 
     def take(self) -> float:
-        """How long to wait before the next write."""
+        """How long to wait before the next."""
         with self._lock:
             now = self._clock()
-            self._free_at = max(self._free_at, now - _BURST * self._interval_s) + self._interval_s
+            self._free_at = max(self._free_at, now - self._burst * self._interval_s) + self._interval_s
             return max(0, self._free_at - now)

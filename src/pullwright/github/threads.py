@@ -81,6 +81,20 @@ class ThreadApi(PullApi):
                 raise
             return _own(create(False))
 
+    def run_again(self, run: Item) -> bool:
+        """Its failed jobs, unless that has been done. False if we may not."""
+        path = f"{self.repository}/actions/runs/{run.facts['id']}"
+
+        def look() -> Json:
+            return self.client.get(path)["run_attempt"] > int(run.facts["attempt"]) or None
+
+        try:
+            if not look():
+                self.client.write("POST", f"{path}/rerun-failed-jobs", {}, look=look)
+        except (Forbidden, Rejected):
+            return False
+        return True
+
     def edit_pull(self, number: int, body: str) -> None:
         self.client.write("PATCH", f"{self.repository}/pulls/{number}", {"body": body})
 

@@ -65,6 +65,8 @@ class Courier:
             if isinstance(outcome := self._to_head(fix), Delivery):
                 return outcome
             why = outcome
+            if fix.is_automatic:
+                return Delivery("shown", why=why)
             if self.is_foreign:
                 return Delivery("shown", why=f"{why}, and I do not carry a fork's commits into this repository")
         return self._to_own_branch(fix, why)

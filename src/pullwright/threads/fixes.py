@@ -36,7 +36,8 @@ class Fix:
     """Kept in posted comments as JSON, so a new field needs a default.
 
     `patch` applies to the commit `base`. `untested` is why no test ran, if none did. One that `is_guarded` changes
-    what CI or Pullwright runs.
+    what CI or Pullwright runs. One that `is_automatic` goes to its pull request's head or nowhere, and `held` is why
+    a person must allow it.
     """
 
     title: str
@@ -50,6 +51,8 @@ class Fix:
     mended: tuple[str, ...] = ()
     still_failing: tuple[str, ...] = ()
     is_tainted: bool = False
+    is_automatic: bool = False
+    held: str = ""
 
     @property
     def id(self) -> str:

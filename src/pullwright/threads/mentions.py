@@ -7,7 +7,7 @@ from typing import Literal
 
 from markdown_it import MarkdownIt
 
-Verb = Literal["turn", "review", "stop", "help", "approve", "override"]
+Verb = Literal["turn", "review", "stop", "help", "approve", "override", "autofix"]
 
 _MARKDOWN = MarkdownIt("commonmark")
 _UNSPOKEN_TAG = re.compile(r"<(/?)(?:code|pre|blockquote|tt|samp|kbd)\b[^<>]{0,200}>", re.IGNORECASE)
@@ -18,6 +18,7 @@ _AFTER_VERB: dict[Verb, str] = {
     "stop": _END,
     "help": _END,
     "approve": rf"[ \t]+\x01?([0-9a-f]{{6,40}})\x01?{_END}",
+    "autofix": rf"[ \t]+(on|off|now){_END}",
     "override": r":[ \t]*(\S.*)",
 }
 _COMMANDS = {

@@ -1,16 +1,16 @@
 """Which of the feed's events start work, and what kind. No I/O."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, cast
 
 from pullwright.domain.activity import FeedEvent
-from pullwright.domain.pulls import MARKER_START, REVIEW_LABEL
+from pullwright.domain.pulls import AUTOFIX_LABEL, MARKER_START, REVIEW_LABEL
 from pullwright.domain.turns import Ask
 from pullwright.threads.mentions import Verb, find_summons
 from pullwright.threads.transcript import is_listed
 
-Kind = Verb | Literal["push", "rework", "refuse"]
+Kind = Verb | Literal["push", "rework", "refuse", "round"]
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,13 @@ class Trigger:
     is_asked_for: bool = True
 
     @property
+    def counts_for_stranger(self) -> bool:
+        return self.is_asked_for and not self.ask.is_writer
+
+    @property
     def gets_reactions(self) -> bool:
         """Not those that mostly come to nothing."""
-        return self.kind not in ("push", "rework", "refuse")
+        return self.kind not in ("push", "rework", "refuse") and not self.ask.is_local
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,9 @@ class Skip:
 def trigger_of(event: FeedEvent, rules: Rules) -> Trigger | Skip:
     item, actor = event.item, event.item.actor.lower()
     is_talk = item.kind in ("comment", "review", "review_comment")
+    if item.kind == "web":
+        ask = replace(_ask(event), is_local=True, is_private="is_public" not in item.facts)
+        return Trigger(cast(Kind, item.facts["verb"]), ask, item.facts.get("argument", ""))
     if item.kind in ("push", "force_push"):
         # Even a bot's: a required check is needed on every head.
         return Trigger("push", _ask(event), is_asked_for=False)
@@ -67,13 +74,13 @@ def _on_talk(event: FeedEvent, rules: Rules) -> Trigger | Skip:
     verb, argument = (summons.verb, summons.argument) if summons else ("turn", "")
     if not summons and not _is_our_thread(event, rules):
         return Skip("it does not mention us")
-    if verb in ("review", "override") and event.is_issue:
+    if verb in ("review", "override", "autofix") and event.is_issue:
         verb = "turn"
-    if verb in ("approve", "override") and not event.by_writer:
-        return Skip(f"only a writer may {verb}")
+    if verb in ("approve", "override", "autofix") and not event.by_writer:
+        return Skip(f"only a writer may use `{verb}`")
     if verb == "turn" and not rules.auto_respond:
         return Skip("`auto_respond` is off")
-    return Trigger(verb, _ask(event), argument)
+    return Trigger(verb, _ask(event), argument if verb == "override" else argument.lower())
 
 
 def _on_issue(event: FeedEvent, rules: Rules) -> Trigger | Skip:
@@ -92,6 +99,9 @@ def _on_pull(event: FeedEvent, rules: Rules) -> Trigger | Skip:
         return Trigger("review", _ask(event), is_asked_for=False)
     if kind == "labeled" and facts.get("label", "").lower() == REVIEW_LABEL:
         return Trigger("review", _ask(event), "label")
+    if kind in ("labeled", "unlabeled") and facts.get("label", "").lower() == AUTOFIX_LABEL:
+        how = "on" if kind == "labeled" else "off"
+        return Trigger("autofix", _ask(event), how) if event.by_writer else Skip("only a writer may switch auto-fix")
     if kind == "rerun" or (kind == "review_requested" and facts.get("reviewer", "").lower() == rules.me.lower()):
         return Trigger("review", _ask(event))
     if kind == "withdrawn" or (kind == "thread_resolved" and _is_our_thread(event, rules) and event.by_writer):

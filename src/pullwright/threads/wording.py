@@ -71,14 +71,15 @@ def status(delivery: "Delivery") -> str:
 
 def delivered(fix: Fix, delivery: "Delivery", *, summons: str, starts_no_ci: bool) -> list[str]:
     commit, branch, why = delivery.commit[:10], span(delivery.branch), inert_line(delivery.why)
+    doubt = inert_line(fix.held) or "I have read text from someone who is not a writer"
+    approval = f"A writer's {span(f'{summons} approve {fix.id}')}" if summons else "Approving it"
     where = {
         "pushed": f"I pushed {commit} to {branch}.",
         "opened": f"I opened {delivery.url}" + (" as a draft." if fix.untested else "."),
         "updated": f"I added {commit} to {delivery.url}.",
         "branch": f"I pushed {commit} to {branch}, but could not open a pull request for it. {why}",
         "shown": f"I did not push this fix, because {why}. Apply it with `git apply`.",
-        "proposed": f"I have read text from someone who is not a writer, so this is not pushed yet. Read the patch. "
-        f"A writer's {span(f'{summons} approve {fix.id}')} pushes exactly that.",
+        "proposed": f"This is not pushed yet, because {doubt}. Read the patch. {approval} pushes exactly that.",
     }[delivery.how]
     if delivery.why and delivery.how in ("opened", "updated"):
         where += f" Note that {why}."
@@ -140,6 +141,7 @@ def help(summons: str) -> str:
         "review": "Review this pull request; `review full` reads all of it again",
         "approve ID": "Push a fix that I have shown (writers)",
         "override: REASON": "Pass my check on this commit (writers)",
+        "autofix on": "Mend failing checks and review comments here; also `off`, and `now` (writers)",
         "stop": "Cancel what I am doing here",
         "help": "Show this",
     }

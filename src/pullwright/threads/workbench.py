@@ -4,7 +4,7 @@ Edits make a new git tree, and commands run on a copy of it. So nothing that a c
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -17,6 +17,7 @@ from pullwright.domain.text import count, decode, encode, one_line
 from pullwright.llm import reading
 from pullwright.llm.tools import Tool
 from pullwright.threads.fixes import LONGEST_SHOWN_PATCH, Fix, Refused, Trial, checked_change, is_guarded, try_out
+from pullwright.workspace.change import Change
 from pullwright.workspace.lab import CannotRun, Lab
 from pullwright.workspace.objects import EXECUTABLE, REGULAR, Tree
 from pullwright.workspace.suite import Suite
@@ -85,7 +86,10 @@ class WithdrawFinding(BaseModel):
 
 @dataclass
 class Workbench:
-    """`lab` and `suite` are called at first need, since set-up is slow, and raise CannotRun. `rules` is trusted."""
+    """`lab` and `suite` are called at first need, since set-up is slow, and raise CannotRun. `rules` is trusted.
+
+    An automatic turn has a `vet`, which says why a change needs a person.
+    """
 
     start: Tree
     commit: str
@@ -99,6 +103,8 @@ class Workbench:
     may_withdraw: bool = False
     is_tainted: bool = False
     needs_approval: bool = False
+    vet: Callable[[Change], str] | None = None
+    more_tools: Sequence[Tool[Any]] = ()
     fix: Fix | None = None
     withdraws: bool = False
     tree: Tree = field(init=False)
@@ -127,7 +133,7 @@ class Workbench:
             tools.append(Tool("deliver_fix", DeliverFix, self._deliver))
         if self.may_withdraw:
             tools.append(Tool("withdraw_finding", WithdrawFinding, self._withdraw))
-        return tools
+        return [*tools, *self.more_tools]
 
     def _history(self, ask: GitHistory) -> str:
         git = self.start.objects.git.with_env(GIT_LITERAL_PATHSPECS="1")
@@ -184,14 +190,20 @@ class Workbench:
         self.fix = None
         change, patch = checked_change(self.start, self.tree, self.commit)
         guarded = is_guarded(change.files, self.rules, self.config_name)
-        if (guarded or self.needs_approval) and len(encode(patch)) > LONGEST_SHOWN_PATCH:
+        held = self.vet(change) if self.vet else ""
+        if (guarded or held or self.needs_approval) and len(encode(patch)) > LONGEST_SHOWN_PATCH:
             raise Refused(f"This fix must be shown to a person, so it may have at most {LONGEST_SHOWN_PATCH:,} bytes.")
         try:
             trial = try_out(change, self.suite())
         except CannotRun as error:
             trial = Trial(one_line(error.cause, 400))
         facts = guarded, trial.untested, trial.ran, trial.mended, trial.still_failing
-        self.fix = Fix(one_line(ask.title), ask.body, self.commit, patch, self.now, *facts, self.is_tainted)
+        self.fix = Fix(
+            one_line(ask.title), ask.body, self.commit, patch, self.now, *facts, self.is_tainted, bool(self.vet), held
+        )
+        if held:
+            advice = "Deliver a fix without that if you can. Else reply, and say why it is right."
+            return f"This will not be pushed unless a person allows it: {held}. {advice}"
         if trial.untested:
             return f"Accepted, but it could not be tested: {trial.untested}. Now reply, and claim no test result."
         if not trial.mended:

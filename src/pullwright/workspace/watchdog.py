@@ -149,7 +149,7 @@ class _Family:
         # Members stay known after their parent ends, when they are no longer descendants.
         self._members = {member for member in self._members if member.is_running()}
         with suppress(psutil.Error):
-            self._members.update(self._root.children(recursive=True))
+            self._members.update(_descendants(self._root))
 
     def _memory(self, kind: str) -> int:
         total = 0
@@ -188,6 +188,21 @@ class _Family:
                     if facts.st_nlink == 0:
                         sizes[facts.st_dev, facts.st_ino] = facts.st_blocks * 512
         return sum(sizes.values())
+
+
+def _descendants(root: psutil.Process) -> list[psutil.Process]:
+    """Where the kernel lists a thread's children, that spares reading every process of the machine."""
+    if not Path("/proc/thread-self/children").exists():
+        return root.children(recursive=True)
+    family = [root]
+    for parent in family if root.is_running() else ():
+        with suppress(OSError):
+            for task in Path(f"/proc/{parent.pid}/task").iterdir():
+                with suppress(OSError):
+                    for pid in (task / "children").read_text().split():
+                        with suppress(psutil.Error):
+                            family.append(psutil.Process(int(pid)))
+    return family[1:]
 
 
 def _is_alive(process: psutil.Process) -> bool:

@@ -1,0 +1,114 @@
+"""One round of auto-fix: what to leave, what to run again, one turn for the rest, and a reply to each comment."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from pydantic import BaseModel, Field
+
+from pullwright.app import turns
+from pullwright.app.jobs import Job
+from pullwright.app.turns import Answer, Terms, plain_answer
+from pullwright.autofix import wording
+from pullwright.autofix.honesty import fakes_green
+from pullwright.autofix.switch import CHECKS, Round, check_id, is_our_check, thread_of
+from pullwright.autofix.triage import triage
+from pullwright.domain.activity import PASSING, UNREADABLE, WAITING, Item
+from pullwright.domain.errors import Forbidden, Rejected
+from pullwright.domain.turns import Ask, Entry
+from pullwright.feed.changes import latest
+from pullwright.github.activity import ActivityApi
+from pullwright.github.conditional import Conditional
+from pullwright.github.threads import ThreadApi
+from pullwright.llm.tools import Tool
+from pullwright.threads import wording as replies
+from pullwright.threads.delivery import Delivery
+from pullwright.threads.transcript import Transcript
+
+
+class AnswerComment(BaseModel):
+    """Say what you did about one review comment. It is posted under that comment, with the commit if there is one."""
+
+    id: int
+    is_done: bool = Field(description="Whether your fix does what it asks.")
+    text: str = Field(max_length=1500, description="One or two sentences: what you changed, or why not.")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Stored as JSON between steps. `tried` is what the turn was about. `answers` go by comment id."""
+
+    tried: tuple[Item, ...] = ()
+    rerun: tuple[str, ...] = ()
+    answers: Mapping[str, tuple[bool, str]] = field(default_factory=dict)
+
+
+def failing_checks(api: ThreadApi) -> list[str]:
+    results = latest(_activity(api).checks(api.pull().head_sha))
+    failing = (name for name, result in results.items() if result not in (*PASSING, *WAITING, UNREADABLE, "cancelled"))
+    return [name for name in failing if not is_our_check(name, api.me)]
+
+
+def decide_round(
+    job: Job, api: ThreadApi, round: Round, ask: Ask, terms: Terms, transcript: Transcript
+) -> tuple[Answer | None, Outcome]:
+    """Its only writes are re-runs, which it looks for first."""
+    if round.gives_up:
+        return plain_answer(wording.halted(wording.TOO_MANY, round.items, terms.summons), "auto-fix stopped"), Outcome()
+    pull, activity = api.pull(), _activity(api)
+    current = tuple(each for each in round.items if each.kind not in CHECKS or each.facts["commit"] == pull.head_sha)
+    base = activity.tip(pull.base_branch) if any(each.kind in CHECKS for each in current) else ""
+    triaged = triage(
+        replace(round, items=current if pull.is_open else ()), activity.checks(base) if base else (), api.run_again
+    )
+    notes, rerun = wording.set_aside(triaged.on_base_too, triaged.rerun), tuple(map(check_id, triaged.rerun))
+    if not triaged.to_fix:
+        return plain_answer("\n\n".join(notes), "nothing to fix yet") if notes else None, Outcome(rerun=rerun)
+    answers: dict[str, tuple[bool, str]] = {}
+    asked = [each.facts["id"] for each in triaged.to_fix if each.kind not in CHECKS]
+
+    def answer_comment(said: AnswerComment) -> str:
+        if str(said.id) not in asked:
+            return f"There is no such comment. The ids are: {', '.join(asked)}."
+        answers[str(said.id)] = said.is_done, said.text
+        return "Noted."
+
+    ask = replace(ask, text=wording.request(triaged.to_fix), time=time.time())
+    transcript.add(Entry(ask.source, "message", ask.text, "Auto-fix"))
+    tools = (Tool("answer_comment", AnswerComment, answer_comment),) if asked else ()
+    answer = turns.decide_turn(job, api, pull, ask, replace(terms, vet=fakes_green, tools=tools), transcript)
+    answer = replace(answer, markdown="\n\n".join([answer.markdown, *notes]))
+    return answer, Outcome(tuple(triaged.to_fix), rerun, answers)
+
+
+def halts(answer: Answer | None, outcome: Outcome, delivery: Delivery | None) -> bool:
+    """After a turn that changed nothing. One that waits for a person goes on when they have answered."""
+    is_waiting = answer is not None and (answer.status == replies.WAITING or (delivery and delivery.how == "proposed"))
+    return bool(outcome.tried) and not is_waiting and not (delivery and delivery.how == "pushed")
+
+
+def with_halt(answer: Answer, items: tuple[Item, ...], why: str, summons: str) -> Answer:
+    return replace(answer, markdown=f"{answer.markdown}\n\n{wording.halted(why, items, summons)}")
+
+
+def answer_comments(api: ThreadApi, ask: Ask, answer: Answer, outcome: Outcome, delivery: Delivery | None) -> None:
+    """Each gets the commit, or why not. A review's own text has no thread: the turn's reply answers it."""
+    for comment in (each for each in outcome.tried if each.kind == "review_comment"):
+        is_done, text = outcome.answers.get(comment.facts["id"], (None, ""))
+        if is_done is None:
+            lead = f"I pushed {delivery.commit[:10]}, but" if delivery and delivery.commit else "I changed nothing, and"
+            lead += " did not say whether it covers this. My reply in the conversation has more."
+        elif is_done and delivery and delivery.commit:
+            lead = f"Done in {delivery.commit[:10]}."
+        else:
+            lead = "The change is not pushed: see my reply in the conversation." if is_done else "Not changed."
+        there = replace(ask, key=f"{ask.key}:{comment.key}", thread=int(thread_of(comment)))
+        with suppress(Forbidden, Rejected):
+            api.answer(
+                there, replies.comment(there, [lead, replies.prose(text)], "answered", is_tainted=answer.is_tainted)
+            )
+
+
+def _activity(api: ThreadApi) -> ActivityApi:
+    return ActivityApi(Conditional(api.client), api.ref.repository)

@@ -1,0 +1,118 @@
+"""A pull request's auto-fix switch, with what it has heard from the feed and not yet acted on. No I/O."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from pullwright.domain.activity import PASSING, WAITING, FeedEvent, Item, ThreadState
+from pullwright.domain.pulls import CHECK_NAME, MARKER_START
+from pullwright.threads.transcript import is_listed
+
+MOST_TURNS = 3
+# How long comments wait for checks that do not end.
+PATIENCE_S = 15 * 60
+CHECKS = ("workflow_run", "check_suite", "status")
+_MOST_KEPT = 100
+
+
+@dataclass(frozen=True)
+class Switch:
+    """Stored as JSON, so a new field needs a default.
+
+    `items` are failures that still stand, and comments. Those from before `since`, and those `handled`, act only once
+    a writer `wants_now`. `rerun` names the checks that were run again. `settled` is the last round that ended.
+    """
+
+    is_on: bool = False
+    by: str = ""
+    since: float = 0
+    turns: int = 0
+    wants_now: bool = False
+    items: tuple[Item, ...] = ()
+    handled: frozenset[str] = frozenset()
+    rerun: frozenset[str] = frozenset()
+    rounds: int = 0
+    settled: int = 0
+
+
+@dataclass(frozen=True)
+class Round:
+    """What one round is about. If it `gives_up`, it only says what is left."""
+
+    number: int
+    items: tuple[Item, ...]
+    rerun: frozenset[str] = frozenset()
+    gives_up: bool = False
+
+
+def turned(switch: Switch, how: str, by: str, now: float) -> Switch:
+    """`how` is on, off or now. Turning it on again while it is on changes nothing."""
+    if how == "off":
+        return replace(switch, is_on=False, wants_now=False)
+    switch = switch if switch.is_on else replace(switch, is_on=True, by=by, since=int(now), turns=0)
+    return replace(switch, wants_now=switch.wants_now or how == "now")
+
+
+def heard(switch: Switch, event: FeedEvent, me: str, bots: Collection[str]) -> Switch:
+    """Our own check and our own posts never count."""
+    item, kept = event.item, switch.items
+    if item.kind in CHECKS and not is_our_check(item.facts["name"], me):
+        kept = tuple(each for each in kept if each.kind not in CHECKS or check_id(each) != check_id(item))
+        kept += (item,) if item.facts["result"] not in (*PASSING, *WAITING) else ()
+    elif item.kind == "review_comment" or (item.kind == "review" and item.facts.get("verdict") != "approved"):
+        is_ours = item.actor.lower() == me.lower() and (me.endswith("[bot]") or item.body.startswith(MARKER_START))
+        is_new = item.body.strip() and item.key not in {each.key for each in kept} | switch.handled
+        kept += (item,) if is_new and not is_ours and (event.by_writer or is_listed(item.actor, bots)) else ()
+    elif item.kind == "thread_resolved":
+        first = item.facts.get("id")
+        kept = tuple(each for each in kept if each.kind != "review_comment" or thread_of(each) != first)
+    return replace(switch, items=kept[-_MOST_KEPT:])
+
+
+def next_round(switch: Switch, state: ThreadState, me: str, now: float) -> tuple[Switch, Round | None]:
+    """For a thread that is free."""
+    if not switch.is_on or not state.pull.is_open or switch.settled < switch.rounds:
+        return switch, None
+    due = [
+        each
+        for each in switch.items
+        if (each.kind not in CHECKS or each.facts["commit"] == state.pull.head_sha)
+        and (switch.wants_now or (each.time >= switch.since and each.key not in switch.handled))
+    ]
+    is_pending = any(result in WAITING and not is_our_check(name, me) for name, result in state.checks.items())
+    if is_pending and not any(each.kind not in CHECKS and now - each.time >= PATIENCE_S for each in due):
+        return switch, None
+    if not due:
+        return replace(switch, wants_now=False), None
+    keys, gives_up = {each.key for each in due}, switch.turns >= MOST_TURNS
+    after = replace(
+        switch,
+        is_on=not gives_up,
+        wants_now=False,
+        turns=switch.turns + (not gives_up),
+        rounds=switch.rounds + 1,
+        items=tuple(each for each in switch.items if gives_up or each.kind in CHECKS or each.key not in keys),
+        handled=switch.handled | keys,
+    )
+    return after, Round(after.rounds, tuple(due), switch.rerun, gives_up)
+
+
+def settled(switch: Switch, round: Round, *, took_turn: bool, rerun: Collection[str], halts: bool) -> Switch:
+    """A round that needed no model gives its turn back. A second call does nothing."""
+    if switch.settled >= round.number:
+        return switch
+    turns = max(0, switch.turns - (not took_turn and not round.gives_up))
+    return replace(
+        switch, settled=round.number, turns=turns, rerun=switch.rerun | {*rerun}, is_on=switch.is_on and not halts
+    )
+
+
+def check_id(check: Item) -> str:
+    return f"{check.facts['commit']} {check.facts['check']}"
+
+
+def thread_of(comment: Item) -> str:
+    return comment.facts.get("reply_to", comment.facts["id"])
+
+
+def is_our_check(name: str, me: str) -> bool:
+    return name == CHECK_NAME or f"{name}[bot]".lower() == me.lower()

@@ -1,0 +1,259 @@
+"""Auto-fix: its rules, its guard, and whole scenes."""
+
+import threading
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pullwright.autofix.honesty import fakes_green
+from pullwright.autofix.switch import MOST_TURNS, PATIENCE_S, Switch, heard, next_round, settled, turned
+from pullwright.domain.activity import FeedEvent, Item, ThreadState
+from pullwright.domain.pulls import Pull, PullRef
+from pullwright.workspace.checkout import Checkout
+from support import demo
+from support.ci import RealCi
+from support.fixes import DELIVER, GUARD, MENDS, adds
+from support.github import BOT
+from support.github.apps import APP_BOT
+from support.model_server import Say, agent, reply
+from support.repos import CART, CART_TESTS
+from support.scenes import until
+from support.servers import Deployment
+
+ME, REF = "bot[bot]", PullRef("octo/shop", 1)
+ON = turned(Switch(), "on", "writer", 100)
+
+
+def state(head="a", **checks):
+    return ThreadState(Pull(REF, "", "", "", "writer", False, True, "main", "0", head, "octo/shop"), 0, checks=checks)
+
+
+def check(key, result="failure", *, name="CI", commit="a", time=200):
+    return FeedEvent(
+        REF,
+        "",
+        Item(key, "workflow_run", time, facts={"name": name, "check": name, "commit": commit, "result": result}),
+    )
+
+
+def comment(key, by="writer", body="Rename it", kind="review_comment", **facts):
+    return FeedEvent(REF, "", Item(key, kind, 200, by, body, facts={"id": key, **facts}), by == "writer")
+
+
+def fired(*events, switch=ON, at=None, now=300):
+    for event in events:
+        switch = heard(switch, event, ME, ["lint"])
+    round = next_round(switch, at or state(), ME, now)[1]
+    return [each.key for each in round.items] if round else []
+
+
+def test_only_later_changes_act_until_a_writer_wants_the_rest():
+    old = check("old", time=99)
+
+    assert fired(old) == fired(old, switch=turned(ON, "on", "writer", 0)) == []
+    assert fired(old, switch=turned(ON, "now", "writer", 150)) == ["old"]
+
+
+def test_one_turn_for_all_of_it_once_the_checks_have_finished():
+    events, pending = (check("1"), check("2", name="Lint"), comment("3")), state(Docs="pending")
+
+    assert fired(*events) == fired(*events, at=state(Pullwright="pending", bot="pending")) == ["1", "2", "3"]
+    assert fired(*events, at=pending) == fired(check("1"), at=pending, now=10**9) == []
+    assert fired(comment("3"), at=pending, now=200 + PATIENCE_S) == ["3"]
+
+
+def test_what_does_not_count():
+    resolved = comment("1", kind="thread_resolved")
+
+    assert fired(check("1"), check("2", "success")) == fired(check("1", commit="replaced")) == []
+    assert fired(check("1", name="Pullwright"), check("2", name="bot"), comment("3", ME)) == []
+    assert (
+        fired(comment("1", "visitor"), comment("2", "other[bot]"), comment("3", kind="review", verdict="approved"))
+        == []
+    )
+    assert fired(comment("1"), resolved) == [] and fired(comment("1", "lint[bot]")) == ["1"]
+
+
+def test_off_or_closed_is_skipped_and_what_came_is_kept():
+    off, closed = heard(turned(ON, "off", "writer", 0), comment("1"), ME, ()), state()
+    closed = replace(closed, pull=replace(closed.pull, is_open=False))
+
+    assert fired(switch=off) == fired(comment("1"), at=closed) == []
+    assert fired(switch=turned(off, "now", "writer", 400)) == ["1"]
+
+
+@given(
+    st.lists(st.sampled_from(["fail", "fail again", "comment", "push", "turn", "no turn", "idle turn"]), max_size=60)
+)
+def test_never_more_than_three_turns_and_nothing_twice(acts):
+    switch, head, turns, seen, last_words = ON, 0, 0, [], 0
+    for n, act in enumerate(acts):
+        head += act == "push"
+        if act in ("fail", "fail again", "comment"):
+            event = comment(f"{n}") if act == "comment" else check(f"{n}", commit=f"{head}")
+            switch = heard(heard(switch, event, ME, ()), event, ME, ())
+        elif "turn" in act:
+            switch, round = next_round(switch, state(f"{head}"), ME, 300)
+            if round:
+                assert next_round(switch, state(f"{head}"), ME, 300)[1] is None
+                took_turn = act != "no turn" and not round.gives_up
+                turns, last_words, seen = (
+                    turns + took_turn,
+                    last_words + round.gives_up,
+                    [*seen, *(each.key for each in round.items)],
+                )
+                for _ in range(2):
+                    switch = settled(
+                        switch, round, took_turn=took_turn, rerun=(), halts=took_turn and act == "idle turn"
+                    )
+
+    assert switch.turns == turns <= MOST_TURNS and len(seen) == len(set(seen)) and last_words <= 1
+
+
+TESTS, PROJECT = "tests/test_cart.py", '[project]\ndependencies = []\n[tool.ruff]\nselect = ["E"]\n'
+
+
+@pytest.mark.parametrize(
+    ("files", "why"),
+    [
+        ({"cart.py": CART + "x = 1\n", TESTS: CART_TESTS + "\n\ndef test_more():\n    assert total([]) == 0\n"}, ""),
+        ({"pyproject.toml": PROJECT.replace("[]", '["attrs"]')}, ""),
+        ({TESTS: None}, "deletes tests"),
+        ({TESTS: None, "tests/cart_checks.py": CART_TESTS}, "deletes tests"),
+        ({TESTS: CART_TESTS.replace("def test_total", "def _total")}, "deletes tests"),
+        ({TESTS: CART_TESTS.replace("    assert total", "    # assert total")}, "assertions"),
+        ({TESTS: CART_TESTS.replace("2]) == 3", "2]) == 0")}, "assertions"),
+        ({TESTS: CART_TESTS.replace("def test_total", "@pytest.mark.xfail\ndef test_total")}, "skips tests"),
+        ({TESTS: CART_TESTS.replace("    assert total", "    return\n    assert total")}, "skips tests"),
+        ({"conftest.py": "collect_ignore = ['tests']\n"}, "settings"),
+        ({"pyproject.toml": PROJECT.replace('"E"', "")}, "settings"),
+        ({".circleci/config.yml": "x"}, "settings"),
+        ({"cart.py": CART.replace("return 0", "return 0  # noqa")}, "silences"),
+    ],
+)
+def test_what_fakes_green(repo, tmp_path, files, why):
+    repo.commit({"cart.py": CART, TESTS: CART_TESTS, "pyproject.toml": PROJECT})
+    repo.commit(files)
+    checkout = Checkout.find(repo.path)
+
+    with checkout.objects(tmp_path / "git") as objects:
+        found = fakes_green(checkout.change(objects, "HEAD"))
+
+    assert why in found and bool(found) == bool(why)
+
+
+def test_scenes_with_ci_that_really_runs(github, repo, model, tmp_path):
+    github.validates = False
+    demo.script(model)
+    demo.stock_shop(github, repo, "tests: {enabled: false}")
+    with closing(Deployment(github, tmp_path / "home")) as site, closing(RealCi(github)):
+        site.start()
+        mended, cheated, hopeless = (demo.red_pull(github, repo, title) for title in demo.AGENTS)
+        first_head = cheated.head
+
+        def results(pull):
+            return [run["conclusion"] for run in github.runs if run["head_sha"] == pull.head]
+
+        until(lambda: results(mended) == ["success"] and "waiting for approval" in demo.statuses(github, cheated))
+        until(lambda: "fix pushed" in demo.statuses(github, hopeless))
+        asked = next(each.text for each in model.heard if "Simplify the average" in each.text)
+        assert "ZeroDivisionError" in asked and github.runs[0]["html_url"] in asked
+        assert cheated.head == first_head and "it skips tests" in github.said(cheated, APP_BOT)[-1]["body"]
+        github.remark(cheated, "writer", "Kept while it waits")
+
+        site.server.kill_with_children()
+        site.start()
+
+        until(lambda: "auto-fix stopped" in demo.statuses(github, hopeless), 120)
+        assert demo.statuses(github, hopeless) == ["auto-fix on", *["fix pushed"] * 3, "auto-fix stopped"]
+        assert "Still open:\n\n- `CI`" in github.said(hopeless, APP_BOT)[-1]["body"] and results(hopeless) == [
+            "failure"
+        ]
+        assert demo.statuses(github, mended) == ["auto-fix on", "fix pushed"] and len(cheated.comments) == 1
+
+        github.say(hopeless, "visitor", "@helper autofix now")
+        until(lambda: site.logged("only a writer may use `autofix`"))
+        model.script("other", reply("I cannot mend it."))
+        github.say(hopeless, "writer", "@helper autofix on")
+        assert "1 check failed before that: `CI`" in until(lambda: github.said(hopeless, APP_BOT)[5:])[0]["body"]
+        github.say(hopeless, "writer", "@helper autofix now")
+        assert "its last turn changed nothing" in until(lambda: github.said(hopeless, APP_BOT)[7:])[0]["body"]
+
+        site.api("PUT", "/repositories/octo/shop", autofix_default=True)
+        model.script("other", adds("new.txt"))
+        github.open_issue("Add it")
+        until(lambda: [each["number"] for each in site.api("GET", "/threads").json() if each["autofix"]].count(5))
+
+
+@pytest.fixture
+def foreground(github, open_pull, run):
+    """Runs the command on a pull request, while `scene` is played. That ends with a merge."""
+
+    def foreground(scene, *flags):
+        pull = open_pull()
+        github.validates, is_watching = True, threading.Event()
+        github.before_request = lambda _, path: path.endswith("/timeline") and is_watching.set()
+
+        def play():
+            try:
+                assert is_watching.wait(60)
+                scene(pull)
+            finally:
+                github.close(pull, merged=True)
+
+        (player := threading.Thread(target=play)).start()
+        ran = run("autofix", "octo/shop#1", "--poll-seconds", "0.05", *flags)
+        player.join()
+        return pull, ran
+
+    return foreground
+
+
+def test_a_check_that_fails_on_the_base_is_left_and_a_flake_is_run_again_once(github, model, foreground):
+    model.script("other", MENDS)
+
+    def scene(pull):
+        with github.lock:
+            for commit in (github.main, pull.head):
+                github.finish_run(github.start_run(commit, "Docs"), "failure", {"build": "Error: no index"})
+            run = github.finish_run(github.start_run(pull.head), "failure", {"test": "Error: read ECONNRESET"})
+        until(lambda: github.said(pull, BOT))
+        assert model.heard == [] and run["run_attempt"] == 2
+        github.finish_run(run, "failure", {"test": "Error: read ECONNRESET"})
+        until(lambda: github.said(pull, BOT)[1:])
+
+    pull, ran = foreground(scene)
+
+    noted, fixed = (each["body"] for each in github.said(pull, BOT))
+    assert "fails on the base branch too" in noted and "run it again" in noted and fixed.endswith("fix pushed")
+    assert (
+        ran.code == 0
+        and github.runs[-1]["run_attempt"] == 2
+        and "Docs" not in model.heard[0].text.rpartition("## The request")[2]
+    )
+
+
+def test_each_comment_gets_the_commit_or_why_not(github, model, foreground):
+    def scene(pull):
+        with github.lock:
+            ids = [github.remark(pull, "writer", text)["id"] for text in ("Guard it", "Rename it")]
+        answers = [
+            {"id": ids[0], "is_done": True, "text": "Guarded."},
+            {"id": ids[1], "is_done": False, "text": "It is public."},
+        ]
+        model.script(
+            "other",
+            agent(Say(calls=[("edit_file", GUARD), *(("answer_comment", each) for each in answers)]), DELIVER, reply()),
+        )
+        until(lambda: len(pull.comments) == 4)
+
+    pull, _ = foreground(scene)
+
+    done, refused = pull.comments[2:]
+    assert (done["in_reply_to_id"], refused["in_reply_to_id"]) == tuple(each["id"] for each in pull.comments[:2])
+    assert (
+        f"Done in {pull.head[:10]}.\n\nGuarded." in done["body"] and "Not changed.\n\nIt is public." in refused["body"]
+    )
