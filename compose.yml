@@ -11,6 +11,8 @@ x-pullwright: &pullwright
     PULLWRIGHT_GITHUB_APP_ID:
     PULLWRIGHT_GITHUB_APP_PRIVATE_KEY:
     PULLWRIGHT_WEBHOOK_SECRET:
+    PULLWRIGHT_SECRET: # Workers need it to use an App that was created in the web app.
+    PULLWRIGHT_PUBLIC_URL:
     GITHUB_TOKEN:
     GITHUB_SERVER_URL:
     ANTHROPIC_API_KEY:

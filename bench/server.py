@@ -8,8 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, redirect_stdout
 
 import httpx2
+from playwright.sync_api import sync_playwright
 
 from channel import megabytes
+from pullwright.domain.pulls import PullRef
+from pullwright.domain.turns import Entry
+from pullwright.store.conversations import Conversation
+from pullwright.store.database import Database
 from support.github import GitHub
 from support.github.apps import APP_BOT
 from support.github.hooks import signed
@@ -18,6 +23,7 @@ from support.model_server import ModelServer, reply
 from support.repos import CART, Repo
 from support.scenes import until
 from support.servers import SECRET, Deployment
+from support.tools import open_browser
 
 
 @contextmanager
@@ -111,3 +117,41 @@ def many_repositories(folder, seconds=120):
         yield text, first < 1000 and 0 < rate < 900 and spent == 0
         size = megabytes(site.server.process.pid)
         yield f"the idle server meanwhile: {size:.0f} MB", size < 250
+
+
+def pages(folder):
+    with deployed(folder / "pages") as (github, site), closing(Database(site.home / "pullwright.db")) as database:
+        words = "The guard at `cart.py:6` is **missing**.\n\n```python\nassert average([]) == 0\n```\n" * 3
+        with database.transaction():
+            for n in range(1, 10_001):
+                conversation = Conversation(database, f"thread-{n}")
+                conversation.open(github.url, PullRef(f"octo/shop{n % 20}", n), f"{github.url}/octo/shop/pull/{n}")
+                conversation.update(title=f"Change number {n}")
+                for k in range(1000 if n == 1 else 3):
+                    conversation.add(Entry(f"{k}", "reply" if k % 2 else "message", f"{words} {k}", "writer"))
+        slowest = {}
+        for path in (
+            "/",
+            "/threads/thread-2",
+            "/threads/thread-1",
+            "/parts/sidebar?q=number+77",
+            "/overview",
+            "/settings",
+        ):
+            times = []
+            for _ in range(21):
+                began = time.perf_counter()
+                assert site.get(path).status_code == 200
+                times.append((time.perf_counter() - began) * 1000)
+            slowest[path] = statistics.median(times[1:])
+        text = ", ".join(f"{path} {ms:.0f} ms" for path, ms in slowest.items())
+        yield f"pages with 10,000 threads, median of 20: {text}", max(slowest.values()) < 100
+
+        with sync_playwright() as playwright:
+            page = open_browser(playwright).new_page()
+            page.goto(site.server.first_link().split()[-1])
+            began = time.perf_counter()
+            page.goto(f"{site.server.url}/threads/thread-1")
+            page.get_by_text("999", exact=True).wait_for()
+            seconds = time.perf_counter() - began
+        yield f"a thread of 1,000 messages opens in Chromium in {seconds:.2f} s", seconds < 1

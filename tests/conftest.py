@@ -1,3 +1,4 @@
+import compileall
 import gc
 import os
 import shutil
@@ -45,6 +46,11 @@ def project_python(tmp_path_factory):
         for source in (ours / name, *ours.glob(f"{name}-*.dist-info")):
             shutil.copytree(source, packages / source.name)
     shutil.copy(ours / "py.py", packages)
+    # Each of its many runs is too short to gain from collecting garbage, which takes a quarter of it.
+    (packages / "sitecustomize.py").write_text(
+        "import atexit, gc\ngc.disable()\ngc.collect = int\natexit.register(gc.freeze)\n"
+    )
+    compileall.compile_dir(packages, maxlevels=0, quiet=1)
     return folder
 
 

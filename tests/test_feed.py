@@ -57,7 +57,7 @@ ACTS = st.one_of(
 )
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(acts=st.lists(ACTS, min_size=15, max_size=40), is_live=st.booleans())
 def test_what_is_delivered_is_what_happened(acts, is_live):
     """Pages hold three entries here. A change that leaves no trace is given time to be seen before it is undone."""

@@ -353,9 +353,13 @@ def test_two_runs_at_once_post_a_finding_once(github, open_pull, post, model):
     )
 
 
-# The client meets faults alike for both tokens. Only a lost answer is looked for in another way.
-@pytest.mark.parametrize(("token", "fault"), [*((APP_TOKEN, each) for each in FAULTS), (WRITER_TOKEN, "lost answer")])
-def test_a_fault_at_each_request_in_turn(repo, github, open_pull, post, monkeypatch, fault, token):
+# The client retries the other faults alike at any request, so they take turns. A lost answer has to be looked for.
+@pytest.mark.parametrize(
+    ("token", "faults"),
+    [(APP_TOKEN, FAULTS[2:3]), (WRITER_TOKEN, FAULTS[2:3]), (APP_TOKEN, FAULTS[:2] + FAULTS[3:])],
+    ids=["app", "person", "others"],
+)
+def test_a_fault_at_each_request_in_turn(repo, github, open_pull, post, monkeypatch, faults, token):
     """Over a first review, and a second that answers one finding and posts another."""
     monkeypatch.setenv("GITHUB_TOKEN", token)
     first = open_pull({"a.py": CONFLICT}).head
@@ -365,7 +369,7 @@ def test_a_fault_at_each_request_in_turn(repo, github, open_pull, post, monkeypa
         github.requests.clear()
         github.checks.clear()
         github.statuses.clear()
-        github.faults[step] = fault
+        github.faults[step] = faults[step % len(faults)]
         repo.git("switch", "-q", "--detach", first)
         pull = github.open_pull()
         codes = [post(pull).code]

@@ -7,11 +7,14 @@ import signal
 import subprocess
 import tempfile
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import cached_property
 
 import httpx2
 import psutil
 
+from pullwright.store.database import Database
+from pullwright.store.users import UserStore
 from support.cli import PULLWRIGHT
 from support.github.apps import APP_ID, app_pem
 from support.github.hooks import signed
@@ -26,7 +29,9 @@ class Process:
 
     def __init__(self, env, *args):
         self.logs = []
-        self.process = subprocess.Popen([PULLWRIGHT, *map(str, args)], env=env, stderr=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(
+            [PULLWRIGHT, *map(str, args)], env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        )
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
@@ -40,6 +45,9 @@ class Process:
         self.url = up[0].get("url")
         return self
 
+    def first_link(self):
+        return self.process.stdout.readline().strip()
+
     def logged(self, words):
         return [each for each in list(self.logs) if words in " ".join(each.values())]
 
@@ -48,6 +56,7 @@ class Process:
         self.process.wait(120)
         self._reader.join()
         self.process.stderr.close()
+        self.process.stdout.close()
 
     def kill_with_children(self):
         """As when its machine goes."""
@@ -62,7 +71,8 @@ class Process:
 class Deployment:
     """A server for the stand-in's App. GitHub's webhooks go to it while it is up."""
 
-    def __init__(self, github, folder, database_url=None):
+    def __init__(self, github, folder, database_url=None, *, shows_log=True):
+        self._shows_log = shows_log
         self.github, self.home, self.processes, self.server = github, folder, [], None
         self.env = {name: value for name, value in (os.environ | github.environ("")).items() if name != "GITHUB_TOKEN"}
         self.env |= {"PULLWRIGHT_HOME": str(folder), "PULLWRIGHT_WEBHOOK_SECRET": SECRET}
@@ -89,8 +99,19 @@ class Deployment:
         self.processes.append(Process(env, "worker", "--config", self.home / "config.yml"))
         return self.processes[-1]
 
+    @cached_property
+    def token(self):
+        with closing(Database(self.env.get("PULLWRIGHT_DATABASE_URL") or self.home / "pullwright.db")) as database:
+            return UserStore(database).issue("admin", "token")[1]
+
     def get(self, path):
-        return self.http.get(self.server.url + path)
+        return self.http.get(
+            self.server.url + path, headers={} if path == "/healthz" else {"Authorization": f"Bearer {self.token}"}
+        )
+
+    def api(self, method, path, **body):
+        headers = {"Authorization": f"Bearer {self.token}"}
+        return self.http.request(method, f"{self.server.url}/api{path}", json=body or None, headers=headers)
 
     def webhook(self, name, body, secret=SECRET, delivery=None):
         headers = {"X-GitHub-Event": name, "X-Hub-Signature-256": signed(secret, body)}
@@ -105,7 +126,8 @@ class Deployment:
         for each in self.processes:
             each.kill_with_children()
         self.http.close()
-        print(*(line for each in self.processes for line in each.logs), sep="\n")
+        if self._shows_log:
+            print(*(line for each in self.processes for line in each.logs), sep="\n")
         assert not (traces := [line for each in self.processes for line in each.logs if "traceback" in line]), traces
 
 

@@ -25,3 +25,10 @@ def installed(path):
     """Something that script/test-tools puts in .tools."""
     found = ROOT / ".tools" / path
     return found if found.exists() else missing(f".tools/{path}")
+
+
+def open_browser(playwright):
+    quiet = ("gpu", "quic", "background-networking", "component-update", "sync")
+    return playwright.chromium.launch(
+        executable_path=need("chromium"), args=["--no-first-run", *(f"--disable-{each}" for each in quiet)]
+    )

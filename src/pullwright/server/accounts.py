@@ -1,5 +1,6 @@
 """Which account serves which repository, as whom, and with what token."""
 
+import json
 import threading
 import time
 from contextlib import suppress
@@ -10,13 +11,14 @@ from pullwright.app.settings import Settings
 from pullwright.domain.errors import ConfigError, Forbidden
 from pullwright.domain.pulls import PullRef
 from pullwright.github.activity import ActivityApi
-from pullwright.github.app import App
+from pullwright.github.app import App, from_manifest, load_key
 from pullwright.github.client import Client
 from pullwright.github.conditional import Conditional
 from pullwright.github.payloads import login
-from pullwright.github.quota import Quota, WritePace
+from pullwright.github.quota import Quota, Throttle
 from pullwright.github.threads import ThreadApi
 from pullwright.server.config import Account, Setup
+from pullwright.server.vault import Vault
 from pullwright.threads.triggers import Rules
 
 
@@ -32,8 +34,8 @@ class Served:
 class Accounts:
     """Any method may have to ask GitHub, and may raise ForgeError."""
 
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
+    def __init__(self, setup: Setup, vault: Vault) -> None:
+        self._setup, self._vault = setup, vault
         self._root = Client(setup.host, lambda: setup.user_token)
         self._app = App(self._limited(), *setup.app) if setup.app else None
         self._lock = threading.Lock()
@@ -42,9 +44,35 @@ class Accounts:
         self.clients: dict[str, Client] = {}
         self.served: dict[str, Served] = {}
         self.is_discovered = False
+        self.webhook_secret, self.app_url = setup.webhook_secret, ""
+        self.is_app_sealed = False
+        self._load_app()
+        for name, account in setup.accounts.items():
+            if account.post_as and not (self._app if account.post_as == "app" else setup.user_token):
+                needed = "PULLWRIGHT_GITHUB_APP_ID and its key" if account.post_as == "app" else "GITHUB_TOKEN"
+                raise ConfigError(f'The account "{name}" has `post_as: {account.post_as}`.', f"Set {needed}.")
+
+    @property
+    def has_app(self) -> bool:
+        return self._app is not None
+
+    def adopt_app(self, code: str) -> None:
+        """The one that GitHub has just made from our manifest."""
+        self._vault.put("app", json.dumps(from_manifest(self._root, code)))
+        self._load_app()
+
+    def _load_app(self) -> None:
+        """The environment's outranks a stored one."""
+        stored = "" if self._app else self._vault.get("app")
+        self.is_app_sealed = stored is None
+        if stored:
+            made = json.loads(stored)
+            self.webhook_secret, self.app_url = self.webhook_secret or made["webhook_secret"], made["html_url"]
+            self._app, self._readers = App(self._limited(), made["id"], load_key(made["pem"], "The stored key")), {}
 
     def discover(self) -> None:
         """An account that names a repository outranks one that takes all. Among equals the first wins."""
+        self._load_app()
         accounts, found = self._setup.accounts, dict[str, Served]()
         for name, account in accounts.items():
             for repository in map(str.lower, account.repositories or ()) if self.has_credentials else ():
@@ -74,6 +102,10 @@ class Accounts:
     @property
     def has_credentials(self) -> bool:
         return bool(self._app or self._setup.user_token)
+
+    def rate_limit(self, repository: str) -> int | None:
+        reader = self._readers.get(repository)
+        return reader.client.quota.remaining if reader else None
 
     def activity(self, repository: str) -> ActivityApi:
         if repository not in self._readers:
@@ -127,5 +159,5 @@ class Accounts:
 
     def _limited(self) -> Client:
         client = self._root.with_token(self._root.token)
-        client.quota, client.writes = Quota(time.time), WritePace(time.time, self._setup.config.write_interval_seconds)
+        client.quota, client.writes = Quota(time.time), Throttle(time.time, self._setup.config.write_interval_seconds)
         return client

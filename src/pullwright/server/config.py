@@ -23,6 +23,7 @@ from pullwright.github.app import load_key
 from pullwright.github.hosts import Host, find_host, token_in
 
 _APP_ID, _APP_KEY = "PULLWRIGHT_GITHUB_APP_ID", "PULLWRIGHT_GITHUB_APP_PRIVATE_KEY"
+_POSTGRES = re.compile(r"postgres(?:ql)?(?:\+psycopg)?://(?:[^@/]*@)?(?:\[.*\]|[^@:/]*)(?::\d+)?/[^/?]+(?:\?.*)?")
 
 
 def _repository(name: str) -> str:
@@ -91,37 +92,32 @@ class Setup:
 
 
 def load_setup(environ: Mapping[str, str], config: Path | None, sandbox: str | None) -> Setup:
-    given = environ.get("PULLWRIGHT_HOME", "").strip()
-    home = Path(given).expanduser().resolve() if given else platformdirs.user_data_path("pullwright")
+    home, url = home_and_database(environ)
     path = config or home / "config.yml"
     data = read_at_most(path, MAX_CONFIG_BYTES) if config or path.exists() else b""
-    url = environ.get("PULLWRIGHT_DATABASE_URL", "").strip().strip("\"'") or None
-    if url and not re.fullmatch(
-        r"postgres(?:ql)?(?:\+psycopg)?://(?:[^@/]*@)?(?:\[.*\]|[^@:/]*)(?::\d+)?/[^/?]+(?:\?.*)?", url
-    ):
-        raise ConfigError(
-            "PULLWRIGHT_DATABASE_URL is not a Postgres address.", "Write postgresql://USER:PASSWORD@HOST/NAME."
-        )
-    setup = Setup(
+    return Setup(
         yamlfile.load(ServerConfig, data, name=str(path)),
         path,
         load_settings(environ, sandbox=sandbox),
         home,
         find_host(environ),
         environ,
-        url and f"postgresql://{url.partition('://')[2]}",
+        url,
         _app(environ),
         token_in(environ),
         environ.get("PULLWRIGHT_WEBHOOK_SECRET", "").strip(),
     )
-    for name, account in setup.accounts.items():
-        lacking = {
-            "app": None if setup.app else f"{_APP_ID} and {_APP_KEY}",
-            "user": None if setup.user_token else "GITHUB_TOKEN",
-        }
-        if needed := lacking.get(account.post_as or ""):
-            raise ConfigError(f'The account "{name}" has `post_as: {account.post_as}`.', f"Set {needed}.")
-    return setup
+
+
+def home_and_database(environ: Mapping[str, str]) -> tuple[Path, str | None]:
+    given = environ.get("PULLWRIGHT_HOME", "").strip()
+    home = Path(given).expanduser().resolve() if given else platformdirs.user_data_path("pullwright")
+    url = environ.get("PULLWRIGHT_DATABASE_URL", "").strip().strip("\"'")
+    if url and not _POSTGRES.fullmatch(url):
+        raise ConfigError(
+            "PULLWRIGHT_DATABASE_URL is not a Postgres address.", "Write postgresql://USER:PASSWORD@HOST/NAME."
+        )
+    return home, f"postgresql://{url.partition('://')[2]}" if url else None
 
 
 def _app(environ: Mapping[str, str]) -> tuple[str, RSAPrivateKey] | None:

@@ -11,6 +11,7 @@ from pullwright.domain.activity import FeedEvent
 from pullwright.domain.errors import ForgeError
 from pullwright.domain.turns import Reaction
 from pullwright.server.accounts import Accounts, Served
+from pullwright.server.autofixing import Autofixer
 from pullwright.server.logs import facts
 from pullwright.server.loops import Loop
 from pullwright.store import values
@@ -31,10 +32,10 @@ class Dispatcher:
         self, database: Database, feed: FeedStore, accounts: Accounts, enqueue: Callable[[JobRecord], None]
     ) -> None:
         self._db, self._feed, self._accounts, self._enqueue = database, feed, accounts, enqueue
-        self._jobs = JobStore(database)
+        self._jobs, self.autofixer = JobStore(database), Autofixer(database, feed, accounts)
         # Reactions go past the queue, so that they show at once.
         self._reactions = ThreadPoolExecutor(2)
-        self.loop = Loop(self._dispatch, 2)
+        self.loop = Loop(self._dispatch, 1)
 
     def _dispatch(self) -> None:
         """A repository whose event cannot be dealt with waits, in order, and the others go on."""
@@ -54,6 +55,9 @@ class Dispatcher:
                 if skip:
                     log.info("skipped", extra=facts(event=event.id, reason=skip.reason))
                 self._feed.dealt_with(last)
+        self.autofixer.start_rounds(self._add_job)
+        for job in self._jobs.queued("round"):
+            self._enqueue(job)
         if trouble := next(filter(None, waiting.values()), None):
             raise trouble
 
@@ -61,45 +65,63 @@ class Dispatcher:
         served = self._accounts.served.get(event.ref.repository)
         if served is None:
             return Skip("its repository is not served")
+        conversation = Conversation(self._db, thread_hash(self._feed.host, event.ref.repository, event.ref.number))
+        if event.item.kind in ("closed", "merged", "reopened"):
+            conversation.update(is_closed=event.item.kind != "reopened")
         trigger = trigger_of(event, self._accounts.rules(served.account))
+        if isinstance(trigger, Skip) or trigger.kind == "rework":
+            self.autofixer.hear(served, event)
         if isinstance(trigger, Skip):
             return trigger
-        ask, thread = trigger.ask, thread_hash(self._feed.host, event.ref.repository, event.ref.number)
         if trigger.kind == "stop":
-            stopped = self._jobs.stop(thread, None if ask.is_writer else ask.author.lower())
-            if not stopped and not ask.is_writer:
-                return Skip("a stranger may stop only their own jobs")
-            log.info("stopping", extra=facts(event=event.id, jobs=stopped))
-            self._react(served, event, trigger, "rocket")
-            return None
-        if not (job := self._jobs.get(event.id)):
-            counts = trigger.is_asked_for and not ask.is_writer
-            asked = (
-                self._jobs.asked_since(served.name, ask.author.lower(), time.time() // 86400 * 86400) if counts else 0
-            )
-            if asked > STRANGERS_TURNS:
+            return self._stop(served, event, trigger, conversation.id)
+        if not self._jobs.get(event.id):
+            if not (allowed := self._within_limit(served, trigger)):
                 return Skip(f"this stranger has had {STRANGERS_TURNS} turns today")
-            trigger = replace(trigger, kind="refuse") if asked == STRANGERS_TURNS else trigger
+            trigger = allowed
             with self._db.transaction():
-                Conversation(self._db, thread).open(self._feed.host, event.ref, event.url)
-                self._jobs.add(
-                    id=event.id,
-                    thread=thread,
-                    account=served.name,
-                    kind=trigger.kind,
-                    request=values.dump(trigger),
-                    asker=ask.author.lower(),
-                    counts_for_stranger=counts,
-                    created_at=time.time(),
-                )
-            job = self._jobs.get(event.id)
+                conversation.open(self._feed.host, event.ref, event.url)
+                if trigger.kind == "autofix" and not trigger.ask.is_local:
+                    self.autofixer.turn(event.ref, event.url, trigger.argument, trigger.ask.author, event.item.time)
+                self._add_job(served, conversation.id, trigger)
+        job = self._jobs.get(event.id)
         if not job or job.state != "queued":
             return Skip("it has been dealt with")
         if trigger.gets_reactions:
             self._react(served, event, trigger, "eyes")
         self._enqueue(job)
-        log.info("queued", extra=facts(event=event.id, kind=trigger.kind, by=ask.author))
+        log.info("queued", extra=facts(event=event.id, kind=trigger.kind, by=trigger.ask.author))
         return None
+
+    def _stop(self, served: Served, event: FeedEvent, trigger: Trigger, thread: str) -> Skip | None:
+        ask = trigger.ask
+        stopped = self._jobs.stop(thread, None if ask.is_writer else ask.author.lower())
+        if not stopped and not ask.is_writer:
+            return Skip("a stranger may stop only their own jobs")
+        log.info("stopping", extra=facts(event=event.id, jobs=stopped))
+        self._react(served, event, trigger, "rocket")
+        return None
+
+    def _within_limit(self, served: Served, trigger: Trigger) -> Trigger | None:
+        """A stranger's first ask too many is told so, and later ones get nothing."""
+        if not trigger.counts_for_stranger:
+            return trigger
+        asked = self._jobs.asked_since(served.name, trigger.ask.author.lower(), time.time() // 86400 * 86400)
+        if asked == STRANGERS_TURNS:
+            return replace(trigger, kind="refuse")
+        return trigger if asked < STRANGERS_TURNS else None
+
+    def _add_job(self, served: Served, thread: str, trigger: Trigger) -> None:
+        self._jobs.add(
+            id=trigger.ask.key,
+            thread=thread,
+            account=served.name,
+            kind=trigger.kind,
+            request=values.dump(trigger),
+            asker=trigger.ask.author.lower(),
+            counts_for_stranger=trigger.counts_for_stranger,
+            created_at=time.time(),
+        )
 
     def _react(self, served: Served, event: FeedEvent, trigger: Trigger, reaction: Reaction) -> None:
         def work() -> None:

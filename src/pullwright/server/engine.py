@@ -16,9 +16,11 @@ from dbos import error as dbos_error
 from pullwright.feed.wording import timestamp
 from pullwright.server.accounts import Accounts
 from pullwright.server.config import Setup
+from pullwright.server.context import Context, Decision
+from pullwright.server.heap import give_back
 from pullwright.server.logs import facts
 from pullwright.server.loops import Loop, note_trouble
-from pullwright.server.work import Decision, Work
+from pullwright.server.work import Work
 from pullwright.store import values
 from pullwright.store.database import Database
 from pullwright.store.jobs import JobRecord, JobStore, WorkerStore
@@ -39,7 +41,12 @@ class Engine:
         self.id = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self._beat_at = self._steady_since = time.monotonic()
         self._stops: dict[str, threading.Event] = {}
-        self.loops = [Loop(self._beat, _BEAT_S), Loop(self._watch_stops, 0.25), Loop(self._prune, 600)]
+        self.loops = [
+            Loop(self._beat, _BEAT_S),
+            Loop(self._watch_stops, 0.25),
+            Loop(self._prune, 600),
+            Loop(give_back, 20),
+        ]
 
         @DBOS.step(name="step")
         def step(id: str, name: str, before: str) -> str:
@@ -123,7 +130,7 @@ class Engine:
         try:
             if record.is_stopped:
                 stop.set()
-            work = Work(self._setup, self._db, self._accounts, record, stop)
+            work = Work(Context(self._setup, self._db, self._accounts, record), stop)
             return values.dump(getattr(work, name)(values.load(Decision, before) if before else Decision()))
         finally:
             del self._stops[id]

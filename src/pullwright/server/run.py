@@ -7,6 +7,7 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -18,13 +19,19 @@ from pullwright.server.accounts import Accounts
 from pullwright.server.config import Setup, load_setup
 from pullwright.server.dispatch import Dispatcher
 from pullwright.server.engine import Engine
+from pullwright.server.heap import share_heaps
 from pullwright.server.logs import facts, start_logging
 from pullwright.server.status import Status, sandbox_trouble, still_to_set_up
+from pullwright.server.switches import switched_on
+from pullwright.server.users import public_url, sign_in_link
+from pullwright.server.vault import Vault
 from pullwright.server.watcher import Watcher
-from pullwright.server.web import make_app
+from pullwright.server.web.app import make_app
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore
+from pullwright.store.options import Options
 from pullwright.store.repositories import RepositoryStore
+from pullwright.store.users import UserStore
 from pullwright.workspace.locks import try_lock
 
 log = logging.getLogger(__name__)
@@ -37,26 +44,26 @@ def serve(
     setup = load_setup(environ, config, sandbox)
     if address is None and not setup.database_url:
         raise UsageError("A worker shares its server's Postgres database.", "Set PULLWRIGHT_DATABASE_URL for both.")
-    database, listener = _open_database(setup), address and _listen(*address)
+    database = _open_database(setup)
+    accounts = Accounts(setup, Vault(Options(database), environ, setup.home))
+    if address is None and not accounts.has_credentials:
+        raise UsageError("This worker has no GitHub credentials.", "Give it the same variables as the server.")
+    listener, trouble = address and _listen(*address), sandbox_trouble(setup)
+    os.umask(0o077)
     start_logging()
+    share_heaps()
     # Threads that sync must not keep a webhook waiting for its turn.
     sys.setswitchinterval(0.001)
     ending = _on_signals()
-    accounts, trouble = Accounts(setup), sandbox_trouble(setup)
-    if not listener and not accounts.has_credentials:
-        raise UsageError("This worker has no GitHub credentials.", "Give it the same variables as the server.")
-    to_do = list(dict.fromkeys(still_to_set_up(setup, accounts, trouble)))
     engine = Engine(setup, database, accounts)
     engine.start()
-    stop_listening = (
-        _start_listening(setup, database, accounts, engine, listener, trouble, not to_do) if listener else None
-    )
-    where = {"url": "http://{}:{}".format(*listener.getsockname())} if listener else {}
+    stop_listening = _start_listening(setup, database, accounts, engine, listener, trouble) if listener else None
+    where = {"url": _announce(database, listener, environ)} if listener else {}
     kept_in = "Postgres" if setup.database_url else f"SQLite in {setup.home}"
     log.info(f"Pullwright {__version__} is up", extra=facts(**where, database=kept_in))
-    for line in to_do:
+    for line in dict.fromkeys(still_to_set_up(setup, accounts, trouble)):
         log.warning(f"Still to set up: {line}")
-    if listener and not setup.webhook_secret:
+    if listener and not accounts.webhook_secret:
         log.info("PULLWRIGHT_WEBHOOK_SECRET is not set, so events come by polling alone.")
 
     while not ending.wait(0.2):
@@ -77,12 +84,14 @@ def _start_listening(
     engine: Engine,
     listener: socket.socket,
     sandbox: str,
-    is_set_up: bool,
 ) -> Callable[[], None]:
     feed, positions = FeedStore(database, setup.host.server_url), RepositoryStore(database, setup.host.server_url)
     dispatcher = Dispatcher(database, feed, accounts, engine.enqueue)
-    watcher = Watcher(accounts, feed, positions, dispatcher.loop.wake, has_webhooks=bool(setup.webhook_secret))
-    app = make_app(Status(setup, database, accounts, watcher, dispatcher, positions, sandbox, is_set_up))
+    with_checks = partial(switched_on, database, feed.host)
+    watcher = Watcher(
+        accounts, feed, positions, dispatcher.loop.wake, with_checks, has_webhooks=bool(setup.webhook_secret)
+    )
+    app = make_app(Status(setup, database, accounts, watcher, dispatcher, positions, sandbox))
     web = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none"))
     loops = [dispatcher.loop, *watcher.loops]
     for loop in loops:
@@ -97,9 +106,21 @@ def _start_listening(
     return stop
 
 
+def _announce(database: Database, listener: socket.socket, environ: Mapping[str, str]) -> str:
+    """The server's address. With no user yet, it makes one. The link goes to stdout, and never into the log."""
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    Options(database).set("url", public_url(environ) or url)
+    with database.exclusively("first user"):
+        if not UserStore(database).names():
+            UserStore(database).add("admin")
+            print(f"Sign in as admin, once, within a day: {sign_in_link(database, 'admin', environ)}", flush=True)
+    return url
+
+
 def _open_database(setup: Setup) -> Database:
     setup.home.mkdir(0o700, parents=True, exist_ok=True)
-    os.umask(0o077)
     if setup.database_url:
         return Database(setup.database_url)
     if not try_lock(os.open(setup.home / "server.lock", os.O_RDWR | os.O_CREAT)):

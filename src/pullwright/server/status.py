@@ -36,12 +36,14 @@ def sandbox_trouble(setup: Setup) -> str:
 
 
 def still_to_set_up(setup: Setup, accounts: Accounts, sandbox: str) -> Iterator[str]:
-    if not setup.app and not setup.user_token:
-        yield "Set PULLWRIGHT_GITHUB_APP_ID and PULLWRIGHT_GITHUB_APP_PRIVATE_KEY, or GITHUB_TOKEN. See docs/server.md."
+    if accounts.is_app_sealed:
+        yield "The stored App cannot be read. Set PULLWRIGHT_SECRET as it was, or create the App again in Settings."
+    elif not accounts.has_credentials:
+        yield "Create a GitHub App in Settings. Or set PULLWRIGHT_GITHUB_APP_ID and its key, or GITHUB_TOKEN."
     if not setup.accounts:
         yield f"No account is enabled in {setup.config_path}."
     for name, account in setup.accounts.items():
-        if setup.user_token and not setup.app and not account.repositories:
+        if setup.user_token and not accounts.has_app and not account.repositories:
             example = f"accounts: {{{name}: {{repositories: [OWNER/REPO]}}}}"
             yield f"A personal token needs a list of repositories. In {setup.config_path}, write: {example}"
         settings = accounts.settings(account)
@@ -64,7 +66,10 @@ class Status:
     dispatcher: Dispatcher
     positions: RepositoryStore
     sandbox: str
-    is_set_up: bool
+
+    @property
+    def to_do(self) -> list[str]:
+        return list(dict.fromkeys(still_to_set_up(self.setup, self.accounts, self.sandbox)))
 
     def health(self) -> dict[str, object]:
         """Anyone may ask, so it names nothing."""
@@ -76,7 +81,7 @@ class Status:
         polled = [each for name in served if (each := self.watcher.health.get(name))]
         failing = sum(bool(each.trouble) for each in polled)
         is_well = (
-            self.is_set_up
+            not self.to_do
             and not failing
             and not any(each.trouble for each in (self.dispatcher.loop, *self.watcher.loops))
         )

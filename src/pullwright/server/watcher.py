@@ -2,14 +2,15 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
 from pullwright.domain.activity import UNNAMED, FeedEvent, Item
 from pullwright.domain.pulls import PullRef
-from pullwright.feed.repository import follow_hints, poll
+from pullwright.feed.repository import ONE_LOOK, follow_hints, poll
+from pullwright.github.quota import Throttle
 from pullwright.github.webhooks import read_hint, read_rerun
 from pullwright.server.accounts import Accounts, Served
 from pullwright.server.logs import facts
@@ -38,10 +39,14 @@ class Watcher:
         store: FeedStore,
         positions: RepositoryStore,
         on_events: Callable[[], None],
+        with_checks: Callable[[], Collection[PullRef]],
         *,
         has_webhooks: bool,
     ) -> None:
         self._accounts, self._store, self._positions, self._on_events = accounts, store, positions, on_events
+        self._with_checks = with_checks
+        # A sync is about four requests, and GitHub allows 900 a minute.
+        self._throttle = Throttle(time.time, 0.25, burst=100)
         self.health: dict[str, Health] = {}
         self._polling: set[str] = set()
         self._syncing: set[PullRef] = set()
@@ -57,10 +62,19 @@ class Watcher:
             self.discovery.wake()
         elif rerun := read_rerun(name, body):
             self._rerun(rerun[0].repository.lower(), rerun[0].numbers, rerun[0].commit, rerun[1], delivery)
-        elif (hint := read_hint(name, body)) and not hint.commit and hint.repository.lower() in self._accounts.served:
-            for number in (each for each in hint.numbers if 0 < each < 2**31):
+        elif (hint := read_hint(name, body)) and hint.repository.lower() in self._accounts.served:
+            if hint.commit:
+                self._hint_checks(hint.repository.lower(), UNNAMED)
+            for number in (each for each in hint.numbers if 0 < each < 2**31 and not hint.commit):
                 self._positions.add_hint(PullRef(hint.repository.lower(), number), hint.expects or UNNAMED, time.time())
             self._syncer.wake()
+
+    def _hint_checks(self, repository: str, expects: str) -> None:
+        """Only auto-fix needs checks, and their results update nothing that a poll sees."""
+        for ref in self._with_checks():
+            if ref.repository == repository:
+                self._positions.add_hint(ref, expects, time.time())
+                self._syncer.wake()
 
     def _rerun(self, repository: str, numbers: tuple[int, ...], commit: str, actor: str, delivery: str) -> None:
         """Only a writer has the button. GitHub names no pull request for a fork's commit."""
@@ -85,7 +99,7 @@ class Watcher:
     def _look_for_resolutions(self) -> None:
         """Resolving a review thread may update nothing that a poll sees."""
         for ref in self._store.lately_reviewed(_LATELY_S):
-            self._positions.add_hint(ref, "opened", time.time())
+            self._positions.add_hint(ref, ONE_LOOK, time.time())
 
     def _start_polls(self) -> None:
         now = time.time()
@@ -100,6 +114,7 @@ class Watcher:
         try:
             if poll(self._accounts.activity(served.repository), self._positions, served.repository, time.time()):
                 self._syncer.wake()
+            self._hint_checks(served.repository, ONE_LOOK)
             health.polled_at, health.trouble = time.time(), ""
         except Exception as error:  # noqa: BLE001
             health.trouble = note_trouble("poll", error, health.trouble, repository=served.repository)
@@ -116,8 +131,17 @@ class Watcher:
 
     def _sync(self, ref: PullRef) -> None:
         health = self.health.setdefault(ref.repository, Health())
+        time.sleep(self._throttle.take())
         try:
-            follow_hints(self._accounts.activity(ref.repository), self._store, self._positions, ref, time.time())
+            follow_hints(
+                self._accounts.activity(ref.repository),
+                self._store,
+                self._positions,
+                ref,
+                time.time(),
+                with_checks=ref in self._with_checks(),
+            )
+            health.sync_trouble = ""
             self._on_events()
         except Exception as error:  # noqa: BLE001
             health.sync_trouble = note_trouble("sync", error, health.sync_trouble, thread=ref)

@@ -28,6 +28,13 @@ class Conversation:
         query = sa.select(thread_entries.c.entry).filter_by(thread=self.id).order_by(thread_entries.c.seq)
         return [values.load(Entry, row.entry) for row in self.database.rows(query)]
 
+    def page(self, *, after: int | None, before: int | None, limit: int) -> list[tuple[int, Entry]]:
+        """With their numbers, in order: the first ones `after` that number, or else the last ones."""
+        seq = thread_entries.c.seq
+        query = sa.select(thread_entries).filter_by(thread=self.id).where(seq > (after or 0), seq < (before or 2**62))
+        rows = self.database.rows(query.order_by(seq.desc() if after is None else seq).limit(limit))
+        return sorted(((row.seq, values.load(Entry, row.entry)) for row in rows), key=lambda each: each[0])
+
     def add(self, entry: Entry) -> None:
         """Nothing happens if its key is there already."""
         row = {"thread": self.id, "key": entry.key, "entry": values.dump(replace(entry, time=entry.time or time()))}

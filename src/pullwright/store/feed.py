@@ -44,6 +44,10 @@ class FeedStore:
         query = query.order_by(feed_events.c.seq).limit(limit)
         return [(row.seq, values.load(FeedEvent, row.event)) for row in self._db.rows(query)]
 
+    def is_behind(self, ref: PullRef) -> bool:
+        """Whether any of its events has not been dealt with."""
+        return bool(self._db.rows(sa.select(feed_events.c.seq).filter_by(**self._key(ref)).limit(1)))
+
     def dealt_with(self, seq: int) -> None:
         self._db.run(sa.delete(feed_events).filter_by(seq=seq))
 

@@ -46,6 +46,10 @@ class JobStore:
             )
         return None
 
+    def queued(self, kind: str) -> list[JobRecord]:
+        ids = self._db.rows(sa.select(jobs.c.id).filter_by(state="queued", kind=kind))
+        return [job for row in ids if (job := self.get(row.id))]
+
     def start(self, id: str) -> None:
         self._db.run(sa.update(jobs).filter_by(id=id).values(state="running", starts=jobs.c.starts + 1))
 

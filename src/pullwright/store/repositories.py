@@ -55,6 +55,11 @@ class RepositoryStore:
         query = sa.select(feed_hints).filter_by(host=self._host, **vars(ref)).order_by(feed_hints.c.seq)
         return [StoredHint(row.seq, row.expects, row.tries) for row in self._db.rows(query)]
 
+    def is_due(self, ref: PullRef, now: float) -> bool:
+        """Whether a hint waits for its first sync."""
+        query = sa.select(feed_hints.c.seq).filter_by(host=self._host, tries=0, **vars(ref))
+        return bool(self._db.rows(query.where(feed_hints.c.due_at <= now).limit(1)))
+
     def settle(self, done: Collection[int], again: Iterable[tuple[int, float]]) -> None:
         """Remove the hints that are `done`, and put the others off until their times."""
         with self._db.transaction():

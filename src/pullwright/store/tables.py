@@ -98,6 +98,8 @@ threads = sa.Table(
     sa.Column("url", sa.Text, nullable=False),
     sa.Column("title", sa.Text, nullable=False),
     sa.Column("is_waiting", sa.Boolean, nullable=False),
+    sa.Column("is_archived", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("is_closed", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("updated_at", sa.Double, nullable=False, index=True),
 )
 thread_entries = sa.Table(
@@ -147,4 +149,41 @@ workers = sa.Table(
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("beat_at", sa.Double, nullable=False),
+)
+autofixes = sa.Table(
+    "autofixes",
+    metadata,
+    sa.Column("thread", sa.Text, sa.ForeignKey("threads.id"), primary_key=True),
+    sa.Column("is_on", sa.Boolean, nullable=False),
+    sa.Column("switch", sa.Text, nullable=False),
+)
+findings = sa.Table(
+    "findings",
+    metadata,
+    sa.Column("thread", sa.Text, sa.ForeignKey("threads.id"), primary_key=True),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("state", sa.Text, nullable=False),
+)
+users = sa.Table(
+    "users",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("created_at", sa.Double, nullable=False),
+)
+credentials = sa.Table(
+    "credentials",
+    metadata,
+    sa.Column("hash", sa.Text, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("user", sa.Text, sa.ForeignKey("users.name", ondelete="CASCADE"), nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("label", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("expires_at", sa.Double),
+)
+options = sa.Table(
+    "options",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.Text, nullable=False),
 )

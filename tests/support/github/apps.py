@@ -1,6 +1,8 @@
 """One GitHub App, installed on every repository of `octo`."""
 
+import json
 from functools import cache
+from urllib.parse import parse_qsl
 
 import jwt
 from cryptography.hazmat.primitives import serialization
@@ -38,6 +40,20 @@ class Apps:
         if claims["iss"] != APP_ID or not claims["iat"] <= self.clock() < claims["exp"] <= self.clock() + 600:
             raise Refusal(401, "The token's claims are wrong")
         return Caller(_ITSELF, True)
+
+    def serve_page(self, method, target, _headers, data):
+        """The two pages of the manifest flow."""
+        if method == "GET":
+            return 200, f'<a href="{self.manifest["setup_url"]}">Install</a>'.encode(), {"Content-Type": "text/html"}
+        self.manifest = json.loads(dict(parse_qsl(data.decode()))["manifest"])
+        return 302, b"", {"Location": f"{self.manifest['redirect_url']}?code=made&{target.partition('?')[2]}"}
+
+    @route("POST", "/app-manifests/{code}/conversions", 201)
+    def _convert(self, caller, code):
+        if code != "made":
+            raise Refusal(404, "Not Found")
+        caller.undescribed = {"pem": app_pem(), "webhook_secret": None}
+        return {"id": int(APP_ID), "html_url": f"{self.url}/apps/helper"}
 
     @route("GET", "/app")
     def _app(self, caller):

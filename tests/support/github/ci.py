@@ -75,6 +75,15 @@ class Ci:
     def _jobs(self, _, id, attempt):
         return {"jobs": self._run(id)["_attempts"][int(attempt)][1]}
 
+    @route("GET", f"{R}/actions/runs/{{run_id}}")
+    def _get_run(self, _, id):
+        return public(self._run(id))
+
+    @route("POST", f"{R}/actions/runs/{{run_id}}/rerun-failed-jobs", 201)
+    def _rerun(self, _, id):
+        self.rerun(self._run(id))
+        return {}
+
     def _run(self, id):
         return next(each for each in self.runs if each["id"] == int(id))
 

@@ -28,6 +28,7 @@ class Issues:
                 self.bare.git("fetch", "-q", str(pushed_to.bare.path), f"+{head}:refs/pull/{pull.number}/head")
                 assert self.bare.git("merge-base", pull.head, head) == pull.head, "pushed by force"
                 self.move_head(pull, head, by=by)
+                self.on_commit(head)
 
     @route("GET", f"{R}/issues/{{issue_number}}")
     def _issue(self, _, number):

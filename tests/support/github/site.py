@@ -51,6 +51,7 @@ class Repository(Pulls, Activity, Ci, Graph, Hooks, Issues):
         self.events, self.pushes, self.hooks, self.lagging = [], [], [], set()
         self.main, self.hides_checks, self.refuses_pushes, self.refuses_pulls = "0" * 40, False, False, False
         self.refuses_git = False
+        self.on_commit = lambda commit: None
         self.on_webhook = self.deliver
 
     @cached_property
@@ -181,7 +182,7 @@ class GitHub(Repository, Apps):
         repository = self.repositories.get("/".join(arguments[:2]).lower()) if is_in_one else self
         if not repository or (is_in_one and not caller.reaches(repository.name)):
             raise Refusal(404, "Not Found")
-        if method != "GET" and not caller.can_write:
+        if method != "GET" and not caller.can_write and not template.startswith("/app-manifests"):
             raise Refusal(403, "Resource not accessible by integration")
         operation = github_specs.operation(method, template)
         if self.validates:
@@ -284,7 +285,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         owner, data = self.server.owner, self._body()
-        serve = {"api": owner.answer, "logs": owner.serve_log}.get(self.path.split("/")[1], owner.serve_git)
+        serve = {
+            "api": owner.answer,
+            "logs": owner.serve_log,
+            "settings": owner.serve_page,
+            "apps": owner.serve_page,
+        }.get(self.path.split("/")[1], owner.serve_git)
         answer = serve(self.command, self.path, self.headers, data)
         owner.after_request(self.command, self.path.partition("?")[0])
         self.close_connection = not answer

@@ -1,0 +1,124 @@
+"""The jobs that end in a reply: turns, approvals, commands and auto-fix's rounds."""
+
+import time
+from dataclasses import replace
+
+from pullwright.app import autofix, turns
+from pullwright.app.turns import Answer, plain_answer
+from pullwright.autofix import wording as autofix_wording
+from pullwright.autofix.switch import Round, settled
+from pullwright.domain.activity import FeedEvent, Item
+from pullwright.domain.turns import Entry
+from pullwright.llm.errors import OverBudget
+from pullwright.server.context import Context, Decision
+from pullwright.server.dispatch import STRANGERS_TURNS
+from pullwright.server.switches import changing_switch
+from pullwright.store import values
+from pullwright.store.feed import FeedStore
+from pullwright.threads import wording
+from pullwright.threads.fixes import Fix
+
+
+def decide(context: Context) -> Decision:
+    kind, argument = context.trigger.kind, context.trigger.argument
+    if kind == "help":
+        return Decision(answer=plain_answer(wording.help(context.summons)))
+    if kind == "refuse":
+        words = f"I answer someone who is not a writer {STRANGERS_TURNS} times a day. Ask again tomorrow."
+        return Decision(answer=plain_answer(words, "limit reached"))
+    subject = context.subject()
+    if kind == "autofix":
+        failing = autofix.failing_checks(context.api) if argument == "on" else ()
+        fix_now = "press Fix now" if context.ask.is_private else f"write `{context.summons} autofix now`"
+        return Decision(
+            answer=plain_answer(
+                autofix_wording.switched(argument, failing, fix_now), f"auto-fix {'off' if argument == 'off' else 'on'}"
+            )
+        )
+    if kind == "approve":
+        context.need_a_writer()
+        kept = (
+            each.facts["proposal"]
+            for each in context.conversation.entries()
+            if each.facts.get("fix") == argument and "proposal" in each.facts
+        )
+        fix = next(map(Fix.unpacked, kept), None)
+        return Decision(
+            answer=Answer("", "", fix=fix) if fix else turns.decide_approval(context.api, subject, argument)
+        )
+    ask, account = replace(context.ask, is_writer=context.is_by_a_writer()), context.served.account
+    ledger = context.ledger(is_turn=True, is_strangers=not ask.is_writer)
+    terms = turns.Terms(context.summons, "" if ask.is_private else context.summons, bots=account.allowed_bots)
+    round = _round(context)
+    if not (round and round.gives_up):
+        ledger.check()
+    try:
+        with context.job(throwaway=not ask.is_writer, ledger=ledger) as job:
+            if round:
+                answer, outcome = autofix.decide_round(job, context.api, round, ask, terms, context.conversation)
+                return Decision(answer=answer, round=outcome)
+            return Decision(answer=turns.decide_turn(job, context.api, subject, ask, terms, context.conversation))
+    except OverBudget as error:
+        raise ledger.spent_by(error, account.turn_budget_usd) from None
+
+
+def publish(context: Context, decided: Decision, answer: Answer) -> None:
+    api, ask, delivery = context.api, context.ask, decided.delivery
+    if (round := _round(context)) and _halts(decided):
+        why = autofix_wording.NO_CHANGE if decided.state == "done" else "its turn did not finish"
+        answer = autofix.with_halt(answer, decided.round.tried if decided.round else round.items, why, context.summons)
+    body = turns.reply_body(api, ask, answer, delivery, context.summons)
+    url = "" if ask.is_private else api.answer(ask, body)
+    if decided.round:
+        autofix.answer_comments(api, ask, answer, decided.round, delivery)
+    _record(context, decided, answer, url)
+    if answer.withdraws:
+        # The check is worked out again, as after a dismissal.
+        turns.resolve_withdrawn(api, ask)
+        ref, host = context.record.ref, context.setup.host.server_url
+        item = Item(f"withdrawn:{ask.source}", "withdrawn", time.time(), ask.author)
+        FeedStore(context.database, host).append(
+            FeedEvent(ref, f"{host}/{ref.repository}/pull/{ref.number}", item, True)
+        )
+
+
+def finish(context: Context, decided: Decision) -> None:
+    if round := _round(context):
+        outcome = decided.round or autofix.Outcome(round.items)
+        with changing_switch(context.database, context.record.thread) as held:
+            held.switch = settled(
+                held.switch, round, took_turn=bool(outcome.tried), rerun=outcome.rerun, halts=_halts(decided)
+            )
+
+
+def _round(context: Context) -> Round | None:
+    return values.load(Round, context.trigger.argument) if context.trigger.kind == "round" else None
+
+
+def _halts(decided: Decision) -> bool:
+    return decided.state != "done" or bool(
+        decided.round and autofix.halts(decided.answer, decided.round, decided.delivery)
+    )
+
+
+def _record(context: Context, decided: Decision, answer: Answer, url: str) -> None:
+    """Later prompts get the model's own words, and the web app the rest."""
+    delivery, fix = decided.delivery, answer.fix
+    status = wording.status(delivery) if delivery else answer.status
+    shown: dict[str, object] = {"markdown": answer.markdown, "status": status, "cost_usd": context.cost_usd}
+    if fix and delivery:
+        summons = "" if context.ask.is_private else context.summons
+        where, _, evidence = wording.delivered(fix, delivery, summons=summons, starts_no_ci=False)
+        shown |= {"markdown": f"{answer.markdown}\n\n{where}\n\n{evidence}", "fix": fix.id, "patch": fix.patch}
+        shown |= {"proposal": fix.packed()} if delivery.how == "proposed" else {}
+    text = f"{answer.words}\n\n[Pullwright added: {status}. {delivery.url if delivery else ''}]"
+    context.conversation.add(
+        Entry(f"reply:{wording.reply_key(context.ask)}", "reply", text, context.api.me, detail=url, facts=shown)
+    )
+    # A command or a failure does not answer what was asked before it.
+    if (
+        context.trigger.kind in ("turn", "round", "approve", "autofix")
+        and context.ask.is_writer
+        and decided.state == "done"
+    ):
+        context.conversation.update(is_waiting=answer.status == wording.WAITING or "proposal" in shown)

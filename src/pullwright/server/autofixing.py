@@ -1,0 +1,68 @@
+"""Auto-fix on the server: what each switch hears from the feed, and when a round is queued."""
+
+import time
+from collections.abc import Callable
+
+from pullwright.autofix.switch import heard, next_round, turned
+from pullwright.domain.activity import FeedEvent
+from pullwright.domain.errors import ForgeError
+from pullwright.domain.pulls import MARKER_START, PullRef
+from pullwright.domain.turns import Ask
+from pullwright.feed.repository import ONE_LOOK
+from pullwright.server.accounts import Accounts, Served
+from pullwright.server.switches import changing_switch, switch_of, switched_on
+from pullwright.store import values
+from pullwright.store.conversations import Conversation
+from pullwright.store.database import Database
+from pullwright.store.feed import FeedStore
+from pullwright.store.options import Options, autofix_default
+from pullwright.store.overview import thread_row
+from pullwright.store.repositories import RepositoryStore
+from pullwright.threads.triggers import Trigger
+from pullwright.workspace.homes import thread_hash
+
+# Makes a job, and stores nothing else.
+AddJob = Callable[[Served, str, Trigger], object]
+
+
+class Autofixer:
+    def __init__(self, database: Database, feed: FeedStore, accounts: Accounts) -> None:
+        self._db, self._feed, self._accounts = database, feed, accounts
+        self._positions = RepositoryStore(database, feed.host)
+
+    def turn(self, ref: PullRef, url: str, how: str, by: str, at: float) -> None:
+        thread = thread_hash(self._feed.host, ref.repository, ref.number)
+        with changing_switch(self._db, thread) as held:
+            Conversation(self._db, thread).open(self._feed.host, ref, url)
+            held.switch = turned(held.switch, how, by, at)
+            # Its checks have not been read while it was off.
+            self._positions.add_hint(ref, ONE_LOOK, time.time())
+
+    def hear(self, served: Served, event: FeedEvent) -> None:
+        """For an event that starts no job of its own."""
+        item, thread = event.item, thread_hash(self._feed.host, event.ref.repository, event.ref.number)
+        me = self._accounts.me(served.account)
+        is_ours = item.actor.lower() == me.lower() and item.body.startswith(MARKER_START)
+        if item.kind == "opened" and is_ours and Options(self._db).get(autofix_default(served.repository)):
+            self.turn(event.ref, event.url, "on", me, item.time)
+        elif switch_of(self._db, thread):
+            with changing_switch(self._db, thread) as held:
+                held.switch = heard(held.switch, event, me, served.account.allowed_bots)
+
+    def start_rounds(self, add_job: AddJob) -> None:
+        for ref, thread in switched_on(self._db, self._feed.host).items():
+            if served := self._accounts.served.get(ref.repository):
+                try:
+                    me = self._accounts.me(served.account)
+                except ForgeError:  # Its events report that.
+                    continue
+                with changing_switch(self._db, thread) as held:
+                    row, state = thread_row(self._db, thread), self._feed.state(ref)[1]
+                    # The state is stored together with its events, so it counts only once they have been heard.
+                    is_behind = self._feed.is_behind(ref) or self._positions.is_due(ref, time.time())
+                    if row and row.state == "idle" and state and not is_behind:
+                        held.switch, round = next_round(held.switch, state, me, time.time())
+                        if round:
+                            key = f"autofix:{round.number}"
+                            ask = Ask(f"{ref}:{key}", held.switch.by, True, "", source=key, is_local=True)
+                            add_job(served, thread, Trigger("round", ask, values.dump(round), is_asked_for=False))

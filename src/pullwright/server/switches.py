@@ -1,0 +1,46 @@
+"""Auto-fix's switches as the server keeps them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from pullwright.autofix.switch import Switch
+from pullwright.domain.pulls import PullRef
+from pullwright.store import values
+from pullwright.store.database import Database
+from pullwright.store.tables import autofixes, threads
+
+
+@dataclass
+class Held:
+    switch: Switch
+
+
+def switch_of(database: Database, thread: str) -> Switch | None:
+    rows = database.rows(sa.select(autofixes.c.switch).filter_by(thread=thread))
+    return values.load(Switch, rows[0].switch) if rows else None
+
+
+@contextmanager
+def changing_switch(database: Database, thread: str) -> Iterator[Held]:
+    """One transaction, which whatever else is stored meanwhile joins."""
+    with database.exclusively(f"autofix {thread}"):
+        before = switch_of(database, thread)
+        yield (held := Held(before or Switch()))
+        row = {"is_on": held.switch.is_on, "switch": values.dump(held.switch)}
+        if before is None:
+            database.insert_new(autofixes, {"thread": thread, **row})
+        elif held.switch != before:
+            database.run(sa.update(autofixes).filter_by(thread=thread).values(row))
+
+
+def switched_on(database: Database, host: str) -> dict[PullRef, str]:
+    """The open pull requests whose switch is on, with their threads."""
+    query = (
+        sa.select(threads)
+        .join_from(threads, autofixes)
+        .where(autofixes.c.is_on, ~threads.c.is_closed, threads.c.host == host)
+    )
+    return {PullRef(row.repository, row.number): row.id for row in database.rows(query)}

@@ -1,0 +1,52 @@
+"""Credentials in the database, under a key that is never there: AES-GCM, with HKDF from the server's secret."""
+
+import base64
+import os
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+from pullwright.store.options import Options
+
+_NONCE_BYTES = 12
+
+
+class Vault:
+    def __init__(self, options: Options, environ: Mapping[str, str], home: Path) -> None:
+        self._options = options
+        secret = os.fsencode(environ.get("PULLWRIGHT_SECRET", "").strip()) or _from_file(home / "secret")
+        self._cipher = AESGCM(HKDF(SHA256(), 32, None, b"pullwright stored credentials").derive(secret))
+
+    def put(self, name: str, text: str) -> None:
+        nonce = secrets.token_bytes(_NONCE_BYTES)
+        sealed = nonce + self._cipher.encrypt(nonce, text.encode(), name.encode())
+        self._options.set(f"sealed {name}", base64.b64encode(sealed).decode())
+
+    def get(self, name: str) -> str | None:
+        """Empty if there is none. None if it was sealed under another secret."""
+        try:
+            sealed = base64.b64decode(self._options.get(f"sealed {name}"))
+            return (
+                self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], name.encode()).decode()
+                if sealed
+                else ""
+            )
+        except (InvalidTag, ValueError):
+            return None
+
+
+def _from_file(path: Path) -> bytes:
+    if not path.exists() or not path.read_bytes().strip():
+        path.unlink(missing_ok=True)
+        with (
+            suppress(FileExistsError),
+            os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file,
+        ):
+            file.write(f"{secrets.token_urlsafe(32)}\n")
+    return path.read_bytes().strip()

@@ -1,0 +1,1 @@
+"""The routes, the pages and the JSON API."""

@@ -1,0 +1,34 @@
+"""The routes, put together."""
+
+from pathlib import Path
+
+from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
+
+from pullwright import __version__
+from pullwright.server.status import Status
+from pullwright.server.web import hooks, pages, settings, threads
+from pullwright.server.web.errors import Problem, translate_errors
+from pullwright.server.web.gate import Gate
+from pullwright.store.users import UserStore
+
+
+def make_app(status: Status) -> FastAPI:
+    about = "Send `Authorization: Bearer TOKEN`, or the session cookie with `x-csrf-token`."
+    app = FastAPI(
+        title="Pullwright",
+        version=__version__,
+        description=about,
+        docs_url=None,
+        redoc_url=None,
+        openapi_url="/api/openapi.json",
+    )
+    app.state.status = status
+    for api in (threads.router, settings.router):
+        app.include_router(api, prefix="/api", responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}})
+    for router in (hooks.router, pages.router):
+        app.include_router(router, include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    translate_errors(app)
+    app.add_middleware(Gate, users=UserStore(status.database), github_url=status.setup.host.server_url)
+    return app

@@ -1,0 +1,29 @@
+// The settings page.
+import { $, api, on, onSwitch } from "./app.js";
+
+for (const input of document.querySelectorAll("[data-repository]")) {
+  onSwitch(input, (wanted) => api("PUT", `/repositories/${input.dataset.repository}`, { autofix_default: wanted }));
+}
+on($("#create-app"), "submit", async ({ target: form }) => {
+  const { action, manifest } = await api("POST", "/setup/manifest", { organization: $("#organization").value });
+  form.action = action;
+  form.elements.manifest.value = manifest;
+  form.submit();
+});
+on($("#create-token"), "submit", async ({ target: form }) => {
+  const { id, token } = await api("POST", "/tokens", { label: $("#label").value });
+  const row = Object.assign(document.createElement("li"), { className: "row" });
+  const revoke = Object.assign(document.createElement("button"), { textContent: "Revoke" });
+  revoke.dataset.revoke = id;
+  row.append(Object.assign(document.createElement("span"), { textContent: $("#label").value }), revoke);
+  $("#tokens").append(row);
+  $("#new-token").hidden = false;
+  $("#new-token code").textContent = token;
+  form.reset();
+});
+on($("#tokens"), "click", async ({ target }) => {
+  if (!target.dataset.revoke) return;
+  await api("DELETE", `/tokens/${target.dataset.revoke}`);
+  target.closest("li").remove();
+  $("#new-token").hidden = true;
+});

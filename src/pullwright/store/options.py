@@ -1,0 +1,25 @@
+"""Named values that are set in the web app."""
+
+import sqlalchemy as sa
+
+from pullwright.store.database import Database
+from pullwright.store.tables import options
+
+
+class Options:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def get(self, name: str) -> str:
+        """Empty if it is not set."""
+        return next((str(row.value) for row in self._db.rows(sa.select(options.c.value).filter_by(name=name))), "")
+
+    def set(self, name: str, value: str) -> None:
+        with self._db.transaction():
+            if not self._db.insert_new(options, {"name": name, "value": value}):
+                self._db.run(sa.update(options).filter_by(name=name).values(value=value))
+
+
+def autofix_default(repository: str) -> str:
+    """The option's name."""
+    return f"autofix default {repository}"

@@ -1,0 +1,205 @@
+"""The web app: in real Chromium, and its API."""
+
+import json
+import os
+import re
+import sqlite3
+import subprocess
+import sys
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import httpx2
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from pullwright.server.vault import Vault
+from pullwright.store.database import Database
+from pullwright.store.options import Options
+from support import demo
+from support.fixes import DELIVER, EDITS
+from support.github.apps import app_pem
+from support.model_server import Say, agent, claim, reply, report
+from support.repos import CART_WITHOUT_GUARD
+from support.scenes import until
+from support.servers import Deployment
+from support.tools import installed, open_browser
+
+SCRIPT = "<script>window.ran=1</script><img/src=x/onerror=window.ran=1>"
+
+
+@pytest.fixture
+def site(github, repo, model, tmp_path):
+    github.validates = False
+    demo.stock_shop(github, repo, "tests: {enabled: false}")
+    with closing(Deployment(github, tmp_path / "home")) as deployment:
+        yield deployment
+
+
+@pytest.fixture
+def page():
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        browser = open_browser(playwright)
+        page, errors = browser.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
+        yield page
+        browser.close()
+    assert errors == []
+
+
+def assert_sound(page):
+    """Nothing serious for axe, in light and in dark; nothing too wide for a phone; and no planted script has run."""
+    page.evaluate(installed("axe/node_modules/axe-core/axe.min.js").read_text())
+    for scheme in ("dark", "light"):
+        page.emulate_media(color_scheme=scheme)
+        found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
+        assert [
+            (each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")
+        ] == []
+    size = page.viewport_size
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("[document.documentElement.scrollWidth, window.ran ?? 0]") == [360, 0]
+    page.set_viewport_size(size)
+
+
+def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
+    site.env = {name: value for name, value in site.env.items() if "_APP_" not in name}
+    server = site.start(polled=0)
+    page.goto(f"{server.url}/settings")
+    expect(page.get_by_role("heading", name="Sign in to Pullwright")).to_be_visible()
+    assert_sound(page)
+    link = server.first_link().split()[-1]
+    page.goto(link)
+    expect(page.get_by_text("Nothing has happened yet")).to_be_visible()
+    assert httpx2.get(link).status_code == 401
+
+    page.get_by_role("link", name="Go to Settings").click()
+    page.get_by_role("button", name="Create the App").click()
+    page.get_by_role("link", name="Install").click()
+    until(lambda: site.get("/healthz").json()["repositories_polled"])
+    assert github.manifest["public"] is False and {"workflows", "administration"}.isdisjoint(
+        github.manifest["default_permissions"]
+    )
+    page.reload()
+    page.get_by_role("switch", name="octo/shop").check()
+    page.get_by_label("What the token is for").fill(SCRIPT)
+    page.keyboard.press("Enter")
+    token = page.locator("#new-token code:not(:empty)").inner_text()
+    page.reload()
+    expect(page.get_by_role("switch", name="octo/shop")).to_be_checked()
+    assert_sound(page)
+    with closing(sqlite3.connect(site.home / "pullwright.db")) as database:
+        dump = "".join(database.iterdump())
+    assert not any(each in dump for each in (app_pem().splitlines()[1], token, link.rpartition("=")[2]))
+
+    model.script("correctness", report(claim(title=SCRIPT)))
+    repo.commit({"cart.py": CART_WITHOUT_GUARD})
+    pull = github.open_pull(title=SCRIPT, branch=SCRIPT, age_s=0)
+    github.say(pull, "visitor", f"{SCRIPT} ![x](https://example.invalid/x.png) [x](javascript:window.ran=1)")
+    github.finish_run(github.start_run(pull.head, SCRIPT), "failure", {"test": f"Error: {SCRIPT}"})
+    page.keyboard.press("/")
+    page.keyboard.type("shop#1")
+    page.get_by_role("navigation", name="Threads").get_by_role("link", name="<script>").click()
+    page.locator(".finding summary").click()
+    expect(page.get_by_text("Evidence: quoted")).to_be_visible()
+
+    go_on = threading.Event()
+    model.script("other", agent(demo.LOOK, lambda _: go_on.wait(60) and Say(delay_s=60)))
+    page.get_by_label("Message").fill("Why is it red?")
+    page.keyboard.press("Enter")
+    expect(page.locator(".tool summary").first).to_have_text("read_file cart.py")
+    page.get_by_role("button", name="Stop").click()
+    expect(page.get_by_text("Stopped. Nothing was changed.")).to_be_visible()
+    assert github.said(pull, "helper[bot]") == []
+
+    model.script("other", agent(EDITS, DELIVER, reply(SCRIPT)))
+    page.get_by_role("button", name="Pull request #1").click()
+    switch = page.get_by_role("switch", name="Fix failing checks and review comments")
+    expect(page.locator("#checks")).to_contain_text(SCRIPT)
+    page.route("**/autofix", lambda route: route.fulfill(status=409, json={"message": "Refused."}), times=1)
+    switch.click()
+    expect(page.get_by_role("alert")).to_have_text("Refused.")
+    expect(switch).not_to_be_checked()
+    switch.check()
+    expect(page.get_by_role("img", name="Auto-fix is on")).to_have_count(2)
+    assert_sound(page)
+    page.get_by_role("button", name="Fix now").click()
+    head = pull.head
+    page.get_by_role("button", name="Approve and push").click()
+    expect(page.locator(".badge", has_text="fix pushed")).to_be_visible()
+    assert pull.head != head and page.locator("#turns").text_content() == "1 of 3 turns used"
+    expect(page.locator(".message pre", has_text=f"Error: {SCRIPT}")).to_be_visible()
+    assert page.locator("#entries img, #entries script, #entries a[href^=javascript]").count() == 0
+    assert_sound(page)
+
+    page.get_by_role("button", name="Archive").click()
+    expect(page.get_by_text("No threads yet.")).to_be_visible()
+    page.get_by_role("link", name="Overview").click()
+    expect(page.get_by_role("row", name="octo/shop 1 0 0")).to_be_visible()
+    assert_sound(page)
+    page.get_by_role("button", name="Sign out").click()
+    page.wait_for_url("**/sign-in")
+
+
+def test_who_may_call_the_api_and_no_input_breaks_it(github, model, site, run, monkeypatch, tmp_path):
+    server, issue = site.start(), github.open_issue(age_s=60)
+    monkeypatch.setenv("PULLWRIGHT_HOME", str(site.home))
+    link, token = run("user", "add", "sam").out.strip(), run("user", "token", "sam").out
+    assert re.fullmatch(r"pwt_\S+\n", token) and "already" in run("user", "add", "sam").err
+    assert "There is no user" in run("user", "link", "nobody").err
+    bearer, description = {"authorization": f"Bearer {token.strip()}"}, site.get("/api/openapi.json").json()
+
+    with httpx2.Client(base_url=server.url) as http:
+        routes = [(method, path) for path, methods in description["paths"].items() for method in methods]
+        for method, path in (*routes, ("get", "/metrics"), ("get", "/api/openapi.json"), ("get", "/parts/sidebar")):
+            assert http.request(method, path).json()["error"] == "unauthorized"
+        assert {http.get(path).headers["location"] for path in ("/", "/overview", "/settings", "/threads/x")} == {
+            "/sign-in"
+        }
+        assert "HttpOnly" in http.get(link).headers["set-cookie"]
+        assert "script-src 'self';" in http.get("/").headers["content-security-policy"]
+        csrf, new = http.get("/api/csrf-token").json()["token"], {"ref": github.address(issue)}
+        for headers, error in (({}, "csrf_missing"), ({"x-csrf-token": "wrong"}, "csrf_invalid")):
+            refused = http.post("/api/threads", json=new, headers=headers)
+            assert (refused.status_code, refused.json()["error"]) == (403, error)
+        thread = http.post("/api/threads", json=new, headers={"x-csrf-token": csrf}).json()
+        assert (
+            http.put(f"/api/threads/{thread['id']}/autofix", json={"enabled": True}, headers=bearer).status_code == 409
+        )
+        assert "pull-row" not in http.get(f"/threads/{thread['id']}").text
+        assert http.get("/setup/callback?code=x&state=forged").status_code == 400
+
+        run("user", "remove", "sam")
+
+        assert [http.get("/api/threads", headers=each).status_code for each in ({}, bearer)] == [401, 401]
+
+    (tmp_path / "openapi.json").write_text(json.dumps(description))
+    (tmp_path / "schemathesis.toml").write_text(f'[parameters]\n"path.id" = "{thread["id"]}"\n')
+    fuzz = [
+        Path(sys.executable).with_name("schemathesis"),
+        "run",
+        "openapi.json",
+        "--url",
+        server.url,
+        "--seed",
+        "1",
+        "-n",
+        "8",
+    ]
+    fuzz += ["--checks", "not_a_server_error", "--phases", "fuzzing", "-H", f"Authorization: Bearer {site.token}"]
+    done = subprocess.run(fuzz, cwd=tmp_path, env=os.environ, capture_output=True, text=True)
+    assert done.returncode == 0 and re.search(r"\d\d+ generated", done.stdout), (
+        done.stdout[-3000:] + done.stderr[-1000:]
+    )
+
+
+def test_the_vaults_key_is_not_in_the_database(tmp_path):
+    with closing(Database(tmp_path / "test.db")) as database:
+        Vault(Options(database), {}, tmp_path).put("app", "the key")
+
+        assert Vault(Options(database), {}, tmp_path).get("app") == "the key"
+        assert Vault(Options(database), {"PULLWRIGHT_SECRET": "another"}, tmp_path).get("app") is None
+        assert (tmp_path / "secret").stat().st_mode & 0o777 == 0o600
