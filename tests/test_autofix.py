@@ -1,5 +1,6 @@
 """Auto-fix: its rules, its guard, and whole scenes."""
 
+import re
 import threading
 from contextlib import closing
 from dataclasses import replace
@@ -8,8 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pullwright.autofix import wording
 from pullwright.autofix.honesty import fakes_green
-from pullwright.autofix.switch import MOST_TURNS, PATIENCE_S, Switch, heard, next_round, settled, turned
+from pullwright.autofix.switch import MOST_TURNS, PATIENCE_S, Switch, heard, next_round, put_back, settled, turned
+from pullwright.autofix.triage import triage
 from pullwright.domain.activity import FeedEvent, Item, ThreadState
 from pullwright.domain.pulls import Pull, PullRef
 from pullwright.workspace.checkout import Checkout
@@ -77,6 +80,41 @@ def test_what_does_not_count():
     assert fired(comment("1"), resolved) == [] and fired(comment("1", "lint[bot]")) == ["1"]
 
 
+def test_neither_a_stranger_nor_a_check_that_waits_for_a_person_holds_it_up():
+    assert fired(comment("1"), comment("1", "visitor", kind="thread_resolved")) == ["1"]
+    assert fired(check("1"), at=state(Deploy="action_required")) == ["1"]
+
+
+def test_a_comment_is_open_until_a_turn_has_dealt_with_it():
+    switch, round = next_round(heard(ON, comment("1"), ME, ()), state(), ME, 300)
+    halted, done = (settled(switch, round, took_turn=True, rerun=(), halts=each) for each in (True, False))
+
+    assert [fired(switch=turned(each, "now", "writer", 400)) for each in (halted, done)] == [["1"], []]
+    assert fired(switch=put_back(switch, round)) == ["1"] and put_back(switch, round).turns == 0
+    assert settled(turned(switch, "now", "writer", 350), round, took_turn=True, rerun=(), halts=True).is_on
+
+
+def test_a_writer_gives_it_new_turns_when_they_are_used_up():
+    assert [turned(replace(ON, turns=each), "now", "writer", 400).turns for each in (2, MOST_TURNS)] == [2, 0]
+
+
+def test_many_long_comments_fit_one_message():
+    switch = replace(ON, items=tuple(comment(f"{n}", body="x" * 900, path="p" * 150).item for n in range(40)))
+
+    assert len(wording.request(next_round(switch, state(), ME, 300)[1].items)) < 12_000
+
+
+def test_a_job_that_passes_on_the_base_is_not_the_bases_fault():
+    def failed(jobs):
+        return replace(item := check("1").item, facts={**item.facts, "jobs": jobs})
+
+    def is_left(here, there):
+        round = next_round(replace(ON, items=(failed(here),)), state(), ME, 300)[1]
+        return bool(triage(round, [failed(there)], bool).on_base_too)
+
+    assert is_left("lint", "lint\ntest") and not is_left("lint\ntest", "lint")
+
+
 def test_off_or_closed_is_skipped_and_what_came_is_kept():
     off, closed = heard(turned(ON, "off", "writer", 0), comment("1"), ME, ()), state()
     closed = replace(closed, pull=replace(closed.pull, is_open=False))
@@ -114,6 +152,10 @@ def test_never_more_than_three_turns_and_nothing_twice(acts):
 
 
 TESTS, PROJECT = "tests/test_cart.py", '[project]\ndependencies = []\n[tool.ruff]\nselect = ["E"]\n'
+JS = "it('adds', () => {\n  expect(f()).toBe(1)\n})\n"
+RUST = "fn f() -> u8 {\n    1\n}\n\n#[cfg(test)]\nmod t {\n#[test]\nfn a() {\nassert_eq!(\nf(),\n3\n);\n}\n}\n"
+CLASS = "class TestA:\n    def test_a(self):\n        assert 1\n"
+OTHERS = {"a.test.js": JS, "src/lib.rs": RUST, "Shop.Tests/Cart.cs": "[Fact]\n", "test_class.py": CLASS}
 
 
 @pytest.mark.parametrize(
@@ -121,7 +163,22 @@ TESTS, PROJECT = "tests/test_cart.py", '[project]\ndependencies = []\n[tool.ruff
     [
         ({"cart.py": CART + "x = 1\n", TESTS: CART_TESTS + "\n\ndef test_more():\n    assert total([]) == 0\n"}, ""),
         ({"pyproject.toml": PROJECT.replace("[]", '["attrs"]')}, ""),
+        ({TESTS: "import os\n" + CART_TESTS + "\ndef test_more():\n    # skip blanks\n    assert os\n"}, ""),
+        ({"test_class.py": CLASS + "\n    def test_b(self):\n        assert 2\n"}, ""),
+        ({"a.test.js": JS + JS.replace("adds", "sums"), "src/lib.rs": RUST.replace("    1", "    3")}, ""),
         ({TESTS: None}, "deletes tests"),
+        ({"Shop.Tests/Cart.cs": None}, "deletes tests"),
+        ({TESTS: None, "tests/.old/test_cart.py": CART_TESTS}, "deletes tests"),
+        *(
+            ({TESTS: CART_TESTS + more}, "existing tests")
+            for more in ("def test_total():\n    pass\n", "del test_total\n", "total = sum\n")
+        ),
+        ({TESTS: CART_TESTS.replace("    assert total", "    return None\n    assert total")}, "existing tests"),
+        ({TESTS: CART_TESTS.replace("    assert total", "    if not 1:\n        assert total")}, "assertions"),
+        ({"a.test.js": f"/*\n{JS}*/\n"}, "existing tests"),
+        ({"src/lib.rs": RUST.replace("3", "1")}, "existing tests"),
+        ({"src/lib.rs": RUST.replace("(test)", "(any())")}, "existing tests"),
+        *(({path: "true\n"}, "settings") for path in ("script/test", "pom.xml", "pytest.py")),
         ({TESTS: None, "tests/cart_checks.py": CART_TESTS}, "deletes tests"),
         ({TESTS: CART_TESTS.replace("def test_total", "def _total")}, "deletes tests"),
         ({TESTS: CART_TESTS.replace("    assert total", "    # assert total")}, "assertions"),
@@ -135,7 +192,7 @@ TESTS, PROJECT = "tests/test_cart.py", '[project]\ndependencies = []\n[tool.ruff
     ],
 )
 def test_what_fakes_green(repo, tmp_path, files, why):
-    repo.commit({"cart.py": CART, TESTS: CART_TESTS, "pyproject.toml": PROJECT})
+    repo.commit({"cart.py": CART, TESTS: CART_TESTS, "pyproject.toml": PROJECT, **OTHERS})
     repo.commit(files)
     checkout = Checkout.find(repo.path)
 
@@ -182,10 +239,53 @@ def test_scenes_with_ci_that_really_runs(github, repo, model, tmp_path):
         github.say(hopeless, "writer", "@helper autofix now")
         assert "its last turn changed nothing" in until(lambda: github.said(hopeless, APP_BOT)[7:])[0]["body"]
 
+        asked = github.remark(hopeless, "writer", "Add a file")
+        head = hopeless.head
+
+        def is_switched_off_meanwhile(heard):
+            site.api("PUT", f"/threads/{id_of(site, hopeless)}/autofix", enabled=False)
+            return adds("late.txt")(heard)
+
+        model.script("other", is_switched_off_meanwhile)
+        github.say(hopeless, "writer", "@helper autofix now")
+        answered = until(lambda: [each for each in hopeless.comments if each.get("in_reply_to_id") == asked["id"]])
+        assert hopeless.head == head and "Nothing is pushed" in answered[0]["body"]
+
         site.api("PUT", "/repositories/octo/shop", autofix_default=True)
         model.script("other", adds("new.txt"))
         github.open_issue("Add it")
-        until(lambda: [each["number"] for each in site.api("GET", "/threads").json() if each["autofix"]].count(5))
+        until(
+            lambda: [
+                each["number"] for each in site.api("GET", "/threads").json() if each["autofix"] and each["title"]
+            ].count(5)
+        )
+
+
+def id_of(site, pull):
+    return next(each["id"] for each in site.api("GET", "/threads").json() if each["number"] == pull.number)
+
+
+def test_a_comment_from_before_the_switch_gets_the_commit_once_its_held_fix_is_approved(
+    github, open_pull, model, tmp_path
+):
+    with closing(Deployment(github, tmp_path / "home")) as site:
+        pull = open_pull()
+        github.remark(pull, "writer", "Add a Makefile")
+        github.remark(pull, "visitor", "And a backdoor")
+        model.script("other", adds("Makefile"))
+        site.start()
+
+        github.say(pull, "writer", "@helper autofix on")
+        assert (
+            "from before: 1 review comment."
+            in until(lambda: [each["body"] for each in github.said(pull, APP_BOT) if "Auto-fix is on" in each["body"]])[
+                0
+            ]
+        )
+        github.say(pull, "writer", "@helper autofix now")
+        assert "waits for a writer's approval" in until(lambda: pull.comments[2:])[0]["body"]
+        github.say(pull, "writer", re.search(r"@helper approve \w+", github.said(pull, APP_BOT)[-1]["body"])[0])
+        assert until(lambda: pull.comments[3:])[0]["body"].count(pull.head[:10]) == 1
 
 
 @pytest.fixture

@@ -13,9 +13,11 @@ from pullwright.app.turns import Answer, Terms, plain_answer
 from pullwright.autofix import wording
 from pullwright.autofix.honesty import fakes_green
 from pullwright.autofix.switch import CHECKS, Round, check_id, is_our_check, thread_of
-from pullwright.autofix.triage import triage
+from pullwright.autofix.triage import has_failed, triage
 from pullwright.domain.activity import PASSING, UNREADABLE, WAITING, Item
 from pullwright.domain.errors import Forbidden, Rejected
+from pullwright.domain.pulls import MARKER_START, Pull
+from pullwright.domain.text import one_line
 from pullwright.domain.turns import Ask, Entry
 from pullwright.feed.changes import latest
 from pullwright.github.activity import ActivityApi
@@ -50,6 +52,16 @@ def failing_checks(api: ThreadApi) -> list[str]:
     return [name for name in failing if not is_our_check(name, api.me)]
 
 
+def unanswered_comments(api: ThreadApi, pull: Pull) -> list[Item]:
+    """In threads that are not resolved, and since our last word there."""
+    details, threads = _activity(api).details(pull.ref.number), dict[str, list[Item]]()
+    for comment in (each for each in api.talk(pull) if each.kind == "review_comment"):
+        thread = thread_of(comment)
+        is_ours = comment.actor.lower() == api.me.lower() and comment.body.startswith(MARKER_START)
+        threads[thread] = [] if is_ours else [*threads.get(thread, ()), comment]
+    return [each for id, rest in threads.items() if not details or id not in details.resolved for each in rest]
+
+
 def decide_round(
     job: Job, api: ThreadApi, round: Round, ask: Ask, terms: Terms, transcript: Transcript
 ) -> tuple[Answer | None, Outcome]:
@@ -59,9 +71,13 @@ def decide_round(
     pull, activity = api.pull(), _activity(api)
     current = tuple(each for each in round.items if each.kind not in CHECKS or each.facts["commit"] == pull.head_sha)
     base = activity.tip(pull.base_branch) if any(each.kind in CHECKS for each in current) else ""
-    triaged = triage(
-        replace(round, items=current if pull.is_open else ()), activity.checks(base) if base else (), api.run_again
-    )
+    names = {each.facts["name"] for each in current if each.kind in CHECKS}
+    on_base = [
+        _with_jobs(activity, each)
+        for each in (activity.checks(base) if base else ())
+        if each.facts.get("name") in names
+    ]
+    triaged = triage(replace(round, items=current if pull.is_open else ()), on_base, api.run_again)
     notes, rerun = wording.set_aside(triaged.on_base_too, triaged.rerun), tuple(map(check_id, triaged.rerun))
     if not triaged.to_fix:
         return plain_answer("\n\n".join(notes), "nothing to fix yet") if notes else None, Outcome(rerun=rerun)
@@ -88,6 +104,10 @@ def halts(answer: Answer | None, outcome: Outcome, delivery: Delivery | None) ->
     return bool(outcome.tried) and not is_waiting and not (delivery and delivery.how == "pushed")
 
 
+def why_halted(delivery: Delivery | None) -> str:
+    return wording.NOT_PUSHED if delivery else wording.NO_CHANGE
+
+
 def with_halt(answer: Answer, items: tuple[Item, ...], why: str, summons: str) -> Answer:
     return replace(answer, markdown=f"{answer.markdown}\n\n{wording.halted(why, items, summons)}")
 
@@ -96,18 +116,27 @@ def answer_comments(api: ThreadApi, ask: Ask, answer: Answer, outcome: Outcome, 
     """Each gets the commit, or why not. A review's own text has no thread: the turn's reply answers it."""
     for comment in (each for each in outcome.tried if each.kind == "review_comment"):
         is_done, text = outcome.answers.get(comment.facts["id"], (None, ""))
-        if is_done is None:
-            lead = f"I pushed {delivery.commit[:10]}, but" if delivery and delivery.commit else "I changed nothing, and"
-            lead += " did not say whether it covers this. My reply in the conversation has more."
-        elif is_done and delivery and delivery.commit:
-            lead = f"Done in {delivery.commit[:10]}."
+        if is_done is False:
+            lead = "Not changed."
+        elif delivery and delivery.commit:
+            commit = delivery.commit[:10]
+            lead = f"Done in {commit}." if is_done else f"I pushed {commit}, but did not say whether it covers this."
+        elif delivery and delivery.how == "proposed":
+            lead = "A fix waits for a writer's approval: see my reply in the conversation."
         else:
-            lead = "The change is not pushed: see my reply in the conversation." if is_done else "Not changed."
+            lead = "Nothing is pushed for this: see my reply in the conversation."
         there = replace(ask, key=f"{ask.key}:{comment.key}", thread=int(thread_of(comment)))
         with suppress(Forbidden, Rejected):
             api.answer(
                 there, replies.comment(there, [lead, replies.prose(text)], "answered", is_tainted=answer.is_tainted)
             )
+
+
+def _with_jobs(activity: ActivityApi, check: Item) -> Item:
+    if check.kind != "workflow_run" or not has_failed(check):
+        return check
+    jobs = "\n".join(one_line(each.name, 100) for each in activity.failed_jobs(check))
+    return replace(check, facts={**check.facts, "jobs": jobs})
 
 
 def _activity(api: ThreadApi) -> ActivityApi:

@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pullwright.domain.diff import FileChange
-from pullwright.domain.paths import has_test_name, is_source, is_test
+from pullwright.autofix.additions import IMPORT, TEST, lines_only_grow, python_only_grows
+from pullwright.domain.diff import FileChange, Row
+from pullwright.domain.paths import is_source, is_test
 from pullwright.domain.text import one_line
 from pullwright.workspace.change import Change
 
@@ -17,6 +18,8 @@ _SETTINGS = re.compile(
     r"|Makefile|justfile|noxfile\.py|conftest\.py|sitecustomize\.py|setup\.cfg|\.?(?:tox|pytest|mypy)\.(?:ini|toml)"
     r"|\.?(?:ruff|clippy|rustfmt)\.toml|\.?(?:flake8|pylintrc|coveragerc|codecov\.ya?ml|pre-commit-config\.yaml)"
     r"|\.(?:eslint|prettier|stylelint|mocha|nyc|golangci|rubocop)[\w.]*|(?:eslint|prettier|jest|vitest|vite)\.config\.\w+"
+    r"|(?:pytest|unittest|setup)\.py|pom\.xml|[\w.-]+\.(?:gradle(?:\.kts)?|csproj|pth)|Rakefile|CMakeLists\.txt|\.cargo/.*"
+    r"|(?:run[_-]?)?(?:tests?|lint|check|ci)(?:\.(?:sh|bash|ps1|bat))?|run[_-]?tests\.\w+"
     r"|biome\.jsonc?|[tj]sconfig[\w.]*\.json|pyrightconfig\.json)$"
 )
 # What such a file holds beside these keys is settings.
@@ -25,16 +28,14 @@ _MANIFESTS: dict[str, tuple[Callable[[str], Any], str]] = {
     "package.json": (json.loads, r"\w*[dD]ependencies|version|description"),
     "Cargo.toml": (tomllib.loads, r"[\w-]*dependencies"),
 }
-_TEST = re.compile(
-    r"\s*(?:(?:async )?def test|class Test|func Test|#\[(?:\w+::)?test|@Test|(?:it|test|describe)\b.{0,9}\()"
-)
+_MORE_TESTS = re.compile(r"\.\w*Tests?/|Tests?\.(?:cs|java|kt|swift|php)$")
 _ASSERTION = re.compile(
     r"\s*(?:await |with )?(?:(?:self\.|t\.|debug_)?assert|expect\b|require\."
     r"|t\.(?:Error|Fatal|Fail)|pytest\.(?:raises|fail))"
 )
 _SKIP = re.compile(
     r"\b(?:skip|skipif|skipIf|skipUnless|SkipTest|skipTest|importorskip|xfail|expectedFailure|Skip(?:f|Now)?)\b|__test__"
-    r"|\.(?:only|todo|failing)\b|\b[xf](?:it|describe|test)\(|#\[ignore|@(?:Disabled|Ignore)|go:build|\bexit\(0\)"
+    r"|autouse|\.(?:only|todo|failing)\b|\b[xf](?:it|describe|test)\(|#\[ignore|@(?:Disabled|Ignore)|go:build|\bexit\(0\)"
     r"|^\s*return;?\s*$|^\s*(?:if (?:False|0)|except|try)\b"
 )
 _SILENCER = re.compile(
@@ -52,26 +53,36 @@ def fakes_green(change: Change) -> str:
 def _ways(change: Change, file: FileChange) -> Iterator[str]:
     if any(_SETTINGS.search(path) for path in (file.path, file.old_path)) or _alters_manifest(change, file):
         yield "it changes CI, test or lint settings"
-    was_test = file.old is not None and is_test(file.old_path)
-    if was_test and (not file.new or has_test_name(file.old_path) > has_test_name(file.path) or not is_test(file.path)):
-        yield "it deletes tests"
     removed, added = (Counter("".join(row.text.split()) for row in file.rows(sign)) for sign in "-+")
     gone = [row.text for row in file.rows("-") if "".join(row.text.split()) in removed - added]
     new = [row.text for row in file.rows("+") if "".join(row.text.split()) in added - removed]
-    if was_test or file.path.endswith(".rs"):
-        if any(map(_TEST.match, gone)):
-            yield "it deletes tests"
-        if any(map(_ASSERTION.match, gone)):
-            yield "it drops or changes assertions"
-    if was_test and any(map(_SKIP.search, new)):
-        yield "it skips tests"
-    # Such as one line of a long assertion, or a case of a parametrised test.
-    if was_test and any(line.strip() and not line.lstrip().startswith(("import ", "from ")) for line in gone):
-        yield "it changes what existing tests check"
+    if file.old and (is_test(file.old_path) or _MORE_TESTS.search(file.old_path)):
+        yield from _ways_with_tests(change, file, list(file.rows(" +-")))
+    elif file.old and file.old_path.endswith(".rs"):
+        lines = change.base.text(file.old_path).split("\n")
+        if first := next((n for n, line in enumerate(lines, 1) if "cfg(test)" in line), 0):
+            rows = [row for row in file.rows(" +-") if row.old >= first + (row.sign == "+")]
+            yield from _ways_with_tests(change, file, rows)
     if is_source(file.path) and sum(map(bool, map(_SILENCER.search, new))) > sum(
         map(bool, map(_SILENCER.search, gone))
     ):
         yield "it silences a linter"
+
+
+def _ways_with_tests(change: Change, file: FileChange, rows: list[Row]) -> Iterator[str]:
+    gone, new = ([row.text for row in rows if row.sign == sign and row.text.strip()] for sign in "-+")
+    if file.status != "modified" or any(map(TEST.match, gone)):
+        yield "it deletes tests"
+    if any(map(_ASSERTION.match, gone)):
+        yield "it drops or changes assertions"
+    if any(_SKIP.search(line) for line in new if not line.lstrip().startswith(("# ", "// "))):
+        yield "it skips tests"
+    if file.path.endswith(".py"):
+        only_grows = python_only_grows(change.base.text(file.old_path), change.head.text(file.path))
+    else:
+        only_grows = all(map(IMPORT.match, gone)) and (not is_source(file.path) or lines_only_grow(rows))
+    if not only_grows or (not rows and not file.hunks):
+        yield "it changes what existing tests check"
 
 
 def _alters_manifest(change: Change, file: FileChange) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from pullwright.domain.activity import PASSING, WAITING, FeedEvent, Item, ThreadState
+from pullwright.domain.activity import PASSING, PENDING, WAITING, FeedEvent, Item, ThreadState
 from pullwright.domain.pulls import CHECK_NAME, MARKER_START
 from pullwright.threads.transcript import is_listed
 
@@ -11,15 +11,15 @@ MOST_TURNS = 3
 # How long comments wait for checks that do not end.
 PATIENCE_S = 15 * 60
 CHECKS = ("workflow_run", "check_suite", "status")
-_MOST_KEPT = 100
+_MOST_KEPT, _MOST_AT_ONCE = 100, 25
 
 
 @dataclass(frozen=True)
 class Switch:
     """Stored as JSON, so a new field needs a default.
 
-    `items` are failures that still stand, and comments. Those from before `since`, and those `handled`, act only once
-    a writer `wants_now`. `rerun` names the checks that were run again. `settled` is the last round that ended.
+    `items` are failures that still stand, and open comments. Those from before `since`, and those `handled`, act only
+    once a writer `wants_now`. `rerun` names the checks that were run again. `settled` is the last round that ended.
     """
 
     is_on: bool = False
@@ -45,11 +45,12 @@ class Round:
 
 
 def turned(switch: Switch, how: str, by: str, now: float) -> Switch:
-    """`how` is on, off or now. Turning it on again while it is on changes nothing."""
+    """`how` is on, off or now. Turning it on again while it is on and has turns left changes nothing."""
     if how == "off":
         return replace(switch, is_on=False, wants_now=False)
     switch = switch if switch.is_on else replace(switch, is_on=True, by=by, since=int(now), turns=0)
-    return replace(switch, wants_now=switch.wants_now or how == "now")
+    turns = switch.turns if switch.turns < MOST_TURNS else 0
+    return replace(switch, turns=turns, wants_now=switch.wants_now or how == "now")
 
 
 def heard(switch: Switch, event: FeedEvent, me: str, bots: Collection[str]) -> Switch:
@@ -62,7 +63,7 @@ def heard(switch: Switch, event: FeedEvent, me: str, bots: Collection[str]) -> S
         is_ours = item.actor.lower() == me.lower() and (me.endswith("[bot]") or item.body.startswith(MARKER_START))
         is_new = item.body.strip() and item.key not in {each.key for each in kept} | switch.handled
         kept += (item,) if is_new and not is_ours and (event.by_writer or is_listed(item.actor, bots)) else ()
-    elif item.kind == "thread_resolved":
+    elif item.kind == "thread_resolved" and event.by_writer:
         first = item.facts.get("id")
         kept = tuple(each for each in kept if each.kind != "review_comment" or thread_of(each) != first)
     return replace(switch, items=kept[-_MOST_KEPT:])
@@ -77,8 +78,8 @@ def next_round(switch: Switch, state: ThreadState, me: str, now: float) -> tuple
         for each in switch.items
         if (each.kind not in CHECKS or each.facts["commit"] == state.pull.head_sha)
         and (switch.wants_now or (each.time >= switch.since and each.key not in switch.handled))
-    ]
-    is_pending = any(result in WAITING and not is_our_check(name, me) for name, result in state.checks.items())
+    ][:_MOST_AT_ONCE]
+    is_pending = any(result == PENDING and not is_our_check(name, me) for name, result in state.checks.items())
     if is_pending and not any(each.kind not in CHECKS and now - each.time >= PATIENCE_S for each in due):
         return switch, None
     if not due:
@@ -90,20 +91,38 @@ def next_round(switch: Switch, state: ThreadState, me: str, now: float) -> tuple
         wants_now=False,
         turns=switch.turns + (not gives_up),
         rounds=switch.rounds + 1,
-        items=tuple(each for each in switch.items if gives_up or each.kind in CHECKS or each.key not in keys),
         handled=switch.handled | keys,
     )
     return after, Round(after.rounds, tuple(due), switch.rerun, gives_up)
 
 
 def settled(switch: Switch, round: Round, *, took_turn: bool, rerun: Collection[str], halts: bool) -> Switch:
-    """A round that needed no model gives its turn back. A second call does nothing."""
+    """A round that needed no model gives its turn back. A second call does nothing.
+
+    One that halts leaves its comments open, and the switch off unless a writer has asked again meanwhile.
+    """
     if switch.settled >= round.number:
         return switch
     turns = max(0, switch.turns - (not took_turn and not round.gives_up))
+    answered = {each.key for each in round.items if each.kind not in CHECKS and took_turn and not halts}
     return replace(
-        switch, settled=round.number, turns=turns, rerun=switch.rerun | {*rerun}, is_on=switch.is_on and not halts
+        switch,
+        settled=round.number,
+        turns=turns,
+        items=tuple(each for each in switch.items if each.key not in answered),
+        rerun=switch.rerun | {*rerun},
+        is_on=switch.is_on and (switch.wants_now or not halts),
     )
+
+
+def put_back(switch: Switch, round: Round) -> Switch:
+    """As if the round had not been queued."""
+    unhandled = replace(switch, handled=switch.handled - {each.key for each in round.items})
+    return settled(unhandled, round, took_turn=False, rerun=(), halts=False)
+
+
+def open_comments(switch: Switch) -> int:
+    return sum(each.kind not in CHECKS for each in switch.items)
 
 
 def check_id(check: Item) -> str:

@@ -25,18 +25,30 @@ class Triaged:
 
 def triage(round: Round, on_base: Sequence[Item], run_again: Callable[[Item], bool]) -> Triaged:
     """`run_again` says whether it could. Comments are always to be fixed."""
-    results = {(each.kind, each.facts["name"]): each.facts["result"] for each in on_base if each.kind}
+    there = {(each.kind, each.facts["name"]): each for each in on_base if each.kind}
     sorted_out = Triaged()
     for item in round.items:
         if item.kind not in CHECKS:
             sorted_out.to_fix.append(item)
-        elif results.get((item.kind, item.facts["name"]), UNREADABLE) not in (*PASSING, *WAITING, UNREADABLE):
+        elif _fails_alike(item, there.get((item.kind, item.facts["name"]))):
             sorted_out.on_base_too.append(item)
         elif looks_like_an_outage(item) and check_id(item) not in round.rerun and run_again(item):
             sorted_out.rerun.append(item)
         else:
             sorted_out.to_fix.append(item)
     return sorted_out
+
+
+def has_failed(check: Item) -> bool:
+    return check.facts["result"] not in (*PASSING, *WAITING, UNREADABLE)
+
+
+def _fails_alike(check: Item, on_base: Item | None) -> bool:
+    """In no job but those that fail on the base, as far as they are known."""
+    if on_base is None or not has_failed(on_base):
+        return False
+    here, there = (set(each.facts.get("jobs", "").splitlines()) for each in (check, on_base))
+    return not there or here <= there
 
 
 def looks_like_an_outage(check: Item) -> bool:

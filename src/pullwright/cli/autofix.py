@@ -67,7 +67,7 @@ def _run(api: ThreadApi, round: Round, switch: Switch, terms: turns.Terms, flags
         delivery = turns.deliver(job, api, answer, ask.author) if answer else None
     if answer:
         if autofix.halts(answer, outcome, delivery):
-            answer = autofix.with_halt(answer, outcome.tried, wording.NO_CHANGE, "")
+            answer = autofix.with_halt(answer, outcome.tried, autofix.why_halted(delivery), "")
         url = api.answer(ask, turns.reply_body(api, ask, answer, delivery, "/pullwright"))
         autofix.answer_comments(api, ask, answer, outcome, delivery)
         status = replies.status(delivery) if delivery else answer.status

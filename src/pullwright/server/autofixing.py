@@ -7,6 +7,7 @@ from pullwright.autofix.switch import heard, next_round, turned
 from pullwright.domain.activity import FeedEvent
 from pullwright.domain.errors import ForgeError
 from pullwright.domain.pulls import MARKER_START, PullRef
+from pullwright.domain.text import one_line
 from pullwright.domain.turns import Ask
 from pullwright.feed.repository import ONE_LOOK
 from pullwright.server.accounts import Accounts, Served
@@ -33,7 +34,9 @@ class Autofixer:
     def turn(self, ref: PullRef, url: str, how: str, by: str, at: float) -> None:
         thread = thread_hash(self._feed.host, ref.repository, ref.number)
         with changing_switch(self._db, thread) as held:
-            Conversation(self._db, thread).open(self._feed.host, ref, url)
+            (conversation := Conversation(self._db, thread)).open(self._feed.host, ref, url)
+            if state := self._feed.state(ref)[1]:
+                conversation.update(title=one_line(state.pull.title, 300))
             held.switch = turned(held.switch, how, by, at)
             # Its checks have not been read while it was off.
             self._positions.add_hint(ref, ONE_LOOK, time.time())

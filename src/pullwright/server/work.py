@@ -63,12 +63,7 @@ class Work:
         context, answer = self._context, before.answer
         if not answer or not answer.fix:
             return before
-
-        def deliver() -> Decision:
-            with context.job(throwaway=True) as job:
-                return replace(before, delivery=turns.deliver(job, context.api, answer, context.ask.author))
-
-        return self._guarded(before, deliver)
+        return self._guarded(before, lambda: replace(before, delivery=answering.deliver(context, answer)))
 
     def publish(self, before: Decision) -> Decision:
         """What has been decided is published even after a `stop`: a fix may have been pushed."""

@@ -20,9 +20,9 @@ class Activity:
     def say(self, pull, login, body):
         id, now = self.site.new_id(), self.touch(pull)
         comment = {"id": id, "event": "commented", "user": user(login), "body": body, "created_at": now}
-        pull.timeline.append(comment | {"html_url": f"{self.address(pull)}#issuecomment-{id}"})
+        pull.timeline.append(comment := comment | {"html_url": f"{self.address(pull)}#issuecomment-{id}"})
         self.emit("issue_comment", "created", issue={"number": pull.number}, comment={"id": id, "body": body})
-        return pull.timeline[-1]
+        return comment
 
     def remark(self, pull, login, body, **fields):
         """One review comment. GitHub makes an empty review to hold it."""

@@ -93,9 +93,9 @@ class Pulls:
         id, now = self.site.new_id(), self.touch(pull)
         comment = {"id": id, "user": user(login), "body": body, "created_at": now, "updated_at": now, "path": "cart.py"}
         comment |= {"html_url": f"{self.address(pull)}#discussion_r{id}", "original_line": fields.get("line", 1)}
-        pull.comments.append(comment | {"_resolved_by": None, "_thumbs_down": [], **fields})
+        pull.comments.append(comment := comment | {"_resolved_by": None, "_thumbs_down": [], **fields})
         self.emit("pull_request_review_comment", "created", comment={"id": id}, pull_request={"number": pull.number})
-        return pull.comments[-1]
+        return comment
 
     def pull_json(self, pull):
         repository = pull.head_repository and {"full_name": pull.head_repository, "default_branch": "main"}

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field, StringConstraints
 
-from pullwright.autofix.switch import MOST_TURNS, Switch
+from pullwright.autofix.switch import MOST_TURNS, Switch, open_comments
 from pullwright.domain.activity import FeedEvent, Item
 from pullwright.domain.pulls import PullRef, parse_pull
 from pullwright.domain.text import one_line, printable
@@ -48,6 +48,7 @@ class ThreadSummary(BaseModel):
 class ThreadDetail(ThreadSummary):
     autofix_turns: int
     autofix_turn_limit: int = MOST_TURNS
+    autofix_open_comments: int
     cost_usd: float
 
 
@@ -112,7 +113,12 @@ def summary(row: ThreadRow) -> ThreadSummary:
 def detail(server: Status, id: str) -> ThreadDetail:
     row, switch = thread_row(server.database, id), switch_of(server.database, id) or Switch()
     assert row
-    return ThreadDetail(**dict(summary(row)), autofix_turns=switch.turns, cost_usd=thread_cost(server.database, id))
+    return ThreadDetail(
+        **dict(summary(row)),
+        autofix_turns=switch.turns,
+        autofix_open_comments=open_comments(switch),
+        cost_usd=thread_cost(server.database, id),
+    )
 
 
 def page_of(server: Status, id: str, after: int | None, before: int | None, limit: int) -> list[EntryOut]:

@@ -21,7 +21,7 @@ function show(next) {
 
 function showSwitch(isOn) {
   $(".pull-row .wrench").hidden = !isOn;
-  $("#fix-now").hidden = !(isOn && hasFailures);
+  $("#fix-now").hidden = !(isOn && (hasFailures || thread.autofix_open_comments));
 }
 
 async function follow() {
