@@ -321,6 +321,7 @@ def test_kill_at_each_step_of_a_fix_and_a_review(github, repo, model, shop, tmp_
         def strike(method, path):
             if method != "GET" and points and re.search(rf"{points[0]}\d*$", path) and not killed.is_set():
                 points.pop(0)
+                until(lambda: site.server is site.processes[-1])
                 site.server.kill_with_children()
                 killed.set()
 

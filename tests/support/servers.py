@@ -89,7 +89,7 @@ class Deployment:
     def start(self, *, polled=1):
         self.processes.append(server := Process(self.env, "serve", "--port", 0))
         self.server = server.wait_until_up()
-        until(lambda: self.get("/healthz").json()["repositories_polled"] >= polled)
+        until(lambda: not polled or self.get("/healthz").json()["repositories_polled"] >= polled)
         for each in self.github.repositories.values():
             each.on_webhook = self.webhook
         return server
