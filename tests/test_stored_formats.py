@@ -6,11 +6,20 @@ from contextlib import closing
 from pathlib import Path
 
 from pullwright.app import history
+from pullwright.app.autofix import Outcome
+from pullwright.autofix.switch import Round
 from pullwright.domain import findings
 from pullwright.review.posting.markers import read_marker
+from pullwright.server.switches import switch_of
+from pullwright.store import values
+from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore, take_events
+from pullwright.store.jobs import JobStore
+from pullwright.store.overview import list_threads, thread_cost
 from pullwright.store.sessions import SessionStore
+from pullwright.threads.fixes import Fix
+from pullwright.threads.triggers import Trigger
 
 FINDING_MARKER = (
     "<!-- pullwright:1 eJw1jtsKgzAMhl9FcrWBjB3d5vXeQkS0jTNM2pJWmRPffekOV/nJ94X8MzzIaMihlUHmDuk/eciLGSiy7W"
@@ -63,3 +72,20 @@ def test_channel_database(tmp_path):
         assert (held.id, held.item.body, untaken.item.kind) == ("octo/shop#1:comment:1001", "Nice 🎉 #1.1.", "conflict")
         assert "comment:1001" in state.seen and state.conflict == untaken.item
         assert feed.hooks() == {"octo/shop": (7, 1.0)}
+
+
+def test_server_database(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as old:
+        old.executescript(Path(__file__).with_name("samples").joinpath("server-0003.sql").read_text())
+        job_ids = [id for (id,) in old.execute("SELECT id FROM jobs ORDER BY created_at")]
+
+    with closing(Database(tmp_path / "old.db")) as database:
+        (thread,) = list_threads(database, "", archived=False, limit=9, offset=0)
+        (held,) = (each.facts for each in Conversation(database, thread.id).entries() if "proposal" in each.facts)
+        triggers = [values.load(Trigger, JobStore(database).get(id).request) for id in job_ids]
+        switch = switch_of(database, thread.id)
+
+        assert [each.kind for each in triggers] == ["autofix", "autofix", "round", "approve"]
+        assert (switch.is_on, switch.turns) == (True, 1) and thread_cost(database, thread.id) > 0
+        assert Fix.unpacked(held["proposal"]).id == held["fix"] == triggers[-1].argument
+        assert values.load(Outcome, held["round"]).tried == values.load(Round, triggers[2].argument).items
