@@ -18,7 +18,7 @@ from pullwright.store.overview import ThreadRow, list_threads, thread_row
 from pullwright.store.users import LIFETIMES_S, UserStore
 
 router = APIRouter()
-_LISTED, _SHOWN = 100, 50
+_LISTED, _SHOWN = 100, 25
 
 
 @router.get("/sign-in")
