@@ -16,7 +16,7 @@ from pullwright.autofix.switch import CHECKS, Round, check_id, is_our_check, thr
 from pullwright.autofix.triage import has_failed, triage
 from pullwright.domain.activity import PASSING, UNREADABLE, WAITING, Item
 from pullwright.domain.errors import Forbidden, Rejected
-from pullwright.domain.pulls import MARKER_START, Pull
+from pullwright.domain.pulls import Pull
 from pullwright.domain.text import one_line
 from pullwright.domain.turns import Ask, Entry
 from pullwright.feed.changes import latest
@@ -57,8 +57,7 @@ def unanswered_comments(api: ThreadApi, pull: Pull) -> list[Item]:
     details, threads = _activity(api).details(pull.ref.number), dict[str, list[Item]]()
     for comment in (each for each in api.talk(pull) if each.kind == "review_comment"):
         thread = thread_of(comment)
-        is_ours = comment.actor.lower() == api.me.lower() and comment.body.startswith(MARKER_START)
-        threads[thread] = [] if is_ours else [*threads.get(thread, ()), comment]
+        threads[thread] = [] if comment.is_marked_by(api.me) else [*threads.get(thread, ()), comment]
     return [each for id, rest in threads.items() if not details or id not in details.resolved for each in rest]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pullwright.domain.pulls import Pull, PullRef
+from pullwright.domain.pulls import MARKER_START, Pull, PullRef
 
 Standing = Literal["passed", "failed", "pending", "none", "unknown"]
 
@@ -27,6 +27,9 @@ class Item:
     body: str = ""
     link: str = ""
     facts: Mapping[str, str] = field(default_factory=dict)
+
+    def is_marked_by(self, me: str) -> bool:
+        return self.actor.lower() == me.lower() and self.body.startswith(MARKER_START)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pullwright.autofix.switch import heard, next_round, turned
 from pullwright.domain.activity import FeedEvent
 from pullwright.domain.errors import ForgeError
-from pullwright.domain.pulls import MARKER_START, PullRef
+from pullwright.domain.pulls import PullRef
 from pullwright.domain.text import one_line
 from pullwright.domain.turns import Ask
 from pullwright.feed.repository import ONE_LOOK
@@ -45,7 +45,7 @@ class Autofixer:
         """For an event that starts no job of its own."""
         item, thread = event.item, thread_hash(self._feed.host, event.ref.repository, event.ref.number)
         me = self._accounts.me(served.account)
-        is_ours = item.actor.lower() == me.lower() and item.body.startswith(MARKER_START)
+        is_ours = item.is_marked_by(me)
         if item.kind == "opened" and is_ours and Options(self._db).get(autofix_default(served.repository)):
             self.turn(event.ref, event.url, "on", me, item.time)
         elif switch_of(self._db, thread):
