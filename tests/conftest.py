@@ -130,7 +130,7 @@ def without_tests(tmp_path, user_settings):
 
 @pytest.fixture
 def run(capfd, monkeypatch):
-    """The whole command, in this process: a model SDK takes seconds to import."""
+    """The whole command, in this process, which spares its start-up."""
 
     def run(*args):
         capfd.readouterr()

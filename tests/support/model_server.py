@@ -127,6 +127,10 @@ class ModelServer:
         """
         self._scripts[role] = list(replies)
 
+    def forget(self):
+        self.heard.clear()
+        self._cache.clear()
+
     def of(self, role):
         return [each for each in self.heard if each.role == role]
 

@@ -67,11 +67,11 @@ def choose_models(config: Config, settings: Settings, environ: Mapping[str, str]
 async def models_for(
     roles: Roles | Gap, config: Config, ledger: Ledger | None = None
 ) -> AsyncIterator[OpenModels | Gap]:
-    """The provider's SDK takes seconds to import, so that starts now and is waited for at first use."""
+    """What models need starts to load now, and is waited for at first use."""
     if isinstance(roles, Gap):
         yield roles
         return
-    loading = threading.Thread(target=preload, args=([roles.reviewer[0], roles.judge[0]],))
+    loading = threading.Thread(target=preload)
     loading.start()
     opened: list[Model] = []
 

@@ -345,7 +345,7 @@ def schema() -> int:
 
 
 def main() -> NoReturn:
-    # The SDKs make millions of lasting objects as they load, and the default would walk them again and again.
+    # Libraries make many lasting objects as they load, and the default would walk them again and again.
     gc.set_threshold(50_000)
     try:
         sys.exit(app(sys.argv[1:], exit_on_error=False) or 0)

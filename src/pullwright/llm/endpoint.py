@@ -2,7 +2,7 @@
 
 import importlib
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from pullwright.llm import prices
@@ -36,9 +36,9 @@ class Unavailable(ModelError):
     """This model will not answer in this job. Another might."""
 
 
-def preload(specs: Sequence[ModelSpec]) -> None:
-    """Import what calling these models needs. It takes seconds, so do it on a thread while other work runs."""
-    for module in ("pullwright.llm.wire", *(f"pydantic_ai.models.{spec.provider}" for spec in specs)):
+def preload() -> None:
+    """Import what calling a model needs. The price list is slow to load, so do it on a thread while git works."""
+    for module in ("pullwright.llm.wire", "genai_prices.data"):
         importlib.import_module(module)
 
 

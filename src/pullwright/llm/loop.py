@@ -137,7 +137,12 @@ class _Conversation(Generic[T]):
         results = [each for each in self._messages if isinstance(each, ToolResult) and len(each.text) > 200]
         if results:
             longest = max(results, key=lambda result: len(result.text))
-            self._messages[self._messages.index(longest)] = replace(longest, text=_DROPPED)
+            at = self._messages.index(longest)
+            # Some models refuse their own reasoning once what came before it has changed.
+            later = (
+                replace(each, original=None) if isinstance(each, Reply) else each for each in self._messages[at + 1 :]
+            )
+            self._messages[at:] = [replace(longest, text=_DROPPED), *later]
         return bool(results)
 
     def _answer_in(self, reply: Reply) -> T | None:

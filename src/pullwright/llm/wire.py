@@ -1,28 +1,26 @@
-"""One request to one provider, through pydantic-ai. It is slow to import, so import this module late."""
+"""One request to one provider, over HTTP."""
 
+import asyncio
 import json
-import os
-import warnings
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from typing import Any, cast
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 
 import httpx2
-from pydantic_ai import exceptions, messages
-from pydantic_ai.direct import model_request
-from pydantic_ai.models import Model, ModelRequestParameters
-from pydantic_ai.output import OutputObjectDefinition
-from pydantic_ai.settings import ModelSettings
-from pydantic_ai.tools import ToolDefinition
 
+from pullwright import __version__
 from pullwright.domain.text import one_line, valid
-from pullwright.llm.chat import Prompt, Reply, Request, ToolCall, Usage
-from pullwright.llm.errors import Failure, classify
+from pullwright.llm.chat import Reply, Request, ToolCall
+from pullwright.llm.dialects.common import Call, Declined, Json
+from pullwright.llm.dialects.completions import COMPLETIONS
+from pullwright.llm.dialects.messages import MESSAGES
+from pullwright.llm.dialects.responses import RESPONSES
+from pullwright.llm.errors import Failure, Trouble, classify
 from pullwright.llm.spec import ModelSpec
 
-os.environ["PYDANTIC_AI_NO_VERSION_CHECK"] = "1"
-warnings.filterwarnings("ignore", module=r"pydantic_ai|anthropic|openai|genai_prices|pullwright\.llm\.wire")
-
+DIALECTS = {"messages": MESSAGES, "responses": RESPONSES, "chat": COMPLETIONS}
 _GATEWAY_TIMEOUTS = (408, 502, 504, 524)
 
 
@@ -31,173 +29,96 @@ class Wire:
 
     def __init__(self, spec: ModelSpec) -> None:
         self._spec = spec
+        self._dialect = DIALECTS[spec.protocol]
+        key = spec.api_key or "none"
+        headers = {"Authorization": f"Bearer {key}", "User-Agent": f"pullwright/{__version__}"}
+        headers |= {"Content-Type": "application/json", **dict(self._dialect.headers)}
         # A redirect would carry the key to another host.
-        self._http = httpx2.AsyncClient(timeout=httpx2.Timeout(spec.timeout_s, connect=10), follow_redirects=False)
-        self._models: dict[bool, Model] = {}
-        self._model(())
+        self._http = httpx2.AsyncClient(
+            headers=headers, timeout=httpx2.Timeout(None, connect=10), follow_redirects=False
+        )
 
     async def close(self) -> None:
         await self._http.aclose()
 
     async def send(self, request: Request, *, max_tokens: int, without: Collection[str]) -> Reply:
         """Raises Failure. It never retries: each attempt needs its own reservation."""
-        with self._failures():
-            response = await model_request(
-                self._model(without),
-                _messages(request, without),
-                model_settings=self._settings(request, max_tokens, without),
-                model_request_parameters=_parameters(request, without),
-                instrument=False,
-            )
-        used = response.usage
-        return Reply(
-            text=valid(response.text or ""),
-            calls=tuple(
-                ToolCall(call.tool_call_id, valid(call.tool_name), valid(call.args_as_json_str()))
-                for call in response.tool_calls
-            ),
-            usage=Usage(used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens),
-            cut_off=response.finish_reason == "length",
-            original=response,
-        )
+        body = self._dialect.write(Call(self._spec, request, max_tokens, without))
+        answer = await self._post(self._dialect.path, body)
+        try:
+            reply = self._dialect.read(answer.content, self._spec)
+        except Declined:
+            raise self._failure("refused", "its filter withheld the answer", maybe_billed=True) from None
+        except (ValueError, RecursionError) as error:
+            raise self._unreadable(answer) from error
+        calls = (ToolCall(valid(each.id), valid(each.name), valid(each.arguments)) for each in reply.calls)
+        return replace(reply, text=valid(reply.text), calls=tuple(calls))
 
     async def count(self, request: Request, *, without: Collection[str]) -> int:
         """The provider's own count, which is free. Raises Failure."""
-        with self._failures():
-            settings = self._settings(request, 2048, without)
-            model = self._model(without)
-            counted = await model.count_tokens(_messages(request, without), settings, _parameters(request, without))
-        return counted.input_tokens
-
-    def _model(self, without: Collection[str]) -> Model:
-        # Ollama ignores `max_completion_tokens`, and so would write without a limit.
-        new_name = "max_tokens" in without
-        if new_name not in self._models:
-            self._models[new_name] = self._connect(new_name)
-        return self._models[new_name]
-
-    def _connect(self, max_completion_tokens: bool) -> Model:
-        spec = self._spec
-        key = spec.api_key or "none"
-        if spec.protocol == "messages":
-            from pydantic_ai.models.anthropic import AnthropicModel
-            from pydantic_ai.providers.anthropic import AnthropicProvider
-
-            url = spec.base_url or "https://api.anthropic.com"
-            anthropic = AnthropicProvider(api_key=key, base_url=url, http_client=self._http)
-            return AnthropicModel(spec.name, provider=anthropic, profile={"supports_json_schema_output": True})
-
-        from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
-        from pydantic_ai.profiles.openai import OpenAIModelProfile
-        from pydantic_ai.providers.openai import OpenAIProvider
-
-        url = spec.base_url or "https://api.openai.com/v1"
-        openai = OpenAIProvider(api_key=key, base_url=url, http_client=self._http)
-        if spec.protocol == "responses":
-            return OpenAIResponsesModel(spec.name, provider=openai)
-        profile = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=max_completion_tokens)
-        return OpenAIChatModel(spec.name, provider=openai, profile=profile)
-
-    def _settings(self, request: Request, max_tokens: int, without: Collection[str]) -> ModelSettings:
-        spec = self._spec
-        settings: dict[str, Any] = {"max_tokens": max_tokens, "max_retries": 0, "request_timeout": spec.timeout_s}
-        if "cache" not in without:
-            settings["cache"] = True if request.continues else {"messages": False}
-        if "effort" not in without:
-            profile = self._model(without).profile
-            if spec.protocol == "chat" and not profile.get("openai_supports_reasoning"):
-                # A gateway's name for a model says nothing of what it can do, so ask, and drop it if refused.
-                settings["openai_reasoning_effort"] = spec.effort
-            elif spec.protocol == "messages" and not profile.get("anthropic_supports_adaptive_thinking"):
-                # Older models think on a token budget, which must be at least 1,024 and under max_tokens.
-                if max_tokens >= 2048:
-                    settings["anthropic_thinking"] = {"type": "enabled", "budget_tokens": max_tokens // 2}
-            else:
-                settings["thinking"] = spec.effort
-        if spec.protocol == "responses":
-            settings["openai_store"] = False
-        return cast(ModelSettings, settings)
-
-    @contextmanager
-    def _failures(self) -> Iterator[None]:
+        body = self._dialect.write(Call(self._spec, request, 2048, without))
+        counted = {key: value for key, value in body.items() if key in self._dialect.counted}
+        answer = await self._post(self._dialect.count_path, counted)
         try:
-            yield
-        except exceptions.ModelHTTPError as error:
-            status = error.status_code
-            trouble = classify(status, json.dumps(error.body, default=str).replace('\\"', '"'))
-            if isinstance(error, exceptions.ModelQuotaExceededError):
-                trouble = "quota"
-            words = f"HTTP {status}: {self._said(_message_in(error.body))}"
-            billed = status in _GATEWAY_TIMEOUTS or status < 300
-            raise Failure(trouble, words, retry_after_s=error.retry_after, maybe_billed=billed) from error
-        except exceptions.UserError as error:
-            raise Failure("parameter", self._said(error), retry_after_s=None, maybe_billed=False) from error
-        except exceptions.ContentFilterError as error:
-            raise Failure("refused", self._said(error), retry_after_s=None, maybe_billed=True) from error
-        # The SDKs let anything through when a server's answer has the wrong shape.
-        except Exception as error:
-            cause: BaseException | None = error
-            while cause and not isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
-                cause = cause.__cause__
-            is_slow = isinstance(error, exceptions.ModelTimeoutError | exceptions.ModelRequestTimeout) and not cause
-            words = f"could not connect: {self._said(cause)}" if cause else self._said(error)
-            raise Failure(
-                "timeout" if is_slow else "passing", words, retry_after_s=None, maybe_billed=cause is None
-            ) from error
+            return int(answer.json()["input_tokens"])
+        except (ValueError, LookupError, TypeError, OverflowError) as error:
+            raise self._unreadable(answer) from error
 
-    def _said(self, words: object) -> str:
+    async def _post(self, path: str, body: Json) -> httpx2.Response:
+        try:
+            base = httpx2.URL(self._spec.base_url or self._dialect.base_url)
+            async with asyncio.timeout(self._spec.timeout_s):
+                answer = await self._http.post(
+                    base.copy_with(path=base.path.rstrip("/") + path), content=json.dumps(body, separators=(",", ":"))
+                )
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.InvalidURL) as error:
+            raise self._failure("passing", f"could not connect: {_named(error)}", maybe_billed=False) from error
+        except TimeoutError as error:
+            raise self._failure("timeout", f"no answer in {self._spec.timeout_s:g} s", maybe_billed=True) from error
+        except httpx2.HTTPError as error:
+            raise self._failure("passing", _named(error), maybe_billed=True) from error
+        if not answer.is_success:
+            status = answer.status_code
+            raise self._failure(
+                classify(status, answer.text.replace('\\"', '"')),
+                f"HTTP {status}: {_message_in(answer)}",
+                maybe_billed=status in _GATEWAY_TIMEOUTS,
+                retry_after_s=_retry_after_s(answer.headers),
+            )
+        return answer
+
+    def _unreadable(self, answer: httpx2.Response) -> Failure:
+        """Gateways report some errors under a status of 200."""
+        trouble = classify(500, answer.text[:2000])
+        return self._failure(trouble, f"its answer is not a model's: {_message_in(answer)}", maybe_billed=True)
+
+    def _failure(
+        self, trouble: Trouble, words: str, *, maybe_billed: bool, retry_after_s: float | None = None
+    ) -> Failure:
         key = self._spec.api_key or ""
-        text = str(words) or type(words).__name__
-        return one_line(text.replace(key, "[redacted]") if len(key) >= 8 else text, 300)
+        words = one_line(valid(words.replace(key, "[redacted]") if len(key) >= 8 else words), 300)
+        return Failure(trouble, words, retry_after_s=retry_after_s, maybe_billed=maybe_billed)
 
 
-def _message_in(body: object) -> object:
+def _named(error: Exception) -> str:
+    return str(error) or type(error).__name__
+
+
+def _message_in(answer: httpx2.Response) -> object:
+    body: object = answer.text
+    with suppress(ValueError, RecursionError):
+        body = answer.json()
     while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
         param = body.get("param")
         body = f"{inner} ({param})" if param and str(param) not in str(inner) else inner
     return body or "no details"
 
 
-def _messages(request: Request, without: Collection[str]) -> list[messages.ModelMessage]:
-    result: list[messages.ModelMessage] = []
-    parts: list[messages.ModelRequestPart] = [messages.SystemPromptPart(request.system)]
-    content: list[messages.UserContent] = []
-
-    def flush() -> None:
-        # One user message a turn: many chat templates insist that the roles alternate.
-        if content:
-            is_plain = len(content) == 1 and isinstance(content[0], str)
-            parts.append(messages.UserPromptPart(str(content[0]) if is_plain else list(content)))
-        result.append(messages.ModelRequest(list(parts)))
-        parts.clear()
-        content.clear()
-
-    for message in request.messages:
-        if isinstance(message, Prompt):
-            content.append(message.text)
-            if message.shared and "cache" not in without:
-                content.append(messages.CachePoint())
-        elif isinstance(message, Reply):
-            flush()
-            if isinstance(message.original, messages.ModelResponse):
-                result.append(message.original)
-            else:
-                result.append(messages.ModelResponse([messages.TextPart(message.text)]))
-        else:
-            parts.append(messages.ToolReturnPart(message.call.name, message.text, message.call.id))
-    flush()
-    return result
-
-
-def _parameters(request: Request, without: Collection[str]) -> ModelRequestParameters:
-    if request.format and "format" not in without:
-        output = OutputObjectDefinition(dict(request.format.schema), name=request.format.name)
-        return ModelRequestParameters(output_mode="native", output_object=output)
-    return ModelRequestParameters(
-        function_tools=[
-            ToolDefinition(
-                name=tool.name, description=tool.description, parameters_json_schema=dict(tool.schema), strict=False
-            )
-            for tool in request.tools
-        ]
-    )
+def _retry_after_s(headers: httpx2.Headers) -> float | None:
+    with suppress(ValueError):
+        return float(headers.get("retry-after-ms", "")) / 1000
+    with suppress(ValueError):
+        return float(headers.get("retry-after", ""))
+    with suppress(ValueError, TypeError):
+        return (parsedate_to_datetime(headers.get("retry-after", "")) - datetime.now(UTC)).total_seconds()
+    return None
