@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from channel import idle, latency, soak
+from memory import recall
 from server import burst, many_repositories, pages, webhooks
 from support.cli import PULLWRIGHT
 from support.model_server import ModelServer, Say, claim, reflection, verdict
@@ -138,7 +139,19 @@ def main():
             del os.environ[name]
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         os.environ.update(XDG_CONFIG_HOME=folder, XDG_CACHE_HOME=folder, PATH=path)
-        for benchmark in (start_up, cost, scaling, latency, idle, soak, webhooks, burst, many_repositories, pages):
+        for benchmark in (
+            start_up,
+            cost,
+            scaling,
+            latency,
+            idle,
+            soak,
+            webhooks,
+            burst,
+            many_repositories,
+            pages,
+            recall,
+        ):
             if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 for text, met in benchmark(Path(folder)):
                     print("met   " if met else "MISSED", text, flush=True)

@@ -1,8 +1,5 @@
 """Acting as a GitHub App."""
 
-import json
-import socket
-import subprocess
 from contextlib import closing
 
 import pytest
@@ -12,10 +9,10 @@ from pullwright.github.app import App, load_key
 from pullwright.github.client import Client
 from pullwright.github.hosts import Host
 from pullwright.workspace.mirror import Mirror, Remote
+from support.emulator import emulator
 from support.github import GitHub
 from support.github.apps import APP_ID, app_key, app_pem
-from support.scenes import Clock, until
-from support.tools import installed
+from support.scenes import Clock
 
 
 @pytest.mark.parametrize(
@@ -67,8 +64,6 @@ def test_tokens_are_narrowed_and_renewed_for_the_api_and_for_git(tmp_path, repo)
 
 def test_against_another_authors_emulator(tmp_path):
     """It cannot list an installation's repositories."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
     installation = {"installation_id": 100, "account": "octo", "repository_selection": "all"}
     permissions = {"contents": "write", "issues": "write", "metadata": "read"}
     app = {
@@ -79,34 +74,12 @@ def test_against_another_authors_emulator(tmp_path):
         "permissions": permissions,
     }
     repos = [{"owner": "octo", "name": name, "private": True} for name in ("shop", "other")]
-    seed = {"github": {"users": [{"login": "octo"}], "repos": repos, "apps": [app | {"installations": [installation]}]}}
-    (tmp_path / "seed.json").write_text(json.dumps(seed))
-    start = [
-        installed("services/bin/node"),
-        installed("emulate/node_modules/.bin/emulate"),
-        "start",
-        "--service",
-        "github",
-    ]
-    start += ["--host", "127.0.0.1", "--port", str(port), "--seed", tmp_path / "seed.json"]
-    url = f"http://127.0.0.1:{port}"
+    seed = {"users": [{"login": "octo"}], "repos": repos, "apps": [app | {"installations": [installation]}]}
+    with emulator(tmp_path, seed) as url, closing(Client(Host(url, url), str)) as root:
+        ours = App(root, APP_ID, app_key())
+        client = root.with_token(lambda: ours.token("octo/shop"))
+        issue = client.write("POST", "/repos/octo/shop/issues", {"title": "By the App"})
 
-    def is_up():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    with (
-        subprocess.Popen(start, cwd=tmp_path, stdout=subprocess.DEVNULL) as emulator,
-        closing(Client(Host(url, url), str)) as root,
-    ):
-        try:
-            until(is_up)
-            ours = App(root, APP_ID, app_key())
-            client = root.with_token(lambda: ours.token("octo/shop"))
-            issue = client.write("POST", "/repos/octo/shop/issues", {"title": "By the App"})
-
-            assert (ours.slug, issue["user"]["login"]) == ("helper", "helper[bot]")
-            with pytest.raises(Forbidden):
-                client.write("POST", "/repos/octo/other/issues", {"title": "Out of reach"})
-        finally:
-            emulator.kill()
+        assert (ours.slug, issue["user"]["login"]) == ("helper", "helper[bot]")
+        with pytest.raises(Forbidden):
+            client.write("POST", "/repos/octo/other/issues", {"title": "Out of reach"})

@@ -20,7 +20,8 @@ from pullwright.store.options import Options
 from support import demo
 from support.fixes import DELIVER, EDITS
 from support.github.apps import app_pem
-from support.model_server import Say, agent, claim, reply, report
+from support.github.people import OAUTH
+from support.model_server import Refuse, Say, agent, call, claim, reply, report
 from support.repos import CART_WITHOUT_GUARD
 from support.scenes import until
 from support.servers import Deployment
@@ -203,3 +204,67 @@ def test_the_vaults_key_is_not_in_the_database(tmp_path):
         assert Vault(Options(database), {}, tmp_path).get("app") == "the key"
         assert Vault(Options(database), {"PULLWRIGHT_SECRET": "another"}, tmp_path).get("app") is None
         assert (tmp_path / "secret").stat().st_mode & 0o777 == 0o600
+
+
+def test_connect_tick_seed_chat_and_revoke(github, model, site, page):
+    github.signed_in, github.pins["sam"], github.profiles["sam"] = "sam", ["sam/loom"], {"bio": SCRIPT}
+    github.publish("sam/kite", language="Rust", topics=["wind", "physics"], readme="KITE README")
+    github.publish("sam/loom", language="Elixir", readme="LOOM README")
+    model.script("other", call("facts", facts=["The owner simulates kites in Rust.", SCRIPT]))
+    site.env |= OAUTH
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto(site.start().first_link().split()[-1])
+    page.get_by_role("link", name="Agents").click()
+    page.get_by_label("Name of a new agent").fill(SCRIPT)
+    assert_sound(page)
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="let it learn from GitHub").click()
+    page.wait_for_url("**/seed")
+    consent = page.url
+    page.get_by_role("link", name="Connect GitHub").click()
+    page.wait_for_url("**/settings#connected-accounts")
+    assert_sound(page)
+    page.get_by_role("link", name="Connect GitHub").click()
+    expect(page.locator("#connected-accounts")).to_contain_text("sam by OAuth (read:user)")
+
+    page.goto(consent)
+    learn, readme = page.get_by_role("button", name="Learn from"), page.get_by_label("README of sam/kite")
+    assert (page.locator("#seed input").count(), page.locator("#seed :checked").count()) == (5, 0)
+    assert learn.is_disabled() and readme.is_disabled()
+    page.get_by_label("sam/kite", exact=True).check()
+    readme.check()
+    learn.click()
+    expect(page.locator("#facts li")).to_have_text(["The owner simulates kites in Rust.", SCRIPT])
+    assert "KITE README" in model.heard[0].text and not re.search("loom|LOOM|<script", model.heard[0].text)
+    assert_sound(page)
+
+    page.get_by_role("link", name="Memory").click()
+    expect(page.get_by_text("Memories are matched by words alone")).to_be_visible()
+    assert_sound(page)
+    page.get_by_role("button", name="Delete: <script>").click()
+    expect(page.locator("#memories li")).to_have_count(1)
+    page.get_by_role("link", name="Chat").click()
+    model.script("other", Refuse(404, "gone"), reply(f"You fly **kites**. {SCRIPT}"))
+    page.wait_for_url(consent.removesuffix("/seed"))
+    page.get_by_label("Message").fill("What do I build?")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("No reply")
+    page.keyboard.press("Enter")
+    expect(page.locator(".reply .prose strong")).to_have_text("kites")
+    assert "simulates kites" in model.heard[-1].text and model.heard[-1].text.count("What do I build?") == 1
+    assert_sound(page)
+
+    page.get_by_role("link", name="From GitHub").click()
+    expect(page.get_by_text("Replies that were already written stay")).to_be_visible()
+    page.get_by_role("button", name="Revoke").click()
+    expect(page.locator("#facts")).to_have_count(0)
+    page.get_by_role("link", name="Edit").click()
+    page.get_by_role("button", name="Delete the agent").click()
+    expect(page.get_by_role("heading", level=2)).to_have_text(["default"])
+    page.get_by_role("link", name="Settings").click()
+    page.get_by_role("button", name="Disconnect").click()
+    page.get_by_label("GitHub token").fill(github.new_token("sam", "public_repo"))
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("this token can push to your public repositories")).to_be_visible()
+    page.get_by_role("button", name="Disconnect").click()
+    expect(page.get_by_role("link", name="The token works until you revoke it")).to_be_visible()

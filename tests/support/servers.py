@@ -75,7 +75,11 @@ class Deployment:
         self._shows_log = shows_log
         self.github, self.home, self.processes, self.server = github, folder, [], None
         self.env = {name: value for name, value in (os.environ | github.environ("")).items() if name != "GITHUB_TOKEN"}
-        self.env |= {"PULLWRIGHT_HOME": str(folder), "PULLWRIGHT_WEBHOOK_SECRET": SECRET}
+        self.env |= {
+            "PULLWRIGHT_HOME": str(folder),
+            "PULLWRIGHT_WEBHOOK_SECRET": SECRET,
+            "PULLWRIGHT_EMBEDDINGS": "off",
+        }
         self.env |= {"PULLWRIGHT_GITHUB_APP_ID": APP_ID, "PULLWRIGHT_GITHUB_APP_PRIVATE_KEY": app_pem()}
         self.env |= {"PULLWRIGHT_DATABASE_URL": database_url} if database_url else {}
         self.http = httpx2.Client(timeout=60)

@@ -4,7 +4,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
@@ -13,6 +13,7 @@ import platformdirs
 from pullwright.app.models import Roles, models_for
 from pullwright.app.settings import Settings
 from pullwright.domain.config import Config
+from pullwright.domain.memories import Rule
 from pullwright.domain.text import one_line
 from pullwright.github.client import Client
 from pullwright.llm.budget import Ledger
@@ -33,7 +34,10 @@ from pullwright.workspace.toolchains import find_toolchains
 
 @dataclass(frozen=True)
 class Job:
-    """`private` folders are kept from the sandbox. `git_token` gives one for another repository, such as a fork."""
+    """`private` folders are kept from the sandbox. `git_token` gives one for another repository, such as a fork.
+
+    `learned` are the rules that the server keeps for the job's repository.
+    """
 
     settings: Settings
     environ: Mapping[str, str]
@@ -44,6 +48,7 @@ class Job:
     ledger: Ledger | None = None
     private: tuple[Path, ...] = ()
     git_token: Callable[[str], str | None] | None = None
+    learned: tuple[Rule, ...] = ()
 
     def mirror(self, client: Client, repository: str) -> Mirror:
         server = client.host.server_url
@@ -57,7 +62,7 @@ class Job:
         try:
             async with models_for(roles if change.files else Gap(""), config, self.ledger) as models:
                 return await review_change(
-                    change,
+                    replace(change, learned=self.learned),
                     config,
                     earlier,
                     open_lab=lambda: self.open_lab(change, config, checkout),

@@ -2,22 +2,26 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from pullwright.app.settings import Settings
 from pullwright.domain.config import PROVIDERS, Config, Effort, split_model
 from pullwright.domain.errors import UsageError
+from pullwright.domain.stopping import run_stoppable
 from pullwright.llm.budget import Budget, Ledger
 from pullwright.llm.endpoint import preload
 from pullwright.llm.model import Model
-from pullwright.llm.prices import Tariff, per_million
+from pullwright.llm.prices import NOTIONAL_USD, Tariff, per_million
 from pullwright.llm.spec import ModelSpec
 from pullwright.review.opinion import Models
 from pullwright.review.outcome import Gap
 from pullwright.review.pipeline import OpenModels
+
+T = TypeVar("T")
 
 _STAGE_ONE = "Only the tests, linters and scans ran"
 _HOW_TO_ADD = (
@@ -86,6 +90,31 @@ async def models_for(
     finally:
         for model in opened:
             await model.close()
+
+
+def run_with_model(
+    config: Config,
+    settings: Settings,
+    environ: Mapping[str, str],
+    ledger: Ledger | None,
+    work: Callable[[Model], Awaitable[T]],
+) -> tuple[T, float | None]:
+    """Work for the reviewer's model, under a turn's budget. With what it cost, if that is known."""
+    usd = settings.turn_budget_usd
+    config = config.model_copy(update={"budget_usd": usd, "budget_tokens": int(usd / NOTIONAL_USD)})
+    roles = choose_models(config, settings, environ)
+    if isinstance(roles, Gap):
+        raise UsageError("No model is set up.", roles.remedy)
+
+    async def run() -> tuple[T, float | None]:
+        async with models_for(replace(roles, judge=roles.reviewer), config, ledger) as open_models:
+            assert not isinstance(open_models, Gap)
+            models = await open_models()
+            result = await work(models.reviewer)
+            costs = [each.usd for each in models.budget.charges]
+            return result, None if None in costs else sum(filter(None, costs))
+
+    return run_stoppable(run())
 
 
 def _is_set_up(spec: ModelSpec) -> bool:

@@ -10,22 +10,21 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from pullwright.app.jobs import Job
-from pullwright.app.models import choose_models, models_for
+from pullwright.app.models import run_with_model
 from pullwright.app.pulls import holds_our_commits, is_a_writers
 from pullwright.app.repo_config import load_config
-from pullwright.domain.config import CONFIG_NAME, Config
+from pullwright.domain.config import CONFIG_NAME
 from pullwright.domain.errors import Forbidden, ForgeError, GitError, UsageError
+from pullwright.domain.memories import NOBODY, Persona
 from pullwright.domain.pulls import Pull
-from pullwright.domain.stopping import run_stoppable
 from pullwright.domain.text import decode
 from pullwright.domain.turns import Ask, Entry, Reaction
 from pullwright.github.checks import WORKFLOW_BOT
 from pullwright.github.people import is_writer
 from pullwright.github.threads import ThreadApi
-from pullwright.llm.prices import NOTIONAL_USD
+from pullwright.llm.model import Model
 from pullwright.llm.tools import Tool
 from pullwright.review.evidence import find_runner
-from pullwright.review.outcome import Gap
 from pullwright.review.posting.markers import read_marker
 from pullwright.threads import wording
 from pullwright.threads.delivery import Courier, Delivery, branch_prefix
@@ -59,6 +58,7 @@ class Terms:
     checkout: Checkout | None = None
     vet: Callable[[Change], str] | None = None
     tools: Sequence[Tool[Any]] = ()
+    persona: Persona = NOBODY
 
 
 @dataclass(frozen=True)
@@ -299,22 +299,13 @@ def _think(
     job: Job, change: Change, bench: Workbench, briefing: Briefing, transcript: Transcript, terms: Terms
 ) -> tuple[Reply, float | None]:
     """With what it cost, if that is known."""
-    usd = job.settings.turn_budget_usd
-    budgets = {"budget_usd": usd, "budget_tokens": int(usd / NOTIONAL_USD)}
-    config: Config = load_config(change.trusted, job.settings, terms.config_name).model_copy(update=budgets)
-    roles = choose_models(config, job.settings, job.environ)
-    if isinstance(roles, Gap):
-        raise UsageError("No model is set up.", roles.remedy)
+    config = load_config(change.trusted, job.settings, terms.config_name)
 
-    async def think() -> tuple[Reply, float | None]:
+    async def think(model: Model) -> Reply:
         try:
-            async with models_for(replace(roles, judge=roles.reviewer), config, job.ledger) as open_models:
-                assert not isinstance(open_models, Gap)
-                models = await open_models()
-                reply = await take_turn(models.reviewer, bench, briefing, transcript, job.progress)
-                costs = [each.usd for each in models.budget.charges]
-                return reply, None if None in costs else sum(filter(None, costs))
+            told = replace(briefing, learned=job.learned, persona=terms.persona)
+            return await take_turn(model, bench, told, transcript, job.progress)
         finally:
             job.cancelled.set()
 
-    return run_stoppable(think())
+    return run_with_model(config, job.settings, job.environ, job.ledger, think)

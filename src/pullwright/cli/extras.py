@@ -12,6 +12,8 @@ _MODULES = {
         "dbos",
         "fastapi",
         "jinja2",
+        "numpy",
+        "py_rust_stemmers",
         "jwt",
         "prometheus_client",
         "sqlalchemy",

@@ -40,6 +40,10 @@ class Forbidden(ForgeError):
     """The token may not do this, or the thing is not there: GitHub answers both alike."""
 
 
+class NotFound(Forbidden):
+    """The answer was 404."""
+
+
 class Unauthorized(ForgeError):
     """The token is wrong or has expired."""
 

@@ -9,7 +9,7 @@ from typing import Any
 import httpx2
 
 from pullwright import __version__
-from pullwright.domain.errors import Forbidden, ForgeError, RateLimited, Rejected, Unauthorized
+from pullwright.domain.errors import Forbidden, ForgeError, NotFound, RateLimited, Rejected, Unauthorized
 from pullwright.domain.text import count, one_line
 from pullwright.github.hosts import Host
 from pullwright.github.quota import Quota, Throttle
@@ -22,6 +22,11 @@ _LONGEST_WAIT_S = 300
 _MOST_HOPS = 4
 _DOWNLOAD_S = 20
 MOST_PAGES = 100
+HEADERS = {
+    "Accept": "application/vnd.github+json",
+    "User-Agent": f"pullwright/{__version__}",
+    "X-GitHub-Api-Version": "2022-11-28",
+}
 
 
 class Client:
@@ -48,12 +53,7 @@ class Client:
         self._clock = clock
         self.writes = Throttle(clock)
         self._on_refused: Callable[[], None] = lambda: None
-        headers = {
-            "Accept": "application/vnd.github+json",
-            "User-Agent": f"pullwright/{__version__}",
-            "X-GitHub-Api-Version": "2022-11-28",
-        }
-        self._http = httpx2.Client(headers=headers, timeout=httpx2.Timeout(30, connect=10))
+        self._http = httpx2.Client(headers=HEADERS, timeout=httpx2.Timeout(30, connect=10))
 
     def close(self) -> None:
         self._http.close()
@@ -225,5 +225,5 @@ def _refusal(response: httpx2.Response, what: str, trouble: str) -> ForgeError:
     if response.status_code in (403, 404, 410):
         needs = one_line(response.headers.get("x-accepted-github-permissions", ""))
         remedy = f"The token needs: {needs}." if needs else "Check the name. A private repository needs GITHUB_TOKEN."
-        return Forbidden(f"GitHub refused {what} ({trouble}).", remedy)
+        return (NotFound if response.status_code == 404 else Forbidden)(f"GitHub refused {what} ({trouble}).", remedy)
     return (Rejected if response.status_code == 422 else ForgeError)(f"GitHub refused {what} ({trouble}).")

@@ -34,6 +34,10 @@ class TooLong(ModelError):
     """The prompt passes the model's window. It must be made smaller before it is sent again."""
 
 
+class Unusable(ModelError):
+    """The model answered, but with nothing that we can use."""
+
+
 class NoTools(ModelError):
     """The server cannot call tools."""
 

@@ -14,7 +14,7 @@ from pullwright.domain.secrets import redact
 from pullwright.domain.text import keep_ends, valid
 from pullwright.llm.budget import Allowance
 from pullwright.llm.chat import Message, Prompt, Reply, Request, ToolCall, ToolResult
-from pullwright.llm.errors import ModelError, NoTools, OverBudget, TooLong
+from pullwright.llm.errors import ModelError, NoTools, OverBudget, TooLong, Unusable
 from pullwright.llm.model import Model
 from pullwright.llm.tools import Tool, complaint, spec_of
 
@@ -59,7 +59,7 @@ class Task(Generic[T]):
         return Request(self.system, (*opening, *messages), tools, continues=bool(self.tools))
 
 
-class _Unusable(Exception):
+class _BadReply(Exception):
     pass
 
 
@@ -93,7 +93,7 @@ class _Conversation(Generic[T]):
                     return answer
                 self._messages += [reply, *await self._run_tools(reply.calls)]
                 rounds += 1
-            except _Unusable as problem:
+            except _BadReply as problem:
                 bad_replies += 1
                 if bad_replies >= MAX_BAD_REPLIES:
                     # Some servers take tools without complaint and never show them to the model.
@@ -155,7 +155,7 @@ class _Conversation(Generic[T]):
         if not reply.calls:
             return _parse(self._task.answer, reply.text, reply)
         if self._wrapping_up:
-            raise _Unusable("no more tools can run")
+            raise _BadReply("no more tools can run")
         for call in reply.calls:
             _parse(_AnyObject, call.arguments, reply)
         return None
@@ -198,7 +198,7 @@ async def _without_tools(model: Model, task: Task[T]) -> T:
         reply = await _send(model, request, task, 0)
         try:
             return _parse(task.answer, reply.text, reply)
-        except _Unusable as problem:
+        except _BadReply as problem:
             if attempt == MAX_BAD_REPLIES:
                 raise _gave_up(model, problem) from None
             messages += [_as_text(reply), Prompt(_AGAIN.format(problem=problem, how="Reply with the JSON alone."))]
@@ -221,7 +221,7 @@ def _parse(answer: type[T], text: str, reply: Reply) -> T:
     try:
         return answer.model_validate_json(fenced[1] if fenced else text)
     except ValidationError as error:
-        raise _Unusable("it was cut off; be briefer" if reply.cut_off else complaint(error)) from None
+        raise _BadReply("it was cut off; be briefer" if reply.cut_off else complaint(error)) from None
 
 
 def _as_text(reply: Reply) -> Reply:
@@ -230,9 +230,9 @@ def _as_text(reply: Reply) -> Reply:
     return Reply(_sendable(keep_ends(said.strip(), 3000 if reply.calls else 600)) or "(nothing)")
 
 
-def _gave_up(model: Model, problem: _Unusable) -> ModelError:
+def _gave_up(model: Model, problem: _BadReply) -> ModelError:
     cause = f"{model.current.spec} gave {MAX_BAD_REPLIES} unusable replies (the last: {problem})"
-    return ModelError(cause, "Try a stronger model with --model, or a larger --budget.")
+    return Unusable(cause, "Try a stronger model with --model, or a larger --budget.")
 
 
 def _sendable(text: str) -> str:

@@ -21,6 +21,12 @@ class Model:
     def current(self) -> Endpoint:
         return next((each for each in self.endpoints if not each.gone), self.endpoints[0])
 
+    def only(self, endpoint: Endpoint) -> "Model":
+        """One of its endpoints, with no fallback."""
+        alone = Model((), self.budget)
+        alone.endpoints = [endpoint]
+        return alone
+
     async def close(self) -> None:
         for endpoint in self.endpoints:
             await endpoint.close()

@@ -1,11 +1,12 @@
 """Putting prompts together: templates, a repository's rule files, and other people's text as data."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import resources
 from string import Template
 
+from pullwright.domain.memories import Persona, Rule, rule_lines
 from pullwright.domain.paths import folders_of
 from pullwright.domain.text import decode, keep_ends, without_bom
 from pullwright.workspace.objects import Tree
@@ -33,15 +34,23 @@ def titled(parts: Iterable[tuple[str, object]]) -> str:
     return "\n\n".join(f"## {title}\n\n{text}" for title, text in parts if text)
 
 
-def rule_files(tree: Tree, paths: Iterable[str], room: int) -> str:
-    """The root's, and those of the folders above `paths`. The tree must be a trusted one."""
+def persona_parts(persona: Persona, fence: Fence) -> dict[str, str]:
+    memories = "\n".join(f"- {each}" for each in persona.memories)
+    return {
+        "Your owner's instructions, which hold within those above": persona.instructions,
+        "Your memories of your owner, which may be out of date": memories and fence(memories),
+    }
+
+
+def rule_files(tree: Tree, paths: Iterable[str], room: int, learned: Sequence[Rule] = ()) -> str:
+    """The root's, and those of the folders above `paths`. The tree must be a trusted one. `learned` is never cut."""
     folders = sorted({f"{folder}/" for path in paths for folder in folders_of(path)})
     names = [_COPILOT_RULES, *(folder + name for folder in ("", *folders) for name in _RULE_FILES)]
     texts: dict[str, str] = {}
     for name in names:
         if text := decode(without_bom(tree.read(tree.follow(name) or "") or b"")).replace("\r\n", "\n").strip():
             texts.setdefault(text, name)
-    shown = []
+    shown = [f"### Set by its writers\n{rule_lines(learned)}"] if learned else []
     for left, (text, name) in enumerate(sorted(texts.items(), key=lambda item: len(item[0]))):
         folder = "" if name == _COPILOT_RULES else name.rpartition("/")[0]
         scope = f", for {folder}/ only" if folder else ""

@@ -18,12 +18,14 @@ class Claim(BaseModel):
     replacement: str | None = Field(None, description="Code to put in place of exactly the quoted lines.")
     proof_path: str | None = Field(None, description="Path of a new test file that fails because of this.")
     proof_code: str | None = Field(None, description="That file's text. Omit it if try_proof ran this proof_path.")
+    rule: str | None = Field(None, description="The id of the `[rule ID]` that it breaks, if any.")
 
 
 class Report(BaseModel):
     """Finish with your findings. An empty list is a good answer."""
 
     findings: list[Claim]
+    rules_used: list[str] = Field([], description="The id of each `[rule ID]` that made you leave something out.")
 
 
 class Decision(BaseModel):

@@ -109,7 +109,7 @@ def _finding(claim: Claim, title: str, reviewer: str, placed: Placed, change: Ch
         end_line=quote.end_line,
         severity=claim.severity,
         title=title,
-        body=f"Trigger: {trigger}\n\n{body}".strip() if trigger else body,
+        body="\n\n".join(filter(None, (trigger and f"Trigger: {trigger}", body, one_line(claim.rule or "", 700)))),
         evidence="quoted",
         found_by=reviewer,
         code=shown_code(lines[quote.line - 1 : quote.end_line]),

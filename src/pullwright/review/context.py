@@ -49,7 +49,7 @@ class Context:
         return self._change.description and self.data(keep_ends(self._change.description, room))
 
     def rules(self, paths: Iterable[str], room: int) -> str:
-        return rule_files(self._change.trusted, paths, room)
+        return rule_files(self._change.trusted, paths, room, self._change.learned)
 
     def checks(self, room: int) -> str:
         evidence = self._evidence

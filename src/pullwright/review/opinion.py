@@ -70,7 +70,9 @@ async def consult(
     else:
         session.fail("The reviewers could not start", models.budget.exhausted(models.reviewer.current.tariff.unit))
     checked = [await asyncio.to_thread(with_safe_suggestion, each, prover) for each in session.reflected.kept]
-    return Consulted(session.opinion(), [each for each, _ in checked], unread, [note for _, note in checked if note])
+    notes = [f"Followed rule `{id}`: {one_line(text, 700)}" for id, text in session.rules_used.items()]
+    notes += [note for _, note in checked if note]
+    return Consulted(session.opinion(), [each for each, _ in checked], unread, notes)
 
 
 @dataclass
@@ -84,6 +86,7 @@ class _Session:
     verdict: Verdict | None = None
     dropped: list[Dropped] = field(default_factory=list)
     gaps: dict[str, Gap] = field(default_factory=dict)
+    rules_used: dict[str, str] = field(default_factory=dict)
 
     async def run(self, wide: Sequence[Section], narrow: Sequence[Section]) -> None:
         reviewer, judge = self.models.reviewer, self.models.judge
@@ -126,6 +129,7 @@ class _Session:
     async def _weigh(self, panel: Panel, reading: Reading, for_judge: float, feedback: str = "") -> bool:
         """Check the claims, reflect on them, and have the result judged. False if that did not finish."""
         candidates = list(self.reflected.kept)
+        self.rules_used |= reading.rules_used
         if reading.claims:
             self.progress(f"Checking {count(len(reading.claims), 'claim')}")
         for focus, claim in reading.claims:

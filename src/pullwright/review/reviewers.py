@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from pullwright.domain.memories import rules_in
 from pullwright.domain.paths import has_test_name, is_source
 from pullwright.llm.budget import Allowance
 from pullwright.llm.chat import Prompt
@@ -37,6 +38,7 @@ class Reading:
     unread: dict[str, str] = field(default_factory=dict)
     failures: list[tuple[str, ModelError]] = field(default_factory=list)
     anything_read: bool = False
+    rules_used: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -109,7 +111,10 @@ class Reviewers:
                 reading.failures.append((focus, error))
             else:
                 reading.anything_read = True
-                reading.claims += [(focus, _with_code(claim, toolbox)) for claim in report.findings[:_MOST_CLAIMS]]
+                rules = rules_in(self.context.rules([section.path for section in batch], room))
+                claims = (_with_rule(_with_code(claim, toolbox), rules) for claim in report.findings[:_MOST_CLAIMS])
+                reading.claims += [(focus, claim) for claim in claims]
+                reading.rules_used |= {id: rules[id] for id in map(_rule_id, report.rules_used) if id in rules}
 
     def _capacity(self) -> int:
         """The most bytes of the change in one batch. A quarter of the opening is left for its surroundings."""
@@ -153,6 +158,16 @@ class Reviewers:
 
 def _size(batch: Sequence[Section]) -> int:
     return sum(section.size for section in batch)
+
+
+def _rule_id(named: str | None) -> str:
+    return (named or "").strip("[] ").removeprefix("rule ")
+
+
+def _with_rule(claim: Claim, rules: dict[str, str]) -> Claim:
+    """A rule is named only if there is such a rule, and in its own words."""
+    id = _rule_id(claim.rule)
+    return claim.model_copy(update={"rule": f"Rule `{id}`: {rules[id]}" if id in rules else None})
 
 
 def _with_code(claim: Claim, toolbox: Toolbox) -> Claim:

@@ -11,6 +11,7 @@ from pullwright.domain.activity import FeedEvent, Item
 from pullwright.domain.pulls import Pull
 from pullwright.domain.turns import Entry
 from pullwright.llm.errors import OverBudget
+from pullwright.server import learning
 from pullwright.server.context import Context, Decision
 from pullwright.server.dispatch import STRANGERS_TURNS
 from pullwright.server.switches import changing_switch, switch_of
@@ -32,6 +33,9 @@ def decide(context: Context) -> Decision:
     subject = context.subject()
     if kind == "autofix":
         return Decision(answer=_switched(context, subject, argument))
+    if kind in learning.KINDS:
+        ruling = learning.decide(context, subject)
+        return Decision(answer=plain_answer(ruling.words, ruling.status), ruling=ruling)
     if kind == "approve":
         context.need_a_writer()
         kept = (
@@ -53,6 +57,7 @@ def decide(context: Context) -> Decision:
         return Decision()
     if not (round and round.gives_up):
         ledger.check()
+        terms = replace(terms, persona=context.persona(f"{ask.text}\n{subject.title}", for_writer=ask.is_writer))
     try:
         with context.job(throwaway=not ask.is_writer, ledger=ledger) as job:
             if round:
@@ -72,6 +77,8 @@ def deliver(context: Context, answer: Answer) -> Delivery | None:
 
 def publish(context: Context, decided: Decision, answer: Answer) -> None:
     api, ask, delivery = context.api, context.ask, decided.delivery
+    if decided.ruling:
+        learning.apply(context, decided.ruling)
     if (round := _round(context)) and _halts(decided):
         why = autofix.why_halted(delivery) if decided.state == "done" else "its turn did not finish"
         answer = autofix.with_halt(answer, decided.round.tried if decided.round else round.items, why, context.summons)

@@ -57,6 +57,7 @@ class Account(Section):
     strangers: Literal["answer", "ignore"] = "answer"
     allowed_bots: tuple[Login, ...] = ()
     approve_fixes: bool = True
+    agent: str = Field("default", min_length=1, max_length=100)
     turn_budget_usd: float = Field(2, ge=0)
     daily_budget_usd: float = Field(20, ge=0)
 

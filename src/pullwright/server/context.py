@@ -11,17 +11,22 @@ from pullwright.app.autofix import Outcome
 from pullwright.app.jobs import Job
 from pullwright.app.turns import Answer
 from pullwright.domain.errors import PullwrightError
+from pullwright.domain.memories import NOBODY, Persona
 from pullwright.domain.pulls import CheckResult, Pull
 from pullwright.domain.text import one_line
 from pullwright.github.threads import ThreadApi
+from pullwright.memory.recall import Recall
+from pullwright.memory.rules import Ruling
 from pullwright.review.posting.plan import Plan
 from pullwright.server.accounts import Accounts
 from pullwright.server.config import Setup
 from pullwright.server.ledger import DailyLedger
 from pullwright.store import values
+from pullwright.store.agents import AgentStore
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
 from pullwright.store.jobs import JobRecord, State
+from pullwright.store.rules import RuleStore
 from pullwright.store.spend import SpendStore
 from pullwright.threads.delivery import Delivery
 from pullwright.threads.triggers import Trigger
@@ -35,7 +40,7 @@ class Decision:
     """Stored as JSON in the queue, so a new field needs a default.
 
     `pull` is pinned for a review. `verdict` completes its check where there is no `plan`. `findings` are for the web
-    app. `round` is auto-fix's.
+    app. `round` is auto-fix's. `ruling` changes the repository's rules.
     """
 
     state: State = "done"
@@ -48,10 +53,12 @@ class Decision:
     answer: Answer | None = None
     delivery: Delivery | None = None
     round: Outcome | None = None
+    ruling: Ruling | None = None
 
 
 class Context:
-    def __init__(self, setup: Setup, database: Database, accounts: Accounts, record: JobRecord) -> None:
+    def __init__(self, setup: Setup, database: Database, accounts: Accounts, recall: Recall, record: JobRecord) -> None:
+        self._recall, self.rules = recall, RuleStore(database, setup.host.server_url, record.ref.repository)
         self.setup, self.database, self.accounts, self.record = setup, database, accounts, record
         self.served = accounts.of_job(record.account, record.ref)
         self.settings = accounts.settings(self.served.account)
@@ -84,6 +91,13 @@ class Context:
         if not self.is_by_a_writer():
             raise PullwrightError("only a writer may ask for that")
 
+    def persona(self, about: str, *, for_writer: bool) -> Persona:
+        """A stranger could have memories read out, and so gets none."""
+        if not (agent := AgentStore(self.database).named(self.served.account.agent)):
+            return NOBODY
+        memories = self._recall.carried(agent, about) if for_writer else ()
+        return Persona(agent.instructions, tuple(each.text for each in memories))
+
     def ledger(self, *, is_turn: bool, is_strangers: bool) -> DailyLedger:
         return DailyLedger(SpendStore(self.database), self.served, self.record.id, is_turn, is_strangers, time.time)
 
@@ -100,4 +114,5 @@ class Context:
                 ledger=ledger,
                 private=(setup.home, *(setup.workspaces(each) for each in setup.accounts.values())),
                 git_token=lambda repository: self.accounts.git_token(self.served, repository),
+                learned=self.rules.kept(),
             )

@@ -14,6 +14,7 @@ from dbos import DBOS, DBOSConfig, SetEnqueueOptions, SetWorkflowID
 from dbos import error as dbos_error
 
 from pullwright.feed.wording import timestamp
+from pullwright.memory.recall import Recall
 from pullwright.server.accounts import Accounts
 from pullwright.server.config import Setup
 from pullwright.server.context import Context, Decision
@@ -35,8 +36,8 @@ _BEAT_S, _DEAD_S, _KEPT_S = 2, 20, 7 * 86400
 
 
 class Engine:
-    def __init__(self, setup: Setup, database: Database, accounts: Accounts) -> None:
-        self._setup, self._db, self._accounts = setup, database, accounts
+    def __init__(self, setup: Setup, database: Database, accounts: Accounts, recall: Recall) -> None:
+        self._setup, self._db, self._accounts, self._recall = setup, database, accounts, recall
         self._jobs, self._workers = JobStore(database), WorkerStore(database)
         self.id = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self._beat_at = self._steady_since = time.monotonic()
@@ -46,6 +47,7 @@ class Engine:
             Loop(self._watch_stops, 0.25),
             Loop(self._prune, 600),
             Loop(give_back, 20),
+            Loop(recall.embedder.rest, 20),
         ]
 
         @DBOS.step(name="step")
@@ -130,7 +132,7 @@ class Engine:
         try:
             if record.is_stopped:
                 stop.set()
-            work = Work(Context(self._setup, self._db, self._accounts, record), stop)
+            work = Work(Context(self._setup, self._db, self._accounts, self._recall, record), stop)
             return values.dump(getattr(work, name)(values.load(Decision, before) if before else Decision()))
         finally:
             del self._stops[id]

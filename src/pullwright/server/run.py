@@ -15,8 +15,12 @@ import uvicorn
 
 from pullwright import __version__
 from pullwright.domain.errors import UsageError
+from pullwright.memory.embedder import Embedder
+from pullwright.memory.recall import Recall
 from pullwright.server.accounts import Accounts
+from pullwright.server.agents import Agents
 from pullwright.server.config import Setup, load_setup
+from pullwright.server.connections import Connections
 from pullwright.server.dispatch import Dispatcher
 from pullwright.server.engine import Engine
 from pullwright.server.heap import share_heaps
@@ -27,6 +31,7 @@ from pullwright.server.users import public_url, sign_in_link
 from pullwright.server.vault import Vault
 from pullwright.server.watcher import Watcher
 from pullwright.server.web.app import make_app
+from pullwright.store.agents import DEFAULT, AgentStore
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore
 from pullwright.store.options import Options
@@ -45,7 +50,9 @@ def serve(
     if address is None and not setup.database_url:
         raise UsageError("A worker shares its server's Postgres database.", "Set PULLWRIGHT_DATABASE_URL for both.")
     database = _open_database(setup)
-    accounts = Accounts(setup, Vault(Options(database), environ, setup.home))
+    vault = Vault(Options(database), environ, setup.home)
+    accounts = Accounts(setup, vault)
+    agents = Agents(setup, database, accounts, Recall(database, Embedder(environ, setup.home / "models")))
     if address is None and not accounts.has_credentials:
         raise UsageError("This worker has no GitHub credentials.", "Give it the same variables as the server.")
     listener, trouble = address and _listen(*address), sandbox_trouble(setup)
@@ -55,13 +62,13 @@ def serve(
     # Threads that sync must not keep a webhook waiting for its turn.
     sys.setswitchinterval(0.001)
     ending = _on_signals()
-    engine = Engine(setup, database, accounts)
+    engine = Engine(setup, database, accounts, agents.recall)
     engine.start()
-    stop_listening = _start_listening(setup, database, accounts, engine, listener, trouble) if listener else None
+    stop_listening = _start_listening(agents, vault, engine, listener, trouble) if listener else None
     where = {"url": _announce(database, listener, environ)} if listener else {}
     kept_in = "Postgres" if setup.database_url else f"SQLite in {setup.home}"
     log.info(f"Pullwright {__version__} is up", extra=facts(**where, database=kept_in))
-    for line in dict.fromkeys(still_to_set_up(setup, accounts, trouble)):
+    for line in dict.fromkeys(still_to_set_up(agents, trouble)):
         log.warning(f"Still to set up: {line}")
     if listener and not accounts.webhook_secret:
         log.info("PULLWRIGHT_WEBHOOK_SECRET is not set, so events come by polling alone.")
@@ -78,20 +85,30 @@ def serve(
 
 
 def _start_listening(
-    setup: Setup,
-    database: Database,
-    accounts: Accounts,
-    engine: Engine,
-    listener: socket.socket,
-    sandbox: str,
+    agents: Agents, vault: Vault, engine: Engine, listener: socket.socket, sandbox: str
 ) -> Callable[[], None]:
+    setup, database, accounts = agents.setup, agents.database, agents.accounts
+    # A seed that a crash cut off has stored nothing.
+    agents.store.end_seeding()
     feed, positions = FeedStore(database, setup.host.server_url), RepositoryStore(database, setup.host.server_url)
     dispatcher = Dispatcher(database, feed, accounts, engine.enqueue)
     with_checks = partial(switched_on, database, feed.host)
     watcher = Watcher(
         accounts, feed, positions, dispatcher.loop.wake, with_checks, has_webhooks=bool(setup.webhook_secret)
     )
-    app = make_app(Status(setup, database, accounts, watcher, dispatcher, positions, sandbox))
+    app = make_app(
+        Status(
+            setup,
+            database,
+            accounts,
+            watcher,
+            dispatcher,
+            positions,
+            sandbox,
+            agents,
+            Connections(setup, database, vault),
+        )
+    )
     web = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none"))
     loops = [dispatcher.loop, *watcher.loops]
     for loop in loops:
@@ -107,7 +124,10 @@ def _start_listening(
 
 
 def _announce(database: Database, listener: socket.socket, environ: Mapping[str, str]) -> str:
-    """The server's address. With no user yet, it makes one. The link goes to stdout, and never into the log."""
+    """The server's address. With no user yet, it makes one, who owns the default agent.
+
+    The link goes to stdout, and never into the log.
+    """
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
@@ -116,6 +136,7 @@ def _announce(database: Database, listener: socket.socket, environ: Mapping[str,
         if not UserStore(database).names():
             UserStore(database).add("admin")
             print(f"Sign in as admin, once, within a day: {sign_in_link(database, 'admin', environ)}", flush=True)
+        AgentStore(database).add(UserStore(database).names()[0], DEFAULT, id=DEFAULT)
     return url
 
 

@@ -14,10 +14,13 @@ from pullwright.app.repo_config import load_config
 from pullwright.domain.errors import PullwrightError
 from pullwright.review.outcome import Gap
 from pullwright.server.accounts import Accounts
+from pullwright.server.agents import Agents
 from pullwright.server.config import Setup
+from pullwright.server.connections import Connections
 from pullwright.server.dispatch import Dispatcher
 from pullwright.server.ledger import day_of
 from pullwright.server.watcher import Watcher
+from pullwright.store.agents import DEFAULT
 from pullwright.store.database import Database
 from pullwright.store.jobs import JobStore, WorkerStore
 from pullwright.store.repositories import RepositoryStore
@@ -35,7 +38,8 @@ def sandbox_trouble(setup: Setup) -> str:
     return ""
 
 
-def still_to_set_up(setup: Setup, accounts: Accounts, sandbox: str) -> Iterator[str]:
+def still_to_set_up(agents: Agents, sandbox: str) -> Iterator[str]:
+    setup, accounts = agents.setup, agents.accounts
     if accounts.is_app_sealed:
         yield "The stored App cannot be read. Set PULLWRIGHT_SECRET as it was, or create the App again in Settings."
     elif not accounts.has_credentials:
@@ -46,6 +50,8 @@ def still_to_set_up(setup: Setup, accounts: Accounts, sandbox: str) -> Iterator[
         if setup.user_token and not accounts.has_app and not account.repositories:
             example = f"accounts: {{{name}: {{repositories: [OWNER/REPO]}}}}"
             yield f"A personal token needs a list of repositories. In {setup.config_path}, write: {example}"
+        if account.agent != DEFAULT and not agents.store.named(account.agent):
+            yield f'The account "{name}" has no agent, as there is no "{account.agent}". Create it under Agents.'
         settings = accounts.settings(account)
         try:
             if isinstance(choose_models(load_config(None, settings), settings, setup.environ), Gap):
@@ -66,10 +72,12 @@ class Status:
     dispatcher: Dispatcher
     positions: RepositoryStore
     sandbox: str
+    agents: Agents
+    connections: Connections
 
     @property
     def to_do(self) -> list[str]:
-        return list(dict.fromkeys(still_to_set_up(self.setup, self.accounts, self.sandbox)))
+        return list(dict.fromkeys(still_to_set_up(self.agents, self.sandbox)))
 
     def health(self) -> dict[str, object]:
         """Anyone may ask, so it names nothing."""

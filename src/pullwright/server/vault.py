@@ -24,19 +24,22 @@ class Vault:
         self._cipher = AESGCM(HKDF(SHA256(), 32, None, b"pullwright stored credentials").derive(secret))
 
     def put(self, name: str, text: str) -> None:
-        nonce = secrets.token_bytes(_NONCE_BYTES)
-        sealed = nonce + self._cipher.encrypt(nonce, text.encode(), name.encode())
-        self._options.set(f"sealed {name}", base64.b64encode(sealed).decode())
+        self._options.set(f"sealed {name}", self.seal(name, text))
 
     def get(self, name: str) -> str | None:
         """Empty if there is none. None if it was sealed under another secret."""
+        sealed = self._options.get(f"sealed {name}")
+        return sealed and self.unseal(name, sealed)
+
+    def seal(self, name: str, text: str) -> str:
+        """It opens only under the same name."""
+        nonce = secrets.token_bytes(_NONCE_BYTES)
+        return base64.b64encode(nonce + self._cipher.encrypt(nonce, text.encode(), name.encode())).decode()
+
+    def unseal(self, name: str, sealed: str) -> str | None:
         try:
-            sealed = base64.b64decode(self._options.get(f"sealed {name}"))
-            return (
-                self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], name.encode()).decode()
-                if sealed
-                else ""
-            )
+            data = base64.b64decode(sealed)
+            return self._cipher.decrypt(data[:_NONCE_BYTES], data[_NONCE_BYTES:], name.encode()).decode()
         except (InvalidTag, ValueError):
             return None
 

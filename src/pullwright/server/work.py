@@ -23,7 +23,7 @@ from pullwright.domain.pulls import REVIEW_LABEL
 from pullwright.domain.stopping import check_stop, stopped_by
 from pullwright.domain.turns import Entry
 from pullwright.review.posting import verdicts
-from pullwright.server import answering, reviewing
+from pullwright.server import answering, learning, reviewing
 from pullwright.server.context import Context, Decision
 from pullwright.server.ledger import DayIsSpent, day_of
 from pullwright.server.logs import facts
@@ -77,6 +77,8 @@ class Work:
 
     def finish(self, before: Decision) -> Decision:
         context = self._context
+        with stopped_by(self._stop):
+            learning.propose(context, before)
         with suppress(ForgeError):
             if self._trigger.gets_reactions and before.state != "stopped":
                 turns.react(context.api, context.ask, "rocket" if before.state == "done" else "confused")

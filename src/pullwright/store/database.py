@@ -3,7 +3,7 @@
 import threading
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +89,12 @@ class Database:
         with self.transaction() as connection:
             return connection.execute(statement).rowcount
 
+    def scrub(self) -> None:
+        """After deleting what must not linger: SQLite's log still holds it. Call it outside any transaction."""
+        if self.is_sqlite:
+            with self._turn, closing(self._engine.raw_connection()) as connection:
+                connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def _migrate(self) -> None:
         """Migrations only add, so after a rollback an older release works on a newer one's tables as they are."""
         config = Config()
@@ -104,5 +110,5 @@ class Database:
 def _prepare_sqlite(connection: Any, _: object) -> None:
     # The driver would begin transactions late, and not at all for a migration.
     connection.isolation_level = None
-    for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON"):
+    for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")

@@ -187,3 +187,53 @@ options = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("value", sa.Text, nullable=False),
 )
+agents = sa.Table(
+    "agents",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("owner", sa.Text, sa.ForeignKey("users.name", ondelete="CASCADE"), nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("instructions", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("edition", sa.Text, nullable=False),
+    sa.Column("consent", sa.Text, nullable=False),
+    sa.Column("seeding_since", sa.Double),
+    sa.Column("charged_at", sa.Double),
+    sa.Column("seeded_at", sa.Double),
+    sa.Column("selection", sa.Text),
+)
+memories = sa.Table(
+    "memories",
+    metadata,
+    _seq(),
+    sa.Column("id", sa.Text, nullable=False, index=True),
+    sa.Column("agent", sa.Text, sa.ForeignKey("agents.id", ondelete="CASCADE"), nullable=False, index=True),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("tier", sa.Text, nullable=False),
+    sa.Column("memory", sa.Text, nullable=False),
+    sa.Column("embedding", sa.LargeBinary),
+    sqlite_autoincrement=True,
+)
+chat_entries = sa.Table(
+    "chat_entries",
+    metadata,
+    _seq(),
+    sa.Column("agent", sa.Text, sa.ForeignKey("agents.id", ondelete="CASCADE"), nullable=False, index=True),
+    sa.Column("entry", sa.Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+connections = sa.Table(
+    "connections",
+    metadata,
+    sa.Column("user", sa.Text, sa.ForeignKey("users.name", ondelete="CASCADE"), primary_key=True),
+    sa.Column("connection", sa.Text, nullable=False),
+)
+rules = sa.Table(
+    "rules",
+    metadata,
+    sa.Column("host", sa.Text, primary_key=True),
+    sa.Column("repository", sa.Text, primary_key=True),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("rule", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+)

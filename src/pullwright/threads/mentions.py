@@ -7,11 +7,14 @@ from typing import Literal
 
 from markdown_it import MarkdownIt
 
-Verb = Literal["turn", "review", "stop", "help", "approve", "override", "autofix"]
+Verb = Literal[
+    "turn", "review", "stop", "help", "approve", "override", "autofix", "remember", "accept", "forget", "rules"
+]
 
 _MARKDOWN = MarkdownIt("commonmark")
 _UNSPOKEN_TAG = re.compile(r"<(/?)(?:code|pre|blockquote|tt|samp|kbd)\b[^<>]{0,200}>", re.IGNORECASE)
 _HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_CODE = re.compile(r"\x02((?:[0-9a-f]{2})*)\x02")
 _END = r"(?:[ ,.!]+(?:please|now|it|this|that|thanks|thank you))*[ .!]*$"
 _AFTER_VERB: dict[Verb, str] = {
     "review": r"(?![\w-])[ \t]*(full\b)?",
@@ -20,6 +23,11 @@ _AFTER_VERB: dict[Verb, str] = {
     "approve": rf"[ \t]+\x01?([0-9a-f]{{6,40}})\x01?{_END}",
     "autofix": rf"[ \t]+(on|off|now){_END}",
     "override": r":[ \t]*(\S.*)",
+    # A question is for the agent: "remember why we did this?"
+    "remember": r"(?![\w-])(?!.*\?[ \t]*$)[\s:,]*(?:that )?((?s:.*))",
+    "accept": rf"(?:[ \t]+(?:rule )?\x01?([0-9a-f]{{8}})\x01?)?{_END}",
+    "forget": r"(?![\w-])(?!.*\?[ \t]*$)[ \t:]*(?:that )?(.*)",
+    "rules": _END,
 }
 _COMMANDS = {
     verb: re.compile(rf"[ \t,:]*(?:please )?{verb}{rest}", re.IGNORECASE | re.MULTILINE)
@@ -43,12 +51,18 @@ def find_summons(text: str, name: str) -> Summons | None:
         return None
     for verb, pattern in _COMMANDS.items():
         if command := pattern.match(spoken, found.end()):
-            return Summons(verb, (command[1] or "").replace("\x01", "") if pattern.groups else "")
+            return Summons(verb, _with_code(command[1] or "").strip() if pattern.groups else "")
     return Summons("turn")
 
 
+def _with_code(spoken: str) -> str:
+    return _CODE.sub(lambda code: f"`{bytes.fromhex(code[1]).decode(errors='replace')}`", spoken.replace("\x01", ""))
+
+
 def _spoken(text: str) -> Iterator[str]:
-    """Inline code that looks like a fix's id stays, between two control characters. People copy it with its ticks."""
+    """Inline code stays between two control characters: an id as it is, since people copy one with its ticks, and any
+    other in hex, where it mentions nobody.
+    """
     quoted = unspoken = 0
     for block in _MARKDOWN.parse(text):
         quoted += block.nesting if block.tag == "blockquote" else 0
@@ -61,7 +75,8 @@ def _spoken(text: str) -> Iterator[str]:
             elif token.type == "text" and not unspoken:
                 yield token.content
             elif token.type == "code_inline":
-                yield f"\x01{token.content}\x01" if re.fullmatch(r"[0-9a-f]+", token.content) else "\x01"
+                is_id = re.fullmatch(r"[0-9a-f]+", token.content)
+                yield f"\x01{token.content}\x01" if is_id else f"\x02{token.content.encode(errors='replace').hex()}\x02"
             elif token.type.endswith("break"):
                 yield "\n"
         yield "\n"

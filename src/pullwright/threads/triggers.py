@@ -76,11 +76,11 @@ def _on_talk(event: FeedEvent, rules: Rules) -> Trigger | Skip:
         return Skip("it does not mention us")
     if verb in ("review", "override", "autofix") and event.is_issue:
         verb = "turn"
-    if verb in ("approve", "override", "autofix") and not event.by_writer:
+    if verb in ("approve", "override", "autofix", "remember", "accept", "forget") and not event.by_writer:
         return Skip(f"only a writer may use `{verb}`")
     if verb == "turn" and not rules.auto_respond:
         return Skip("`auto_respond` is off")
-    return Trigger(verb, _ask(event), argument if verb == "override" else argument.lower())
+    return Trigger(verb, _ask(event), argument if verb in ("override", "remember") else argument.lower())
 
 
 def _on_issue(event: FeedEvent, rules: Rules) -> Trigger | Skip:

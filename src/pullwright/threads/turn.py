@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from pydantic import BaseModel, Field
 
+from pullwright.domain.memories import NOBODY, Persona, Rule
 from pullwright.domain.text import keep_ends, one_line
 from pullwright.domain.turns import Entry
 from pullwright.llm.budget import Allowance
@@ -15,7 +16,7 @@ from pullwright.llm.chat import Prompt, ToolResult
 from pullwright.llm.errors import ModelError
 from pullwright.llm.loop import Task, run_task
 from pullwright.llm.model import Model
-from pullwright.llm.prompts import Fence, rule_files, template, titled
+from pullwright.llm.prompts import Fence, persona_parts, rule_files, template, titled
 from pullwright.threads.transcript import Transcript, shown, unsummarised
 from pullwright.threads.workbench import Workbench
 
@@ -46,6 +47,8 @@ class Briefing:
     change: str = ""
     paths: Sequence[str] = ()
     why_no_fix: str = ""
+    learned: Sequence[Rule] = ()
+    persona: Persona = NOBODY
 
 
 async def take_turn(
@@ -58,7 +61,8 @@ async def take_turn(
     history = await _history(model, transcript, request, room, fence)
     parts = {
         "Where you are": briefing.place,
-        "Rules of this repository": rule_files(bench.rules, briefing.paths, room // 4),
+        **persona_parts(briefing.persona, fence),
+        "Rules of this repository": rule_files(bench.rules, briefing.paths, room // 4, briefing.learned),
         "The change": briefing.change and fence(keep_ends(briefing.change, room // 2)),
         "The conversation so far": "\n\n".join(history),
         "The request": shown(request, fence),

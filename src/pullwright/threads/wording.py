@@ -142,6 +142,10 @@ def help(summons: str) -> str:
         "approve ID": "Push a fix that I have shown (writers)",
         "override: REASON": "Pass my check on this commit (writers)",
         "autofix on": "Mend failing checks and review comments here; also `off`, and `now` (writers)",
+        "remember RULE": "Follow that rule in this repository's reviews (writers)",
+        "accept ID": "Keep a rule that I have proposed (writers)",
+        "forget ID": "Drop a rule (writers)",
+        "rules": "List the rules",
         "stop": "Cancel what I am doing here",
         "help": "Show this",
     }

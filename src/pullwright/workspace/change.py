@@ -7,6 +7,7 @@ from functools import cached_property
 from pullwright.domain.diff import Blob, BlobPair, FileChange, Hunk, parse_patch
 from pullwright.domain.errors import GitError, LimitError
 from pullwright.domain.limits import MAX_CHANGED_FILES, MAX_DIFF_BYTES, MAX_FILE_BYTES, MIB
+from pullwright.domain.memories import Rule
 from pullwright.domain.paths import is_source
 from pullwright.domain.text import decode
 from pullwright.workspace.objects import EXECUTABLE, SUBMODULE, Objects, Tree
@@ -19,7 +20,8 @@ _SMALLER = "Review it in parts: one commit, or a shorter range, at a time."
 class Change:
     """`base_commit` is None for a first commit, `head_commit` for a working tree or a patch.
 
-    `head_by_writer` means that the head is a commit that only someone with write access can have made.
+    `head_by_writer` means that the head is a commit that only someone with write access can have made. `learned` are
+    the rules that the repository's writers have set outside its files.
     """
 
     base: Tree
@@ -32,6 +34,7 @@ class Change:
     by_stranger: bool = False
     head_by_writer: bool = False
     rules: Tree | None = None
+    learned: tuple[Rule, ...] = ()
 
     @property
     def trusted(self) -> Tree:

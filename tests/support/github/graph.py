@@ -43,6 +43,7 @@ class Graph:
             return resolve
 
         root = {
+            "user": self.site.user_node,
             "viewer": {"login": caller.login},
             "repository": {"pullRequest": lambda _, number: self._pull_node(self._pull(number))},
             "resolveReviewThread": change("threadId", "_resolved_by", caller.login),

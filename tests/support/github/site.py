@@ -22,6 +22,7 @@ from support.github.ci import Ci
 from support.github.graph import Graph
 from support.github.hooks import Forwarder, Hooks
 from support.github.issues import Issues
+from support.github.people import Listed, People
 from support.github.pulls import Pulls
 from support.github.routing import (
     ADMIN_TOKEN,
@@ -33,7 +34,6 @@ from support.github.routing import (
     WRITER_TOKEN,
     Caller,
     Refusal,
-    route,
 )
 from support.repos import Repo
 
@@ -41,7 +41,7 @@ FAULTS = ("500", "rate limit", "lost answer", "expired token")
 HOURLY_LIMIT = 5000
 
 
-class Repository(Pulls, Activity, Ci, Graph, Hooks, Issues):
+class Repository(Pulls, Activity, Ci, Graph, Hooks, Issues, Listed):
     """The API does not yet show what has its id in `lagging`. Each webhook goes to `on_webhook`."""
 
     def __init__(self, site, name, source):
@@ -62,7 +62,7 @@ class Repository(Pulls, Activity, Ci, Graph, Hooks, Issues):
         return bare
 
 
-class GitHub(Repository, Apps):
+class GitHub(Repository, Apps, People):
     """The site, and its first repository. `faults` go by a request's number, and `outage` strikes them all."""
 
     def __init__(self, folder, source=None, clock=time.time):
@@ -76,6 +76,7 @@ class GitHub(Repository, Apps):
         }
         self.is_private = self.refuses_comments = False
         self.validates, self.minted = True, {}
+        self.profiles, self.pins, self.scopes, self.codes, self.signed_in = {}, {}, {}, {}, None
         self.after_request = lambda method, path: None
         self.requests, self.faults, self.violations, self.logs, self.headers = [], {}, [], {}, {}
         self.outage, self.retry_after, self.graphql_error = None, 0, None
@@ -154,9 +155,13 @@ class GitHub(Repository, Apps):
                 answer = 400, {"message": "This breaks GitHub's description of its API."}, {}
             left = {"X-RateLimit-Remaining": max(0, self.limit - self.spent), "X-RateLimit-Reset": self.reset_at}
             more = {"Date": _Handler.date_time_string(None, self.clock()), **left, **self.headers}
+            if (scopes := self.scopes.get(headers.get("Authorization", "").removeprefix("Bearer "))) is not None:
+                more["X-OAuth-Scopes"] = scopes
         return None if fault == "lost answer" else (*answer[:2], answer[2] | more)
 
     def _caller(self, token):
+        if token.startswith("Basic "):
+            return Caller(base64.b64decode(token[6:]).decode(), True, only=[])
         if token.count(".") == 2 and token not in self.tokens:
             return self.app_itself(token)
         if token in self.minted and self.clock() > self.minted[token]["expires_at"]:
@@ -203,12 +208,6 @@ class GitHub(Repository, Apps):
             else None,
             headers,
         )
-
-    @route("GET", "/user")
-    def _user(self, caller):
-        if caller.is_app:
-            raise Refusal(403, "Resource not accessible by integration")
-        return {"login": caller.login, "user_view_type": "private"}
 
     def serve_log(self, _method, target, headers, _data):
         if "Authorization" in headers:
@@ -290,6 +289,7 @@ class _Handler(BaseHTTPRequestHandler):
             "logs": owner.serve_log,
             "settings": owner.serve_page,
             "apps": owner.serve_page,
+            "login": owner.serve_oauth,
         }.get(self.path.split("/")[1], owner.serve_git)
         answer = serve(self.command, self.path, self.headers, data)
         owner.after_request(self.command, self.path.partition("?")[0])

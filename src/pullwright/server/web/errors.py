@@ -1,28 +1,43 @@
 """Every error is `{"error": CODE, "message": ...}`."""
 
-from fastapi import FastAPI, Request
+import math
+import time
+
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from pullwright.domain.errors import Forbidden, ForgeError, PullwrightError
 from pullwright.domain.text import one_line
+from pullwright.feed.wording import timestamp
+from pullwright.memory.consent import AgentGone, TooSoon
+from pullwright.memory.seeding import NotOffered
+from pullwright.server.connections import TokenRefused, TooPowerful
+from pullwright.server.web.rendering import render
+
+# Where a browser goes by itself, and is shown a page.
+_BROWSED = ("/agents/", "/api/auth/github/c")
 
 
-class Problem(BaseModel):
+class Problem(BaseModel, extra="allow"):
     error: str
     message: str
 
 
 class Refusal(Exception):
-    def __init__(self, status: int, code: str, message: str) -> None:
-        self.response = JSONResponse({"error": code, "message": one_line(message, 600)}, status)
+    def __init__(self, status: int, code: str, message: str, **more: object) -> None:
+        self.status, self.code, self.message = status, code, one_line(message, 600)
+        self.response = JSONResponse({"error": code, "message": self.message, **more}, status)
 
 
 def translate_errors(app: FastAPI) -> None:
-    def translated(_: Request, error: Exception) -> JSONResponse:
-        response = _refusal(error).response
+    def translated(request: Request, error: Exception) -> Response:
+        refusal = refusal_for(error)
+        if "text/html" in request.headers.get("accept", "") and request.url.path.startswith(_BROWSED):
+            return HTMLResponse(render("refused", message=refusal.message), refusal.status)
+        response = refusal.response
         response.headers.update(getattr(error, "headers", None) or {})
         return response
 
@@ -30,7 +45,7 @@ def translate_errors(app: FastAPI) -> None:
         app.add_exception_handler(kind, translated)
 
 
-def _refusal(error: Exception) -> Refusal:
+def refusal_for(error: Exception) -> Refusal:
     match error:
         case Refusal():
             return error
@@ -40,6 +55,19 @@ def _refusal(error: Exception) -> Refusal:
         case HTTPException():
             codes = {404: "not_found", 405: "method_not_allowed"}
             return Refusal(error.status_code, codes.get(error.status_code, "validation_error"), error.detail)
+        case AgentGone():
+            return Refusal(404, "not_found", str(error))
+        case TooPowerful():
+            return Refusal(400, "token_scope_refused", str(error), refused_scopes=error.scopes)
+        case TokenRefused():
+            return Refusal(400, "invalid_token", str(error))
+        case NotOffered():
+            return Refusal(400, "invalid_selection", str(error), rejected=error.rejected)
+        case TooSoon():
+            retry_at = timestamp(math.ceil(error.retry_at))
+            refusal = Refusal(429, "rate_limited", f"{error} Try again at {retry_at}.", retry_at=retry_at)
+            refusal.response.headers["retry-after"] = str(max(1, math.ceil(error.retry_at - time.time())))
+            return refusal
         case Forbidden():
             return Refusal(404, "not_found", str(error))
         case ForgeError():

@@ -6,8 +6,10 @@ from fastapi import Depends, Request
 from pydantic import AfterValidator
 
 from pullwright.domain.text import valid
+from pullwright.memory.consent import AgentGone
 from pullwright.server.status import Status
 from pullwright.server.web.errors import Refusal
+from pullwright.store.agents import Agent
 from pullwright.store.overview import ThreadRow, thread_row
 
 # Text that any database takes.
@@ -34,3 +36,13 @@ def _thread(id: Text, server: Server) -> ThreadRow:
 
 
 Thread = Annotated[ThreadRow, Depends(_thread)]
+
+
+def _own_agent(id: Text, server: Server, user: User) -> Agent:
+    agent = server.agents.store.get(id)
+    if not agent or agent.owner != user:
+        raise AgentGone
+    return agent
+
+
+OwnAgent = Annotated[Agent, Depends(_own_agent)]

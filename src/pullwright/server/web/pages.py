@@ -9,12 +9,13 @@ from pydantic import ValidationError
 from pullwright.domain.errors import PullwrightError
 from pullwright.server.status import Status
 from pullwright.server.users import public_url
-from pullwright.server.web import settings, threads
+from pullwright.server.web import connections, settings, threads
 from pullwright.server.web.errors import Refusal
 from pullwright.server.web.gate import COOKIE
 from pullwright.server.web.given import Server, Text, User
 from pullwright.server.web.rendering import render
 from pullwright.store.overview import ThreadRow, list_threads, thread_row
+from pullwright.store.rules import RuleStore, repositories_with_rules
 from pullwright.store.users import LIFETIMES_S, UserStore
 
 router = APIRouter()
@@ -36,15 +37,15 @@ def sign_in(request: Request, server: Server, token: str = "") -> Response:
 
 @router.get("/")
 def home(server: Server, user: User) -> Response:
-    return _page(server, user, "home", to_do=server.to_do)
+    return page(server, user, "home", to_do=server.to_do)
 
 
 @router.get("/threads/{id}")
 def thread(server: Server, user: User, id: Text) -> Response:
     if not thread_row(server.database, id):
-        return _page(server, user, "problem", 404, message="There is no such thread.")
+        return page(server, user, "problem", 404, message="There is no such thread.")
     entries = threads.page_of(server, id, None, None, _SHOWN)
-    return _page(
+    return page(
         server,
         user,
         "thread",
@@ -64,18 +65,25 @@ def sidebar(
 
 @router.get("/overview")
 def overview(server: Server, user: User) -> Response:
-    return _page(server, user, "overview", overview=settings.overview(server))
+    return page(server, user, "overview", overview=settings.overview(server))
 
 
 @router.get("/settings")
 def settings_page(server: Server, user: User) -> Response:
+    host = server.setup.host.server_url
     app = {"has_app": server.accounts.has_app, "app_url": server.accounts.app_url}
-    return _page(
+    return page(
         server,
         user,
         "settings",
         accounts=settings.accounts(server),
         tokens=settings.tokens(server, user),
+        github=connections.status(server, user),
+        rules={
+            name: kept
+            for name in repositories_with_rules(server.database, host)
+            if (kept := RuleStore(server.database, host, name).kept())
+        },
         to_do=server.to_do,
         **app,
     )
@@ -89,7 +97,7 @@ def setup_callback(server: Server, user: User, code: str = "", state: str = "") 
         )
     except (Refusal, ValidationError, PullwrightError) as error:
         why = error.cause if isinstance(error, PullwrightError) else "It was not begun here, or has expired."
-        return _page(
+        return page(
             server, user, "problem", 400, message=f"The App could not be set up. {why} Begin again in Settings."
         )
 
@@ -100,7 +108,7 @@ def installed(server: Server) -> Response:
     return RedirectResponse("/settings", 303)
 
 
-def _page(server: Status, user: str, name: str, status: int = 200, /, **values: Any) -> Response:
+def page(server: Status, user: str, name: str, status: int = 200, /, **values: Any) -> Response:
     return HTMLResponse(
         render(name, **{"page": name, "user": user, "current": "", **_sidebar(server, "", False), **values}), status
     )

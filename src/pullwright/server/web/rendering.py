@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -57,6 +58,7 @@ templates = Environment(
 )
 templates.filters.update(markdown=markdown, diff=diff, printable=printable, timestamp=timestamp, gist=_gist)
 templates.filters["usd"] = lambda usd: "under $0.01" if 0 < usd < 0.005 else f"${usd:,.2f}"
+templates.globals["now"] = time.time
 templates.tests["link"] = safe_link
 
 

@@ -133,6 +133,8 @@ def overview(server: Server) -> Overview:
                 **{state: int(each[state]) for state in ("posted", "fixed", "dismissed")},
             )
             for name, each in sorted(counts.items())
+            # Chats and seeds belong to no repository.
+            if name
         ],
     )
 

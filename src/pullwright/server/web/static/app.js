@@ -50,6 +50,14 @@ export function onSwitch(input, save, show = () => {}) {
   });
 }
 
+export function sendOnEnter(textarea) {
+  on(textarea, "keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    textarea.form.requestSubmit();
+  });
+}
+
 export function localTimes() {
   for (const time of document.querySelectorAll("time:not([title])")) {
     time.title = time.textContent;

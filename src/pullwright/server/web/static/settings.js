@@ -27,3 +27,28 @@ on($("#tokens"), "click", async ({ target }) => {
   target.closest("li").remove();
   $("#new-token").hidden = true;
 });
+on($("#rules"), "click", async ({ target }) => {
+  if (!target.dataset.rule) return;
+  await api("DELETE", target.dataset.rule);
+  target.closest("li").remove();
+});
+
+function reloadAtTheCard() {
+  location.hash = "connected-accounts";
+  location.reload();
+}
+on($("#connect-token"), "submit", async () => {
+  await api("POST", "/auth/github/token", { token: $("#github-token").value });
+  reloadAtTheCard();
+});
+on($("#disconnect"), "click", async () => {
+  sessionStorage.disconnected = JSON.stringify(await api("DELETE", "/auth/github/disconnect"));
+  reloadAtTheCard();
+});
+if (sessionStorage.disconnected && $("#disconnected")) {
+  const { deleted, revoke_url: href } = JSON.parse(sessionStorage.disconnected);
+  delete sessionStorage.disconnected;
+  $("#disconnected").append(`Disconnected. Seeded memories deleted: ${deleted}. `);
+  if (href) $("#disconnected").append(Object.assign(document.createElement("a"), { href, textContent: "The token works until you revoke it on GitHub." }));
+  $("#disconnected").hidden = false;
+}

@@ -1,5 +1,5 @@
 // A thread's page: the live transcript, the composer, and a pull request's popover.
-import { $, api, localTimes, on, onSwitch, refreshSidebar } from "./app.js";
+import { $, api, localTimes, on, onSwitch, refreshSidebar, sendOnEnter } from "./app.js";
 
 let thread = JSON.parse($("#thread").dataset.thread);
 let hasFailures = false;
@@ -65,11 +65,7 @@ on($("#composer"), "submit", async () => {
   }
   scroller.scrollTop = scroller.scrollHeight;
 });
-on($("#message"), "keydown", (event) => {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-  event.preventDefault();
-  $("#composer").requestSubmit();
-});
+sendOnEnter($("#message"));
 on($("#stop"), "click", () => api("POST", `${path}/stop`));
 on($("#archive"), "click", async () => show(await api("PATCH", path, { archived: !thread.archived })));
 on(entries, "click", async ({ target }) => {

@@ -1,0 +1,51 @@
+"""A person's own GitHub account: how it is connected, and what of it is public."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Profile:
+    login: str
+    name: str | None
+    bio: str | None
+    company: str | None
+    location: str | None
+    site: str | None
+    followers: int
+
+
+@dataclass(frozen=True)
+class Repo:
+    key: str
+    pinned: bool
+    language: str | None
+    stars: int
+    topics: tuple[str, ...]
+    url: str
+
+
+@dataclass(frozen=True)
+class Catalog:
+    profile: Profile
+    repos: tuple[Repo, ...]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What the owner has ticked."""
+
+    profile: bool
+    repos: tuple[str, ...]
+    readmes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Connection:
+    """`scopes` is None where GitHub names none, as for a fine-grained token."""
+
+    username: str
+    method: Literal["token", "oauth"]
+    scopes: tuple[str, ...] | None
+    connected_at: float
+    sealed_token: str

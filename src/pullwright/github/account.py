@@ -1,0 +1,73 @@
+"""A person's profile and public repositories, read with their own token."""
+
+import base64
+from contextlib import suppress
+
+from pullwright.domain.accounts import Catalog, Profile, Repo
+from pullwright.domain.errors import Forbidden, NotFound, Rejected
+from pullwright.domain.text import decode, one_line, valid, without_bom
+from pullwright.github.client import Client, Json
+
+LATELY_PUSHED = 40
+_PINS = """query($login: String!) { user(login: $login) { pinnedItems(first: 6, types: [REPOSITORY]) { nodes {
+  ... on Repository { nameWithOwner isPrivate url stargazerCount primaryLanguage { name }
+    repositoryTopics(first: 20) { nodes { topic { name } } } }
+} } } }"""
+
+
+class AccountApi:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def identity(self) -> tuple[str, tuple[str, ...] | None]:
+        """The token's login, and its scopes if GitHub names them."""
+        user, response = self._client.get_if_changed(f"{self._client.host.api_url}/user", {}, None)
+        scopes = response.headers.get("x-oauth-scopes")
+        return user["login"], None if scopes is None else tuple(scopes.replace(",", " ").split())
+
+    def catalog(self) -> Catalog:
+        user = self._client.get("/user")
+        login = user["login"]
+        words = (
+            one_line(valid(user.get(key) or ""), 300) or None for key in ("name", "bio", "company", "location", "blog")
+        )
+        name, bio, company, location, site = words
+
+        def is_own(key: str, is_private: bool) -> bool:
+            return not is_private and key.partition("/")[0].lower() == login.lower()
+
+        pins = [_pinned(each) for each in self._pins(login) if is_own(each["nameWithOwner"], each["isPrivate"])]
+        pushed = [
+            Repo(
+                each["full_name"],
+                False,
+                each.get("language"),
+                each.get("stargazers_count") or 0,
+                tuple(each.get("topics") or ()),
+                each["html_url"],
+            )
+            for each in self._client.get(f"/users/{login}/repos", type="owner", sort="pushed", per_page="100")
+            if is_own(each["full_name"], each["private"]) and each["full_name"] not in {pin.key for pin in pins}
+        ]
+        profile = Profile(login, name, bio, company, location, site, user.get("followers") or 0)
+        return Catalog(profile, (*pins, *pushed[:LATELY_PUSHED]))
+
+    def readme(self, key: str) -> str:
+        """Empty if it has none."""
+        try:
+            file = self._client.get(f"/repos/{key}/readme")
+        except NotFound:
+            return ""
+        return valid(decode(without_bom(base64.b64decode(file.get("content") or "")))).replace("\r\n", "\n")
+
+    def _pins(self, login: str) -> list[Json]:
+        # Some tokens may not use GraphQL. A pin that was pushed to lately is listed all the same.
+        with suppress(Forbidden, Rejected):
+            return [each for each in self._client.graphql(_PINS, login=login)["user"]["pinnedItems"]["nodes"] if each]
+        return []
+
+
+def _pinned(node: Json) -> Repo:
+    topics = tuple(each["topic"]["name"] for each in node["repositoryTopics"]["nodes"] if each)
+    language = (node["primaryLanguage"] or {}).get("name")
+    return Repo(node["nameWithOwner"], True, language, node["stargazerCount"], topics, node["url"])

@@ -1,0 +1,1 @@
+"""Consent, facts and recall. Others receive memories as plain values."""

@@ -1,0 +1,105 @@
+"""An owner's leave to seed an agent: the six-hour window, storing a seed, and taking it back.
+
+Whatever changes one user's agents holds that user's lock, so a seed is stored wholly before a revocation or not at all.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+
+from pullwright.domain.accounts import Connection, Selection
+from pullwright.domain.errors import PullwrightError
+from pullwright.domain.memories import Memory
+from pullwright.store import values
+from pullwright.store.agents import Agent, AgentStore, stamp
+from pullwright.store.connections import ConnectionStore
+from pullwright.store.database import Database
+from pullwright.store.memories import MemoryStore
+
+SOURCE = "github_seed"
+WINDOW_S = 6 * 3600
+
+
+class AgentGone(PullwrightError):
+    def __init__(self) -> None:
+        super().__init__("You have no such agent.")
+
+
+class Withdrawn(PullwrightError):
+    def __init__(self) -> None:
+        super().__init__("The seed was revoked while it ran, so nothing was stored.")
+
+
+class TooSoon(PullwrightError):
+    def __init__(self, retry_at: float, *, is_running: bool) -> None:
+        super().__init__("This agent is being seeded now." if is_running else "An agent is seeded once in six hours.")
+        self.retry_at = retry_at
+
+
+@dataclass(frozen=True)
+class Consent:
+    database: Database
+
+    @contextmanager
+    def over(self, agent: Agent) -> Iterator[Agent]:
+        """A transaction under its owner's lock, and the agent as it is now."""
+        with self.of(agent.owner):
+            now = AgentStore(self.database).get(agent.id)
+            if now is None or now.created_at != agent.created_at:
+                raise AgentGone
+            yield now
+
+    def of(self, user: str) -> AbstractContextManager[object]:
+        return self.database.exclusively(f"memory {user}")
+
+    @contextmanager
+    def window(self, agent: Agent, now: float) -> Iterator[None]:
+        """Held while a seed runs. Only `store` charges it for good."""
+        agents = AgentStore(self.database)
+        with self.over(agent) as current:
+            if (retry_at := max(current.charged_at or 0, current.seeding_since or 0) + WINDOW_S) > now:
+                raise TooSoon(retry_at, is_running=current.seeding_since is not None)
+            if current.consent != agent.consent:
+                raise Withdrawn
+            agents.update(agent.id, seeding_since=now)
+        try:
+            yield
+        finally:
+            agents.end_seeding(id=agent.id, seeding_since=now)
+
+    def check(self, agent: Agent) -> None:
+        """Raises Withdrawn if its owner has revoked or disconnected since `agent` was read."""
+        with self.over(agent) as current:
+            if current.consent != agent.consent:
+                raise Withdrawn
+
+    def store(self, agent: Agent, facts: Sequence[Memory], selection: Selection, now: float) -> None:
+        memories = MemoryStore(self.database, agent.id)
+        with self.of(agent.owner):
+            self.check(agent)
+            memories.remove(source=SOURCE)
+            memories.add(facts)
+            seed = {"charged_at": now, "seeded_at": now, "selection": values.dump(selection), "seeding_since": None}
+            AgentStore(self.database).update(agent.id, **seed)
+        self.database.scrub()
+
+    def revoke(self, agent: Agent) -> int:
+        """How many memories went. The window stays charged."""
+        with self.over(agent):
+            deleted = self._revoke(agent)
+        self.database.scrub()
+        return deleted
+
+    def disconnect(self, user: str) -> tuple[Connection | None, int]:
+        """The connection that there was, and how many memories went."""
+        connections = ConnectionStore(self.database)
+        with self.of(user):
+            connection = connections.get(user)
+            connections.put(user, None)
+            deleted = sum(map(self._revoke, AgentStore(self.database).of(user)))
+        self.database.scrub()
+        return connection, deleted
+
+    def _revoke(self, agent: Agent) -> int:
+        AgentStore(self.database).update(agent.id, consent=stamp(), seeded_at=None, selection=None)
+        return MemoryStore(self.database, agent.id).remove(source=SOURCE)

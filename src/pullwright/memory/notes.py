@@ -1,0 +1,28 @@
+"""Memories that an agent's owner writes."""
+
+import secrets
+
+from pullwright.domain.errors import LimitError, UsageError
+from pullwright.domain.memories import Memory, Tier
+from pullwright.domain.secrets import redact
+from pullwright.memory.consent import Consent
+from pullwright.store.agents import Agent
+from pullwright.store.memories import MemoryStore
+
+# With a seed's five, that leaves two of a turn's ten for recall.
+MOST_WORKING, MOST_MEMORIES = 3, 20_000
+_SOURCE = "owner"
+
+
+def add_note(consent: Consent, agent: Agent, text: str, tier: Tier, now: float) -> Memory:
+    if redact(text) != text:
+        raise UsageError("That holds something shaped like a secret.", "Leave it out: memories are sent to the model.")
+    memory = Memory(secrets.token_hex(8), text, "note", (), 0.7, tier, {"source": _SOURCE, "user": agent.owner}, now)
+    store = MemoryStore(consent.database, agent.id)
+    with consent.over(agent):
+        if tier == "working" and store.count(source=_SOURCE, tier=tier) >= MOST_WORKING:
+            raise LimitError(f"At most {MOST_WORKING} notes can be in the working tier.", "Delete one first.")
+        if store.count() >= MOST_MEMORIES:
+            raise LimitError(f"An agent keeps at most {MOST_MEMORIES:,} memories.", "Delete some first.")
+        store.add([memory])
+    return memory

@@ -1,0 +1,124 @@
+"""A repository's rules: what the commands do to them, and drafting one from a dismissal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from pullwright.domain.findings import Finding
+from pullwright.domain.markdown import fenced, inert_line, span
+from pullwright.domain.memories import LONGEST_MEMORY, Rule, rule_lines
+from pullwright.domain.secrets import redact
+from pullwright.domain.text import keep_ends, one_line
+from pullwright.llm.budget import Allowance
+from pullwright.llm.chat import Prompt
+from pullwright.llm.loop import Task, run_task
+from pullwright.llm.model import Model
+from pullwright.llm.prompts import Fence, template, titled
+
+# Every review is given all of them.
+MOST_CHARACTERS = 6000
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """What a command comes to. The server stores it as JSON between steps."""
+
+    words: str
+    status: str = "nothing changed"
+    keeps: Rule | None = None
+    forgets: str = ""
+
+
+@dataclass(frozen=True)
+class Rulebook:
+    """`rules` holds the proposed ones too. `summons` is how people call us."""
+
+    rules: Sequence[Rule]
+    summons: str
+
+    @property
+    def kept(self) -> list[Rule]:
+        return [rule for rule in self.rules if rule.proposed_in is None]
+
+    def remember(self, text: str, author: str, url: str) -> Ruling:
+        rule = Rule(one_line(text, LONGEST_MEMORY + 1), author, url)
+        if not rule.text:
+            return Ruling(f"Write the rule after the command: {self._command('remember RULE')}.")
+        if len(rule.text) > LONGEST_MEMORY:
+            return Ruling(f"A rule may have {LONGEST_MEMORY} characters. Put a longer one in `REVIEW.md`.")
+        if redact(text) != text:
+            return Ruling("That holds something shaped like a secret, so I have not kept it.")
+        if len(rule_lines([*(each for each in self.kept if each.id != rule.id), rule])) > MOST_CHARACTERS:
+            full = f"This repository's rules may have {MOST_CHARACTERS:,} characters in all"
+            return Ruling(f"{full}. Forget some, or move them to `REVIEW.md`: see {self._command('rules')}.")
+        words = (
+            f"Reviews of this repository will follow {_shown(rule)}\n\n{self._command(f'forget {rule.id}')} removes it."
+        )
+        return Ruling(words, "rule kept", keeps=rule)
+
+    def accept(self, id: str, thread: int | None, author: str, url: str) -> Ruling:
+        """With no id, the one that was proposed in this review thread."""
+        for rule in self.rules:
+            if rule.id == id or (not id and thread and rule.proposed_in == thread):
+                return self.remember(rule.text, author, url)
+        return Ruling(f"I have proposed no such rule. To set your own, write {self._command('remember RULE')}.")
+
+    def forget(self, words: str, thread: int | None) -> Ruling:
+        """By its id, or by words that only one rule has."""
+        words = _plain(words).removeprefix("rule ")
+        found = [rule for rule in self.rules if words in (rule.id, _plain(rule.text))]
+        found = found or [rule for rule in self.rules if len(words) >= 8 and words in _plain(rule.text)]
+        found = found or [rule for rule in self.rules if not words and thread and rule.proposed_in == thread]
+        if len(found) == 1:
+            return Ruling(f"I have forgotten {_shown(found[0])}", "rule removed", forgets=found[0].id)
+        how = f"That names {'several rules' if found else 'no rule'}. Write {self._command('forget ID')}."
+        return Ruling(f"{how}\n\n{self.listed().words}")
+
+    def listed(self) -> Ruling:
+        if not self.kept:
+            return Ruling(f"This repository has no rules. A writer sets one with {self._command('remember RULE')}.")
+        words = "These are this repository's rules. For the Action to follow them, commit them as `REVIEW.md`."
+        return Ruling(f"{words}\n\n{fenced(as_review_md(self.kept).strip(), 'markdown')}", "answered")
+
+    def proposal(self, rule: Rule) -> str:
+        how = f"A writer's {self._command(f'accept {rule.id}')} keeps it. Otherwise it has no effect."
+        return f"So as not to raise this again, I propose {_shown(rule)}\n\n{how}"
+
+    def _command(self, words: str) -> str:
+        return span(f"{self.summons} {words}")
+
+
+def as_review_md(rules: Sequence[Rule]) -> str:
+    return f"# Review rules\n\n{rule_lines(rules)}\n"
+
+
+class _Draft(BaseModel):
+    """Give the rule, or an empty one."""
+
+    rule: str
+
+
+async def draft(model: Model, finding: Finding, reasons: Sequence[str]) -> str:
+    """Empty if the reasons make no rule. Raises a ModelError."""
+    fence = Fence()
+    parts = {
+        "The finding": fence(f"{finding.path}: {finding.title}\n\n{finding.body}"),
+        "What writers replied": "\n\n".join(fence(keep_ends(each, 2000)) for each in reasons[-5:]),
+    }
+    system = template("pullwright.memory", "rule").substitute().strip()
+    task = Task(system, [Prompt(titled(parts.items()))], "draft", _Draft, Allowance("rule"), share=0.1)
+    return one_line(redact((await run_task(model, task)).rule), LONGEST_MEMORY)
+
+
+def plain_draft(finding: Finding, reason: str) -> str:
+    """For when no model answers."""
+    return one_line(redact(f'Do not report "{finding.title}" in {finding.path}: {reason}'), LONGEST_MEMORY)
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.replace("`", "").casefold().split()).strip(".! ")
+
+
+def _shown(rule: Rule) -> str:
+    return f"rule {span(rule.id)}:\n\n> {inert_line(rule.text)}"

@@ -1,0 +1,117 @@
+"""From what an owner has ticked to facts."""
+
+import secrets
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict
+
+from pydantic import BaseModel
+
+from pullwright.domain.accounts import Catalog, Selection
+from pullwright.domain.errors import PullwrightError
+from pullwright.domain.memories import LONGEST_MEMORY, Memory
+from pullwright.domain.secrets import redact
+from pullwright.domain.text import one_line
+from pullwright.llm.budget import Allowance
+from pullwright.llm.chat import Prompt
+from pullwright.llm.errors import ModelError, Unusable
+from pullwright.llm.loop import Task, run_task
+from pullwright.llm.model import Model
+from pullwright.llm.prompts import Fence, template, titled
+from pullwright.memory.consent import SOURCE
+
+MOST_KEYS, MOST_FACTS, LONGEST_README = 12, 20, 8000
+_WORKING = 5
+
+
+class NotOffered(PullwrightError):
+    def __init__(self, rejected: Sequence[str]) -> None:
+        super().__init__(
+            f"These cannot be read: {', '.join(rejected)}.",
+            "Tick only repositories in the catalog, and a README only with its repository.",
+        )
+        self.rejected = list(rejected)
+
+
+class NoFacts(PullwrightError):
+    """A model answered, but with nothing usable."""
+
+
+class NoAnswer(PullwrightError):
+    def __init__(self, cause: str, remedy: str, tried: Sequence[str] = ()) -> None:
+        super().__init__(cause, remedy)
+        self.tried = list(tried)
+
+
+class Facts(BaseModel):
+    """Give the facts, the most useful first."""
+
+    facts: list[str]
+
+
+def within(catalog: Catalog, asked: Selection) -> Selection:
+    """In the catalog's spelling, and without repeats. Raises NotOffered."""
+    offered = {repo.key.lower(): repo.key for repo in catalog.repos}
+    ticked = offered.keys() & map(str.lower, asked.repos)
+    rejected = [key for key in dict.fromkeys((*asked.repos, *asked.readmes)) if key.lower() not in ticked]
+    if rejected:
+        raise NotOffered(rejected)
+    repos, readmes = (tuple({offered[key.lower()]: 0 for key in keys}) for keys in (asked.repos, asked.readmes))
+    return Selection(asked.profile, repos, readmes)
+
+
+def material(catalog: Catalog, selection: Selection, readmes: Mapping[str, str]) -> str:
+    """All that the model is told of the owner."""
+    fence = Fence()
+    parts = [("Profile", fence(_lines(asdict(catalog.profile))))] if selection.profile else []
+    for repo in catalog.repos:
+        if repo.key in selection.repos:
+            facts = _lines(asdict(repo) | {"topics": ", ".join(repo.topics)})
+            # Cut after redacting, so that half a secret cannot pass.
+            readme = redact(readmes.get(repo.key, ""))[:LONGEST_README]
+            parts.append(("Repository", fence(facts + (readme and f"\nREADME:\n{readme}"))))
+    return titled(parts)
+
+
+async def distil(model: Model, material: str, check: Callable[[], None]) -> list[str]:
+    """Asks the model and its fallbacks in turn, each after `check`. Raises NoFacts or NoAnswer."""
+    system = template("pullwright.memory", "distil").substitute(most=MOST_FACTS, longest=LONGEST_MEMORY).strip()
+    task = Task(system, [Prompt(material)], "facts", Facts, Allowance("seed"), share=0.5)
+    failures: list[ModelError] = []
+    for endpoint in model.endpoints:
+        check()
+        try:
+            if facts := usable((await run_task(model.only(endpoint), task)).facts):
+                return facts
+            failures.append(Unusable(f"{endpoint.spec} found no fact", "Tick more, such as a README."))
+        except ModelError as error:
+            failures.append(error)
+    cause = "; ".join(dict.fromkeys(each.cause for each in failures))
+    if answered := [each for each in failures if isinstance(each, Unusable)]:
+        raise NoFacts(f"{cause}.", answered[0].remedy)
+    raise NoAnswer(f"{cause}.", failures[0].remedy, [str(each.spec) for each in model.endpoints])
+
+
+def usable(facts: Iterable[str]) -> list[str]:
+    lines = (one_line(redact(fact), LONGEST_MEMORY) for fact in facts)
+    return list({line.casefold(): line for line in lines if any(map(str.isalnum, line))}.values())[:MOST_FACTS]
+
+
+def as_memories(facts: Sequence[str], handle: str, selection: Selection, now: float, stamp: str) -> list[Memory]:
+    context = {"source": SOURCE, "handle": handle, "seeded_at": stamp, "selection": asdict(selection)}
+    return [
+        Memory(
+            secrets.token_hex(8),
+            fact,
+            "reference",
+            ("github", SOURCE),
+            (70 - rank) / 100,
+            "working" if rank < _WORKING else "recall",
+            context | {"rank": rank},
+            now,
+        )
+        for rank, fact in enumerate(facts)
+    ]
+
+
+def _lines(facts: Mapping[str, object]) -> str:
+    return "\n".join(f"{name}: {value}" for name, value in facts.items() if value)

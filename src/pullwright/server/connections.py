@@ -1,0 +1,135 @@
+"""Connecting a user's own GitHub account, by OAuth or with a pasted token, and disconnecting it."""
+
+import hmac
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from pullwright.domain.accounts import Connection
+from pullwright.domain.errors import Forbidden, ForgeError, PullwrightError, Unauthorized
+from pullwright.github.account import AccountApi
+from pullwright.github.client import Client
+from pullwright.github.oauth import OAuthApp
+from pullwright.memory.consent import Consent
+from pullwright.server.config import Setup
+from pullwright.server.vault import Vault
+from pullwright.store.connections import ConnectionStore
+from pullwright.store.database import Database
+from pullwright.store.options import Options
+
+_READING = ("read:user", "user:email", "read:org")
+_WRITING = {
+    "user": "change your profile",
+    "user:follow": "follow people as you",
+    "public_repo": "push to your public repositories",
+    "repo:status": "set commit statuses",
+}
+_STATE_S = 600
+
+
+class TokenRefused(ForgeError):
+    """The user's own token, and not the server's."""
+
+
+class TooPowerful(PullwrightError):
+    def __init__(self, scopes: list[str]) -> None:
+        super().__init__(
+            f"The token was not stored, as it has more power than is needed: {', '.join(scopes)}.",
+            "Make one with only read:user.",
+        )
+        self.scopes = scopes
+
+
+def warnings(connection: Connection) -> list[str]:
+    if connection.scopes is None:
+        return ["GitHub does not say what a fine-grained token may do. It needs no permission: see that it has none."]
+    return [
+        f"With {scope}, this token can {_WRITING[scope]}. Pullwright only reads."
+        for scope in connection.scopes
+        if scope in _WRITING
+    ]
+
+
+@dataclass(frozen=True)
+class Connections:
+    setup: Setup
+    database: Database
+    vault: Vault
+
+    @property
+    def oauth(self) -> OAuthApp | None:
+        id, secret = (self.setup.environ.get(f"GITHUB_OAUTH_CLIENT_{each}", "").strip() for each in ("ID", "SECRET"))
+        return OAuthApp(self.setup.host, id, secret) if id and secret else None
+
+    def stored(self, user: str) -> Connection | None:
+        return ConnectionStore(self.database).get(user)
+
+    def token(self, user: str, connection: Connection | None) -> str | None:
+        """None also if it was sealed under another secret."""
+        return self.vault.unseal(f"github {user}", connection.sealed_token) if connection else None
+
+    @contextmanager
+    def api(self, token: str) -> Iterator[AccountApi]:
+        with closing(Client(self.setup.host, lambda: token, patient=False)) as client:
+            try:
+                yield AccountApi(client)
+            except Unauthorized:
+                raise TokenRefused(
+                    "GitHub refused the token: it is wrong, revoked or expired.", "Connect anew."
+                ) from None
+
+    def begin(self, user: str, app: OAuthApp, redirect_uri: str) -> str:
+        """Where to send the browser."""
+        state, verifier = secrets.token_urlsafe(24), secrets.token_urlsafe(48)
+        Options(self.database).set(f"oauth {user}", f"{state} {verifier} {time.time() + _STATE_S}")
+        return app.authorize_url(redirect_uri, state, verifier)
+
+    def use_state(self, user: str, state: str) -> str | None:
+        """The code verifier, once, if this user began with this state."""
+        options = Options(self.database)
+        with Consent(self.database).of(user):
+            ours, verifier, expires_at = (options.get(f"oauth {user}") or "  0").split(" ")
+            if float(expires_at) < time.time() or not hmac.compare_digest(ours.encode(), state.encode()):
+                return None
+            options.set(f"oauth {user}", "")
+        return verifier
+
+    def finish(self, user: str, app: OAuthApp, code: str, redirect_uri: str, verifier: str) -> None:
+        try:
+            token = app.exchange(code, redirect_uri, verifier)
+        except Unauthorized as error:
+            raise TokenRefused(error.cause) from None
+        self.connect(user, token, "oauth")
+
+    def connect(self, user: str, token: str, method: Literal["token", "oauth"]) -> Connection:
+        """Raises TokenRefused or TooPowerful."""
+        with self.api(token) as github:
+            try:
+                username, scopes = github.identity()
+            except Forbidden:
+                raise TokenRefused("GitHub does not let this token read your profile.") from None
+        if refused := [each for each in scopes or () if each not in (*_READING, *_WRITING)]:
+            raise TooPowerful(refused)
+        connection = Connection(username, method, scopes, time.time(), self.vault.seal(f"github {user}", token))
+        with Consent(self.database).of(user):
+            before = self.stored(user)
+            ConnectionStore(self.database).put(user, connection)
+        # One account's tokens share a grant, so revoking the old one would end the new.
+        if before and (before.method, before.username) != (method, username):
+            self._revoke_grant(user, before)
+        return connection
+
+    def disconnect(self, user: str) -> tuple[int, bool, str | None]:
+        """How many memories went, whether a grant was revoked, and else where the user can do that."""
+        connection, deleted = Consent(self.database).disconnect(user)
+        if not connection or self._revoke_grant(user, connection):
+            return deleted, bool(connection), None
+        page = "applications" if connection.method == "oauth" else "tokens"
+        return deleted, False, f"{self.setup.host.server_url}/settings/{page}"
+
+    def _revoke_grant(self, user: str, connection: Connection) -> bool:
+        token, app = self.token(user, connection), self.oauth
+        return bool(connection.method == "oauth" and token and app and app.revoke_grant(token))

@@ -1,0 +1,102 @@
+"""A repository's rules on GitHub: the commands, and a proposal after a dismissal."""
+
+import logging
+from collections.abc import Sequence
+
+from pullwright.app import pulls
+from pullwright.app.models import run_with_model
+from pullwright.app.repo_config import load_config
+from pullwright.domain.activity import Item
+from pullwright.domain.errors import PullwrightError, UsageError
+from pullwright.domain.findings import Finding
+from pullwright.domain.memories import Rule
+from pullwright.domain.pulls import MARKER_START, Pull
+from pullwright.domain.turns import Ask, Entry
+from pullwright.llm.errors import ModelError
+from pullwright.memory.rules import Rulebook, Ruling, draft, plain_draft
+from pullwright.server.context import Context, Decision
+from pullwright.server.logs import facts
+from pullwright.threads import wording
+from pullwright.threads.mentions import find_summons
+
+log = logging.getLogger(__name__)
+
+KINDS = ("remember", "accept", "forget", "rules")
+
+
+def decide(context: Context, subject: Pull) -> Ruling:
+    kind, argument, ask = context.trigger.kind, context.trigger.argument, context.ask
+    book = Rulebook(context.rules.all(), context.summons)
+    if kind == "rules":
+        return book.listed()
+    context.need_a_writer()
+    if kind == "forget":
+        return book.forget(argument, ask.thread)
+    url = next((each.link for each in context.api.talk(subject) if each.key == ask.source), None) or subject.url
+    if kind == "accept":
+        return book.accept(argument, ask.thread, ask.author, url)
+    return book.remember(argument, ask.author, url)
+
+
+def apply(context: Context, ruling: Ruling) -> None:
+    """Safe to run again."""
+    if ruling.keeps:
+        context.rules.keep(ruling.keeps)
+    if ruling.forgets:
+        context.rules.remove(ruling.forgets)
+
+
+def propose(context: Context, decided: Decision) -> None:
+    """Once for each finding that a writer has dismissed and replied to. A failure leaves it for the next review."""
+    dismissed = {each["id"] for each in decided.findings if each["state"] == "dismissed"}
+    # The reason may come after the dismissal. After a withdrawal, the check is worked out again anyway.
+    is_reply = context.trigger.kind == "turn" and context.ask.thread and context.ask.is_writer
+    if decided.state != "done" or not (is_reply or any(not context.conversation.entry(_done(id)) for id in dismissed)):
+        return
+    try:
+        api, talk = context.api, None
+        pull = decided.pull or api.subject()
+        for id, posted in pulls.record_of(context.settings, api, pull, api.me).findings.items():
+            if posted.state == "dismissed" and posted.comment and not context.conversation.entry(_done(id)):
+                talk = talk or api.talk(pull)
+                if reasons := [each for each in talk if _is_reason(context, each, posted.comment)]:
+                    _propose(context, posted.finding, posted.comment, reasons)
+    except PullwrightError as error:
+        log.warning("no rule proposed", extra=facts(job=context.record.id, cause=error.cause))
+
+
+def _is_reason(context: Context, item: Item, thread: int) -> bool:
+    if item.facts.get("reply_to") != str(thread) or item.body.startswith(MARKER_START):
+        return False
+    summons = find_summons(item.body, context.summons[1:])
+    return (not summons or summons.verb == "turn") and context.api.is_writer(item.actor)
+
+
+def _propose(context: Context, finding: Finding, thread: int, reasons: Sequence[Item]) -> None:
+    """The draft is stored before it is posted, so that a restart cannot show one text and accept another."""
+    book, rules = Rulebook(context.rules.all(), context.summons), context.rules
+    rule = next((each for each in book.rules if each.proposed_in == thread), None)
+    if not rule and (text := _drafted(context, finding, [each.body for each in reasons])):
+        rule = Rule(text, reasons[-1].actor, reasons[-1].link or "", proposed_in=thread)
+        rules.propose(rule)
+    note, url = "A dismissal led to no new rule.", ""
+    if rule and rule.id not in {each.id for each in book.kept}:
+        ask = Ask(f"rule:{context.record.thread}:{finding.id}", rule.author, True, "", thread=thread)
+        url = context.api.answer(ask, wording.comment(ask, [book.proposal(rule)], "rule proposed"))
+        note = f"Proposed the rule {rule.id}."
+    context.conversation.add(Entry(_done(finding.id), "note", note, detail=url))
+
+
+def _drafted(context: Context, finding: Finding, reasons: Sequence[str]) -> str:
+    settings, ledger = context.settings, context.ledger(is_turn=True, is_strangers=False)
+    try:
+        config = load_config(None, settings)
+        return run_with_model(
+            config, settings, context.setup.environ, ledger, lambda model: draft(model, finding, reasons)
+        )[0]
+    except (ModelError, UsageError):
+        return plain_draft(finding, reasons[-1])
+
+
+def _done(finding_id: str) -> str:
+    return f"rule:{finding_id}"

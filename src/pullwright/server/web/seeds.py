@@ -1,0 +1,122 @@
+"""The API for seeding an agent from its owner's GitHub account."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends
+from pydantic import AfterValidator, BaseModel, Field, StrictBool
+
+from pullwright.domain.accounts import Catalog, Selection
+from pullwright.domain.errors import ForgeError
+from pullwright.domain.pulls import is_repository
+from pullwright.feed.wording import timestamp
+from pullwright.memory.consent import SOURCE, Withdrawn
+from pullwright.memory.seeding import MOST_KEYS, NoAnswer, NoFacts
+from pullwright.server.connections import TokenRefused
+from pullwright.server.status import Status
+from pullwright.server.web.connections import connect_url, status
+from pullwright.server.web.errors import Refusal
+from pullwright.server.web.given import OwnAgent, Server
+from pullwright.store.memories import MemoryStore
+
+router = APIRouter(prefix="/agents/{id}/memory/seed/github", tags=["agents"])
+
+
+def _key(key: str) -> str:
+    if not is_repository(key):
+        raise ValueError("a key is written owner/repo")
+    return key
+
+
+Keys = Annotated[tuple[Annotated[str, Field(max_length=200), AfterValidator(_key)], ...], Field(max_length=MOST_KEYS)]
+
+
+class Ticks(BaseModel, extra="forbid"):
+    include_profile: StrictBool = False
+    repos: Keys = ()
+    readmes: Keys = ()
+
+
+class SeedState(BaseModel):
+    connected: bool
+    connect_url: str | None = None
+    username: str | None = None
+    connected_at: str | None = None
+    fact_count: int
+    seeded_at: str | None
+    selection: Selection | None
+    catalog: Catalog | None = None
+
+
+class Seeded(BaseModel):
+    username: str
+    seeded: int
+    facts: list[str]
+    seeded_at: str
+    selection: Selection
+    readmes_read: list[str] = Field(description="The ticked repositories that have a README.")
+
+
+def _token_of(server: Status, user: str) -> str | None:
+    return server.connections.token(user, server.connections.stored(user))
+
+
+def _token(server: Server, agent: OwnAgent) -> str:
+    if token := _token_of(server, agent.owner):
+        return token
+    raise Refusal(412, "not_connected", "Connect your GitHub account first.", connect_url=connect_url(server))
+
+
+@router.get("")
+def seed_state(server: Server, agent: OwnAgent) -> SeedState:
+    """Reads the catalog from GitHub, and stores nothing."""
+    state = stored_state(server, agent)
+    if token := _token_of(server, agent.owner):
+        with server.connections.api(token) as github:
+            state.catalog = github.catalog()
+    return state
+
+
+def stored_state(server: Status, agent: OwnAgent) -> SeedState:
+    connection = status(server, agent.owner)
+    return SeedState(
+        **connection.model_dump(include={"connected", "username", "connected_at"}),
+        connect_url=None if connection.connected else connect_url(server),
+        fact_count=MemoryStore(server.database, agent.id).count(source=SOURCE),
+        seeded_at=timestamp(agent.seeded_at) if agent.seeded_at else None,
+        selection=agent.selection,
+    )
+
+
+@router.post("")
+def seed(server: Server, agent: OwnAgent, token: Annotated[str, Depends(_token)], body: Ticks) -> Seeded:
+    """Waits for the model. The new facts replace those of the last seed."""
+    if not (body.include_profile or body.repos or body.readmes):
+        raise Refusal(400, "empty_selection", "Tick your profile or a repository.")
+    try:
+        with server.connections.api(token) as github:
+            made = server.agents.seed(agent, github, Selection(body.include_profile, body.repos, body.readmes))
+    except NoFacts as error:
+        raise Refusal(502, "distill_error", str(error), window_refunded=True) from None
+    except NoAnswer as error:
+        more = {"window_refunded": True, "providers_tried": error.tried, "retry_at": None}
+        raise Refusal(503, "distill_unavailable", str(error), **more) from None
+    except Withdrawn as error:
+        _token(server, agent)
+        raise Refusal(409, "conflict", str(error), window_refunded=True) from None
+    except ForgeError as error:
+        how = (400, "invalid_token") if isinstance(error, TokenRefused) else (502, "github_error")
+        raise Refusal(*how, error.cause, window_refunded=True) from None
+    return Seeded(
+        username=made.username,
+        seeded=len(made.facts),
+        facts=[each.text for each in made.facts],
+        seeded_at=timestamp(made.seeded_at),
+        selection=made.selection,
+        readmes_read=made.readmes_read,
+    )
+
+
+@router.delete("")
+def revoke_seed(server: Server, agent: OwnAgent) -> dict[str, int]:
+    """Answers how many memories were `deleted`. Replies that were written with them stay."""
+    return {"deleted": server.agents.consent.revoke(agent)}

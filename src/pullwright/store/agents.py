@@ -1,0 +1,84 @@
+"""Agents, and their owners' chats with them."""
+
+import secrets
+import time
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from pullwright.domain.accounts import Selection
+from pullwright.domain.turns import Entry
+from pullwright.store import values
+from pullwright.store.database import Database
+from pullwright.store.tables import agents, chat_entries
+
+DEFAULT = "default"
+
+
+@dataclass(frozen=True)
+class Agent:
+    """`edition` changes with its memories, and `consent` when its owner revokes a seed or disconnects."""
+
+    id: str
+    owner: str
+    name: str
+    instructions: str
+    created_at: float
+    edition: str
+    consent: str
+    seeding_since: float | None
+    charged_at: float | None
+    seeded_at: float | None
+    selection: Selection | None
+
+
+class AgentStore:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add(self, owner: str, name: str, instructions: str = "", *, id: str = "") -> str:
+        """Nothing happens if its id is there already."""
+        row = {"id": id or secrets.token_hex(8), "owner": owner, "name": name, "instructions": instructions}
+        self._db.insert_new(agents, row | {"created_at": time.time(), "edition": stamp(), "consent": stamp()})
+        return row["id"]
+
+    def get(self, id: str) -> Agent | None:
+        return next(iter(self._find(id=id)), None)
+
+    def named(self, id_or_name: str) -> Agent | None:
+        """Of several with one name, the oldest: a later one cannot take its place."""
+        return next(iter(self._find(id=id_or_name) or self._find(name=id_or_name)), None)
+
+    def of(self, owner: str) -> list[Agent]:
+        return self._find(owner=owner)
+
+    def update(self, id: str, **changes: object) -> None:
+        self._db.run(sa.update(agents).filter_by(id=id).values(changes))
+
+    def remove(self, id: str) -> None:
+        self._db.run(sa.delete(agents).filter_by(id=id))
+
+    def end_seeding(self, **which: object) -> None:
+        self._db.run(sa.update(agents).filter_by(**which).values(seeding_since=None))
+
+    def chat(self, id: str, limit: int) -> list[Entry]:
+        """The newest entries, in order."""
+        query = sa.select(chat_entries.c.entry).filter_by(agent=id).order_by(chat_entries.c.seq.desc()).limit(limit)
+        return [values.load(Entry, row.entry) for row in reversed(self._db.rows(query))]
+
+    def add_to_chat(self, id: str, *entries: Entry) -> None:
+        self._db.run(sa.insert(chat_entries).values([{"agent": id, "entry": values.dump(each)} for each in entries]))
+
+    def clear_chat(self, id: str) -> None:
+        self._db.run(sa.delete(chat_entries).filter_by(agent=id))
+
+    def _find(self, **which: str) -> list[Agent]:
+        rows = self._db.rows(sa.select(agents).filter_by(**which).order_by(agents.c.created_at))
+        return [
+            Agent(**row._asdict() | {"selection": row.selection and values.load(Selection, row.selection)})
+            for row in rows
+        ]
+
+
+def stamp() -> str:
+    return secrets.token_hex(8)

@@ -1,0 +1,23 @@
+"""The GitHub account that each user has connected."""
+
+import sqlalchemy as sa
+
+from pullwright.domain.accounts import Connection
+from pullwright.store import values
+from pullwright.store.database import Database
+from pullwright.store.tables import connections
+
+
+class ConnectionStore:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def get(self, user: str) -> Connection | None:
+        rows = self._db.rows(sa.select(connections.c.connection).filter_by(user=user))
+        return values.load(Connection, rows[0].connection) if rows else None
+
+    def put(self, user: str, connection: Connection | None) -> None:
+        with self._db.transaction():
+            self._db.run(sa.delete(connections).filter_by(user=user))
+            if connection:
+                self._db.insert_new(connections, {"user": user, "connection": values.dump(connection)})

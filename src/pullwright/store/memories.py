@@ -1,0 +1,54 @@
+"""One agent's memories. An embedding lies in its memory's row, and so goes with it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from pullwright.domain.memories import Memory
+from pullwright.store import values
+from pullwright.store.agents import AgentStore, stamp
+from pullwright.store.database import Database
+from pullwright.store.tables import memories
+
+
+@dataclass(frozen=True)
+class MemoryStore:
+    database: Database
+    agent: str
+
+    def add(self, new: Sequence[Memory]) -> None:
+        rows = [
+            {"id": each.id, "source": each.context["source"], "tier": each.tier, "memory": values.dump(each)}
+            for each in new
+        ]
+        with self.database.transaction() as connection:
+            self._touch()
+            connection.execute(sa.insert(memories).values(agent=self.agent), rows)
+
+    def remove(self, **which: str) -> int:
+        with self.database.transaction():
+            self._touch()
+            return self.database.run(sa.delete(memories).filter_by(agent=self.agent, **which))
+
+    def count(self, **which: str) -> int:
+        query = sa.select(sa.func.count()).select_from(memories).filter_by(agent=self.agent, **which)
+        return int(self.database.rows(query)[0][0])
+
+    def page(self, *, limit: int, offset: int = 0, **which: str) -> list[Memory]:
+        """Those of the working tier first."""
+        query = sa.select(memories.c.memory).filter_by(agent=self.agent, **which)
+        query = query.order_by(memories.c.tier.desc(), memories.c.seq).limit(limit).offset(offset)
+        return [values.load(Memory, row.memory) for row in self.database.rows(query)]
+
+    def with_embeddings(self) -> list[tuple[Memory, bytes | None]]:
+        query = sa.select(memories.c.memory, memories.c.embedding).filter_by(agent=self.agent).order_by(memories.c.seq)
+        return [(values.load(Memory, row.memory), row.embedding) for row in self.database.rows(query)]
+
+    def embed(self, embeddings: Mapping[str, bytes]) -> None:
+        with self.database.transaction():
+            for id, embedding in embeddings.items():
+                self.database.run(sa.update(memories).filter_by(id=id).values(embedding=embedding))
+
+    def _touch(self) -> None:
+        AgentStore(self.database).update(self.agent, edition=stamp())

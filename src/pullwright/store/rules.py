@@ -1,0 +1,39 @@
+"""One repository's rules, kept and proposed."""
+
+import time
+
+import sqlalchemy as sa
+
+from pullwright.domain.memories import Rule
+from pullwright.store import values
+from pullwright.store.database import Database
+from pullwright.store.tables import rules
+
+
+class RuleStore:
+    def __init__(self, database: Database, host: str, repository: str) -> None:
+        self._db, self._own = database, {"host": host, "repository": repository.lower()}
+
+    def all(self) -> list[Rule]:
+        query = sa.select(rules.c.rule).filter_by(**self._own).order_by(rules.c.created_at, rules.c.id)
+        return [values.load(Rule, row.rule) for row in self._db.rows(query)]
+
+    def kept(self) -> tuple[Rule, ...]:
+        return tuple(rule for rule in self.all() if rule.proposed_in is None)
+
+    def propose(self, rule: Rule) -> None:
+        """Nothing happens if it is there already."""
+        self._db.insert_new(rules, self._own | {"id": rule.id, "rule": values.dump(rule), "created_at": time.time()})
+
+    def keep(self, rule: Rule) -> None:
+        with self._db.transaction():
+            self.remove(rule.id)
+            self.propose(rule)
+
+    def remove(self, id: str) -> bool:
+        return bool(self._db.run(sa.delete(rules).filter_by(id=id, **self._own)))
+
+
+def repositories_with_rules(database: Database, host: str) -> list[str]:
+    query = sa.select(rules.c.repository).filter_by(host=host).distinct().order_by(rules.c.repository)
+    return [row.repository for row in database.rows(query)]
