@@ -97,9 +97,9 @@ class Owner:
         return [path for _, path, _ in self.github.requests if path.endswith("/readme") and self.name in path]
 
     @contextmanager
-    def seed_that_waits(self):
+    def seed_that_waits(self, answer=None):
         go_on = threading.Event()
-        self.model.script("other", lambda _: go_on.wait(60) and call("facts", facts=FACTS))
+        self.model.script("other", lambda _: go_on.wait(60) and (answer or call("facts", facts=FACTS)))
         with ThreadPoolExecutor() as pool:
             running, before = pool.submit(self.seed), len(self.model.heard)
             try:
@@ -293,6 +293,11 @@ def test_a_seed_that_is_revoked_while_it_runs_stores_nothing(connected):
             assert connected("DELETE", path).status_code == 200
         assert (refusal(running.result()), connected.memories()) == (refused, [])
     connected.connect()
+    with connected.seed_that_waits(Say("Unusable, and so asked for again.")) as running:
+        connected("POST", f"{AUTH}/token", token=connected.github.new_token("another"))
+    assert (refusal(running.result()), len(connected.model.heard)) == ((409, "conflict"), 3)
+    connected.connect()
+    connected.model.script("other", call("facts", facts=FACTS))
     assert connected.seed().status_code == 200
 
 
@@ -346,6 +351,16 @@ def test_oauth_checks_its_state_and_the_grant_is_revoked(owner, shared):
     answer = owner("DELETE", f"{AUTH}/disconnect").json()
     assert (answer["grant_revoked"], answer["revoke_url"]) == (True, None)
     assert (owner.name, False) not in shared.github.tokens.values()
+
+
+def test_removing_a_user_takes_everything_back(connected, shared, run, monkeypatch):
+    connected.model.script("other", call("facts", facts=[f"{connected.name} keeps bees."]))
+    connected.seed()
+    for name in ("PULLWRIGHT_HOME", "PULLWRIGHT_DATABASE_URL"):
+        monkeypatch.setenv(name, shared.site.env.get(name, ""))
+
+    assert (b"keeps bees" in dump(shared), run("user", "remove", connected.name).code) == (True, 0)
+    assert b"keeps bees" not in dump(shared)
 
 
 def test_a_crash_gives_the_window_back_and_a_new_secret_means_connect_again(tmp_path, database_url):

@@ -27,10 +27,11 @@ class Memory:
 
 @dataclass(frozen=True)
 class Persona:
-    """What an agent brings to one turn."""
+    """What an agent brings to one turn. `seeded` is its id, if some of the memories came from a seed."""
 
     instructions: str = ""
     memories: tuple[str, ...] = ()
+    seeded: str = ""
 
 
 NOBODY = Persona()
@@ -48,6 +49,11 @@ class Rule:
     @property
     def id(self) -> str:
         return hashlib.sha256(self.text.encode(errors="replace")).hexdigest()[:8]
+
+
+def tool_key_prefix(seeded: str) -> str:
+    """A tool call may quote a seeded fact, and so its record goes when the seed does."""
+    return f"tool:{seeded}:" if seeded else "tool:"
 
 
 def rule_lines(rules: Iterable[Rule]) -> str:

@@ -34,7 +34,7 @@ class Entry:
 
     message: someone's words. reply: ours. tool: a call, whose result is `detail`. note: what our code did.
     summary: stands, in prompts, for everything up to the entry whose key is `detail`.
-    `facts` are for the web app alone.
+    No model is shown `facts`.
     """
 
     key: str

@@ -50,6 +50,10 @@ NOTIONAL_USD = 1.25e-6
 FREE = Tariff("tokens", BY_TOKENS.tiers, is_free=True)
 
 
+def in_usd(unit: Unit, amount: float) -> float:
+    return amount if unit == "usd" else amount * NOTIONAL_USD
+
+
 def per_million(input: float, output: float, cache_read: float | None, cache_write: float | None) -> Rates:
     cached = (input if rate is None else rate for rate in (cache_read, cache_write))
     return Rates(*(rate / 1e6 for rate in (input, output, *cached)))

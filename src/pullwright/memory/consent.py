@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 from pullwright.domain.accounts import Connection, Selection
 from pullwright.domain.errors import PullwrightError
-from pullwright.domain.memories import Memory
+from pullwright.domain.memories import Memory, tool_key_prefix
 from pullwright.store import values
 from pullwright.store.agents import Agent, AgentStore, stamp
 from pullwright.store.connections import ConnectionStore
+from pullwright.store.conversations import remove_entries
 from pullwright.store.database import Database
 from pullwright.store.memories import MemoryStore
 
@@ -31,8 +32,8 @@ class Withdrawn(PullwrightError):
 
 
 class TooSoon(PullwrightError):
-    def __init__(self, retry_at: float, *, is_running: bool) -> None:
-        super().__init__("This agent is being seeded now." if is_running else "An agent is seeded once in six hours.")
+    def __init__(self, cause: str, retry_at: float) -> None:
+        super().__init__(cause)
         self.retry_at = retry_at
 
 
@@ -57,8 +58,10 @@ class Consent:
         """Held while a seed runs. Only `store` charges it for good."""
         agents = AgentStore(self.database)
         with self.over(agent) as current:
-            if (retry_at := max(current.charged_at or 0, current.seeding_since or 0) + WINDOW_S) > now:
-                raise TooSoon(retry_at, is_running=current.seeding_since is not None)
+            if (retry_at := (current.charged_at or 0) + WINDOW_S) > now:
+                raise TooSoon("An agent is seeded once in six hours.", retry_at)
+            if (current.seeding_since or 0) + WINDOW_S > now:
+                raise TooSoon("This agent is being seeded now.", now + 60)
             if current.consent != agent.consent:
                 raise Withdrawn
             agents.update(agent.id, seeding_since=now)
@@ -100,6 +103,25 @@ class Consent:
         self.database.scrub()
         return connection, deleted
 
+    def renew(self, user: str) -> None:
+        """Seeds that are running store nothing."""
+        for agent in AgentStore(self.database).of(user):
+            AgentStore(self.database).update(agent.id, consent=stamp())
+
+    def delete(self, agent: Agent) -> None:
+        with self.over(agent):
+            self._revoke(agent)
+            AgentStore(self.database).remove(agent.id)
+        self.database.scrub()
+
+    def clean_up_after(self, agent: Agent) -> None:
+        try:
+            self.check(agent)
+        except (Withdrawn, AgentGone):
+            remove_entries(self.database, tool_key_prefix(agent.id))
+            self.database.scrub()
+
     def _revoke(self, agent: Agent) -> int:
+        remove_entries(self.database, tool_key_prefix(agent.id))
         AgentStore(self.database).update(agent.id, consent=stamp(), seeded_at=None, selection=None)
         return MemoryStore(self.database, agent.id).remove(source=SOURCE)

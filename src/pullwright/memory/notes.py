@@ -2,9 +2,8 @@
 
 import secrets
 
-from pullwright.domain.errors import LimitError, UsageError
+from pullwright.domain.errors import LimitError
 from pullwright.domain.memories import Memory, Tier
-from pullwright.domain.secrets import redact
 from pullwright.memory.consent import Consent
 from pullwright.store.agents import Agent
 from pullwright.store.memories import MemoryStore
@@ -15,8 +14,6 @@ _SOURCE = "owner"
 
 
 def add_note(consent: Consent, agent: Agent, text: str, tier: Tier, now: float) -> Memory:
-    if redact(text) != text:
-        raise UsageError("That holds something shaped like a secret.", "Leave it out: memories are sent to the model.")
     memory = Memory(secrets.token_hex(8), text, "note", (), 0.7, tier, {"source": _SOURCE, "user": agent.owner}, now)
     store = MemoryStore(consent.database, agent.id)
     with consent.over(agent):

@@ -1,12 +1,13 @@
 """A repository's rules: what the commands do to them, and drafting one from a dismissal."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel
 
 from pullwright.domain.findings import Finding
-from pullwright.domain.markdown import fenced, inert_line, span
+from pullwright.domain.markdown import fenced, span
 from pullwright.domain.memories import LONGEST_MEMORY, Rule, rule_lines
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import keep_ends, one_line
@@ -18,6 +19,7 @@ from pullwright.llm.prompts import Fence, template, titled
 
 # Every review is given all of them.
 MOST_CHARACTERS = 6000
+_A_RULE = re.compile(r"^(?:the |this )?rule\b:? ?(?:about |on |that )?")
 
 
 @dataclass(frozen=True)
@@ -64,14 +66,21 @@ class Rulebook:
                 return self.remember(rule.text, author, url)
         return Ruling(f"I have proposed no such rule. To set your own, write {self._command('remember RULE')}.")
 
-    def forget(self, words: str, thread: int | None) -> Ruling:
-        """By its id, or by words that only one rule has."""
-        words = _plain(words).removeprefix("rule ")
-        found = [rule for rule in self.rules if words in (rule.id, _plain(rule.text))]
-        found = found or [rule for rule in self.rules if len(words) >= 8 and words in _plain(rule.text)]
-        found = found or [rule for rule in self.rules if not words and thread and rule.proposed_in == thread]
+    def forget(self, asked: str, thread: int | None) -> Ruling | None:
+        """By its id or its whole text; after "rule", by words that only one has. None for "forget the tests"."""
+        words = _A_RULE.sub("", _plain(asked))
+        is_meant = words != _plain(asked) or bool(re.fullmatch(r"(?:[0-9a-f]{8})?", words))
+        found = {rule.id: rule for rule in self.rules if words in (rule.id, _plain(rule.text))}
+        if not found and not is_meant:
+            return None
+        found = found or {
+            rule.id: rule
+            for rule in self.rules
+            if (words in _plain(rule.text) and len(words) > 3 if words else thread and rule.proposed_in == thread)
+        }
         if len(found) == 1:
-            return Ruling(f"I have forgotten {_shown(found[0])}", "rule removed", forgets=found[0].id)
+            (rule,) = found.values()
+            return Ruling(f"I have forgotten {_shown(rule)}", "rule removed", forgets=rule.id)
         how = f"That names {'several rules' if found else 'no rule'}. Write {self._command('forget ID')}."
         return Ruling(f"{how}\n\n{self.listed().words}")
 
@@ -121,4 +130,5 @@ def _plain(text: str) -> str:
 
 
 def _shown(rule: Rule) -> str:
-    return f"rule {span(rule.id)}:\n\n> {inert_line(rule.text)}"
+    """Fenced, so that a writer sees every character that a review will."""
+    return f"rule {span(rule.id)}:\n\n{fenced(rule.text)}"

@@ -83,7 +83,7 @@ class Agents:
                 readmes[key] = github.readme(key)
             material = seeding.material(catalog, selection, readmes)
             try:
-                facts, _ = self._ask(agent, lambda model: seeding.distil(model, material, check))
+                facts, _ = self._ask(agent, lambda model: seeding.distil(model, material, check), check)
             except (UsageError, ModelError) as error:
                 raise seeding.NoAnswer(error.cause, error.remedy) from None
             now, handle = time.time(), catalog.profile.login
@@ -91,12 +91,14 @@ class Agents:
             self.consent.store(agent, memories, selection, now)
         return Seed(handle, memories, selection, [key for key, text in readmes.items() if text.strip()], now)
 
-    def _ask(self, agent: Agent, work: Callable[[Model], Awaitable[T]]) -> tuple[T, float | None]:
+    def _ask(
+        self, agent: Agent, work: Callable[[Model], Awaitable[T]], check: Callable[[], None] = lambda: None
+    ) -> tuple[T, float | None]:
         """With the model and the ceilings of the account that it works for, or else of the first."""
         name = next(iter(self.accounts_of(agent) or self.setup.accounts), "default")
         account = self.setup.accounts.get(name) or Account()
         served, job = Served("", name, account), f"agent:{secrets.token_hex(8)}"
-        ledger = DailyLedger(SpendStore(self.database), served, job, True, False, time.time)
+        ledger = DailyLedger(SpendStore(self.database), served, job, True, False, time.time, check)
         ledger.check()
         settings = self.accounts.settings(account)
         return run_with_model(load_config(None, settings), settings, self.setup.environ, ledger, work)

@@ -21,6 +21,7 @@ from pullwright.store.overview import thread_row
 from pullwright.threads import wording
 from pullwright.threads.delivery import Delivery
 from pullwright.threads.fixes import Fix
+from pullwright.threads.transcript import PublicPart
 
 
 def decide(context: Context) -> Decision:
@@ -33,8 +34,7 @@ def decide(context: Context) -> Decision:
     subject = context.subject()
     if kind == "autofix":
         return Decision(answer=_switched(context, subject, argument))
-    if kind in learning.KINDS:
-        ruling = learning.decide(context, subject)
+    if kind in learning.KINDS and (ruling := learning.decide(context, subject)):
         return Decision(answer=plain_answer(ruling.words, ruling.status), ruling=ruling)
     if kind == "approve":
         context.need_a_writer()
@@ -50,6 +50,7 @@ def decide(context: Context) -> Decision:
     ask, account = replace(context.ask, is_writer=context.is_by_a_writer()), context.served.account
     ledger = context.ledger(is_turn=True, is_strangers=not ask.is_writer)
     terms = turns.Terms(context.summons, "" if ask.is_private else context.summons, bots=account.allowed_bots)
+    transcript = context.conversation if ask.is_writer else PublicPart(context.conversation)
     round = _round(context)
     if round and not round.gives_up and _is_called_off(context):
         with changing_switch(context.database, context.record.thread) as held:
@@ -63,9 +64,11 @@ def decide(context: Context) -> Decision:
             if round:
                 answer, outcome = autofix.decide_round(job, context.api, round, ask, terms, context.conversation)
                 return Decision(answer=answer, round=outcome)
-            return Decision(answer=turns.decide_turn(job, context.api, subject, ask, terms, context.conversation))
+            return Decision(answer=turns.decide_turn(job, context.api, subject, ask, terms, transcript))
     except OverBudget as error:
         raise ledger.spent_by(error, account.turn_budget_usd) from None
+    finally:
+        context.honour_revocation()
 
 
 def deliver(context: Context, answer: Answer) -> Delivery | None:
@@ -159,6 +162,7 @@ def _record(context: Context, decided: Decision, answer: Answer, url: str) -> No
     delivery, fix = decided.delivery, answer.fix
     status = wording.status(delivery) if delivery else answer.status
     shown: dict[str, object] = {"markdown": answer.markdown, "status": status, "cost_usd": context.cost_usd}
+    shown |= {"is_private": True} if context.ask.is_private else {}
     if fix and delivery:
         summons = "" if context.ask.is_private else context.summons
         where, _, evidence = wording.delivered(fix, delivery, summons=summons, starts_no_ci=False)

@@ -3,7 +3,7 @@
 import hmac
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Literal
@@ -12,9 +12,9 @@ from pullwright.domain.accounts import Connection
 from pullwright.domain.errors import Forbidden, ForgeError, PullwrightError, Unauthorized
 from pullwright.github.account import AccountApi
 from pullwright.github.client import Client
+from pullwright.github.hosts import Host
 from pullwright.github.oauth import OAuthApp
 from pullwright.memory.consent import Consent
-from pullwright.server.config import Setup
 from pullwright.server.vault import Vault
 from pullwright.store.connections import ConnectionStore
 from pullwright.store.database import Database
@@ -55,14 +55,15 @@ def warnings(connection: Connection) -> list[str]:
 
 @dataclass(frozen=True)
 class Connections:
-    setup: Setup
+    environ: Mapping[str, str]
+    host: Host
     database: Database
     vault: Vault
 
     @property
     def oauth(self) -> OAuthApp | None:
-        id, secret = (self.setup.environ.get(f"GITHUB_OAUTH_CLIENT_{each}", "").strip() for each in ("ID", "SECRET"))
-        return OAuthApp(self.setup.host, id, secret) if id and secret else None
+        id, secret = (self.environ.get(f"GITHUB_OAUTH_CLIENT_{each}", "").strip() for each in ("ID", "SECRET"))
+        return OAuthApp(self.host, id, secret) if id and secret else None
 
     def stored(self, user: str) -> Connection | None:
         return ConnectionStore(self.database).get(user)
@@ -73,7 +74,7 @@ class Connections:
 
     @contextmanager
     def api(self, token: str) -> Iterator[AccountApi]:
-        with closing(Client(self.setup.host, lambda: token, patient=False)) as client:
+        with closing(Client(self.host, lambda: token, patient=False)) as client:
             try:
                 yield AccountApi(client)
             except Unauthorized:
@@ -102,7 +103,12 @@ class Connections:
             token = app.exchange(code, redirect_uri, verifier)
         except Unauthorized as error:
             raise TokenRefused(error.cause) from None
-        self.connect(user, token, "oauth")
+        try:
+            self.connect(user, token, "oauth")
+        except TooPowerful:
+            # GitHub adds the scopes of an earlier grant. Without it, the next try is clean.
+            app.revoke_grant(token)
+            raise
 
     def connect(self, user: str, token: str, method: Literal["token", "oauth"]) -> Connection:
         """Raises TokenRefused or TooPowerful."""
@@ -117,6 +123,9 @@ class Connections:
         with Consent(self.database).of(user):
             before = self.stored(user)
             ConnectionStore(self.database).put(user, connection)
+            if before and before.username != username:
+                Consent(self.database).renew(user)
+        self.database.scrub()
         # One account's tokens share a grant, so revoking the old one would end the new.
         if before and (before.method, before.username) != (method, username):
             self._revoke_grant(user, before)
@@ -128,7 +137,7 @@ class Connections:
         if not connection or self._revoke_grant(user, connection):
             return deleted, bool(connection), None
         page = "applications" if connection.method == "oauth" else "tokens"
-        return deleted, False, f"{self.setup.host.server_url}/settings/{page}"
+        return deleted, False, f"{self.host.server_url}/settings/{page}"
 
     def _revoke_grant(self, user: str, connection: Connection) -> bool:
         token, app = self.token(user, connection), self.oauth

@@ -15,6 +15,7 @@ from pullwright.domain.memories import NOBODY, Persona
 from pullwright.domain.pulls import CheckResult, Pull
 from pullwright.domain.text import one_line
 from pullwright.github.threads import ThreadApi
+from pullwright.memory.consent import SOURCE, Consent
 from pullwright.memory.recall import Recall
 from pullwright.memory.rules import Ruling
 from pullwright.review.posting.plan import Plan
@@ -22,7 +23,7 @@ from pullwright.server.accounts import Accounts
 from pullwright.server.config import Setup
 from pullwright.server.ledger import DailyLedger
 from pullwright.store import values
-from pullwright.store.agents import AgentStore
+from pullwright.store.agents import Agent, AgentStore
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
 from pullwright.store.jobs import JobRecord, State
@@ -64,6 +65,7 @@ class Context:
         self.settings = accounts.settings(self.served.account)
         self.trigger = values.load(Trigger, record.request)
         self.ask = self.trigger.ask
+        self._seeded: Agent | None = None
         self.conversation = Conversation(database, record.thread)
 
     @cached_property
@@ -96,7 +98,13 @@ class Context:
         if not (agent := AgentStore(self.database).named(self.served.account.agent)):
             return NOBODY
         memories = self._recall.carried(agent, about) if for_writer else ()
-        return Persona(agent.instructions, tuple(each.text for each in memories))
+        self._seeded = agent if any(each.context["source"] == SOURCE for each in memories) else None
+        return Persona(agent.instructions, tuple(each.text for each in memories), agent.id if self._seeded else "")
+
+    def honour_revocation(self) -> None:
+        """After a turn, which may have gone on while its seed was revoked."""
+        if self._seeded:
+            Consent(self.database).clean_up_after(self._seeded)
 
     def ledger(self, *, is_turn: bool, is_strangers: bool) -> DailyLedger:
         return DailyLedger(SpendStore(self.database), self.served, self.record.id, is_turn, is_strangers, time.time)

@@ -24,14 +24,16 @@ log = logging.getLogger(__name__)
 KINDS = ("remember", "accept", "forget", "rules")
 
 
-def decide(context: Context, subject: Pull) -> Ruling:
+def decide(context: Context, subject: Pull) -> Ruling | None:
+    """None if the words were no command after all, and are for the agent."""
     kind, argument, ask = context.trigger.kind, context.trigger.argument, context.ask
     book = Rulebook(context.rules.all(), context.summons)
     if kind == "rules":
         return book.listed()
     context.need_a_writer()
     if kind == "forget":
-        return book.forget(argument, ask.thread)
+        otherwise = None if context.served.account.auto_respond else book.listed()
+        return book.forget(argument, ask.thread) or otherwise
     url = next((each.link for each in context.api.talk(subject) if each.key == ask.source), None) or subject.url
     if kind == "accept":
         return book.accept(argument, ask.thread, ask.author, url)
@@ -59,7 +61,8 @@ def propose(context: Context, decided: Decision) -> None:
         for id, posted in pulls.record_of(context.settings, api, pull, api.me).findings.items():
             if posted.state == "dismissed" and posted.comment and not context.conversation.entry(_done(id)):
                 talk = talk or api.talk(pull)
-                if reasons := [each for each in talk if _is_reason(context, each, posted.comment)]:
+                reasons = [each for each in talk if _is_reason(context, each, posted.comment)]
+                if reasons and not context.conversation.entry(_done(reasons[-1].key)):
                     _propose(context, posted.finding, posted.comment, reasons)
     except PullwrightError as error:
         log.warning("no rule proposed", extra=facts(job=context.record.id, cause=error.cause))
@@ -79,12 +82,13 @@ def _propose(context: Context, finding: Finding, thread: int, reasons: Sequence[
     if not rule and (text := _drafted(context, finding, [each.body for each in reasons])):
         rule = Rule(text, reasons[-1].actor, reasons[-1].link or "", proposed_in=thread)
         rules.propose(rule)
-    note, url = "A dismissal led to no new rule.", ""
+    # A later reply may give a better reason.
+    key, note, url = finding.id if rule else reasons[-1].key, "A dismissal led to no new rule.", ""
     if rule and rule.id not in {each.id for each in book.kept}:
         ask = Ask(f"rule:{context.record.thread}:{finding.id}", rule.author, True, "", thread=thread)
         url = context.api.answer(ask, wording.comment(ask, [book.proposal(rule)], "rule proposed"))
         note = f"Proposed the rule {rule.id}."
-    context.conversation.add(Entry(_done(finding.id), "note", note, detail=url))
+    context.conversation.add(Entry(_done(key), "note", note, detail=url))
 
 
 def _drafted(context: Context, finding: Finding, reasons: Sequence[str]) -> str:
@@ -98,5 +102,5 @@ def _drafted(context: Context, finding: Finding, reasons: Sequence[str]) -> str:
         return plain_draft(finding, reasons[-1])
 
 
-def _done(finding_id: str) -> str:
-    return f"rule:{finding_id}"
+def _done(finding_or_reply: str) -> str:
+    return f"rule:{finding_or_reply}"

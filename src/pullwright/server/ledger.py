@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from pullwright.llm.errors import OverBudget
-from pullwright.llm.prices import NOTIONAL_USD, Unit
+from pullwright.llm.prices import Unit, in_usd
 from pullwright.server.accounts import Served
 from pullwright.store.spend import SpendStore
 
@@ -30,6 +30,7 @@ class DailyLedger:
     is_turn: bool
     is_strangers: bool
     clock: Callable[[], float]
+    before_call: Callable[[], None] = lambda: None
 
     def check(self) -> None:
         """Raises DayIsSpent."""
@@ -38,12 +39,13 @@ class DailyLedger:
             raise DayIsSpent(ceiling)
 
     def cap(self, unit: Unit, wanted: float) -> float:
-        return max(0, min(wanted - self.store.of_job(self.job) / _rate(unit), self._room()[0] / _rate(unit)))
+        return max(0, min(wanted - self.store.of_job(self.job) / in_usd(unit, 1), self._room()[0] / in_usd(unit, 1)))
 
     def hold(self, unit: Unit, amount: float) -> int:
+        self.before_call()
         with self.store.alone(self.served.name):
             room, ceiling = self._room()
-            if amount * _rate(unit) > room:
+            if in_usd(unit, amount) > room:
                 raise DayIsSpent(ceiling)
             return self.store.add(
                 job=self.job,
@@ -53,11 +55,11 @@ class DailyLedger:
                 is_turn=self.is_turn,
                 is_strangers=self.is_strangers,
                 is_priced=unit == "usd",
-                usd=amount * _rate(unit),
+                usd=in_usd(unit, amount),
             )
 
     def settle(self, ticket: int, unit: Unit, amount: float) -> None:
-        self.store.correct(ticket, amount * _rate(unit))
+        self.store.correct(ticket, in_usd(unit, amount))
 
     def spent_by(self, error: OverBudget, job_cap_usd: float) -> OverBudget:
         """The day's ceiling, if it was that which left the job too little."""
@@ -74,7 +76,3 @@ class DailyLedger:
                 name = "today's budget" + " for answers" * turns + " for people who are not writers" * strangers
                 rooms.append((ceiling - used, name))
         return min(rooms)
-
-
-def _rate(unit: Unit) -> float:
-    return 1 if unit == "usd" else NOTIONAL_USD

@@ -106,7 +106,7 @@ def _start_listening(
             positions,
             sandbox,
             agents,
-            Connections(setup, database, vault),
+            Connections(setup.environ, setup.host, database, vault),
         )
     )
     web = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none"))

@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from contextlib import closing
 
+from pullwright.github.hosts import find_host
 from pullwright.server.config import home_and_database
+from pullwright.server.connections import Connections
+from pullwright.server.vault import Vault
 from pullwright.store.database import Database
 from pullwright.store.options import Options
 from pullwright.store.users import UserStore
@@ -25,7 +28,9 @@ def run(command: str, name: str, environ: Mapping[str, str]) -> str:
     with closing(Database(url or home / "pullwright.db")) as database:
         users = UserStore(database)
         if command == "remove":
+            Connections(environ, find_host(environ), database, Vault(Options(database), environ, home)).disconnect(name)
             users.remove(name)
+            database.scrub()
             return f"{name} has no access any more."
         if command == "token":
             return users.issue(name, "token", "From the command line")[1]

@@ -46,7 +46,7 @@ class AgentStore:
         return next(iter(self._find(id=id)), None)
 
     def named(self, id_or_name: str) -> Agent | None:
-        """Of several with one name, the oldest: a later one cannot take its place."""
+        """Of several with one name, the oldest."""
         return next(iter(self._find(id=id_or_name) or self._find(name=id_or_name)), None)
 
     def of(self, owner: str) -> list[Agent]:

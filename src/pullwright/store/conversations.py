@@ -1,4 +1,4 @@
-"""Threads and their transcripts, which are never deleted."""
+"""Threads and their transcripts, which are kept for good. Only tool calls that a revoked seed informed are deleted."""
 
 from dataclasses import dataclass, replace
 from time import time
@@ -43,3 +43,8 @@ class Conversation:
     def entry(self, key: str) -> Entry | None:
         rows = self.database.rows(sa.select(thread_entries.c.entry).filter_by(thread=self.id, key=key))
         return values.load(Entry, rows[0].entry) if rows else None
+
+
+def remove_entries(database: Database, key_prefix: str) -> None:
+    """In every thread."""
+    database.run(sa.delete(thread_entries).where(thread_entries.c.key.startswith(key_prefix, autoescape=True)))

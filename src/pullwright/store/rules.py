@@ -22,8 +22,9 @@ class RuleStore:
         return tuple(rule for rule in self.all() if rule.proposed_in is None)
 
     def propose(self, rule: Rule) -> None:
-        """Nothing happens if it is there already."""
-        self._db.insert_new(rules, self._own | {"id": rule.id, "rule": values.dump(rule), "created_at": time.time()})
+        """Nothing happens if it is there already. One text may be proposed in several threads."""
+        id = rule.id if rule.proposed_in is None else f"{rule.id}:{rule.proposed_in}"
+        self._db.insert_new(rules, self._own | {"id": id, "rule": values.dump(rule), "created_at": time.time()})
 
     def keep(self, rule: Rule) -> None:
         with self._db.transaction():
@@ -31,7 +32,7 @@ class RuleStore:
             self.propose(rule)
 
     def remove(self, id: str) -> bool:
-        return bool(self._db.run(sa.delete(rules).filter_by(id=id, **self._own)))
+        return bool(self._db.run(sa.delete(rules).filter_by(**self._own).where(sa.func.substr(rules.c.id, 1, 8) == id)))
 
 
 def repositories_with_rules(database: Database, host: str) -> list[str]:

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from markdown_it import MarkdownIt
+
+from pullwright.domain.text import valid
 
 Verb = Literal[
     "turn", "review", "stop", "help", "approve", "override", "autofix", "remember", "accept", "forget", "rules"
@@ -15,7 +18,12 @@ _MARKDOWN = MarkdownIt("commonmark")
 _UNSPOKEN_TAG = re.compile(r"<(/?)(?:code|pre|blockquote|tt|samp|kbd)\b[^<>]{0,200}>", re.IGNORECASE)
 _HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _CODE = re.compile(r"\x02((?:[0-9a-f]{2})*)\x02")
+# Only we may write the characters that mark code.
+_UNMARKED = str.maketrans("\x01\x02", "\ufffd\ufffd")
 _END = r"(?:[ ,.!]+(?:please|now|it|this|that|thanks|thank you))*[ .!]*$"
+# A question is for the agent: "remember why we did this?"
+_NO_QUESTION = r"(?![\w-])(?!(?:[^.!?\n]|[.!?]\S)*+\?)"
+_QUOTED_LINE = re.compile(r"^ {0,3}>.*\n?", re.MULTILINE)
 _AFTER_VERB: dict[Verb, str] = {
     "review": r"(?![\w-])[ \t]*(full\b)?",
     "stop": _END,
@@ -23,10 +31,9 @@ _AFTER_VERB: dict[Verb, str] = {
     "approve": rf"[ \t]+\x01?([0-9a-f]{{6,40}})\x01?{_END}",
     "autofix": rf"[ \t]+(on|off|now){_END}",
     "override": r":[ \t]*(\S.*)",
-    # A question is for the agent: "remember why we did this?"
-    "remember": r"(?![\w-])(?!.*\?[ \t]*$)[\s:,]*(?:that )?((?s:.*))",
+    "remember": _NO_QUESTION,
     "accept": rf"(?:[ \t]+(?:rule )?\x01?([0-9a-f]{{8}})\x01?)?{_END}",
-    "forget": r"(?![\w-])(?!.*\?[ \t]*$)[ \t:]*(?:that )?(.*)",
+    "forget": _NO_QUESTION,
     "rules": _END,
 }
 _COMMANDS = {
@@ -51,7 +58,24 @@ def find_summons(text: str, name: str) -> Summons | None:
         return None
     for verb, pattern in _COMMANDS.items():
         if command := pattern.match(spoken, found.end()):
+            if verb in ("remember", "forget"):
+                return _as_written(text, mention, verb)
             return Summons(verb, _with_code(command[1] or "").strip() if pattern.groups else "")
+    return Summons("turn")
+
+
+def _as_written(text: str, mention: re.Pattern[str], verb: Verb) -> Summons:
+    """With the rest of the comment's source: Markdown would make `init` of `__init__`, and drop `<T>`."""
+    text = _QUOTED_LINE.sub("", _HIDDEN.sub("", text.replace("\r\n", "\n")))
+    command = re.compile(rf"[*_ \t,:]*(?:please )?{verb}(?:[*_]+(?=[\s:]))?[\s:,]*(?:that )?", re.IGNORECASE)
+    for found in islice(mention.finditer(text), 10):
+        start = command.match(text, found.end())
+        if (
+            start
+            and text.count("`", 0, found.start()) % 2 == 0
+            and mention.search("".join(_spoken(text[: found.end()])))
+        ):
+            return Summons(verb, text[start.end() :].strip())
     return Summons("turn")
 
 
@@ -70,13 +94,13 @@ def _spoken(text: str) -> Iterator[str]:
             if token.type in ("html_block", "html_inline"):
                 pieces = _UNSPOKEN_TAG.split(_HIDDEN.sub(" ", token.content))
                 for words, slash in zip(pieces[::2], [*pieces[1::2], None], strict=True):
-                    yield " " if unspoken or token.type == "html_inline" else words
+                    yield " " if unspoken or token.type == "html_inline" else words.translate(_UNMARKED)
                     unspoken = max(0, unspoken + {"": 1, "/": -1, None: 0}[slash])
             elif token.type == "text" and not unspoken:
-                yield token.content
+                yield token.content.translate(_UNMARKED)
             elif token.type == "code_inline":
                 is_id = re.fullmatch(r"[0-9a-f]+", token.content)
-                yield f"\x01{token.content}\x01" if is_id else f"\x02{token.content.encode(errors='replace').hex()}\x02"
+                yield f"\x01{token.content}\x01" if is_id else f"\x02{valid(token.content).encode().hex()}\x02"
             elif token.type.endswith("break"):
                 yield "\n"
         yield "\n"

@@ -35,6 +35,24 @@ class Unstored:
         self._entries.setdefault(entry.key, entry)
 
 
+class PublicPart:
+    """For a stranger's turn: without what was said in the web app, or any summary that may hold some of it."""
+
+    def __init__(self, whole: Transcript) -> None:
+        self._whole = whole
+        self._has_private = any(each.facts.get("is_private") for each in whole.entries())
+
+    def entries(self) -> list[Entry]:
+        return list(filter(self._is_public, self._whole.entries()))
+
+    def add(self, entry: Entry) -> None:
+        if self._is_public(entry):
+            self._whole.add(entry)
+
+    def _is_public(self, entry: Entry) -> bool:
+        return not (entry.facts.get("is_private") or (entry.role == "summary" and self._has_private))
+
+
 def said_before(
     ask: Ask, subject: Pull, talk: Sequence[Item], *, me: str, bots: Collection[str], is_writer: Callable[[str], bool]
 ) -> Iterator[Entry]:

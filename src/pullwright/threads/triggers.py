@@ -76,6 +76,8 @@ def _on_talk(event: FeedEvent, rules: Rules) -> Trigger | Skip:
         return Skip("it does not mention us")
     if verb in ("review", "override", "autofix") and event.is_issue:
         verb = "turn"
+    if verb == "forget" and not event.by_writer and " " in argument.removeprefix("rule "):
+        verb = "turn"
     if verb in ("approve", "override", "autofix", "remember", "accept", "forget") and not event.by_writer:
         return Skip(f"only a writer may use `{verb}`")
     if verb == "turn" and not rules.auto_respond:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from pydantic import BaseModel, Field
 
-from pullwright.domain.memories import NOBODY, Persona, Rule
+from pullwright.domain.memories import NOBODY, Persona, Rule, tool_key_prefix
 from pullwright.domain.text import keep_ends, one_line
 from pullwright.domain.turns import Entry
 from pullwright.llm.budget import Allowance
@@ -71,7 +71,14 @@ async def take_turn(
 
     def record(result: ToolResult) -> None:
         call = f"{result.call.name} {keep_ends(result.call.arguments, 4000)}"
-        transcript.add(Entry(f"tool:{secrets.token_hex(8)}", "tool", call, detail=keep_ends(result.text, 4000)))
+        transcript.add(
+            Entry(
+                tool_key_prefix(briefing.persona.seeded) + secrets.token_hex(8),
+                "tool",
+                call,
+                detail=keep_ends(result.text, 4000),
+            )
+        )
 
     task = Task(
         _prompt("agent", fixing=fixing),

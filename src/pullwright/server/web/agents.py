@@ -14,7 +14,7 @@ from pullwright.domain.turns import Entry
 from pullwright.feed.wording import timestamp
 from pullwright.llm.errors import ModelError
 from pullwright.memory.notes import add_note
-from pullwright.server.web.errors import Refusal
+from pullwright.server.web.errors import Refusal, in_the_app
 from pullwright.server.web.given import OwnAgent, Server, Text, User
 from pullwright.server.web.rendering import render
 from pullwright.store.memories import MemoryStore
@@ -117,6 +117,9 @@ def state(server: Server, agent: OwnAgent) -> AgentState:
 
 @router.patch("/{id}")
 def change_agent(server: Server, agent: OwnAgent, body: AgentChanges) -> AgentState:
+    is_chosen = any(account.agent == body.name for account in server.setup.accounts.values())
+    if is_chosen and (holder := server.agents.store.named(body.name or "")) and holder.id != agent.id:
+        raise Refusal(409, "conflict", "Another agent works an account's threads under that name. Choose another.")
     if changes := body.model_dump(exclude_none=True):
         server.agents.store.update(agent.id, **changes)
     return state(server, agent).model_copy(update=changes)
@@ -125,9 +128,7 @@ def change_agent(server: Server, agent: OwnAgent, body: AgentChanges) -> AgentSt
 @router.delete("/{id}", status_code=204)
 def delete_agent(server: Server, agent: OwnAgent) -> None:
     """With its memories and its chat."""
-    with server.agents.consent.over(agent):
-        server.agents.store.remove(agent.id)
-    server.database.scrub()
+    server.agents.consent.delete(agent)
 
 
 @router.get("/{id}/memories")
@@ -169,7 +170,7 @@ def say(server: Server, agent: OwnAgent, body: NewMessage) -> list[ChatEntry]:
     try:
         return [_said(each) for each in server.agents.chat(agent, body.text)]
     except (ModelError, UsageError) as error:
-        raise Refusal(503, "model_unavailable", f"No reply: {error.cause.rstrip('.')}. {error.remedy}") from None
+        raise Refusal(503, "model_unavailable", f"No reply: {in_the_app(error)}") from None
 
 
 @router.delete("/{id}/chat", status_code=204)

@@ -32,6 +32,12 @@ class Refusal(Exception):
         self.response = JSONResponse({"error": code, "message": self.message, **more}, status)
 
 
+def in_the_app(error: PullwrightError) -> str:
+    """A model's failure, whose own remedy may name flags that only the command line has."""
+    remedy = "The operator sets the account's `model` and budgets." if "--" in error.remedy else error.remedy
+    return f"{error.cause.rstrip('.')}. {remedy}"
+
+
 def translate_errors(app: FastAPI) -> None:
     def translated(request: Request, error: Exception) -> Response:
         refusal = refusal_for(error)

@@ -14,7 +14,7 @@ from pullwright.memory.seeding import MOST_KEYS, NoAnswer, NoFacts
 from pullwright.server.connections import TokenRefused
 from pullwright.server.status import Status
 from pullwright.server.web.connections import connect_url, status
-from pullwright.server.web.errors import Refusal
+from pullwright.server.web.errors import Refusal, in_the_app
 from pullwright.server.web.given import OwnAgent, Server
 from pullwright.store.memories import MemoryStore
 
@@ -96,10 +96,10 @@ def seed(server: Server, agent: OwnAgent, token: Annotated[str, Depends(_token)]
         with server.connections.api(token) as github:
             made = server.agents.seed(agent, github, Selection(body.include_profile, body.repos, body.readmes))
     except NoFacts as error:
-        raise Refusal(502, "distill_error", str(error), window_refunded=True) from None
+        raise Refusal(502, "distill_error", in_the_app(error), window_refunded=True) from None
     except NoAnswer as error:
         more = {"window_refunded": True, "providers_tried": error.tried, "retry_at": None}
-        raise Refusal(503, "distill_unavailable", str(error), **more) from None
+        raise Refusal(503, "distill_unavailable", in_the_app(error), **more) from None
     except Withdrawn as error:
         _token(server, agent)
         raise Refusal(409, "conflict", str(error), window_refunded=True) from None

@@ -193,7 +193,7 @@ def send(server: Server, thread: Thread, user: User, body: Message) -> ThreadDet
     with server.database.transaction():
         key = _ask(server, thread, user, body.text, verb="turn")
         conversation = Conversation(server.database, thread.id)
-        conversation.add(Entry(key, "message", body.text, user))
+        conversation.add(Entry(key, "message", body.text, user, facts={"is_private": True}))
         conversation.update(is_archived=False)
     server.dispatcher.loop.wake()
     return detail(server, thread.id)
