@@ -26,6 +26,8 @@ Folder = Annotated[Path, Parameter(name="-C", help="The checkout to work in. Def
 ModelFlag = Annotated[
     str | None, Parameter(help="PROVIDER:NAME, for all roles. The providers are anthropic and openai.")
 ]
+JudgeFlag = Annotated[str | None, Parameter(help="PROVIDER:NAME, for the judge alone.")]
+NoModelFlag = Annotated[bool, Parameter(help="Run only the tests, linters and scans.")]
 ConfigFlag = Annotated[Path | None, Parameter(help="Read this file in place of .pullwright.yml.")]
 SandboxFlag = Annotated[
     Literal["auto", "none"] | None, Parameter(help="With none, the change's code runs as you, unconfined.")
@@ -46,8 +48,8 @@ def review(
     ] = None,
     format: Annotated[Literal["text", "json", "markdown", "sarif"] | None, Parameter(help="Default: text.")] = None,
     model: ModelFlag = None,
-    judge_model: Annotated[str | None, Parameter(help="PROVIDER:NAME, for the judge alone.")] = None,
-    no_model: Annotated[bool, Parameter(help="Run only the tests, linters and scans.")] = False,
+    judge_model: JudgeFlag = None,
+    no_model: NoModelFlag = False,
     budget: Annotated[float | None, Parameter(help="The hard cap in US dollars. Default: 0.50.")] = None,
     config: ConfigFlag = None,
     sandbox: SandboxFlag = None,
@@ -92,6 +94,46 @@ def replay(
     from pullwright.cli import commands
 
     return commands.replay(folder, id, config=config, sandbox=sandbox)
+
+
+@app.command
+def backtest(
+    *,
+    folder: Folder = Path(),
+    cases: Annotated[int, Parameter(help="How many bugs. As many controls join them. Default: 10.")] = 10,
+    model: ModelFlag = None,
+    judge_model: JudgeFlag = None,
+    no_model: NoModelFlag = False,
+    budget: Annotated[
+        float | None, Parameter(help="The hard cap on all reviews together, in US dollars. Default: their caps' sum.")
+    ] = None,
+    format: Annotated[Literal["text", "json", "html"], Parameter(help="Default: text.")] = "text",
+    only_list: Annotated[bool, Parameter(name="--list", help="Print the cases, and call no model.")] = False,
+    compare: Annotated[
+        list[str] | None,
+        Parameter(consume_multiple=True, help="Two runs, by id or JSON file; or one, to set beside the run made now."),
+    ] = None,
+    show: Annotated[str | None, Parameter(help="Print an earlier run again, by id or JSON file.")] = None,
+    fresh: Annotated[bool, Parameter(help="Start anew, and do not go on with an unfinished run.")] = False,
+    config: ConfigFlag = None,
+    sandbox: SandboxFlag = None,
+) -> int:
+    """Put this repository's past bugs back, and see how many a review catches.
+
+    Exit code: 0 finished, 2 an error, 3 not finished. The same command then goes on.
+    """
+    from pullwright.cli import backtest
+    from pullwright.domain.errors import UsageError
+
+    if sum((only_list, compare is not None, show is not None)) > 1 or len(compare or ()) > 2 or compare == []:
+        raise UsageError("Give one of --list, --show RUN, and --compare with one or two runs.")
+    if only_list:
+        return backtest.list_cases(folder, cases, format, config=config, sandbox=sandbox)
+    if show is not None or len(compare or ()) == 2:
+        return backtest.show(compare or [show or ""], format)
+    flags = {"model": model, "judge_model": judge_model, "no_model": no_model or None, "config": config}
+    against = compare[0] if compare else None
+    return backtest.run(folder, cases, budget, format, fresh=fresh, against=against, sandbox=sandbox, **flags)
 
 
 TurnBudget = Annotated[float | None, Parameter(help="The hard cap in US dollars. Default: 2.")]

@@ -61,6 +61,33 @@ def progress(*, shown: bool) -> Iterator[Callable[[str], None]]:
         yield lambda _: None
 
 
+class Bar:
+    """As `progress`, and with a bar once there is something to count."""
+
+    def __init__(self, *, shown: bool) -> None:
+        from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+        console = _console(stderr=True)
+        self._is_live, self._shown = console.is_terminal and not console.is_dumb_terminal, shown
+        columns = SpinnerColumn(), BarColumn(30), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+        self._progress = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+        self._task = self._progress.add_task("", total=None)
+
+    def __enter__(self) -> "Bar":
+        if self._is_live:
+            self._progress.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._is_live:
+            self._progress.stop()
+
+    def say(self, message: str, done: int | None = None, total: int | None = None) -> None:
+        self._progress.update(self._task, description=one_line(message), completed=done, total=total)
+        if self._shown and not self._is_live:
+            tell(f"{message}...")
+
+
 @contextmanager
 def signals_as_interrupts() -> Iterator[None]:
     """SIGTERM and SIGHUP act as Ctrl-C does, which stops the sandbox and removes the scratch folder."""

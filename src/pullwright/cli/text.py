@@ -23,24 +23,24 @@ _REPLAYS = {"fails": ("Still fails", "red"), "passes": ("Passes now", "green"), 
 
 
 def review(result: Review) -> Lines:
-    yield 0, _prose(wording.headline(result), _GATES[result.gate])
+    yield 0, prose(wording.headline(result), _GATES[result.gate])
     for caveat in wording.caveats(result):
-        yield 2, _prose(caveat)
+        yield 2, prose(caveat)
     if result.opinion and result.opinion.summary:
         yield 0, Text()
-        yield 0, _prose(result.opinion.summary)
+        yield 0, prose(result.opinion.summary)
     for finding in result.findings:
         yield 0, Text()
         yield from _finding(finding)
     for number, line in enumerate(wording.footer(result)):
         if number == 0:
             yield 0, Text()
-        yield 0, _prose(line, "dim")
+        yield 0, prose(line, "dim")
 
 
 def replay(title: str, replayed: Replayed) -> Lines:
     words, colour = _REPLAYS[replayed.result]
-    yield 0, Text.assemble((f"{words}: ", f"bold {colour}"), _prose(title))
+    yield 0, Text.assemble((f"{words}: ", f"bold {colour}"), prose(title))
     yield from _block(replayed.output, 2)
 
 
@@ -49,17 +49,17 @@ def check(result: Check) -> Lines:
     yield (
         0,
         Text.assemble(
-            (f"{result.state:8}", _CHECKS[result.state]), (f"{result.name:9}", "bold"), _prose(first), no_wrap=True
+            (f"{result.state:8}", _CHECKS[result.state]), (f"{result.name:9}", "bold"), prose(first), no_wrap=True
         ),
     )
     for line in filter(None, (*rest, result.remedy)):
-        yield 17, _prose(line)
+        yield 17, prose(line)
 
 
 def _finding(finding: Finding) -> Lines:
     yield (
         0,
-        Text.assemble((finding.severity.upper(), _SEVERITIES[finding.severity]), " ", _prose(finding.title, "bold")),
+        Text.assemble((finding.severity.upper(), _SEVERITIES[finding.severity]), " ", prose(finding.title, "bold")),
     )
     yield (
         2,
@@ -70,8 +70,8 @@ def _finding(finding: Finding) -> Lines:
     elif finding.code:
         for number, line in enumerate(printable(finding.code).split("\n"), finding.line):
             yield 4, Text.assemble((f"{number:>{len(str(finding.end_line))}} | ", "dim"), line, no_wrap=True)
-    yield 2, _prose(finding.body.replace("\n\n", "\n"))
-    yield 2, Text.assemble(("Evidence: ", "bold"), _prose(wording.evidence_line(finding)))
+    yield 2, prose(finding.body.replace("\n\n", "\n"))
+    yield 2, Text.assemble(("Evidence: ", "bold"), prose(wording.evidence_line(finding)))
     if proof := finding.proof:
         if proof.code:
             yield 2, Text.assemble(("Test: ", "bold"), printable(proof.tests[0].file))
@@ -101,7 +101,7 @@ def _block(code: str, indent: int, style: str = "") -> Lines:
         yield indent, Text(printable(code), style, no_wrap=True)
 
 
-def _prose(words: str, style: str = "") -> Text:
+def prose(words: str, style: str = "") -> Text:
     text = Text(printable(words), style)
     text.highlight_regex(re.compile(r"`[^`\n]+`"), "cyan")
     return text

@@ -34,6 +34,10 @@ def titled(parts: Iterable[tuple[str, object]]) -> str:
     return "\n\n".join(f"## {title}\n\n{text}" for title, text in parts if text)
 
 
+def is_rule_file(path: str) -> bool:
+    return path == _COPILOT_RULES or path.rpartition("/")[2] in _RULE_FILES
+
+
 def persona_parts(persona: Persona, fence: Fence) -> dict[str, str]:
     memories = "\n".join(f"- {each}" for each in persona.memories)
     return {

@@ -9,6 +9,7 @@ from pullwright.domain.diff import FileChange
 from pullwright.domain.findings import Finding
 from pullwright.domain.text import count, keep_ends, one_line, printable
 from pullwright.llm.budget import Allowance, Budget
+from pullwright.llm.endpoint import Unavailable
 from pullwright.llm.errors import ModelError, OverBudget
 from pullwright.llm.model import Model
 from pullwright.review.answers import Verdict
@@ -158,7 +159,7 @@ class _Session:
         """One cause is told once, however many reviewers it stopped."""
         if error.cause in self.gaps and "reviewer" in what:
             what = "The reviewers did not finish"
-        self.gaps[error.cause] = Gap(f"{what}: {error.cause}", error.remedy)
+        self.gaps[error.cause] = Gap(f"{what}: {error.cause}", error.remedy, isinstance(error, Unavailable))
 
     def opinion(self) -> Opinion:
         models, verdict = self.models, self.verdict

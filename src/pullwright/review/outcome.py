@@ -11,10 +11,11 @@ Gate = Literal["pass", "tripped", "incomplete"]
 
 @dataclass(frozen=True)
 class Gap:
-    """Something that was not done: why, and what would mend it."""
+    """Something that was not done: why, and what would mend it. One that `may_pass` is a model that was not there."""
 
     cause: str
     remedy: str = ""
+    may_pass: bool = False
 
 
 @dataclass(frozen=True)

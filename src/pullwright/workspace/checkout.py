@@ -90,11 +90,14 @@ class Checkout:
         git.run(*plain, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
         return objects.tree(git.line(*plain, "write-tree"))
 
+    def is_partial(self) -> bool:
+        return bool(self.git.ask("config", "--get-regexp", r"^remote\..*\.promisor$"))
+
     def _git_path(self, name: str) -> Path:
         return self.root / self.git.line("rev-parse", "--git-path", name)
 
     def _tree(self, objects: Objects, commit: str | None) -> Tree:
-        if commit and self.git.ask("config", "--get-regexp", r"^remote\..*\.promisor$"):
+        if commit and self.is_partial():
             # A partial clone fetches blobs on demand, which only the checkout itself can do.
             self.git.run("diff-tree", "-r", "--shortstat", objects.tree(None).id, commit)
         return objects.tree(commit)
@@ -109,7 +112,7 @@ class Checkout:
         remedy = "A target is a commit, or BASE..HEAD. For a patch file, use --patch FILE."
         if self._commit(f"origin/{revision}"):
             remedy = f"Did you mean origin/{one_line(revision)}?"
-        elif self._is_shallow():
+        elif self.is_shallow():
             remedy = f"This clone is shallow. Fetch the rest: {self._fetch_command()}"
         raise UsageError(f'"{one_line(revision)}" is not a commit in this repository.', remedy)
 
@@ -126,7 +129,7 @@ class Checkout:
         if base := self.git.ask("merge-base", *commits):
             return base
         between = " and ".join(names)
-        if self._is_shallow():
+        if self.is_shallow():
             raise GitError(
                 f"This clone is shallow and lacks the merge base of {between}.", f"Fetch it: {self._fetch_command()}"
             )
@@ -151,7 +154,7 @@ class Checkout:
             if refs := [ref for ref in (f"{theirs}{name}", f"refs/heads/{name}") if ref in known]:
                 return refs[:1] if current in refs else refs
         branches = [ref for ref in known if ref.startswith("refs/heads/")]
-        if len(branches) == 1 and not self._is_shallow():
+        if len(branches) == 1 and not self.is_shallow():
             return branches
         remedy = "Name the base yourself: pullwright review BASE..HEAD"
         if remote:
@@ -168,12 +171,12 @@ class Checkout:
         remotes = self.git.line("remote").split()
         return "origin" if "origin" in remotes else next(iter(remotes), None)
 
-    def _is_shallow(self) -> bool:
+    def is_shallow(self) -> bool:
         return self.git.line("rev-parse", "--is-shallow-repository") == "true"
 
     def _fetch_command(self) -> str:
         remote = self._remote() or "origin"
-        depth = ["--unshallow"] if self._is_shallow() else []
+        depth = ["--unshallow"] if self.is_shallow() else []
         return shlex.join(["git", "fetch", *depth, remote, f"+refs/heads/*:refs/remotes/{remote}/*"])
 
 

@@ -1,0 +1,190 @@
+"""A backtest, put together: find or resume the run, and review its cases side by side."""
+
+import hashlib
+import json
+import os
+import re
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import platformdirs
+
+from pullwright.app.files import read_at_most
+from pullwright.app.jobs import Job, start_job
+from pullwright.app.models import Roles, choose_models
+from pullwright.app.repo_config import load_config
+from pullwright.backtest.cases import Case, Miner
+from pullwright.backtest.history import MOST_FIX_FILES, MOST_FIX_LINES
+from pullwright.backtest.journal import Journal, Plan, Result, TotalLedger
+from pullwright.backtest.report import Report, report_of
+from pullwright.domain.config import Config
+from pullwright.domain.errors import UsageError
+from pullwright.domain.limits import MIB
+from pullwright.domain.stopping import run_stoppable, stopped_by
+from pullwright.domain.text import one_line, valid, without_bom
+from pullwright.llm.prices import NOTIONAL_USD
+from pullwright.llm.prompts import is_rule_file
+from pullwright.review.earlier import Earlier
+from pullwright.review.formats.json_v1 import dumps, to_json
+from pullwright.review.outcome import Gap
+from pullwright.workspace.checkout import Checkout
+from pullwright.workspace.locks import try_lock
+from pullwright.workspace.objects import Objects, Tree
+
+MOST_CASES, _LARGEST_REPORT = 200, 64 * MIB
+_AT_ONCE = min(4, max(2, os.cpu_count() or 1))
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """The config and the rule files are those of the working tree, so that an edit can be tried."""
+
+    job: Job
+    checkout: Checkout
+    objects: Objects
+    today: Tree
+    config: Config
+
+    def find_cases(self, wanted: int) -> tuple[list[Case], list[str]]:
+        """With notes on what was wanted and not found."""
+        git, config = self.checkout.git, self.config
+        miner = Miner(
+            git,
+            self.objects,
+            config.tests,
+            lambda change: self.job.open_lab(change, config, self.checkout),
+            self.job.progress,
+        )
+        cases, notes = miner.find(wanted), []
+        bugs = [each for each in cases if each.kind == "bug"]
+        if len(bugs) < wanted:
+            deeper = " This clone is shallow: git fetch --unshallow" * self.checkout.is_shallow()
+            what = f"a fix by its message, and change at most {MOST_FIX_LINES} lines in {MOST_FIX_FILES} source files"
+            notes.append(f"Only {len(bugs)} of the {wanted} commits wanted are {what}.{deeper}")
+        if len(cases) < 2 * len(bugs):
+            notes.append("There are fewer controls than bugs: later fixes touched the other small commits.")
+        if miner.why_unconfirmed and not all(each.confirmed for each in bugs):
+            notes.append(f"Some tests could not confirm their bug, as {miner.why_unconfirmed}.")
+        return cases, notes
+
+    @contextmanager
+    def journal(self, wanted: int, roles: Roles | Gap, *, fresh: bool) -> Iterator[Journal]:
+        """The newest run that does the same, if it is unfinished; else a new one. No other process has it meanwhile."""
+        rules = {path: entry.oid for path, entry in self.today.entries.items() if is_rule_file(path)}
+        head, sandbox = self.checkout.git.line("rev-parse", "HEAD"), self.job.settings.sandbox
+        facts = json.dumps(
+            [str(self.checkout.root), head, wanted, rules, self.config.model_dump(), repr(roles), sandbox]
+        )
+        key = hashlib.sha256(facts.encode()).hexdigest()[:16]
+        (folder := runs_folder() / key).mkdir(0o700, parents=True, exist_ok=True)
+        with (folder / "lock").open("w") as lock:
+            if not try_lock(lock.fileno()):
+                raise UsageError("This backtest is running in another process.", "Wait for it, or stop it.")
+            newest = None if fresh else max(folder.glob("*.jsonl"), key=os.path.getmtime, default=None)
+            if newest and (journal := Journal.read(newest)).left:
+                yield journal
+                return
+            cases, notes = self.find_cases(wanted)
+            if not cases:
+                raise UsageError("This history has no small bug fix to test with.", notes[0])
+            notes += [f"{roles.cause}."] if isinstance(roles, Gap) else []
+            notes += ["With no sandbox, a model's commands could read the later history."] * (sandbox == "none")
+            reviewer, judge = (None, None) if isinstance(roles, Gap) else (str(roles.reviewer[0]), str(roles.judge[0]))
+            plan = Plan(
+                key=key,
+                repository=valid(self.checkout.root.name),
+                head=head,
+                started_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+                model=reviewer,
+                judge_model=judge,
+                rules=[f"{valid(path)} ({oid[:7]})" for path, oid in rules.items()],
+                notes=notes,
+                cases=cases,
+            )
+            yield Journal.begin(folder / f"{secrets.token_hex(4)}.jsonl", plan)
+
+    def roles(self) -> Roles | Gap:
+        return choose_models(self.config, self.job.settings, self.job.environ)
+
+    def review(self, journal: Journal, roles: Roles | Gap, total_usd: float, advance: Callable[[], None]) -> str:
+        """Why it ended early, if it did. A case starts only with a whole review's budget, so that none is starved."""
+        each_usd, ledger = min(self.config.budget_usd, total_usd), TotalLedger(journal, total_usd)
+        tokens = min(self.config.budget_tokens, int(total_usd / NOTIONAL_USD))
+        config = self.config.model_copy(update={"budget_usd": each_usd, "budget_tokens": tokens})
+        needed_usd = 0 if isinstance(roles, Gap) else each_usd - 1e-9
+        waiting, running, stop, why = journal.left, set[Future[str]](), threading.Event(), ""
+
+        def work(case: Case) -> str:
+            with stopped_by(stop):
+                return self._review(case, config, roles, ledger)
+
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            try:
+                while True:
+                    while (
+                        waiting
+                        and not why
+                        and len(running) < _AT_ONCE
+                        and ledger.left_usd >= needed_usd * (len(running) + 1)
+                    ):
+                        running.add(pool.submit(work, waiting.pop(0)))
+                    if not running:
+                        break
+                    done, running = wait(running, return_when=FIRST_COMPLETED)
+                    why = next(filter(None, [why, *(each.result() for each in done)]), "")
+                    advance()
+            finally:
+                stop.set()
+        short = f"What is left of ${total_usd:g} does not cover a review of ${each_usd:g}. Raise --budget to go on."
+        return why or (short if waiting else "")
+
+    def _review(self, case: Case, config: Config, roles: Roles | Gap, ledger: TotalLedger) -> str:
+        """Why it does not count, if so: a model that is down has not missed a bug."""
+        began = time.monotonic()
+        with (
+            start_job(self.job.settings, self.job.environ, lambda _: None) as job,
+            self.checkout.objects(job.scratch / "git") as objects,
+        ):
+            change = case.change(objects, self.today)
+            review = run_stoppable(replace(job, ledger=ledger).review(change, config, roles, self.checkout, Earlier()))
+        if outage := next((gap for gap in (review.opinion.unfinished if review.opinion else ()) if gap.may_pass), None):
+            return f"{outage.cause}. {outage.remedy}"
+        seconds = round(time.monotonic() - began, 2)
+        ledger.record(Result(commit=case.commit, seconds=seconds, review=json.loads(dumps(to_json(review)))))
+        return ""
+
+
+@contextmanager
+def open_backtest(job: Job, folder: Path) -> Iterator[Backtest]:
+    checkout = Checkout.find(folder)
+    if not checkout.git.ask("rev-parse", "--verify", "--quiet", "HEAD"):
+        raise UsageError("This repository has no commits.", "A backtest needs a history with bug fixes.")
+    if checkout.is_partial():
+        raise UsageError("This is a partial clone, which lacks the files of its history.", "Clone it without --filter.")
+    with checkout.objects(job.scratch / "git") as objects:
+        today = checkout.working_tree(objects)
+        yield Backtest(job, checkout, objects, today, load_config(today, job.settings))
+
+
+def runs_folder() -> Path:
+    return platformdirs.user_state_path("pullwright") / "backtests"
+
+
+def find_run(name: str) -> Report:
+    """By its id, or from a file that holds its JSON."""
+    if re.fullmatch(r"[0-9a-f]{8}", name) and (path := next(runs_folder().glob(f"*/{name}.jsonl"), None)):
+        return report_of(Journal.read(path))
+    if not Path(name).is_file():
+        known = sorted(runs_folder().glob("*/*.jsonl"), key=os.path.getmtime, reverse=True)[:5]
+        remedy = f"The newest are {', '.join(each.stem for each in known)}." if known else "Run a backtest first."
+        raise UsageError(f'"{one_line(name)}" is neither a run\'s id nor a file.', remedy)
+    with suppress(ValueError, RecursionError):
+        return Report.model_validate(json.loads(without_bom(read_at_most(Path(name), _LARGEST_REPORT))))
+    raise UsageError(f"{name} is not a backtest's report.", "Give a run's id, or what `--format json` printed for it.")

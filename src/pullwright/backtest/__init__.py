@@ -1,0 +1,1 @@
+"""A repository's past bugs, replayed as reviews."""

@@ -1,0 +1,151 @@
+"""Choosing the cases: small fixes, confirmed ones first, and as many commits that no later fix touched."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import islice, zip_longest
+from pathlib import PurePosixPath
+from typing import Literal
+
+from pydantic import BaseModel
+
+from pullwright.backtest.history import Commit, authors_of_touched_lines, read_history
+from pullwright.backtest.reversal import Reversal, Span, changes_code, reverse
+from pullwright.domain.config import Tests
+from pullwright.domain.errors import LimitError
+from pullwright.domain.findings import TestId
+from pullwright.domain.paths import has_test_name, is_source
+from pullwright.review.evidence import Progress, find_runner
+from pullwright.workspace.change import Change, compare
+from pullwright.workspace.git import Git
+from pullwright.workspace.lab import CannotRun, Lab
+from pullwright.workspace.objects import Objects, Tree
+from pullwright.workspace.snapshot import Version
+from pullwright.workspace.suite import Suite
+
+_CONFIRM_S, _TRIES_A_CASE = 60, 4
+# These have had little time to be fixed, and so are the last choice for a control.
+_TOO_NEW = 20
+
+
+class Case(BaseModel, frozen=True):
+    """For a bug, `commit` is its fix, and `lines` are the faulty ones in that commit's parent."""
+
+    commit: str
+    parent: str
+    kind: Literal["bug", "control"]
+    subject: str
+    confirmed: bool = False
+    lines: dict[str, list[Span]] = {}
+
+    def change(self, objects: Objects, rules: Tree) -> Change:
+        """It names no commit and has no message, whichever its kind."""
+        before, after = objects.tree(self.parent), objects.tree(self.commit)
+        if self.kind == "bug":
+            reversal = reverse(before, after)
+            assert reversal
+            before, after = reversal.fixed, reversal.faulty
+        return Change(before, after, None, None, compare(before, after), "a change", rules=rules)
+
+
+@dataclass
+class Miner:
+    """`why_unconfirmed` is the last reason that tests could not run."""
+
+    git: Git
+    objects: Objects
+    tests: Tests
+    open_lab: Callable[[Change], Lab]
+    progress: Progress
+    why_unconfirmed: str = ""
+    _lab: Lab | None = None
+
+    def find(self, wanted: int) -> list[Case]:
+        """Bugs and controls in turn, so that any part of a run has both."""
+        self.progress("Reading the history")
+        commits = read_history(self.git)
+        bugs = self._bugs([each for each in commits if each.is_small_fix], wanted)
+        self.progress("Choosing the controls")
+        controls = islice(self._controls(commits), len(bugs))
+        return [case for pair in zip_longest(bugs, controls) for case in pair if case]
+
+    def _bugs(self, fixes: Sequence[Commit], wanted: int) -> list[Case]:
+        confirmed, others, tries = list[Case](), list[Case](), wanted * _TRIES_A_CASE + 10
+        for fix in sorted(fixes, key=lambda each: not _test_files(each)):
+            can_try = tries > 0 and bool(_test_files(fix))
+            if len(confirmed) + (0 if can_try else len(others)) >= wanted:
+                break
+            try:
+                reversal = reverse(self.objects.tree(fix.parent), self.objects.tree(fix.id))
+            except LimitError:
+                continue
+            # A fix that was applied to two branches is one bug.
+            if not reversal or any(
+                (fix.subject, [*reversal.lines]) == (each.subject, [*each.lines]) for each in confirmed + others
+            ):
+                continue
+            case = Case(commit=fix.id, parent=fix.parent, kind="bug", subject=fix.subject, lines=reversal.lines)
+            if can_try:
+                tries -= 1
+                self.progress(f"Running the tests of {fix.id[:10]} ({len(confirmed)} of {wanted} bugs confirmed)")
+            if can_try and self._confirms(fix, case, reversal):
+                confirmed.append(case.model_copy(update={"confirmed": True}))
+            else:
+                others.append(case)
+        return (confirmed + others)[:wanted]
+
+    def _confirms(self, fix: Commit, case: Case, reversal: Reversal) -> bool:
+        """Whether one of the fix's tests fails without its code, and passes with it."""
+        after = self.objects.tree(fix.id)
+        change = replace(case.change(self.objects, after), base=after, head=reversal.undone)
+        only = [TestId(path, "") for path in _test_files(fix) if path in after.entries and has_test_name(path)]
+        try:
+            if not self.tests.enabled:
+                raise CannotRun("`tests.enabled` is false")
+            self._lab = self._lab if self._lab and not self.tests.setup else self.open_lab(change)
+            if not (runner := find_runner(change, self.tests, self._lab)):
+                raise CannotRun("no tests were found")
+            suite = Suite(self._lab, runner, min(self.tests.timeout_s, _CONFIRM_S))
+            without = suite.run(Version(reversal.undone), only)
+            with_it = suite.run(Version(after), only) if without.failures else None
+        except CannotRun as error:
+            self.why_unconfirmed = error.cause
+            return False
+        if with_it and with_it.failures and not with_it.ran:
+            self.why_unconfirmed = f"old tests do not run with what is installed. {runner.remedy}"
+        # A file that only fails to load shows that a name is new, and not that there was a bug.
+        return bool(with_it) and any(
+            with_it and with_it.outcome(test) == "passed" and (test.name or not with_it.ran)
+            for test in without.failures
+        )
+
+    def _controls(self, commits: Sequence[Commit]) -> Iterator[Case]:
+        fixes = [(at, each) for at, each in enumerate(commits) if each.may_be_a_fix]
+
+        @cache
+        def authors(at: int, path: str) -> set[str]:
+            return authors_of_touched_lines(self.git, commits[at], path)
+
+        for at in sorted(range(len(commits)), key=lambda at: at < _TOO_NEW):
+            commit = commits[at]
+            if not commit.is_plain_change or not self._changes_code(commit):
+                continue
+            # By name alone, since a file may have moved.
+            names = {PurePosixPath(path).name for path in commit.product}
+            later = ((place, path) for place, fix in fixes if place < at for path in fix.product)
+            if not any(
+                PurePosixPath(path).name in names and commit.id in authors(place, path) for place, path in later
+            ):
+                yield Case(commit=commit.id, parent=commit.parent, kind="control", subject=commit.subject)
+
+    def _changes_code(self, commit: Commit) -> bool:
+        before, after = self.objects.tree(commit.parent), self.objects.tree(commit.id)
+        try:
+            return changes_code(before, after, compare(before, after))
+        except LimitError:
+            return False
+
+
+def _test_files(fix: Commit) -> list[str]:
+    """Rust keeps tests beside the code."""
+    return [path for path in fix.tests if is_source(path)] or [path for path in fix.product if path.endswith(".rs")]

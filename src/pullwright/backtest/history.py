@@ -1,0 +1,102 @@
+"""A repository's commits, and what their messages and sizes say they are."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pullwright.domain.errors import GitError
+from pullwright.domain.paths import is_source, is_test
+from pullwright.domain.text import one_line
+from pullwright.workspace.git import Git
+
+MOST_COMMITS = 5000
+MOST_FIX_FILES, MOST_FIX_LINES = 3, 40
+_MOST_CONTROL_LINES = 200
+
+_NUMSTAT = re.compile(r"\n?(\d+|-)\t(\d+|-)\t(.*)", re.DOTALL)
+_MENDS = re.compile(
+    r"\b(?:(?:bug|hot)?fix(?:e[sd]|ing)?|bugs?|regression|crash(?:es)?|revert|incorrect(?:ly)?|wrong(?:ly)?|broken"
+    r"|prevents?|correct(?:ly|ed|s)?)\b",
+    re.IGNORECASE,
+)
+_CLOSES = re.compile(r"\bfix(?:e[sd])?:? +(?:#|issue|gh-|https?://)", re.IGNORECASE)
+_NO_BUG = re.compile(
+    r"^\W*(?:add|feat|docs?|chore|style|tests?|ci|build|refactor|perf|deps|bump|release|merge|revert)\b"
+    r"|\b(?:typos?|spelling|grammar|lint(?:er|ing)?|flake8|pep ?8|mypy|ruff|clippy|gofmt|docstrings?|docs|documentation"
+    r"|readme|whitespace errors?|type (?:hint|annotation)s?|typing|deprecation|warnings?|coverage|examples?"
+    r"|fix(?:e[sd])? (?:the |a |some |failing |broken )*(?:tests?|ci|build|comments?|links?))\b",
+    re.IGNORECASE,
+)
+_BESIDE_THE_PRODUCT = re.compile(r"(?:^|/)_?(?:docs?|examples?|bench(?:es|marks?)?|\.\w+)/|^setup\.py$")
+
+
+def is_product(path: str) -> bool:
+    return is_source(path) and not is_test(path) and not _BESIDE_THE_PRODUCT.search(path)
+
+
+@dataclass(frozen=True)
+class Commit:
+    """`lines` are those added and removed, by path."""
+
+    id: str
+    parent: str
+    message: str
+    lines: dict[str, int]
+
+    @property
+    def subject(self) -> str:
+        return one_line(self.message.strip().partition("\n")[0], 120)
+
+    @property
+    def product(self) -> list[str]:
+        return list(filter(is_product, self.lines))
+
+    @property
+    def tests(self) -> list[str]:
+        return [path for path in self.lines if is_test(path)]
+
+    @property
+    def may_be_a_fix(self) -> bool:
+        return bool(_MENDS.search(self.subject) or _CLOSES.search(self.message))
+
+    @property
+    def is_small_fix(self) -> bool:
+        return self.may_be_a_fix and not _NO_BUG.search(self.subject) and self._is_within(MOST_FIX_LINES)
+
+    @property
+    def is_plain_change(self) -> bool:
+        is_small = self._is_within(2 * MOST_FIX_LINES) and sum(self.lines.values()) <= _MOST_CONTROL_LINES
+        return is_small and not self.may_be_a_fix
+
+    def _is_within(self, lines: int) -> bool:
+        return len(self.product) <= MOST_FIX_FILES and 0 < sum(self.lines[path] for path in self.product) <= lines
+
+
+def read_history(git: Git) -> list[Commit]:
+    """No commit comes before one that builds on it. Merges and first commits are left out."""
+    plain = ("--no-show-signature", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-relative", "--no-color")
+    shape = ("--date-order", "--no-merges", f"--max-count={MOST_COMMITS}", "-z", "--numstat", "--format=%H %P%x00%B")
+    fields, commits = iter(git.fields("log", *plain, *shape, "HEAD", "--")), list[Commit]()
+    for field in fields:
+        if stat := _NUMSTAT.fullmatch(field):
+            commits[-1].lines[stat[3]] = sum(int(each) for each in stat.group(1, 2) if each != "-")
+        else:
+            id, _, parent = field.strip().partition(" ")
+            commits.append(Commit(id, parent, next(fields, ""), {}))
+    return [each for each in commits if each.parent]
+
+
+def authors_of_touched_lines(git: Git, fix: Commit, path: str) -> set[str]:
+    """The commits that wrote the lines that `fix` changes in a file, and those between which it adds some."""
+    patch = git.line("diff-tree", "-p", "-U0", "--no-renames", fix.parent, fix.id, "--", f":(literal){path}")
+    ranges = [f"-L{each}" for each in _old_ranges(patch)]
+    try:
+        blamed = git.line("blame", "--incremental", "-w", "--ignore-revs-file=", *ranges, fix.parent, "--", path)
+    except GitError:
+        return set()  # The fix made the file.
+    return set(re.findall(r"^([0-9a-f]{40,64}) \d+ \d+ \d+$", blamed, re.MULTILINE)) if ranges else set()
+
+
+def _old_ranges(patch: str) -> Iterator[str]:
+    for start, size in re.findall(r"^@@ -(\d+)(?:,(\d+))? ", patch, re.MULTILINE):
+        yield f"{max(1, int(start))},+{2 if size == '0' else size or 1}"

@@ -1,0 +1,118 @@
+"""A run on disk: a line of JSON for its plan, for each sum reserved or given back, and for each case reviewed.
+
+Lines are only added, so a run that is killed loses nothing, and what it had reserved stays spent.
+"""
+
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from pullwright.backtest.cases import Case
+from pullwright.domain.errors import UsageError
+from pullwright.llm.errors import OverBudget
+from pullwright.llm.prices import Unit, in_usd
+
+
+class Plan(BaseModel):
+    """`key` is the same for runs that would do the same."""
+
+    version: int = 1
+    key: str
+    repository: str
+    head: str
+    started_at: str
+    model: str | None
+    judge_model: str | None
+    rules: list[str]
+    notes: list[str]
+    cases: list[Case]
+
+
+class Result(BaseModel):
+    """`review` is in the public JSON format."""
+
+    commit: str
+    seconds: float
+    review: dict[str, Any]
+
+
+class _Line(BaseModel):
+    plan: Plan | None = None
+    usd: float = 0
+    result: Result | None = None
+
+
+@dataclass
+class Journal:
+    path: Path
+    plan: Plan
+    spent_usd: float = 0
+    results: dict[str, Result] = field(default_factory=dict)
+
+    @classmethod
+    def begin(cls, path: Path, plan: Plan) -> "Journal":
+        journal = cls(path, plan)
+        journal.add(plan=plan)
+        return journal
+
+    @classmethod
+    def read(cls, path: Path) -> "Journal":
+        lines = []
+        for text in path.read_bytes().splitlines():
+            with suppress(ValidationError):  # A line that a crash cut short.
+                lines.append(_Line.model_validate_json(text))
+        if not lines or not lines[0].plan:
+            raise UsageError(f"{path} is damaged.", "Delete it, and run the backtest again.")
+        results = {each.result.commit: each.result for each in lines if each.result}
+        return cls(path, lines[0].plan, sum(each.usd for each in lines), results)
+
+    @property
+    def id(self) -> str:
+        return self.path.stem
+
+    @property
+    def left(self) -> list[Case]:
+        return [case for case in self.plan.cases if case.commit not in self.results]
+
+    def add(self, *, plan: Plan | None = None, usd: float = 0, result: Result | None = None) -> None:
+        line = _Line(plan=plan, usd=usd, result=result).model_dump_json(exclude_defaults=not plan)
+        with self.path.open("ab") as file:
+            file.write(f"\n{line}".encode())
+        self.spent_usd += usd
+        self.results |= {result.commit: result} if result else {}
+
+
+class TotalLedger:
+    """One ceiling over all the reviews of a run, whichever thread they are on."""
+
+    def __init__(self, journal: Journal, total_usd: float) -> None:
+        self._journal, self._total_usd = journal, total_usd
+        self._held: list[float] = []
+        self._lock = threading.Lock()
+
+    @property
+    def left_usd(self) -> float:
+        return self._total_usd - self._journal.spent_usd
+
+    def cap(self, unit: Unit, wanted: float) -> float:
+        return wanted
+
+    def hold(self, unit: Unit, amount: float) -> int:
+        with self._lock:
+            if (usd := in_usd(unit, amount)) > self.left_usd:
+                raise OverBudget("the backtest's budget is spent", "Raise --budget.")
+            self._journal.add(usd=usd)
+            self._held.append(usd)
+            return len(self._held) - 1
+
+    def settle(self, ticket: int, unit: Unit, amount: float) -> None:
+        with self._lock:
+            self._journal.add(usd=in_usd(unit, amount) - self._held[ticket])
+
+    def record(self, result: Result) -> None:
+        with self._lock:
+            self._journal.add(result=result)

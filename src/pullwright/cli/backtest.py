@@ -1,0 +1,156 @@
+"""The `backtest` command."""
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rich.text import Text
+
+from pullwright.app.backtest import MOST_CASES, find_run, open_backtest
+from pullwright.app.jobs import start_job
+from pullwright.app.settings import load_settings
+from pullwright.backtest import wording
+from pullwright.backtest.cases import Case
+from pullwright.backtest.page import to_html
+from pullwright.backtest.report import CAVEATS, Comparison, Report, Scored, compared, report_of
+from pullwright.cli import terminal
+from pullwright.cli.commands import job_for
+from pullwright.cli.text import Lines, prose
+from pullwright.domain.errors import UsageError
+from pullwright.domain.text import printable
+from pullwright.review.formats.json_v1 import dumps
+from pullwright.review.outcome import Gap
+
+_COLOURS = {"proved": "green", "caught": "green", "quiet": "green", "missed": "red", "flagged": "red"}
+
+
+def list_cases(folder: Path, wanted: int, format: str, **flags: Any) -> int:
+    _check(wanted)
+    if format == "html":
+        raise UsageError("--list has no page.", "Use --format text or json.")
+    with job_for(format=format, **flags) as job, open_backtest(job, folder) as backtest:
+        cases, notes = backtest.find_cases(wanted)
+    if format == "json":
+        terminal.write(dumps({"cases": [each.model_dump() for each in cases], "notes": notes}))
+    else:
+        rows = [(0, _name(each)) for each in cases]
+        terminal.show([*rows, *((0, prose(line, "dim")) for line in (f"{wording.mix(cases)}.", *notes))])
+    return 0
+
+
+def run(
+    folder: Path, wanted: int, total_usd: float | None, format: str, *, fresh: bool, against: str | None, **flags: Any
+) -> int:
+    _check(wanted)
+    if total_usd is not None and not (0 < total_usd < math.inf):
+        raise UsageError("--budget must be more than 0.", "It is the cap on all the reviews together, in US dollars.")
+    other, settings = against and find_run(against), load_settings(os.environ, **flags)
+    with (
+        terminal.signals_as_interrupts(),
+        terminal.Bar(shown=format == "text") as bar,
+        start_job(settings, os.environ, bar.say) as job,
+        open_backtest(job, folder) as backtest,
+    ):
+        roles, each_usd = backtest.roles(), backtest.config.budget_usd
+        total_usd = total_usd or 2 * wanted * each_usd
+        cap = f"At most ${total_usd:.2f} is spent in all, and ${min(each_usd, total_usd):.2f} on one review."
+        terminal.tell(
+            f"{roles.cause}. {roles.remedy}" if isinstance(roles, Gap) else f"{cap} The model is {roles.reviewer[0]}."
+        )
+        with backtest.journal(wanted, roles, fresh=fresh) as journal:
+            cases = journal.plan.cases
+            resumed = f" Going on, with {len(journal.results)} done and ${journal.spent_usd:.2f} spent."
+            terminal.tell(
+                f"Run {journal.id}: {wording.mix(cases)}.{resumed * bool(journal.results or journal.spent_usd)}"
+            )
+
+            def advance() -> None:
+                bar.say(
+                    f"Reviewed {len(journal.results)} of {len(cases)}, ${journal.spent_usd:.2f}",
+                    len(journal.results),
+                    len(cases),
+                )
+
+            try:
+                advance()
+                why = backtest.review(journal, roles, total_usd, advance)
+            except KeyboardInterrupt:
+                terminal.tell(f"The same command goes on with this run; --show {journal.id} prints what it has.")
+                raise
+    report, page = report_of(journal), journal.path.with_suffix(".html")
+    page.write_text(to_html(report))
+    _print(compared(other, report) if other else report, format)
+    for line in filter(None, (why, f"As a page with charts: {page}")):
+        terminal.tell(line)
+    return 0 if report.complete else 3
+
+
+def show(names: Sequence[str], format: str) -> int:
+    first, *other = map(find_run, names)
+    _print(compared(first, *other) if other else first, format)
+    return 0
+
+
+def _check(wanted: int) -> None:
+    if not 1 <= wanted <= MOST_CASES:
+        raise UsageError(
+            f"--cases must be from 1 to {MOST_CASES}.", "It is the number of bugs. As many controls join them."
+        )
+
+
+def _print(shown: Report | Comparison, format: str) -> None:
+    if format == "text":
+        terminal.show(_text(shown))
+    else:
+        terminal.write(to_html(shown) if format == "html" else dumps(shown.model_dump(mode="json")))
+
+
+def _text(shown: Report | Comparison) -> Lines:
+    runs = shown.runs if isinstance(shown, Comparison) else (shown,)
+    letters = ("A: ", "B: ") if len(runs) == 2 else ("",)
+    for cases in zip(*(each.cases for each in runs), strict=True):
+        marks = (
+            (f"{letter}{wording.outcome(case):8} ", _COLOURS.get(wording.outcome(case), ""))
+            for letter, case in zip(letters, cases, strict=True)
+        )
+        yield 0, Text.assemble(*marks, _name(cases[0]), no_wrap=True)
+        if cases[0].lines:
+            yield 4, prose(f"The faulty lines: {wording.faulty_lines(cases[0])}", "dim")
+        for letter, case in zip(letters, cases, strict=True):
+            yield from _review(case, letter)
+    yield 0, Text()
+    yield 0, prose(f"Backtest of {runs[0].repository}: {wording.mix(runs[0].cases)}", "bold")
+    yield from (
+        (0, prose(f"{letter}Run {run.id}. {wording.about(run)}")) for letter, run in zip(letters, runs, strict=True)
+    )
+    yield 0, Text()
+    yield 0, Text(" " * 25 + "".join(f"{letter[:1]:17}{'95% interval':20}" for letter in letters), "dim", no_wrap=True)
+    for measure in wording.MEASURES:
+        cells = (part for run in runs for part in ((f"{measure.value(run):17}", "bold"), f"{measure.interval(run):20}"))
+        yield 0, Text.assemble(f"{measure.title:25}", *cells, no_wrap=True)
+    yield 0, Text()
+    yield from ((0, prose(line)) for line in (wording.differences(shown) if isinstance(shown, Comparison) else ()))
+    yield from (
+        (0, prose(line, "yellow")) for line in dict.fromkeys(line for run in runs for line in wording.warnings(run))
+    )
+    yield 0, prose("What these numbers are not:", "dim")
+    yield from ((2, prose(line, "dim")) for line in CAVEATS)
+
+
+def _review(case: Scored, letter: str) -> Lines:
+    for finding in case.review.findings if case.review else ():
+        where = f"{finding.path}:{finding.line}, {finding.severity}, {finding.evidence}"
+        yield 4, prose(f"{letter}{finding.title} ({where})")
+    for reason in case.review.reasons if case.review and case.review.gate == "incomplete" else ():
+        yield 4, prose(f"{letter}{reason}", "yellow")
+
+
+def _name(case: Case) -> Text:
+    return Text.assemble(
+        (f"{wording.kind(case):14}", "dim"),
+        (printable(case.commit[:10]), "cyan"),
+        f" {printable(case.subject)}",
+        no_wrap=True,
+    )
