@@ -3,14 +3,15 @@
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from channel import idle, latency, soak
+from large import large_repository
+from measuring import measure, module
 from memory import recall
+from peer import chain, peer
 from server import burst, many_repositories, pages, webhooks
 from support.cli import PULLWRIGHT
 from support.model_server import ModelServer, Say, claim, reflection, verdict
@@ -19,38 +20,11 @@ from support.repos import Repo
 FOCUSES = ("correctness", "security", "maintainability")
 
 
-def measure(command, env=None):
-    """Wall seconds, peak resident megabytes of the largest process, and standard output."""
-    with tempfile.TemporaryFile() as output:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL, env=os.environ | (env or {}))
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        return seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024), output.read()
-
-
 def review(repo, *options, env=None):
     seconds, megabytes, output = measure(
         [PULLWRIGHT, "review", "HEAD", "-C", repo.path, "--format", "json", *options], env
     )
     return seconds, megabytes, json.loads(output)
-
-
-def module(name, functions, factor):
-    """Ten lines a function, of which `factor` alters two."""
-    return "".join(
-        f"def {name}_charge_{n}(order, discount=None):\n"
-        f'    """The amount to charge for step {n} of an order."""\n'
-        f"    subtotal = sum(item.price * item.quantity for item in order)\n"
-        f"    surcharge = round(subtotal * {factor} / 100, 2)\n"
-        f"    if discount is not None:\n"
-        f"        subtotal -= min(discount, subtotal)\n"
-        f"    shipping = 0 if subtotal > {factor} * 50 else 4.95\n"
-        f"    return subtotal + surcharge + shipping\n\n\n"
-        for n in range(functions)
-    )
 
 
 def changed_project(folder, *, files, lines):
@@ -73,11 +47,6 @@ def start_up(_):
         f"--help takes {helped * 1000:.0f} ms, {helped / bare:.1f} times a bare Python ({bare * 1000:.1f} ms)",
         helped <= 25 * bare,
     )
-    imports = subprocess.run(
-        [sys.executable, "-X", "importtime", PULLWRIGHT, "--help"], capture_output=True, text=True
-    ).stderr
-    sdks = [name for name in ("pydantic_ai", "anthropic", "openai") if name in imports]
-    yield f"--help imports these model SDKs: {', '.join(sdks) or 'none'}", "cyclopts" in imports and not sdks
 
 
 def cost(folder):
@@ -128,7 +97,16 @@ def scaling(folder):
             yield f"{name}: {text}", large_s <= 10 * small_s and large_mb <= min(300, 10 * small_mb)
 
 
+BENCHMARKS = (
+    *(start_up, cost, scaling, peer, chain, large_repository),
+    *(latency, idle, soak),
+    *(webhooks, burst, many_repositories, pages, recall),
+)
+
+
 def main():
+    if unknown := set(sys.argv[1:]) - set(names := [each.__name__ for each in BENCHMARKS]):
+        sys.exit(f"There is no benchmark {', '.join(unknown)}. They are: {', '.join(names)}.")
     missed = 0
     with tempfile.TemporaryDirectory() as folder:
         for name in [
@@ -139,19 +117,7 @@ def main():
             del os.environ[name]
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         os.environ.update(XDG_CONFIG_HOME=folder, XDG_CACHE_HOME=folder, PATH=path)
-        for benchmark in (
-            start_up,
-            cost,
-            scaling,
-            latency,
-            idle,
-            soak,
-            webhooks,
-            burst,
-            many_repositories,
-            pages,
-            recall,
-        ):
+        for benchmark in BENCHMARKS:
             if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 for text, met in benchmark(Path(folder)):
                     print("met   " if met else "MISSED", text, flush=True)

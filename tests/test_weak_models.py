@@ -15,7 +15,7 @@ from pullwright.llm.loop import MAX_BAD_REPLIES, Task, run_task
 from pullwright.llm.model import Model
 from pullwright.llm.spec import ModelSpec
 from pullwright.review.answers import Report
-from support.model_server import Disconnect, ModelServer, Refuse, Say, call, claim, report, verdict
+from support.model_server import UNLIMITED, Disconnect, ModelServer, Refuse, Say, call, claim, report, verdict
 from support.tools import installed
 
 pytestmark = pytest.mark.usefixtures("without_tests")
@@ -188,7 +188,7 @@ def test_refused_parameter_is_dropped_and_the_output_limit_never_is(cart, review
     assert review(*LOCAL).code == 0
 
     assert 1 <= sum(parameter in each.body for each in model.of("security") + model.of("judge")) <= 2
-    assert all(each.max_tokens > 0 for each in model.heard)
+    assert all(0 < each.max_tokens < UNLIMITED for each in model.heard)
 
 
 def test_refusal_that_nothing_mends_is_tried_once_more(model):

@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 # Dollars for a million tokens: fresh input, output, cache read, cache write.
 LIST_PRICES = {"claude-sonnet-5": (2, 10, 0.2, 2.5), "claude-opus-5": (5, 25, 0.5, 6.25)}
+UNLIMITED = 10**6
 _FORMATS = {"/v1/messages": "messages", "/v1/chat/completions": "chat", "/v1/responses": "responses"}
 _FOCUSES = ("correctness", "security", "maintainability", "a second look")
 
@@ -81,7 +82,8 @@ class Heard:
         self.last = self.blocks[-1]
         self.tools = [tool.get("function", tool)["name"] for tool in body.get("tools", [])]
         self.max_tokens = next(
-            body[key] for key in ("max_tokens", "max_completion_tokens", "max_output_tokens") if key in body
+            (body[key] for key in ("max_tokens", "max_completion_tokens", "max_output_tokens") if key in body),
+            UNLIMITED,
         )
         self.results = [text for each in _nodes(messages) if _is_result(each) for text in _texts(each)]
         self.usage = None

@@ -10,6 +10,7 @@ _SOURCE_SUFFIX = re.compile(
 )
 _TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|specs?|__tests__|testing|testdata)/")
 _TEST_NAME = re.compile(r"^test[_.-]|^tests?\.|^conftest\.py$|[_.-](?:tests?|spec)\.\w+$")
+_NO_NAMES = frozenset(("", ".", "..", ".git"))
 _MANIFEST = re.compile(
     r"(?:^|/)(?:pyproject\.toml|setup\.(?:py|cfg)|Pipfile(?:\.lock)?|(?:uv|poetry|pdm|Cargo|yarn)\.lock"
     r"|[\w.-]*requirements[\w./-]*\.(?:txt|in)|environment\.ya?ml|package(?:-lock)?\.json"
@@ -36,7 +37,7 @@ def declares_dependencies(path: str) -> bool:
 
 def stays_inside(path: str) -> bool:
     """Whether `path` can be joined to a folder without leaving it or entering git's own files."""
-    return "\0" not in path and not any(part.casefold() in ("", ".", "..", ".git") for part in path.split("/"))
+    return "\0" not in path and _NO_NAMES.isdisjoint(path.casefold().split("/"))
 
 
 def folders_of(path: str) -> list[str]:

@@ -43,14 +43,16 @@ class Git:
     def with_env(self, **env: str) -> Self:
         return replace(self, env={**self.env, **env})
 
-    def start(self, *args: str, stderr: int | IO[Any] = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
+    def start(
+        self, *args: str, stdin: int | IO[Any] = subprocess.PIPE, stderr: int | IO[Any] = subprocess.DEVNULL
+    ) -> subprocess.Popen[bytes]:
         inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
         quiet = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
         try:
             return subprocess.Popen(
                 ["git", "-C", self.folder, *args],
                 env={**inherited, **quiet, **self.env},
-                stdin=subprocess.PIPE,
+                stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
             )

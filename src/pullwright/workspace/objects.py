@@ -5,12 +5,14 @@ It has none of the other's config, hooks or attributes, and what we write stays 
 
 import os
 import subprocess
+import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
+from weakref import WeakValueDictionary
 
 from pullwright.domain.errors import GitError
 from pullwright.domain.limits import MAX_FILE_BYTES
@@ -23,6 +25,7 @@ SUBMODULE = "160000"
 EXECUTABLE = "100755"
 REGULAR = "100644"
 
+_MANY = 200
 _DIFF_DRIVERS = {
     "python": "py pyi",
     "golang": "go",
@@ -67,6 +70,7 @@ class Objects:
         self._format = object_format
         self._reader: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
+        self._trees = WeakValueDictionary[str, Tree]()
 
     def __enter__(self) -> "Objects":
         folder = self.git.folder
@@ -86,7 +90,9 @@ class Objects:
 
     def tree(self, revision: str | None) -> "Tree":
         """The tree of a commit or tree id; the empty tree for None."""
-        return Tree(self, revision or self.git.line("mktree"))
+        id = revision or self.git.line("mktree")
+        # One that is in use has its listing already.
+        return self._trees.setdefault(id, Tree(self, id))
 
     def read(self, oid: str) -> bytes:
         with self._lock:
@@ -95,12 +101,22 @@ class Objects:
             assert requests and answers
             requests.write(f"{oid}\n".encode())
             requests.flush()
-            header = answers.readline().split()
-            if len(header) != 3:
-                raise GitError(f"The repository lacks the object {oid}.", "Run `git fetch`, or `git fsck`.")
-            data = answers.read(int(header[2]))
-            answers.read(1)
-            return data
+            return _next_object(answers, oid)
+
+    def read_all(self, oids: Sequence[str]) -> Generator[bytes, None, None]:
+        """In order. Git unpacks the next ones while the caller works, which for thousands is much quicker."""
+        if len(oids) < _MANY:
+            yield from map(self.read, oids)
+            return
+        with tempfile.TemporaryFile() as requests:
+            requests.write("\n".join([*oids, ""]).encode())
+            requests.seek(0)
+            with self.git.start("cat-file", "--batch", "--buffer", stdin=requests) as process:
+                assert process.stdout
+                try:
+                    yield from (_next_object(process.stdout, oid) for oid in oids)
+                finally:
+                    process.kill()
 
     def peek(self, oid: str, size: int) -> bytes:
         """The start of a blob that may be huge."""
@@ -109,6 +125,15 @@ class Objects:
             data = process.stdout.read(size)
             process.kill()
         return data
+
+
+def _next_object(answers: IO[bytes], oid: str) -> bytes:
+    header = answers.readline().split()
+    if len(header) != 3:
+        raise GitError(f"The repository lacks the object {oid}.", "Run `git fetch`, or `git fsck`.")
+    data = answers.read(int(header[2]))
+    answers.read(1)
+    return data
 
 
 def borrow(git: Git, scratch: Path) -> Objects:

@@ -9,12 +9,13 @@ import stat
 import subprocess
 import time
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from pullwright.domain.paths import folders_of, stays_inside
-from pullwright.workspace.objects import EXECUTABLE, LINK, SUBMODULE, Entry, Objects, Tree
+from pullwright.workspace.objects import EXECUTABLE, LINK, SUBMODULE, Entry, Tree
 
 # Longer than a tick of the clock that stamps files, so that any later write shows in a file's ctime.
 _CLOCK_TICK_S = 0.012
@@ -60,56 +61,61 @@ class Snapshot:
         `reserved` paths are mount points: empty, real folders whatever the version has there.
         """
         wanted = _layout(version, extras, reserved)
-        self._folders = {folder for path in (*wanted, *reserved) for folder in folders_of(path)}
-        self._folders |= {*reserved, *(path for path, file in wanted.items() if file.mode == SUBMODULE)}
+        parents = {path.rpartition("/")[0] for path in (*wanted, *reserved)} - {""}
+        self._folders = {*reserved, *parents, *(folder for parent in parents for folder in folders_of(parent))}
+        self._folders |= {path for path, file in wanted.items() if file.mode == SUBMODULE}
         self.root.mkdir(exist_ok=True)
-        kept = {}
-        for path, stamp in self._walk():
+        kept, there = {}, set[str]()
+        for path, stamp in self._walk(there):
             if self._written.get(path) == (wanted.get(path), stamp):
                 kept[path] = self._written[path]
             else:
                 remove(self.root / path)
         self._written = kept
-        for folder in sorted(self._folders):
+        for folder in sorted(self._folders - there):
             if (self.root / folder).is_symlink():
                 raise FileExistsError(f"{folder} is both a link and a folder")
             (self.root / folder).mkdir(exist_ok=True)
-        missing = [path for path in wanted if path not in kept and path not in self._folders]
-        for path in missing:
-            self._write(path, wanted[path], version.tree.objects)
+        missing = {path: file for path, file in wanted.items() if path not in kept and path not in self._folders}
+        oids = [file.oid for file in missing.values() if isinstance(file, Entry)]
+        with closing(version.tree.objects.read_all(oids)) as blobs:
+            for path, file in missing.items():
+                self._write(path, file, file.data if isinstance(file, File) else next(blobs))
         if missing:
             time.sleep(_CLOCK_TICK_S)
 
     def leftovers(self) -> list[str]:
         """What the last run added. A new folder stands for all that is in it."""
-        return [path for path, _ in self._walk() if path not in self._written]
+        return [path for path, _ in self._walk(set()) if path not in self._written]
 
-    def _walk(self) -> Iterator[tuple[str, Stamp]]:
-        """Everything but the folders that belong here."""
+    def _walk(self, folders: set[str]) -> Iterator[tuple[str, Stamp]]:
+        """Everything but the folders that belong here, which are added to `folders`."""
         pending = [""]
+        self.root.chmod(0o755)
         while pending:
             prefix = pending.pop()
-            (self.root / prefix).chmod(0o755)
-            for entry in list(os.scandir(self.root / prefix)):
-                path = prefix + entry.name
-                if path in self._folders and entry.is_dir(follow_symlinks=False):
+            for entry in list(os.scandir(f"{self.root}/{prefix}")):
+                path, facts = prefix + entry.name, entry.stat(follow_symlinks=False)
+                if path in self._folders and stat.S_ISDIR(facts.st_mode):
+                    if stat.S_IMODE(facts.st_mode) != 0o755:
+                        Path(entry).chmod(0o755)
+                    folders.add(path)
                     pending.append(f"{path}/")
                 else:
-                    yield path, _stamp(entry.stat(follow_symlinks=False))
+                    yield path, _stamp(facts)
 
-    def _write(self, path: str, file: Entry | File, objects: Objects) -> None:
-        data = file.data if isinstance(file, File) else objects.read(file.oid)
-        target = self.root / path
+    def _write(self, path: str, file: Entry | File, data: bytes) -> None:
+        target = f"{self.root}/{path}"
         try:
             if file.mode == LINK:
-                target.symlink_to(os.fsdecode(data.partition(b"\0")[0] or b"."))
+                Path(target).symlink_to(os.fsdecode(data.partition(b"\0")[0] or b"."))
             else:
                 mode = 0o755 if file.mode == EXECUTABLE else 0o644
-                with os.fdopen(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as out:
+                with os.fdopen(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb", 2**16) as out:
                     out.write(data)
         except FileExistsError:
             return  # Two names that differ only in case, on a file system that does not tell them apart.
-        self._written[path] = file, _stamp(target.lstat())
+        self._written[path] = file, _stamp(os.lstat(target))
 
 
 def _layout(version: Version, extras: Mapping[str, File], reserved: Collection[str]) -> dict[str, Entry | File]:

@@ -136,6 +136,7 @@ class Pulls:
 
     @route("GET", f"{R}/contents/{{path}}")
     def _contents(self, caller, path):
+        caller.query.setdefault("ref", "main")
         if not self.bare.git("ls-tree", caller.query["ref"], path):
             raise Refusal(404, "Not Found")
         text = self.bare.git("show", f"{caller.query['ref']}:{path}")
