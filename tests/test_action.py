@@ -257,6 +257,7 @@ def test_actionlint_and_zizmor_pass(repo, run):
     local = re.sub(r"uses: .*", "uses: ./", workflow.read_text())
     wider = re.sub(r"uses: .*", "uses: ./", workflow.with_name("pullwright-fix.yml").read_text())
     shutil.copy(ROOT / "action.yml", repo.path)
+    shutil.copy(ROOT / ".github/workflows/ci.yml", workflow.parent)
 
     for command, text in (
         (["zizmor", "--offline", "."], ""),

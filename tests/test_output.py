@@ -13,7 +13,6 @@ from pullwright import __version__
 from pullwright.app import history
 from support.cli import PULLWRIGHT
 from support.model_server import Refuse, claim, reflection, report
-from support.tools import ROOT
 
 pytestmark = pytest.mark.usefixtures("without_tests")
 HOSTILE = "\x1b]0;title\x07\x1b[2J[bold]@octo fixes #1 <img src=x> ![i](http://127.0.0.1/i) <!-- hidden -->\u202e"
@@ -183,24 +182,10 @@ def test_version_and_completion(run):
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["review", "HEAD"]])
-def test_no_model_sdk_is_imported_without_a_model(conflicted, arguments):
+def test_nothing_for_models_is_imported_without_a_model(conflicted, arguments):
     command = [sys.executable, "-X", "importtime", "-m", "pullwright", *arguments]
 
     imports = subprocess.run(command, cwd=conflicted.path, capture_output=True, text=True).stderr
 
     assert "cyclopts" in imports
-    assert not re.search("pydantic_ai|anthropic|openai|genai_prices", imports)
-
-
-def test_docs_name_every_flag_and_key(run):
-    from pullwright.app.settings import Settings
-    from pullwright.cli.main import app
-    from pullwright.domain.config import Config
-
-    docs = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
-    commands = [name for name in app if not name.startswith("-")]
-    flags = {flag for name in commands for flag in re.findall(r"--[a-z-]+", run(name, "--help").out)}
-
-    assert [
-        word for word in (*commands, *flags, *Settings.model_fields, *Config.model_fields) if word not in docs
-    ] == []
+    assert not re.search(r"llm\.wire|genai_prices", imports)

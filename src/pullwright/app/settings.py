@@ -46,23 +46,27 @@ class ModelFacts(Section):
 class Settings(Section):
     """Pullwright's settings for one user."""
 
-    format: Literal["text", "json", "markdown", "sarif"] = "text"
-    model: ModelName | None = None
-    judge_model: ModelName | None = None
-    no_model: bool = False
-    budget_usd: float | None = Field(None, ge=0)
-    budget_tokens: int | None = Field(None, ge=0)
-    turn_budget_usd: float = Field(2, ge=0)
-    approve_fixes: bool = True
-    effort: Effort | None = None
-    config: Path | None = None
-    sandbox: SandboxMode = "auto"
-    anthropic_base_url: Url | None = None
-    openai_base_url: Url | None = None
-    fallback_models: tuple[ModelName, ...] = ()
-    trusted_authors: tuple[str, ...] = ()
-    model_timeout_s: float = Field(600, gt=0, le=86_400)
-    models: dict[ModelName, ModelFacts] = {}  # noqa: RUF012
+    format: Literal["text", "json", "markdown", "sarif"] = Field("text", description="A review's output.")
+    model: ModelName | None = Field(None, description="`PROVIDER:NAME`, for all roles.")
+    judge_model: ModelName | None = Field(None, description="For the judge alone.")
+    no_model: bool = Field(False, description="Run only the tests, linters and scans.")
+    budget_usd: float | None = Field(None, ge=0, description="Replaces the repository's.")
+    budget_tokens: int | None = Field(None, ge=0, description="Replaces the repository's.")
+    turn_budget_usd: float = Field(2, ge=0, description="The cap on one turn of `ask`, `fix` or `autofix`.")
+    approve_fixes: bool = Field(True, description="Hold a fix for approval after a stranger's text was read.")
+    effort: Effort | None = Field(None, description="Replaces the repository's, for the reviewer.")
+    config: Path | None = Field(None, description="As `--config`, and relative to this file.")
+    sandbox: SandboxMode = Field("auto", description="With `none`, code runs as you, unconfined.")
+    anthropic_base_url: Url | None = Field(None, description="As `ANTHROPIC_BASE_URL`.")
+    openai_base_url: Url | None = Field(None, description="As `OPENAI_BASE_URL`.")
+    fallback_models: tuple[ModelName, ...] = Field(
+        (), description="Tried in turn when a model is down, out of quota or refuses."
+    )
+    trusted_authors: tuple[str, ...] = Field(
+        (), description="Other logins whose Pullwright posts are believed; or `PULLWRIGHT_TRUSTED_AUTHORS`."
+    )
+    model_timeout_s: float = Field(600, gt=0, le=86_400, description="Seconds for one request.")
+    models: dict[ModelName, ModelFacts] = Field({}, description="By model, its `context_tokens` and its `price`.")
 
 
 def settings_path() -> Path:

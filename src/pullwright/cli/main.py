@@ -186,7 +186,7 @@ def autofix(
     *,
     folder: Folder = Path(),
     now: Annotated[bool, Parameter(help="Start with the failures and comments that are there already.")] = False,
-    poll_seconds: Annotated[float, Parameter(help="Default: 15.")] = 15,
+    poll_seconds: Annotated[float, Parameter(help="How often GitHub is asked. Default: 15.")] = 15,
     model: ModelFlag = None,
     budget: TurnBudget = None,
     config: ConfigFlag = None,
@@ -208,7 +208,7 @@ def user(
         Literal["add", "link", "token", "remove"],
         Parameter(help="add and link print a sign-in link, token an API token. remove ends all access."),
     ],
-    name: str,
+    name: Annotated[str, Parameter(help="Up to 60 letters, digits and . _ @ -")],
     /,
 ) -> int:
     """Manage the web app's users. Each has a writer's power over every served repository."""

@@ -43,7 +43,9 @@ Effort = Literal["low", "medium", "high"]
 
 
 class Models(Section):
-    reviewer: ModelName = Field("claude-sonnet-5", description="Reviews and reflects.")
+    reviewer: ModelName = Field(
+        "claude-sonnet-5", description="Reviews and reflects, and judges if the judge's provider is not set up."
+    )
     judge: ModelName = Field("claude-opus-5", description="Scores the review.")
 
 
@@ -60,7 +62,7 @@ class GateRules(Section):
 
 
 class Tests(Section):
-    enabled: bool = Field(True, description="Run tests and proofs.")
+    enabled: bool = Field(True, description="With `false`, no tests, proofs or models' commands run. Linters still do.")
     setup: Command | None = Field(None, description="Installs dependencies. It alone has the network.")
     command: Command | None = Field(
         None, description="Runs the tests; detected if null. `{target}` stands for test files, or nothing."
@@ -74,16 +76,18 @@ class Config(Section):
     models: Models = Models()
     effort: Efforts = Efforts()
     budget_usd: float = Field(0.50, ge=0, description="Hard cap on one review's cost.")
-    budget_tokens: int = Field(400_000, ge=0, description="Hard cap for models without a price.")
+    budget_tokens: int = Field(400_000, ge=0, description="Hard cap for models that have no price, or a price of zero.")
     gate: GateRules = GateRules()
     ignore_paths: tuple[Annotated[str, AfterValidator(_pattern)], ...] = Field(
-        (), description="Patterns as in `.gitignore`, added to the built-in ones."
+        (), description="Patterns as in `.gitignore`, added to the built-in ones. `!pattern` takes files back."
     )
     max_files: int = Field(50, ge=1, description="The most files that the models read, riskiest first.")
     tests: Tests = Tests()
     linters: tuple[Command, ...] = Field((), description="Commands that print SARIF or `path:line: message`.")
     max_comments: int = Field(10, ge=0, le=30, description="The most inline comments in one review.")
-    when_clean: Literal["react", "comment"] = Field("react", description="What a clean review leaves.")
+    when_clean: Literal["react", "comment"] = Field(
+        "react", description="A clean review leaves a 👍 and the check, or a comment."
+    )
     on_push: Literal["none", "recheck", "review"] = Field("none", description="What a push to a pull request starts.")
 
 

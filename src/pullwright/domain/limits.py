@@ -1,4 +1,4 @@
-"""The stated limits on input. docs/configuration.md lists them."""
+"""The stated limits on input. docs/surface.md lists them."""
 
 MIB = 1024 * 1024
 

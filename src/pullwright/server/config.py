@@ -42,31 +42,45 @@ Login = Annotated[str, AfterValidator(_login)]
 
 
 class Account(Section):
-    enabled: bool = True
-    repositories: tuple[Annotated[str, AfterValidator(_repository)], ...] | None = None
-    workspace_dir: Path = Path("workspaces")
-    workspace_ttl_hours: float = Field(24, ge=0)
-    poll_seconds: float = Field(60, gt=0, le=86_400)
-    auto_review: bool = True
-    auto_respond: bool = True
-    auto_issues: bool = True
-    mention: Login | None = None
-    model: ModelName | None = None
-    effort: Effort | None = None
-    post_as: Literal["app", "user"] | None = None
-    strangers: Literal["answer", "ignore"] = "answer"
-    allowed_bots: tuple[Login, ...] = ()
-    approve_fixes: bool = True
-    agent: str = Field("default", min_length=1, max_length=100)
-    turn_budget_usd: float = Field(2, ge=0)
-    daily_budget_usd: float = Field(20, ge=0)
+    enabled: bool = Field(True, description="With `false`, its repositories are not served.")
+    repositories: tuple[Annotated[str, AfterValidator(_repository)], ...] | None = Field(
+        None, description="With `null`, all that the App is installed on. A personal token needs the list."
+    )
+    workspace_dir: Path = Field(Path("workspaces"), description="Relative to the home folder.")
+    workspace_ttl_hours: float = Field(24, ge=0, description="An unused workspace is then removed.")
+    poll_seconds: float = Field(60, gt=0, le=86_400, description="How often each repository is polled.")
+    auto_review: bool = Field(True, description="Review new pull requests. An explicit request works without it.")
+    auto_respond: bool = Field(True, description="Answer mentions and replies.")
+    auto_issues: bool = Field(True, description="Answer new issues, if `auto_respond` is on too.")
+    mention: Login | None = Field(None, description="With `null`, the App's slug, or `pullwright`.")
+    model: ModelName | None = Field(None, description="The model for all roles. With `null`, the repository's choice.")
+    effort: Effort | None = Field(None, description="The reviewer's effort.")
+    post_as: Literal["app", "user"] | None = Field(
+        None, description="With `null`, the App if there is one. A user's posts are known by their marker."
+    )
+    strangers: Literal["answer", "ignore"] = Field(
+        "answer", description="With `ignore`, nothing of a stranger's starts work, not even a pull request."
+    )
+    allowed_bots: tuple[Login, ...] = Field(
+        (), description="Bots whose comments are read and answered, never with a fix."
+    )
+    approve_fixes: bool = Field(True, description="Hold a fix for approval after a stranger's text was read.")
+    agent: str = Field(
+        "default", min_length=1, max_length=100, description="The id or name of the agent that works its threads."
+    )
+    turn_budget_usd: float = Field(2, ge=0, description="The cap on one turn.")
+    daily_budget_usd: float = Field(20, ge=0, description="The cap on one UTC day.")
 
 
 class ServerConfig(Section):
-    accounts: dict[Annotated[str, StringConstraints(pattern=r"^[\w.-]{1,60}$")], Account] = {"default": Account()}  # noqa: RUF012
-    jobs_per_worker: int = Field(4, ge=1, le=256)
-    write_interval_seconds: float = Field(1, ge=0, le=60)
-    drain_seconds: int = Field(600, ge=0)
+    accounts: dict[Annotated[str, StringConstraints(pattern=r"^[\w.-]{1,60}$")], Account] = Field(
+        {"default": Account()}, description="By name."
+    )
+    jobs_per_worker: int = Field(4, ge=1, le=256, description="How many run at once.")
+    write_interval_seconds: float = Field(
+        1, ge=0, le=60, description="Paces writes after a burst of six, as github.com asks."
+    )
+    drain_seconds: int = Field(600, ge=0, description="How long SIGTERM waits for running jobs.")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,37 @@
+"""The docs agree with the program, and with each other."""
+
+import re
+
+from support.references import generated
+from support.tools import ROOT
+
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+def test_generated_references_are_current():
+    assert [path.name for path, text in generated().items() if path.read_text() != text] == [], "Run script/docs."
+
+
+def test_every_link_leads_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {"", *(re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings)}
+
+    links = [
+        (page, *link.partition("#")[::2])
+        for page in PAGES
+        for link in re.findall(r"\]\((?!http)(\S+?)\)", page.read_text())
+    ]
+    targets = [(page.name, page.parent / (path or page.name), anchor) for page, path, anchor in links]
+
+    assert len(links) > 50
+    assert [each for each in targets if not each[1].exists() or (each[2] and each[2] not in anchors(each[1]))] == []
+
+
+def test_every_variable_that_is_read_is_named():
+    source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
+    inside_the_sandbox = {"PULLWRIGHT_REPORT", "PULLWRIGHT_REQUEST", "PULLWRIGHT_ROOT"}
+    docs = "".join(page.read_text() for page in PAGES)
+    names = set(re.findall(r'"(PULLWRIGHT_[A-Z_]+)"', source)) - inside_the_sandbox
+
+    assert len(names) > 5 and [name for name in names if name not in docs] == []
