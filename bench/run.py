@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from backtests import backtest
 from channel import idle, latency, soak
 from large import large_repository
 from measuring import measure, module
@@ -98,7 +99,7 @@ def scaling(folder):
 
 
 BENCHMARKS = (
-    *(start_up, cost, scaling, peer, chain, large_repository),
+    *(start_up, cost, scaling, peer, chain, large_repository, backtest),
     *(latency, idle, soak),
     *(webhooks, burst, many_repositories, pages, recall),
 )

@@ -5,18 +5,28 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from pullwright.app import history
 from pullwright.app.autofix import Outcome
 from pullwright.autofix.switch import Round
+from pullwright.backtest.journal import Journal
+from pullwright.backtest.report import report_of
 from pullwright.domain import findings
 from pullwright.review.posting.markers import read_marker
 from pullwright.server.switches import switch_of
+from pullwright.server.vault import Vault
 from pullwright.store import values
+from pullwright.store.agents import AgentStore
+from pullwright.store.connections import ConnectionStore
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore, take_events
 from pullwright.store.jobs import JobStore
+from pullwright.store.memories import MemoryStore
+from pullwright.store.options import Options
 from pullwright.store.overview import list_threads, thread_cost
+from pullwright.store.rules import RuleStore
 from pullwright.store.sessions import SessionStore
 from pullwright.threads.fixes import Fix
 from pullwright.threads.triggers import Trigger
@@ -89,3 +99,29 @@ def test_server_database(tmp_path):
         assert (switch.is_on, switch.turns) == (True, 1) and thread_cost(database, thread.id) > 0
         assert Fix.unpacked(held["proposal"]).id == held["fix"] == triggers[-1].argument
         assert values.load(Outcome, held["round"]).tried == values.load(Round, triggers[2].argument).items
+
+
+def test_memory_in_the_database(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as old:
+        old.executescript(Path(__file__).with_name("samples").joinpath("server-0004.sql").read_text())
+
+    with closing(Database(tmp_path / "old.db")) as database:
+        agent, (fact,) = AgentStore(database).get("default"), MemoryStore(database, "default").page(limit=9)
+        vault = Vault(Options(database), {"PULLWRIGHT_SECRET": "sample"}, tmp_path)
+        rules = RuleStore(database, "https://github.com", "octo/shop").all()
+
+        assert (agent.instructions, agent.selection.repos, fact.text) == (
+            "Be terse.",
+            ("sam/kite",),
+            "The owner flies kites.",
+        )
+        assert vault.unseal("github admin", ConnectionStore(database).get("admin").sealed_token) == "a token"
+        assert [(each.text, each.proposed_in) for each in rules] == [("Prices are in cents.", None), ("Skip carts.", 7)]
+        assert [each.text for each in AgentStore(database).chat("default", 9)] == ["Hello"]
+
+
+def test_backtest_run():
+    report = report_of(Journal.read(Path(__file__).with_name("samples") / "backtest-1.jsonl"))
+
+    assert (report.complete, report.scores.caught.count, report.scores.controls_flagged.count) == (True, 2, 0)
+    assert report.spent_usd == pytest.approx(sum(each.review.cost_usd for each in report.cases), abs=1e-5)
