@@ -4,6 +4,7 @@ Code is cut out and fenced anew, and all the rest is escaped. So it does not mat
 would have parsed the original as we do: nothing of its markup is left to parse.
 """
 
+import html
 import re
 from collections.abc import Callable
 
@@ -17,7 +18,8 @@ _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})\s*([\w+-]*)")
 _CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)([^\n]{1,500}?)(?<!`)\1(?!`)")
 _HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _IMAGE = re.compile(r"!\[([^\]\n]{0,200})\]\([^)\n]{0,2000}\)")
-_MARKUP = re.compile(r"[\\`\[\]<>&|~$*]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|^[#=-](?!\s)|^#", re.MULTILINE)
+# A line such as `:-` would make a table, whose cells cut through inline code.
+_MARKUP = re.compile(r"[\\`\[\]<>&|~$*]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|^[#=-](?!\s)|^#|^:(?=-)", re.MULTILINE)
 # A word joiner breaks mentions, references (and so closing keywords), bare links and our commands.
 _LIVE = re.compile(r"@(?=\w)|#(?=\d)|\bGH(?=-\d)|:(?=//)|\bwww(?=\.)|/(?=pullwright)", re.IGNORECASE)
 
@@ -30,6 +32,8 @@ def fenced(code: str, language: str = "") -> str:
 
 
 def folded(title: str, markdown: str) -> str:
+    """`title` is plain text: it stands in HTML, where neither backticks nor backslashes shield anything."""
+    title = html.escape(defanged(" ".join(printable(title).split())), quote=False)
     return f"<details><summary>{title}</summary>\n\n{markdown}\n\n</details>"
 
 

@@ -50,13 +50,14 @@ def names_a_pull(target: str) -> bool:
 def parse_pull(target: str, server_url: str) -> PullRef:
     """A URL must be on `server_url`, the only host that our token is for."""
     match = _SHORT.fullmatch(target)
-    if not match:
+    # urlsplit drops tabs and line ends, which would join two numbers into a third.
+    if not match and not re.search(r"[\t\r\n]", target.strip()):
         try:
             url, server = urlsplit(target if "://" in target else f"https://{target}"), urlsplit(server_url)
         except ValueError:
             url = server = urlsplit("")
         match = _PATH.fullmatch(url.path.removeprefix(server.path))
-        if match and url.netloc.lower().removeprefix("www.") != server.netloc.lower():
+        if match and url.netloc.lower().removeprefix("www.") != server.netloc.lower().removeprefix("www."):
             raise UsageError(
                 f"That pull request is on {one_line(url.hostname or '')}, and GitHub is set to {server.netloc}.",
                 "For an Enterprise host, set GITHUB_SERVER_URL and GITHUB_API_URL.",

@@ -9,6 +9,7 @@ _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x
 # Control characters but tab and newline, and those that reorder or hide text.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufeff\U000e0000-\U000e007f]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_NO_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
 
 def decode(data: bytes) -> str:
@@ -36,6 +37,11 @@ def split_lines(text: str) -> list[str]:
 def valid(text: str) -> str:
     """Text that can be written as UTF-8."""
     return _SURROGATE.sub("\ufffd", text)
+
+
+def encodable(text: str) -> str:
+    """Text that `encode` takes. JSON can spell half of an emoji, which stands for no byte."""
+    return _NO_BYTE.sub("\ufffd", text)
 
 
 def without_escapes(text: str) -> str:

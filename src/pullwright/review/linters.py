@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from pullwright.domain.findings import Finding, Severity, finding_id
 from pullwright.domain.secrets import redact
-from pullwright.domain.text import count, one_line, split_lines
+from pullwright.domain.text import count, encodable, one_line, split_lines
 from pullwright.workspace.change import Change
 from pullwright.workspace.lab import Lab
 from pullwright.workspace.objects import Tree
@@ -90,9 +90,9 @@ def _sarif(runs: list[Any], root: str) -> Iterator[Complaint]:
                 region = place.get("region")
                 line = region.get("startLine") if isinstance(region, dict) else None
                 yield Complaint(
-                    _relative(unquote(uri.removeprefix("file://")), root),
-                    line if isinstance(line, int) else 1,
-                    f"{result.get('ruleId') or ''} {text}".strip(),
+                    _relative(encodable(unquote(uri.removeprefix("file://"))), root),
+                    line if type(line) is int and 0 < line < 10**9 else 1,
+                    encodable(f"{result.get('ruleId') or ''} {text}").strip() or "The linter gives no message.",
                     "medium" if result.get("level") == "error" else "low",
                 )
 

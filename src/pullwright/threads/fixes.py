@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import islice
-from typing import Any, cast
+
+from pydantic import TypeAdapter
 
 from pullwright.domain.diff import FileChange
 from pullwright.domain.errors import PullwrightError
@@ -63,10 +64,15 @@ class Fix:
 
     @classmethod
     def unpacked(cls, text: str) -> "Fix":
-        fields = {name: value for name, value in json.loads(text).items() if name in cls.__dataclass_fields__}
-        return cls(
-            **{name: cast(Any, tuple(each) if isinstance(each, list) else each) for name, each in fields.items()}
-        )
+        """Raises ValueError if it is no fix. Fields of later releases are passed over."""
+        try:
+            # Pydantic's own JSON reader refuses the lone surrogates that stand for a patch's odd bytes.
+            return _FIX.validate_python(json.loads(text))
+        except RecursionError as error:
+            raise ValueError("The fix is nested too deeply.") from error
+
+
+_FIX = TypeAdapter(Fix)
 
 
 def checked_change(old: Tree, new: Tree, base: str) -> tuple[Change, str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pullwright.domain.findings import SUITE, WHOLE_RUN, TestId
-from pullwright.domain.text import keep_ends
+from pullwright.domain.text import encodable, keep_ends
 from pullwright.workspace.watchdog import Run
 
 Outcome = Literal["passed", "failed", "skipped", "hung"]
@@ -17,13 +17,16 @@ _TAP = re.compile(r"( *)(not )?ok \d+(?: -)? ?(.*)")
 _TAP_DIRECTIVE = re.compile(r" ?(?<!\\)# ?(?:(skip|todo)|time=)", re.IGNORECASE)
 _SCRIPT_FILE = re.compile(r"(?:file://)?(\S+\.[cm]?[jt]sx?)")
 _CARGO = re.compile(r"test (\S.*?)(?: \(line \d+\))?(?: - should panic)? \.\.\. ?(ok|FAILED|ignored)?")
-_UNITTEST = re.compile(r"(\w+) \(([\w.]+)\)")
+_UNITTEST = re.compile(r"\b(\w+) \(([\w.]+)\)")
 _UNITTEST_END = re.compile(r"(?:^|\.\.\. )(ok|FAIL|ERROR|skipped|expected failure)\b")
-_PYTEST = re.compile(r"(PASSED|FAILED|ERROR) (\S+?\.py)(?:::([^\s\[]+(?:\[.*?\])?))?(?: - .*)?")
+_PYTEST = re.compile(r"(PASSED|FAILED|ERROR) ((?>\S+?\.py(?=::| |$)))(?:::([^\s\[]+(?:\[.*?\])?))?(?: - .*)?")
 # pytest's account of each part of a failed assertion.
 _EXPLANATION = re.compile(r"\nE +\+ +(?:where|and) .*")
 _ALL_CASES = "[*]"
+_HALF = re.compile(r"\\u[dD][89a-fA-F]")
 _GO_TEXT = re.compile(r"\s*--- (PASS|FAIL|SKIP): (\S+)")
+# These bound what is copied into the name or the message of every test below it.
+_LONGEST_HEADING, _DEEPEST_INDENT, _LONGEST_BUILD_OUTPUT = 500, 100, 20_000
 _WORDS: dict[str, Outcome] = {
     **dict.fromkeys(("passed", "pass", "ok"), "passed"),
     **dict.fromkeys(("failed", "fail", "error"), "failed"),
@@ -56,6 +59,8 @@ class Results:
 
     def outcome(self, test: TestId) -> Outcome | None:
         """None if the test did not run. A file or the suite passes when it starts."""
+        if self.outcomes.get(test) in ("failed", "hung"):
+            return self.outcomes[test]
         if test == WHOLE_RUN:
             return "hung" if self.run.stopped == "time" else "passed"
         if test.name.endswith(_ALL_CASES):
@@ -101,6 +106,9 @@ def read_results(run: Run) -> Results:
         reader(results, lines)
         if results.outcomes:
             break
+    # A test without a name cannot vouch for the suite.
+    if results.outcomes.get(SUITE) in ("passed", "skipped"):
+        del results.outcomes[SUITE]
     if run.stopped != "time":
         results.outcomes = {test: "failed" if was == "hung" else was for test, was in results.outcomes.items()}
     return results
@@ -110,7 +118,8 @@ def _objects(lines: list[str]) -> Iterator[dict[str, Any]]:
     for line in lines:
         if line.startswith("{"):
             try:
-                yield json.loads(line)
+                record = json.loads(line)
+                yield json.loads(encodable(json.dumps(record, ensure_ascii=False))) if _HALF.search(line) else record
             except (ValueError, RecursionError):
                 continue
 
@@ -149,6 +158,7 @@ def _jest(results: Results, _: list[str]) -> None:
 
 def _go_events(results: Results, lines: list[str]) -> None:
     said: dict[TestId, list[str]] = {}
+    failed_packages = []
     build_output = [line + "\n" for line in lines if not line.startswith("{")]
     for record in _objects(lines):
         test = TestId(str(record.get("Package")), str(record.get("Test", "")))
@@ -162,10 +172,14 @@ def _go_events(results: Results, lines: list[str]) -> None:
             case {"Action": "pause", "Test": str()}:
                 results.outcomes.pop(test, None)
             case {"Action": "pass" | "fail" | "skip" as word, "Test": str()}:
-                results.record(test, word, "".join(said.get(test, ())))
+                results.record(test, word, "".join(said.pop(test, ())))
             case {"Action": "fail", "Package": str()}:
-                if not any(each.file == test.file for each in results.failures):
-                    results.record(test, "fail", "".join([*build_output, *said.get(test, ())]))
+                failed_packages.append(test)
+    explained = {test.file for test in results.failures}
+    if unexplained := [test for test in failed_packages if test.file not in explained]:
+        build = keep_ends("".join(build_output), _LONGEST_BUILD_OUTPUT)
+        for test in unexplained:
+            results.record(test, "fail", "".join([build, *said.pop(test, ())]))
     # A test fails with its subtests, which say more.
     for test in results.failures:
         if "/" in test.name:
@@ -222,16 +236,18 @@ def _tap(results: Results, lines: list[str]) -> None:
     for number, (index, match) in enumerate(points):
         for line in lines[done:index]:
             indent, marker, title = line.partition("# Subtest: ")
-            if marker and not indent.strip():
-                groups[len(indent)] = title
+            if marker and not indent.strip() and len(indent) <= _DEEPEST_INDENT:
+                groups[len(indent)] = title[:_LONGEST_HEADING]
             elif is_tape and line.startswith("# "):
-                heading = line[2:]
+                heading = line[2:][:_LONGEST_HEADING]
         done, depth = index, len(match[1])
         closes_group, last_depth = depth < last_depth, depth
         if closes_group:
             continue
         title, *directive = _TAP_DIRECTIVE.split(match[3], maxsplit=1)
-        name = " > ".join([*(groups[level] for level in sorted(groups) if level < depth), heading or title])
+        name = " > ".join(
+            [*(groups[level] for level in sorted(groups) if level < depth), heading or title or "unnamed"]
+        )
         end = points[number + 1][0] if number + 1 < len(points) else len(lines)
         detail = "\n".join(line for line in lines[index + 1 : end] if not line.lstrip().startswith("# "))
         word = "skipped" if directive and directive[0] else "failed" if match[2] else "passed"

@@ -83,17 +83,23 @@ class Marker(BaseModel):
     is_tainted: bool = False
 
     def line(self) -> str:
-        """Gives up detail until it fits: first proofs and code, then the last findings and the record of reading."""
+        """Gives up detail until it fits: first proofs and code, then the last findings and the record of reading.
+
+        Raises LimitError if that is not enough.
+        """
         marker = self
         bare: dict[str, object] = {"body": "", "code": "", "tests": [], "proof_code": None}
-        while len(line := _line(marker)) > _LONGEST_MARKER:
+        while not (line := _line(marker)):
             if marker.proposal:
                 raise LimitError("The fix is too large to be kept for approval.")
             findings = [each.model_copy(update=bare) for each in marker.findings]
+            less: dict[str, object] = {"findings": findings}
             if findings == marker.findings:
-                marker = marker.model_copy(update={"commit": "", "unread": [], "fixed": marker.fixed[-500:]})
-                findings = findings[: len(findings) * 3 // 4]
-            marker = marker.model_copy(update={"findings": findings})
+                fewer = findings[: len(findings) * 3 // 4]
+                less = {"findings": fewer, "commit": "", "unread": [], "fixed": marker.fixed[-500:]}
+            if (smaller := marker.model_copy(update=less)) == marker:
+                raise LimitError("The record of this post is too large to be kept.")
+            marker = smaller
         return line
 
 
@@ -107,6 +113,8 @@ def read_marker(body: str) -> Marker | None:
         return None
 
 
-def _line(marker: Marker) -> str:
-    packed = zlib.compress(marker.model_dump_json(exclude_defaults=True).encode())
-    return f"<!-- pullwright:1 {base64.b64encode(packed).decode()} -->"
+def _line(marker: Marker) -> str | None:
+    """None if it is too long to be posted, or to be read again."""
+    record = marker.model_dump_json(exclude_defaults=True).encode()
+    line = f"<!-- pullwright:1 {base64.b64encode(zlib.compress(record)).decode()} -->"
+    return line if len(line) <= _LONGEST_MARKER and len(record) <= _LONGEST_JSON else None
