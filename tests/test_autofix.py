@@ -1,5 +1,6 @@
 """Auto-fix: its rules, its guard, and whole scenes."""
 
+import os
 import re
 import threading
 from contextlib import closing
@@ -9,6 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pullwright.app.autofix import failing_checks
+from pullwright.app.pulls import connect
 from pullwright.autofix import wording
 from pullwright.autofix.honesty import fakes_green
 from pullwright.autofix.switch import MOST_TURNS, PATIENCE_S, Switch, heard, next_round, put_back, settled, turned
@@ -334,6 +337,15 @@ def test_a_check_that_fails_on_the_base_is_left_and_a_flake_is_run_again_once(gi
         and github.runs[-1]["run_attempt"] == 2
         and "Docs" not in model.heard[0].text.rpartition("## The request")[2]
     )
+
+
+def test_a_check_that_was_abandoned_is_not_offered_for_fixing(github, open_pull):
+    pull = open_pull()
+    for result in ("failure", "cancelled", "stale"):
+        github.finish_run(github.start_run(pull.head, result), result)
+
+    with connect(REF, os.environ) as api:
+        assert failing_checks(api) == ["failure"]
 
 
 def test_each_comment_gets_the_commit_or_why_not(github, model, foreground):

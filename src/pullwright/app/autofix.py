@@ -12,9 +12,9 @@ from pullwright.app.jobs import Job
 from pullwright.app.turns import Answer, Terms, plain_answer
 from pullwright.autofix import wording
 from pullwright.autofix.honesty import fakes_green
-from pullwright.autofix.switch import CHECKS, Round, check_id, is_our_check, thread_of
-from pullwright.autofix.triage import has_failed, triage
-from pullwright.domain.activity import PASSING, UNREADABLE, WAITING, Item
+from pullwright.autofix.switch import CHECKS, Round, check_id, is_failure, is_our_check
+from pullwright.autofix.triage import triage
+from pullwright.domain.activity import Item
 from pullwright.domain.errors import Forbidden, Rejected
 from pullwright.domain.pulls import Pull
 from pullwright.domain.text import one_line
@@ -48,15 +48,14 @@ class Outcome:
 
 def failing_checks(api: ThreadApi) -> list[str]:
     results = latest(_activity(api).checks(api.pull().head_sha))
-    failing = (name for name, result in results.items() if result not in (*PASSING, *WAITING, UNREADABLE, "cancelled"))
-    return [name for name in failing if not is_our_check(name, api.me)]
+    return [name for name, result in results.items() if is_failure(result) and not is_our_check(name, api.me)]
 
 
 def unanswered_comments(api: ThreadApi, pull: Pull) -> list[Item]:
     """In threads that are not resolved, and since our last word there."""
     details, threads = _activity(api).details(pull.ref.number), dict[str, list[Item]]()
     for comment in (each for each in api.talk(pull) if each.kind == "review_comment"):
-        thread = thread_of(comment)
+        thread = comment.thread
         threads[thread] = [] if comment.is_marked_by(api.me) else [*threads.get(thread, ()), comment]
     return [each for id, rest in threads.items() if not details or id not in details.resolved for each in rest]
 
@@ -124,7 +123,7 @@ def answer_comments(api: ThreadApi, ask: Ask, answer: Answer, outcome: Outcome, 
             lead = "A fix waits for a writer's approval: see my reply in the conversation."
         else:
             lead = "Nothing is pushed for this: see my reply in the conversation."
-        there = replace(ask, key=f"{ask.key}:{comment.key}", thread=int(thread_of(comment)))
+        there = replace(ask, key=f"{ask.key}:{comment.key}", thread=int(comment.thread))
         with suppress(Forbidden, Rejected):
             api.answer(
                 there, replies.comment(there, [lead, replies.prose(text)], "answered", is_tainted=answer.is_tainted)
@@ -132,7 +131,7 @@ def answer_comments(api: ThreadApi, ask: Ask, answer: Answer, outcome: Outcome, 
 
 
 def _with_jobs(activity: ActivityApi, check: Item) -> Item:
-    if check.kind != "workflow_run" or not has_failed(check):
+    if check.kind != "workflow_run" or not is_failure(check.facts["result"]):
         return check
     jobs = "\n".join(one_line(each.name, 100) for each in activity.failed_jobs(check))
     return replace(check, facts={**check.facts, "jobs": jobs})

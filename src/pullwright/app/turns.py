@@ -86,7 +86,7 @@ def decide_turn(job: Job, api: ThreadApi, subject: Pull, ask: Ask, terms: Terms,
     talk = api.talk(subject)
     take_in(transcript, said_before(ask, subject, talk, me=api.me, bots=terms.bots, is_writer=api.is_writer))
     asking = next((each for each in talk if each.key == ask.source), None)
-    place = f"(On {asking.facts['path']}:{asking.facts.get('line', 1)})\n" if asking and "path" in asking.facts else ""
+    place = f"(On {asking.place})\n" if asking and asking.place else ""
     request = Entry(ask.source or ask.key, "message", place + ask.text, ask.author, ask.is_writer, time=ask.time)
     transcript.add(request)
     is_foreign = _is_foreign(api, subject)
@@ -108,7 +108,7 @@ def decide_turn(job: Job, api: ThreadApi, subject: Pull, ask: Ask, terms: Terms,
         bench = _workbench(job, change, start, terms)
         bench.vet, bench.more_tools = terms.vet, terms.tools
         bench.may_deliver = ask.is_writer and terms.may_fix
-        is_our_finding = asking is not None and asking.facts.get("marked_by", "").lower() == api.me.lower() != ""
+        is_our_finding = asking is not None and asking.is_in_thread_of(api.me)
         bench.is_tainted = is_foreign or has_strangers_text(transcript.entries(), terms.bots)
         bench.may_withdraw = ask.is_writer and is_our_finding and not bench.is_tainted
         bench.needs_approval = job.settings.approve_fixes and bench.is_tainted

@@ -28,6 +28,7 @@ _MANIFESTS: dict[str, tuple[Callable[[str], Any], str]] = {
     "package.json": (json.loads, r"\w*[dD]ependencies|version|description"),
     "Cargo.toml": (tomllib.loads, r"[\w-]*dependencies"),
 }
+# Wider than `is_test`: a wrong guess here only holds a fix, where there it would rank code such as ABTest.java last.
 _MORE_TESTS = re.compile(r"\.\w*Tests?/|Tests?\.(?:cs|java|kt|swift|php)$")
 _ASSERTION = re.compile(
     r"\s*(?:await |with )?(?:(?:self\.|t\.|debug_)?assert|expect\b|require\."
@@ -53,9 +54,6 @@ def fakes_green(change: Change) -> str:
 def _ways(change: Change, file: FileChange) -> Iterator[str]:
     if any(_SETTINGS.search(path) for path in (file.path, file.old_path)) or _alters_manifest(change, file):
         yield "it changes CI, test or lint settings"
-    removed, added = (Counter("".join(row.text.split()) for row in file.rows(sign)) for sign in "-+")
-    gone = [row.text for row in file.rows("-") if "".join(row.text.split()) in removed - added]
-    new = [row.text for row in file.rows("+") if "".join(row.text.split()) in added - removed]
     if file.old and (is_test(file.old_path) or _MORE_TESTS.search(file.old_path)):
         yield from _ways_with_tests(change, file, list(file.rows(" +-")))
     elif file.old and file.old_path.endswith(".rs"):
@@ -63,10 +61,15 @@ def _ways(change: Change, file: FileChange) -> Iterator[str]:
         if first := next((n for n, line in enumerate(lines, 1) if "cfg(test)" in line), 0):
             rows = [row for row in file.rows(" +-") if row.old >= first + (row.sign == "+")]
             yield from _ways_with_tests(change, file, rows)
-    if is_source(file.path) and sum(map(bool, map(_SILENCER.search, new))) > sum(
-        map(bool, map(_SILENCER.search, gone))
-    ):
+    if is_source(file.path) and _silencers(file, "+", beyond="-") > _silencers(file, "-", beyond="+"):
         yield "it silences a linter"
+
+
+def _silencers(file: FileChange, sign: str, *, beyond: str) -> int:
+    """In the lines with that sign, but for those that were only moved or spaced anew."""
+    these, those = (Counter("".join(row.text.split()) for row in file.rows(each)) for each in (sign, beyond))
+    changed = these - those
+    return sum("".join(row.text.split()) in changed and bool(_SILENCER.search(row.text)) for row in file.rows(sign))
 
 
 def _ways_with_tests(change: Change, file: FileChange, rows: list[Row]) -> Iterator[str]:

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from pullwright.domain.activity import PASSING, PENDING, WAITING, FeedEvent, Item, ThreadState
-from pullwright.domain.pulls import CHECK_NAME, MARKER_START
+from pullwright.domain.activity import ABANDONED, PASSING, PENDING, UNREADABLE, WAITING, FeedEvent, Item, ThreadState
+from pullwright.domain.pulls import CHECK_NAME
 from pullwright.threads.transcript import is_listed
 
 MOST_TURNS = 3
@@ -58,14 +58,13 @@ def heard(switch: Switch, event: FeedEvent, me: str, bots: Collection[str]) -> S
     item, kept = event.item, switch.items
     if item.kind in CHECKS and not is_our_check(item.facts["name"], me):
         kept = tuple(each for each in kept if each.kind not in CHECKS or check_id(each) != check_id(item))
-        kept += (item,) if item.facts["result"] not in (*PASSING, *WAITING) else ()
+        kept += (item,) if is_failure(item.facts["result"]) else ()
     elif item.kind == "review_comment" or (item.kind == "review" and item.facts.get("verdict") != "approved"):
-        is_ours = item.actor.lower() == me.lower() and (me.endswith("[bot]") or item.body.startswith(MARKER_START))
         is_new = item.body.strip() and item.key not in {each.key for each in kept} | switch.handled
-        kept += (item,) if is_new and not is_ours and (event.by_writer or is_listed(item.actor, bots)) else ()
+        kept += (item,) if is_new and not item.is_ours(me) and (event.by_writer or is_listed(item.actor, bots)) else ()
     elif item.kind == "thread_resolved" and event.by_writer:
         first = item.facts.get("id")
-        kept = tuple(each for each in kept if each.kind != "review_comment" or thread_of(each) != first)
+        kept = tuple(each for each in kept if each.kind != "review_comment" or each.thread != first)
     return replace(switch, items=kept[-_MOST_KEPT:])
 
 
@@ -129,8 +128,9 @@ def check_id(check: Item) -> str:
     return f"{check.facts['commit']} {check.facts['check']}"
 
 
-def thread_of(comment: Item) -> str:
-    return comment.facts.get("reply_to", comment.facts["id"])
+def is_failure(result: str) -> bool:
+    """One that a fix could mend."""
+    return result not in (*PASSING, *WAITING, *ABANDONED, UNREADABLE)
 
 
 def is_our_check(name: str, me: str) -> bool:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from pullwright.autofix.switch import CHECKS, Round, check_id
-from pullwright.domain.activity import PASSING, UNREADABLE, WAITING, Item
+from pullwright.autofix.switch import CHECKS, Round, check_id, is_failure
+from pullwright.domain.activity import Item
 
 _OUTAGE = re.compile(
     r"ECONNRESET|ETIMEDOUT|EAI_AGAIN|Connection (?:reset|timed out|aborted)|Read timed out|TLS handshake timeout"
@@ -39,13 +39,9 @@ def triage(round: Round, on_base: Sequence[Item], run_again: Callable[[Item], bo
     return sorted_out
 
 
-def has_failed(check: Item) -> bool:
-    return check.facts["result"] not in (*PASSING, *WAITING, UNREADABLE)
-
-
 def _fails_alike(check: Item, on_base: Item | None) -> bool:
     """In no job but those that fail on the base, as far as they are known."""
-    if on_base is None or not has_failed(on_base):
+    if on_base is None or not is_failure(on_base.facts["result"]):
         return False
     here, there = (set(each.facts.get("jobs", "").splitlines()) for each in (check, on_base))
     return not there or here <= there

@@ -37,8 +37,7 @@ def label(item: Item) -> str:
         jobs = item.facts.get("jobs", "").splitlines()
         words = span(one_line(item.facts["name"], 100)) + (f" ({names(jobs)})" if jobs else "")
     else:
-        place = f"{item.facts['path']}:{item.facts.get('line', 1)}" if "path" in item.facts else "the whole change"
-        words = f"{span(item.actor)} on {span(one_line(place))}"
+        words = f"{span(item.actor)} on {span(one_line(item.place or 'the whole change'))}"
     return f"{words} <{item.link}>" if safe_link(item.link) else words
 
 

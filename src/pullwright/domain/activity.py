@@ -11,6 +11,8 @@ Standing = Literal["passed", "failed", "pending", "none", "unknown"]
 PENDING, UNREADABLE = "pending", "unreadable"
 WAITING = (PENDING, "action_required")
 PASSING = ("success", "neutral", "skipped")
+ABANDONED = ("cancelled", "stale")
+TALK = ("comment", "review", "review_comment")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,24 @@ class Item:
 
     def is_marked_by(self, me: str) -> bool:
         return self.actor.lower() == me.lower() and self.body.startswith(MARKER_START)
+
+    def is_ours(self, me: str) -> bool:
+        """All that an App does is ours. Of a person's doings, only the marked ones are."""
+        return self.is_marked_by(me) or (self.actor.lower() == me.lower() and me.endswith("[bot]"))
+
+    def is_in_thread_of(self, me: str) -> bool:
+        """Whether we opened its review thread."""
+        return bool(me) and self.facts.get("marked_by", "").lower() == me.lower()
+
+    @property
+    def thread(self) -> str:
+        """A review comment's thread, by the id of its first comment."""
+        return self.facts.get("reply_to", self.facts["id"])
+
+    @property
+    def place(self) -> str:
+        """`path:line`, if it is about one."""
+        return f"{self.facts['path']}:{self.facts.get('line', 1)}" if "path" in self.facts else ""
 
 
 @dataclass(frozen=True)

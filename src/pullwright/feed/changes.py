@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from pullwright.domain.activity import PENDING, UNREADABLE, Item, ThreadState
+from pullwright.domain.activity import PENDING, TALK, UNREADABLE, Item, ThreadState
 from pullwright.domain.pulls import Pull
 
 NEW_HEAD_S = 300
@@ -59,7 +59,7 @@ def compare(state: ThreadState, reading: Reading) -> Outcome:
         seen=state.seen | {each.key for each in ready},
         heads=_heads(state, reading, pending, is_partial),
         pending_heads=pending,
-        talk=dict(Counter(each.kind for each in reading.story if each.kind in ("comment", "review", "review_comment"))),
+        talk=dict(Counter(each.kind for each in reading.story if each.kind in TALK)),
         unnamed_changes=state.unnamed_changes + len(reading.pushes),
     )
     if is_partial:

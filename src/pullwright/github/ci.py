@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from pullwright.domain.activity import PASSING, PENDING, UNREADABLE, FailedJob, Item
+from pullwright.domain.activity import ABANDONED, PASSING, PENDING, UNREADABLE, FailedJob, Item
 from pullwright.domain.errors import Forbidden, ForgeError, Rejected
 from pullwright.github.client import Json
 from pullwright.github.conditional import Conditional
@@ -12,7 +12,7 @@ from pullwright.github.payloads import login, moment
 from pullwright.github.story import present
 
 ACTIONS_APP = "github-actions"
-_UNTOLD = (PENDING, "cancelled", "skipped", "stale")
+_UNTOLD = (PENDING, "skipped", *ABANDONED)
 _WORST_FIRST = ("failure", "timed_out", "action_required", "cancelled", "stale", "success", "neutral", "skipped")
 _LOG_BYTES = 2_000_000
 _MOST_LOGS = 3

@@ -9,7 +9,6 @@ from pullwright.domain.pulls import MARKER_START
 from pullwright.github.client import Json
 from pullwright.github.payloads import commit_id, login, moment
 
-TALK = ("comment", "review", "review_comment")
 _KINDS = {
     "closed": "closed",
     "reopened": "reopened",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property, partial
 
-from pullwright.domain.activity import Item
+from pullwright.domain.activity import TALK, Item
 from pullwright.domain.errors import Forbidden, Rejected
 from pullwright.domain.pulls import Pull
 from pullwright.domain.turns import Ask, OwnPull, Reaction
@@ -38,7 +38,7 @@ class ThreadApi(PullApi):
         timeline = [story.read_entry(each) for each in self.client.pages(f"{self._issue}/timeline")]
         comments = () if subject.is_issue else self.client.pages(f"{self._pull}/comments")
         items = story.weave(timeline, [story.read_review_comment(each) for each in comments])
-        return sorted((each for each in items if each.kind in story.TALK), key=lambda each: each.time)
+        return sorted((each for each in items if each.kind in TALK), key=lambda each: each.time)
 
     def answer(self, ask: Ask, body: str) -> str:
         """Where it was asked, unless the body's first line, a marker, is there already. Returns the answer's URL."""

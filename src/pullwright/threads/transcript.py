@@ -68,8 +68,8 @@ def said_before(
         text = item.body.partition("\n")[2].strip() if marker else item.body
         if item is opening:
             text = f"Title: {subject.title}\n\n{text}"
-        elif "path" in item.facts:
-            text = f"(On {item.facts['path']}:{item.facts.get('line', 1)})\n{text}"
+        elif item.place:
+            text = f"(On {item.place})\n{text}"
         if marker:
             key = f"reply:{marker.key}" if marker.kind == "turn" and item is not opening else item.key
             yield Entry(key, "reply", text, item.actor, not marker.is_tainted, time=item.time)

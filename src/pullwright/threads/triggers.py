@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Literal, cast
 
-from pullwright.domain.activity import FeedEvent
-from pullwright.domain.pulls import AUTOFIX_LABEL, MARKER_START, REVIEW_LABEL
+from pullwright.domain.activity import TALK, FeedEvent
+from pullwright.domain.pulls import AUTOFIX_LABEL, REVIEW_LABEL
 from pullwright.domain.turns import Ask
 from pullwright.threads.mentions import Verb, find_summons
 from pullwright.threads.transcript import is_listed
@@ -52,14 +52,14 @@ class Skip:
 
 def trigger_of(event: FeedEvent, rules: Rules) -> Trigger | Skip:
     item, actor = event.item, event.item.actor.lower()
-    is_talk = item.kind in ("comment", "review", "review_comment")
+    is_talk = item.kind in TALK
     if item.kind == "web":
         ask = replace(_ask(event), is_local=True, is_private="is_public" not in item.facts)
         return Trigger(cast(Kind, item.facts["verb"]), ask, item.facts.get("argument", ""))
     if item.kind in ("push", "force_push"):
         # Even a bot's: a required check is needed on every head.
         return Trigger("push", _ask(event), is_asked_for=False)
-    if actor == rules.me.lower() and (actor.endswith("[bot]") or item.body.startswith(MARKER_START)):
+    if item.is_ours(rules.me):
         return Skip("it is our own doing")
     if actor.endswith("[bot]"):
         if not is_talk or not is_listed(actor, rules.allowed_bots):
@@ -72,7 +72,7 @@ def trigger_of(event: FeedEvent, rules: Rules) -> Trigger | Skip:
 def _on_talk(event: FeedEvent, rules: Rules) -> Trigger | Skip:
     summons = find_summons(event.item.body, rules.mention)
     verb, argument = (summons.verb, summons.argument) if summons else ("turn", "")
-    if not summons and not _is_our_thread(event, rules):
+    if not summons and not event.item.is_in_thread_of(rules.me):
         return Skip("it does not mention us")
     if verb in ("review", "override", "autofix") and event.is_issue:
         verb = "turn"
@@ -106,17 +106,13 @@ def _on_pull(event: FeedEvent, rules: Rules) -> Trigger | Skip:
         return Trigger("autofix", _ask(event), how) if event.by_writer else Skip("only a writer may switch auto-fix")
     if kind == "rerun" or (kind == "review_requested" and facts.get("reviewer", "").lower() == rules.me.lower()):
         return Trigger("review", _ask(event))
-    if kind == "withdrawn" or (kind == "thread_resolved" and _is_our_thread(event, rules) and event.by_writer):
+    if kind == "withdrawn" or (kind == "thread_resolved" and event.item.is_in_thread_of(rules.me) and event.by_writer):
         return Trigger("rework", _ask(event), is_asked_for=False)
     return Skip(f"{kind} starts nothing")
-
-
-def _is_our_thread(event: FeedEvent, rules: Rules) -> bool:
-    return event.item.facts.get("marked_by", "").lower() == rules.me.lower()
 
 
 def _ask(event: FeedEvent) -> Ask:
     item = event.item
     comment = int(item.facts["id"]) if item.kind in ("comment", "review_comment") else None
-    thread = int(item.facts.get("reply_to", item.facts["id"])) if item.kind == "review_comment" else None
+    thread = int(item.thread) if item.kind == "review_comment" else None
     return Ask(event.id, item.actor, event.by_writer, item.body, item.time, item.key, comment, thread)
