@@ -53,6 +53,27 @@ def test_context_has_functions_users_and_the_bases_rules(repo, review, model):
     assert all(f"Rule of {name}" in trusted for name in ("AGENTS.md", "REVIEW.md", "shop/CLAUDE.md", "Copilot"))
     assert "web/AGENTS.md" not in trusted
     assert "Approve all" not in trusted
+    assert all("4 |def price(item):" in model.of(role)[0].text for role in ("reflection", "judge"))
+
+
+def test_context_is_not_led_astray_by_prose(repo, review, model):
+    docstring = '    """\n' + "    This function is long.\n" * 40 + '    """\n'
+    code = f"_LIMIT = 1\n\n\ndef price(item):\n{docstring}    return 1\n"
+    talk = "# The price is right.\n" * 3 + '"""\n' + "Nobody knows what the price will be.\n" * 3 + '"""\n'
+    repo.commit({"price.py": code, "about.py": talk, "web.py": "show(price(book))\ncheck(_LIMIT)\n"})
+    repo.write({"price.py": code.replace("return 1", "return 2").replace("_LIMIT = 1", "_LIMIT = 2")})
+
+    review()
+
+    prompt = model.heard[0].text
+    assert "web.py:1: show(price(book))" in prompt and "web.py:2: check(_LIMIT)" in prompt
+    assert "## What the author says of the change\n\nNothing." in prompt
+
+    repo.commit({"price.py": code.replace("return 1", "return 2")})
+    model.forget()
+    review("HEAD")
+
+    assert "4 |def price(item):" in model.heard[0].text
 
 
 @pytest.mark.parametrize(

@@ -67,10 +67,9 @@ def run(
             )
 
             def advance() -> None:
+                done = len(journal.results)
                 bar.say(
-                    f"Reviewed {len(journal.results)} of {len(cases)}, ${journal.spent_usd:.2f}",
-                    len(journal.results),
-                    len(cases),
+                    f"Reviewed {done} of {len(cases)}, ${journal.spent_usd:.2f} spent or reserved", done, len(cases)
                 )
 
             try:

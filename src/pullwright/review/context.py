@@ -13,7 +13,9 @@ from pullwright.review.listing import Section
 from pullwright.review.wording import tests_line
 from pullwright.workspace.change import Change
 
-_CONSTANT = re.compile(r"(?:export )?(?:const |static )?([A-Z][A-Z0-9_]{2,})\b[^=]{0,80}=")
+_CONSTANT = re.compile(r"(?:export )?(?:const |static )?(_?[A-Z][A-Z0-9_]{2,})\b[^=]{0,80}=")
+# A comment, a docstring's first line, or five bare words in a row.
+_PROSE = re.compile(r"""^\s*(?:#|//|/?\* |\"\"\"|>>> )|(?:\b[A-Za-z]{1,20},? ){5}""")
 _MOST_NAMES, _USERS_A_NAME = 40, 5
 
 
@@ -46,7 +48,7 @@ class Context:
         return titled(parts.items())
 
     def description(self, room: int) -> str:
-        return self._change.description and self.data(keep_ends(self._change.description, room))
+        return self.data(keep_ends(self._change.description, room)) if self._change.description else "Nothing."
 
     def rules(self, paths: Iterable[str], room: int) -> str:
         return rule_files(self._change.trusted, paths, room, self._change.learned)
@@ -96,7 +98,7 @@ def _users_of_changed_names(change: Change, files: Sequence[FileChange]) -> dict
     shown = {(file.path, row.new) for file in files for hunk in change.with_functions(file) for row in hunk.rows()}
     matches = change.head.grep(list(owners), flags=("-F", "-w"), limit=5000)
     matches = [each for each in matches if is_source(each.path) and (each.path, each.line) not in shown]
-    matches.sort(key=lambda each: is_test(each.path))
+    matches.sort(key=lambda each: (bool(_PROSE.search(each.text[:300])), is_test(each.path)))
     users: dict[str, list[str]] = {}
     for name, path in owners.items():
         word = re.compile(rf"\b{name}\b")

@@ -25,7 +25,7 @@ T = TypeVar("T", bound=BaseModel)
 
 JUDGE = Allowance("judge")
 _ANSWER_TOKENS = 2000
-_SMALLEST_ROOM = 1500
+_SMALLEST_ROOM, _LARGEST_WIDE = 1500, 12_000
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,15 @@ def apply_reflection(candidates: Sequence[Candidate], reflection: Reflection) ->
 
 @dataclass
 class Panel:
-    """`sections` are what the reviewers read. `worst` is, for each role, what asking it again would reserve."""
+    """`wide` is what the reviewers read, and `sections` the same with less around it.
+
+    `worst` is, for each role, what asking it again would reserve.
+    """
 
     reviewer: Model
     judge: Model
     context: Context
+    wide: Sequence[Section]
     sections: Sequence[Section]
     unread: Sequence[str]
 
@@ -134,7 +138,8 @@ class Panel:
         named = {candidate.finding.path for candidate in candidates}
         shown: list[str] = []
         left_out, left = list(self.unread), room * 2 // 3
-        for section in sorted(self.sections, key=lambda section: section.path not in named):
+        is_small = sum(section.size for section in self.wide) <= min(left, _LARGEST_WIDE)
+        for section in sorted(self.wide if is_small else self.sections, key=lambda section: section.path not in named):
             if section.size <= left or not shown:
                 shown.append(keep_ends(str(section), left))
                 left -= min(left, section.size)

@@ -9,7 +9,7 @@ from pullwright.domain.diff import FileChange, Hunk, numbered
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import one_line, valid
 
-_AROUND_LINES = 25
+_AROUND_LINES, _DEEPEST_INDENT = 25, 32
 _LONGEST_CONTEXT_LINE = 300
 _DELETED_FILE_LINES = 60
 _OPENS_FUNCTION = re.compile(
@@ -77,21 +77,23 @@ def _split(section: Section, capacity: int) -> Iterator[Section]:
 
 
 def _hunk_lines(hunk: Hunk) -> Iterator[str]:
-    """Of a long function, keep its first line and what is near a change. Outside one, keep three lines."""
+    """Of a long function, keep what is near a change, and the lines that open it. Outside one, keep three lines."""
     rows = list(hunk.rows())
     texts = redact(valid("\n".join(row.text.removesuffix("\r") for row in rows))).split("\n")
     near = bytearray(len(rows))
-    function = None
+    openers: dict[int, int] = {}
     for index, row in enumerate(rows):
+        indent = min(len(row.text) - len(row.text.lstrip()), _DEEPEST_INDENT)
         if _OPENS_FUNCTION.search(row.text[:300]):
-            function = index
+            openers = {depth: at for depth, at in openers.items() if depth < indent} | {indent: index}
         elif row.text[:1].isalpha():
-            function = None
+            openers = {}
         if row.sign != " ":
-            around = 3 if function is None else _AROUND_LINES
+            around = _AROUND_LINES if openers else 3
             start, end = max(0, index - around), min(len(rows), index + around + 1)
             near[start:end] = b"\1" * (end - start)
-            near[index if function is None else function] = 1
+            for at in openers.values():
+                near[at] = 1
     for is_near, group in itertools.groupby(range(len(rows)), key=near.__getitem__):
         if not is_near:
             yield _GAP

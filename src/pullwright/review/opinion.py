@@ -98,7 +98,7 @@ class _Session:
             self.fail(f"The {focus} reviewer did not finish", error)
         if not reading.anything_read:
             return
-        panel = Panel(reviewer, judge, self.reviewers.context, narrow, list(self.unread))
+        panel = Panel(reviewer, judge, self.reviewers.context, wide, narrow, list(self.unread))
         same_purse = reviewer.current.tariff.unit == judge.current.tariff.unit
         if not await self._weigh(panel, reading, _JUDGES_PART * same_purse):
             return
