@@ -13,8 +13,8 @@ from pullwright.channel.daemon import Daemon
 from pullwright.channel.home import Home
 from pullwright.channel.settings import Settings, load_settings
 from pullwright.domain.errors import ConfigError, Rejected
+from pullwright.domain.text import timestamp
 from pullwright.feed.relay import Relay
-from pullwright.feed.wording import timestamp
 from pullwright.github.hosts import Host
 from pullwright.github.relay import RelayApi, _trusted
 from pullwright.github.webhooks import EVENTS

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pullwright.action.resolve import Commands, Forks, Skip, Work, resolve
 from pullwright.action.runner import Runner
-from pullwright.app import turns
+from pullwright.app import publishing, turns
 from pullwright.app.files import read_at_most
 from pullwright.app.jobs import Job, start_job
 from pullwright.app.pulls import Order, Reviewed, believed_authors, completed_on_error, connect, review_pull
@@ -172,7 +172,7 @@ def _turn(step: Step, runner: Runner, job: Job, event: Event, api: ThreadApi, wo
     ask = Ask(f"{api.ref}:{source}", event.commenter, True, text, event.comment_time, source, event.comment_id)
     terms = turns.Terms("/pullwright", "/pullwright fix", may_fix=work.kind == "fix", config_name=step.config_name)
     approves = work.reason.strip("` \n") if work.kind == "approve" else None
-    answer, _, url = turns.run_alone(job, api, ask, terms, post=not step.dry_run, approves=approves)
+    answer, _, url = publishing.run_alone(job, api, ask, terms, post=not step.dry_run, approves=approves)
     runner.summary(
         f"Answered at {url}" if url else answer.markdown, fenced(answer.fix.patch, "diff") if answer.fix else ""
     )

@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 import platformdirs
@@ -28,7 +27,7 @@ from pullwright.domain.config import Config
 from pullwright.domain.errors import UsageError
 from pullwright.domain.limits import MIB
 from pullwright.domain.stopping import run_stoppable, stopped_by
-from pullwright.domain.text import one_line, valid, without_bom
+from pullwright.domain.text import one_line, timestamp, valid, without_bom
 from pullwright.llm.prices import NOTIONAL_USD
 from pullwright.llm.prompts import is_rule_file
 from pullwright.review.earlier import Earlier
@@ -101,7 +100,7 @@ class Backtest:
                 key=key,
                 repository=valid(self.checkout.root.name),
                 head=head,
-                started_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+                started_at=timestamp(time.time()),
                 model=reviewer,
                 judge_model=judge,
                 rules=[f"{valid(path)} ({oid[:7]})" for path, oid in rules.items()],

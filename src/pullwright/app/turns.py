@@ -1,33 +1,29 @@
-"""A turn on an issue, a pull request or a checkout: gather, decide, publish."""
+"""Deciding a turn on an issue, a pull request or a checkout. Nothing here writes to GitHub."""
 
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from pullwright.app.jobs import Job
 from pullwright.app.models import run_with_model
 from pullwright.app.pulls import holds_our_commits, is_a_writers
 from pullwright.app.repo_config import load_config
 from pullwright.domain.config import CONFIG_NAME
-from pullwright.domain.errors import Forbidden, ForgeError, GitError, UsageError
+from pullwright.domain.errors import GitError, UsageError
 from pullwright.domain.memories import NOBODY, Persona
 from pullwright.domain.pulls import Pull
 from pullwright.domain.text import decode
-from pullwright.domain.turns import Ask, Entry, Reaction
-from pullwright.github.checks import WORKFLOW_BOT
-from pullwright.github.people import is_writer
+from pullwright.domain.turns import Ask, Entry
 from pullwright.github.threads import ThreadApi
 from pullwright.llm.model import Model
 from pullwright.llm.tools import Tool
 from pullwright.review.evidence import find_runner
 from pullwright.review.posting.markers import read_marker
 from pullwright.threads import wording
-from pullwright.threads.delivery import Courier, Delivery, branch_prefix
+from pullwright.threads.delivery import branch_prefix
 from pullwright.threads.fixes import Fix
 from pullwright.threads.transcript import Transcript, Unstored, has_strangers_text, said_before, take_in
 from pullwright.threads.turn import Briefing, Reply, take_turn
@@ -35,12 +31,8 @@ from pullwright.threads.workbench import Workbench, once
 from pullwright.workspace.change import Change, compare
 from pullwright.workspace.checkout import Checkout
 from pullwright.workspace.lab import CannotRun
-from pullwright.workspace.mirror import Remote
 from pullwright.workspace.objects import Objects, borrow
 from pullwright.workspace.suite import Suite
-
-# Whoever runs a command, with their own token. No account has this name.
-OPERATOR = "The operator"
 
 
 @dataclass(frozen=True)
@@ -81,7 +73,6 @@ def plain_answer(markdown: str, status: str = wording.ANSWERED) -> Answer:
 
 
 def decide_turn(job: Job, api: ThreadApi, subject: Pull, ask: Ask, terms: Terms, transcript: Transcript) -> Answer:
-    """Writes nothing to GitHub."""
     job.progress("Reading the conversation")
     talk = api.talk(subject)
     take_in(transcript, said_before(ask, subject, talk, me=api.me, bots=terms.bots, is_writer=api.is_writer))
@@ -89,7 +80,7 @@ def decide_turn(job: Job, api: ThreadApi, subject: Pull, ask: Ask, terms: Terms,
     place = f"(On {asking.place})\n" if asking and asking.place else ""
     request = Entry(ask.source or ask.key, "message", place + ask.text, ask.author, ask.is_writer, time=ask.time)
     transcript.add(request)
-    is_foreign = _is_foreign(api, subject)
+    is_a_strangers = is_foreign(api, subject)
 
     job.progress("Fetching the code")
     mirror = job.mirror(api.client, subject.ref.repository)
@@ -97,19 +88,21 @@ def decide_turn(job: Job, api: ThreadApi, subject: Pull, ask: Ask, terms: Terms,
     if tip is None:
         raise GitError("The repository has no commits.")
     start, continues = _starting_point(
-        job, api, subject, tip, may_fix=ask.is_writer and terms.may_fix and not is_foreign and not terms.vet
+        job, api, subject, tip, may_fix=ask.is_writer and terms.may_fix and not is_a_strangers and not terms.vet
     )
     with borrow(mirror.git, job.scratch / "git") as objects:
         base = mirror.git.ask("merge-base", tip, start) or tip
         by_writer = (
             not subject.is_issue and is_a_writers(api, subject) and not holds_our_commits(mirror.git, base, start)
         )
-        change = _change(objects, base, start, tip, by_stranger=is_foreign or not ask.is_writer, by_writer=by_writer)
+        change = _change(
+            objects, base, start, tip, by_stranger=is_a_strangers or not ask.is_writer, by_writer=by_writer
+        )
         bench = _workbench(job, change, start, terms)
         bench.vet, bench.more_tools = terms.vet, terms.tools
         bench.may_deliver = ask.is_writer and terms.may_fix
         is_our_finding = asking is not None and asking.is_in_thread_of(api.me)
-        bench.is_tainted = is_foreign or has_strangers_text(transcript.entries(), terms.bots)
+        bench.is_tainted = is_a_strangers or has_strangers_text(transcript.entries(), terms.bots)
         bench.may_withdraw = ask.is_writer and is_our_finding and not bench.is_tainted
         bench.needs_approval = job.settings.approve_fixes and bench.is_tainted
         briefing = _briefing(_place(subject, start, continues), request, change, bench, is_writer=ask.is_writer)
@@ -159,88 +152,11 @@ def decide_approval(api: ThreadApi, subject: Pull, id: str) -> Answer:
     )
 
 
-def deliver(job: Job, api: ThreadApi, answer: Answer, asker: str) -> Delivery | None:
-    """Safe to run again."""
-    if answer.fix is None:
-        return None
-    if answer.needs_approval and not answer.fix.is_guarded:
-        return Delivery("proposed")
-    subject, server = api.subject(), api.client.host.server_url
-
-    def remote_of(repository: str) -> Remote | None:
-        """Our token may reach repositories that the asker cannot."""
-        token = job.git_token(repository) if job.git_token else None
-        there = api.client.with_token(lambda: token or api.client.token())
-        is_open_to_us = not subject.is_fork or subject.maintainer_can_modify or asker == OPERATOR
-        return (
-            Remote(f"{server}/{repository}.git", there.token)
-            if is_open_to_us or is_writer(there.get, repository, asker)
-            else None
-        )
-
-    job.progress("Delivering the fix")
-    email = f"{api.me}@users.noreply.{urlsplit(server).hostname}"
-    mirror = job.mirror(api.client, subject.ref.repository)
-    return Courier(api, mirror, remote_of, subject, _is_foreign(api, subject), email).deliver(answer.fix)
-
-
-def reply_body(api: ThreadApi, ask: Ask, answer: Answer, delivery: Delivery | None, summons: str) -> str:
-    comment = partial(wording.comment, ask, withdraws=answer.withdraws, is_tainted=answer.is_tainted)
-    if answer.fix is None or delivery is None:
-        return comment([answer.markdown], answer.status)
-    blocks = wording.delivered(answer.fix, delivery, summons=summons, starts_no_ci=api.me == WORKFLOW_BOT)
-    proposal = answer.fix.packed() if delivery.how == "proposed" else ""
-    return comment([answer.markdown, *blocks], wording.status(delivery), proposal=proposal)
-
-
 def fix_request(words: str) -> str:
     return f"Make a fix for this. {words}".strip()
 
 
-def run_alone(
-    job: Job, api: ThreadApi, ask: Ask, terms: Terms, *, post: bool, approves: str | None = None
-) -> tuple[Answer, Delivery | None, str]:
-    """A whole turn with no server. With `post`, also its delivery and the reply's URL."""
-    if post and not api.client.token():
-        raise UsageError("Posting needs a token.", "Set GITHUB_TOKEN, or run `gh auth login`.")
-    subject, is_summoned = api.subject(), post and ask.comment is not None
-    try:
-        if is_summoned:
-            react(api, ask, "eyes")
-        answer = (
-            decide_approval(api, subject, approves)
-            if approves
-            else decide_turn(job, api, subject, ask, terms, Unstored())
-        )
-        if not post:
-            return answer, None, ""
-        delivery = deliver(job, api, answer, ask.author)
-        url = api.answer(ask, reply_body(api, ask, answer, delivery, terms.summons))
-    except Exception as error:
-        if is_summoned:
-            with suppress(ForgeError):
-                api.answer(ask, wording.comment(ask, [wording.failure(error)], wording.FAILED))
-            react(api, ask, "confused")
-        raise
-    if is_summoned:
-        react(api, ask, "rocket")
-    return answer, delivery, url
-
-
-def react(api: ThreadApi, ask: Ask, reaction: Reaction) -> None:
-    """As far as it can be done."""
-    with suppress(ForgeError):
-        api.react(ask, reaction)
-
-
-def resolve_withdrawn(api: ThreadApi, ask: Ask) -> None:
-    with suppress(Forbidden):
-        for thread in api.timeline().threads:
-            if thread.first_comment == ask.thread and thread.resolved_by is None:
-                api.resolve(thread.node_id)
-
-
-def _is_foreign(api: ThreadApi, subject: Pull) -> bool:
+def is_foreign(api: ThreadApi, subject: Pull) -> bool:
     return not subject.is_issue and subject.is_fork and not is_a_writers(api, subject)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pullwright.autofix.switch import CHECKS, MOST_TURNS
 from pullwright.domain.activity import Item
 from pullwright.domain.markdown import fenced, span
-from pullwright.domain.text import count, keep_ends, one_line
-from pullwright.feed.wording import names, safe_link
+from pullwright.domain.text import count, keep_ends, one_line, safe_link
+from pullwright.feed.wording import names
 
 TOO_MANY = f"it has had its {MOST_TURNS} turns"
 NO_CHANGE = "its last turn changed nothing"

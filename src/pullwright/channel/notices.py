@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from pullwright.domain.activity import PASSING, UNREADABLE, WAITING, ThreadState
-from pullwright.domain.text import count
+from pullwright.domain.text import count, timestamp
 from pullwright.feed.relay import Source
-from pullwright.feed.wording import defused, name, names, person, quoted, timestamp
+from pullwright.feed.wording import defused, name, names, person, quoted
 from pullwright.store.sessions import MOST_HELD, Subscription
 
 ENDED_AFTER_MERGE = "is no longer watched: the time for late comments after its merge is over."

@@ -13,9 +13,10 @@ from pullwright.channel.wire import Json
 from pullwright.domain.activity import FeedEvent
 from pullwright.domain.errors import Forbidden, UsageError
 from pullwright.domain.pulls import PullRef
+from pullwright.domain.text import timestamp
 from pullwright.feed.changes import NEW_HEAD_S
 from pullwright.feed.sync import sync
-from pullwright.feed.wording import defused, render, timestamp
+from pullwright.feed.wording import defused, render
 from pullwright.github.activity import ActivityApi
 from pullwright.store.sessions import Cursor, Subscription
 

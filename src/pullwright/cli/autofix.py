@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from pullwright.app import autofix, pulls, turns
+from pullwright.app import autofix, publishing, pulls, turns
 from pullwright.autofix import wording
 from pullwright.autofix.switch import Round, Switch, heard, next_round, settled, turned
 from pullwright.cli import terminal
@@ -36,7 +36,7 @@ def autofix_pull(folder: Path, target: str, *, now: bool, poll_s: float, **flags
         forge = ActivityApi(Conditional(api.client), ref.repository)
         terms = turns.Terms("", "", checkout=pulls.checkout_of(ref, folder))
         how = "now" if now else "on"
-        switch = turned(Switch(), how, turns.OPERATOR, forge.server_time() or time.time())
+        switch = turned(Switch(), how, publishing.OPERATOR, forge.server_time() or time.time())
         terminal.tell(wording.switched(how, autofix.failing_checks(api), "run this with --now"))
         while switch.is_on:
             try:
@@ -61,14 +61,14 @@ def autofix_pull(folder: Path, target: str, *, now: bool, poll_s: float, **flags
 def _run(api: ThreadApi, round: Round, switch: Switch, terms: turns.Terms, flags: dict[str, Any]) -> Switch:
     """With nobody here to answer it, a turn that waits for a person ends the command."""
     key = f"autofix:{secrets.token_hex(8)}"
-    ask = Ask(key, turns.OPERATOR, True, "", source=key)
+    ask = Ask(key, publishing.OPERATOR, True, "", source=key)
     with job_for(format="text", **flags) as job:
         answer, outcome = autofix.decide_round(job, api, round, ask, terms, Unstored())
-        delivery = turns.deliver(job, api, answer, ask.author) if answer else None
+        delivery = publishing.deliver(job, api, answer, ask.author) if answer else None
     if answer:
         if autofix.halts(answer, outcome, delivery):
             answer = autofix.with_halt(answer, outcome.tried, autofix.why_halted(delivery), "")
-        url = api.answer(ask, turns.reply_body(api, ask, answer, delivery, "/pullwright"))
+        url = api.answer(ask, publishing.reply_body(api, ask, answer, delivery, "/pullwright"))
         autofix.answer_comments(api, ask, answer, outcome, delivery)
         status = replies.status(delivery) if delivery else answer.status
         terminal.write(f"{printable(answer.words)}\n{status.capitalize()}: {url}\n\n")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pullwright.app import pulls, turns
+from pullwright.app import publishing, pulls, turns
 from pullwright.app.jobs import Job
 from pullwright.cli import terminal
 from pullwright.cli.commands import job_for
@@ -62,8 +62,8 @@ def _turn(
     terms = turns.Terms("/pullwright", "/pullwright fix", may_fix, checkout=pulls.checkout_of(ref, folder))
     with pulls.connect(ref, os.environ) as api:
         # Whoever runs the command is the operator.
-        request = Ask(f"cli:{secrets.token_hex(8)}", turns.OPERATOR, True, text)
-        return turns.run_alone(job, api, request, terms, post=post, approves=approves)
+        request = Ask(f"cli:{secrets.token_hex(8)}", publishing.OPERATOR, True, text)
+        return publishing.run_alone(job, api, request, terms, post=post, approves=approves)
 
 
 def _tell_cost(answer: turns.Answer) -> None:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from datetime import UTC, datetime
 
 from pullwright.domain.secrets import redact
 
@@ -78,3 +79,11 @@ def keep_ends(text: str, limit: int) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def safe_link(link: str) -> bool:
+    return bool(re.fullmatch(r"https?://[!#-;=?-~]{1,500}", link))
+
+
+def timestamp(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

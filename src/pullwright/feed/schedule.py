@@ -10,7 +10,7 @@ from math import inf
 from pullwright.domain.activity import UNNAMED, Hint, Listing, ThreadState
 from pullwright.domain.errors import PullwrightError, RateLimited
 from pullwright.domain.pulls import PullRef
-from pullwright.domain.text import one_line
+from pullwright.domain.text import one_line, timestamp
 from pullwright.feed import wording
 from pullwright.feed.changes import busy_heads
 from pullwright.feed.ports import Forge, Store
@@ -194,7 +194,7 @@ class Schedule:
             thread.failures += 1
             thread.sync_at = now + min(2 ** min(thread.failures - 1, 10), _LONGEST_RETRY_S)
             if thread.failures == _FAILURES_TOLD:
-                since = wording.timestamp(thread.failing_since)
+                since = timestamp(thread.failing_since)
                 self._tell(thread, "failing", f"could not be read since {since}. {thread.trouble} Still trying.")
         self._on_events()
 

@@ -1,12 +1,11 @@
 """An event as plain text. Other people's words are fenced and shortened, and marked with whose they are."""
 
 import re
-from datetime import UTC, datetime
 
 from pullwright.domain.activity import PASSING, FeedEvent, Item
 from pullwright.domain.markdown import fenced, span
 from pullwright.domain.pulls import PullRef
-from pullwright.domain.text import keep_ends, one_line, printable
+from pullwright.domain.text import keep_ends, one_line, printable, safe_link
 
 _LONGEST_QUOTE, _LONGEST_LOG, _MOST_NAMES = 2000, 4000, 10
 _HEADLINES = {
@@ -75,10 +74,6 @@ def render(event: FeedEvent, *, withhold_strangers: bool = False) -> str:
     return defused("\n".join([*lines, event.url]))
 
 
-def safe_link(link: str) -> bool:
-    return bool(re.fullmatch(r"https?://[!#-;=?-~]{1,500}", link))
-
-
 def quoted(whose: str, text: str, limit: int, *, is_withheld: bool) -> str:
     return f"{whose} is withheld." if is_withheld else f"{whose}:\n{fenced(keep_ends(printable(text).strip(), limit))}"
 
@@ -99,10 +94,6 @@ def names(texts: list[str]) -> str:
 
 def defused(text: str) -> str:
     return _WRAPPER.sub("&lt;", text)
-
-
-def timestamp(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _headline(event: FeedEvent) -> str:

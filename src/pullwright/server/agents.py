@@ -12,8 +12,8 @@ from pullwright.app.repo_config import load_config
 from pullwright.domain.accounts import Selection
 from pullwright.domain.errors import UsageError
 from pullwright.domain.memories import Memory, Persona
+from pullwright.domain.text import timestamp
 from pullwright.domain.turns import Entry
-from pullwright.feed.wording import timestamp
 from pullwright.github.account import AccountApi
 from pullwright.llm.errors import ModelError
 from pullwright.llm.model import Model

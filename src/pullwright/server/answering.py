@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from pullwright.app import autofix, turns
+from pullwright.app import autofix, publishing, turns
 from pullwright.app.turns import Answer, plain_answer
 from pullwright.autofix import wording as autofix_wording
 from pullwright.autofix.switch import Round, Switch, heard, open_comments, put_back, settled
@@ -75,7 +75,7 @@ def deliver(context: Context, answer: Answer) -> Delivery | None:
     if _round(context) and _is_called_off(context):
         return Delivery("shown", why="auto-fix was switched off, or the thread archived, meanwhile")
     with context.job(throwaway=True) as job:
-        return turns.deliver(job, context.api, answer, context.ask.author)
+        return publishing.deliver(job, context.api, answer, context.ask.author)
 
 
 def publish(context: Context, decided: Decision, answer: Answer) -> None:
@@ -85,14 +85,14 @@ def publish(context: Context, decided: Decision, answer: Answer) -> None:
     if (round := _round(context)) and _halts(decided):
         why = autofix.why_halted(delivery) if decided.state == "done" else "its turn did not finish"
         answer = autofix.with_halt(answer, decided.round.tried if decided.round else round.items, why, context.summons)
-    body = turns.reply_body(api, ask, answer, delivery, context.summons)
+    body = publishing.reply_body(api, ask, answer, delivery, context.summons)
     url = "" if ask.is_private else api.answer(ask, body)
     if outcome := _outcome(context, decided):
         autofix.answer_comments(api, ask, answer, outcome, delivery)
     _record(context, decided, answer, url)
     if answer.withdraws:
         # The check is worked out again, as after a dismissal.
-        turns.resolve_withdrawn(api, ask)
+        publishing.resolve_withdrawn(api, ask)
         ref, host = context.record.ref, context.setup.host.server_url
         item = Item(f"withdrawn:{ask.source}", "withdrawn", time.time(), ask.author)
         FeedStore(context.database, host).append(

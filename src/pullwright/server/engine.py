@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSConfig, SetEnqueueOptions, SetWorkflowID
 from dbos import error as dbos_error
 
-from pullwright.feed.wording import timestamp
+from pullwright.domain.text import timestamp
 from pullwright.memory.recall import Recall
 from pullwright.server.accounts import Accounts
 from pullwright.server.config import Setup

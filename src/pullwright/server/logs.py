@@ -4,8 +4,7 @@ import json
 import logging
 import sys
 
-from pullwright.domain.text import one_line, printable
-from pullwright.feed.wording import timestamp
+from pullwright.domain.text import one_line, printable, timestamp
 
 
 def facts(**values: object) -> dict[str, object]:

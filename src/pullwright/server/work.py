@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from pullwright.app import turns
+from pullwright.app import publishing
 from pullwright.app.turns import Answer, plain_answer
 from pullwright.domain.errors import (
     Cancelled,
@@ -81,7 +81,7 @@ class Work:
             learning.propose(context, before)
         with suppress(ForgeError):
             if self._trigger.gets_reactions and before.state != "stopped":
-                turns.react(context.api, context.ask, "rocket" if before.state == "done" else "confused")
+                publishing.react(context.api, context.ask, "rocket" if before.state == "done" else "confused")
             if self._trigger.argument == "label":
                 context.api.remove_label(REVIEW_LABEL)
         answering.finish(context, before)

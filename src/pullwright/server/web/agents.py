@@ -9,9 +9,8 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from pullwright.domain.errors import UsageError
 from pullwright.domain.memories import LONGEST_MEMORY, Memory, Tier
-from pullwright.domain.text import one_line
+from pullwright.domain.text import one_line, timestamp
 from pullwright.domain.turns import Entry
-from pullwright.feed.wording import timestamp
 from pullwright.llm.errors import ModelError
 from pullwright.memory.notes import add_note
 from pullwright.server.web.errors import Refusal, in_the_app

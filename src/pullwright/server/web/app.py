@@ -7,7 +7,20 @@ from fastapi.staticfiles import StaticFiles
 
 from pullwright import __version__
 from pullwright.server.status import Status
-from pullwright.server.web import agent_pages, agents, connections, hooks, pages, rules, seeds, settings, threads
+from pullwright.server.web import (
+    access,
+    accounts,
+    agent_pages,
+    agents,
+    connections,
+    hooks,
+    overview,
+    pages,
+    rules,
+    seeds,
+    setup,
+    threads,
+)
 from pullwright.server.web.errors import Problem, translate_errors
 from pullwright.server.web.gate import Gate
 from pullwright.store.users import UserStore
@@ -24,8 +37,8 @@ def make_app(status: Status) -> FastAPI:
         openapi_url="/api/openapi.json",
     )
     app.state.status = status
-    for api in (threads.router, settings.router, rules.router, agents.router, seeds.router, connections.router):
-        app.include_router(api, prefix="/api", responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}})
+    for api in (threads, access, overview, accounts, setup, rules, agents, seeds, connections):
+        app.include_router(api.router, prefix="/api", responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}})
     for router in (hooks.router, pages.router, agent_pages.router):
         app.include_router(router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

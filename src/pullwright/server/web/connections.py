@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel, Field, StringConstraints
 
-from pullwright.feed.wording import timestamp
+from pullwright.domain.text import timestamp
 from pullwright.github.oauth import SCOPE, OAuthApp
 from pullwright.server.connections import warnings
 from pullwright.server.status import Status

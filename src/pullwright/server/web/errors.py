@@ -10,8 +10,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from pullwright.domain.errors import Forbidden, ForgeError, PullwrightError
-from pullwright.domain.text import one_line
-from pullwright.feed.wording import timestamp
+from pullwright.domain.text import one_line, timestamp
 from pullwright.memory.consent import AgentGone, TooSoon
 from pullwright.memory.seeding import NotOffered
 from pullwright.server.connections import TokenRefused, TooPowerful

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pullwright.domain.errors import PullwrightError
 from pullwright.server.status import Status
 from pullwright.server.users import public_url
-from pullwright.server.web import connections, settings, threads
+from pullwright.server.web import access, accounts, connections, overview, setup, threads
 from pullwright.server.web.errors import Refusal
 from pullwright.server.web.gate import COOKIE
 from pullwright.server.web.given import Server, Text, User
@@ -64,8 +64,8 @@ def sidebar(
 
 
 @router.get("/overview")
-def overview(server: Server, user: User) -> Response:
-    return page(server, user, "overview", overview=settings.overview(server))
+def overview_page(server: Server, user: User) -> Response:
+    return page(server, user, "overview", overview=overview.overview(server))
 
 
 @router.get("/settings")
@@ -76,8 +76,8 @@ def settings_page(server: Server, user: User) -> Response:
         server,
         user,
         "settings",
-        accounts=settings.accounts(server),
-        tokens=settings.tokens(server, user),
+        accounts=accounts.accounts(server),
+        tokens=access.tokens(server, user),
         github=connections.status(server, user),
         rules={
             name: kept
@@ -93,7 +93,7 @@ def settings_page(server: Server, user: User) -> Response:
 def setup_callback(server: Server, user: User, code: str = "", state: str = "") -> Response:
     try:
         return RedirectResponse(
-            settings.finish_setup(server, user, settings.MadeApp(code=code, state=state))["install_url"], 303
+            setup.finish_setup(server, user, setup.MadeApp(code=code, state=state))["install_url"], 303
         )
     except (Refusal, ValidationError, PullwrightError) as error:
         why = error.cause if isinstance(error, PullwrightError) else "It was not begun here, or has expired."

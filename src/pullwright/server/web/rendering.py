@@ -9,8 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
-from pullwright.domain.text import keep_ends, one_line, printable
-from pullwright.feed.wording import safe_link, timestamp
+from pullwright.domain.text import keep_ends, one_line, printable, safe_link, timestamp
 
 _LINE_KINDS = (("+++", "meta"), ("---", "meta"), ("+", "add"), ("-", "del"), ("@@", "hunk"), (" ", "same"))
 

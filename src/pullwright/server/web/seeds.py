@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, Field, StrictBool
 from pullwright.domain.accounts import Catalog, Selection
 from pullwright.domain.errors import ForgeError
 from pullwright.domain.pulls import is_repository
-from pullwright.feed.wording import timestamp
+from pullwright.domain.text import timestamp
 from pullwright.memory.consent import SOURCE, Withdrawn
 from pullwright.memory.seeding import MOST_KEYS, NoAnswer, NoFacts
 from pullwright.server.connections import TokenRefused

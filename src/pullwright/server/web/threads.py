@@ -12,10 +12,9 @@ from pydantic import BaseModel, Field, StringConstraints
 from pullwright.autofix.switch import MOST_TURNS, Switch, open_comments
 from pullwright.domain.activity import FeedEvent, Item
 from pullwright.domain.pulls import PullRef, parse_pull
-from pullwright.domain.text import one_line, printable
+from pullwright.domain.text import one_line, printable, safe_link, timestamp
 from pullwright.domain.turns import Entry
 from pullwright.feed.changes import latest
-from pullwright.feed.wording import safe_link, timestamp
 from pullwright.server.accounts import Served
 from pullwright.server.status import Status
 from pullwright.server.switches import switch_of
