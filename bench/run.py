@@ -12,6 +12,7 @@ from channel import idle, latency, soak
 from large import large_repository
 from measuring import measure, module
 from memory import recall
+from parsers import long_inputs
 from peer import chain, peer
 from server import burst, many_repositories, pages, webhooks
 from support.cli import PULLWRIGHT
@@ -99,7 +100,7 @@ def scaling(folder):
 
 
 BENCHMARKS = (
-    *(start_up, cost, scaling, peer, chain, large_repository, backtest),
+    *(start_up, cost, scaling, long_inputs, peer, chain, large_repository, backtest),
     *(latency, idle, soak),
     *(webhooks, burst, many_repositories, pages, recall),
 )

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pullwright.backtest.reversal import reverse
-from pullwright.backtest.statistics import chance_of_split, mean, rate
+from pullwright.backtest.statistics import chance_of_split, mean, mean_count, rate
 from pullwright.workspace.git import Git
 from pullwright.workspace.objects import borrow
 from support.backtests import flags_every_hunk, is_always_right
@@ -64,6 +64,53 @@ def test_the_list_prefers_confirmed_fixes_and_calls_no_model(history, backtest, 
     assert (model.heard, repo.fingerprint()) == ([], before)
 
 
+def test_a_test_that_was_committed_first_is_hidden_and_confirms_its_fix(repo, backtest, model, sandbox):
+    repo.commit({"cart.py": CART_WITHOUT_GUARD, "tests/test_cart.py": CART_TESTS})
+    repo.commit({"tests/test_spoiler.py": EMPTY_CART_TEST}, "Add a failing test")
+    repo.commit({"cart.py": CART, "App.Tests/Cart.cs": "Spoiler();", "Tests/Shop/Cart.swift": "spoiler()"}, "Fix it")
+
+    ran = backtest("--format", "json", cases=1)
+
+    (case,) = ran.json["cases"]
+    assert (case["confirmed"], case["caught"], list(case["lines"])) == (True, False, ["cart.py"])
+    assert model.heard and not any("spoiler" in each.text.lower() for each in model.heard)
+
+
+def test_no_control_was_mended_under_another_name_or_by_a_merge(repo, backtest, without_tests):
+    repo.commit({"a.py": "a = 1\n"})
+    sound = repo.commit({"ship.py": "cost = 5\n"}, "Charge for shipping")
+    repo.commit({"tax.py": TAX.format("//")}, "Work out the tax")
+    repo.commit({"tax.py": None, "vat.py": TAX.format("//")}, "Rename it, which is a fix of sorts")
+    repo.commit({"vat.py": TAX.format("/")}, "Fix rounding")
+    repo.commit({"a.py": "a = 2\n"}, "Fix a")
+    repo.commit({"b.py": "b = 1\n"}, "Begin b")
+    repo.git("switch", "-qc", "topic")
+    repo.commit({"b.py": "b = 2\n"}, "Double b")
+    repo.git("switch", "-q", "-")
+    repo.git("merge", "--no-ff", "topic", "-m", "Merge pull request #3\n\nFix the wrong b")
+
+    cases = backtest("--list", "--format", "json").json["cases"]
+
+    assert [each["commit"] for each in cases if each["kind"] == "control"] == [sound]
+
+
+def test_a_review_that_the_total_starves_is_not_scored(history, backtest, model, without_tests):
+    ran = backtest("--format", "json", "--budget", 0.004)
+
+    assert (ran.code, scores(ran), model.heard) == (3, [None] * 3, [])
+    assert ran.err.startswith("At most $0.004") and "Raise --budget" in ran.err
+
+
+def test_a_run_of_other_cases_is_refused_before_any_call(history, backtest, model, without_tests, tmp_path):
+    first = backtest("--format", "json", "--budget", "1e308", cases=1)
+    (tmp_path / "other.json").write_text(re.sub("[0-9a-f]{40}", "a" * 40, first.out))
+    model.forget()
+
+    ran = backtest("--compare", tmp_path / "other.json")
+
+    assert (ran.code, "none of these cases" in ran.err, model.heard) == (2, True, [])
+
+
 def test_the_tools_cannot_reach_the_fix(history, backtest, repo, model, sandbox):
     fix = history["confirmed"]
     shell = f"git log --all -p; git -C {repo.path} show {fix}; grep -rs SPOILER . .. {repo.path} /pullwright; ls -aR ."
@@ -114,7 +161,7 @@ def test_right_silent_and_noisy_reviewers_are_told_apart(history, backtest, repo
     both = "--compare", runs["silent"].json["id"], tmp_path / "noisy.json"
     assert backtest(*both, "--format", "json").json["caught"] == {"only_first": 0, "only_second": 2, "p": 0.5}
     text, page = backtest(*both).out, backtest(*both, "--format", "html").out
-    assert re.search(r"Controls with a finding +0% \(0 of 2\) +0% to 66% +100% \(2 of 2\) +34% to 100%", text)
+    assert re.search(r"Controls with a finding +A: 0% \(0 of 2\) +0% to 66%\n +B: 100% \(2 of 2\) +34% to 100%", text)
     assert all("easier than a natural bug" in each and "Suspicious" in each for each in (text, page))
     assert (page.count("<svg"), "<script" in page, "&lt;script&gt;" in page) == (12, False, True)
 
@@ -158,6 +205,7 @@ def test_a_run_stays_within_its_budget_and_goes_on_where_it_stopped(history, bac
         (("--show", "0123abcd"), "neither a run's id nor a file"),
         (("--compare", __file__, __file__), "not a backtest's report"),
         (("--list", "--show", "x"), "Give one of"),
+        (("--compare=",), "Give one of"),
     ],
 )
 def test_bad_input(run, cart, args, words):
@@ -186,11 +234,31 @@ def test_only_the_code_of_a_fix_is_in_its_case(repo, tmp_path):
         )
 
 
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.py", 'a = 1  # kept\r\nb = """\r\n{} # text\r\n""" + " # {}"{}\r\n'),
+        ("a.js", "a = 1 // kept\nb = '{} // text' + \" // {}\"{}\n"),
+    ],
+)
+def test_a_comment_at_the_end_of_a_fixed_line_is_hidden(repo, tmp_path, path, text):
+    comment = "  # SPOILER" if path == "a.py" else " /* SPOILER */"
+    before = repo.commit({path: text.format(1, 1, "")})
+    after = repo.commit({path: text.format(2, 2, comment).replace("kept", "SPOILER")})
+    with borrow(Git(repo.path), tmp_path / "git") as objects:
+        assert reverse(objects.tree(before), objects.tree(after)).fixed.text(path) == text.format(2, 2, "")
+
+
 @given(st.lists(st.booleans(), min_size=1), st.lists(st.floats(0, 100), min_size=2, max_size=5))
 def test_an_interval_holds_its_figure(outcomes, values):
     share, average = rate(outcomes), mean(values)
     assert 0 <= share.low <= round(share.value, 6) <= share.high <= 1 and share.low < share.high
     assert min(values) - 1e-6 <= average.low <= average.value <= average.high <= max(values) + 1e-6
+
+
+def test_a_few_quiet_controls_do_not_show_that_there_is_no_noise():
+    quiet = mean_count([0] * 5)
+    assert (quiet.value, quiet.low, round(quiet.high, 3)) == (0, 0, 0.768)
 
 
 def test_known_values():

@@ -1,7 +1,6 @@
 """Inputs that broke one of the invariants in bench/fuzz.py."""
 
 import json
-import time
 from random import Random
 
 import pytest
@@ -11,6 +10,8 @@ from pullwright.domain import findings
 from pullwright.domain.errors import LimitError, UsageError
 from pullwright.domain.markdown import folded, inert
 from pullwright.domain.pulls import PullRef, parse_pull
+from pullwright.domain.secrets import find_secrets
+from pullwright.domain.text import one_line
 from pullwright.review.linters import parse_output
 from pullwright.review.posting.markers import Marker, read_marker
 from pullwright.threads.fixes import Fix
@@ -23,10 +24,6 @@ FIX = Fix("Title", "", "a" * 40, "+caf\udce9\n", 1, mended=("a",))
 
 def failed_run(output):
     return read_results(Run(1, None, output, 1, output))
-
-
-def go_events(*events):
-    return "".join(json.dumps({"Action": action, "Output": "x" * 50, **more}) + "\n" for action, more in events)
 
 
 def test_server_whose_name_starts_with_www_knows_its_own_urls():
@@ -85,22 +82,6 @@ def test_half_an_emoji_in_a_report_is_replaced():
     assert results.messages == {findings.TestId("caf\udce9.py", "🎉"): "\ufffd"}
 
 
-@pytest.mark.parametrize(
-    "output",
-    [
-        pytest.param("FAILED " + "a.py::" * 6000 + " x", id="pytest"),
-        pytest.param("FAIL: " + "a" * 30_000, id="unittest"),
-        pytest.param(go_events(*(("fail", {"Package": f"p{n}"}) for n in range(5000))), id="go packages"),
-        pytest.param(go_events(*[(each, {"Test": "T"}) for each in ("output", "fail")] * 8000), id="go reruns"),
-    ],
-)
-def test_long_output_is_read_quickly(output):
-    began = time.process_time()
-    failed_run(output)
-
-    assert time.process_time() - began < 1
-
-
 @pytest.mark.parametrize("heading", ["# Subtest: ", "TAP version 13\n# "])
 def test_long_heading_is_not_copied_into_every_name(heading):
     (test,) = failed_run(f"{heading}{'a' * 10_000}\n not ok 1 b").failures
@@ -125,3 +106,7 @@ def test_title_of_a_fold_is_inert():
 @pytest.mark.parametrize("rule", [":-", ":-:"])
 def test_no_table_cuts_inline_code_open(rule):
     assert "<img" not in MarkdownIt().enable("table").render(inert(f"a|\n{rule}\n`<img src=x>|`"))
+
+
+def test_cut_leaves_nothing_that_looks_like_a_secret():
+    assert not list(find_secrets(one_line(f"AKIA{'Q7ZT3MNB2XCV5KLP'}and more", 21)))

@@ -1,3 +1,3 @@
-"""Pullwright. Every Python module is private; docs/cli.md lists the public surface."""
+"""Pullwright. Every Python module is private; docs/surface.md lists the public surface."""
 
 __version__ = "0.1.0"

@@ -65,10 +65,10 @@ class Backtest:
         bugs = [each for each in cases if each.kind == "bug"]
         if len(bugs) < wanted:
             deeper = " This clone is shallow: git fetch --unshallow" * self.checkout.is_shallow()
-            what = f"a fix by its message, and change at most {MOST_FIX_LINES} lines in {MOST_FIX_FILES} source files"
-            notes.append(f"Only {len(bugs)} of the {wanted} commits wanted are {what}.{deeper}")
+            what = f"its message says so, and it edits at most {MOST_FIX_LINES} lines in {MOST_FIX_FILES} source files"
+            notes.append(f"Found {len(bugs)} of the {wanted} bugs wanted. A fix counts if {what}.{deeper}")
         if len(cases) < 2 * len(bugs):
-            notes.append("There are fewer controls than bugs: later fixes touched the other small commits.")
+            notes.append("There are fewer controls than bugs: a control is a small commit that no later fix touched.")
         if miner.why_unconfirmed and not all(each.confirmed for each in bugs):
             notes.append(f"Some tests could not confirm their bug, as {miner.why_unconfirmed}.")
         return cases, notes
@@ -94,6 +94,7 @@ class Backtest:
             if not cases:
                 raise UsageError("This history has no small bug fix to test with.", notes[0])
             notes += [f"{roles.cause}."] if isinstance(roles, Gap) else []
+            notes += ["Every review gets today's rule files, which may tell of these bugs."] * bool(rules)
             notes += ["With no sandbox, a model's commands could read the later history."] * (sandbox == "none")
             reviewer, judge = (None, None) if isinstance(roles, Gap) else (str(roles.reviewer[0]), str(roles.judge[0]))
             plan = Plan(
@@ -115,7 +116,7 @@ class Backtest:
     def review(self, journal: Journal, roles: Roles | Gap, total_usd: float, advance: Callable[[], None]) -> str:
         """Why it ended early, if it did. A case starts only with a whole review's budget, so that none is starved."""
         each_usd, ledger = min(self.config.budget_usd, total_usd), TotalLedger(journal, total_usd)
-        tokens = min(self.config.budget_tokens, int(total_usd / NOTIONAL_USD))
+        tokens = int(min(self.config.budget_tokens, total_usd / NOTIONAL_USD))
         config = self.config.model_copy(update={"budget_usd": each_usd, "budget_tokens": tokens})
         needed_usd = 0 if isinstance(roles, Gap) else each_usd - 1e-9
         waiting, running, stop, why = journal.left, set[Future[str]](), threading.Event(), ""
@@ -145,7 +146,7 @@ class Backtest:
         return why or (short if waiting else "")
 
     def _review(self, case: Case, config: Config, roles: Roles | Gap, ledger: TotalLedger) -> str:
-        """Why it does not count, if so: a model that is down has not missed a bug."""
+        """Why it does not count, if so: a model that is down, or that the total starves, has not missed a bug."""
         began = time.monotonic()
         with (
             start_job(self.job.settings, self.job.environ, lambda _: None) as job,
@@ -153,10 +154,13 @@ class Backtest:
         ):
             change = case.change(objects, self.today)
             review = run_stoppable(replace(job, ledger=ledger).review(change, config, roles, self.checkout, Earlier()))
+        document = json.loads(dumps(to_json(review)))
         if outage := next((gap for gap in (review.opinion.unfinished if review.opinion else ()) if gap.may_pass), None):
             return f"{outage.cause}. {outage.remedy}"
+        if review.opinion and config.budget_usd < self.config.budget_usd and document["gate"] == "incomplete":
+            return f"A review did not finish within ${config.budget_usd:g}. Raise --budget to go on."
         seconds = round(time.monotonic() - began, 2)
-        ledger.record(Result(commit=case.commit, seconds=seconds, review=json.loads(dumps(to_json(review)))))
+        ledger.record(Result(commit=case.commit, seconds=seconds, review=document))
         return ""
 
 

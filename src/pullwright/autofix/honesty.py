@@ -9,7 +9,7 @@ from typing import Any
 
 from pullwright.autofix.additions import IMPORT, TEST, lines_only_grow, python_only_grows
 from pullwright.domain.diff import FileChange, Row
-from pullwright.domain.paths import is_source, is_test
+from pullwright.domain.paths import is_source, may_be_a_test
 from pullwright.domain.text import one_line
 from pullwright.workspace.change import Change
 
@@ -28,8 +28,6 @@ _MANIFESTS: dict[str, tuple[Callable[[str], Any], str]] = {
     "package.json": (json.loads, r"\w*[dD]ependencies|version|description"),
     "Cargo.toml": (tomllib.loads, r"[\w-]*dependencies"),
 }
-# Wider than `is_test`: a wrong guess here only holds a fix, where there it would rank code such as ABTest.java last.
-_MORE_TESTS = re.compile(r"\.\w*Tests?/|Tests?\.(?:cs|java|kt|swift|php)$")
 _ASSERTION = re.compile(
     r"\s*(?:await |with )?(?:(?:self\.|t\.|debug_)?assert|expect\b|require\."
     r"|t\.(?:Error|Fatal|Fail)|pytest\.(?:raises|fail))"
@@ -54,7 +52,7 @@ def fakes_green(change: Change) -> str:
 def _ways(change: Change, file: FileChange) -> Iterator[str]:
     if any(_SETTINGS.search(path) for path in (file.path, file.old_path)) or _alters_manifest(change, file):
         yield "it changes CI, test or lint settings"
-    if file.old and (is_test(file.old_path) or _MORE_TESTS.search(file.old_path)):
+    if file.old and may_be_a_test(file.old_path):
         yield from _ways_with_tests(change, file, list(file.rows(" +-")))
     elif file.old and file.old_path.endswith(".rs"):
         lines = change.base.text(file.old_path).split("\n")

@@ -9,12 +9,13 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from pullwright.backtest.history import Commit, authors_of_touched_lines, read_history
+from pullwright.backtest.history import Commit, authors_of_touched_lines, read_history, with_its_tests
 from pullwright.backtest.reversal import Reversal, Span, changes_code, reverse
 from pullwright.domain.config import Tests
 from pullwright.domain.errors import LimitError
 from pullwright.domain.findings import TestId
 from pullwright.domain.paths import has_test_name, is_source
+from pullwright.domain.text import valid
 from pullwright.review.evidence import Progress, find_runner
 from pullwright.workspace.change import Change, compare
 from pullwright.workspace.git import Git
@@ -29,7 +30,7 @@ _TOO_NEW = 20
 
 
 class Case(BaseModel, frozen=True):
-    """For a bug, `commit` is its fix, and `lines` are the faulty ones in that commit's parent."""
+    """For a bug, `commit` is its fix, and `lines` are the faulty ones in `parent`, from before the fix began."""
 
     commit: str
     parent: str
@@ -64,7 +65,8 @@ class Miner:
         """Bugs and controls in turn, so that any part of a run has both."""
         self.progress("Reading the history")
         commits = read_history(self.git)
-        bugs = self._bugs([each for each in commits if each.is_small_fix], wanted)
+        by_id = {each.id: each for each in commits}
+        bugs = self._bugs([with_its_tests(each, by_id) for each in commits if each.is_small_fix], wanted)
         self.progress("Choosing the controls")
         controls = islice(self._controls(commits), len(bugs))
         return [case for pair in zip_longest(bugs, controls) for case in pair if case]
@@ -79,12 +81,13 @@ class Miner:
                 reversal = reverse(self.objects.tree(fix.parent), self.objects.tree(fix.id))
             except LimitError:
                 continue
+            lines = {valid(path): spans for path, spans in reversal.lines.items()} if reversal else {}
             # A fix that was applied to two branches is one bug.
             if not reversal or any(
-                (fix.subject, [*reversal.lines]) == (each.subject, [*each.lines]) for each in confirmed + others
+                (fix.subject, [*lines]) == (each.subject, [*each.lines]) for each in confirmed + others
             ):
                 continue
-            case = Case(commit=fix.id, parent=fix.parent, kind="bug", subject=fix.subject, lines=reversal.lines)
+            case = Case(commit=fix.id, parent=fix.parent, kind="bug", subject=fix.subject, lines=lines)
             if can_try:
                 tries -= 1
                 self.progress(f"Running the tests of {fix.id[:10]} ({len(confirmed)} of {wanted} bugs confirmed)")
@@ -121,6 +124,7 @@ class Miner:
 
     def _controls(self, commits: Sequence[Commit]) -> Iterator[Case]:
         fixes = [(at, each) for at, each in enumerate(commits) if each.may_be_a_fix]
+        names_today = {PurePosixPath(path).name for path in self.objects.tree(commits[0].id).entries} if commits else ()
 
         @cache
         def authors(at: int, path: str) -> set[str]:
@@ -130,12 +134,11 @@ class Miner:
             commit = commits[at]
             if not commit.is_plain_change or not self._changes_code(commit):
                 continue
-            # By name alone, since a file may have moved.
+            # By name alone, since a file may have moved. One that was renamed could be any.
             names = {PurePosixPath(path).name for path in commit.product}
             later = ((place, path) for place, fix in fixes if place < at for path in fix.product)
-            if not any(
-                PurePosixPath(path).name in names and commit.id in authors(place, path) for place, path in later
-            ):
+            near = (each for each in later if PurePosixPath(each[1]).name in names or names.difference(names_today))
+            if not any(commit.id in authors(place, path) for place, path in near):
                 yield Case(commit=commit.id, parent=commit.parent, kind="control", subject=commit.subject)
 
     def _changes_code(self, commit: Commit) -> bool:

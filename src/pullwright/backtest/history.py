@@ -1,17 +1,18 @@
 """A repository's commits, and what their messages and sizes say they are."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from pullwright.domain.errors import GitError
-from pullwright.domain.paths import is_source, is_test
+from pullwright.domain.paths import is_source, may_be_a_test
 from pullwright.domain.text import one_line
 from pullwright.workspace.git import Git
 
 MOST_COMMITS = 5000
 MOST_FIX_FILES, MOST_FIX_LINES = 3, 40
 _MOST_CONTROL_LINES = 200
+_MOST_MERGES, _LONGEST_FIX_BRANCH = 200, 10
 
 _NUMSTAT = re.compile(r"\n?(\d+|-)\t(\d+|-)\t(.*)", re.DOTALL)
 _MENDS = re.compile(
@@ -31,17 +32,18 @@ _BESIDE_THE_PRODUCT = re.compile(r"(?:^|/)_?(?:docs?|examples?|bench(?:es|marks?
 
 
 def is_product(path: str) -> bool:
-    return is_source(path) and not is_test(path) and not _BESIDE_THE_PRODUCT.search(path)
+    return is_source(path) and not may_be_a_test(path) and not _BESIDE_THE_PRODUCT.search(path)
 
 
 @dataclass(frozen=True)
 class Commit:
-    """`lines` are those added and removed, by path."""
+    """`lines` are those added and removed, by path. `is_merged_as_a_fix` goes by its merge's message."""
 
     id: str
     parent: str
     message: str
     lines: dict[str, int]
+    is_merged_as_a_fix: bool = False
 
     @property
     def subject(self) -> str:
@@ -53,15 +55,19 @@ class Commit:
 
     @property
     def tests(self) -> list[str]:
-        return [path for path in self.lines if is_test(path)]
+        return [path for path in self.lines if may_be_a_test(path)]
 
     @property
-    def may_be_a_fix(self) -> bool:
+    def is_called_a_fix(self) -> bool:
         return bool(_MENDS.search(self.subject) or _CLOSES.search(self.message))
 
     @property
+    def may_be_a_fix(self) -> bool:
+        return self.is_called_a_fix or self.is_merged_as_a_fix
+
+    @property
     def is_small_fix(self) -> bool:
-        return self.may_be_a_fix and not _NO_BUG.search(self.subject) and self._is_within(MOST_FIX_LINES)
+        return self.is_called_a_fix and not _NO_BUG.search(self.subject) and self._is_within(MOST_FIX_LINES)
 
     @property
     def is_plain_change(self) -> bool:
@@ -76,14 +82,31 @@ def read_history(git: Git) -> list[Commit]:
     """No commit comes before one that builds on it. Merges and first commits are left out."""
     plain = ("--no-show-signature", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-relative", "--no-color")
     shape = ("--date-order", "--no-merges", f"--max-count={MOST_COMMITS}", "-z", "--numstat", "--format=%H %P%x00%B")
+    merged = set(_merged_as_fixes(git))
     fields, commits = iter(git.fields("log", *plain, *shape, "HEAD", "--")), list[Commit]()
     for field in fields:
         if stat := _NUMSTAT.fullmatch(field):
             commits[-1].lines[stat[3]] = sum(int(each) for each in stat.group(1, 2) if each != "-")
         else:
             id, _, parent = field.strip().partition(" ")
-            commits.append(Commit(id, parent, next(fields, ""), {}))
+            commits.append(Commit(id, parent, next(fields, ""), {}, id in merged))
     return [each for each in commits if each.parent]
+
+
+def with_its_tests(fix: Commit, commits: Mapping[str, Commit]) -> Commit:
+    """A fix begins with the commits just before it that hold tests and no code: the failing test often comes first."""
+    while (earlier := commits.get(fix.parent)) and earlier.tests and not earlier.product:
+        fix = replace(fix, parent=earlier.parent, lines=earlier.lines | fix.lines)
+    return fix
+
+
+def _merged_as_fixes(git: Git) -> Iterator[str]:
+    shape = ("--no-show-signature", "--merges", f"--max-count={MOST_COMMITS}", "-z", "--format=%P%n%B")
+    merges = (each.partition("\n") for each in git.fields("log", *shape, "HEAD", "--"))
+    for parents in [parents for parents, _, message in merges if _MENDS.search(message)][:_MOST_MERGES]:
+        trunk, *branches = parents.split()
+        branch = git.line("rev-list", f"--max-count={_LONGEST_FIX_BRANCH + 1}", *branches, f"^{trunk}", "--").split()
+        yield from branch if len(branch) <= _LONGEST_FIX_BRANCH else ()
 
 
 def authors_of_touched_lines(git: Git, fix: Commit, path: str) -> set[str]:

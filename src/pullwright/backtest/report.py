@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from pullwright.backtest.cases import Case
 from pullwright.backtest.journal import Journal, Result
-from pullwright.backtest.statistics import Figure, chance_of_split, mean, rate
+from pullwright.backtest.statistics import Figure, chance_of_split, mean, mean_count, rate
 from pullwright.domain.errors import UsageError
 
 CAVEATS = (
@@ -106,7 +106,7 @@ def report_of(journal: Journal) -> Report:
         **journal.plan.model_dump(exclude={"key", "cases"}),
         id=journal.id,
         complete=not journal.left,
-        spent_usd=round(journal.spent_usd, 6),
+        spent_usd=max(0.0, round(journal.spent_usd, 6)),
         scores=_scores(cases),
         cases=cases,
     )
@@ -152,7 +152,7 @@ def _scores(cases: Sequence[Scored]) -> Scores:
         caught=rate([bool(each.caught) for each in bugs]),
         proved=rate([bool(each.proved) for each in bugs]),
         controls_flagged=rate(list(map(bool, on_controls))),
-        findings_per_control=mean(on_controls),
+        findings_per_control=mean_count(on_controls),
         cost_usd=mean([each.review.cost_usd for each in cases if each.review and each.review.cost_usd is not None]),
         seconds=mean([each.seconds or 0 for each in reviewed]),
     )

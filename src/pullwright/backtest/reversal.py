@@ -1,9 +1,12 @@
 """Putting a bug back: a change from the fixed code to the faulty code, with nothing that tells of the fix."""
 
 import ast
+import io
 import re
+import tokenize
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import chain, zip_longest
@@ -19,6 +22,10 @@ Span = tuple[int, int]
 _HASH_COMMENTS = (".py", ".pyi", ".pyx", ".rb", ".sh", ".bash", ".zsh", ".pl", ".pm", ".ex", ".exs", ".r", ".jl", ".tf")
 _VERSION = re.compile(r"\W*(?:\w+ +){0,3}_*version_*\b[^=]{0,20}= *['\"][\w.+-]+['\"];?\s*", re.IGNORECASE)
 _BLOCK_COMMENT = re.compile(r"^[ \t]*/\*(?:(?!\*/).)*\*/[ \t\r]*$", re.MULTILINE | re.DOTALL)
+_QUOTED = r"""(?:"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|`[^`]*+`|[^"`])"""
+_BEFORE_HASH, _BEFORE_SLASHES = (
+    re.compile(rf"(?>{_QUOTED})*?(?=[ \t]{each})") for each in ("#", r"(?://|/\*.*\*/\s*$)")
+)
 _INLINE_TESTS = re.compile(
     r"^([ \t]*)#\[(?:cfg\(test\)|(?:\w+::)*test)\]\r?\n(?:\1#.*\n)*"
     r"\1(?:pub )?(?:async )?(?:mod|fn) .*\{\r?\n(?s:.*?)^\1\}",
@@ -65,21 +72,27 @@ def changes_code(before: Tree, after: Tree, files: Sequence[FileChange]) -> bool
 
 @dataclass(frozen=True)
 class _Source:
-    """Its lines of code, their numbers, and the `words` before each one and after the last: all that is not code."""
+    """Its `lines` of code, their numbers, and the `words` before each one and after the last: all that is not code.
+
+    `code` is those lines without the comments at their ends.
+    """
 
     path: str
+    lines: list[str]
     code: list[str]
     numbers: list[int]
     words: list[str]
 
     @classmethod
     def of(cls, path: str, text: str) -> "_Source":
-        source, not_code = cls(path, [], [], [""]), _not_code(path, text)
+        source, not_code, ends = cls(path, [], [], [], [""]), _not_code(path, text), _comment_columns(path, text)
         for number, line in enumerate(re.findall(r"[^\n]*\n|[^\n]+", text), 1):
             if number in not_code:
                 source.words[-1] += line
             else:
-                source.code.append(line)
+                ending = line[len(line.rstrip("\r\n")) :]
+                source.lines.append(line)
+                source.code.append(line[: ends[number]].rstrip() + ending if number in ends else line)
                 source.numbers.append(number)
                 source.words.append("")
         return source
@@ -101,7 +114,8 @@ class _Source:
                 words[first] = ""
             for ours, theirs in zip_longest(range(first, end), range(their_first, their_end)):
                 blank = "" if theirs is None or other.words[theirs].strip() else other.words[theirs]
-                parts += [blank if ours is None else words[ours], "" if theirs is None else other.code[theirs]]
+                code = "" if theirs is None else self.lines[ours] if kind == "equal" else other.code[theirs]
+                parts += [blank if ours is None else words[ours], code]
         text = "".join([*parts, words[-1]])
         if self.path.endswith(".py") and _Source.of(self.path, text).code != other.code:
             text = "".join(chain(*zip_longest(other.words, other.code, fillvalue="")))
@@ -121,6 +135,17 @@ def _not_code(path: str, text: str) -> set[int]:
             first = text.count("\n", 0, match.start()) + 1
             numbers.update(range(first, first + match[0].count("\n") + 1))
     return numbers | (_docstrings(text) if path.endswith(".py") else set())
+
+
+def _comment_columns(path: str, text: str) -> dict[int, int]:
+    """By line, where a comment starts. Outside Python, a pattern finds it."""
+    if path.endswith(".py"):
+        with suppress(SyntaxError, ValueError, tokenize.TokenError), warnings.catch_warnings(action="ignore"):
+            tokens = tokenize.generate_tokens(io.StringIO(text, newline="\n").readline)
+            return dict(each.start for each in tokens if each.type == tokenize.COMMENT)
+    before = _BEFORE_HASH if path.lower().endswith(_HASH_COMMENTS) else _BEFORE_SLASHES
+    matches = ((number, before.match(line)) for number, line in enumerate(split_lines(text), 1) if len(line) < 500)
+    return {number: match.end() for number, match in matches if match}
 
 
 def _docstrings(text: str) -> set[int]:

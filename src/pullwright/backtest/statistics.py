@@ -40,6 +40,16 @@ def mean(values: Sequence[float]) -> Figure:
     return Figure(value=_tidy(fmean(values)), low=_tidy(means[tail]), high=_tidy(means[-tail - 1]), n=len(values))
 
 
+def mean_count(counts: Sequence[int]) -> Figure:
+    """At least as wide as a Poisson count's score interval: a bootstrap of nothing but zeros has no width."""
+    figure, total = mean(counts), sum(counts)
+    if figure.low is None or figure.high is None:
+        return figure
+    middle, half = (total + _Z**2 / 2) / figure.n, _Z * math.sqrt(total + _Z**2 / 4) / figure.n
+    ends = {"low": _tidy(min(figure.low, middle - half)), "high": _tidy(max(figure.high, middle + half))}
+    return figure.model_copy(update=ends)
+
+
 def chance_of_split(one: int, other: int) -> float:
     """The sign test: how often a fair coin would part the cases on which two runs differ at least this unevenly."""
     tail = sum(math.comb(one + other, k) for k in range(min(one, other) + 1))

@@ -21,7 +21,7 @@ class Measure(NamedTuple):
     def value(self, report: Report) -> str:
         figure = self.of(report)
         if figure.value is None:
-            return "unknown"
+            return "not measured"
         return self.form.format(figure.value) + ("" if figure.count is None else f" ({figure.count} of {figure.n})")
 
     def interval(self, report: Report) -> str:

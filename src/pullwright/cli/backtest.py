@@ -55,12 +55,14 @@ def run(
     ):
         roles, each_usd = backtest.roles(), backtest.config.budget_usd
         total_usd = total_usd or 2 * wanted * each_usd
-        cap = f"At most ${total_usd:.2f} is spent in all, and ${min(each_usd, total_usd):.2f} on one review."
+        cap = f"At most {_dollars(total_usd)} is spent in all, and {_dollars(min(each_usd, total_usd))} on one review."
         terminal.tell(
             f"{roles.cause}. {roles.remedy}" if isinstance(roles, Gap) else f"{cap} The model is {roles.reviewer[0]}."
         )
         with backtest.journal(wanted, roles, fresh=fresh) as journal:
             cases = journal.plan.cases
+            if other and {each.commit for each in other.cases if each.review}.isdisjoint(each.commit for each in cases):
+                raise UsageError(f"{against} has reviewed none of these cases.", "Compare two runs on one repository.")
             resumed = f" Going on, with {len(journal.results)} done and ${journal.spent_usd:.2f} spent."
             terminal.tell(
                 f"Run {journal.id}: {wording.mix(cases)}.{resumed * bool(journal.results or journal.spent_usd)}"
@@ -79,8 +81,9 @@ def run(
                 terminal.tell(f"The same command goes on with this run; --show {journal.id} prints what it has.")
                 raise
     report, page = report_of(journal), journal.path.with_suffix(".html")
-    page.write_text(to_html(report))
-    _print(compared(other, report) if other else report, format)
+    shown = compared(other, report) if other and journal.results else report
+    page.write_text(to_html(shown))
+    _print(shown, format)
     for line in filter(None, (why, f"As a page with charts: {page}")):
         terminal.tell(line)
     return 0 if report.complete else 3
@@ -90,6 +93,10 @@ def show(names: Sequence[str], format: str) -> int:
     first, *other = map(find_run, names)
     _print(compared(first, *other) if other else first, format)
     return 0
+
+
+def _dollars(usd: float) -> str:
+    return f"${usd:.2f}" if usd == round(usd, 2) < 1e9 else f"${usd:g}"
 
 
 def _check(wanted: int) -> None:
@@ -125,10 +132,11 @@ def _text(shown: Report | Comparison) -> Lines:
         (0, prose(f"{letter}Run {run.id}. {wording.about(run)}")) for letter, run in zip(letters, runs, strict=True)
     )
     yield 0, Text()
-    yield 0, Text(" " * 25 + "".join(f"{letter[:1]:17}{'95% interval':20}" for letter in letters), "dim", no_wrap=True)
+    yield 0, Text(" " * (44 + len(letters[0])) + "95% interval", "dim", no_wrap=True)
     for measure in wording.MEASURES:
-        cells = (part for run in runs for part in ((f"{measure.value(run):17}", "bold"), f"{measure.interval(run):20}"))
-        yield 0, Text.assemble(f"{measure.title:25}", *cells, no_wrap=True)
+        for title, letter, run in zip((measure.title, ""), letters, runs, strict=False):
+            value = f"{measure.value(run):19}", "bold"
+            yield 0, Text.assemble(f"{title:25}{letter}", value, measure.interval(run), no_wrap=True)
     yield 0, Text()
     yield from ((0, prose(line)) for line in (wording.differences(shown) if isinstance(shown, Comparison) else ()))
     yield from (

@@ -125,7 +125,7 @@ def backtest(
     from pullwright.cli import backtest
     from pullwright.domain.errors import UsageError
 
-    if sum((only_list, compare is not None, show is not None)) > 1 or len(compare or ()) > 2 or compare == []:
+    if sum((only_list, compare is not None, show is not None)) > 1 or len(compare or ()) > 2 or compare in ([], [""]):
         raise UsageError("Give one of --list, --show RUN, and --compare with one or two runs.")
     if only_list:
         return backtest.list_cases(folder, cases, format, config=config, sandbox=sandbox)

@@ -10,6 +10,7 @@ _SOURCE_SUFFIX = re.compile(
 )
 _TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|specs?|__tests__|testing|testdata)/")
 _TEST_NAME = re.compile(r"^test[_.-]|^tests?\.|^conftest\.py$|[_.-](?:tests?|spec)\.\w+$")
+_MORE_TESTS = re.compile(r"(?:^|/)(?:[\w.]*Tests|[\w.]*\.\w*Test)/|Tests?\.(?:cs|java|kt|swift|php)$")
 _NO_NAMES = frozenset(("", ".", "..", ".git"))
 _MANIFEST = re.compile(
     r"(?:^|/)(?:pyproject\.toml|setup\.(?:py|cfg)|Pipfile(?:\.lock)?|(?:uv|poetry|pdm|Cargo|yarn)\.lock"
@@ -25,6 +26,11 @@ def is_source(path: str) -> bool:
 def is_test(path: str) -> bool:
     """A test, or a file that supports tests."""
     return bool(_TEST_FOLDER.search(path)) or has_test_name(path)
+
+
+def may_be_a_test(path: str) -> bool:
+    """For where a missed test is the worse mistake: this takes ABTest.java for one too."""
+    return is_test(path) or bool(_MORE_TESTS.search(path))
 
 
 def has_test_name(path: str) -> bool:

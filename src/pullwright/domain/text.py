@@ -61,7 +61,7 @@ def has_hidden_characters(text: str) -> bool:
 
 def one_line(text: str, limit: int = 200) -> str:
     line = " ".join(printable(text).split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+    return line if len(line) <= limit else redact(line[: limit - 1]) + "…"
 
 
 def keep_ends(text: str, limit: int) -> str:

@@ -1,0 +1,28 @@
+"""Long inputs on which the fuzzer once saw a parser's time grow faster than the input."""
+
+import json
+import time
+
+from pullwright.workspace.results import read_results
+from pullwright.workspace.watchdog import Run
+
+
+def go_events(*events):
+    return "".join(json.dumps({"Action": action, "Output": "x" * 50, **more}) + "\n" for action, more in events)
+
+
+def read_output(output):
+    return read_results(Run(1, None, output, 1, output))
+
+
+def long_inputs(_):
+    for name, parse, text in (
+        ("pytest's summary", read_output, "FAILED " + "a.py::" * 6000 + " x"),
+        ("unittest's heading", read_output, "FAIL: " + "a" * 30_000),
+        ("Go's packages", read_output, go_events(*(("fail", {"Package": f"p{n}"}) for n in range(5000)))),
+        ("Go's reruns", read_output, go_events(*[(each, {"Test": "T"}) for each in ("output", "fail")] * 8000)),
+    ):
+        began = time.process_time()
+        parse(text)
+        seconds = time.process_time() - began
+        yield f"{name}: {len(text):,} characters in {seconds:.2f} s", seconds < 1
