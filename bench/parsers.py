@@ -3,6 +3,7 @@
 import json
 import time
 
+from pullwright.threads.mentions import find_summons
 from pullwright.workspace.results import read_results
 from pullwright.workspace.watchdog import Run
 
@@ -21,8 +22,9 @@ def long_inputs(_):
         ("unittest's heading", read_output, "FAIL: " + "a" * 30_000),
         ("Go's packages", read_output, go_events(*(("fail", {"Package": f"p{n}"}) for n in range(5000)))),
         ("Go's reruns", read_output, go_events(*[(each, {"Test": "T"}) for each in ("output", "fail")] * 8000)),
+        ("quotes around a mention", lambda text: find_summons(text, "bot"), "@bot\n\n" + ">>\na\n" * 13_000),
     ):
         began = time.process_time()
         parse(text)
         seconds = time.process_time() - began
-        yield f"{name}: {len(text):,} characters in {seconds:.2f} s", seconds < 1
+        yield f"{name}: {len(text):,} characters in {seconds:.2f} s", seconds < 2

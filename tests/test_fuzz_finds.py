@@ -5,8 +5,10 @@ from random import Random
 
 import pytest
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
 
 from pullwright.domain import findings
+from pullwright.domain.commonmark import bounded
 from pullwright.domain.errors import LimitError, UsageError
 from pullwright.domain.markdown import folded, inert
 from pullwright.domain.pulls import PullRef, parse_pull
@@ -110,3 +112,18 @@ def test_no_table_cuts_inline_code_open(rule):
 
 def test_cut_leaves_nothing_that_looks_like_a_secret():
     assert not list(find_secrets(one_line(f"AKIA{'Q7ZT3MNB2XCV5KLP'}and more", 21)))
+
+
+def test_a_quote_looks_only_a_few_lines_ahead(monkeypatch):
+    looks, is_code = [], StateBlock.is_code_block
+    monkeypatch.setattr(StateBlock, "is_code_block", lambda *args: looks.append(1) or is_code(*args))
+
+    assert find_summons(">>\na\n" * 500 + "\n@bot stop", "bot") == Summons("stop")
+    assert 1000 < len(looks) < 50_000
+
+
+@pytest.mark.parametrize(
+    "text", ["> a\n" + "lazy\n" * 9 + "@bot\n\nb", "> ```\n" + "> a\n" * 50 + "> ```\nb", "- > a\n>b"]
+)
+def test_a_bounded_quote_holds_the_same_lines(text):
+    assert bounded(MarkdownIt()).render(text) == MarkdownIt().render(text)

@@ -8,13 +8,14 @@ from typing import Literal
 
 from markdown_it import MarkdownIt
 
+from pullwright.domain.commonmark import bounded
 from pullwright.domain.text import valid
 
 Verb = Literal[
     "turn", "review", "stop", "help", "approve", "override", "autofix", "remember", "accept", "forget", "rules"
 ]
 
-_MARKDOWN = MarkdownIt("commonmark")
+_MARKDOWN = bounded(MarkdownIt("commonmark"))
 _UNSPOKEN_TAG = re.compile(r"<(/?)(?:code|pre|blockquote|tt|samp|kbd)\b[^<>]{0,200}>", re.IGNORECASE)
 _HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _CODE = re.compile(r"\x02((?:[0-9a-f]{2})*)\x02")

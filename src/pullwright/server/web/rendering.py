@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
+from pullwright.domain.commonmark import bounded
 from pullwright.domain.text import keep_ends, one_line, printable, safe_link, timestamp
 
 _LINE_KINDS = (("+++", "meta"), ("---", "meta"), ("+", "add"), ("-", "del"), ("@@", "hunk"), (" ", "same"))
@@ -30,7 +31,7 @@ class _Markdown(MarkdownIt):
         return bool(re.match(r"https?://", url, re.IGNORECASE))
 
 
-_MARKDOWN = _Markdown("commonmark", {"html": False, "breaks": True, "highlight": _code})
+_MARKDOWN = bounded(_Markdown("commonmark", {"html": False, "breaks": True, "highlight": _code}))
 _MARKDOWN.enable(["table", "strikethrough"]).disable(["image", "heading", "lheading"])
 
 
