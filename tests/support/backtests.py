@@ -9,7 +9,7 @@ def _rows(heard):
     """Each line shown: its path, its number in the head or None, its sign and its text."""
     path = None
     for line in heard.text.partition("## The change\n")[2].partition("</data-")[0].split("\n"):
-        if row := re.fullmatch(r" *(\d*)([ +-])\| ?(.*)", line):
+        if row := re.fullmatch(r" *(\d*)([ +-])\|(.*)", line):
             yield path, int(row[1]) if row[1] else None, row[2], row[3]
         elif heading := re.match(r"#+ (\S+)", line):
             path = heading[1]
