@@ -203,7 +203,7 @@ def test_reviews_and_their_threads(github, repo, model, site, open_pull):
     model.script("other", agent(call("withdraw_finding"), reply("You are right.")))
     objection = github.remark(pull, "writer", "Carts are never empty.", in_reply_to_id=finding["id"])
     until(lambda: "rocket" in reactions(objection))
-    assert pull.comments[-1]["in_reply_to_id"] == finding["id"] and "You are right." in pull.comments[-1]["body"]
+    assert [each["in_reply_to_id"] for each in pull.comments if "You are right." in each["body"]] == [finding["id"]]
     assert checks(4) == "success"
     assert finding["_resolved_by"] == APP_BOT and "An empty cart divides by zero" in model.heard[-1].text
 

@@ -178,7 +178,14 @@ def test_who_may_call_the_api_and_no_input_breaks_it(github, model, site, run, m
         assert [http.get("/api/threads", headers=each).status_code for each in ({}, bearer)] == [401, 401]
 
     (tmp_path / "openapi.json").write_text(json.dumps(description))
-    (tmp_path / "schemathesis.toml").write_text(f'[parameters]\n"path.id" = "{thread["id"]}"\n')
+    # Without an OAuth app, connecting answers 501.
+    (tmp_path / "schemathesis.toml").write_text(f"""
+        checks.not_a_server_error.expected-statuses = ["2xx", "3xx", "4xx", "501"]
+        parameters."path.id" = "{thread["id"]}"
+        [[operations]]
+        include-path-regex = "^/api/agents/"
+        parameters."path.id" = "{site.get("/api/agents").json()[0]["id"]}"
+    """)
     fuzz = [
         Path(sys.executable).with_name("schemathesis"),
         "run",
