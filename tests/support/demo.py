@@ -1,6 +1,7 @@
 """A simulation to look at: the real server, beside the GitHub stand-in and a scripted model."""
 
 import os
+import signal
 import sys
 import tempfile
 import threading
@@ -112,5 +113,6 @@ def main():
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         main()
