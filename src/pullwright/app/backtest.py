@@ -154,13 +154,12 @@ class Backtest:
         ):
             change = case.change(objects, self.today)
             review = run_stoppable(replace(job, ledger=ledger).review(change, config, roles, self.checkout, Earlier()))
-        document = json.loads(dumps(to_json(review)))
         if outage := next((gap for gap in (review.opinion.unfinished if review.opinion else ()) if gap.may_pass), None):
             return f"{outage.cause}. {outage.remedy}"
-        if review.opinion and config.budget_usd < self.config.budget_usd and document["gate"] == "incomplete":
+        if review.opinion and config.budget_usd < self.config.budget_usd and review.gate == "incomplete":
             return f"A review did not finish within ${config.budget_usd:g}. Raise --budget to go on."
         seconds = round(time.monotonic() - began, 2)
-        ledger.record(Result(commit=case.commit, seconds=seconds, review=document))
+        ledger.record(Result(commit=case.commit, seconds=seconds, review=json.loads(dumps(to_json(review)))))
         return ""
 
 

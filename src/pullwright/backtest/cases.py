@@ -1,7 +1,7 @@
 """Choosing the cases: small fixes, confirmed ones first, and as many commits that no later fix touched."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from itertools import islice, zip_longest
 from pathlib import PurePosixPath
@@ -81,26 +81,27 @@ class Miner:
                 reversal = reverse(self.objects.tree(fix.parent), self.objects.tree(fix.id))
             except LimitError:
                 continue
-            lines = {valid(path): spans for path, spans in reversal.lines.items()} if reversal else {}
+            if not reversal:
+                continue
+            lines = {valid(path): spans for path, spans in reversal.lines.items()}
             # A fix that was applied to two branches is one bug.
-            if not reversal or any(
-                (fix.subject, [*lines]) == (each.subject, [*each.lines]) for each in confirmed + others
-            ):
+            if any((fix.subject, [*lines]) == (each.subject, [*each.lines]) for each in confirmed + others):
                 continue
             case = Case(commit=fix.id, parent=fix.parent, kind="bug", subject=fix.subject, lines=lines)
             if can_try:
                 tries -= 1
                 self.progress(f"Running the tests of {fix.id[:10]} ({len(confirmed)} of {wanted} bugs confirmed)")
-            if can_try and self._confirms(fix, case, reversal):
+            if can_try and self._confirms(fix, reversal):
                 confirmed.append(case.model_copy(update={"confirmed": True}))
             else:
                 others.append(case)
         return (confirmed + others)[:wanted]
 
-    def _confirms(self, fix: Commit, case: Case, reversal: Reversal) -> bool:
+    def _confirms(self, fix: Commit, reversal: Reversal) -> bool:
         """Whether one of the fix's tests fails without its code, and passes with it."""
         after = self.objects.tree(fix.id)
-        change = replace(case.change(self.objects, after), base=after, head=reversal.undone)
+        files = compare(reversal.fixed, reversal.faulty)
+        change = Change(after, reversal.undone, None, None, files, "a change", rules=after)
         only = [TestId(path, "") for path in _test_files(fix) if path in after.entries and has_test_name(path)]
         try:
             if not self.tests.enabled:
@@ -110,17 +111,16 @@ class Miner:
                 raise CannotRun("no tests were found")
             suite = Suite(self._lab, runner, min(self.tests.timeout_s, _CONFIRM_S))
             without = suite.run(Version(reversal.undone), only)
-            with_it = suite.run(Version(after), only) if without.failures else None
+            if not without.failures:
+                return False
+            with_it = suite.run(Version(after), only)
         except CannotRun as error:
             self.why_unconfirmed = error.cause
             return False
-        if with_it and with_it.failures and not with_it.ran:
+        if with_it.failures and not with_it.ran:
             self.why_unconfirmed = f"old tests do not run with what is installed. {runner.remedy}"
         # A file that only fails to load shows that a name is new, and not that there was a bug.
-        return bool(with_it) and any(
-            with_it and with_it.outcome(test) == "passed" and (test.name or not with_it.ran)
-            for test in without.failures
-        )
+        return any(with_it.outcome(test) == "passed" and (test.name or not with_it.ran) for test in without.failures)
 
     def _controls(self, commits: Sequence[Commit]) -> Iterator[Case]:
         fixes = [(at, each) for at, each in enumerate(commits) if each.may_be_a_fix]
@@ -137,7 +137,8 @@ class Miner:
             # By name alone, since a file may have moved. One that was renamed could be any.
             names = {PurePosixPath(path).name for path in commit.product}
             later = ((place, path) for place, fix in fixes if place < at for path in fix.product)
-            near = (each for each in later if PurePosixPath(each[1]).name in names or names.difference(names_today))
+            was_renamed = not names.issubset(names_today)
+            near = ((place, path) for place, path in later if was_renamed or PurePosixPath(path).name in names)
             if not any(commit.id in authors(place, path) for place, path in near):
                 yield Case(commit=commit.id, parent=commit.parent, kind="control", subject=commit.subject)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from pullwright.domain.errors import GitError
 from pullwright.domain.paths import is_source, may_be_a_test
@@ -49,7 +50,7 @@ class Commit:
     def subject(self) -> str:
         return one_line(self.message.strip().partition("\n")[0], 120)
 
-    @property
+    @cached_property
     def product(self) -> list[str]:
         return list(filter(is_product, self.lines))
 
