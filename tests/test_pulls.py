@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import threading
 
@@ -441,3 +442,13 @@ def test_marker_gives_up_proofs_before_findings():
     assert len(line) <= 30_000
     assert [each.id for each in read_marker(line).findings] == [each.id for each in findings]
     assert read_marker(f"> {line}") is read_marker(line[:40] + " -->") is None
+
+
+@pytest.mark.parametrize("rest", ["Content-Length: 40\r\n\r\n", "Transfer-Encoding: chunked\r\n\r\n9\r\n{"])
+def test_the_stand_ins_ignore_a_request_whose_client_was_killed(github, model, rest):
+    for url, path in ((github.url, "/api/graphql"), (model.url, "/v1/messages")):
+        with socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2]))) as client:
+            client.sendall(f"POST {path} HTTP/1.1\r\nAuthorization: Bearer {APP_TOKEN}\r\n{rest}".encode())
+            client.shutdown(socket.SHUT_WR)
+            assert client.recv(100) == b""
+    assert (github.requests, model.heard) == ([], [])

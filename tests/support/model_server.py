@@ -11,6 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from support.bodies import whole_body
+
 # Dollars for a million tokens: fresh input, output, cache read, cache write.
 LIST_PRICES = {"claude-sonnet-5": (2, 10, 0.2, 2.5), "claude-opus-5": (5, 25, 0.5, 6.25)}
 UNLIMITED = 10**6
@@ -294,7 +296,9 @@ def _texts(value):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         owner, path = self.server.owner, self.path.partition("?")[0]
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if (sent := whole_body(self)) is None:
+            return
+        body = json.loads(sent)
         counted = path.removesuffix("/count_tokens").removesuffix("/input_tokens")
         if path in _FORMATS:
             answer = owner.answer(Heard(_FORMATS[path], body, self.headers))

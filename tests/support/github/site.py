@@ -16,6 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlencode
 
 from support import github_specs
+from support.bodies import whole_body
 from support.github.activity import Activity
 from support.github.apps import Apps
 from support.github.ci import Ci
@@ -283,7 +284,10 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
-        owner, data = self.server.owner, self._body()
+        owner, data = self.server.owner, whole_body(self)
+        if data is None:
+            self.close_connection = True
+            return
         serve = {
             "api": owner.answer,
             "logs": owner.serve_log,
@@ -305,12 +309,6 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(body)
 
     do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
-
-    def _body(self):
-        chunks = []
-        while self.headers.get("Transfer-Encoding") == "chunked" and (not chunks or chunks[-1]):
-            chunks.append(self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2])
-        return b"".join(chunks) + self.rfile.read(int(self.headers.get("Content-Length", 0)))
 
     def log_message(self, *_):
         pass
