@@ -60,10 +60,14 @@ def test_a_fenced_or_quoted_text_never_summons(text):
     assert find_summons(f"@bot help\n\n{text}", "bot") == Summons("help")
 
 
-def started(kind, body="", *, by="writer", on="pull", facts=None, **rules):
+def triggered(kind, body="", *, by="writer", on="pull", facts=None, **rules):
     item = Item("key", kind, 0, by, body, facts={"id": "5", **(facts or {})})
     event = FeedEvent(PullRef("octo/shop", 1), f"https://github.com/octo/shop/{on}/1", item, by in ("writer", "owner"))
-    trigger = trigger_of(event, Rules(**{"me": "bot[bot]", "mention": "bot"} | rules))
+    return trigger_of(event, Rules(**{"me": "bot[bot]", "mention": "bot"} | rules))
+
+
+def started(*args, **kwargs):
+    trigger = triggered(*args, **kwargs)
     return None if isinstance(trigger, Skip) else trigger.kind
 
 
@@ -79,6 +83,11 @@ def test_what_starts_a_review():
     assert (
         started("opened", by="dependabot[bot]", allowed_bots=["dependabot"]) is started("opened", by="bot[bot]") is None
     )
+
+
+def test_only_the_label_itself_asks_for_its_removal():
+    assert triggered("labeled", facts={"label": "pullwright:review"}).is_by_label
+    assert not triggered("comment", "@bot override: label").is_by_label
 
 
 def test_what_starts_a_turn():

@@ -82,7 +82,7 @@ class Work:
         with suppress(ForgeError):
             if self._trigger.gets_reactions and before.state != "stopped":
                 publishing.react(context.api, context.ask, "rocket" if before.state == "done" else "confused")
-            if self._trigger.argument == "label":
+            if self._trigger.is_by_label:
                 context.api.remove_label(REVIEW_LABEL)
         answering.finish(context, before)
         JobStore(context.database).finish(self._record.id, before.state)

@@ -40,6 +40,10 @@ class Trigger:
         return self.is_asked_for and not self.ask.is_writer
 
     @property
+    def is_by_label(self) -> bool:
+        return (self.kind, self.argument) == ("review", "label")
+
+    @property
     def gets_reactions(self) -> bool:
         """Not those that mostly come to nothing."""
         return self.kind not in ("push", "rework", "refuse") and not self.ask.is_local
