@@ -244,6 +244,15 @@ def test_a_run_that_waited_for_approval_is_told_twice_and_a_lost_log_holds_nothi
     assert "Failed job: `test`.\nThe log could not be read." in feed.texts(20)[0]
 
 
+def test_the_middle_of_a_slow_log_is_not_told_as_its_end(github, feed, pull):
+    feed.go_live()
+    github.after_request = lambda _, path: path.endswith("/logs") and github.clock.advance(21)
+
+    github.finish_run(github.start_run(pull.head), "failure", {"test": "Error: early\n" * 100_000})
+
+    assert "The log could not be read." in feed.texts(120)[0]
+
+
 def test_a_failure_waits_a_moment_for_its_log(github, feed, pull):
     feed.go_live()
     github.finish_run(github.start_run(pull.head), "failure", {"test": None})

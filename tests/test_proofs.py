@@ -157,6 +157,16 @@ def test_tools_reach_nothing_outside_the_snapshot(cart, review, model, home):
     assert results[-2].endswith("100000\n[exit 0]")
 
 
+def test_a_search_that_runs_out_of_time_does_not_claim_that_nothing_matches(cart, review, model, monkeypatch):
+    monkeypatch.setattr("pullwright.workspace.objects._SEARCH_S", 0.5)
+    cart.commit({"notes.py": f"# {'a' * 300}!b\n"})
+    model.script("security", call("search", pattern=r"(a*)*(a*)*(a*)*\1\2\3b"), None)
+
+    review("HEAD")
+
+    assert "ran out of time" in model.of("security")[-1].results[0]
+
+
 def test_reading_source_proves_nothing_when_data_changes_too(cart, review, model):
     cart.commit({"rates.json": "{}"})
     model.script("correctness", report(claim(proof_path="proof.sh", proof_code="grep -q 'if not' *.py")))

@@ -111,7 +111,7 @@ class Client:
     def download_tail(self, path: str, limit: int) -> bytes:
         """The end of a file that GitHub keeps on a storage host, which gets no token."""
         target, tail = httpx2.URL(self.host.api_url + path), bytearray()
-        deadline = time.monotonic() + _DOWNLOAD_S
+        deadline = self._clock() + _DOWNLOAD_S
         try:
             for _ in range(_MOST_HOPS):
                 headers = self._authorization() if self._is_api(target) else {}
@@ -122,8 +122,8 @@ class Client:
                     for chunk in response.raise_for_status().iter_bytes():
                         tail += chunk
                         del tail[:-limit]
-                        if time.monotonic() > deadline:
-                            break
+                        if self._clock() > deadline:
+                            raise ForgeError(f"GitHub did not give all of {path} within {_DOWNLOAD_S} s.")
                     return bytes(tail)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise ForgeError(f"GitHub did not give {path} ({type(error).__name__}).") from None

@@ -61,15 +61,18 @@ def list_files(tree: Tree, ask: ListFiles) -> str:
 
 def search(tree: Tree, ask: Search) -> str:
     pattern = ask.pattern.replace(r"\d", "[0-9]")
-    matches = tree.grep([pattern], flags=["-E"], within=plain(ask.path or ""), limit=_MOST_MATCHES + 1)
+    matches, ran_out_of_time = tree.grep([pattern], flags=["-E"], within=plain(ask.path or ""), limit=_MOST_MATCHES + 1)
     texts = {path: tree.shown_lines(path) for path in {each.path for each in matches}}
     lines = [
         # A line from inside a private key does not look like a secret on its own.
         f"{each.path}:{each.line}: {(texts[each.path][each.line - 1 : each.line] or [redact(each.text)])[0][:200]}"
         for each in matches[:_MOST_MATCHES]
     ]
-    more = ["[There are more matches; narrow the search.]"] if len(matches) > _MOST_MATCHES else []
-    return "\n".join(lines + more) or "No match."
+    if len(matches) > _MOST_MATCHES:
+        lines.append("[There are more matches; narrow the search.]")
+    elif ran_out_of_time:
+        lines.append("[The search ran out of time, so it may have missed matches; narrow it.]")
+    return "\n".join(lines) or "No match."
 
 
 def run_command(lab: Lab, tree: Tree, command: str, timeout_s: float) -> str:

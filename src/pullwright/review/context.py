@@ -96,7 +96,7 @@ def _users_of_changed_names(change: Change, files: Sequence[FileChange]) -> dict
     if not owners:
         return {}
     shown = {(file.path, row.new) for file in files for hunk in change.with_functions(file) for row in hunk.rows()}
-    matches = change.head.grep(list(owners), flags=("-F", "-w"), limit=5000)
+    matches = change.head.grep(list(owners), flags=("-F", "-w"), limit=5000).matches
     matches = [each for each in matches if is_source(each.path) and (each.path, each.line) not in shown]
     matches.sort(key=lambda each: (bool(_PROSE.search(each.text[:300])), is_test(each.path)))
     users: dict[str, list[str]] = {}

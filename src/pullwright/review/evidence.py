@@ -83,7 +83,9 @@ def _related_tests(change: Change) -> list[str]:
     names = sorted({stem(file.path) for file in change.files if is_source(file.path)} - {""})
     edited = [file.path for file in change.files if file.path in tests]
     namesakes = [path for path in tests if stem(path) in names]
-    mentions = change.head.grep(names[:50], flags=("-F", "-w"), within="*test*", limit=2000) if names and tests else []
+    mentions = []
+    if names and tests:
+        mentions = change.head.grep(names[:50], flags=("-F", "-w"), within="*test*", limit=2000).matches
     return list(dict.fromkeys([*edited, *namesakes, *(each.path for each in mentions if each.path in tests)]))[:40]
 
 

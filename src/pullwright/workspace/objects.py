@@ -7,6 +7,7 @@ import os
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,6 +27,7 @@ EXECUTABLE = "100755"
 REGULAR = "100644"
 
 _MANY = 200
+_SEARCH_S = 10
 _DIFF_DRIVERS = {
     "python": "py pyi",
     "golang": "go",
@@ -61,6 +63,11 @@ class Match(NamedTuple):
     path: str
     line: int
     text: str
+
+
+class Found(NamedTuple):
+    matches: list[Match]
+    ran_out_of_time: bool
 
 
 class Objects:
@@ -188,21 +195,21 @@ class Tree:
             path = os.path.normpath(Path(path).parent / self.text(path))
         return None
 
-    def grep(self, patterns: Sequence[str], *, flags: Sequence[str] = (), within: str = "", limit: int) -> list[Match]:
-        """Raises GitError for a bad pattern. A search that takes ten seconds is cut short."""
+    def grep(self, patterns: Sequence[str], *, flags: Sequence[str] = (), within: str = "", limit: int) -> Found:
+        """Raises GitError for a bad pattern."""
         arguments = [part for pattern in patterns for part in ("-e", pattern.replace("\0", ""))]
         scope = [within] if within else []
         command = ("grep", "-I", "-n", "-z", *flags, *arguments, self.id, "--", *scope)
         with self.objects.git.start(*command, stderr=subprocess.PIPE) as process:
             assert process.stderr
-            timer = threading.Timer(10, process.kill)
+            deadline, timer = time.monotonic() + _SEARCH_S, threading.Timer(_SEARCH_S, process.kill)
             timer.start()
             found = [match for match, _ in zip(self._matches(process), range(limit), strict=False)]
             timer.cancel()
             process.kill()
             if not found and (complaint := process.stderr.read()):
                 raise GitError(one_line(decode(complaint)))
-        return found
+        return Found(found, len(found) < limit and time.monotonic() >= deadline)
 
     def _matches(self, process: subprocess.Popen[bytes]) -> Iterator[Match]:
         for record in process.stdout or ():
