@@ -21,6 +21,7 @@ from pullwright.github.hosts import Host
 from pullwright.server.accounts import Served
 from pullwright.server.config import Account
 from pullwright.server.ledger import DailyLedger, DayIsSpent
+from pullwright.server.states import OneUseState
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore, take_events
@@ -36,6 +37,17 @@ from support.scenes import Clock, Scenes, commit
 def database(database_url, tmp_path):
     with closing(Database(database_url or tmp_path / "test.db")) as database:
         yield database
+
+
+def test_a_state_is_used_once_by_whoever_began_it_and_in_time(database):
+    own, others = OneUseState(database, "own"), OneUseState(database, "other's")
+    assert own.use("") is own.use(own.begin(-1)) is None
+    replaced, state = own.begin(60), own.begin(60, "kept")
+    assert own.use(replaced) is own.use("é") is others.use(state) is None
+
+    with ThreadPoolExecutor(4) as pool:
+        assert [each for each in pool.map(own.use, [state] * 4) if each is not None] == ["kept"]
+    assert own.use(own.begin(60)) == ""
 
 
 def test_migrations_make_the_tables_also_when_several_start_at_once(database_url, tmp_path):

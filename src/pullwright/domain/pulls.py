@@ -31,12 +31,14 @@ class PullRef:
 
     def __post_init__(self) -> None:
         if not _REPOSITORY.fullmatch(self.repository) or not 0 < self.number < 2**31:
-            raise UsageError(
-                f'"{one_line(str(self), 120)}" is not a pull request or an issue.', "Write owner/repo#N, or its URL."
-            )
+            raise _no_reference(str(self))
 
     def __str__(self) -> str:
         return f"{self.repository}#{self.number}"
+
+    def url(self, server_url: str) -> str:
+        """As a pull request's."""
+        return f"{server_url}/{self.repository}/pull/{self.number}"
 
 
 def is_repository(name: str) -> bool:
@@ -63,10 +65,12 @@ def parse_pull(target: str, server_url: str) -> PullRef:
                 "For an Enterprise host, set GITHUB_SERVER_URL and GITHUB_API_URL.",
             )
     if not match or len(match[2]) > 10:
-        raise UsageError(
-            f'"{one_line(target, 120)}" is not a pull request or an issue.', "Write owner/repo#N, or its URL."
-        )
+        raise _no_reference(target)
     return PullRef(match[1], int(match[2]))
+
+
+def _no_reference(text: str) -> UsageError:
+    return UsageError(f'"{one_line(text, 120)}" is not a pull request or an issue.', "Write owner/repo#N, or its URL.")
 
 
 @dataclass(frozen=True)

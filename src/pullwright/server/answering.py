@@ -38,15 +38,9 @@ def decide(context: Context) -> Decision:
         return Decision(answer=plain_answer(ruling.words, ruling.status), ruling=ruling)
     if kind == "approve":
         context.need_a_writer()
-        kept = (
-            each.facts["proposal"]
-            for each in context.conversation.entries()
-            if each.facts.get("fix") == argument and "proposal" in each.facts
-        )
-        fix = next(map(Fix.unpacked, kept), None)
-        return Decision(
-            answer=Answer("", "", fix=fix) if fix else turns.decide_approval(context.api, subject, argument)
-        )
+        if shown := context.conversation.proposal(argument):
+            return Decision(answer=Answer("", "", fix=Fix.unpacked(shown.facts["proposal"])))
+        return Decision(answer=turns.decide_approval(context.api, subject, argument))
     ask, account = replace(context.ask, is_writer=context.is_by_a_writer()), context.served.account
     ledger = context.ledger(is_turn=True, is_strangers=not ask.is_writer)
     terms = turns.Terms(context.summons, "" if ask.is_private else context.summons, bots=account.allowed_bots)
@@ -95,9 +89,7 @@ def publish(context: Context, decided: Decision, answer: Answer) -> None:
         publishing.resolve_withdrawn(api, ask)
         ref, host = context.record.ref, context.setup.host.server_url
         item = Item(f"withdrawn:{ask.source}", "withdrawn", time.time(), ask.author)
-        FeedStore(context.database, host).append(
-            FeedEvent(ref, f"{host}/{ref.repository}/pull/{ref.number}", item, True)
-        )
+        FeedStore(context.database, host).append(FeedEvent(ref, ref.url(host), item, True))
 
 
 def finish(context: Context, decided: Decision) -> None:

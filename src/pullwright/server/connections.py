@@ -1,6 +1,5 @@
 """Connecting a user's own GitHub account, by OAuth or with a pasted token, and disconnecting it."""
 
-import hmac
 import secrets
 import time
 from collections.abc import Iterator, Mapping
@@ -15,10 +14,10 @@ from pullwright.github.client import Client
 from pullwright.github.hosts import Host
 from pullwright.github.oauth import OAuthApp
 from pullwright.memory.consent import Consent
+from pullwright.server.states import OneUseState
 from pullwright.server.vault import Vault
 from pullwright.store.connections import ConnectionStore
 from pullwright.store.database import Database
-from pullwright.store.options import Options
 
 _READING = ("read:user", "user:email", "read:org")
 _WRITING = {
@@ -84,19 +83,13 @@ class Connections:
 
     def begin(self, user: str, app: OAuthApp, redirect_uri: str) -> str:
         """Where to send the browser."""
-        state, verifier = secrets.token_urlsafe(24), secrets.token_urlsafe(48)
-        Options(self.database).set(f"oauth {user}", f"{state} {verifier} {time.time() + _STATE_S}")
+        verifier = secrets.token_urlsafe(48)
+        state = OneUseState(self.database, f"oauth {user}").begin(_STATE_S, verifier)
         return app.authorize_url(redirect_uri, state, verifier)
 
     def use_state(self, user: str, state: str) -> str | None:
         """The code verifier, once, if this user began with this state."""
-        options = Options(self.database)
-        with Consent(self.database).of(user):
-            ours, verifier, expires_at = (options.get(f"oauth {user}") or "  0").split(" ")
-            if float(expires_at) < time.time() or not hmac.compare_digest(ours.encode(), state.encode()):
-                return None
-            options.set(f"oauth {user}", "")
-        return verifier
+        return OneUseState(self.database, f"oauth {user}").use(state)
 
     def finish(self, user: str, app: OAuthApp, code: str, redirect_uri: str, verifier: str) -> None:
         try:

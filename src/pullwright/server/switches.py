@@ -29,11 +29,9 @@ def changing_switch(database: Database, thread: str) -> Iterator[Held]:
     with database.exclusively(f"autofix {thread}"):
         before = switch_of(database, thread)
         yield (held := Held(before or Switch()))
-        row = {"is_on": held.switch.is_on, "switch": values.dump(held.switch)}
-        if before is None:
-            database.insert_new(autofixes, {"thread": thread, **row})
-        elif held.switch != before:
-            database.run(sa.update(autofixes).filter_by(thread=thread).values(row))
+        if held.switch != before:
+            row = {"is_on": held.switch.is_on, "switch": values.dump(held.switch)}
+            database.put(autofixes, {"thread": thread}, row)
 
 
 def switched_on(database: Database, host: str) -> dict[PullRef, str]:

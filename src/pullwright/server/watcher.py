@@ -80,10 +80,8 @@ class Watcher:
         """Only a writer has the button. GitHub names no pull request for a fork's commit."""
         refs = [PullRef(repository, each) for each in numbers] if repository in self._accounts.served else []
         for ref in refs or self._store.at_head(repository, commit):
-            if state := self._store.state(ref)[1]:
-                url = state.pull.url
-            else:
-                url = f"{self._store.host}/{repository}/pull/{ref.number}"
+            state = self._store.state(ref)[1]
+            url = state.pull.url if state else ref.url(self._store.host)
             self._store.append(FeedEvent(ref, url, Item(f"rerun:{delivery}", "rerun", time.time(), actor), True))
         self._on_events()
 

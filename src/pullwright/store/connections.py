@@ -17,7 +17,7 @@ class ConnectionStore:
         return values.load(Connection, rows[0].connection) if rows else None
 
     def put(self, user: str, connection: Connection | None) -> None:
-        with self._db.transaction():
+        if connection:
+            self._db.put(connections, {"user": user}, {"connection": values.dump(connection)})
+        else:
             self._db.run(sa.delete(connections).filter_by(user=user))
-            if connection:
-                self._db.insert_new(connections, {"user": user, "connection": values.dump(connection)})

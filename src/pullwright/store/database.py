@@ -76,6 +76,12 @@ class Database:
         statement = insert.values(row).on_conflict_do_nothing().execution_options(preserve_rowcount=True)
         return self.run(statement) == 1
 
+    def put(self, table: sa.Table, key: Mapping[str, object], row: Mapping[str, object]) -> None:
+        """Insert the row with that key, or change it."""
+        with self.transaction():
+            if not self.insert_new(table, {**key, **row}):
+                self.run(sa.update(table).filter_by(**key).values(row))
+
     def now(self) -> sa.ColumnElement[Any]:
         """The database's clock, on which machines can agree."""
         return (sa.func.julianday("now") - 2440587.5) * 86400 if self.is_sqlite else sa.extract("epoch", sa.func.now())

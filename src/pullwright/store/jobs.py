@@ -11,7 +11,7 @@ from pullwright.store.database import Database
 from pullwright.store.tables import jobs, threads, workers
 
 State = Literal["queued", "running", "done", "failed", "stopped"]
-_UNFINISHED = jobs.c.state.in_(("queued", "running"))
+UNFINISHED = jobs.c.state.in_(("queued", "running"))
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,7 @@ class JobStore:
     def stop(self, thread: str, asker: str | None = None) -> int:
         """The thread's unfinished jobs, or only that person's."""
         whose = {"asker": asker} if asker else {}
-        return self._db.run(
-            sa.update(jobs).filter_by(thread=thread, **whose).where(_UNFINISHED).values(is_stopped=True)
-        )
+        return self._db.run(sa.update(jobs).filter_by(thread=thread, **whose).where(UNFINISHED).values(is_stopped=True))
 
     def stopped(self, ids: Collection[str]) -> list[str]:
         return [row.id for row in self._db.rows(sa.select(jobs.c.id).where(jobs.c.id.in_(ids), jobs.c.is_stopped))]

@@ -15,9 +15,7 @@ class Options:
         return next((str(row.value) for row in self._db.rows(sa.select(options.c.value).filter_by(name=name))), "")
 
     def set(self, name: str, value: str) -> None:
-        with self._db.transaction():
-            if not self._db.insert_new(options, {"name": name, "value": value}):
-                self._db.run(sa.update(options).filter_by(name=name).values(value=value))
+        self._db.put(options, {"name": name}, {"value": value})
 
 
 def autofix_default(repository: str) -> str:

@@ -7,9 +7,10 @@ import sqlalchemy as sa
 
 from pullwright.domain.pulls import PullRef
 from pullwright.store.database import Database
+from pullwright.store.jobs import UNFINISHED
 from pullwright.store.tables import autofixes, charges, findings, jobs, thread_entries, threads
 
-_IS_BUSY = sa.exists().where(jobs.c.thread == threads.c.id, jobs.c.state.in_(("queued", "running")))
+_IS_BUSY = sa.exists().where(jobs.c.thread == threads.c.id, UNFINISHED)
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,7 @@ def thread_cost(database: Database, id: str) -> float:
 def note_findings(database: Database, thread: str, states: Mapping[str, str]) -> None:
     with database.transaction():
         for id, state in states.items():
-            if not database.insert_new(findings, {"thread": thread, "id": id, "state": state}):
-                database.run(sa.update(findings).filter_by(thread=thread, id=id).values(state=state))
+            database.put(findings, {"thread": thread, "id": id}, {"state": state})
 
 
 def findings_by_repository(database: Database) -> list[tuple[str, str, int]]:

@@ -24,8 +24,7 @@ class RepositoryStore:
         """The position moves only together with the hints that it has passed."""
         key, row = {"host": self._host, "repository": repository}, {"position": values.dump(position)}
         with self._db.transaction():
-            if not self._db.insert_new(feed_repositories, key | row):
-                self._db.run(sa.update(feed_repositories).filter_by(**key).values(row))
+            self._db.put(feed_repositories, key, row)
             for number in numbers:
                 self.add_hint(PullRef(repository, number), expects, now)
 
@@ -70,7 +69,6 @@ class RepositoryStore:
                 )
 
     def oldest_due(self) -> float | None:
-        oldest: float | None = self._db.rows(sa.select(sa.func.min(feed_hints.c.due_at)).filter_by(host=self._host))[0][
-            0
-        ]
+        query = sa.select(sa.func.min(feed_hints.c.due_at)).filter_by(host=self._host)
+        oldest: float | None = self._db.rows(query)[0][0]
         return oldest

@@ -40,7 +40,7 @@ class Subscription:
 
     @property
     def url(self) -> str:
-        return f"{self.host}/{self.ref.repository}/pull/{self.ref.number}"
+        return self.ref.url(self.host)
 
 
 class SessionStore:

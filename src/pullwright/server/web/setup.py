@@ -1,19 +1,17 @@
 """The API for making the GitHub App from a manifest."""
 
-import hmac
 import json
 import secrets
-import time
 from typing import Annotated
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field, StringConstraints
 
 from pullwright.github.webhooks import EVENTS
+from pullwright.server.states import OneUseState
 from pullwright.server.users import public_url
 from pullwright.server.web.errors import Refusal
 from pullwright.server.web.given import Server, Text, User
-from pullwright.store.options import Options
 
 router = APIRouter(tags=["settings"])
 _PERMISSIONS = {
@@ -35,9 +33,8 @@ class MadeApp(BaseModel):
 def manifest(request: Request, server: Server, user: User, body: NewApp) -> dict[str, str]:
     """A browser posts `manifest`, as a form's field, to `action`."""
     _need_no_app(server)
-    public, state = public_url(server.setup.environ), secrets.token_urlsafe(24)
+    public, state = public_url(server.setup.environ), OneUseState(server.database, f"setup {user}").begin(3600)
     url = public or str(request.base_url).rstrip("/")
-    Options(server.database).set(f"setup {user}", f"{state} {time.time() + 3600}")
     hooks = {
         "hook_attributes": {"url": f"{url}/webhooks/github"},
         "default_events": [*(each for each in EVENTS if each != "push"), "issues"],
@@ -60,10 +57,8 @@ def manifest(request: Request, server: Server, user: User, body: NewApp) -> dict
 def finish_setup(server: Server, user: User, body: MadeApp) -> dict[str, str]:
     """With what GitHub sent the browser back with. Answers the `install_url`."""
     _need_no_app(server)
-    state, _, expires_at = Options(server.database).get(f"setup {user}").partition(" ")
-    if not state or not hmac.compare_digest(state.encode(), body.state.encode()) or float(expires_at) < time.time():
+    if OneUseState(server.database, f"setup {user}").use(body.state) is None:
         raise Refusal(400, "invalid_state", "This set-up was not begun here, or has expired. Begin again in Settings.")
-    Options(server.database).set(f"setup {user}", "")
     server.accounts.adopt_app(body.code)
     server.watcher.discovery.wake()
     return {"install_url": f"{server.accounts.app_url}/installations/new"}

@@ -207,20 +207,12 @@ def stop(server: Server, thread: Thread) -> ThreadDetail:
 @router.post("/threads/{id}/approve", status_code=202)
 def approve(server: Server, thread: Thread, user: User, body: Approval) -> ThreadDetail:
     conversation = Conversation(server.database, thread.id)
-    shown = [each for each in conversation.entries() if each.facts.get("fix") == body.fix and "proposal" in each.facts]
-    if not shown:
+    if not (shown := conversation.proposal(body.fix)):
         raise Refusal(404, "not_found", "No fix with that id has been shown here.")
     with server.database.transaction():
         # It is answered where it was shown.
-        key = _ask(
-            server,
-            thread,
-            user,
-            "",
-            verb="approve",
-            argument=body.fix,
-            **({"is_public": "true"} if shown[-1].detail else {}),
-        )
+        where = {"is_public": "true"} if shown.detail else {}
+        key = _ask(server, thread, user, "", verb="approve", argument=body.fix, **where)
         conversation.add(Entry(key, "note", f"{user} approved the fix {body.fix}."))
     server.dispatcher.loop.wake()
     return detail(server, thread.id)
