@@ -10,7 +10,8 @@ from collections import Counter
 import pytest
 import yaml
 
-from pullwright.action.resolve import Skip, resolve
+from pullwright.action.resolve import resolve
+from pullwright.domain.pulls import Skip
 from pullwright.github.payloads import read_event, read_pull
 from support import github_specs
 from support.github import APP_TOKEN, READ_ONLY_TOKEN, REPOSITORY

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pullwright.domain.activity import FeedEvent, Item
-from pullwright.domain.pulls import PullRef
+from pullwright.domain.pulls import PullRef, Skip
 from pullwright.threads.mentions import Summons, find_summons
-from pullwright.threads.triggers import Rules, Skip, trigger_of
+from pullwright.threads.triggers import Rules, trigger_of
 
 OURS = "<!-- pullwright:1 e30= -->\n\nAsk @bot again."
 

@@ -4,10 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from pullwright.domain import yamlfile
-from pullwright.domain.config import Config
-from pullwright.domain.errors import ConfigError, LimitError
-from pullwright.domain.pulls import REVIEW_LABEL, Event, Pull
+from pullwright.app.pushes import after_push, config_on
+from pullwright.domain.pulls import REVIEW_LABEL, Event, Pull, Skip
 from pullwright.github.pulls import PullApi
 
 Forks = Literal["on-request", "skip"]
@@ -15,11 +13,6 @@ Commands = Literal["review", "fix"]
 
 _TURNS: dict[str, Literal["ask", "fix", "approve"]] = {"ask": "ask", "fix": "fix", "approve": "approve"}
 _COMMAND = re.compile(r"/pullwright[ \t]+(review|override|ask|fix|approve)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
-
-
-@dataclass(frozen=True)
-class Skip:
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -42,7 +35,7 @@ def resolve(
     if api and (event.name, event.action) == ("issue_comment", "created"):
         return _on_comment(event, api, forks, commands)
     if api and (event.name, event.action) == ("merge_group", "checks_requested"):
-        config = _config(api, event, config_name)
+        config = config_on(api, event.base_branch, config_name)
         if config is None or config.gate.required or config.on_push != "none":
             return Work("queue", event.queue_sha, required=config is None or config.gate.required)
         return Skip("neither `on_push` nor `gate.required` asks for a check in the merge queue")
@@ -59,12 +52,9 @@ def _on_pull(event: Event, pull: Pull, api: PullApi, forks: Forks, config_name: 
     if pull.is_fork:
         hint = "" if forks == "skip" else "; a writer can comment `/pullwright review`"
         return Skip(f"a fork's pull request gets no secrets{hint}")
-    config = _config(api, event, config_name) if event.action == "synchronize" else None
-    if config is None or config.gate.required:
-        return Work("review", pull.head_sha, pull)
-    if config.on_push == "none" or pull.is_draft:
-        return Skip("the pull request is a draft" if pull.is_draft else "`on_push` is `none`")
-    return Work(config.on_push, pull.head_sha, pull)
+    config = config_on(api, event.base_branch, config_name) if event.action == "synchronize" else None
+    kind = after_push(config, pull) if config else "review"
+    return kind if isinstance(kind, Skip) else Work(kind, pull.head_sha, pull)
 
 
 def _on_comment(event: Event, api: PullApi, forks: Forks, commands: Commands) -> Work | Skip:
@@ -88,11 +78,3 @@ def _on_comment(event: Event, api: PullApi, forks: Forks, commands: Commands) ->
     if pull.is_fork and forks == "skip":
         return Skip("the pull request is a fork's, and `forks` is `skip`")
     return Work("full" if rest.lower().split()[:1] == ["full"] else "review", pull.head_sha, pull)
-
-
-def _config(api: PullApi, event: Event, name: str) -> Config | None:
-    """None if it is broken: the work then goes ahead, so that the error shows in the check."""
-    try:
-        return yamlfile.load(Config, api.file(name, event.base_branch), name=name)
-    except (ConfigError, LimitError):
-        return None

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pullwright.action.resolve import Commands, Forks, Skip, Work, resolve
+from pullwright.action.resolve import Commands, Forks, Work, resolve
 from pullwright.action.runner import Runner
 from pullwright.app import publishing, turns
 from pullwright.app.files import read_at_most
@@ -18,7 +18,7 @@ from pullwright.domain.errors import Forbidden, ForgeError, PullwrightError, Usa
 from pullwright.domain.limits import MIB
 from pullwright.domain.markdown import fenced, folded, inert_line
 from pullwright.domain.paths import stays_inside
-from pullwright.domain.pulls import REVIEW_LABEL, CheckResult, Event
+from pullwright.domain.pulls import REVIEW_LABEL, CheckResult, Event, Skip
 from pullwright.domain.text import count, keep_ends
 from pullwright.domain.turns import Ask
 from pullwright.github.checks import Check

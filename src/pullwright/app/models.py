@@ -12,7 +12,8 @@ from pullwright.app.settings import Settings
 from pullwright.domain.config import PROVIDERS, Config, Effort, split_model
 from pullwright.domain.errors import UsageError
 from pullwright.domain.stopping import run_stoppable
-from pullwright.llm.budget import Budget, Ledger
+from pullwright.domain.text import unquoted
+from pullwright.llm.budget import Budget, Ledger, total_usd
 from pullwright.llm.endpoint import preload
 from pullwright.llm.model import Model
 from pullwright.llm.prices import NOTIONAL_USD, Tariff, per_million
@@ -111,8 +112,7 @@ def run_with_model(
             assert not isinstance(open_models, Gap)
             models = await open_models()
             result = await work(models.reviewer)
-            costs = [each.usd for each in models.budget.charges]
-            return result, None if None in costs else sum(filter(None, costs))
+            return result, total_usd(each.usd for each in models.budget.charges)
 
     return run_stoppable(run())
 
@@ -131,7 +131,7 @@ def _spec(model: str, effort: Effort, settings: Settings, environ: Mapping[str, 
     elif url and not urlsplit(url).path:
         url += "/v1"
     variable = f"{provider.upper()}_API_KEY"
-    key = environ.get(variable, "").strip().strip("\"'")
+    key = unquoted(environ.get(variable, ""))
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{variable} holds characters that no key has.", "Copy the key again.")
     facts = next((each for known, each in settings.models.items() if split_model(known) == (provider, name)), None)

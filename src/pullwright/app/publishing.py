@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pullwright.app.jobs import Job
 from pullwright.app.turns import Answer, Terms, decide_approval, decide_turn, is_foreign
-from pullwright.domain.errors import Forbidden, ForgeError, UsageError
+from pullwright.domain.errors import Forbidden, ForgeError
 from pullwright.domain.turns import Ask, Reaction
 from pullwright.github.checks import WORKFLOW_BOT
 from pullwright.github.people import is_writer
@@ -58,8 +58,8 @@ def run_alone(
     job: Job, api: ThreadApi, ask: Ask, terms: Terms, *, post: bool, approves: str | None = None
 ) -> tuple[Answer, Delivery | None, str]:
     """A whole turn with no server. With `post`, also its delivery and the reply's URL."""
-    if post and not api.client.token():
-        raise UsageError("Posting needs a token.", "Set GITHUB_TOKEN, or run `gh auth login`.")
+    if post:
+        api.client.need_token("Posting")
     subject, is_summoned = api.subject(), post and ask.comment is not None
     try:
         if is_summoned:

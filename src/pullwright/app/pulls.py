@@ -14,7 +14,7 @@ from pullwright.app.repo_config import load_config
 from pullwright.app.settings import Settings
 from pullwright.domain.config import CONFIG_NAME
 from pullwright.domain.diff import FileChange
-from pullwright.domain.errors import Forbidden, ForgeError, GitError, LimitError, PullwrightError, UsageError
+from pullwright.domain.errors import Forbidden, ForgeError, GitError, LimitError, PullwrightError
 from pullwright.domain.pulls import FIX_TRAILER, Pull, PullRef
 from pullwright.domain.stopping import run_stoppable
 from pullwright.domain.text import keep_ends
@@ -89,8 +89,8 @@ def checkout_of(ref: PullRef, folder: Path) -> Checkout | None:
 
 def review_pull(job: Job, api: PullApi, pull: Pull, order: Order) -> Reviewed:
     """However this ends, a check that it started is completed."""
-    if order.post and not api.client.token():
-        raise UsageError("Posting needs a token.", "Set GITHUB_TOKEN, or run `gh auth login`.")
+    if order.post:
+        api.client.need_token("Posting")
     check = Check(api, pull.head_sha)
     if not order.post:
         return _decide(job, api, pull, order, record_of(job.settings, api, pull, check.author))

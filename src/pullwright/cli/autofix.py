@@ -15,8 +15,8 @@ from pullwright.domain.errors import Forbidden, ForgeError, Unauthorized, UsageE
 from pullwright.domain.pulls import parse_pull
 from pullwright.domain.text import printable
 from pullwright.domain.turns import Ask
-from pullwright.feed.memory import MemoryStore
 from pullwright.feed.sync import sync
+from pullwright.feed.unstored import UnstoredFeed
 from pullwright.github.activity import ActivityApi
 from pullwright.github.conditional import Conditional
 from pullwright.github.hosts import find_host
@@ -30,9 +30,8 @@ def autofix_pull(folder: Path, target: str, *, now: bool, poll_s: float, **flags
         raise UsageError("--poll-seconds must be above 0, and at most 3600.")
     ref = parse_pull(target, find_host(os.environ).server_url)
     with pulls.connect(ref, os.environ) as api, terminal.signals_as_interrupts():
-        if not api.client.token():
-            raise UsageError("Auto-fix needs a token.", "Set GITHUB_TOKEN, or run `gh auth login`.")
-        ref, store = api.pull().ref, MemoryStore()
+        api.client.need_token("Auto-fix")
+        ref, store = api.pull().ref, UnstoredFeed()
         forge = ActivityApi(Conditional(api.client), ref.repository)
         terms = turns.Terms("", "", checkout=pulls.checkout_of(ref, folder))
         how = "now" if now else "on"

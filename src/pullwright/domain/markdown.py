@@ -16,7 +16,7 @@ _BOLD = re.compile(r"(?<!\\)\\\*\\\*([^\\]{1,200})\\\*\\\*")
 _JOINER = "\u2060"
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})\s*([\w+-]*)")
 _CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)([^\n]{1,500}?)(?<!`)\1(?!`)")
-_HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+HTML_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _IMAGE = re.compile(r"!\[([^\]\n]{0,200})\]\([^)\n]{0,2000}\)")
 # A line such as `:-` would make a table, whose cells cut through inline code.
 _MARKUP = re.compile(r"[\\`\[\]<>&|~$*]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|^[#=-](?!\s)|^#|^:(?=-)", re.MULTILINE)
@@ -77,7 +77,7 @@ def defanged(text: str) -> str:
 
 def _prose(text: str, link: Link | None = None) -> str:
     # Removing markup can join the halves of a secret, so look for secrets again.
-    text = printable(_IMAGE.sub(r"\1", _HIDDEN.sub("", text)))
+    text = printable(_IMAGE.sub(r"\1", HTML_COMMENT.sub("", text)))
     return "\n".join(_line(line.strip(), link) for line in text.strip().split("\n"))
 
 

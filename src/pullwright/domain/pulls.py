@@ -41,6 +41,13 @@ class PullRef:
         return f"{server_url}/{self.repository}/pull/{self.number}"
 
 
+@dataclass(frozen=True)
+class Skip:
+    """Why an event starts no work."""
+
+    reason: str
+
+
 def is_repository(name: str) -> bool:
     return bool(_REPOSITORY.fullmatch(name))
 

@@ -2,9 +2,13 @@
 
 import codecs
 import re
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from pullwright.domain.secrets import redact
+
+T = TypeVar("T")
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[@-Z\\-_])")
 # Control characters but tab and newline, and those that reorder or hide text.
@@ -79,6 +83,16 @@ def keep_ends(text: str, limit: int) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def first_few(items: Sequence[T], most: int, show: Callable[[T], str]) -> str:
+    """Such as "a, b and 3 more"."""
+    return ", ".join(map(show, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def unquoted(value: str) -> str:
+    """A pasted credential. An env file keeps the quotes that a shell would remove."""
+    return value.strip().strip("\"'")
 
 
 def safe_link(link: str) -> bool:

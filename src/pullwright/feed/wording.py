@@ -5,7 +5,7 @@ import re
 from pullwright.domain.activity import PASSING, FeedEvent, Item
 from pullwright.domain.markdown import fenced, span
 from pullwright.domain.pulls import PullRef
-from pullwright.domain.text import keep_ends, one_line, printable, safe_link
+from pullwright.domain.text import first_few, keep_ends, one_line, printable, safe_link
 
 _LONGEST_QUOTE, _LONGEST_LOG, _MOST_NAMES = 2000, 4000, 10
 _HEADLINES = {
@@ -88,8 +88,7 @@ def name(text: str) -> str:
 
 
 def names(texts: list[str]) -> str:
-    more = f" and {len(texts) - _MOST_NAMES} more" if len(texts) > _MOST_NAMES else ""
-    return ", ".join(map(name, texts[:_MOST_NAMES])) + more
+    return first_few(texts, _MOST_NAMES, name)
 
 
 def defused(text: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import httpx2
 
 from pullwright import __version__
-from pullwright.domain.errors import Forbidden, ForgeError, NotFound, RateLimited, Rejected, Unauthorized
+from pullwright.domain.errors import Forbidden, ForgeError, NotFound, RateLimited, Rejected, Unauthorized, UsageError
 from pullwright.domain.text import count, one_line
 from pullwright.github.hosts import Host
 from pullwright.github.quota import Quota, Throttle
@@ -73,6 +73,10 @@ class Client:
             self._patient if patient is None else patient,
         )
         return other
+
+    def need_token(self, purpose: str) -> None:
+        if not self.token():
+            raise UsageError(f"{purpose} needs a token.", "Set GITHUB_TOKEN, or run `gh auth login`.")
 
     def get(self, path: str, **query: str) -> Json:
         return self._request("GET", self.host.api_url + path, query=query)[0]

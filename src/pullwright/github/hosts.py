@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from pullwright.domain.errors import UsageError
+from pullwright.domain.text import unquoted
 
 _SERVER = "https://github.com"
 
@@ -32,7 +33,7 @@ def find_host(environ: Mapping[str, str]) -> Host:
 
 def token_in(environ: Mapping[str, str]) -> str | None:
     for name in ("GITHUB_TOKEN", "GH_TOKEN"):
-        if token := environ.get(name, "").strip().strip("\"'"):
+        if token := unquoted(environ.get(name, "")):
             if not (token.isascii() and token.isprintable()) or " " in token:
                 raise UsageError(f"{name} holds characters that no token has.", "Copy the token again.")
             return token

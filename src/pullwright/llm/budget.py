@@ -111,3 +111,9 @@ class Budget:
 
 def _total(charges: Iterable[Charge]) -> float:
     return sum(charge.amount for charge in charges)
+
+
+def total_usd(amounts: Iterable[float | None]) -> float | None:
+    """Unknown if any part is."""
+    parts = list(amounts)
+    return None if None in parts else sum(filter(None, parts), 0.0)

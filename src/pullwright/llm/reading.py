@@ -87,7 +87,7 @@ def run_tests(suite: Suite, tree: Tree, paths: list[str]) -> str:
     results = suite.run(Version(tree), tests)
     if tests and results.total == 0 and not results.outcomes:
         return "No test has that name, so nothing ran."
-    failures = [f"FAILED {test}\n{results.message(test, 1200)}" for test in results.failures[:5]]
+    failures = map(results.told, results.failures[:5])
     return "\n".join([f"{results.ran} ran, {len(results.failures)} failed [{results.run.ending}]", *failures])
 
 

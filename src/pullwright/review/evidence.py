@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pullwright.domain.config import Config, Tests
 from pullwright.domain.findings import SUITE, Finding, TestId
 from pullwright.domain.paths import has_test_name, is_source, stem
-from pullwright.domain.text import count, one_line
+from pullwright.domain.text import count, first_few, one_line
 from pullwright.review.blame import blame
 from pullwright.review.linters import lint
 from pullwright.review.outcome import Gap, TestSummary
@@ -149,5 +149,4 @@ def _why_not_run(change: Change, results: Results, runner: Runner, *, changed: b
 
 
 def _listed(tests: Sequence[TestId]) -> str:
-    names = ", ".join(f"`{one_line(str(test), 120)}`" for test in tests[:5])
-    return names + (f" and {len(tests) - 5:,} more" if len(tests) > 5 else "")
+    return first_few(tests, 5, lambda test: f"`{one_line(str(test), 120)}`")

@@ -8,7 +8,7 @@ from pullwright.domain.config import Config
 from pullwright.domain.diff import FileChange
 from pullwright.domain.findings import Finding
 from pullwright.domain.text import count, keep_ends, one_line, printable
-from pullwright.llm.budget import Allowance, Budget
+from pullwright.llm.budget import Allowance, Budget, total_usd
 from pullwright.llm.endpoint import Unavailable
 from pullwright.llm.errors import ModelError, OverBudget
 from pullwright.llm.model import Model
@@ -187,8 +187,6 @@ def _spend(models: Models) -> tuple[Spend, ...]:
     for role in ("reviewers", "reflection", "judge"):
         charges = [each for each in models.budget.charges if each.role == role and each.input_tokens]
         if charges:
-            amounts = [each.usd for each in charges]
-            usd = None if None in amounts else sum(filter(None, amounts), 0.0)
             tokens = sum(each.input_tokens for each in charges), sum(each.output_tokens for each in charges)
-            spend.append(Spend(role, len(charges), *tokens, usd))
+            spend.append(Spend(role, len(charges), *tokens, total_usd(each.usd for each in charges)))
     return tuple(spend)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pullwright.domain.diff import Status
 from pullwright.domain.findings import Finding
+from pullwright.llm.budget import total_usd
 
 Gate = Literal["pass", "tripped", "incomplete"]
 
@@ -81,8 +82,7 @@ class Opinion:
 
     @property
     def cost_usd(self) -> float | None:
-        amounts = [each.usd for each in self.spend]
-        return None if None in amounts else sum(filter(None, amounts), 0.0)
+        return total_usd(each.usd for each in self.spend)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from pullwright.domain.findings import Finding
-from pullwright.domain.text import count
+from pullwright.domain.text import count, first_few
 from pullwright.review.outcome import Gap, Opinion, Review, TestSummary
 
 _GATES = {"pass": "Passed", "tripped": "Gate tripped", "incomplete": "Incomplete"}
@@ -59,10 +59,7 @@ def left_out(review: Review, *, most: int = 10) -> list[str]:
         if not file.reviewed:
             groups.setdefault(file.reason or "", []).append(file.path)
     return [
-        f"Left out ({reason}): "
-        + ", ".join(f"`{path}`" for path in paths[:most])
-        + (f" and {len(paths) - most:,} more" if len(paths) > most else "")
-        for reason, paths in groups.items()
+        f"Left out ({reason}): " + first_few(paths, most, lambda path: f"`{path}`") for reason, paths in groups.items()
     ]
 
 

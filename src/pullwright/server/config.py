@@ -17,7 +17,7 @@ from pullwright.domain.config import Effort, ModelName
 from pullwright.domain.errors import ConfigError
 from pullwright.domain.limits import MAX_CONFIG_BYTES
 from pullwright.domain.pulls import is_repository
-from pullwright.domain.text import decode, without_bom
+from pullwright.domain.text import decode, unquoted, without_bom
 from pullwright.domain.yamlfile import Section
 from pullwright.github.app import load_key
 from pullwright.github.hosts import Host, find_host, token_in
@@ -127,7 +127,7 @@ def load_setup(environ: Mapping[str, str], config: Path | None, sandbox: str | N
 def home_and_database(environ: Mapping[str, str]) -> tuple[Path, str | None]:
     given = environ.get("PULLWRIGHT_HOME", "").strip()
     home = Path(given).expanduser().resolve() if given else platformdirs.user_data_path("pullwright")
-    url = environ.get("PULLWRIGHT_DATABASE_URL", "").strip().strip("\"'")
+    url = unquoted(environ.get("PULLWRIGHT_DATABASE_URL", ""))
     if url and not _POSTGRES.fullmatch(url):
         raise ConfigError(
             "PULLWRIGHT_DATABASE_URL is not a Postgres address.", "Write postgresql://USER:PASSWORD@HOST/NAME."
@@ -136,7 +136,7 @@ def home_and_database(environ: Mapping[str, str]) -> tuple[Path, str | None]:
 
 
 def _app(environ: Mapping[str, str]) -> tuple[str, RSAPrivateKey] | None:
-    id, key = (environ.get(name, "").strip().strip("\"'") for name in (_APP_ID, _APP_KEY))
+    id, key = (unquoted(environ.get(name, "")) for name in (_APP_ID, _APP_KEY))
     if bool(id) != bool(key):
         raise ConfigError(f"{_APP_KEY if id else _APP_ID} is not set.", f"An App needs both {_APP_ID} and {_APP_KEY}.")
     if not id:

@@ -9,6 +9,7 @@ from typing import Literal
 
 from pullwright.domain.accounts import Connection
 from pullwright.domain.errors import Forbidden, ForgeError, PullwrightError, Unauthorized
+from pullwright.domain.text import unquoted
 from pullwright.github.account import AccountApi
 from pullwright.github.client import Client
 from pullwright.github.hosts import Host
@@ -61,7 +62,7 @@ class Connections:
 
     @property
     def oauth(self) -> OAuthApp | None:
-        id, secret = (self.environ.get(f"GITHUB_OAUTH_CLIENT_{each}", "").strip() for each in ("ID", "SECRET"))
+        id, secret = (unquoted(self.environ.get(f"GITHUB_OAUTH_CLIENT_{each}", "")) for each in ("ID", "SECRET"))
         return OAuthApp(self.host, id, secret) if id and secret else None
 
     def stored(self, user: str) -> Connection | None:

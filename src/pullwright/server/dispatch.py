@@ -9,6 +9,7 @@ from dataclasses import replace
 from pullwright.app.publishing import react
 from pullwright.domain.activity import FeedEvent
 from pullwright.domain.errors import ForgeError
+from pullwright.domain.pulls import Skip
 from pullwright.domain.turns import Reaction
 from pullwright.server.accounts import Accounts, Served
 from pullwright.server.autofixing import Autofixer
@@ -19,7 +20,7 @@ from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore
 from pullwright.store.jobs import JobRecord, JobStore
-from pullwright.threads.triggers import Skip, Trigger, trigger_of
+from pullwright.threads.triggers import Trigger, trigger_of
 from pullwright.workspace.homes import thread_hash
 
 log = logging.getLogger(__name__)

@@ -6,12 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from pullwright.app import pulls
+from pullwright.app.pushes import after_push, config_on
 from pullwright.app.turns import plain_answer
-from pullwright.domain import yamlfile
-from pullwright.domain.config import CONFIG_NAME, Config
-from pullwright.domain.errors import ConfigError, Forbidden, LimitError
+from pullwright.domain.errors import Forbidden
 from pullwright.domain.findings import Finding
-from pullwright.domain.pulls import Pull
+from pullwright.domain.pulls import Pull, Skip
 from pullwright.domain.text import keep_ends, printable
 from pullwright.domain.turns import Entry
 from pullwright.github.checks import Check
@@ -97,17 +96,16 @@ def _has_verdict(context: Context, pull: Pull) -> bool:
 
 def _on_push(context: Context, pull: Pull) -> tuple[str, bool]:
     """Why it starts nothing, if so; and whether it asks for the checks alone."""
-    try:
-        config = yamlfile.load(Config, context.api.file(CONFIG_NAME, pull.base_branch), name=CONFIG_NAME)
-    except (ConfigError, LimitError):
-        return "", False  # The review's check then shows the error.
+    config = config_on(context.api, pull.base_branch)
+    if config is None:
+        return "", False
     if context.served.account.strangers == "ignore" and not context.ask.is_writer:
         return "it is a stranger's, and `strangers` is `ignore`", False
-    if config.gate.required:
-        return "", False
-    if config.on_push == "none" or pull.is_draft:
-        return "it is a draft" if pull.is_draft else "`on_push` is `none`", False
-    return "it is a bot's" if context.ask.author.endswith("[bot]") else "", config.on_push == "recheck"
+    kind = after_push(config, pull)
+    if isinstance(kind, Skip):
+        return kind.reason, False
+    is_a_bots = context.ask.author.endswith("[bot]") and not config.gate.required
+    return "it is a bot's" if is_a_bots else "", kind == "recheck"
 
 
 def _check(context: Context, pull: Pull) -> Check:

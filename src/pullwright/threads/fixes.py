@@ -117,7 +117,7 @@ def try_out(change: Change, suite: Suite) -> Trial:
     after = suite.run_all(new, first=first)
     failures = sort_failures(change, suite, after)
     if broken := [(test, each.on_head) for each in failures.new for test in each.tests]:
-        shown = [f"FAILED {test}\n{results.message(test, 1200)}" for test, results in broken[:5]]
+        shown = [results.told(test) for test, results in broken[:5]]
         raise Refused("\n".join([f"{len(broken)} failed with the fix and not before it. Mend that.", *shown]))
     if failures.lacking_dependencies:
         return Trial("it needs dependencies that are not installed")

@@ -9,6 +9,7 @@ from typing import Literal
 from markdown_it import MarkdownIt
 
 from pullwright.domain.commonmark import bounded
+from pullwright.domain.markdown import HTML_COMMENT
 from pullwright.domain.text import valid
 
 Verb = Literal[
@@ -17,7 +18,6 @@ Verb = Literal[
 
 _MARKDOWN = bounded(MarkdownIt("commonmark"))
 _UNSPOKEN_TAG = re.compile(r"<(/?)(?:code|pre|blockquote|tt|samp|kbd)\b[^<>]{0,200}>", re.IGNORECASE)
-_HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _CODE = re.compile(r"\x02((?:[0-9a-f]{2})*)\x02")
 # Only we may write the characters that mark code.
 _UNMARKED = str.maketrans("\x01\x02", "\ufffd\ufffd")
@@ -67,7 +67,7 @@ def find_summons(text: str, name: str) -> Summons | None:
 
 def _as_written(text: str, mention: re.Pattern[str], verb: Verb) -> Summons:
     """With the rest of the comment's source: Markdown would make `init` of `__init__`, and drop `<T>`."""
-    text = _QUOTED_LINE.sub("", _HIDDEN.sub("", text.replace("\r\n", "\n")))
+    text = _QUOTED_LINE.sub("", HTML_COMMENT.sub("", text.replace("\r\n", "\n")))
     command = re.compile(rf"[*_ \t,:]*(?:please )?{verb}(?:[*_]+(?=[\s:]))?[\s:,]*(?:that )?", re.IGNORECASE)
     for found in islice(mention.finditer(text), 10):
         start = command.match(text, found.end())
@@ -93,7 +93,7 @@ def _spoken(text: str) -> Iterator[str]:
         quoted += block.nesting if block.tag == "blockquote" else 0
         for token in () if quoted else (block.children or [block]):
             if token.type in ("html_block", "html_inline"):
-                pieces = _UNSPOKEN_TAG.split(_HIDDEN.sub(" ", token.content))
+                pieces = _UNSPOKEN_TAG.split(HTML_COMMENT.sub(" ", token.content))
                 for words, slash in zip(pieces[::2], [*pieces[1::2], None], strict=True):
                     yield " " if unspoken or token.type == "html_inline" else words.translate(_UNMARKED)
                     unspoken = max(0, unspoken + {"": 1, "/": -1, None: 0}[slash])

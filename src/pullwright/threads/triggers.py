@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, cast
 
 from pullwright.domain.activity import TALK, FeedEvent
-from pullwright.domain.pulls import AUTOFIX_LABEL, REVIEW_LABEL
+from pullwright.domain.pulls import AUTOFIX_LABEL, REVIEW_LABEL, Skip
 from pullwright.domain.turns import Ask
 from pullwright.threads.mentions import Verb, find_summons
 from pullwright.threads.transcript import is_listed
@@ -47,11 +47,6 @@ class Trigger:
     def gets_reactions(self) -> bool:
         """Not those that mostly come to nothing."""
         return self.kind not in ("push", "rework", "refuse") and not self.ask.is_local
-
-
-@dataclass(frozen=True)
-class Skip:
-    reason: str
 
 
 def trigger_of(event: FeedEvent, rules: Rules) -> Trigger | Skip:

@@ -151,11 +151,7 @@ class Workbench:
             or git.ask("merge-base", "--is-ancestor", commit, self.commit) is None
         ):
             return "That is not the id of a commit in this history."
-        with git.start("show", "--stat", "--patch", "--format=%h %as %an%n%B", commit, *paths) as process:
-            assert process.stdout
-            start = process.stdout.read(MAX_FILE_BYTES)
-            process.kill()
-        return decode(start)
+        return decode(git.head(MAX_FILE_BYTES, "show", "--stat", "--patch", "--format=%h %as %an%n%B", commit, *paths))
 
     def _edit(self, ask: EditFile) -> str:
         path = reading.plain(ask.path)

@@ -76,6 +76,14 @@ class Git:
             raise GitError(f"git: {one_line(words, 600) or f'exit {process.returncode}'}")
         return output
 
+    def head(self, size: int, *args: str) -> bytes:
+        """The start of an output that may be huge."""
+        with self.start(*args) as process:
+            assert process.stdout
+            data = process.stdout.read(size)
+            process.kill()
+        return data
+
     def line(self, *args: str) -> str:
         return decode(self.run(*args)).removesuffix("\n")
 

@@ -127,11 +127,7 @@ class Objects:
 
     def peek(self, oid: str, size: int) -> bytes:
         """The start of a blob that may be huge."""
-        with self.git.start("cat-file", "blob", oid) as process:
-            assert process.stdout
-            data = process.stdout.read(size)
-            process.kill()
-        return data
+        return self.git.head(size, "cat-file", "blob", oid)
 
 
 def _next_object(answers: IO[bytes], oid: str) -> bytes:

@@ -83,6 +83,10 @@ class Results:
             text = self.run.output.strip() + (f"\n[{self.run.ending}]" if self.run.stopped else "")
         return keep_ends(text.strip(), limit)
 
+    def told(self, test: TestId) -> str:
+        """A failure, for a model."""
+        return f"FAILED {test}\n{self.message(test, 1200)}"
+
     def record(self, test: TestId, word: str, message: str = "") -> None:
         """A failure outweighs a skip, and that a pass: names repeat, and teardowns fail after a pass."""
         outcome = _WORDS.get(word.lower(), "skipped")
