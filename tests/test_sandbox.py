@@ -17,7 +17,7 @@ from pullwright.workspace.checkout import Checkout
 from pullwright.workspace.lab import Host, Lab
 from pullwright.workspace.objects import LINK, REGULAR
 from pullwright.workspace.sandbox import Bubblewrap, NoSandbox, find_sandbox
-from pullwright.workspace.snapshot import File, Version
+from pullwright.workspace.snapshot import File, Version, remove
 from pullwright.workspace.toolchains import find_toolchains
 from pullwright.workspace.watchdog import Limits
 from support.cli import PULLWRIGHT
@@ -207,3 +207,19 @@ def test_a_version_cannot_write_outside_the_snapshot(lab, tmp_path):
         ["a.txt", "pkg", "up"],
         [tmp_path / "lab/snapshot/up/escaped"],
     )
+
+
+def test_a_wide_tree_is_removed_and_no_link_in_it_is_followed(tmp_path):
+    outside, tree = tmp_path / "outside", tmp_path / "tree"
+    for n in range(150):
+        for root in (outside, tree / "wide"):
+            (root / str(n)).mkdir(parents=True)
+            (root / str(n) / "file").touch()
+        (tree / "wide" / f"link-{n}").symlink_to(outside / str(n))
+    (tree / "link").symlink_to(outside)
+    (tree / "wide/7").chmod(0)
+
+    remove(tree)
+
+    assert not tree.exists()
+    assert len(list(outside.glob("*/file"))) == 150

@@ -1,5 +1,6 @@
 """The commands and their flags. Everything else is imported by the command that needs it, so help is quick."""
 
+import atexit
 import gc
 import os
 import sys
@@ -389,6 +390,8 @@ def schema() -> int:
 def main() -> NoReturn:
     # Libraries make many lasting objects as they load, and the default would walk them again and again.
     gc.set_threshold(50_000)
+    # So would the interpreter as it exits.
+    atexit.register(gc.freeze)
     try:
         sys.exit(app(sys.argv[1:], exit_on_error=False) or 0)
     except CycloptsError:

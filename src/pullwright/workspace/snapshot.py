@@ -9,6 +9,7 @@ import stat
 import subprocess
 import time
 from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from pullwright.workspace.objects import EXECUTABLE, LINK, SUBMODULE, Entry, Tre
 
 # Longer than a tick of the clock that stamps files, so that any later write shows in a file's ctime.
 _CLOCK_TICK_S = 0.012
+_MANY_BRANCHES = 100
 
 
 class File(NamedTuple):
@@ -138,10 +140,24 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
         return
     try:
+        if len(branches := _branches(path)) >= _MANY_BRANCHES:
+            # Removing a folder may wait for the disk, and those waits can overlap.
+            with ThreadPoolExecutor(4) as pool:
+                list(pool.map(shutil.rmtree, branches))
         shutil.rmtree(path)
-    except (OSError, RecursionError):
+    except (OSError, RuntimeError):  # Too deep, or no thread to be had.
         subprocess.run(["chmod", "-R", "u+rwx", path], capture_output=True, check=False)
         subprocess.run(["rm", "-rf", path], capture_output=True, check=False)
+
+
+def _branches(root: Path) -> list[str]:
+    """The folders of the first level that has many, if one near the top has."""
+    level = [str(root)]
+    for _ in range(8):
+        level = [each.path for folder in level for each in os.scandir(folder) if each.is_dir(follow_symlinks=False)]
+        if len(level) >= _MANY_BRANCHES:
+            break
+    return level
 
 
 def read_regular(path: Path, limit: int) -> bytes:
