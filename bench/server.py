@@ -62,19 +62,25 @@ def send_webhooks(url, seconds, results):
         results.put(list(pool.map(send, range(100 * seconds))))
 
 
+def wait_for_eyes(github, issue):
+    began, comment = time.perf_counter(), github.say(issue, "writer", "@helper hello")
+    until(lambda: "eyes" in reactions(comment))
+    wait_ms = (time.perf_counter() - began) * 1000
+    until(lambda: "rocket" in reactions(comment))
+    return wait_ms
+
+
 def webhooks(folder):
     with deployed(folder / "webhooks") as (github, site):
         issues = [github.open_issue(age_s=60) for _ in range(100)]
-        waits = []
-        for issue in issues[:30]:
-            began, comment = time.perf_counter(), github.say(issue, "writer", "@helper hello")
-            until(lambda comment=comment: "eyes" in reactions(comment))
-            waits.append((time.perf_counter() - began) * 1000)
-            until(lambda comment=comment: "rocket" in reactions(comment))
-        yield (
-            f"mention to 👀, 30 times: median {statistics.median(waits):.0f} ms, worst {max(waits):.0f} ms",
-            max(waits) < 1000,
-        )
+        # Syncs are paced after the first 100, and the allowance takes 25 s to come back.
+        for when, rest_s in (("after 100 new issues", 0), ("on a quiet server", 30)):
+            time.sleep(rest_s)
+            waits = [wait_for_eyes(github, issue) for issue in issues[:30]]
+            text = (
+                f"mention to 👀 {when}, 30 times: median {statistics.median(waits):.0f} ms, worst {max(waits):.0f} ms"
+            )
+            yield text, max(waits) < 1000
 
         spawning = multiprocessing.get_context("spawn")
         results = spawning.Queue()
