@@ -110,7 +110,10 @@ def test_an_issue_becomes_a_tested_pull_request(github, repo, model, site, sandb
     model.script("other", adds("MORE.txt"))
     shown = answer_to(github, issue, "@helper add it again")
     approval = re.search(r"`(@helper approve \w+)`", shown)[1]
+    model.script("other", adds("MORE.txt", body="Swapped."))
+    assert approval in answer_to(github, issue, "@helper describe it anew")
     assert github.branches() == branches and answer_to(github, issue, approval).endswith("pull request updated")
+    assert "Swapped." not in pull.body
     assert github.said(github.pulls[0], APP_BOT) == [] and not pull.reviews
     assert site.logged("it is our own doing")
 

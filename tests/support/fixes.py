@@ -13,7 +13,5 @@ DELIVER = call("deliver_fix", title="Guard the empty cart", body="It divided by 
 MENDS = agent(EDITS, DELIVER, reply("The guard was missing at `cart.py:6`."))
 
 
-def adds(path, content="x = 1\n", title="Add a file"):
-    return agent(
-        call("write_file", path=path, content=content), call("deliver_fix", title=title, body="More."), reply()
-    )
+def adds(path, content="x = 1\n", title="Add a file", body="More."):
+    return agent(call("write_file", path=path, content=content), call("deliver_fix", title=title, body=body), reply())

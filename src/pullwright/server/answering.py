@@ -38,8 +38,8 @@ def decide(context: Context) -> Decision:
         return Decision(answer=plain_answer(ruling.words, ruling.status), ruling=ruling)
     if kind == "approve":
         context.need_a_writer()
-        if shown := context.conversation.proposal(argument):
-            return Decision(answer=Answer("", "", fix=Fix.unpacked(shown.facts["proposal"])))
+        if shown := context.conversation.proposals(argument):
+            return Decision(answer=Answer("", "", fix=Fix.unpacked(shown[0].facts["proposal"])))
         return Decision(answer=turns.decide_approval(context.api, subject, argument))
     ask, account = replace(context.ask, is_writer=context.is_by_a_writer()), context.served.account
     ledger = context.ledger(is_turn=True, is_strangers=not ask.is_writer)

@@ -44,10 +44,9 @@ class Conversation:
         rows = self.database.rows(sa.select(thread_entries.c.entry).filter_by(thread=self.id, key=key))
         return values.load(Entry, rows[0].entry) if rows else None
 
-    def proposal(self, fix: str) -> Entry | None:
-        """The last entry that showed that fix for approval."""
-        shown = [each for each in self.entries() if each.facts.get("fix") == fix and "proposal" in each.facts]
-        return shown[-1] if shown else None
+    def proposals(self, fix: str) -> list[Entry]:
+        """The entries that showed a fix with that id for approval, in order. Their descriptions may differ."""
+        return [each for each in self.entries() if each.facts.get("fix") == fix and "proposal" in each.facts]
 
 
 def remove_entries(database: Database, key_prefix: str) -> None:

@@ -207,11 +207,11 @@ def stop(server: Server, thread: Thread) -> ThreadDetail:
 @router.post("/threads/{id}/approve", status_code=202)
 def approve(server: Server, thread: Thread, user: User, body: Approval) -> ThreadDetail:
     conversation = Conversation(server.database, thread.id)
-    if not (shown := conversation.proposal(body.fix)):
+    if not (shown := conversation.proposals(body.fix)):
         raise Refusal(404, "not_found", "No fix with that id has been shown here.")
     with server.database.transaction():
         # It is answered where it was shown.
-        where = {"is_public": "true"} if shown.detail else {}
+        where = {"is_public": "true"} if shown[-1].detail else {}
         key = _ask(server, thread, user, "", verb="approve", argument=body.fix, **where)
         conversation.add(Entry(key, "note", f"{user} approved the fix {body.fix}."))
     server.dispatcher.loop.wake()
