@@ -29,7 +29,7 @@ with atheris.instrument_imports(include=["pullwright"]):
     from pullwright.domain.secrets import find_secrets, redact
     from pullwright.domain.text import decode, encode, has_hidden_characters, keep_ends, one_line, printable, valid
     from pullwright.feed.logs import telling_lines
-    from pullwright.review.linters import only_new, parse_output
+    from pullwright.review.checks.linters import only_new, parse_output
     from pullwright.review.posting.markers import Marker, Noted, read_marker
     from pullwright.threads.fixes import Fix
     from pullwright.threads.mentions import Summons, find_summons

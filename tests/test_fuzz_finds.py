@@ -14,7 +14,7 @@ from pullwright.domain.markdown import folded, inert
 from pullwright.domain.pulls import PullRef, parse_pull
 from pullwright.domain.secrets import find_secrets
 from pullwright.domain.text import one_line
-from pullwright.review.linters import parse_output
+from pullwright.review.checks.linters import parse_output
 from pullwright.review.posting.markers import Marker, read_marker
 from pullwright.threads.fixes import Fix
 from pullwright.threads.mentions import Summons, find_summons

@@ -15,10 +15,10 @@ from pullwright.domain.diff import parse_patch, replace_lines, reverse_hunks
 from pullwright.domain.markdown import fenced, inert, inert_line
 from pullwright.domain.secrets import find_secrets, redact
 from pullwright.domain.text import decode, encode, keep_ends, printable, split_lines
-from pullwright.review.causes import minimise
-from pullwright.review.linters import Complaint, only_new, parse_output
-from pullwright.review.listing import Section, pack
-from pullwright.review.quotes import locate
+from pullwright.review.checks.causes import minimise
+from pullwright.review.checks.linters import Complaint, only_new, parse_output
+from pullwright.review.find.slices import Section, pack
+from pullwright.review.verify.quotes import locate
 from pullwright.workspace.results import read_results
 from pullwright.workspace.watchdog import Run
 

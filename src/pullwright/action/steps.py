@@ -24,11 +24,11 @@ from pullwright.domain.turns import Ask
 from pullwright.github.checks import Check
 from pullwright.github.payloads import read_event
 from pullwright.github.threads import ThreadApi
-from pullwright.review import wording
-from pullwright.review.formats.markdown import markdown_blocks
 from pullwright.review.posting import verdicts
 from pullwright.review.posting.plan import Plan
 from pullwright.review.posting.record import read_record
+from pullwright.review.report import wording
+from pullwright.review.report.markdown import markdown_blocks
 from pullwright.workspace.checkout import Checkout
 
 _LARGEST_EVENT = 25 * MIB

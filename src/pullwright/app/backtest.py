@@ -30,9 +30,9 @@ from pullwright.domain.stopping import run_stoppable, stopped_by
 from pullwright.domain.text import one_line, timestamp, valid, without_bom
 from pullwright.llm.prices import NOTIONAL_USD
 from pullwright.llm.prompts import is_rule_file
-from pullwright.review.earlier import Earlier
-from pullwright.review.formats.json_v1 import dumps, to_json
-from pullwright.review.outcome import Gap
+from pullwright.review.incremental import Earlier
+from pullwright.review.report.json_v1 import dumps, to_json
+from pullwright.review.result import Gap
 from pullwright.workspace.checkout import Checkout
 from pullwright.workspace.locks import try_lock
 from pullwright.workspace.objects import Objects, Tree

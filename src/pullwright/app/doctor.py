@@ -17,7 +17,7 @@ from pullwright.llm.budget import Allowance, Budget
 from pullwright.llm.chat import Prompt, Request
 from pullwright.llm.endpoint import Endpoint
 from pullwright.llm.spec import ModelSpec
-from pullwright.review.outcome import Gap
+from pullwright.review.result import Gap
 from pullwright.workspace.checkout import Checkout
 from pullwright.workspace.git import Git
 from pullwright.workspace.sandbox import find_sandbox

@@ -12,8 +12,8 @@ import platformdirs
 from pullwright.domain.errors import UsageError
 from pullwright.domain.findings import Proof
 from pullwright.domain.text import one_line, valid
-from pullwright.review.formats.json_v1 import dumps, proof_from_json, to_json
-from pullwright.review.outcome import Review
+from pullwright.review.report.json_v1 import dumps, proof_from_json, to_json
+from pullwright.review.result import Review
 
 KEPT_REVIEWS = 50
 

@@ -17,10 +17,10 @@ from pullwright.domain.memories import Rule
 from pullwright.domain.text import one_line
 from pullwright.github.client import Client
 from pullwright.llm.budget import Ledger
-from pullwright.review.earlier import Earlier
-from pullwright.review.evidence import Progress
-from pullwright.review.outcome import Gap, Review
+from pullwright.review.checks.run import Progress
+from pullwright.review.incremental import Earlier
 from pullwright.review.pipeline import review_change
+from pullwright.review.result import Gap, Review
 from pullwright.workspace import dependencies
 from pullwright.workspace.change import Change
 from pullwright.workspace.checkout import Checkout

@@ -10,8 +10,8 @@ from pullwright.app.models import choose_models
 from pullwright.app.repo_config import load_config
 from pullwright.domain.errors import UsageError
 from pullwright.domain.limits import MAX_DIFF_BYTES
-from pullwright.review.earlier import Earlier
-from pullwright.review.outcome import Review
+from pullwright.review.incremental import Earlier
+from pullwright.review.result import Review
 from pullwright.workspace.checkout import Checkout
 
 

@@ -19,8 +19,8 @@ from pullwright.llm.model import Model
 from pullwright.llm.prices import NOTIONAL_USD, Tariff, per_million
 from pullwright.llm.spec import ModelSpec
 from pullwright.review.opinion import Models
-from pullwright.review.outcome import Gap
 from pullwright.review.pipeline import OpenModels
+from pullwright.review.result import Gap
 
 T = TypeVar("T")
 

@@ -23,13 +23,13 @@ from pullwright.github.client import Client
 from pullwright.github.hosts import find_host, find_token
 from pullwright.github.pulls import PullApi
 from pullwright.github.threads import ThreadApi
-from pullwright.review.earlier import Earlier
-from pullwright.review.outcome import Gap, Review
+from pullwright.review.incremental import Earlier
 from pullwright.review.posting import verdicts
 from pullwright.review.posting.markers import read_marker
 from pullwright.review.posting.plan import Plan, plan_posts
 from pullwright.review.posting.publish import publish
 from pullwright.review.posting.record import Record, our_reviews, read_record
+from pullwright.review.result import Gap, Review
 from pullwright.workspace.change import Change, compare
 from pullwright.workspace.checkout import Checkout
 from pullwright.workspace.git import Git

@@ -11,7 +11,7 @@ from pullwright.domain.errors import UsageError
 from pullwright.domain.pulls import names_a_pull, parse_pull
 from pullwright.github.hosts import find_host
 from pullwright.review.posting.markers import read_marker
-from pullwright.review.replay import Replayed, replay_proof
+from pullwright.review.verify.replay import Replayed, replay_proof
 from pullwright.workspace.checkout import Checkout
 from pullwright.workspace.lab import CannotRun
 

@@ -20,8 +20,8 @@ from pullwright.cli.commands import job_for
 from pullwright.cli.text import Lines, prose
 from pullwright.domain.errors import UsageError
 from pullwright.domain.text import printable
-from pullwright.review.formats.json_v1 import dumps
-from pullwright.review.outcome import Gap
+from pullwright.review.report.json_v1 import dumps
+from pullwright.review.result import Gap
 
 _COLOURS = {"proved": "green", "caught": "green", "quiet": "green", "missed": "red", "flagged": "red"}
 

@@ -18,10 +18,10 @@ from pullwright.domain.errors import ForgeError, UsageError
 from pullwright.domain.pulls import names_a_pull, parse_pull
 from pullwright.domain.text import printable
 from pullwright.github.hosts import find_host
-from pullwright.review.formats.json_v1 import dumps, to_json
-from pullwright.review.formats.markdown import to_markdown
-from pullwright.review.formats.sarif import to_sarif
-from pullwright.review.outcome import Review
+from pullwright.review.report.json_v1 import dumps, to_json
+from pullwright.review.report.markdown import to_markdown
+from pullwright.review.report.sarif import to_sarif
+from pullwright.review.result import Review
 
 _GATE_CODES = {"pass": 0, "tripped": 1, "incomplete": 3}
 _REPLAY_CODES = {"passes": 0, "fails": 1, "not_run": 3}

@@ -9,9 +9,9 @@ from rich.text import Text
 from pullwright.app.doctor import Check
 from pullwright.domain.findings import Finding
 from pullwright.domain.text import keep_ends, printable
-from pullwright.review import wording
-from pullwright.review.outcome import Review
-from pullwright.review.replay import Replayed
+from pullwright.review.report import wording
+from pullwright.review.result import Review
+from pullwright.review.verify.replay import Replayed
 
 Lines = Iterator[tuple[int, Text]]
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pullwright.domain.config import GateRules
 from pullwright.domain.findings import SEVERITIES, Finding
 from pullwright.domain.text import count
-from pullwright.review.outcome import FileCoverage, Gap, Gate, Opinion, TestSummary
+from pullwright.review.result import FileCoverage, Gap, Gate, Opinion, TestSummary
 
 
 def decide(

@@ -13,15 +13,15 @@ from pullwright.llm.endpoint import Unavailable
 from pullwright.llm.errors import ModelError, OverBudget
 from pullwright.llm.model import Model
 from pullwright.review.answers import Verdict
-from pullwright.review.claims import Candidate, check, with_safe_suggestion
-from pullwright.review.context import Context, prompt
-from pullwright.review.evidence import Evidence, Progress
-from pullwright.review.judging import JUDGE, Panel, Reflected, without_repeats
-from pullwright.review.listing import Section, section_of
-from pullwright.review.outcome import Dropped, Gap, Opinion, Spend
-from pullwright.review.proof import Prover
-from pullwright.review.reviewers import REVIEWERS, Reading, Reviewers
+from pullwright.review.checks.run import Evidence, Progress
+from pullwright.review.find.briefing import Context, prompt
+from pullwright.review.find.finder import REVIEWERS, Reading, Reviewers
+from pullwright.review.find.slices import Section, section_of
+from pullwright.review.judge.judging import JUDGE, Panel, Reflected, without_repeats
+from pullwright.review.result import Dropped, Gap, Opinion, Spend
 from pullwright.review.triage import riskiest
+from pullwright.review.verify.claims import Candidate, check, with_safe_suggestion
+from pullwright.review.verify.proofs import Prover
 from pullwright.workspace.change import Change
 
 # Of the 40% that reviewers cannot touch, the judge's part: its model is the dearer one.

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from pullwright.domain.config import Config
 from pullwright.domain.findings import Finding, in_order
-from pullwright.review.earlier import Earlier, is_known, on_head, recheck, with_own_id
-from pullwright.review.evidence import Evidence, OpenLab, Progress, gather_evidence
+from pullwright.review.checks.run import Evidence, OpenLab, Progress, gather_evidence
+from pullwright.review.checks.scans import without_code_near_credentials
 from pullwright.review.gate import decide, is_unsure
+from pullwright.review.incremental import Earlier, is_known, on_head, recheck, with_own_id
 from pullwright.review.opinion import Models, consult, spent_only
-from pullwright.review.outcome import Gap, Review, TestSummary
-from pullwright.review.scans import without_code_near_credentials
+from pullwright.review.result import Gap, Review, TestSummary
 from pullwright.review.triage import triage
 from pullwright.workspace.change import Change
 

@@ -8,7 +8,7 @@ from pathspec import GitIgnoreSpec
 from pullwright.domain.diff import FileChange
 from pullwright.domain.limits import MAX_FILE_BYTES, MIB
 from pullwright.domain.paths import declares_dependencies, is_source, is_test, stem
-from pullwright.review.outcome import FileCoverage
+from pullwright.review.result import FileCoverage
 from pullwright.workspace.change import Change
 from pullwright.workspace.objects import Tree
 

@@ -12,7 +12,7 @@ from pullwright import __version__
 from pullwright.app.models import choose_models
 from pullwright.app.repo_config import load_config
 from pullwright.domain.errors import PullwrightError
-from pullwright.review.outcome import Gap
+from pullwright.review.result import Gap
 from pullwright.server.accounts import Accounts
 from pullwright.server.agents import Agents
 from pullwright.server.config import Setup

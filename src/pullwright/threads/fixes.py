@@ -16,7 +16,7 @@ from pullwright.domain.findings import SUITE
 from pullwright.domain.paths import is_test
 from pullwright.domain.secrets import REDACTED, find_secrets
 from pullwright.domain.text import decode, has_hidden_characters, one_line
-from pullwright.review.regressions import sort_failures
+from pullwright.review.checks.regressions import sort_failures
 from pullwright.workspace.change import Change, compare
 from pullwright.workspace.objects import Tree
 from pullwright.workspace.snapshot import Version

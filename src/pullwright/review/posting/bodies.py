@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from pullwright import __version__
 from pullwright.domain.findings import SEVERITIES, Finding
 from pullwright.domain.markdown import fenced, folded, inert, inert_line, span
-from pullwright.review import wording
-from pullwright.review.formats.markdown import bullets, finding_blocks, folded_evidence, language_of
-from pullwright.review.outcome import Review
 from pullwright.review.posting.markers import Marker, Noted
+from pullwright.review.report import wording
+from pullwright.review.report.markdown import bullets, finding_blocks, folded_evidence, language_of
+from pullwright.review.result import Review
 
 # GitHub's limit is 65,535 characters, or possibly bytes.
 BODY_BYTES = 65_000

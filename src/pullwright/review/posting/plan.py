@@ -9,10 +9,10 @@ from pullwright.domain.diff import FileChange
 from pullwright.domain.findings import Finding
 from pullwright.domain.pulls import CheckResult, NewComment, Pull
 from pullwright.domain.text import valid
-from pullwright.review.outcome import Review
 from pullwright.review.posting import bodies, verdicts
 from pullwright.review.posting.markers import Marker, Noted
 from pullwright.review.posting.record import Posted, Record
+from pullwright.review.result import Review
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from pullwright.domain.findings import Finding
 from pullwright.domain.markdown import fenced, inert, inert_line, span
 from pullwright.domain.pulls import Annotation, CheckResult, PostedCheck, Pull
 from pullwright.domain.text import keep_ends, one_line, printable, valid
-from pullwright.review.outcome import Review
 from pullwright.review.posting.markers import Marker
 from pullwright.review.posting.record import UNSURE_TAG, Record, check_key, read_tag
+from pullwright.review.result import Review
 
 _MOST_ANNOTATIONS = 50
 _OVERRIDDEN = "Overridden by"

@@ -4,7 +4,7 @@ from collections import Counter
 
 from pullwright.domain.findings import Finding
 from pullwright.domain.text import count, first_few
-from pullwright.review.outcome import Gap, Opinion, Review, TestSummary
+from pullwright.review.result import Gap, Opinion, Review, TestSummary
 
 _GATES = {"pass": "Passed", "tripped": "Gate tripped", "incomplete": "Incomplete"}
 _DROPPED = {"quote": "misquoted the code", "proof": "refuted by running", "reflection": "rejected on reflection"}

@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field
 
 from pullwright.llm import reading
 from pullwright.llm.tools import Tool
-from pullwright.review.claims import place
-from pullwright.review.evidence import Evidence
-from pullwright.review.proof import Prover
+from pullwright.review.checks.run import Evidence
+from pullwright.review.verify.claims import place
+from pullwright.review.verify.proofs import Prover
 from pullwright.workspace.change import Change
 from pullwright.workspace.objects import Tree
 

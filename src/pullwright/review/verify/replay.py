@@ -5,8 +5,8 @@ from typing import Literal
 
 from pullwright.domain.config import Tests
 from pullwright.domain.findings import SUITE, Proof
-from pullwright.review.evidence import find_runner
-from pullwright.review.regressions import lacks_dependency
+from pullwright.review.checks.regressions import lacks_dependency
+from pullwright.review.checks.run import find_runner
 from pullwright.workspace.change import Change
 from pullwright.workspace.lab import Lab
 from pullwright.workspace.objects import REGULAR

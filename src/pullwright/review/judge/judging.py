@@ -16,10 +16,10 @@ from pullwright.llm.loop import Task, run_task
 from pullwright.llm.model import Model
 from pullwright.llm.prompts import titled
 from pullwright.review.answers import Decision, Reflection, Verdict
-from pullwright.review.claims import Candidate
-from pullwright.review.context import Context, prompt
-from pullwright.review.listing import Section
-from pullwright.review.outcome import Dropped
+from pullwright.review.find.briefing import Context, prompt
+from pullwright.review.find.slices import Section
+from pullwright.review.result import Dropped
+from pullwright.review.verify.claims import Candidate
 
 T = TypeVar("T", bound=BaseModel)
 

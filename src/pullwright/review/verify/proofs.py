@@ -8,7 +8,7 @@ from typing import Literal
 
 from pullwright.domain.findings import SUITE, TestId
 from pullwright.domain.paths import folders_of, is_source, stays_inside
-from pullwright.review.evidence import Evidence
+from pullwright.review.checks.run import Evidence
 from pullwright.workspace.change import Change
 from pullwright.workspace.lab import Lab
 from pullwright.workspace.objects import REGULAR

@@ -4,8 +4,8 @@ from pathlib import PurePosixPath
 
 from pullwright.domain.findings import Finding
 from pullwright.domain.markdown import fenced, folded, inert, inert_line, span
-from pullwright.review.outcome import Review
-from pullwright.review.wording import caveats, evidence_line, footer, headline, location
+from pullwright.review.report.wording import caveats, evidence_line, footer, headline, location
+from pullwright.review.result import Review
 
 
 def to_markdown(review: Review) -> str:

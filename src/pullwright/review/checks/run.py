@@ -8,11 +8,11 @@ from pullwright.domain.config import Config, Tests
 from pullwright.domain.findings import SUITE, Finding, TestId
 from pullwright.domain.paths import has_test_name, is_source, stem
 from pullwright.domain.text import count, first_few, one_line
-from pullwright.review.blame import blame
-from pullwright.review.linters import lint
-from pullwright.review.outcome import Gap, TestSummary
-from pullwright.review.regressions import lacks_dependency, sort_failures
-from pullwright.review.scans import scan
+from pullwright.review.checks.blame import blame
+from pullwright.review.checks.linters import lint
+from pullwright.review.checks.regressions import lacks_dependency, sort_failures
+from pullwright.review.checks.scans import scan
+from pullwright.review.result import Gap, TestSummary
 from pullwright.workspace.change import Change
 from pullwright.workspace.lab import CannotRun, Lab
 from pullwright.workspace.results import Results

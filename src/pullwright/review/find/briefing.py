@@ -8,9 +8,9 @@ from pullwright.domain.findings import Finding, defined_name
 from pullwright.domain.paths import is_source, is_test
 from pullwright.domain.text import count, keep_ends, one_line
 from pullwright.llm.prompts import Fence, rule_files, template, titled
-from pullwright.review.evidence import Evidence
-from pullwright.review.listing import Section
-from pullwright.review.wording import tests_line
+from pullwright.review.checks.run import Evidence
+from pullwright.review.find.slices import Section
+from pullwright.review.report.wording import tests_line
 from pullwright.workspace.change import Change
 
 _CONSTANT = re.compile(r"(?:export )?(?:const |static )?(_?[A-Z][A-Z0-9_]{2,})\b[^=]{0,80}=")

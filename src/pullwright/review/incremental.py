@@ -13,11 +13,11 @@ from pullwright.llm.errors import ModelError
 from pullwright.llm.loop import Task, run_task
 from pullwright.llm.model import Model
 from pullwright.review.answers import Recheck
-from pullwright.review.context import Context, prompt
-from pullwright.review.evidence import Evidence
-from pullwright.review.quotes import locate
-from pullwright.review.replay import replay_proof
-from pullwright.review.reviewers import REVIEWERS
+from pullwright.review.checks.run import Evidence
+from pullwright.review.find.briefing import Context, prompt
+from pullwright.review.find.finder import REVIEWERS
+from pullwright.review.verify.quotes import locate
+from pullwright.review.verify.replay import replay_proof
 from pullwright.workspace.change import Change
 from pullwright.workspace.lab import CannotRun
 

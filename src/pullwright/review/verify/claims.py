@@ -8,9 +8,9 @@ from pullwright.domain.secrets import REDACTED, redact
 from pullwright.domain.text import keep_ends, one_line, printable
 from pullwright.review.answers import Claim
 from pullwright.review.excerpts import excerpt, shown_code
-from pullwright.review.outcome import Dropped
-from pullwright.review.proof import Fix, Prover
-from pullwright.review.quotes import Quote, fit, locate
+from pullwright.review.result import Dropped
+from pullwright.review.verify.proofs import Fix, Prover
+from pullwright.review.verify.quotes import Quote, fit, locate
 from pullwright.workspace.change import Change
 from pullwright.workspace.objects import LINK
 from pullwright.workspace.snapshot import File

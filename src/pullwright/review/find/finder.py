@@ -13,11 +13,11 @@ from pullwright.llm.errors import ModelError, OverBudget, TooLong
 from pullwright.llm.loop import Task, run_task
 from pullwright.llm.model import Model
 from pullwright.review.answers import Claim, Report
-from pullwright.review.context import Context, prompt
-from pullwright.review.evidence import Evidence, Progress
-from pullwright.review.listing import Section, pack
-from pullwright.review.proof import Prover
-from pullwright.review.toolbox import Toolbox
+from pullwright.review.checks.run import Evidence, Progress
+from pullwright.review.find.briefing import Context, prompt
+from pullwright.review.find.slices import Section, pack
+from pullwright.review.verify.proofs import Prover
+from pullwright.review.verify.tools import Toolbox
 from pullwright.workspace.change import Change
 
 FOCUSES = ("correctness", "security", "maintainability")

@@ -6,8 +6,8 @@ from urllib.parse import quote
 from pullwright import __version__
 from pullwright.domain.findings import Finding
 from pullwright.domain.text import encode
-from pullwright.review.outcome import Review
-from pullwright.review.wording import caveats, evidence_line
+from pullwright.review.report.wording import caveats, evidence_line
+from pullwright.review.result import Review
 
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
 

@@ -7,8 +7,8 @@ from pullwright import __version__
 from pullwright.domain.findings import Finding, Proof, TestId
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import valid
-from pullwright.review.outcome import Review
-from pullwright.review.wording import caveats, headline
+from pullwright.review.report.wording import caveats, headline
+from pullwright.review.result import Review
 
 VERSION = 1
 

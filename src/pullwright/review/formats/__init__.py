@@ -1,1 +1,0 @@
-"""A review as JSON, Markdown or SARIF."""
