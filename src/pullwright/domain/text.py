@@ -81,6 +81,13 @@ def keep_ends(text: str, limit: int) -> str:
     return f"{head}\n[… {cut:,} characters cut …]\n{tail}" if cut > 0 else text
 
 
+def cut_line(line: str, limit: int) -> str:
+    """Shorten a line to `limit` characters, and mark how much of it is missing."""
+    if len(line) <= limit:
+        return line
+    return f"{line[:limit]}[… this line has {len(line) - limit:,} more characters]"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
