@@ -181,7 +181,7 @@ class _Reader:
     def _stated_owner(self, node: Node) -> str:
         """Find the type in Go's `func (c *Cart) Total()` and in C++'s `int Cart::total()`."""
         owner = node.child_by_field_name("receiver")
-        while declarator := node.child_by_field_name("declarator"):
+        while declarator := _inner_declarator(node):
             node = declarator
         while node.type == "qualified_identifier" and (inner := node.child_by_field_name("name")):
             owner, node = node.child_by_field_name("scope"), inner
@@ -210,9 +210,15 @@ def _has_accessor_body(node: Node) -> bool:
     return value is not None and value.type == "arrow_expression_clause"
 
 
+def _inner_declarator(node: Node) -> Node | None:
+    if node.type == "reference_declarator":
+        return next(iter(node.named_children), None)
+    return node.child_by_field_name("declarator")
+
+
 def _is_prototype(node: Node) -> bool:
     """Recognise a C or C++ function that is declared without a body, as opposed to a pointer to a function."""
-    while declarator := node.child_by_field_name("declarator"):
+    while declarator := _inner_declarator(node):
         if node.type == "function_declarator":
             return declarator.type != "parenthesized_declarator"
         node = declarator
