@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from pullwright.domain.errors import GitError
 from pullwright.domain.paths import is_source, may_be_a_test
 from pullwright.workspace.objects import Match, Tree
 
@@ -28,7 +29,11 @@ def search_words(tree: Tree, names: Sequence[str]) -> TextMatches:
     words = [name for name in names if 0 < len(name) <= _MAX_NAME_LENGTH and name.isprintable()]
     if not words:
         return TextMatches(by_path={}, is_complete=True)
-    found = tree.grep(words, flags=("-F", "-w"), limit=_MAX_MATCHES)
+    try:
+        found = tree.grep(words, flags=("-F", "-w"), limit=_MAX_MATCHES)
+    except GitError:
+        # A fixed string is never a bad pattern, so git found nothing and could not read some files.
+        return TextMatches(by_path={}, is_complete=False)
     by_path: dict[str, list[Match]] = {}
     for match in found.matches:
         if len(match.text) < _MINIFIED_LINE_LENGTH:

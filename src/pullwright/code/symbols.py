@@ -16,7 +16,8 @@ from pullwright.workspace.objects import EXECUTABLE, REGULAR, Tree
 
 __all__ = ["Definition", "Location", "Lookup", "Symbols"]
 
-_MAX_CACHED_SOURCE_BYTES = 16 * MIB
+_MAX_CACHED_BYTES = 32 * MIB
+_BYTES_A_DEFINITION = 500
 _MAX_FILES_A_LOOKUP = 300
 _MAX_SECONDS_A_LOOKUP = 5
 _QUALIFIER = re.compile(r"::|->|[.\\]|(?<=\w)#")
@@ -114,11 +115,10 @@ class Symbols:
         with self._lock:
             if blob not in self._cache:
                 self._cache[blob] = self._parser.parse(suffix, self._tree.read(path) or b"")
-                self._cached_bytes += blob.size
+                self._cached_bytes += _estimate_bytes(blob, self._cache[blob])
             self._cache.move_to_end(blob)
-            while self._cached_bytes > _MAX_CACHED_SOURCE_BYTES:
-                evicted, _ = self._cache.popitem(last=False)
-                self._cached_bytes -= evicted.size
+            while self._cached_bytes > _MAX_CACHED_BYTES and len(self._cache) > 1:
+                self._cached_bytes -= _estimate_bytes(*self._cache.popitem(last=False))
             return self._cache[blob]
 
     def _candidates(self, name: str) -> _Candidates:
@@ -137,6 +137,11 @@ class Symbols:
                 outlines[path] = outline
             (parsed if outline else unparsed).extend(_line_location(path, match.line, outline) for match in lines)
         return _Candidates(outlines=outlines, parsed_matches=parsed, unparsed_matches=unparsed, is_complete=is_complete)
+
+
+def _estimate_bytes(blob: _Blob, outline: Outline | None) -> int:
+    """Estimate the memory that a cached outline takes. Its references grow with the size of the source."""
+    return blob.size + _BYTES_A_DEFINITION * len(outline.entries) if outline else 0
 
 
 def _split_qualified(name: str) -> tuple[str, str]:

@@ -1,7 +1,6 @@
 """Reading an outline from a syntax tree. Only the worker process imports this module."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -11,6 +10,7 @@ from pullwright.code.outline import Definition, Entry, Kind, Outline
 
 _MAX_DEFINITION_DEPTH = 32
 _ATTRIBUTES = frozenset({"attribute_item", "decorator"})
+_EXPORTS = frozenset({"assignment_expression", "export_statement"})
 _FUNCTION_VALUES = frozenset({"arrow_function", "function_expression", "generator_function"})
 # Without a body, these only mention a type that is defined elsewhere.
 _NEED_A_BODY = frozenset({"class_specifier", "enum_specifier", "mod_item", "struct_specifier", "union_specifier"})
@@ -56,10 +56,8 @@ class _Scope(NamedTuple):
     in_function: bool = False
 
 
-class _Visit(NamedTuple):
-    node: Node
-    scope: _Scope
-    first_line: int | None  # Set if a wrapper or an attribute starts before the node does.
+# A visit is a node, its scope, and the first line of any wrapper or attribute that starts before it.
+_Visit = tuple[Node, _Scope, int | None]
 
 
 def read_outline(root: Node, grammar: Grammar) -> Outline:
@@ -78,35 +76,44 @@ class _Reader:
         self._defined_at: set[int] = set()
 
     def read(self, root: Node) -> Outline:
-        pending = [_Visit(root, _Scope(), None)]
+        pending: list[_Visit] = [(root, _Scope(), None)]
         while pending:
             node, scope, first_line = pending.pop()
-            if node.type in self._grammar.imports or _is_require(node):
+            node_type = node.type
+            if node_type in self._grammar.imports or (node_type == "variable_declarator" and _is_require(node)):
                 self._import_lines.update(range(_first_line(node), _last_line(node) + 1))
-            elif node.type in self._definers:
+            elif node_type in _EXPORTS and (exported := _exported_names(node)):
+                self._import_lines.update(map(_first_line, exported))
+            elif node_type in self._definers or node_type in self._grammar.identifiers:
                 scope = self._define(node, scope, first_line or _first_line(node))
-            elif node.type in self._grammar.local_scopes and not self._is_body_of_type(node, scope):
+            elif node_type in self._grammar.local_scopes and not self._is_body_of_type(node, scope):
                 scope = scope._replace(holds_locals=True)
-            wrapper_line = (first_line or _first_line(node)) if node.type in self._grammar.wrappers else None
-            pending += reversed(list(self._read_children(node, scope, wrapper_line)))
+            wrapper_line = (first_line or _first_line(node)) if node_type in self._grammar.wrappers else None
+            pending += reversed(self._read_children(node, scope, wrapper_line))
         references = {name: sorted(lines) for name, lines in self._references.items()}
         return Outline(entries=self._entries, references=references, import_lines=self._import_lines)
 
-    def _read_children(self, node: Node, scope: _Scope, first_line: int | None) -> Iterator[_Visit]:
-        """Record the identifiers among a node's children, and yield the children that have more to read."""
+    def _read_children(self, node: Node, scope: _Scope, first_line: int | None) -> list[_Visit]:
+        """Record the identifiers among a node's children, and return the children that have more to read."""
+        visits: list[_Visit] = []
+        node_type = node.type
         for child in node.named_children:
             child_type = child.type
-            if child_type in self._grammar.identifiers:
+            if node_type == "enum_body" and child_type == "property_identifier":
+                visits.append((child, scope, None))  # A bare name defines a member of a TypeScript enum.
+            elif child_type in self._grammar.identifiers:
                 if child.start_byte not in self._defined_at and (name := _text(child)):
                     self._references[name].add(_first_line(child))
-            elif child_type == "variable_name" and node.type != "scoped_property_access_expression":
+            elif child_type == "variable_name" and node_type != "scoped_property_access_expression":
                 continue  # PHP's `$total` is never the function or the property `total`.
             elif child.named_child_count:
-                yield _Visit(child, scope, first_line if child_type in self._starters else None)
+                visits.append((child, scope, first_line if child_type in self._starters else None))
                 if child_type in _ATTRIBUTES:
                     first_line = first_line or _first_line(child)
-                elif not child.is_extra and (child_type in self._starters or node.type not in self._grammar.wrappers):
-                    first_line = None
+                elif first_line and not child.is_extra:
+                    is_before_wrapped = node_type in self._grammar.wrappers and child_type not in self._starters
+                    first_line = first_line if is_before_wrapped else None
+        return visits
 
     def _is_body_of_type(self, node: Node, scope: _Scope) -> bool:
         """Tell a TypeScript namespace's body from other blocks, which have the same node type."""
@@ -195,11 +202,20 @@ def _bound_value(node: Node) -> Node | None:
 
 def _is_require(node: Node) -> bool:
     """Recognise CommonJS's import: `const cart = require("./cart")`."""
-    value = node.child_by_field_name("value") if node.type == "variable_declarator" else None
+    value = node.child_by_field_name("value")
     if value and value.type == "member_expression":
         value = value.child_by_field_name("object")
     callee = value.child_by_field_name("function") if value else None
     return callee is not None and callee.type == "identifier" and callee.text == b"require"
+
+
+def _exported_names(node: Node) -> list[Node]:
+    """Find the bare names in `export default cart` and `module.exports = { cart }`, which count as imports."""
+    target, value = node.child_by_field_name("left"), _bound_value(node)
+    if value is None or (target and target.text != b"module.exports"):
+        return []
+    names = value.named_children if value.type == "object" else [value]
+    return [name for name in names if name.type in ("identifier", "shorthand_property_identifier")]
 
 
 def _has_accessor_body(node: Node) -> bool:
