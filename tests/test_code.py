@@ -13,6 +13,8 @@ from pullwright.code.languages import GRAMMARS
 from pullwright.code.parser import Parser
 from pullwright.code.symbols import Definition, Location, Lookup, Symbols
 from pullwright.domain.limits import MAX_FILE_BYTES
+from pullwright.review.find.usages import usages_of_changed_names
+from pullwright.workspace.change import Change, compare
 from pullwright.workspace.git import Git
 from pullwright.workspace.objects import borrow
 
@@ -48,8 +50,10 @@ def show(cart):
     "cart.js": (SCRIPT, SCRIPT_DEFINITIONS),
     "cart.jsx": (SCRIPT.replace("cart.total(1)", "<b>{cart.total(1)}</b>"), SCRIPT_DEFINITIONS),
     "cart.ts": (
-        SCRIPT.replace("(rate)", "(rate: { local: number })") + "namespace Shop { export const OPEN = 1; }\n",
-        SCRIPT_DEFINITIONS + ", Shop type 12 12, OPEN value 12 12",
+        SCRIPT.replace("(rate)", "(rate: { local: number })") + "namespace Shop { export const OPEN = 1; }\n"
+        "enum Size { SMALL, LARGE = 2 }\n",
+        SCRIPT_DEFINITIONS
+        + ", Shop type 12 12, OPEN value 12 12, Size type 13 13, SMALL value 13 13, LARGE value 13 13",
     ),
     "cart.tsx": (SCRIPT.replace("cart.total(1)", "<b>{cart.total(1) as number}</b>"), SCRIPT_DEFINITIONS),
     "cart.go": (
@@ -196,6 +200,19 @@ def commit(repo, tmp_path):
         yield lambda files: objects.tree(repo.commit(files))
 
 
+@pytest.fixture
+def usages(commit):
+    """Commit some files and then an edit of them, and return the usages of that change."""
+
+    def usages(before, edit):
+        base, head = commit(before), commit(edit)
+        files = compare(base, head)
+        change = Change(base=base, head=head, base_commit=None, head_commit=None, files=files, label="")
+        return usages_of_changed_names(change, files, head=Symbols(head), base=Symbols(base))
+
+    return usages
+
+
 @pytest.fixture(scope="module")
 def parser():
     return Parser()
@@ -298,8 +315,16 @@ def test_a_lookup_says_when_it_stopped_early(commit, monkeypatch):
     assert (places(lookup), lookup.is_complete) == (["a.py:1"], False)
 
 
+def test_a_lookup_survives_a_clone_that_lacks_a_file(commit, repo):
+    tree = commit({"data.json": "{}\n"})
+    oid = tree.entries["data.json"].oid
+    (repo.path / ".git/objects" / oid[:2] / oid[2:]).unlink()
+
+    assert Symbols(tree).references("total") == Lookup(locations=(), is_complete=False)
+
+
 def test_threads_share_a_small_cache(commit, monkeypatch):
-    monkeypatch.setattr(symbols_module, "_MAX_CACHED_SOURCE_BYTES", 40)
+    monkeypatch.setattr(symbols_module, "_MAX_CACHED_BYTES", 1500)
     symbols = Symbols(commit({f"{number}.py": f"def f{number}(): ...\n" for number in range(8)}))
     numbers = [*range(8)] * 5
 
@@ -334,3 +359,88 @@ def test_any_bytes_parse_and_definitions_nest_within_the_file(parser, sample, ed
         if entry.parent is not None:
             outer = outline.entries[entry.parent].definition
             assert outer.first_line <= inner.first_line and inner.last_line <= outer.last_line
+
+
+def test_usages_hold_callers_and_no_noise(usages):
+    prices = "from typing import List\ndef price(book):\n    return {}\n"
+    before = {
+        "prices.py": prices.format(1),
+        "web/page.py": "from prices import (\n    price,\n)\n# price\nlabel = 'price'\nif x:\n    show(price(book))\n",
+        "web/edited.py": "from prices import price\nprice(1)\n",
+        "web/qualified.py": "import prices\nprices.price(book)\nbook.price\n",
+        "web/namesake.py": "import prices\ndef price(): ...\nprice()\n",
+        "web/variable.py": "def f(price):\n    return price\n",
+        "web/other.js": "import { price } from './prices'\nprice()\n",
+        "tests/test_prices.py": "from prices import price\nassert price(None)\n",
+        "README.md": "Call prices.price()\n",
+    }
+    edit = {"prices.py": prices.format(2), "web/edited.py": "from prices import price\nprice(1)\nprice(2)\n"}
+
+    assert usages(before, edit) == {
+        "prices.py": [
+            "web/page.py:7: show(price(book))",
+            "web/qualified.py:2: prices.price(book)",
+            "tests/test_prices.py:2: assert price(None)",
+        ]
+    }
+
+
+@pytest.mark.parametrize("suffix", ["java", "cs"])
+def test_a_common_method_is_used_only_where_its_type_is_mentioned(usages, suffix):
+    cart = "class Cart {{\n  int get() {{\n    return {};\n  }}\n}}\n"
+    before = {
+        f"Cart.{suffix}": cart.format(1),
+        f"Page.{suffix}": "class Page {\n  void show(ICart cart) {\n    cart.get();\n  }\n}\n",
+        f"Other.{suffix}": "class Other {\n  void show(Map map) {\n    map.get();\n  }\n}\n",
+        f"Api.{suffix}": "class Api {\n  Cart cart;\n  int get() { return cart.get(); }\n  int f() { get(); }\n}\n",
+    }
+
+    assert usages(before, {f"Cart.{suffix}": cart.format(2)}) == {
+        f"Cart.{suffix}": [f"Api.{suffix}:3: int get() {{ return cart.get(); }}", f"Page.{suffix}:3: cart.get();"]
+    }
+
+
+def test_removed_names_come_first_and_many_uses_are_counted(usages):
+    cart = "export class Cart {{\n  addItem() {{\n    return {};\n  }}\n  {}() {{}}\n}}\n"
+    before = {"cart.ts": cart.format(1, "dropItem"), "page.ts": "cart.addItem();\n" * 6 + "cart.dropItem();\n"}
+
+    assert usages(before, {"cart.ts": cart.format(2, "removeItem")}) == {
+        "cart.ts": [
+            "page.ts:7: cart.dropItem();",
+            *(f"page.ts:{line}: cart.addItem();" for line in (1, 2, 3, 4)),
+            "… and 2 more uses of addItem",
+        ]
+    }
+
+
+def test_a_changed_constructor_is_used_by_the_name_of_its_type(usages):
+    cart = "<?php\nclass Cart {{\n  function __construct({}) {{}}\n}}\n"
+    before = {"Cart.php": cart.format(""), "page.php": "<?php\nuse Cart;\n$cart = new Cart();\n"}
+
+    assert usages(before, {"Cart.php": cart.format("$tax")}) == {"Cart.php": ["page.php:3: $cart = new Cart();"]}
+
+
+def test_a_deleted_file_leaves_uses_that_are_redacted_and_cut(usages):
+    token = "ghp_" + "a1B2" * 9
+    before = {
+        "auth.js": "export function signIn() {}\n",
+        "page.vue": f"import {{ signIn }} from './auth'\nsignIn('{token}', '{'x ' * 200}')\n",
+    }
+
+    [line] = usages(before, {"auth.js": None})["auth.js"]
+
+    assert line.startswith("page.vue:2: signIn(") and line.endswith("more characters]") and token not in line
+
+
+def test_comments_exports_private_names_and_tests_have_no_usages(usages):
+    def files(number):
+        return {
+            "a.py": f"def add_tax():\n    # {number}\n    pass\n",
+            "b.js": f"function addFee() {{ return {number}; }}\n" + "\n" * 9 + "module.exports = {\n  addFee,\n};\n",
+            "C.java": f"class C {{\n  private int addTip() {{ return {number}; }}\n}}\n",
+            "tests/support.py": f"def make_cart():\n    return {number}\n",
+        }
+
+    users = {"use.py": "a.add_tax()\nsupport.make_cart()\n", "D.java": "class D { int x = new C().addTip(); }\n"}
+
+    assert usages(files(1) | users, files(2)) == {}
