@@ -20,6 +20,8 @@ Conclusion = Literal["success", "failure", "neutral"]
 _REPOSITORY = re.compile(r"[A-Za-z0-9][\w-]{0,38}/(?!\.\.?$)[\w.-]{1,100}", re.ASCII)
 _SHORT = re.compile(r"([^/\s]+/[^/\s]+)#([0-9]+)")
 _PATH = re.compile(r"/([^/]+/[^/]+)/(?:pull|issues)/([0-9]+)(?:/.*|\.diff|\.patch)?")
+_API_PATH = re.compile(r"(?:/api/v3)?/repos/([^/]+/[^/]+)/(?:pulls|issues)/([0-9]+)(?:/.*)?")
+_WITHOUT_SCHEME = re.compile(r"[\w-]+(?:\.[\w-]+)+(?::[0-9]+)?(?:/[^/\s]+){2,6}/(?:pulls?|issues)/[0-9]")
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,16 @@ def is_repository(name: str) -> bool:
 
 
 def names_a_pull(target: str) -> bool:
-    return bool(_SHORT.fullmatch(target)) or target.lower().startswith(("http://", "https://", "github.com/"))
+    """Say whether `target` is meant as a pull request or an issue, rather than as a revision."""
+    is_url = target.lower().startswith(("http://", "https://", "github.com/", "api.github.com/"))
+    return is_url or bool(_SHORT.fullmatch(target) or _WITHOUT_SCHEME.match(target))
 
 
 def parse_pull(target: str, server_url: str) -> PullRef:
-    """A URL must be on `server_url`, the only host that our token is for."""
+    """Read `owner/repo#N`, or the address of a pull request or an issue on the web or in the API.
+
+    An address must be on `server_url` or its API's host, since our token is for no other.
+    """
     match = _SHORT.fullmatch(target)
     # urlsplit drops tabs and line ends, which would join two numbers into a third.
     if not match and not re.search(r"[\t\r\n]", target.strip()):
@@ -65,8 +72,9 @@ def parse_pull(target: str, server_url: str) -> PullRef:
             url, server = urlsplit(target if "://" in target else f"https://{target}"), urlsplit(server_url)
         except ValueError:
             url = server = urlsplit("")
-        match = _PATH.fullmatch(url.path.removeprefix(server.path))
-        if match and url.netloc.lower().removeprefix("www.") != server.netloc.lower().removeprefix("www."):
+        path, host = url.path.removeprefix(server.path), server.netloc.lower().removeprefix("www.")
+        match = _PATH.fullmatch(path) or _API_PATH.fullmatch(path)
+        if match and url.netloc.lower() not in (host, f"www.{host}", f"api.{host}"):
             raise UsageError(
                 f"That pull request is on {one_line(url.hostname or '')}, and GitHub is set to {server.netloc}.",
                 "For an Enterprise host, set GITHUB_SERVER_URL and GITHUB_API_URL.",
