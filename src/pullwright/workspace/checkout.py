@@ -9,7 +9,8 @@ from pathlib import Path
 
 from pullwright.domain.errors import GitError, UsageError
 from pullwright.domain.limits import MAX_DIFF_BYTES
-from pullwright.domain.text import encode, one_line, without_bom
+from pullwright.domain.patches import prefix_depth
+from pullwright.domain.text import decode, encode, one_line, without_bom
 from pullwright.workspace.change import Change, compare, too_large
 from pullwright.workspace.git import Git
 from pullwright.workspace.objects import Objects, Tree, borrow
@@ -183,13 +184,13 @@ class Checkout:
 def _apply(tree: Tree, patch: bytes) -> Tree:
     git = tree.objects.git.with_env(GIT_INDEX_FILE=str(tree.objects.git.folder / "patch-index"))
     git.run("read-tree", tree.id)
-    complaint = ""
+    complaint, depth = "", prefix_depth(decode(patch), tree.entries)
     # Editors drop the last line feed, and Windows turns every one into CRLF, in patches too.
     patch += b"" if patch.endswith(b"\n") else b"\r\n" if patch.partition(b"\n")[0].endswith(b"\r") else b"\n"
     resaved = re.search(rb"^\+\+\+ [^\n]*\r$", patch, re.MULTILINE)
     for attempt in [patch.replace(b"\r\n", b"\n"), patch] if resaved else [patch]:
         try:
-            git.run("apply", "--cached", "--whitespace=nowarn", stdin=attempt)
+            git.run("apply", "--cached", "--whitespace=nowarn", f"-p{depth}", stdin=attempt)
         except GitError as error:
             complaint = complaint or error.cause
         else:
