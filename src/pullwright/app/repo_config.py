@@ -6,7 +6,7 @@ from pullwright.domain import yamlfile
 from pullwright.domain.config import CONFIG_NAME, Config
 from pullwright.domain.errors import ConfigError
 from pullwright.domain.limits import MAX_CONFIG_BYTES
-from pullwright.workspace.objects import Tree
+from pullwright.workspace.objects import Tree, absent_error
 
 
 def load_config(tree: Tree | None, settings: Settings, name: str = CONFIG_NAME) -> Config:
@@ -27,6 +27,9 @@ def _committed(tree: Tree, name: str) -> bytes:
     if name not in tree.entries:
         return b""
     path = tree.follow(name)
+    # The defaults may be laxer than the file that they would stand in for.
+    if absent := [file for file in tree.absent if file in (name, path)]:
+        raise absent_error(absent)
     if path is None:
         raise ConfigError(f"{name} is a link that leads out of the repository.", "Make it a file, or use --config.")
     if tree.entries[path].size > MAX_CONFIG_BYTES:

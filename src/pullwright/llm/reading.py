@@ -39,6 +39,8 @@ def read_file(tree: Tree, ask: ReadFile, where: str = "") -> str:
     path = plain(ask.path)
     if path not in tree.entries:
         return f"There is no file {path}{where}."
+    if tree.entries[path].is_absent:
+        return f"This clone lacks the content of {path}."
     data = tree.read(path)
     if tree.entries[path].mode == LINK:
         return f"This is a link to {decode(data or b'')}."

@@ -10,7 +10,7 @@ from pullwright.domain.limits import MAX_CHANGED_FILES, MAX_DIFF_BYTES, MAX_FILE
 from pullwright.domain.memories import Rule
 from pullwright.domain.paths import is_source
 from pullwright.domain.text import decode
-from pullwright.workspace.objects import EXECUTABLE, SUBMODULE, Objects, Tree
+from pullwright.workspace.objects import EXECUTABLE, SUBMODULE, Objects, Tree, absent_error
 
 _SNIFFED_BYTES = 8000
 _SMALLER = "Review it in parts: one commit, or a shorter range, at a time."
@@ -54,7 +54,20 @@ class Change:
 
 
 def compare(base: Tree, head: Tree) -> tuple[FileChange, ...]:
-    """Raises LimitError as soon as the change passes a limit."""
+    """List the files that differ, with their hunks.
+
+    Raises LimitError as soon as the change exceeds a limit, and GitError if a changed file's content is absent.
+    """
+    try:
+        return _compare(base, head)
+    except GitError:
+        absent = sorted({*base.absent, *head.absent})
+        if needed := [path for path in absent if base.entries.get(path) != head.entries.get(path)]:
+            raise absent_error(needed) from None
+        raise
+
+
+def _compare(base: Tree, head: Tree) -> tuple[FileChange, ...]:
     objects = head.objects
     files = list(_changed(objects.git.fields("diff-tree", "-r", "-M", "-z", "--raw", base.id, head.id)))
     if len(files) > MAX_CHANGED_FILES:

@@ -89,7 +89,7 @@ class Checkout:
         # A name that ends in a slash is another repository.
         names = encode("".join(f"{name}\0" for name in untracked if not name.endswith("/")))
         git.run(*plain, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
-        return objects.tree(git.line(*plain, "write-tree"))
+        return objects.tree(git.line(*plain, "write-tree", "--missing-ok"))
 
     def is_partial(self) -> bool:
         return bool(self.git.ask("config", "--get-regexp", r"^remote\..*\.promisor$"))
@@ -100,7 +100,8 @@ class Checkout:
     def _tree(self, objects: Objects, commit: str | None) -> Tree:
         if commit and self.is_partial():
             # A partial clone fetches blobs on demand, which only the checkout itself can do.
-            self.git.run("diff-tree", "-r", "--shortstat", objects.tree(None).id, commit)
+            # Those that it cannot fetch are then `Tree.absent`.
+            self.git.ask("diff-tree", "-r", "--shortstat", objects.tree(None).id, commit)
         return objects.tree(commit)
 
     def _commit(self, revision: str) -> str | None:
@@ -194,7 +195,7 @@ def _apply(tree: Tree, patch: bytes) -> Tree:
         except GitError as error:
             complaint = complaint or error.cause
         else:
-            return tree.objects.tree(git.line("write-tree"))
+            return tree.objects.tree(git.line("write-tree", "--missing-ok"))
     raise UsageError(
         f"The patch does not apply to HEAD. {complaint}",
         "Check out the commit that it was made from, or make it again with `git diff --binary`.",

@@ -18,7 +18,7 @@ from weakref import WeakValueDictionary
 from pullwright.domain.errors import GitError
 from pullwright.domain.limits import MAX_FILE_BYTES
 from pullwright.domain.secrets import redact
-from pullwright.domain.text import decode, encode, one_line, split_lines, valid
+from pullwright.domain.text import decode, encode, first_few, one_line, split_lines, valid
 from pullwright.workspace.git import NO_USER_CONFIG, Git
 
 LINK = "120000"
@@ -27,7 +27,9 @@ EXECUTABLE = "100755"
 REGULAR = "100644"
 
 _MANY = 200
+_MOST_NAMED = 5
 _SEARCH_S = 10
+_NO_MATCH_EXIT = 1
 _DIFF_DRIVERS = {
     "python": "py pyi",
     "golang": "go",
@@ -54,9 +56,12 @@ _CONFIG = rf"""
 
 
 class Entry(NamedTuple):
+    """A file of a tree. One that `is_absent` is listed, but the repository lacks its content."""
+
     mode: str
     oid: str
     size: int
+    is_absent: bool = False
 
 
 class Match(NamedTuple):
@@ -139,6 +144,14 @@ def _next_object(answers: IO[bytes], oid: str) -> bytes:
     return data
 
 
+def absent_error(paths: Sequence[str]) -> GitError:
+    """Build the error for files that are needed, and whose content the repository lacks."""
+    return GitError(
+        f"The repository lacks the content of {first_few(paths, _MOST_NAMED, one_line)}.",
+        "Get it with `git fetch --refetch` or a new clone. `git fsck` lists all that is missing.",
+    )
+
+
 def borrow(git: Git, scratch: Path) -> Objects:
     object_format, folder = git.line("rev-parse", "--show-object-format", "--git-path", "objects").split("\n", 1)
     return Objects(scratch, borrowed=git.folder / folder, object_format=object_format)
@@ -157,13 +170,19 @@ class Tree:
         for record in self.objects.git.fields("ls-tree", "-r", "-l", "-z", self.id):
             facts, _, path = record.partition("\t")
             mode, _, oid, size = facts.split()
-            entries[path] = Entry(mode, oid, int(size) if size.isdigit() else 0)
+            has_size = size.isdigit()
+            entries[path] = Entry(mode, oid, int(size) if has_size else 0, is_absent=not has_size and mode != SUBMODULE)
         return entries
+
+    @cached_property
+    def absent(self) -> tuple[str, ...]:
+        """The files whose content the repository lacks. Reads, searches and snapshots go on without them."""
+        return tuple(path for path, entry in self.entries.items() if entry.is_absent)
 
     def read(self, path: str) -> bytes | None:
         """None for what is absent, a submodule, or past the size limit. A link reads as its target's name."""
         entry = self.entries.get(path)
-        if entry is None or entry.mode == SUBMODULE or entry.size > MAX_FILE_BYTES:
+        if entry is None or entry.is_absent or entry.mode == SUBMODULE or entry.size > MAX_FILE_BYTES:
             return None
         return self.objects.read(entry.oid)
 
@@ -180,7 +199,7 @@ class Tree:
         oid = decode(git.run("hash-object", "-w", "--stdin", "--no-filters", stdin=data or b"")).strip()
         git.run("read-tree", self.id)
         git.run("update-index", "-z", "--index-info", stdin=encode(f"{'0' if data is None else mode} {oid}\t{path}\0"))
-        return Tree(self.objects, git.line("write-tree"))
+        return Tree(self.objects, git.line("write-tree", "--missing-ok"))
 
     def follow(self, path: str) -> str | None:
         """The file that `path` names once links are followed, if that is in this tree."""
@@ -196,15 +215,17 @@ class Tree:
         arguments = [part for pattern in patterns for part in ("-e", pattern.replace("\0", ""))]
         scope = [within] if within else []
         command = ("grep", "-I", "-n", "-z", *flags, *arguments, self.id, "--", *scope)
-        with self.objects.git.start(*command, stderr=subprocess.PIPE) as process:
-            assert process.stderr
+        # Git complains of every absent file, which could fill a pipe.
+        with tempfile.TemporaryFile() as errors, self.objects.git.start(*command, stderr=errors) as process:
             deadline, timer = time.monotonic() + _SEARCH_S, threading.Timer(_SEARCH_S, process.kill)
             timer.start()
             found = [match for match, _ in zip(self._matches(process), range(limit), strict=False)]
+            has_failed = not found and process.wait() > _NO_MATCH_EXIT
             timer.cancel()
             process.kill()
-            if not found and (complaint := process.stderr.read()):
-                raise GitError(one_line(decode(complaint)))
+            if has_failed:
+                errors.seek(0)
+                raise GitError(one_line(decode(errors.read())))
         return Found(found, len(found) < limit and time.monotonic() >= deadline)
 
     def _matches(self, process: subprocess.Popen[bytes]) -> Iterator[Match]:

@@ -43,7 +43,7 @@ class Version:
         if path in edits:
             return edits[path]
         entry = self.tree.entries.get(path)
-        if entry is None or entry.mode == SUBMODULE:
+        if entry is None or entry.is_absent or entry.mode == SUBMODULE:
             return None
         return File(entry.mode, self.tree.objects.read(entry.oid))
 
@@ -121,7 +121,8 @@ class Snapshot:
 
 
 def _layout(version: Version, extras: Mapping[str, File], reserved: Collection[str]) -> dict[str, Entry | File]:
-    files: dict[str, Entry | File | None] = {**extras, **version.tree.entries, **dict(version.edits)}
+    absent = dict.fromkeys(version.tree.absent)
+    files: dict[str, Entry | File | None] = {**extras, **version.tree.entries, **absent, **dict(version.edits)}
     covered = tuple(f"{path}/" for path in reserved)
     return {
         path: file
