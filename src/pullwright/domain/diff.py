@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from pullwright.domain.text import decode, encode
+from pullwright.domain.text import as_utf8, decode, encode, encoded_like
 
 Status = Literal["added", "modified", "deleted", "renamed"]
-Content = Literal["text", "binary", "too_large", "submodule"]
+# A "utf16" file has the hunks of its decoded text, though git and GitHub show no diff for it.
+# An "undecodable" one should be text, but is in an encoding that we do not read.
+Content = Literal["text", "utf16", "undecodable", "binary", "too_large", "submodule"]
 BlobPair = tuple[str, str]
 
 _HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)", re.DOTALL)
@@ -130,25 +132,25 @@ def _lines_with_ends(data: bytes) -> list[bytes]:
 
 def reverse_hunks(old: bytes, new: bytes, hunks: Iterable[Hunk]) -> bytes:
     """`new` with those hunks put back as `old` has them."""
-    before, lines = _lines_with_ends(old), _lines_with_ends(new)
+    before, lines = _lines_with_ends(as_utf8(old)), _lines_with_ends(as_utf8(new))
     for hunk in sorted(hunks, key=lambda hunk: hunk.new_start, reverse=True):
         old_count = sum(line[0] in " -" for line in hunk.lines)
         new_count = sum(line[0] in " +" for line in hunk.lines)
         source, target = hunk.old_start - 1, hunk.new_start - 1
         lines[target : target + new_count] = before[source : source + old_count]
-    return b"".join(lines)
+    return encoded_like(new, b"".join(lines))
 
 
 def replace_lines(data: bytes, first: int, last: int, replacement: Sequence[str]) -> bytes:
     """Replace whole lines, in the line endings that they had. Every other byte stays."""
-    lines = _lines_with_ends(data)
+    lines = _lines_with_ends(as_utf8(data))
     sample = lines[first - 1] if lines[first - 1].endswith(b"\n") else lines[0]
     ending = "\r\n" if sample.endswith(b"\r\n") else "\n"
     final = re.search(r"(\r?\n)?\Z", decode(lines[last - 1]))
     bom = "\ufeff" if first == 1 and data.startswith(b"\xef\xbb\xbf") else ""
     text = ending.join(replacement) + (final[0] if final and replacement else "")
     lines[first - 1 : last] = [encode(bom + text)]
-    return b"".join(lines)
+    return encoded_like(data, b"".join(lines))
 
 
 def numbered(line: int | str, sign: str, text: str) -> str:

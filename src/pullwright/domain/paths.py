@@ -11,6 +11,7 @@ _SOURCE_SUFFIX = re.compile(
 _TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|specs?|__tests__|testing|testdata)/")
 _TEST_NAME = re.compile(r"^test[_.-]|^tests?\.|^conftest\.py$|[_.-](?:tests?|spec)\.\w+$")
 _MORE_TESTS = re.compile(r"(?:^|/)(?:[\w.]*Tests|[\w.]*\.\w*Test)/|Tests?\.(?:cs|java|kt|swift|php)$")
+_RUN_AS_BYTES = re.compile(r"\.(?:sh|bash|zsh|php)$|(?:^|/)[^./]+$", re.IGNORECASE)
 _NO_NAMES = frozenset(("", ".", "..", ".git"))
 _MANIFEST = re.compile(
     r"(?:^|/)(?:pyproject\.toml|setup\.(?:py|cfg)|Pipfile(?:\.lock)?|(?:uv|poetry|pdm|Cargo|yarn)\.lock"
@@ -21,6 +22,11 @@ _MANIFEST = re.compile(
 
 def is_source(path: str) -> bool:
     return bool(_SOURCE_SUFFIX.search(path))
+
+
+def may_run_as_bytes(path: str) -> bool:
+    """Say whether a shell or PHP may run this file. They run what they can of it, whatever encoding it claims."""
+    return bool(_RUN_AS_BYTES.search(path))
 
 
 def is_test(path: str) -> bool:

@@ -10,6 +10,8 @@ from pullwright.domain.secrets import redact
 
 T = TypeVar("T")
 
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_MOST_NUL_SHARE = 0.2
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[@-Z\\-_])")
 # Control characters but tab and newline, and those that reorder or hide text.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufeff\U000e0000-\U000e007f]")
@@ -28,9 +30,33 @@ def encode(text: str) -> bytes:
 
 def without_bom(data: bytes) -> bytes:
     """A file as Windows tools save it (UTF-16, or UTF-8 with a byte-order mark), as plain UTF-8."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if data.startswith(UTF16_MARKS):
         return data.decode("utf-16", "replace").encode()
     return data.removeprefix(codecs.BOM_UTF8)
+
+
+def is_utf16(data: bytes) -> bool:
+    """Say whether a file, or its start, is UTF-16 text with a byte-order mark."""
+    # Every line end in UTF-16 has a zero byte. UTF-32 has the same mark, and zeros that outlast decoding.
+    return data.startswith(UTF16_MARKS) and b"\0" in data and b"\0" not in without_bom(data)
+
+
+def as_utf8(data: bytes) -> bytes:
+    """Convert a UTF-16 file to UTF-8. Any other keeps every byte."""
+    return without_bom(data) if is_utf16(data) else data
+
+
+def is_garbled(data: bytes) -> bool:
+    """Say whether bytes have too many NULs to be shown as text, as UTF-32 has, or UTF-16 without its mark."""
+    return data.count(b"\0") > len(data) * _MOST_NUL_SHARE
+
+
+def encoded_like(original: bytes, utf8: bytes) -> bytes:
+    """Undo `as_utf8` for an edited copy of `original`."""
+    if not is_utf16(original):
+        return utf8
+    codec = "utf-16-le" if original.startswith(codecs.BOM_UTF16_LE) else "utf-16-be"
+    return ("\ufeff" + valid(decode(without_bom(utf8)))).encode(codec)
 
 
 def split_lines(text: str) -> list[str]:

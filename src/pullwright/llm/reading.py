@@ -5,13 +5,14 @@ from pydantic import BaseModel, Field
 from pullwright.domain.diff import numbered
 from pullwright.domain.findings import TestId
 from pullwright.domain.secrets import redact
-from pullwright.domain.text import count, decode
+from pullwright.domain.text import as_utf8, count, decode, is_garbled
 from pullwright.workspace.lab import Lab
 from pullwright.workspace.objects import LINK, Tree
 from pullwright.workspace.snapshot import Version
 from pullwright.workspace.suite import Suite
 
 _PAGE_LINES, _MOST_MATCHES = 200, 60
+_SNIFFED_BYTES, _MOST_NULS = 8000, 10
 
 
 class ReadFile(BaseModel):
@@ -44,13 +45,17 @@ def read_file(tree: Tree, ask: ReadFile, where: str = "") -> str:
     data = tree.read(path)
     if tree.entries[path].mode == LINK:
         return f"This is a link to {decode(data or b'')}."
-    if data is None or data[:8000].count(b"\0") > 10:
+    if data is None or _is_binary(as_utf8(data)):
         return "This is not text, or is too large to read. Use search."
     lines = tree.shown_lines(path)
     first = max(1, ask.start_line or 1)
     last = min(len(lines), first + _PAGE_LINES - 1, ask.end_line or len(lines))
     shown = [numbered(number, " ", lines[number - 1].removesuffix("\r")[:500]) for number in range(first, last + 1)]
     return "\n".join([*shown, f"[The file has {count(len(lines), 'line')}.]"])
+
+
+def _is_binary(data: bytes) -> bool:
+    return is_garbled(data) or data[:_SNIFFED_BYTES].count(b"\0") > _MOST_NULS
 
 
 def list_files(tree: Tree, ask: ListFiles) -> str:
@@ -63,7 +68,9 @@ def list_files(tree: Tree, ask: ListFiles) -> str:
 
 def search(tree: Tree, ask: Search) -> str:
     pattern = ask.pattern.replace(r"\d", "[0-9]")
-    matches, ran_out_of_time = tree.grep([pattern], flags=["-E"], within=plain(ask.path or ""), limit=_MOST_MATCHES + 1)
+    matches, ran_out_of_time = tree.searchable.grep(
+        [pattern], flags=["-E"], within=plain(ask.path or ""), limit=_MOST_MATCHES + 1
+    )
     texts = {path: tree.shown_lines(path) for path in {each.path for each in matches}}
     lines = [
         # A line from inside a private key does not look like a secret on its own.

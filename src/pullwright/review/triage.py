@@ -8,6 +8,7 @@ from pathspec import GitIgnoreSpec
 from pullwright.domain.diff import FileChange
 from pullwright.domain.limits import MAX_FILE_BYTES, MIB
 from pullwright.domain.paths import declares_dependencies, is_source, is_test, stem
+from pullwright.domain.text import as_utf8
 from pullwright.review.result import FileCoverage
 from pullwright.workspace.change import Change
 from pullwright.workspace.objects import Tree
@@ -63,6 +64,10 @@ def _coverage(file: FileChange, ignored_as: str | None) -> FileCoverage:
     if file.content == "too_large":
         reason = f"larger than the limit of {MAX_FILE_BYTES // MIB} MiB; add it to ignore_paths"
         return FileCoverage(file.path, file.status, False, reason, counts=file.new is not None)
+    if file.content == "undecodable":
+        return FileCoverage(file.path, file.status, False, "not readable as text; save it as UTF-8")
+    if file.content == "utf16" and file.status == "modified" and not file.hunks:
+        return FileCoverage(file.path, file.status, True, "only its encoding changed")
     unchanged = {"renamed": f"renamed from {file.old_path}, content unchanged", "modified": "only its mode changed"}
     return FileCoverage(file.path, file.status, True, None if file.hunks else unchanged.get(file.status, "empty"))
 
@@ -77,7 +82,7 @@ def _ignored_as(file: FileChange, rules: dict[str, GitIgnoreSpec], base: Tree) -
                 return kind
     if file.status == "modified" and file.content != "binary" and file.content != "submodule":
         start = base.read(file.path) or base.objects.peek(base.entries[file.path].oid, 600)
-        if _GENERATED_HEADER.search(start[:600]):
+        if _GENERATED_HEADER.search(as_utf8(start[:600])):
             return "generated"
     return None
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from pullwright.domain.errors import PullwrightError
 from pullwright.domain.limits import MAX_FILE_BYTES
 from pullwright.domain.paths import folders_of, stays_inside
-from pullwright.domain.text import count, decode, encode, one_line
+from pullwright.domain.text import as_utf8, count, decode, encode, is_garbled, is_utf16, one_line
 from pullwright.llm import reading
 from pullwright.llm.tools import Tool
 from pullwright.threads.fixes import LONGEST_SHOWN_PATCH, Fix, Refused, Trial, checked_change, is_guarded, try_out
@@ -143,6 +143,9 @@ class Workbench:
         if ask.what == "log":
             return git.line("log", "-30", "--format=%h %as %an: %s", self.commit, *paths)
         if ask.what == "blame":
+            data = self.start.read(reading.plain(ask.path or "")) or b""
+            if is_utf16(data) or is_garbled(data):
+                return "Git can blame only UTF-8 text. Use log."
             return git.line("blame", "--date=short", f"-L{max(1, ask.start_line or 1)},+40", self.commit, *paths)
         # The mirror holds other threads' commits too.
         commit = ask.commit or self.commit
@@ -157,7 +160,7 @@ class Workbench:
         path = reading.plain(ask.path)
         if (data := self.tree.read(path)) is None:
             return f"There is no file {path} that can be edited."
-        text, old, new = decode(data), ask.old, ask.new
+        text, old, new = decode(as_utf8(data)), ask.old, ask.new
         if text.count("\r\n") == text.count("\n") > 0:
             old, new = (re.sub(r"\r?\n", "\r\n", each) for each in (old, new))
         if (times := text.count(old)) != 1:
@@ -174,6 +177,8 @@ class Workbench:
             raise Refused(f"{path} is a link, a submodule or a folder.")
         if data is None and not entry:
             raise Refused(f"There is no file {path}.")
+        if data is not None and is_utf16(self.tree.read(path) or b""):
+            raise Refused(f"{path} is UTF-16, which a fix cannot change. Say in your reply what to change in it.")
         if len(data or b"") > MAX_FILE_BYTES:
             raise Refused("That is too large for a file.")
         tree = self.tree.with_file(path, data, entry.mode if entry else REGULAR)

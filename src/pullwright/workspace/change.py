@@ -1,18 +1,20 @@
 """The difference between two trees."""
 
+import codecs
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from pullwright.domain.diff import Blob, BlobPair, FileChange, Hunk, parse_patch
+from pullwright.domain.diff import Blob, BlobPair, Content, FileChange, Hunk, parse_patch
 from pullwright.domain.errors import GitError, LimitError
 from pullwright.domain.limits import MAX_CHANGED_FILES, MAX_DIFF_BYTES, MAX_FILE_BYTES, MIB
 from pullwright.domain.memories import Rule
-from pullwright.domain.paths import is_source
-from pullwright.domain.text import decode
+from pullwright.domain.paths import is_source, may_run_as_bytes
+from pullwright.domain.text import as_utf8, decode, is_garbled, is_utf16, without_bom
 from pullwright.workspace.objects import EXECUTABLE, SUBMODULE, Objects, Tree, absent_error
 
 _SNIFFED_BYTES = 8000
+_UTF32_MARKS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)
 _SMALLER = "Review it in parts: one commit, or a shorter range, at a time."
 
 
@@ -105,23 +107,46 @@ def _with_content(file: FileChange, hunks: tuple[Hunk, ...] | None, base: Tree, 
         old_oid = ""
     elif hunks is not None or old_oid == new_oid:
         return replace(file, hunks=hunks or ())
-    if _is_binary(file, old_oid, new_oid, head.objects):
-        return replace(file, content="binary")
+    objects = head.objects
+    old_start, new_start = (objects.peek(oid, _SNIFFED_BYTES) if oid else None for oid in (old_oid, new_oid))
+    content = _content(file, old_start, new_start)
+    if content in ("binary", "undecodable"):
+        return replace(file, content=content)
     sides = (base.entries.get(file.old_path), head.entries.get(file.path))
     if any(entry and entry.size > MAX_FILE_BYTES for entry in sides):
         return replace(file, content="too_large")
-    empty = head.objects.git.line("hash-object", "-w", "--stdin")
-    forced = parse_patch(_patch(head.objects, "diff", "--text", old_oid or empty, new_oid or empty))
-    return replace(file, hunks=next(iter(forced.values()), ()))
+    if old_start and _is_undecodable(old_start):
+        old_oid = ""
+    old, new = (objects.read(oid) if oid else b"" for oid in (old_oid, new_oid))
+    if content == "utf16":
+        old, new = without_bom(old), without_bom(new)
+    forced = parse_patch(_patch(objects, "diff", "--text", objects.write(old), objects.write(new)))
+    return replace(file, content=content, hunks=next(iter(forced.values()), ()))
 
 
-def _is_binary(file: FileChange, old_oid: str, new_oid: str, objects: Objects) -> bool:
+def _content(file: FileChange, old: bytes | None, new: bytes | None) -> Content:
+    """Say what a file holds that git calls binary, from the first bytes of each side that it has."""
+    if new and is_utf16(new):
+        # Decoding would turn any plain commands in it into harmless-looking characters.
+        return "undecodable" if may_run_as_bytes(file.path) else "utf16"
+    if not (old and is_utf16(old) and new is not None) and _is_binary(file, old, new):
+        return "undecodable" if new and new.startswith(_UTF32_MARKS) else "binary"
+    if new and _is_undecodable(new):
+        return "undecodable"
+    return "utf16" if old and is_utf16(old) else "text"
+
+
+def _is_binary(file: FileChange, old: bytes | None, new: bytes | None) -> bool:
     """Git calls any file with a NUL binary, so a NUL in a comment would hide code from the review."""
-    if old_oid:
-        return b"\0" in objects.peek(old_oid, _SNIFFED_BYTES) and not (new_oid and is_source(file.path))
-    start = objects.peek(new_oid, _SNIFFED_BYTES)
+    if old is not None:
+        return b"\0" in old and not (new is not None and is_source(file.path))
+    start = new or b""
     is_script = start.startswith(b"#!") and file.new is not None and file.new.mode == EXECUTABLE
     return b"\0" in start and not is_source(file.path) and not is_script
+
+
+def _is_undecodable(start: bytes) -> bool:
+    return is_garbled(as_utf8(start))
 
 
 def _patch(objects: Objects, command: str, *arguments: str) -> Iterator[str]:

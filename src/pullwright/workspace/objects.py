@@ -18,7 +18,18 @@ from weakref import WeakValueDictionary
 from pullwright.domain.errors import GitError
 from pullwright.domain.limits import MAX_FILE_BYTES
 from pullwright.domain.secrets import redact
-from pullwright.domain.text import decode, encode, first_few, one_line, split_lines, valid
+from pullwright.domain.text import (
+    UTF16_MARKS,
+    as_utf8,
+    decode,
+    encode,
+    first_few,
+    is_garbled,
+    is_utf16,
+    one_line,
+    split_lines,
+    valid,
+)
 from pullwright.workspace.git import NO_USER_CONFIG, Git
 
 LINK = "120000"
@@ -130,6 +141,10 @@ class Objects:
                 finally:
                     process.kill()
 
+    def write(self, data: bytes) -> str:
+        """Store a blob, and return its id."""
+        return decode(self.git.run("hash-object", "-w", "--stdin", "--no-filters", stdin=data)).strip()
+
     def peek(self, oid: str, size: int) -> bytes:
         """The start of a blob that may be huge."""
         return self.git.head(size, "cat-file", "blob", oid)
@@ -187,19 +202,37 @@ class Tree:
         return self.objects.read(entry.oid)
 
     def text(self, path: str) -> str:
-        return decode(self.read(path) or b"")
+        return decode(as_utf8(self.read(path) or b""))
 
     def shown_lines(self, path: str) -> list[str]:
         """The file as models and people may see it: without its secrets, each line at its own number."""
-        return split_lines(redact(valid(self.text(path))))
+        data = as_utf8(self.read(path) or b"")
+        return [] if is_garbled(data) else split_lines(redact(valid(decode(data))))
 
     def with_file(self, path: str, data: bytes | None, mode: str = REGULAR) -> "Tree":
         """None removes it."""
-        git = self.objects.git.with_env(GIT_INDEX_FILE=str(self.objects.git.folder / "edit-index"))
-        oid = decode(git.run("hash-object", "-w", "--stdin", "--no-filters", stdin=data or b"")).strip()
-        git.run("read-tree", self.id)
-        git.run("update-index", "-z", "--index-info", stdin=encode(f"{'0' if data is None else mode} {oid}\t{path}\0"))
-        return Tree(self.objects, git.line("write-tree", "--missing-ok"))
+        return self._with_records([f"{'0' if data is None else mode} {self.objects.write(data or b'')}\t{path}\0"])
+
+    @cached_property
+    def searchable(self) -> "Tree":
+        """This tree with its UTF-16 files in UTF-8, since `grep` passes over those as binary."""
+        marks = [part for mark in UTF16_MARKS for part in ("-e", f"^{os.fsdecode(mark)}")]
+        names = self.objects.git.ask("grep", "-l", "-z", *marks, self.id) or ""
+        paths = (name.removeprefix(f"{self.id}:") for name in names.split("\0"))
+        records = [
+            f"{REGULAR} {self.objects.write(as_utf8(data))}\t{path}\0"
+            for path in paths
+            if is_utf16(data := self.read(path) or b"")
+        ]
+        return self._with_records(records) if records else self
+
+    def _with_records(self, records: Sequence[str]) -> "Tree":
+        """Build a tree that differs from this one by some records of `git update-index --index-info`."""
+        with tempfile.TemporaryDirectory(dir=self.objects.git.folder) as folder:
+            git = self.objects.git.with_env(GIT_INDEX_FILE=f"{folder}/index")
+            git.run("read-tree", self.id)
+            git.run("update-index", "-z", "--index-info", stdin=encode("".join(records)))
+            return Tree(self.objects, git.line("write-tree", "--missing-ok"))
 
     def follow(self, path: str) -> str | None:
         """The file that `path` names once links are followed, if that is in this tree."""
