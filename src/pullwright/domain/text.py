@@ -15,6 +15,7 @@ _MOST_NUL_SHARE = 0.2
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[@-Z\\-_])")
 # Control characters but tab and newline, and those that reorder or hide text.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufeff\U000e0000-\U000e007f]")
+_CUT_MARK = re.compile(r"\[… this line has [\d,]+ more characters\]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NO_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
@@ -112,6 +113,11 @@ def cut_line(line: str, limit: int) -> str:
     if len(line) <= limit:
         return line
     return f"{line[:limit]}[… this line has {len(line) - limit:,} more characters]"
+
+
+def count_cut_marks(text: str) -> int:
+    """Count the marks of `cut_line` in a text."""
+    return len(_CUT_MARK.findall(text))
 
 
 def count(number: int, noun: str) -> str:

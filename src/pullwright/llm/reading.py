@@ -5,12 +5,14 @@ from pydantic import BaseModel, Field
 from pullwright.domain.diff import numbered
 from pullwright.domain.findings import TestId
 from pullwright.domain.secrets import redact
-from pullwright.domain.text import as_utf8, count, decode, is_garbled
+from pullwright.domain.text import as_utf8, count, cut_line, decode, is_garbled
 from pullwright.workspace.lab import Lab
 from pullwright.workspace.objects import LINK, Tree
 from pullwright.workspace.snapshot import Version
 from pullwright.workspace.suite import Suite
 
+LONGEST_READ_LINE, LONGEST_FOUND_LINE = 500, 200
+_LONGEST_REST = 2000
 _PAGE_LINES, _MOST_MATCHES = 200, 60
 _SNIFFED_BYTES, _MOST_NULS = 8000, 10
 
@@ -21,6 +23,7 @@ class ReadFile(BaseModel):
     path: str
     start_line: int | None = None
     end_line: int | None = None
+    start_column: int | None = None
 
 
 class ListFiles(BaseModel):
@@ -34,6 +37,7 @@ class Search(BaseModel):
 
     pattern: str
     path: str | None = Field(None, description="A folder, file or glob to stay within.")
+    skip: int | None = None
 
 
 def read_file(tree: Tree, ask: ReadFile, where: str = "") -> str:
@@ -49,9 +53,25 @@ def read_file(tree: Tree, ask: ReadFile, where: str = "") -> str:
         return "This is not text, or is too large to read. Use search."
     lines = tree.shown_lines(path)
     first = max(1, ask.start_line or 1)
+    if ask.start_column and ask.start_column > 1 and first <= len(lines):
+        return _rest_of_line(lines[first - 1].removesuffix("\r"), first, ask.start_column)
     last = min(len(lines), first + _PAGE_LINES - 1, ask.end_line or len(lines))
-    shown = [numbered(number, " ", lines[number - 1].removesuffix("\r")[:500]) for number in range(first, last + 1)]
-    return "\n".join([*shown, f"[The file has {count(len(lines), 'line')}.]"])
+    page = [line.removesuffix("\r") for line in lines[first - 1 : max(0, last)]]
+    shown = [numbered(number, " ", cut_line(line, LONGEST_READ_LINE)) for number, line in enumerate(page, first)]
+    notes = [f"The file has {count(len(lines), 'line')}."]
+    if page and last < len(lines):
+        notes.append(f"For more, use start_line={last + 1}.")
+    if any(len(line) > LONGEST_READ_LINE for line in page):
+        notes.append(f"For the rest of a cut line, use its start_line and start_column={LONGEST_READ_LINE + 1}.")
+    return "\n".join([*shown, f"[{' '.join(notes)}]"])
+
+
+def _rest_of_line(line: str, number: int, column: int) -> str:
+    rest = line[column - 1 :]
+    note = f"Line {number} has {count(len(line), 'character')}."
+    if len(rest) > _LONGEST_REST:
+        note += f" For more, use start_column={column + _LONGEST_REST}."
+    return f"{numbered(number, ' ', cut_line(rest, _LONGEST_REST))}\n[{note}]"
 
 
 def _is_binary(data: bytes) -> bool:
@@ -67,21 +87,24 @@ def list_files(tree: Tree, ask: ListFiles) -> str:
 
 
 def search(tree: Tree, ask: Search) -> str:
-    pattern = ask.pattern.replace(r"\d", "[0-9]")
-    matches, ran_out_of_time = tree.searchable.grep(
-        [pattern], flags=["-E"], within=plain(ask.path or ""), limit=_MOST_MATCHES + 1
-    )
-    texts = {path: tree.shown_lines(path) for path in {each.path for each in matches}}
+    pattern, skip = ask.pattern.replace(r"\d", "[0-9]"), max(0, ask.skip or 0)
+    end = skip + _MOST_MATCHES
+    found = tree.searchable.grep([pattern], flags=["-E"], within=plain(ask.path or ""), limit=end + 1)
+    matches = found.matches[skip:end]
+    files = {path: tree.shown_lines(path) for path in {match.path for match in matches}}
+    # A line from inside a private key does not look like a secret on its own.
+    texts = [(files[path][line - 1 : line] or [redact(text)])[0].removesuffix("\r") for path, line, text in matches]
     lines = [
-        # A line from inside a private key does not look like a secret on its own.
-        f"{each.path}:{each.line}: {(texts[each.path][each.line - 1 : each.line] or [redact(each.text)])[0][:200]}"
-        for each in matches[:_MOST_MATCHES]
+        f"{match.path}:{match.line}: {cut_line(text, LONGEST_FOUND_LINE)}"
+        for match, text in zip(matches, texts, strict=True)
     ]
-    if len(matches) > _MOST_MATCHES:
-        lines.append("[There are more matches; narrow the search.]")
-    elif ran_out_of_time:
+    if any(len(text) > LONGEST_FOUND_LINE for text in texts):
+        lines.append(f"[For the rest of a cut line, use read_file with start_column={LONGEST_FOUND_LINE + 1}.]")
+    if len(found.matches) > end:
+        lines.append(f"[There are more matches: use skip={end}, or narrow the search.]")
+    elif found.ran_out_of_time:
         lines.append("[The search ran out of time, so it may have missed matches; narrow it.]")
-    return "\n".join(lines) or "No match."
+    return "\n".join(lines) or ("No more matches." if found.matches else "No match.")
 
 
 def run_command(lab: Lab, tree: Tree, command: str, timeout_s: float) -> str:

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from pullwright.domain.diff import Hunk
 from pullwright.domain.secrets import redact
-from pullwright.domain.text import count
+from pullwright.domain.text import count, cut_line
 
 SHOWN_LINES = 24
+_LONGEST_LINE = 400
 
 
 def shown_code(lines: Sequence[str]) -> str:
-    return "\n".join(line.removesuffix("\r")[:400] for line in lines[:SHOWN_LINES])
+    return "\n".join(cut_line(line.removesuffix("\r"), _LONGEST_LINE) for line in lines[:SHOWN_LINES])
 
 
 def excerpt(hunk: Hunk, first: int, last: int) -> str:

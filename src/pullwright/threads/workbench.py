@@ -13,13 +13,15 @@ from pydantic import BaseModel, Field
 from pullwright.domain.errors import PullwrightError
 from pullwright.domain.limits import MAX_FILE_BYTES
 from pullwright.domain.paths import folders_of, stays_inside
-from pullwright.domain.text import as_utf8, count, decode, encode, is_garbled, is_utf16, one_line
+from pullwright.domain.secrets import REDACTED
+from pullwright.domain.text import as_utf8, count, count_cut_marks, decode, encode, is_garbled, is_utf16, one_line
 from pullwright.llm import reading
 from pullwright.llm.tools import Tool
 from pullwright.threads.fixes import LONGEST_SHOWN_PATCH, Fix, Refused, Trial, checked_change, is_guarded, try_out
+from pullwright.threads.unseen import copied_placeholder, lost_line_end
 from pullwright.workspace.change import Change
 from pullwright.workspace.lab import CannotRun, Lab
-from pullwright.workspace.objects import EXECUTABLE, REGULAR, Tree
+from pullwright.workspace.objects import EXECUTABLE, REGULAR, SUBMODULE, Tree
 from pullwright.workspace.suite import Suite
 
 _LONGEST_COMMAND_S = 120
@@ -120,7 +122,7 @@ class Workbench:
             Tool("search", reading.Search, lambda ask: reading.search(self.tree, ask)),
             Tool("git_history", GitHistory, self._history),
             Tool("edit_file", EditFile, self._edit),
-            Tool("write_file", WriteFile, lambda ask: self._write(ask.path, encode(ask.content))),
+            Tool("write_file", WriteFile, self._replace),
             Tool("delete_file", DeleteFile, lambda ask: self._write(ask.path, None)),
             Tool(
                 "run_command",
@@ -165,8 +167,18 @@ class Workbench:
             old, new = (re.sub(r"\r?\n", "\r\n", each) for each in (old, new))
         if (times := text.count(old)) != 1:
             advice = "Add lines around it." if times else "Copy it exactly, with its indentation."
+            if not times and (REDACTED in old or count_cut_marks(old)):
+                advice = f"Leave out {REDACTED} and the mark of a cut line, which are not in the file."
             return f"Not edited: `old` occurs {count(times, 'time')} in {path}. {advice}"
         return self._write(path, encode(text.replace(old, new)))
+
+    def _replace(self, ask: WriteFile) -> str:
+        path = reading.plain(ask.path)
+        if path in self.tree.entries and self.tree.read(path) is None and self.tree.entries[path].mode != SUBMODULE:
+            raise Refused(f"{path} cannot be read here, so it cannot be replaced.")
+        if loss := lost_line_end(self.tree.text(path), ask.content):
+            raise Refused(f"{path} was not written: {loss}")
+        return self._write(ask.path, encode(ask.content))
 
     def _write(self, given: str, data: bytes | None) -> str:
         path, entries = reading.plain(given), self.tree.entries
@@ -181,6 +193,8 @@ class Workbench:
             raise Refused(f"{path} is UTF-16, which a fix cannot change. Say in your reply what to change in it.")
         if len(data or b"") > MAX_FILE_BYTES:
             raise Refused("That is too large for a file.")
+        if data is not None and (loss := copied_placeholder(self.tree.text(path), decode(data))):
+            raise Refused(f"{path} was not written: {loss}")
         tree = self.tree.with_file(path, data, entry.mode if entry else REGULAR)
         if (path in tree.entries) != (data is not None):
             raise Refused(f"Git does not allow the path {one_line(path)}.")
