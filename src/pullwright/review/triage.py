@@ -10,12 +10,13 @@ from pullwright.domain.limits import MAX_FILE_BYTES, MIB
 from pullwright.domain.paths import declares_dependencies, is_source, is_test, stem
 from pullwright.domain.text import as_utf8
 from pullwright.review.result import FileCoverage
+from pullwright.workspace.build_folders import BuildFolders
 from pullwright.workspace.change import Change
 from pullwright.workspace.objects import Tree
 
 _BUILT_IN = {
     "lock file": "*.lock *.lockb package-lock.json npm-shrinkwrap.json pnpm-lock.yaml go.sum pylock.toml",
-    "build output": "dist/ build/ node_modules/ __pycache__/",
+    "build output": "node_modules/ __pycache__/",
     "minified": "*.min.js *.min.mjs *.min.css *.js.map *.css.map",
     "generated": "generated/ __generated__/ *.generated.* *_pb2.py *_pb2.pyi *_pb2_grpc.py *.pb.go",
 }
@@ -35,7 +36,8 @@ def triage(change: Change, ignore_paths: Sequence[str]) -> dict[str, FileCoverag
     rules = {kind: GitIgnoreSpec.from_lines(patterns.split()) for kind, patterns in _BUILT_IN.items()}
     rules["ignore_paths"] = GitIgnoreSpec.from_lines(ignore_paths)
     rules["generated, by .gitattributes"] = _marked_generated(change.base)
-    return {file.path: _coverage(file, _ignored_as(file, rules, change.base)) for file in change.files}
+    built = BuildFolders(change.base)
+    return {file.path: _coverage(file, _ignored_as(file, rules, built, change.base)) for file in change.files}
 
 
 def riskiest(files: Sequence[FileChange], limit: int, *, suspect: Collection[str]) -> list[FileChange]:
@@ -72,11 +74,13 @@ def _coverage(file: FileChange, ignored_as: str | None) -> FileCoverage:
     return FileCoverage(file.path, file.status, True, None if file.hunks else unchanged.get(file.status, "empty"))
 
 
-def _ignored_as(file: FileChange, rules: dict[str, GitIgnoreSpec], base: Tree) -> str | None:
+def _ignored_as(file: FileChange, rules: dict[str, GitIgnoreSpec], built: BuildFolders, base: Tree) -> str | None:
     """Only the base has a say, and moving a file to an ignored place does not hide its edits."""
     if rules["ignore_paths"].check_file(file.path).include is False:
         return None
-    if any(spec.match_file(file.old_path) for spec in rules.values()):
+    if built.hold(file.old_path) or any(spec.match_file(file.old_path) for spec in rules.values()):
+        if built.hold(file.path):
+            return "build output"
         for kind, spec in rules.items():
             if spec.match_file(file.path):
                 return kind
