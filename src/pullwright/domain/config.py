@@ -1,5 +1,6 @@
 """`.pullwright.yml`: what a repository may choose. It holds no URL, key or mount."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pathspec import GitIgnoreSpec
@@ -37,6 +38,13 @@ def _pattern(pattern: str) -> str:
     return pattern
 
 
+def _finding_id(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{10}", text):
+        raise ValueError('it must be the id of a finding, such as "3f9a1c07be", and never the credential itself')
+    return text
+
+
+PathPattern = Annotated[str, AfterValidator(_pattern)]
 ModelName = Annotated[str, AfterValidator(_model)]
 Command = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")]
 Effort = Literal["low", "medium", "high"]
@@ -70,6 +78,15 @@ class Tests(Section):
     timeout_s: float = Field(300, gt=0, le=7200, description="Seconds for one run of any command.")
 
 
+class Credentials(Section):
+    ignore_paths: tuple[PathPattern, ...] = Field(
+        (), description="Files that the credential scan skips, as patterns of `.gitignore`."
+    )
+    allow: tuple[Annotated[str, AfterValidator(_finding_id)], ...] = Field(
+        (), description="Ids of credential findings to excuse. An id stands for one value in one file."
+    )
+
+
 class Config(Section):
     """Pullwright's settings for one repository."""
 
@@ -78,9 +95,10 @@ class Config(Section):
     budget_usd: float = Field(0.50, ge=0, description="Hard cap on one review's cost.")
     budget_tokens: int = Field(400_000, ge=0, description="Hard cap for models that have no price, or a price of zero.")
     gate: GateRules = GateRules()
-    ignore_paths: tuple[Annotated[str, AfterValidator(_pattern)], ...] = Field(
+    ignore_paths: tuple[PathPattern, ...] = Field(
         (), description="Patterns as in `.gitignore`, added to the built-in ones. `!pattern` takes files back."
     )
+    credentials: Credentials = Credentials()
     max_files: int = Field(50, ge=1, description="The most files that the models read, riskiest first.")
     tests: Tests = Tests()
     linters: tuple[Command, ...] = Field((), description="Commands that print SARIF or `path:line: message`.")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 REDACTED = "[redacted]"
+GOOGLE_KEY = "Google API key"
 
 _SHAPES = {
     "GitHub token": r"ghs_[A-Za-z0-9._-]{36,}|gh[pour]_[A-Za-z0-9]{36,}|github_pat_[A-Za-z0-9_]{60,}",
@@ -13,7 +14,7 @@ _SHAPES = {
     "Anthropic API key": r"sk-ant-[a-z]+\d\d-[A-Za-z0-9_-]{32,}",
     "OpenRouter API key": r"sk-or-v1-[0-9a-f]{64}",
     "OpenAI API key": r"sk-(?:proj|svcacct|admin)-[A-Za-z0-9_-]{40,}|sk-[A-Za-z0-9]{48}(?![A-Za-z0-9])",
-    "Google API key": r"AIza[A-Za-z0-9_-]{35}(?![A-Za-z0-9_-])",
+    GOOGLE_KEY: r"AIza[A-Za-z0-9_-]{35}(?![A-Za-z0-9_-])",
     "Slack token": r"xox[abprs]-\d{6,}-[A-Za-z0-9-]{16,}",
     "Slack webhook": r"hooks\.slack\.com/services/T[A-Z0-9]+/B[A-Z0-9]+/[A-Za-z0-9]{20,}",
     "Stripe live key": r"[sr]k_live_[A-Za-z0-9]{20,}",

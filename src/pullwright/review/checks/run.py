@@ -42,7 +42,7 @@ def gather_evidence(change: Change, config: Config, open_lab: OpenLab, progress:
     """`open_lab` raises CannotRun where there is no sandbox, or set-up fails."""
     rules = config.tests
     off = Gap("`tests.enabled` is false")
-    evidence = Evidence(scan(change.files), TestSummary(not_run=off))
+    evidence = Evidence(scan(change, config), TestSummary(not_run=off))
     if not rules.enabled and not config.linters:
         return evidence
     linters = list(config.linters)
