@@ -165,7 +165,9 @@ def _decide(job: Job, api: PullApi, pull: Pull, order: Order, record: Record) ->
         has_moved = order.full or record.checkpoint is None or record.checkpoint.commit != pull.head_sha
         earlier = Earlier(record.that_are("open"), record.that_are("dismissed"), to_read, order.checks_only, has_moved)
         review = run_stoppable(job.review(change, config, roles, order.checkout, earlier))
-    plan_for = partial(plan_posts, review, change.files, pull, config=config, checks_only=order.checks_only)
+    # GitHub has no diff of a UTF-16 file, and so takes no comment or suggestion on its lines.
+    commentable = [file for file in change.files if file.content != "utf16"]
+    plan_for = partial(plan_posts, review, commentable, pull, config=config, checks_only=order.checks_only)
     return Reviewed(review, plan_for(record), plan_for)
 
 

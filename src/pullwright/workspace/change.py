@@ -116,10 +116,10 @@ def _with_content(file: FileChange, hunks: tuple[Hunk, ...] | None, base: Tree, 
     if any(entry and entry.size > MAX_FILE_BYTES for entry in sides):
         return replace(file, content="too_large")
     if old_start and _is_undecodable(old_start):
-        old_oid = ""
+        old_oid = ""  # Its lines cannot be shown, so all of the new text counts as added.
     old, new = (objects.read(oid) if oid else b"" for oid in (old_oid, new_oid))
     if content == "utf16":
-        old, new = without_bom(old), without_bom(new)
+        old, new = _as_plain_utf8(old), _as_plain_utf8(new)
     forced = parse_patch(_patch(objects, "diff", "--text", objects.write(old), objects.write(new)))
     return replace(file, content=content, hunks=next(iter(forced.values()), ()))
 
@@ -129,7 +129,7 @@ def _content(file: FileChange, old: bytes | None, new: bytes | None) -> Content:
     if new and is_utf16(new):
         # Decoding would turn any plain commands in it into harmless-looking characters.
         return "undecodable" if may_run_as_bytes(file.path) else "utf16"
-    if not (old and is_utf16(old) and new is not None) and _is_binary(file, old, new):
+    if not (old and is_utf16(old)) and _is_binary(file, old, new):
         return "undecodable" if new and new.startswith(_UTF32_MARKS) else "binary"
     if new and _is_undecodable(new):
         return "undecodable"
@@ -143,6 +143,11 @@ def _is_binary(file: FileChange, old: bytes | None, new: bytes | None) -> bool:
     start = new or b""
     is_script = start.startswith(b"#!") and file.new is not None and file.new.mode == EXECUTABLE
     return b"\0" in start and not is_source(file.path) and not is_script
+
+
+def _as_plain_utf8(data: bytes) -> bytes:
+    """Convert one side of a UTF-16 file's diff. The other side may be in UTF-8, with or without a mark."""
+    return without_bom(data) if is_utf16(data[:_SNIFFED_BYTES]) else data.removeprefix(codecs.BOM_UTF8)
 
 
 def _is_undecodable(start: bytes) -> bool:
