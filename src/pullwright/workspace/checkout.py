@@ -196,6 +196,11 @@ def _apply(tree: Tree, patch: bytes) -> Tree:
             complaint = complaint or error.cause
         else:
             return tree.objects.tree(git.line("write-tree", "--missing-ok"))
+    if depth > 1:
+        raise UsageError(
+            f"The patch, whose paths have a prefix of {depth} folders, does not apply to HEAD. {complaint}",
+            "Make it again with `git diff --binary --src-prefix=a/ --dst-prefix=b/`.",
+        )
     raise UsageError(
         f"The patch does not apply to HEAD. {complaint}",
         "Check out the commit that it was made from, or make it again with `git diff --binary`.",
