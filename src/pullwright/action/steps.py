@@ -109,7 +109,7 @@ def run_review(step: Step) -> int:
                 )
             except UsageError as error:
                 raise UsageError(error.cause.replace("--", "The input ", 1), error.remedy) from None
-            with start_job(settings, environ, runner.progress) as job:
+            with start_job(settings, environ, runner.progress, "action") as job:
                 if work.kind in ("override", "queue"):
                     _pass_verdict(step, runner, job, event, api, work)
                 elif work.kind in ("ask", "fix", "approve"):
@@ -186,7 +186,7 @@ def _report(runner: Runner, reviewed: Reviewed, note: str) -> None:
     ]
     traces = [
         folded(title, fenced(keep_ends("\n".join(lines), 100_000), "text"))
-        for title, lines in (("Steps and tool calls", runner.trace), ("Dropped claims", dropped))
+        for title, lines in (("Steps and tool calls", runner.trace), ("Dropped suspicions", dropped))
         if lines
     ]
     runner.summary(note, *markdown_blocks(review), *traces)

@@ -32,7 +32,8 @@ from pullwright.llm.prices import NOTIONAL_USD
 from pullwright.llm.prompts import is_rule_file
 from pullwright.review.incremental import Earlier
 from pullwright.review.report.json_v1 import dumps, to_json
-from pullwright.review.result import Gap
+from pullwright.review.result import NoModel
+from pullwright.review.work import OUTAGES, Reason
 from pullwright.workspace.checkout import Checkout
 from pullwright.workspace.locks import try_lock
 from pullwright.workspace.objects import Objects, Tree
@@ -74,7 +75,7 @@ class Backtest:
         return cases, notes
 
     @contextmanager
-    def journal(self, wanted: int, roles: Roles | Gap, *, fresh: bool) -> Iterator[Journal]:
+    def journal(self, wanted: int, roles: Roles | NoModel, *, fresh: bool) -> Iterator[Journal]:
         """The newest run that does the same, if it is unfinished; else a new one. No other process has it meanwhile."""
         rules = {path: entry.oid for path, entry in self.today.entries.items() if is_rule_file(path)}
         head, sandbox = self.checkout.git.line("rev-parse", "HEAD"), self.job.settings.sandbox
@@ -93,10 +94,12 @@ class Backtest:
             cases, notes = self.find_cases(wanted)
             if not cases:
                 raise UsageError("This history has no small bug fix to test with.", notes[0])
-            notes += [f"{roles.cause}."] if isinstance(roles, Gap) else []
+            notes += [f"{roles.cause}."] if isinstance(roles, NoModel) else []
             notes += ["Every review gets today's rule files, which may tell of these bugs."] * bool(rules)
             notes += ["With no sandbox, a model's commands could read the later history."] * (sandbox == "none")
-            reviewer, judge = (None, None) if isinstance(roles, Gap) else (str(roles.reviewer[0]), str(roles.judge[0]))
+            reviewer, judge = (
+                (None, None) if isinstance(roles, NoModel) else (str(roles.reviewer[0]), str(roles.judge[0]))
+            )
             plan = Plan(
                 key=key,
                 repository=valid(self.checkout.root.name),
@@ -110,15 +113,15 @@ class Backtest:
             )
             yield Journal.begin(folder / f"{secrets.token_hex(4)}.jsonl", plan)
 
-    def roles(self) -> Roles | Gap:
+    def roles(self) -> Roles | NoModel:
         return choose_models(self.config, self.job.settings, self.job.environ)
 
-    def review(self, journal: Journal, roles: Roles | Gap, total_usd: float, advance: Callable[[], None]) -> str:
+    def review(self, journal: Journal, roles: Roles | NoModel, total_usd: float, advance: Callable[[], None]) -> str:
         """Why it ended early, if it did. A case starts only with a whole review's budget, so that none is starved."""
         each_usd, ledger = min(self.config.budget_usd, total_usd), TotalLedger(journal, total_usd)
         tokens = int(min(self.config.budget_tokens, total_usd / NOTIONAL_USD))
         config = self.config.model_copy(update={"budget_usd": each_usd, "budget_tokens": tokens})
-        needed_usd = 0 if isinstance(roles, Gap) else each_usd - 1e-9
+        needed_usd = 0 if isinstance(roles, NoModel) else each_usd - 1e-9
         waiting, running, stop, why = journal.left, set[Future[str]](), threading.Event(), ""
 
         def work(case: Case) -> str:
@@ -145,18 +148,19 @@ class Backtest:
         short = f"What is left of ${total_usd:g} does not cover a review of ${each_usd:g}. Raise --budget to go on."
         return why or (short if waiting else "")
 
-    def _review(self, case: Case, config: Config, roles: Roles | Gap, ledger: TotalLedger) -> str:
+    def _review(self, case: Case, config: Config, roles: Roles | NoModel, ledger: TotalLedger) -> str:
         """Why it does not count, if so: a model that is down, or that the total starves, has not missed a bug."""
         began = time.monotonic()
         with (
-            start_job(self.job.settings, self.job.environ, lambda _: None) as job,
+            start_job(self.job.settings, self.job.environ, lambda _: None, "backtest") as job,
             self.checkout.objects(job.scratch / "git") as objects,
         ):
             change = case.change(objects, self.today)
             review = run_stoppable(replace(job, ledger=ledger).review(change, config, roles, self.checkout, Earlier()))
-        if outage := next((gap for gap in (review.opinion.unfinished if review.opinion else ()) if gap.may_pass), None):
-            return f"{outage.cause}. {outage.remedy}"
-        if review.opinion and config.budget_usd < self.config.budget_usd and review.gate == "incomplete":
+        if outage := next((shortfall for shortfall in review.shortfalls if shortfall.reason in OUTAGES), None):
+            return f"{outage.message}. {outage.remedy}"
+        is_starved = any(shortfall.reason in (Reason.BUDGET, Reason.TOKEN_BUDGET) for shortfall in review.shortfalls)
+        if is_starved and config.budget_usd < self.config.budget_usd:
             return f"A review did not finish within ${config.budget_usd:g}. Raise --budget to go on."
         seconds = round(time.monotonic() - began, 2)
         ledger.record(Result(commit=case.commit, seconds=seconds, review=json.loads(dumps(to_json(review)))))

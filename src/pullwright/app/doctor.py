@@ -17,7 +17,7 @@ from pullwright.llm.budget import Allowance, Budget
 from pullwright.llm.chat import Prompt, Request
 from pullwright.llm.endpoint import Endpoint
 from pullwright.llm.spec import ModelSpec
-from pullwright.review.result import Gap
+from pullwright.review.result import NoModel
 from pullwright.workspace.checkout import Checkout
 from pullwright.workspace.git import Git
 from pullwright.workspace.sandbox import find_sandbox
@@ -98,7 +98,7 @@ def _models(config: Config, settings: Settings, environ: Mapping[str, str]) -> I
     except PullwrightError as error:
         yield _problem("model", error)
         return
-    if isinstance(roles, Gap):
+    if isinstance(roles, NoModel):
         yield Check("model", "warning", "none, so only the tests, linters and scans will run", roles.remedy)
         return
     for spec in {str(spec): spec for spec in (*roles.reviewer, *roles.judge)}.values():

@@ -12,7 +12,7 @@ from pullwright.app.jobs import Job
 from pullwright.domain.config import CONFIG_NAME, Config, Tests
 from pullwright.domain.errors import UsageError
 from pullwright.domain.text import count, one_line
-from pullwright.review.checks.run import find_runner
+from pullwright.review.checks.suites import find_runner
 from pullwright.workspace.change import Change
 from pullwright.workspace.checkout import Checkout
 from pullwright.workspace.lab import CannotRun

@@ -17,14 +17,15 @@ from pullwright.domain.memories import Rule
 from pullwright.domain.text import one_line
 from pullwright.github.client import Client
 from pullwright.llm.budget import Ledger
-from pullwright.review.checks.run import Progress
 from pullwright.review.incremental import Earlier
-from pullwright.review.pipeline import review_change
-from pullwright.review.result import Gap, Review
+from pullwright.review.pipeline import ReviewTools, review_change
+from pullwright.review.remedies import Entrance, Remedies
+from pullwright.review.result import NoModel, Review
+from pullwright.review.reviewer import Progress
 from pullwright.workspace import dependencies
 from pullwright.workspace.change import Change
 from pullwright.workspace.checkout import Checkout
-from pullwright.workspace.lab import CannotRun, Host, Lab
+from pullwright.workspace.lab import CannotRun, Host, Lab, NoSandboxToRunIn
 from pullwright.workspace.mirror import Mirror, Remote
 from pullwright.workspace.runners import programs_needed
 from pullwright.workspace.sandbox import NoSandbox, find_sandbox
@@ -36,7 +37,7 @@ from pullwright.workspace.toolchains import find_toolchains
 class Job:
     """`private` folders are kept from the sandbox. `git_token` gives one for another repository, such as a fork.
 
-    `learned` are the rules that the server keeps for the job's repository.
+    `learned` are the rules that the server keeps for the job's repository. `entrance` chooses the wording of remedies.
     """
 
     settings: Settings
@@ -49,6 +50,7 @@ class Job:
     private: tuple[Path, ...] = ()
     git_token: Callable[[str], str | None] | None = None
     learned: tuple[Rule, ...] = ()
+    entrance: Entrance = "cli"
 
     def mirror(self, client: Client, repository: str) -> Mirror:
         server = client.host.server_url
@@ -56,19 +58,19 @@ class Job:
         return Mirror(folder, Remote(f"{server}/{repository}.git", client.token))
 
     async def review(
-        self, change: Change, config: Config, roles: Roles | Gap, checkout: Checkout | None, earlier: Earlier
+        self, change: Change, config: Config, roles: Roles | NoModel, checkout: Checkout | None, earlier: Earlier
     ) -> Review:
         """Cancelling this ends the sandbox's work too."""
+        set_by_operator = frozenset(self.settings.model_dump(exclude_none=True))
         try:
-            async with models_for(roles if change.files else Gap(""), config, self.ledger) as models:
-                return await review_change(
-                    replace(change, learned=self.learned),
-                    config,
-                    earlier,
+            async with models_for(roles if change.files else NoModel(""), config, self.ledger) as models:
+                tools = ReviewTools(
                     open_lab=lambda: self.open_lab(change, config, checkout),
-                    models=models,
+                    open_models=models,
+                    remedies=Remedies(entrance=self.entrance, set_by_operator=set_by_operator),
                     progress=self.progress,
                 )
+                return await review_change(replace(change, learned=self.learned), config, earlier, tools)
         finally:
             self.cancelled.set()
 
@@ -77,7 +79,7 @@ class Job:
         try:
             sandbox = find_sandbox() if self.settings.sandbox == "auto" else None
         except NoSandbox as error:
-            raise CannotRun(error.cause, error.remedy) from error
+            raise NoSandboxToRunIn(error.cause, error.remedy) from error
         tests = config.tests
         commands = [each for each in (tests.setup, tests.command, *config.linters) if each]
         programs = programs_needed((change.base, change.head), commands)
@@ -101,9 +103,11 @@ class Job:
 
 
 @contextmanager
-def start_job(settings: Settings, environ: Mapping[str, str], progress: Progress) -> Iterator[Job]:
+def start_job(
+    settings: Settings, environ: Mapping[str, str], progress: Progress, entrance: Entrance = "cli"
+) -> Iterator[Job]:
     scratch = Path(tempfile.mkdtemp(prefix="pullwright-")).resolve()
     try:
-        yield Job(settings, environ, progress, scratch)
+        yield Job(settings, environ, progress, scratch, entrance=entrance)
     finally:
         remove(scratch)

@@ -18,9 +18,9 @@ from pullwright.llm.endpoint import preload
 from pullwright.llm.model import Model
 from pullwright.llm.prices import NOTIONAL_USD, Tariff, per_million
 from pullwright.llm.spec import ModelSpec
-from pullwright.review.opinion import Models
 from pullwright.review.pipeline import OpenModels
-from pullwright.review.result import Gap
+from pullwright.review.result import NoModel
+from pullwright.review.reviewer import Models
 
 T = TypeVar("T")
 
@@ -39,10 +39,13 @@ class Roles:
     judge: tuple[ModelSpec, ...]
 
 
-def choose_models(config: Config, settings: Settings, environ: Mapping[str, str]) -> Roles | Gap:
-    """A Gap if there is no model. Raises UsageError for one that the operator named and cannot reach."""
+def choose_models(config: Config, settings: Settings, environ: Mapping[str, str]) -> Roles | NoModel:
+    """Choose the model for each role, or say why there is none.
+
+    Raises UsageError for one that the operator named and cannot reach.
+    """
     if settings.no_model:
-        return Gap(f"{_STAGE_ONE}, as models are switched off", "Drop --no-model or `no_model` for a full review.")
+        return NoModel(f"{_STAGE_ONE}, as models are switched off", "Drop --no-model or `no_model` for a full review.")
 
     def spec(name: str, effort: Effort = "medium") -> ModelSpec:
         return _spec(name, effort, settings, environ)
@@ -63,17 +66,17 @@ def choose_models(config: Config, settings: Settings, environ: Mapping[str, str]
         other = next((each for each in PROVIDERS if _is_set_up(spec(f"{each}:any"))), None)
         remedy = f"To use the provider that is, pass --model {other}:NAME." if other else _HOW_TO_ADD
         missing = spec(config.models.reviewer) if other else "no model"
-        return Gap(f"{_STAGE_ONE}, as {missing} is {'not ' if other else ''}set up", remedy)
+        return NoModel(f"{_STAGE_ONE}, as {missing} is {'not ' if other else ''}set up", remedy)
     # A repository that names only a reviewer should not need a second provider's key for the default judge.
     return Roles(reviewer, judge or (spec(config.models.reviewer, config.effort.judge),))
 
 
 @asynccontextmanager
 async def models_for(
-    roles: Roles | Gap, config: Config, ledger: Ledger | None = None
-) -> AsyncIterator[OpenModels | Gap]:
+    roles: Roles | NoModel, config: Config, ledger: Ledger | None = None
+) -> AsyncIterator[OpenModels | NoModel]:
     """What models need starts to load now, and is waited for at first use."""
-    if isinstance(roles, Gap):
+    if isinstance(roles, NoModel):
         yield roles
         return
     loading = threading.Thread(target=preload)
@@ -104,12 +107,12 @@ def run_with_model(
     usd = settings.turn_budget_usd
     config = config.model_copy(update={"budget_usd": usd, "budget_tokens": int(usd / NOTIONAL_USD)})
     roles = choose_models(config, settings, environ)
-    if isinstance(roles, Gap):
+    if isinstance(roles, NoModel):
         raise UsageError("No model is set up.", roles.remedy)
 
     async def run() -> tuple[T, float | None]:
         async with models_for(replace(roles, judge=roles.reviewer), config, ledger) as open_models:
-            assert not isinstance(open_models, Gap)
+            assert not isinstance(open_models, NoModel)
             models = await open_models()
             result = await work(models.reviewer)
             return result, total_usd(each.usd for each in models.budget.charges)

@@ -17,7 +17,7 @@ from pullwright.domain.diff import FileChange
 from pullwright.domain.errors import Forbidden, ForgeError, GitError, LimitError, PullwrightError
 from pullwright.domain.pulls import FIX_TRAILER, Pull, PullRef
 from pullwright.domain.stopping import run_stoppable
-from pullwright.domain.text import keep_ends
+from pullwright.domain.text import whole_paragraphs
 from pullwright.github.checks import Check
 from pullwright.github.client import Client
 from pullwright.github.hosts import find_host, find_token
@@ -29,14 +29,17 @@ from pullwright.review.posting.markers import read_marker
 from pullwright.review.posting.plan import Plan, plan_posts
 from pullwright.review.posting.publish import publish
 from pullwright.review.posting.record import Record, our_reviews, read_record
-from pullwright.review.result import Gap, Review
+from pullwright.review.result import NoModel, Review
 from pullwright.workspace.change import Change, compare
 from pullwright.workspace.checkout import Checkout
 from pullwright.workspace.git import Git
 from pullwright.workspace.objects import Objects, borrow
 
 _CLOSES = re.compile(r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +#(\d{1,9})\b", re.IGNORECASE)
-_CHECKS_ONLY = Gap("No model read this push, as `on_push` is `recheck`", "Comment `/pullwright review` for a review.")
+_LONGEST_BODY, _LONGEST_ISSUE = 6000, 3000
+_CHECKS_ONLY = NoModel(
+    "No model read this push, as `on_push` is `recheck`", "Ask for a review, or set `on_push: review`.", is_recheck=True
+)
 
 
 @dataclass(frozen=True)
@@ -163,7 +166,7 @@ def _decide(job: Job, api: PullApi, pull: Pull, order: Order, record: Record) ->
             words = "This pull request was reviewed before. Only what is new since then is shown."
             change = replace(change, description=f"{words}\n\n{change.description}")
         has_moved = order.full or record.checkpoint is None or record.checkpoint.commit != pull.head_sha
-        earlier = Earlier(record.that_are("open"), record.that_are("dismissed"), to_read, order.checks_only, has_moved)
+        earlier = Earlier(record.that_are("open"), record.that_are("dismissed"), to_read, has_moved)
         review = run_stoppable(job.review(change, config, roles, order.checkout, earlier))
     # GitHub has no diff of a UTF-16 file, and so takes no comment or suggestion on its lines.
     commentable = [file for file in change.files if file.content != "utf16"]
@@ -200,10 +203,10 @@ def _change(api: PullApi, pull: Pull, git: Git, objects: Objects, tip: str, *, i
     base = git.ask("merge-base", tip, pull.head_sha)
     if base is None:
         raise GitError("The pull request shares no history with its base.", "In a shallow clone: git fetch --unshallow")
-    description = f"{pull.title}\n\n{keep_ends(pull.body, 3000)}".strip()
+    description = f"{pull.title}\n\n{whole_paragraphs(pull.body, _LONGEST_BODY)}".strip()
     linked = None if is_offline else _CLOSES.search(pull.body)
     if linked and (issue := api.issue_text(int(linked[1]))):
-        description += f"\n\nThe issue that it says it closes: {keep_ends(issue, 2000)}"
+        description += f"\n\nThe issue that it says it closes: {whole_paragraphs(issue, _LONGEST_ISSUE)}"
     by_writer = is_a_writers(api, pull)
     before, after = objects.tree(base), objects.tree(pull.head_sha)
     return Change(

@@ -20,7 +20,7 @@ from pullwright.domain.turns import Ask, Entry
 from pullwright.github.threads import ThreadApi
 from pullwright.llm.model import Model
 from pullwright.llm.tools import Tool
-from pullwright.review.checks.run import find_runner
+from pullwright.review.checks.suites import find_runner
 from pullwright.review.posting.markers import read_marker
 from pullwright.threads import wording
 from pullwright.threads.delivery import branch_prefix

@@ -16,7 +16,8 @@ from pullwright.domain.errors import LimitError
 from pullwright.domain.findings import TestId
 from pullwright.domain.paths import has_test_name, is_source
 from pullwright.domain.text import valid
-from pullwright.review.checks.run import Progress, find_runner
+from pullwright.review.checks.suites import find_runner
+from pullwright.review.reviewer import Progress
 from pullwright.workspace.change import Change, compare
 from pullwright.workspace.git import Git
 from pullwright.workspace.lab import CannotRun, Lab

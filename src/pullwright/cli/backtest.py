@@ -21,7 +21,7 @@ from pullwright.cli.text import Lines, prose
 from pullwright.domain.errors import UsageError
 from pullwright.domain.text import printable
 from pullwright.review.report.json_v1 import dumps
-from pullwright.review.result import Gap
+from pullwright.review.result import NoModel
 
 _COLOURS = {"proved": "green", "caught": "green", "quiet": "green", "missed": "red", "flagged": "red"}
 
@@ -57,7 +57,9 @@ def run(
         total_usd = total_usd or 2 * wanted * each_usd
         cap = f"At most {_dollars(total_usd)} is spent in all, and {_dollars(min(each_usd, total_usd))} on one review."
         terminal.tell(
-            f"{roles.cause}. {roles.remedy}" if isinstance(roles, Gap) else f"{cap} The model is {roles.reviewer[0]}."
+            f"{roles.cause}. {roles.remedy}"
+            if isinstance(roles, NoModel)
+            else f"{cap} The model is {roles.reviewer[0]}."
         )
         with backtest.journal(wanted, roles, fresh=fresh) as journal:
             cases = journal.plan.cases

@@ -29,9 +29,15 @@ def review(result: Review) -> Lines:
     if result.opinion and result.opinion.summary:
         yield 0, Text()
         yield 0, prose(result.opinion.summary)
-    for finding in result.findings:
+    serious, minor = wording.split_minor(result.findings)
+    for finding in serious:
         yield 0, Text()
         yield from _finding(finding)
+    if minor:
+        yield 0, Text()
+    for finding in minor:
+        yield from _heading(finding)
+        yield 2, prose(finding.body.replace("\n\n", "\n"))
     for number, line in enumerate(wording.footer(result)):
         if number == 0:
             yield 0, Text()
@@ -56,7 +62,7 @@ def check(result: Check) -> Lines:
         yield 17, prose(line)
 
 
-def _finding(finding: Finding) -> Lines:
+def _heading(finding: Finding) -> Lines:
     yield (
         0,
         Text.assemble((finding.severity.upper(), _SEVERITIES[finding.severity]), " ", prose(finding.title, "bold")),
@@ -65,6 +71,10 @@ def _finding(finding: Finding) -> Lines:
         2,
         Text.assemble((printable(wording.location(finding)), "cyan"), (f"  id {finding.id}", "dim"), no_wrap=True),
     )
+
+
+def _finding(finding: Finding) -> Lines:
+    yield from _heading(finding)
     if finding.hunk:
         yield from _diff(finding.hunk.split("\n"))
     elif finding.code:

@@ -52,18 +52,18 @@ Effort = Literal["low", "medium", "high"]
 
 class Models(Section):
     reviewer: ModelName = Field(
-        "claude-sonnet-5", description="Reviews and reflects, and judges if the judge's provider is not set up."
+        "claude-sonnet-5", description="Finds and verifies, and judges if the judge's provider is not set up."
     )
     judge: ModelName = Field("claude-opus-5", description="Scores the review.")
 
 
 class Efforts(Section):
-    reviewer: Effort = Field("medium", description="How hard the reviewers think.")
+    reviewer: Effort = Field("medium", description="How hard the reviewer thinks.")
     judge: Effort = Field("high", description="How hard the judge thinks.")
 
 
 class GateRules(Section):
-    threshold: float = Field(0.6, ge=0, le=1, description="A judge's score under this trips the gate.")
+    threshold: float = Field(0.6, ge=0, le=1, description="The gate trips if the judge's confidence is lower.")
     fail_on: tuple[Severity, ...] = Field(("critical", "high"), description="Severities that trip the gate.")
     proven_only: bool = Field(False, description="Findings that are only `quoted` do not trip the gate.")
     required: bool = Field(False, description="Review every head, and fail the check when a review is incomplete.")
@@ -76,6 +76,11 @@ class Tests(Section):
         None, description="Runs the tests; detected if null. `{target}` stands for test files, or nothing."
     )
     timeout_s: float = Field(300, gt=0, le=7200, description="Seconds for one run of any command.")
+
+    @property
+    def is_configured(self) -> bool:
+        """Whether the repository says how its tests are run or set up."""
+        return bool(self.command or self.setup)
 
 
 class Credentials(Section):
@@ -99,7 +104,7 @@ class Config(Section):
         (), description="Patterns as in `.gitignore`, added to the built-in ones. `!pattern` takes files back."
     )
     credentials: Credentials = Credentials()
-    max_files: int = Field(50, ge=1, description="The most files that the models read, riskiest first.")
+    max_files: int = Field(500, ge=1, description="The most files that the models read, riskiest first.")
     tests: Tests = Tests()
     linters: tuple[Command, ...] = Field((), description="Commands that print SARIF or `path:line: message`.")
     max_comments: int = Field(10, ge=0, le=30, description="The most inline comments in one review.")

@@ -14,6 +14,7 @@ Severity = Literal["critical", "high", "medium", "low"]
 Evidence = Literal["reproduced", "tool", "quoted"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 EVIDENCE: tuple[Evidence, ...] = get_args(Evidence)
+MOST_MINOR_FINDINGS = 5
 
 _DEFINITION = re.compile(
     r"\b(?:def|class|function\*?|fn|func(?: \([^)]{0,80}\))?|struct|enum|trait|interface|type)\s+(\w+)"
@@ -71,20 +72,23 @@ def finding_id(*parts: str) -> str:
     return hashlib.sha256(encode("\0".join("".join(redact(part).split()) for part in parts))).hexdigest()[:10]
 
 
-def defined_name(line: str) -> str | None:
+def _defined_name(line: str) -> str | None:
     match = _DEFINITION.search(line[:400])
     return (match[1] or match[2]) if match else None
 
 
 def enclosing_name(lines: Sequence[str], line: int) -> str:
-    """The function or class around a line, going by indentation. Empty at the top level."""
+    """The function or class around a line, going by indentation. Empty at the top level.
+
+    Finding ids are made from this, so its results must never change. For anything else, use the `code` package.
+    """
     depth = None
     for index in range(min(line, len(lines)) - 1, -1, -1):
         text = lines[index]
         indent = len(text) - len(text.lstrip())
         if not text.strip() or (depth is not None and (indent >= depth or text[indent] in ")]}#/")):
             continue
-        if name := defined_name(text):
+        if name := _defined_name(text):
             return name
         if indent == 0:
             break
@@ -106,6 +110,11 @@ def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 def reads_alike(one: Finding, other: Finding) -> bool:
     words, others = (set(re.findall(r"\w+", each.title.lower())) for each in (one, other))
     return len(words & others) * 2 >= len(words | others)
+
+
+def is_graver(finding: Finding, other: Finding) -> bool:
+    """Whether `finding` is high or worse, and `other` is not."""
+    return finding.severity in ("critical", "high") and other.severity in ("medium", "low")
 
 
 def rank(finding: Finding) -> tuple[int, int]:

@@ -24,6 +24,13 @@ def is_source(path: str) -> bool:
     return bool(_SOURCE_SUFFIX.search(path))
 
 
+def is_prose(path: str) -> bool:
+    """Say whether a file is documentation, going by its suffix."""
+    return path.lower().endswith((".md", ".mdx", ".rst", ".txt", ".adoc")) and not (
+        declares_dependencies(path) or path.endswith("CMakeLists.txt")
+    )
+
+
 def may_run_as_bytes(path: str) -> bool:
     """Say whether a shell or PHP may run this file. They run what they can of it, whatever encoding it claims."""
     return bool(_RUN_AS_BYTES.search(path))

@@ -108,11 +108,29 @@ def keep_ends(text: str, limit: int) -> str:
     return f"{head}\n[… {cut:,} characters cut …]\n{tail}" if cut > 0 else text
 
 
+def whole_paragraphs(text: str, limit: int) -> str:
+    """Shorten prose to about `limit` characters at the end of a paragraph or a line, and say how much is left out."""
+    if len(text) <= limit:
+        return text
+    text = redact(text)
+    start = text[: limit + 1]
+    paragraph_end = start.rfind("\n\n")
+    kept = start[: paragraph_end if paragraph_end > limit // 2 else max(0, start.rfind("\n"))].rstrip()
+    if not kept:
+        kept = cut_line(text.partition("\n")[0], limit)
+    left_out = text.count("\n") - kept.count("\n")
+    return f"{kept}\n[{count(left_out, 'more line')} left out]" if left_out else kept
+
+
 def cut_line(line: str, limit: int) -> str:
     """Shorten a line to `limit` characters, and mark how much of it is missing."""
     if len(line) <= limit:
         return line
     return f"{line[:limit]}[… this line has {len(line) - limit:,} more characters]"
+
+
+def without_cut_marks(text: str) -> str:
+    return _CUT_MARK.sub("", text)
 
 
 def count_cut_marks(text: str) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
-from pullwright.llm.errors import OverBudget
+from pullwright.llm.errors import OverBudget, OverTokenBudget
 from pullwright.llm.prices import Tariff, Unit
 
 
@@ -106,7 +106,7 @@ class Budget:
     def exhausted(self, unit: Unit) -> OverBudget:
         if unit == "usd":
             return OverBudget(f"the budget of ${self.caps[unit]:g} is too small", "Raise --budget.")
-        return OverBudget(f"the budget of {self.caps[unit]:,} tokens is too small", "Raise `budget_tokens`.")
+        return OverTokenBudget(f"the budget of {self.caps[unit]:,} tokens is too small", "Raise `budget_tokens`.")
 
 
 def _total(charges: Iterable[Charge]) -> float:

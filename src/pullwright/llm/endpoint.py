@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from pullwright.llm import prices
 from pullwright.llm.budget import Allowance, Budget
 from pullwright.llm.chat import Reply, Request, Usage
-from pullwright.llm.counting import Counter, was_cut
-from pullwright.llm.errors import Failure, ModelError, NoTools, TooLong
+from pullwright.llm.counting import BYTES_PER_TOKEN, Counter, was_cut
+from pullwright.llm.errors import Failure, ModelError, NoTools, TooLong, Trouble
 from pullwright.llm.spec import ModelSpec
 
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ LEAST_OUTPUT_TOKENS = 512
 _UNKNOWN_WINDOW_TOKENS = 128_000
 _BACKOFF_S = (1, 2, 4, 8)
 _LONGEST_WAIT_S = 120
+# Input is counted first if its bound would hold more of the cap than this, and so keep other calls waiting.
+_LARGEST_UNCOUNTED_SHARE = 0.2
 _OPTIONAL = {
     "max_tokens": re.compile(
         r"max_completion_tokens|max_tokens.{0,40}(?:not supported|unsupported)|param\w*\W+max_tokens"
@@ -34,6 +36,10 @@ _STATED_WINDOW = re.compile(r"(?:maximum context length is|context size \(|token
 
 class Unavailable(ModelError):
     """This model will not answer in this job. Another might."""
+
+    def __init__(self, cause: str, remedy: str, trouble: Trouble) -> None:
+        super().__init__(cause, remedy)
+        self.trouble = trouble
 
 
 def preload() -> None:
@@ -53,6 +59,7 @@ class Endpoint:
         self.has_tools = True
         self.caches = spec.protocol != "chat"
         self.answered = False
+        self.thinking: list[int] = []
         self.gone: Unavailable | None = None
         self._budget = budget
         self._sleep = sleep
@@ -64,13 +71,13 @@ class Endpoint:
         if self._connected:
             await self._connected.close()
 
-    async def send(self, request: Request, allowance: Allowance, *, want: int) -> Reply:
-        """Raises a ModelError."""
+    async def send(self, request: Request, allowance: Allowance, *, want: int, least: int = 0) -> Reply:
+        """Send a request with an output limit from `least` to `want` tokens. Raises a ModelError."""
         waits, timed_out = iter(_BACKOFF_S), False
         while not self.gone:
             without = self._without
             try:
-                return await self._attempt(request, allowance, want, without)
+                return await self._attempt(request, allowance, without, want=want, least=least)
             except Failure as failure:
                 if failure.trouble == "window":
                     stated = _STATED_WINDOW.search(failure.words)
@@ -88,17 +95,19 @@ class Endpoint:
                     self.gone = self.gone or self._unavailable(failure)
         raise self.gone
 
-    async def _attempt(self, request: Request, allowance: Allowance, want: int, without: frozenset[str]) -> Reply:
+    async def _attempt(
+        self, request: Request, allowance: Allowance, without: frozenset[str], *, want: int, least: int
+    ) -> Reply:
         budget, tariff = self._budget, self.tariff
         room = self.window - self.counter.estimate(request)
         if room < LEAST_OUTPUT_TOKENS:
             raise self._too_long(request, self.window, f"its window is {self.window:,} tokens")
         want = max(LEAST_OUTPUT_TOKENS, min(want, room))
-        if tariff.worst(self.counter.bound(request), want) > budget.free(tariff.unit, allowance):
+        least = max(LEAST_OUTPUT_TOKENS, min(least, want))
+        is_large = tariff.worst(self.counter.split(request)[1]) > budget.caps[tariff.unit] * _LARGEST_UNCOUNTED_SHARE
+        if is_large or tariff.worst(self.counter.bound(request), want) > budget.free(tariff.unit, allowance):
             await self.count(request)
-        charge = await budget.reserve(
-            tariff, allowance, lambda: self.counter.bound(request), want=want, least=LEAST_OUTPUT_TOKENS
-        )
+        charge = await budget.reserve(tariff, allowance, lambda: self.counter.bound(request), want=want, least=least)
         try:
             if self.gone:
                 raise Failure("refused", self.gone.cause, retry_after_s=None, maybe_billed=False)
@@ -113,6 +122,8 @@ class Endpoint:
         finally:
             budget.keep(charge)
         self._learn(request, usage)
+        written = len(reply.text) + sum(len(call.arguments) for call in reply.calls)
+        self.thinking.append(max(0, usage.output - written // BYTES_PER_TOKEN))
         return reply
 
     async def count(self, request: Request) -> None:
@@ -161,7 +172,7 @@ class Endpoint:
             "key": ("refused the key", f"Check {variable}_API_KEY."),
             "passing": ("did not answer", f"Try again later, check {variable}_BASE_URL, or set `fallback_models`."),
         }.get(failure.trouble, ("refused the request", f"Check the model's name and {variable}_BASE_URL."))
-        return Unavailable(f"{self.spec} {cause} ({failure.words})", remedy)
+        return Unavailable(f"{self.spec} {cause} ({failure.words})", remedy, failure.trouble)
 
     @property
     def _wire(self) -> "Wire":

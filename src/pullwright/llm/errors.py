@@ -27,7 +27,11 @@ class ModelError(PullwrightError):
 
 
 class OverBudget(ModelError):
-    pass
+    """A call's worst case does not fit in what is left of the cap."""
+
+
+class OverTokenBudget(OverBudget):
+    """The cap that was reached is the one on tokens, which holds for models that have no price."""
 
 
 class TooLong(ModelError):

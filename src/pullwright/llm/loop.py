@@ -13,23 +13,28 @@ from pullwright.domain.errors import Cancelled, PullwrightError
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import keep_ends, valid
 from pullwright.llm.budget import Allowance
-from pullwright.llm.chat import Message, Prompt, Reply, Request, ToolCall, ToolResult
+from pullwright.llm.chat import Message, Prompt, Reply, Request, ToolCall, ToolResult, ToolSpec
 from pullwright.llm.errors import ModelError, NoTools, OverBudget, TooLong, Unusable
 from pullwright.llm.model import Model
+from pullwright.llm.paging import READ_MORE, Pager, ReadMore, page_size
 from pullwright.llm.tools import Tool, complaint, spec_of
 
 T = TypeVar("T", bound=BaseModel)
 
 MAX_BAD_REPLIES = 3
 MAX_ROUNDS = 25
-_MAX_CALLS_A_ROUND = 8
-_ROUND_TOKENS, _ANSWER_TOKENS = 500, 1000
-_USUAL_OUTPUT_TOKENS, _MOST_OUTPUT_TOKENS = 3000, 16_000
+_MAX_CALLS_A_ROUND = 12
+# What a reply takes beside its thinking: a round of tool calls, and an answer unless its task says otherwise.
+_ROUND_TOKENS, _ANSWER_TOKENS = 400, 800
+# An output limit covers thinking and answer together. Where money allows, it is never set under the lower one.
+_ROOMY_OUTPUT_TOKENS, _MOST_OUTPUT_TOKENS = 8000, 16_000
+_MOST_ROUND_CHARACTERS = 40_000
 
 _WRAP_UP = "You are near the end of your budget. Call `{name}` now with what you have; no other tool will run."
 _AGAIN = "That reply could not be used: {problem}. {how}"
 _BY_TOOL = "Answer by calling `{name}` with valid arguments."
 _BY_JSON = "You have no tools. Reply with nothing but one JSON object that fits this schema: {schema}"
+_CUT_OFF = "it was cut off at the output limit; think less and use fewer words, but leave out no item"
 _DROPPED = "[This output was removed to save room.]"
 
 
@@ -37,7 +42,10 @@ _DROPPED = "[This output was removed to save room.]"
 class Task(Generic[T]):
     """`share` is the fraction of the budget that this task should stay near; `allowance` is its hard limit.
 
-    With `from_text`, a reply in plain words is an answer too.
+    With `from_text`, a reply in plain words is an answer too. `answer_tokens` is the answer's likely length.
+
+    Tasks share a cached prefix only if their requests list the same tools. `listed` gives that list, which may hold
+    tools that this task does not run.
     """
 
     system: str
@@ -51,10 +59,14 @@ class Task(Generic[T]):
     on_result: Callable[[ToolResult], None] = field(default=lambda _: None)
     from_text: Callable[[str], T] | None = None
     max_rounds: int = MAX_ROUNDS
+    answer_tokens: int = _ANSWER_TOKENS
+    listed: Sequence[ToolSpec] = ()
+    on_cut_off: Callable[[], None] = field(default=lambda: None)
 
     def request(self, messages: Sequence[Message] = ()) -> Request:
         specs = [spec_of(tool.name, tool.arguments) for tool in self.tools]
-        tools = (*specs, spec_of(self.answer_name, self.answer))
+        specs += [spec_of(READ_MORE, ReadMore)] if specs else []
+        tools = tuple(self.listed or (*specs, spec_of(self.answer_name, self.answer)))
         opening = (replace(prompt, text=_sendable(prompt.text)) for prompt in self.prompts)
         return Request(self.system, (*opening, *messages), tools, continues=bool(self.tools))
 
@@ -80,6 +92,9 @@ class _Conversation(Generic[T]):
         self._messages: list[Message] = []
         self._spent = 0.0
         self._wrapping_up = not task.tools
+        self._was_cut_off = False
+        self._pager = Pager()
+        self._tools = {tool.name: tool for tool in (*task.tools, Tool(READ_MORE, ReadMore, self._pager.read_more))}
 
     async def run(self) -> T:
         task, bad_replies, rounds, ever_called = self._task, 0, 0, False
@@ -104,10 +119,11 @@ class _Conversation(Generic[T]):
     def _is_near_the_end(self) -> bool:
         """Whether one more round would leave too little money or window for the answer."""
         model, request = self._model, self._task.request(self._messages)
-        next_round = model.expected(request, _ROUND_TOKENS)
-        answer = model.expected(request, _ANSWER_TOKENS, repeated=True)
-        reserved_for_it = model.worst(request, _ANSWER_TOKENS) if self._messages else answer
-        tokens = model.current.counter.estimate(request) + _ROUND_TOKENS + _ANSWER_TOKENS
+        answer_tokens = model.thinking_tokens + self._task.answer_tokens
+        next_round = model.expected(request, model.thinking_tokens + _ROUND_TOKENS)
+        answer = model.expected(request, answer_tokens, repeated=True)
+        reserved_for_it = model.worst(request, answer_tokens) if self._messages else answer
+        tokens = model.current.counter.estimate(request) + _ROUND_TOKENS + answer_tokens
         return (
             self._spent + next_round + answer > self._task.share
             or next_round + reserved_for_it > model.free(self._task.allowance)
@@ -122,7 +138,7 @@ class _Conversation(Generic[T]):
         while True:
             request = self._task.request(self._messages)
             try:
-                reply = await _send(self._model, request, self._task, self._spent)
+                reply = await _send(self._model, request, self._task, self._spent, was_cut_off=self._was_cut_off)
             except (TooLong, OverBudget):
                 if not self._drop_tool_output():
                     raise
@@ -130,6 +146,7 @@ class _Conversation(Generic[T]):
                     self._wrap_up()
             else:
                 self._spent += self._model.cost(reply.usage) or self._model.expected(request, _ROUND_TOKENS)
+                self._was_cut_off |= reply.cut_off
                 return reply
 
     def _drop_tool_output(self) -> bool:
@@ -161,23 +178,22 @@ class _Conversation(Generic[T]):
         return None
 
     async def _run_tools(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
+        outputs = [_sendable(await asyncio.to_thread(self._run_tool, call)) for call in calls[:_MAX_CALLS_A_ROUND]]
+        outputs += [f"Not run: at most {_MAX_CALLS_A_ROUND} calls a turn."] * (len(calls) - len(outputs))
         model = self._model
-        room = min(model.input_tokens_for(self._task.share * 0.3), model.window_bytes() // 8, 40_000)
-        limit = max(600, room // min(len(calls), _MAX_CALLS_A_ROUND))
+        room = min(model.input_tokens_for(self._task.share * 0.3), model.window_bytes() // 8, _MOST_ROUND_CHARACTERS)
+        limit = page_size([len(output) for output in outputs], room)
         results = []
-        for number, call in enumerate(calls):
-            if number < _MAX_CALLS_A_ROUND:
-                text = await asyncio.to_thread(self._run_tool, call)
-            else:
-                text = f"Not run: at most {_MAX_CALLS_A_ROUND} calls a turn."
-            results.append(ToolResult(call, _sendable(keep_ends(text, limit)) or "(no output)"))
+        for call, output in zip(calls, outputs, strict=True):
+            keeps_end = call.name in self._tools and self._tools[call.name].keeps_end
+            results.append(ToolResult(call, self._pager.page(output, limit, keeps_end=keeps_end) or "(no output)"))
             self._task.on_result(results[-1])
         return results
 
     def _run_tool(self, call: ToolCall) -> str:
-        tool = next((tool for tool in self._task.tools if tool.name == call.name), None)
+        tool = self._tools.get(call.name)
         if tool is None:
-            return f"There is no such tool. The tools are: {', '.join(each.name for each in self._task.tools)}."
+            return f"There is no such tool. The tools are: {', '.join(self._tools)}."
         self._task.on_call(tool.name)
         try:
             return tool.run(tool.arguments.model_validate_json(call.arguments))
@@ -193,9 +209,11 @@ async def _without_tools(model: Model, task: Task[T]) -> T:
     spec = spec_of(task.answer_name, task.answer)
     how = _BY_JSON.format(schema=json.dumps(spec.schema))
     messages: list[Message] = [Prompt(how)]
+    was_cut_off = False
     for attempt in range(1, MAX_BAD_REPLIES + 1):
         request = replace(task.request(messages), tools=(), format=spec, continues=False)
-        reply = await _send(model, request, task, 0)
+        reply = await _send(model, request, task, 0, was_cut_off=was_cut_off)
+        was_cut_off |= reply.cut_off
         try:
             return _parse(task.answer, reply.text, reply)
         except _BadReply as problem:
@@ -205,11 +223,20 @@ async def _without_tools(model: Model, task: Task[T]) -> T:
     raise AssertionError("unreachable")
 
 
-async def _send(model: Model, request: Request, task: Task[T], spent: float) -> Reply:
-    """Ask for as much output as the task's share covers, so that one task cannot starve the others."""
+async def _send(model: Model, request: Request, task: Task[T], spent: float, *, was_cut_off: bool) -> Reply:
+    """Send a request with room for the thinking that this model has shown, and as much more as the share covers.
+
+    Asking for no more than that lets other tasks run beside this one. After a cut-off reply, it asks for all it can.
+    """
     affordable = model.output_tokens_for(task.share - spent - model.worst(request, 0))
-    want = min(max(affordable, _USUAL_OUTPUT_TOKENS), _MOST_OUTPUT_TOKENS, model.current.window // 4)
-    return await model.send(request, task.allowance, want=want)
+    needed = model.thinking_tokens + task.answer_tokens
+    want = _MOST_OUTPUT_TOKENS if was_cut_off else max(affordable, 2 * needed, _ROOMY_OUTPUT_TOKENS)
+    want = min(want, _MOST_OUTPUT_TOKENS, model.current.window // 4)
+    least = min(model.thinking_tokens + task.answer_tokens // 2, want // 2)
+    reply = await model.send(request, task.allowance, want=want, least=least)
+    if reply.cut_off:
+        task.on_cut_off()
+    return reply
 
 
 class _AnyObject(BaseModel):
@@ -217,11 +244,14 @@ class _AnyObject(BaseModel):
 
 
 def _parse(answer: type[T], text: str, reply: Reply) -> T:
+    # What is left of a list that was cut off may well parse, with items missing.
+    if reply.cut_off:
+        raise _BadReply(_CUT_OFF)
     fenced = re.fullmatch(r"\s*```(?:json)?\n(.*)\n```\s*", text, re.DOTALL)
     try:
         return answer.model_validate_json(fenced[1] if fenced else text)
     except ValidationError as error:
-        raise _BadReply("it was cut off; be briefer" if reply.cut_off else complaint(error)) from None
+        raise _BadReply(complaint(error)) from None
 
 
 def _as_text(reply: Reply) -> Reply:

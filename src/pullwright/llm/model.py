@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 from pullwright.llm.budget import Allowance, Budget
 from pullwright.llm.chat import Reply, Request, Usage
-from pullwright.llm.counting import BYTES_PER_TOKEN, Counter
+from pullwright.llm.counting import BYTES_PER_TOKEN
 from pullwright.llm.endpoint import Endpoint, Sleep, Unavailable
 from pullwright.llm.spec import ModelSpec
+
+_RECENT_REPLIES = 3
 
 
 class Model:
@@ -21,6 +23,12 @@ class Model:
     def current(self) -> Endpoint:
         return next((each for each in self.endpoints if not each.gone), self.endpoints[0])
 
+    @property
+    def thinking_tokens(self) -> int:
+        """The tokens that its next reply is likely to spend on thinking, going by its last few. Zero at first."""
+        recent = self.current.thinking[-_RECENT_REPLIES:]
+        return sum(recent) // max(1, len(recent))
+
     def only(self, endpoint: Endpoint) -> "Model":
         """One of its endpoints, with no fallback."""
         alone = Model((), self.budget)
@@ -31,15 +39,15 @@ class Model:
         for endpoint in self.endpoints:
             await endpoint.close()
 
-    async def send(self, request: Request, allowance: Allowance, *, want: int) -> Reply:
-        """Raises a ModelError."""
+    async def send(self, request: Request, allowance: Allowance, *, want: int, least: int = 0) -> Reply:
+        """Send a request with an output limit from `least` to `want` tokens. Raises a ModelError."""
         failures = []
         for endpoint in self.endpoints:
             try:
-                return await endpoint.send(request, allowance, want=want)
+                return await endpoint.send(request, allowance, want=want, least=least)
             except Unavailable as failure:
                 failures.append(failure)
-        raise Unavailable("; ".join(failure.cause for failure in failures), failures[0].remedy)
+        raise Unavailable("; ".join(failure.cause for failure in failures), failures[0].remedy, failures[0].trouble)
 
     def free(self, allowance: Allowance) -> float:
         return self._fraction(self.budget.free(self.current.tariff.unit, allowance, ignoring_open=True))
@@ -51,11 +59,11 @@ class Model:
         """What the budget would reserve."""
         return self._fraction(self.current.tariff.worst(self.current.counter.bound(request), output_tokens))
 
-    def worst_if_new(self, request: Request, output_tokens: int) -> float:
-        """What the budget would reserve for a request of this size that the provider has not seen."""
+    def worst_estimate(self, request: Request) -> float:
+        """Estimate what the budget would reserve for a request's input, once the provider has counted it."""
         endpoint = self.current
-        counter = endpoint.counter if endpoint.can_count else Counter()
-        return self._fraction(endpoint.tariff.worst(counter.bound(request), output_tokens))
+        tokens = endpoint.counter.estimate(request) if endpoint.can_count else endpoint.counter.bound(request)
+        return self._fraction(endpoint.tariff.worst(tokens))
 
     def expected(self, request: Request, output_tokens: int, *, repeated: bool = False) -> float:
         """What a call is likely to cost. `repeated` means that the request has just been sent once."""

@@ -1,14 +1,14 @@
 """Putting prompts together: templates, a repository's rule files, and other people's text as data."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib import resources
 from string import Template
 
 from pullwright.domain.memories import Persona, Rule, rule_lines
 from pullwright.domain.paths import folders_of
-from pullwright.domain.text import decode, keep_ends, without_bom
+from pullwright.domain.text import decode, whole_paragraphs, without_bom
 from pullwright.workspace.objects import Tree
 
 _RULE_FILES = ("AGENTS.md", "CLAUDE.md", "REVIEW.md")
@@ -46,18 +46,31 @@ def persona_parts(persona: Persona, fence: Fence) -> dict[str, str]:
     }
 
 
-def rule_files(tree: Tree, paths: Iterable[str], room: int, learned: Sequence[Rule] = ()) -> str:
-    """The root's, and those of the folders above `paths`. The tree must be a trusted one. `learned` is never cut."""
+def rule_texts(tree: Tree, paths: Iterable[str]) -> dict[str, str]:
+    """Read the rule files of the root and of the folders above `paths`, by name. The tree must be a trusted one."""
     folders = sorted({f"{folder}/" for path in paths for folder in folders_of(path)})
     names = [_COPILOT_RULES, *(folder + name for folder in ("", *folders) for name in _RULE_FILES)]
-    texts: dict[str, str] = {}
+    first_names: dict[str, str] = {}
     for name in names:
         if text := decode(without_bom(tree.read(tree.follow(name) or "") or b"")).replace("\r\n", "\n").strip():
-            texts.setdefault(text, name)
+            first_names.setdefault(text, name)
+    return {name: text for text, name in first_names.items()}
+
+
+def shown_rules(texts: Mapping[str, str], room: int, learned: Sequence[Rule] = ()) -> tuple[str, list[str]]:
+    """Lay out rules for a prompt, and name the files that did not fit whole. `learned` rules are never cut."""
     shown = [f"### Set by its writers\n{rule_lines(learned)}"] if learned else []
-    for left, (text, name) in enumerate(sorted(texts.items(), key=lambda item: len(item[0]))):
+    shortened = []
+    for index, (name, text) in enumerate(sorted(texts.items(), key=lambda item: len(item[1]))):
         folder = "" if name == _COPILOT_RULES else name.rpartition("/")[0]
         scope = f", for {folder}/ only" if folder else ""
-        shown.append(f"### {name}{scope}\n{keep_ends(text, room // (len(texts) - left))}")
+        limit = room // (len(texts) - index)
+        shown.append(f"### {name}{scope}\n{whole_paragraphs(text, limit)}")
+        shortened += [name] if len(text) > limit else []
         room = max(0, room - len(shown[-1]))
-    return "\n\n".join(shown)
+    return "\n\n".join(shown), shortened
+
+
+def rule_files(tree: Tree, paths: Iterable[str], room: int, learned: Sequence[Rule] = ()) -> str:
+    """Lay out the rules that apply to `paths`, in about `room` characters."""
+    return shown_rules(rule_texts(tree, paths), room, learned)[0]

@@ -15,11 +15,15 @@ A = TypeVar("A", bound=BaseModel)
 
 @dataclass(frozen=True)
 class Tool(Generic[A]):
-    """`run` blocks, and is called on a thread. The arguments' docstring describes the tool to the model."""
+    """`run` blocks, and is called on a thread. The arguments' docstring describes the tool to the model.
+
+    With `keeps_end`, the first page of a long output shows its last lines too, where a command gives its result.
+    """
 
     name: str
     arguments: type[A]
     run: Callable[[A], str]
+    keeps_end: bool = False
 
 
 def spec_of(name: str, arguments: type[BaseModel]) -> ToolSpec:

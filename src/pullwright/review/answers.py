@@ -7,50 +7,58 @@ from pydantic import BaseModel, Field
 from pullwright.domain.findings import Severity
 
 
-class Claim(BaseModel):
+class Suspicion(BaseModel):
     path: str
-    line: int = Field(description="The quote's first line in the head.")
-    quote: str = Field(description="The faulty lines, copied exactly from the head, without line numbers.")
-    severity: Severity
+    line: int = Field(description="The quote's line in the head.")
+    quote: str = Field(description="The one line most at fault, copied exactly, without its number.")
     title: str = Field(min_length=1, description="What goes wrong, in under 80 characters.")
-    trigger: str = Field(description="The concrete input or state that sets it off.")
-    body: str = Field(description="What then happens and why, in one to three sentences.")
-    replacement: str | None = Field(None, description="Code to put in place of exactly the quoted lines.")
-    proof_path: str | None = Field(None, description="Path of a new test file that fails because of this.")
-    proof_code: str | None = Field(None, description="That file's text. Omit it if try_proof ran this proof_path.")
+    trigger: str = Field(description="The input or state that sets it off.")
+    harm: str = Field(description="What then happens, and why.")
+    severity: Severity = Field(description="If it is true.")
     rule: str | None = Field(None, description="The id of the `[rule ID]` that it breaks, if any.")
 
 
-class Report(BaseModel):
-    """Finish with your findings. An empty list is a good answer."""
+class Suspicions(BaseModel):
+    """End the find stage with what you suspect."""
 
-    findings: list[Claim]
+    summary: str = Field(description="What the whole change does, in one or two plain sentences. No verdict.")
+    suspicions: list[Suspicion]
     rules_used: list[str] = Field([], description="The id of each `[rule ID]` that made you leave something out.")
 
 
-class Decision(BaseModel):
-    finding: int
-    reason: str = Field("", description="One sentence.")
-    action: Literal["keep", "drop", "merge"]
-    into: int | None = Field(None, description="For merge: the finding that stays.")
-    add: str | None = Field(None, description="For merge: one sentence to add to the finding that stays.")
-    severity: Severity | None = Field(None, description="Only to correct it.")
+class Grade(BaseModel, coerce_numbers_to_str=True):
+    suspicion: int | None = Field(None, description="Its number. Omit it for a defect that you add.")
+    reason: str = Field(description="What settles it, in one or two sentences. The author of the change reads this.")
+    grade: Literal["finding", "minor", "wrong"]
+    severity: Severity | None = None
+    same_as: str | None = Field(None, description="Another suspicion or a known finding with this cause: 3, or K1.")
+    area: Literal["correctness", "security", "maintainability"] | None = None
+    relied_on: list[str] = Field([], description="Other code that shows it, as path:first-last.")
+    path: str | None = None
+    line: int | None = None
+    quote: str | None = None
+    title: str | None = None
+    trigger: str | None = None
+    replacement: str | None = Field(None, description="Code to put in place of exactly the quoted lines.")
+    proof_path: str | None = Field(None, description="Path of a new test file that fails because of this.")
+    proof_code: str | None = Field(None, description="That file's text. Omit it if try_proof ran this proof_path.")
+    rule: str | None = Field(None, description="The id of the `[rule ID]` that it breaks or that excuses it.")
 
 
-class Reflection(BaseModel):
-    """Give a decision on every candidate, and the review's summary."""
+class Grades(BaseModel):
+    """End the verify stage with a grade for every suspicion."""
 
-    decisions: list[Decision]
-    summary: str
+    grades: list[Grade]
 
 
 class Verdict(BaseModel):
     """Give your judgement of the review."""
 
     reason: str = Field("", description="One or two sentences.")
+    suspicions: list[Suspicion] = Field([], description="Defects that the review missed, or wrongly let go.")
+    duplicates: list[list[int]] = Field([], description="Groups of findings, by number, that one edit would mend.")
     score: float = Field(ge=0, le=1)
     look_at: list[str] = Field([], description="Up to three things for a person to check, each with path:line.")
-    send_back: str | None = Field(None, description="What a second attempt must do. Omit unless one would help.")
 
 
 class Recheck(BaseModel):

@@ -1,56 +1,45 @@
-"""Stage 6: pass, tripped or incomplete, and why."""
+"""The gate: pass, tripped or incomplete, from the findings and from how the planned work ended."""
 
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from pullwright.domain.config import GateRules
-from pullwright.domain.findings import SEVERITIES, Finding
-from pullwright.domain.text import count
-from pullwright.review.result import FileCoverage, Gap, Gate, Opinion, TestSummary
-
-
-def decide(
-    rules: GateRules,
-    *,
-    findings: Sequence[Finding],
-    files: Sequence[FileCoverage],
-    tests: TestSummary,
-    opinion: Opinion | None,
-) -> tuple[Gate, tuple[Gap, ...]]:
-    """A tripped gate's reasons go on to say what was left undone, too."""
-    tripping = [*_severe(rules, findings), *_unsure(rules, opinion)]
-    undone = [*(opinion.unfinished if opinion else ()), *_unread(files)]
-    if tests.required and tests.not_run:
-        undone.append(Gap("The configured tests could not run"))
-    return "tripped" if tripping else "incomplete" if undone else "pass", (*tripping, *undone)
+from pullwright.domain.config import Config
+from pullwright.domain.findings import Finding
+from pullwright.review.result import Gate
+from pullwright.review.work import Kind, Reason, Shortfall
 
 
-def _severe(rules: GateRules, findings: Sequence[Finding]) -> list[Gap]:
-    counted = (each for each in findings if not (rules.proven_only and each.evidence == "quoted"))
-    severities = Counter(each.severity for each in counted if each.severity in rules.fail_on)
-    counts = " and ".join(f"{severities[each]} {each}" for each in SEVERITIES if each in severities)
-    words = "findings trip" if severities.total() > 1 else "finding trips"
-    return [Gap(f"{counts} {words} the gate")] if severities else []
+@dataclass(frozen=True, kw_only=True)
+class GateDecision:
+    """The gate, with the findings that trip it and the shortfalls that keep it from passing."""
+
+    gate: Gate
+    tripping: tuple[Finding, ...]
+    required: tuple[Shortfall, ...]
+    is_unsure: bool
 
 
-def is_unsure(rules: GateRules, opinion: Opinion | None) -> bool:
-    return bool(_unsure(rules, opinion))
+def decide_gate(
+    config: Config, *, findings: Sequence[Finding], shortfalls: Sequence[Shortfall], score: float | None
+) -> GateDecision:
+    rules = config.gate
+    counted = [finding for finding in findings if not (rules.proven_only and finding.evidence == "quoted")]
+    tripping = tuple(finding for finding in counted if finding.severity in rules.fail_on)
+    is_unsure = score is not None and score < rules.threshold
+    has_model = all(shortfall.reason is not Reason.NO_MODEL for shortfall in shortfalls)
+    required = tuple(shortfall for shortfall in shortfalls if is_required(shortfall, config, has_model=has_model))
+    gate: Gate = "tripped" if tripping or is_unsure else "incomplete" if required else "pass"
+    return GateDecision(gate=gate, tripping=tripping, required=required, is_unsure=is_unsure)
 
 
-def _unsure(rules: GateRules, opinion: Opinion | None) -> list[Gap]:
-    if opinion is None or opinion.score is None or opinion.score >= rules.threshold:
-        return []
-    cause = f"The review is unsure: the judge scored it {opinion.score:.2f}, under {rules.threshold:g}"
-    return [Gap(cause, f"A person should look at: {' '.join(map(_sentence, opinion.look_at)) or 'the whole change.'}")]
-
-
-def _unread(files: Sequence[FileCoverage]) -> list[Gap]:
-    reasons = [file.reason or "" for file in files if file.counts and not file.reviewed]
-    limits = {"budget": "--budget", "max_files": "`max_files`"}
-    to_raise = " and ".join(name for word, name in limits.items() if any(word in reason for reason in reasons))
-    remedy = f"Raise {to_raise}, or review the change in parts." if to_raise else ""
-    return [Gap(f"{count(len(reasons), 'file')} went unread", remedy)] if reasons else []
-
-
-def _sentence(text: str) -> str:
-    return text if text.endswith((".", "?", "!")) else f"{text}."
+def is_required(shortfall: Shortfall, config: Config, *, has_model: bool) -> bool:
+    """Whether a shortfall makes the review incomplete. Any other stands in the title, and costs the 👍."""
+    if shortfall.work.kind is Kind.LINTER or shortfall.reason is Reason.NO_MODEL:
+        return False
+    if shortfall.work.kind is not Kind.TESTS or config.tests.is_configured:
+        return True
+    if shortfall.reason is Reason.UNKNOWN_ECOSYSTEM:
+        return False
+    if shortfall.reason is Reason.CUT_SHORT_AFTER_RELATED:
+        return config.gate.required
+    return config.gate.required or not has_model

@@ -6,22 +6,24 @@ from dataclasses import dataclass, field, replace
 
 from pullwright.domain.config import Config
 from pullwright.domain.diff import FileChange, numbered
-from pullwright.domain.findings import Finding, finding_id, reads_alike
-from pullwright.domain.text import keep_ends
+from pullwright.domain.findings import Finding, finding_id, is_graver, reads_alike
+from pullwright.domain.text import cut_line
+from pullwright.llm.budget import Allowance
 from pullwright.llm.chat import Prompt
 from pullwright.llm.errors import ModelError
 from pullwright.llm.loop import Task, run_task
 from pullwright.llm.model import Model
+from pullwright.llm.prompts import Fence
 from pullwright.review.answers import Recheck
-from pullwright.review.checks.run import Evidence
-from pullwright.review.find.briefing import Context, prompt
-from pullwright.review.find.finder import REVIEWERS
+from pullwright.review.checks.run import Checks
+from pullwright.review.prompting import prompt
+from pullwright.review.reviewer import FINDING, Progress
 from pullwright.review.verify.quotes import locate
 from pullwright.review.verify.replay import replay_proof
 from pullwright.workspace.change import Change
 from pullwright.workspace.lab import CannotRun
 
-_AROUND_LINES = 20
+_AROUND_LINES, _LONGEST_LINE = 20, 200
 _ASKED_AT_ONCE = 10
 
 
@@ -29,20 +31,26 @@ _ASKED_AT_ONCE = 10
 class Earlier:
     """`to_read` holds, by path, the part of each file that no model has read; None means the whole change.
 
-    With `checks_only`, no model is to be called, and that part counts as unread. `has_moved` is false if the
-    head is the one that was last read.
+    `has_moved` is false if the head is the one that was last read.
     """
 
     open: Sequence[Finding] = ()
     dismissed: Sequence[Finding] = ()
     to_read: Mapping[str, FileChange] | None = None
-    checks_only: bool = False
     has_moved: bool = True
+
+    @property
+    def needs_model(self) -> bool:
+        """Whether a model may have to say which open findings are fixed."""
+        return bool(self.open) and self.has_moved
 
 
 @dataclass
 class Rechecked:
+    """The earlier findings as they stand on the head. `fixed` holds ids."""
+
     open: list[Finding] = field(default_factory=list)
+    dismissed: list[Finding] = field(default_factory=list)
     fixed: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -56,6 +64,19 @@ def on_head(finding: Finding, change: Change) -> Finding:
             return replace(finding, path=each, line=quote.line, end_line=quote.end_line)
     line = max(1, min(finding.line, len(change.head.shown_lines(path))))
     return replace(finding, path=path, line=line, end_line=line, code="")
+
+
+def joined_with_earlier(found: Sequence[Finding], earlier: Rechecked) -> list[Finding]:
+    """Add the open findings, and leave out dismissed ones. One that is found again keeps its id and severity."""
+    kept = {finding.id: finding for finding in earlier.open}
+    new = []
+    for finding in found:
+        if old := next((old for old in earlier.open if _is_same(finding, old)), None):
+            loses_proof = old.proof and not finding.proof
+            kept[old.id] = old if loses_proof else replace(finding, id=old.id, severity=old.severity)
+        elif not is_known(finding, earlier.dismissed):
+            new.append(with_own_id(finding, [*earlier.open, *earlier.dismissed]))
+    return [*kept.values(), *new]
 
 
 def is_known(finding: Finding, known: Collection[Finding]) -> bool:
@@ -72,71 +93,71 @@ def _is_same(finding: Finding, other: Finding) -> bool:
     same_place = (finding.path, finding.line, finding.code) == (other.path, other.line, other.code)
     if _by_a_model(finding) and _by_a_model(other):
         # A mild finding, open or dismissed, must not swallow a grave and different one on its line.
-        is_graver = finding.severity in ("critical", "high") and other.severity in ("medium", "low")
         shares_id = other.id in (finding.id, finding_id(finding.id, finding.severity))
-        return (shares_id or same_place) and (not is_graver or reads_alike(finding, other))
+        return (shares_id or same_place) and (not is_graver(finding, other) or reads_alike(finding, other))
     if finding.found_by == other.found_by == "tests":
         return finding.id == other.id or _tests(finding) <= _tests(other)
     return finding.id == other.id or (same_place and bool(finding.code) and finding.title == other.title)
 
 
 async def recheck(
-    earlier: Earlier, change: Change, evidence: Evidence, config: Config, reviewer: Model | None
+    earlier: Earlier, change: Change, checks: Checks, config: Config, reviewer: Model | None, progress: Progress
 ) -> Rechecked:
-    """A finding stays open unless something shows that it is fixed."""
+    """Find out which earlier findings are fixed. One stays open unless something shows that it is."""
     if not change.files:
         return Rechecked(fixed=[finding.id for finding in earlier.open])
-    result, doubtful = Rechecked(), []
+    if earlier.open:
+        progress("Checking the earlier findings again")
+    result, doubtful = Rechecked(dismissed=[on_head(finding, change) for finding in earlier.dismissed]), []
     for finding in earlier.open:
-        is_fixed = await asyncio.to_thread(_is_fixed, finding, change, evidence, config)
+        is_fixed = await asyncio.to_thread(_is_fixed, finding, change, checks, config)
         if is_fixed:
             result.fixed.append(finding.id)
         else:
             result.open.append(finding)
             doubtful += [finding] if is_fixed is None else []
-    if doubtful and reviewer:
+    if doubtful and reviewer and earlier.has_moved:
         try:
             for start in range(0, len(doubtful), _ASKED_AT_ONCE):
-                result.fixed += await _ask(reviewer, doubtful[start : start + _ASKED_AT_ONCE], change, evidence)
+                result.fixed += await _ask(reviewer, doubtful[start : start + _ASKED_AT_ONCE], change)
         except ModelError as error:
             result.notes.append(f"Some earlier findings could not be checked again, and stay open: {error.cause}.")
     result.open = [on_head(finding, change) for finding in result.open if finding.id not in result.fixed]
     return result
 
 
-def _is_fixed(finding: Finding, change: Change, evidence: Evidence, config: Config) -> bool | None:
+def _is_fixed(finding: Finding, change: Change, checks: Checks, config: Config) -> bool | None:
     """None where it takes a reviewer to say."""
     placed = on_head(finding, change)
-    if any(_is_same(now, placed) for now in evidence.findings):
+    if any(_is_same(now, placed) for now in checks.findings):
         return False
     if finding.evidence == "tool":
-        is_scanned = all(file.content == "text" for file in change.files if file.path == finding.path)
-        return evidence.linted if finding.found_by == "linter" else is_scanned
+        is_scanned = all(file.content in ("text", "utf16") for file in change.files if file.path == finding.path)
+        return checks.all_linters_ran if finding.found_by == "linter" else is_scanned
     if finding.proof is None:
         return None
-    if evidence.lab is None:
+    if checks.lab is None:
         return False
     try:
-        replayed = replay_proof(finding.proof, change, config.tests, evidence.lab).result
+        replayed = replay_proof(finding.proof, change, config.tests, checks.lab).result
     except CannotRun:
         return False
     # A stranger's code could rig a pass.
     return None if replayed == "not_run" or (replayed == "passes" and change.by_stranger) else replayed == "passes"
 
 
-async def _ask(reviewer: Model, findings: Sequence[Finding], change: Change, evidence: Evidence) -> list[str]:
+async def _ask(reviewer: Model, findings: Sequence[Finding], change: Change) -> list[str]:
     parts = []
     for number, finding in enumerate(findings, 1):
         now = on_head(finding, change)
         lines = change.head.shown_lines(now.path)
         span = range(max(1, now.line - _AROUND_LINES), min(len(lines), now.end_line + _AROUND_LINES) + 1)
-        code = "\n".join(numbered(line, " ", lines[line - 1][:200]) for line in span) or "(The file is gone.)"
+        shown = (numbered(line, " ", cut_line(lines[line - 1], _LONGEST_LINE)) for line in span)
+        code = "\n".join(shown) or "(The file is gone.)"
         was = f"It was about:\n{finding.code}\n" if finding.code else ""
-        parts.append(
-            f"### {number}. {finding.title}\n{finding.body}\n{was}{now.path} now reads:\n{keep_ends(code, 4000)}"
-        )
-    text = Context(change, evidence, ()).data("\n\n".join(parts))
-    task = Task(prompt("recheck"), [Prompt(text)], "recheck", Recheck, REVIEWERS, share=0.05)
+        parts.append(f"### {number}. {finding.title}\n{finding.body}\n{was}{now.path} now reads:\n{code}")
+    text = Fence()("\n\n".join(parts))
+    task = Task(prompt("recheck"), [Prompt(text)], "recheck", Recheck, Allowance(FINDING.role), share=0.05)
     fixed = (await run_task(reviewer, task)).fixed
     return [finding.id for number, finding in enumerate(findings, 1) if number in fixed]
 

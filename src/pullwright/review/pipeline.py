@@ -1,90 +1,141 @@
-"""One review, from a change to its gate."""
+"""One review, from a change to its gate: plan, check and find, verify, judge, conclude."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pullwright.domain.config import Config
-from pullwright.domain.findings import Finding, in_order
-from pullwright.review.checks.run import Evidence, OpenLab, Progress, gather_evidence
+from pullwright.domain.diff import FileChange
+from pullwright.domain.findings import in_order
+from pullwright.review.checks.run import Checks, OpenLab, run_checks
 from pullwright.review.checks.scans import without_code_near_credentials
-from pullwright.review.gate import decide, is_unsure
-from pullwright.review.incremental import Earlier, is_known, on_head, recheck, with_own_id
-from pullwright.review.opinion import Models, consult, spent_only
-from pullwright.review.result import Gap, Review, TestSummary
+from pullwright.review.concurrency import errors_ungrouped
+from pullwright.review.coverage import covered
+from pullwright.review.find.finder import capacity_of
+from pullwright.review.gate import decide_gate
+from pullwright.review.incremental import Earlier, Rechecked, joined_with_earlier, recheck
+from pullwright.review.merging import join_with_checks, limit_minor
+from pullwright.review.model_review import ModelResult, ModelReview
+from pullwright.review.plan import Plan, plan_checks, plan_review
+from pullwright.review.remedies import Remedies
+from pullwright.review.result import FileCoverage, NoModel, Review
+from pullwright.review.reviewer import Models, Progress
 from pullwright.review.triage import triage
 from pullwright.workspace.change import Change
 
 OpenModels = Callable[[], Awaitable[Models]]
 
 
-async def review_change(
-    change: Change, config: Config, earlier: Earlier, *, open_lab: OpenLab, models: OpenModels | Gap, progress: Progress
-) -> Review:
-    """`models` is a Gap where there are none: stage 1 then decides. Stage 1 always sees the whole change."""
+@dataclass(frozen=True, kw_only=True)
+class ReviewTools:
+    """What an entrance lends to a review. Without models, the checks decide."""
+
+    open_lab: OpenLab
+    open_models: OpenModels | NoModel
+    remedies: Remedies
+    progress: Progress
+
+
+async def review_change(change: Change, config: Config, earlier: Earlier, tools: ReviewTools) -> Review:
+    """Run the checks while a model reads the change, verify its suspicions, have that judged, and set the gate."""
     coverage = triage(change, config.ignore_paths)
-    evidence = Evidence([], TestSummary(not_run=Gap("nothing changed")))
-    if change.files:
-        evidence = await asyncio.to_thread(gather_evidence, change, config, open_lab, progress)
-    evidence.findings = list(in_order(evidence.findings))
-    candidates = change.files if earlier.to_read is None else earlier.to_read.values()
-    to_read = [file for file in candidates if coverage[file.path].reviewed]
-    opened = (
-        await models() if not isinstance(models, Gap) and (to_read or (earlier.open and earlier.has_moved)) else None
-    )
+    unseen = change.files if earlier.to_read is None else earlier.to_read.values()
+    to_read = [file for file in unseen if coverage[file.path].reviewed]
+    planned_checks = plan_checks(change, config)
 
-    if earlier.open:
-        progress("Checking the earlier findings again")
-    rechecked = await recheck(
-        earlier, change, evidence, config, opened.reviewer if opened and earlier.has_moved else None
-    )
-    dismissed = [on_head(finding, change) for finding in earlier.dismissed]
-    found, notes, opinion = list(evidence.findings), evidence.notes + rechecked.notes, None
-    unread = (
-        dict.fromkeys((file.path for file in to_read), "changed since the last review") if earlier.checks_only else {}
-    )
-    if opened and to_read:
-        told = replace(evidence, findings=_joined(evidence.findings, rechecked.open, ()) + dismissed)
-        consulted = await consult(change, to_read, told, config, opened, progress)
-        opinion, unread = consulted.opinion, consulted.unread
-        found += in_order(consulted.findings)
-        notes += consulted.notes
-    elif opened:
-        opinion = spent_only(opened)
-    for path, reason in unread.items():
-        coverage[path] = replace(coverage[path], reviewed=False, reason=reason)
-    if earlier.to_read is not None and not to_read:
-        notes.append("Models read all of this in an earlier review.")
+    with errors_ungrouped():
+        async with asyncio.TaskGroup() as group:
+            checking = group.create_task(
+                asyncio.to_thread(run_checks, planned_checks, change, config, tools.open_lab, tools.progress)
+            )
+            stages = await _open_model_stages(change, config, tools, is_needed=bool(to_read) or earlier.needs_model)
+            plan = await _plan(change, config, list(coverage.values()), to_read, stages, tools)
+            if stages and plan.slices:
+                group.create_task(stages.find(plan, to_read))
+            checks = await checking
+            rechecked = await recheck(
+                earlier, change, checks, config, stages.reviewer.model if stages else None, tools.progress
+            )
 
-    files, findings = tuple(coverage.values()), in_order(_joined(found, rechecked.open, dismissed))
-    gate, reasons = decide(config.gate, findings=findings, files=files, tests=evidence.tests, opinion=opinion)
-    lacks_model = bool(change.files) and (earlier.to_read is None or bool(to_read))
+    if stages:
+        settled = [*checks.findings, *rechecked.open]
+        await stages.verify_and_judge(plan, checks, settled=settled, dismissed=rechecked.dismissed)
+    notes = ["Models read all of this in an earlier review."] if earlier.to_read is not None and not to_read else []
+    return _conclude(change, config, plan, coverage, checks, rechecked, stages, tools.remedies, notes)
+
+
+async def _open_model_stages(
+    change: Change, config: Config, tools: ReviewTools, *, is_needed: bool
+) -> ModelReview | None:
+    if isinstance(tools.open_models, NoModel) or not is_needed:
+        return None
+    return ModelReview(change, config, await tools.open_models(), tools.progress)
+
+
+async def _plan(
+    change: Change,
+    config: Config,
+    coverage: Sequence[FileCoverage],
+    to_read: Sequence[FileChange],
+    stages: ModelReview | None,
+    tools: ReviewTools,
+) -> Plan:
+    """Gather what planning needs, and plan."""
+    no_model = tools.open_models if isinstance(tools.open_models, NoModel) else NoModel("There is nothing to read")
+
+    def plan() -> Plan:
+        return plan_review(
+            config,
+            checks=plan_checks(change, config),
+            coverage=coverage,
+            to_read=to_read,
+            with_functions=stages.listings_with_functions(to_read) if stages else {},
+            capacity=capacity_of(stages.reviewer) if stages else no_model,
+        )
+
+    return await asyncio.to_thread(plan)
+
+
+def _conclude(
+    change: Change,
+    config: Config,
+    plan: Plan,
+    coverage: dict[str, FileCoverage],
+    checks: Checks,
+    rechecked: Rechecked,
+    stages: ModelReview | None,
+    remedies: Remedies,
+    notes: Sequence[str],
+) -> Review:
+    """Put the stages' results together. The gate and the coverage follow from how the planned work ended."""
+    by_models = stages.result if stages else ModelResult()
+    checked, candidates = join_with_checks(checks.findings, by_models.candidates)
+    earlier = [*rechecked.open, *rechecked.dismissed]
+    new = [candidate.finding for candidate in candidates if not candidate.repeats_any_of(earlier)]
+    new, dropped = limit_minor(new, already_open=sum(finding.severity == "low" for finding in rechecked.open))
+    dropped += [candidate.as_repeat() for candidate in candidates if candidate.repeats_any_of(earlier)]
+    findings = in_order(joined_with_earlier([*checked, *in_order(new)], rechecked))
+    opinion = stages.opinion(dropped) if stages else None
+
+    shortfalls = tuple(
+        replace(shortfall, remedy=remedies.of(shortfall.reason, shortfall.remedy))
+        for shortfall in plan.shortfalls([*checks.endings, *by_models.endings])
+    )
+    decision = decide_gate(config, findings=findings, shortfalls=shortfalls, score=opinion.score if opinion else None)
     return Review(
         label=change.label,
         base=change.base_commit,
         head=change.head_commit,
-        gate=gate,
-        reasons=reasons,
-        files=files,
+        gate=decision.gate,
+        tripping=decision.tripping,
+        threshold=config.gate.threshold,
+        shortfalls=shortfalls,
+        required=decision.required,
+        files=covered(coverage, shortfalls, config),
         findings=tuple(without_code_near_credentials(findings)),
-        tests=evidence.tests,
-        notes=tuple(notes),
+        tests=checks.tests.summary,
+        notes=(*checks.notes, *rechecked.notes, *(stages.notes() if stages else ()), *notes),
         opinion=opinion,
-        no_model=models if isinstance(models, Gap) and lacks_model else None,
-        is_unsure=is_unsure(config.gate, opinion),
-        fixed=tuple(each for each in rechecked.fixed if each not in {finding.id for finding in findings}),
+        is_unsure=decision.is_unsure,
+        fixed=tuple(id for id in rechecked.fixed if id not in {finding.id for finding in findings}),
     )
-
-
-def _joined(found: Sequence[Finding], still_open: Sequence[Finding], dismissed: Sequence[Finding]) -> list[Finding]:
-    """One that is found again keeps the id and severity that it was posted with."""
-    kept = {finding.id: finding for finding in still_open}
-    new = []
-    for finding in found:
-        if old := next((each for each in still_open if is_known(finding, [each])), None):
-            kept[old.id] = (
-                old if old.proof and not finding.proof else replace(finding, id=old.id, severity=old.severity)
-            )
-        elif not is_known(finding, dismissed):
-            new.append(with_own_id(finding, [*still_open, *dismissed]))
-    return [*kept.values(), *new]

@@ -6,17 +6,18 @@ from typing import Literal
 from pullwright.domain.diff import Status
 from pullwright.domain.findings import Finding
 from pullwright.llm.budget import total_usd
+from pullwright.review.work import Reason, Shortfall
 
 Gate = Literal["pass", "tripped", "incomplete"]
 
 
 @dataclass(frozen=True)
-class Gap:
-    """Something that was not done: why, and what would mend it. One that `may_pass` is a model that was not there."""
+class NoModel:
+    """Why a job has no model, and how to add one. `is_recheck` means that a push asked for the checks alone."""
 
     cause: str
     remedy: str = ""
-    may_pass: bool = False
+    is_recheck: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,15 @@ class FileCoverage:
     counts: bool = True
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TestSummary:
-    """`ran` is None where the command does not name its tests. `required` means that one was configured."""
+    """How the test suite's run went. `not_run` says why there was none, and `stopped` why it ended early.
 
-    not_run: Gap | None = None
-    required: bool = False
+    `ran` is None where the command does not name its tests. `has_none` means that the repository has no tests.
+    """
+
+    not_run: str | None = None
+    has_none: bool = False
     runner: str | None = None
     ran: int | None = None
     total: int | None = None
@@ -46,7 +50,7 @@ class TestSummary:
 
 @dataclass(frozen=True)
 class Dropped:
-    """A model's claim that did not survive."""
+    """A suspicion that did not become a finding. The stage `reflection` is the verifier's, under its public name."""
 
     path: str
     title: str
@@ -65,9 +69,9 @@ class Spend:
     usd: float | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Opinion:
-    """What the models made of the change."""
+    """What the models made of the change. `score` is the judge's confidence in the review."""
 
     model: str
     judge_model: str | None = None
@@ -75,30 +79,46 @@ class Opinion:
     score: float | None = None
     look_at: tuple[str, ...] = ()
     dropped: tuple[Dropped, ...] = ()
-    unfinished: tuple[Gap, ...] = ()
     spend: tuple[Spend, ...] = ()
     budget_usd: float = 0
     budget_tokens: int = 0
 
     @property
     def cost_usd(self) -> float | None:
-        return total_usd(each.usd for each in self.spend)
+        return total_usd(spend.usd for spend in self.spend)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Review:
-    """Without an `opinion`, `no_model` says why, unless there was nothing for a model to read."""
+    """A review's result. `tripping` are the findings that trip the gate.
+
+    `required` are those of the `shortfalls` that keep the gate from passing. `fixed` holds earlier findings' ids.
+    """
 
     label: str
     base: str | None
     head: str | None
     gate: Gate
-    reasons: tuple[Gap, ...]
+    tripping: tuple[Finding, ...]
+    threshold: float
+    shortfalls: tuple[Shortfall, ...]
+    required: tuple[Shortfall, ...]
     files: tuple[FileCoverage, ...]
     findings: tuple[Finding, ...]
     tests: TestSummary
     notes: tuple[str, ...]
     opinion: Opinion | None
-    no_model: Gap | None
     is_unsure: bool = False
     fixed: tuple[str, ...] = ()
+
+    @property
+    def no_model(self) -> Shortfall | None:
+        """The shortfall that says why no model read the change, if none was asked."""
+        return next(
+            (short for short in self.shortfalls if short.reason in (Reason.NO_MODEL, Reason.RECHECK_ONLY)), None
+        )
+
+    @property
+    def is_all_ignored(self) -> bool:
+        """Whether every changed file is one that is not reviewed, such as a lock file or an image."""
+        return bool(self.files) and not any(file.counts for file in self.files)

@@ -1,13 +1,13 @@
 """Which changed files are worth reading, and in what order."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from pathspec import GitIgnoreSpec
 
 from pullwright.domain.diff import FileChange
 from pullwright.domain.limits import MAX_FILE_BYTES, MIB
-from pullwright.domain.paths import declares_dependencies, is_source, is_test, stem
+from pullwright.domain.paths import is_prose, is_source, may_be_a_test
 from pullwright.domain.text import as_utf8
 from pullwright.review.result import FileCoverage
 from pullwright.workspace.build_folders import BuildFolders
@@ -40,22 +40,18 @@ def triage(change: Change, ignore_paths: Sequence[str]) -> dict[str, FileCoverag
     return {file.path: _coverage(file, _ignored_as(file, rules, built, change.base)) for file in change.files}
 
 
-def riskiest(files: Sequence[FileChange], limit: int, *, suspect: Collection[str]) -> list[FileChange]:
-    """Riskiest first, with each file next to its tests and namesakes."""
-    ranked = sorted(files, key=lambda file: (-_risk(file, suspect), -file.size, file.path))[:limit]
-    groups: dict[str, list[FileChange]] = {}
-    for file in ranked:
-        groups.setdefault(stem(file.path), []).append(file)
-    return [file for group in groups.values() for file in group]
+def by_risk(files: Sequence[FileChange]) -> list[FileChange]:
+    """Order files by how much it matters that they are read. Of equal ones the smaller comes first, so more fit."""
+    return sorted(files, key=lambda file: (-risk_of(file.path), file.size, file.path))
 
 
-def _risk(file: FileChange, suspect: Collection[str]) -> int:
-    path = file.path
-    if is_test(path):
-        return 1
-    if path.endswith((".md", ".rst", ".txt", ".adoc")) and not declares_dependencies(path):
+def risk_of(path: str) -> int:
+    """Rank a file by its path: docs lowest, then tests, other files, source, and source with a sensitive name."""
+    if is_prose(path):
         return 0
-    return 2 + 2 * is_source(path) + 3 * bool(_SENSITIVE.search(path)) + 4 * (path in suspect)
+    if may_be_a_test(path):
+        return 1
+    return 2 + 2 * is_source(path) + bool(_SENSITIVE.search(path))
 
 
 def _coverage(file: FileChange, ignored_as: str | None) -> FileCoverage:

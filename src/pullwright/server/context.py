@@ -123,4 +123,5 @@ class Context:
                 private=(setup.home, *(setup.workspaces(each) for each in setup.accounts.values())),
                 git_token=lambda repository: self.accounts.git_token(self.served, repository),
                 learned=self.rules.kept(),
+                entrance="server",
             )

@@ -12,7 +12,7 @@ from pullwright import __version__
 from pullwright.app.models import choose_models
 from pullwright.app.repo_config import load_config
 from pullwright.domain.errors import PullwrightError
-from pullwright.review.result import Gap
+from pullwright.review.result import NoModel
 from pullwright.server.accounts import Accounts
 from pullwright.server.agents import Agents
 from pullwright.server.config import Setup
@@ -54,7 +54,7 @@ def still_to_set_up(agents: Agents, sandbox: str) -> Iterator[str]:
             yield f'The account "{name}" has no agent, as there is no "{account.agent}". Create it under Agents.'
         settings = accounts.settings(account)
         try:
-            if isinstance(choose_models(load_config(None, settings), settings, setup.environ), Gap):
+            if isinstance(choose_models(load_config(None, settings), settings, setup.environ), NoModel):
                 remedy = "Set ANTHROPIC_API_KEY; or OPENAI_API_KEY or OPENAI_BASE_URL, and the account's `model`."
                 yield f'The account "{name}" has no model. {remedy}'
         except PullwrightError as error:

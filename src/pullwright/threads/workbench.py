@@ -128,6 +128,7 @@ class Workbench:
                 "run_command",
                 RunCommand,
                 lambda ask: reading.run_command(self.lab(), self.tree, ask.command, timeout_s),
+                keeps_end=True,
             ),
             Tool("run_tests", RunTests, lambda ask: reading.run_tests(self.suite(), self.tree, ask.paths)),
         ]

@@ -3,7 +3,6 @@
 import codecs
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from pullwright.domain.diff import Blob, BlobPair, Content, FileChange, Hunk, parse_patch
 from pullwright.domain.errors import GitError, LimitError
@@ -42,17 +41,6 @@ class Change:
     def trusted(self) -> Tree:
         """Where config and rule files are read from."""
         return self.rules or self.base
-
-    def with_functions(self, file: FileChange) -> tuple[Hunk, ...]:
-        """The file's hunks, each grown to its enclosing function."""
-        return self._wide_hunks.get(_pair(file), file.hunks)
-
-    @cached_property
-    def _wide_hunks(self) -> dict[BlobPair, tuple[Hunk, ...]]:
-        try:
-            return parse_patch(_patch(self.head.objects, "diff-tree", "-r", "-M", "-W", self.base.id, self.head.id))
-        except LimitError:
-            return {}
 
 
 def compare(base: Tree, head: Tree) -> tuple[FileChange, ...]:

@@ -16,6 +16,7 @@ from pullwright.workspace.git import Git
 from pullwright.workspace.objects import Objects, Tree, borrow
 
 _USUAL_DEFAULTS = ("main", "master", "trunk", "develop")
+_MOST_MESSAGES = 100
 _INSTALLED = ("node_modules", "__pycache__/", ".pytest_cache/")
 
 
@@ -167,7 +168,8 @@ class Checkout:
         if head is None:
             return ""
         revisions = [head, f"^{base}"] if base else [head]
-        return self.git.line("log", "--no-show-signature", "--max-count=20", "--format=%B", *revisions, "--").strip()
+        options = ("--no-show-signature", f"--max-count={_MOST_MESSAGES}", "--reverse", "--format=%B")
+        return self.git.line("log", *options, *revisions, "--").strip()
 
     def _remote(self) -> str | None:
         remotes = self.git.line("remote").split()

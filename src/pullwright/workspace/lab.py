@@ -31,7 +31,11 @@ _CACHE_REFUSED = re.compile(rf"(?:EROFS|ENOENT).{{0,400}}node_modules/{_MODULE_C
 
 
 class CannotRun(PullwrightError):
-    pass
+    """The project's code cannot be run."""
+
+
+class NoSandboxToRunIn(CannotRun):
+    """The machine has no working sandbox, and the operator has not allowed code to run without one."""
 
 
 @dataclass(frozen=True)

@@ -41,29 +41,11 @@ _MANY = 200
 _MOST_NAMED = 5
 _SEARCH_S = 10
 _NO_MATCH_EXIT = 1
-_DIFF_DRIVERS = {
-    "python": "py pyi",
-    "golang": "go",
-    "rust": "rs",
-    "java": "java",
-    "kotlin": "kt kts",
-    "csharp": "cs",
-    "cpp": "c h cc cpp cxx hpp",
-    "ruby": "rb",
-    "php": "php",
-    "perl": "pl pm",
-    "elixir": "ex exs",
-    "bash": "sh bash",
-    "markdown": "md",
-    "script": "js jsx mjs cjs ts tsx mts cts",
-}
-_CONFIG = rf"""
+_CONFIG = f"""
 [core]
     attributesFile = {os.devnull}
     bigFileThreshold = {MAX_FILE_BYTES}
-[diff "script"]
-    xfuncname = "!^[ \t]*(if|for|while|switch|catch|return|else)[ (]\n^[A-Za-z_$].*$\n^[ \t]+((async|static|function|public|private|protected|get|set) +)*[A-Za-z_$#][A-Za-z0-9_$]* *\\([^'\"]*\\)[^=;]*\\{{[ \t]*$"
-"""  # noqa: E501
+"""
 
 
 class Entry(NamedTuple):
@@ -97,11 +79,9 @@ class Objects:
 
     def __enter__(self) -> "Objects":
         folder = self.git.folder
-        (folder / "info").mkdir(parents=True)
+        folder.mkdir(parents=True)
         self.git.run("init", "--quiet", "--bare", "--template=", f"--object-format={self._format}")
         (folder / "objects/info/alternates").write_bytes(os.fsencode(self.borrowed) + b"\n")
-        drivers = (f"*.{end} diff={name}\n" for name, ends in _DIFF_DRIVERS.items() for end in ends.split())
-        (folder / "info/attributes").write_text("".join(drivers))
         with (folder / "config").open("a") as config:
             config.write(_CONFIG)
         return self

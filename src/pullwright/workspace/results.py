@@ -35,11 +35,14 @@ _WORDS: dict[str, Outcome] = {
 
 @dataclass
 class Results:
+    """`first_files_ended` is set when every test in the files that were to run first is known to have ended."""
+
     run: Run
     outcomes: dict[TestId, Outcome] = field(default_factory=dict)
     messages: dict[TestId, str] = field(default_factory=dict)
     total: int | None = None
     must_name_tests: bool = False
+    first_files_ended: bool = False
 
     @property
     def ran(self) -> int:

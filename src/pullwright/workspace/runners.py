@@ -28,6 +28,10 @@ _JS_REPORTERS = {
     "mocha": "--reporter tap --no-bail",
     "ava": "--tap",
 }
+# Node's own test runner, started with something that the project's code may need in order to load.
+_NODE_LOADER = re.compile(
+    r"(?:\btsx\b|--(?:import|require|loader|experimental-)|\s-r\s).*--test\b|--test\b.*--(?:import|require)"
+)
 _PACKAGE_SCRIPT = re.compile(r"(npm|pnpm|yarn)(?: run)?(?: -s| --silent)? ([\w:.-]+)( --)?(?: .*)?")
 _SUFFIXES = {
     "python": (".py",),
@@ -69,6 +73,8 @@ def programs_needed(trees: Collection[Tree], commands: Sequence[str]) -> set[str
     """The programs that the project's commands may call: bare names, to be looked up on the operator's PATH."""
     markers = {"package.json": ("node", "pnpm"), "go.mod": ("go",), "Cargo.toml": ("cargo",)}
     names = {name for file, each in markers.items() if any(file in tree.entries for tree in trees) for name in each}
+    if any(path.endswith((".js", ".cjs", ".mjs")) for tree in trees for path in tree.entries):
+        names.add("node")
     starts = re.compile(r"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*([A-Za-z][\w.+-]*)(?=\s|$)")
     return names | {name for command in commands for name in starts.findall(command)}
 
@@ -102,8 +108,16 @@ def detect_runner(tree: Tree, changed: Collection[str], *, has_pnpm: bool) -> Ru
     return found[best] if best else None
 
 
-def proof_runner(path: str, tree: Tree, project: Runner | None) -> Runner | None:
-    """A runner that can run the one new test file at `path`, also in a project that has no tests."""
+def has_known_runners(path: str) -> bool:
+    """Say whether a file is in a language whose tests we can run without being told how."""
+    return any(path.endswith(suffixes) for suffixes in _SUFFIXES.values())
+
+
+def proof_runner(path: str, code: str, tree: Tree, project: Runner | None) -> Runner | None:
+    """Choose a runner for the one new test file at `path`, also in a project that has no tests."""
+    is_node = path.endswith(_SUFFIXES["node"])
+    if is_node and _needs_only_node(code, tree, project):
+        return _PLAIN_NODE
     if (
         project
         and project.is_configured
@@ -112,13 +126,19 @@ def proof_runner(path: str, tree: Tree, project: Runner | None) -> Runner | None
         return project
     if path.endswith(_SUFFIXES["python"]):
         return _UNITTEST
-    if path.endswith(_SUFFIXES["node"]):
+    if is_node:
         own = _node(tree, has_pnpm=project is not None and project.name == "pnpm test")
-        plain = Runner("node --test", f"node --test --test-reporter=tap {TARGET}", _remedy("node"))
-        return own if own and TARGET in own.command else plain
+        return own if own and TARGET in own.command else _PLAIN_NODE
     if path.endswith(".sh"):
         return Runner("sh", f"sh {TARGET}", "")
     return _GO if path.endswith("_test.go") else _CARGO if path.endswith(".rs") else None
+
+
+def _needs_only_node(code: str, tree: Tree, project: Runner | None) -> bool:
+    """Whether a proof runs without the project's test script, which may be broken or start another framework."""
+    script = project.command if project and project.is_configured else ""
+    uses_framework = "node:test" not in code and re.search(r"(?<![\w.])(?:describe|it|test|suite)(?:\.\w+)?\(", code)
+    return not uses_framework and not _NODE_LOADER.search(f"{script}\n{_scripts(tree).get('test', '')}")
 
 
 def python_test_files(tree: Tree) -> list[str]:
@@ -225,6 +245,7 @@ def _cargo_arguments(tests: Sequence[TestId]) -> list[str]:
 
 
 _UNITTEST = Runner("unittest", f"{_PYTHON} -m pullwright_unittest", _remedy("python"), orders_itself=True)
+_PLAIN_NODE = Runner("node --test", f"node --test --test-reporter=tap {TARGET}", _remedy("node"))
 _GO = Runner("go test", f"go test -json -count=1 -timeout=0 {TARGET}", _remedy("go"), _go_arguments)
 _CARGO = Runner(
     "cargo test", f"cargo test --workspace --no-fail-fast {TARGET}", _remedy("cargo"), _cargo_arguments, _ONE_THREAD

@@ -34,7 +34,8 @@ class Suite:
             or TARGET not in runner.command
             or runner.command_for(related) == runner.command_for(())
         ):
-            return self._to_the_end(version, first)
+            results = self._to_the_end(version, first)
+            return replace(results, first_files_ended=runner.orders_itself and _got_past(first, results))
         early = self._run(version, related, (), self.timeout_s)
         if early.run.stopped == "time":
             return early
@@ -42,8 +43,8 @@ class Suite:
         if rest.run.stopped == "time":
             # The related tests must count, also where a stopped runner reports nothing.
             named = {test: outcome for test, outcome in early.outcomes.items() if test.name}
-            return replace(rest, outcomes=rest.outcomes | named, messages=early.messages | rest.messages)
-        return rest
+            rest = replace(rest, outcomes=rest.outcomes | named, messages=early.messages | rest.messages)
+        return replace(rest, first_files_ended=not early.run.stopped and not early.ended_early)
 
     def _to_the_end(self, version: Version, first: Sequence[str]) -> Results:
         """A test that kills its process must not hide those after it."""
@@ -76,3 +77,10 @@ class Suite:
                 break
         is_ours = self.runner.orders_itself and not self.runner.is_configured
         return replace(read_results(run), must_name_tests=is_ours)
+
+
+def _got_past(first: Sequence[str], results: Results) -> bool:
+    """Whether a runner that starts with the files in `first` ended their tests, and went on to another file's."""
+    named = {test: outcome for test, outcome in results.outcomes.items() if test.name}
+    is_stuck = any(test.file in first and outcome == "hung" for test, outcome in named.items())
+    return not is_stuck and any(test.file not in first for test in named)

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from pullwright.domain.findings import Finding, Severity, finding_id
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import count, encodable, one_line, split_lines
+from pullwright.review.excerpts import shown_code
 from pullwright.workspace.change import Change
 from pullwright.workspace.lab import Lab
 from pullwright.workspace.objects import Tree
@@ -36,12 +37,21 @@ class Complaint:
         return self.path, re.sub(r"(?<![A-Za-z\d])\d+", "", self.message)
 
 
-def lint(change: Change, lab: Lab, command: str, *, timeout_s: float) -> tuple[list[Finding], list[str]]:
-    """New findings, and notes."""
+@dataclass(frozen=True, kw_only=True)
+class Linted:
+    """A linter's new findings. `problem` says why it could not run on the head, if it could not."""
+
+    findings: Sequence[Finding] = ()
+    notes: Sequence[str] = ()
+    problem: str | None = None
+
+
+def lint(change: Change, lab: Lab, command: str, *, timeout_s: float) -> Linted:
+    """Run a linter on both sides, and keep the complaints that the change adds."""
     name = one_line(command, 60)
     after, problem = _run(lab, change.head, command, timeout_s)
     if problem:
-        return [], [f"The linter `{name}` could not run: {problem}"]
+        return Linted(problem=problem)
     before, problem = _run(lab, change.base, command, timeout_s) if after else ([], None)
     notes = []
     if problem:
@@ -52,7 +62,7 @@ def lint(change: Change, lab: Lab, command: str, *, timeout_s: float) -> tuple[l
     new = only_new([replace(each, path=renamed.get(each.path, each.path)) for each in before], after)
     if len(new) > _MOST_FINDINGS:
         notes.append(f"The linter `{name}` has {count(len(new) - _MOST_FINDINGS, 'more new complaint')}.")
-    return [_finding(each, name) for each in new[:_MOST_FINDINGS]], notes
+    return Linted(findings=[_finding(complaint, name) for complaint in new[:_MOST_FINDINGS]], notes=notes)
 
 
 def only_new(before: Sequence[Complaint], after: Sequence[Complaint]) -> list[Complaint]:
@@ -138,5 +148,5 @@ def _finding(complaint: Complaint, linter: str) -> Finding:
         body=f"`{linter}` reports this on the head and not on the base.",
         evidence="tool",
         found_by="linter",
-        code=complaint.code[:400],
+        code=shown_code([complaint.code]),
     )

@@ -1,175 +1,184 @@
-"""Stage 3: three reviewers read the change at once, in as many parts as the model's window needs."""
+"""Reading the slices side by side, and listing what may be wrong in them."""
 
-import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from pullwright.domain.memories import rules_in
-from pullwright.domain.paths import has_test_name, is_source
-from pullwright.llm.budget import Allowance
-from pullwright.llm.chat import Prompt
+from pullwright.domain.diff import FileChange
+from pullwright.domain.paths import is_prose, may_be_a_test
+from pullwright.domain.text import count
 from pullwright.llm.counting import BYTES_PER_TOKEN
 from pullwright.llm.errors import ModelError, OverBudget, TooLong
 from pullwright.llm.loop import Task, run_task
-from pullwright.llm.model import Model
-from pullwright.review.answers import Claim, Report
-from pullwright.review.checks.run import Evidence, Progress
-from pullwright.review.find.briefing import Context, prompt
-from pullwright.review.find.slices import Section, pack
-from pullwright.review.verify.proofs import Prover
-from pullwright.review.verify.tools import Toolbox
-from pullwright.workspace.change import Change
+from pullwright.review.answers import Suspicion, Suspicions
+from pullwright.review.concurrency import together
+from pullwright.review.find.briefing import Briefer
+from pullwright.review.find.listing import Section
+from pullwright.review.find.slices import cut_into_slices, paths_of, size_of
+from pullwright.review.plan import Capacity, Slice
+from pullwright.review.prompting import prompt
+from pullwright.review.reviewer import FINDING, Reviewer
+from pullwright.review.work import Done, Ending, Reason, Work, stopped_by
 
-FOCUSES = ("correctness", "security", "maintainability")
-# The other 40% is kept for reflection and the judge.
-REVIEWERS = Allowance("reviewers", limit=0.6)
-_SHARE = REVIEWERS.limit / len(FOCUSES)
-# Of a reviewer's share and of the window, what the opening prompt may take. The rest is for tools and the answer.
-_OPENING_OF_SHARE, _OPENING_OF_WINDOW = 0.5, 0.6
-_MOST_CLAIMS = 8
-_SMALLEST_BATCH, _MOST_SURROUNDINGS = 300, 30_000
+# Fractions of the cap: what the first pass is planned to cost at most, and what it may spend on whole functions.
+_READING_SHARE, _FUNCTIONS_SHARE = 0.62, 0.04
+# A second look follows only a first pass that cost less than this, and takes no more than the other.
+_CHEAP_FIRST_PASS, _SECOND_LOOK_SHARE = 0.16, 0.08
+_LEAST_LINES_FOR_SECOND_LOOK = 40
+# The plan is made before any reply has been seen, so it allows for a model that thinks at length.
+_PLANNED_THINKING_TOKENS, _ANSWER_TOKENS = 3000, 1500
+_WINDOW_SHARE, _UNCOUNTED_SHARE = 0.65, 0.3
+_SMALLEST_SLICE_BYTES, _SMALLEST_SPLIT_FOR_MONEY = 400, 20_000
+_TRUST_BOUNDARY = re.compile(
+    r"authenticat|authoriz|permission|passw|secret|credential|api[_-]?key|bearer|csrf|cookie|session[_ ]?id|webhook"
+    r"|subprocess|child_process|shell=|\beval\(|\bexec\(|innerHTML|\bSELECT .{0,200} FROM\b|deserializ|upload|redirect",
+    re.IGNORECASE,
+)
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class Reading:
-    """`unread` gives the reason for each file that not every reviewer got through."""
+    """One request's worth of the change, as the model saw it, and what the model suspects in it."""
 
-    claims: list[tuple[str, Claim]] = field(default_factory=list)
-    unread: dict[str, str] = field(default_factory=dict)
-    failures: list[tuple[str, ModelError]] = field(default_factory=list)
-    anything_read: bool = False
-    rules_used: dict[str, str] = field(default_factory=dict)
+    briefing: str
+    paths: tuple[str, ...]
+    suspicions: list[Suspicion]
+    summary: str = ""
 
 
 @dataclass
-class Reviewers:
-    model: Model
-    change: Change
-    evidence: Evidence
-    context: Context
-    prover: Prover | None
-    timeout_s: float
-    progress: Progress
+class Found:
+    """What the find stage gives: the readings, riskiest first, and how each slice ended."""
 
-    def __post_init__(self) -> None:
-        self._example = self._example_test()
-        task = self._task("", prompt("focus-maintainability"), self._toolbox(), REVIEWERS, 0)
-        self._fixed_bytes = sum(size for _, size in task.request().blocks())
+    readings: list[Reading] = field(default_factory=list)
+    endings: list[Ending] = field(default_factory=list)
+    rules_used: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
-    def affordable(self, sections: Sequence[Section]) -> list[Section]:
-        """The sections, in order, that fit in a reviewer's share of the budget."""
-        room = self.model.input_tokens_for(_SHARE * _OPENING_OF_SHARE) * BYTES_PER_TOKEN - self._fixed_bytes
-        # Each batch repeats the instructions and the surroundings.
-        weight = 1.25 + self._fixed_bytes / self._capacity()
-        chosen = []
-        for section in sections:
-            if section.size * weight <= room:
-                chosen.append(section)
-                room -= round(section.size * weight)
-        return chosen
 
-    async def read(self, sections: Sequence[Section]) -> Reading:
-        reading = Reading()
-        async with asyncio.TaskGroup() as group:
-            for focus in FOCUSES:
-                brief = prompt(f"focus-{focus}")
-                group.create_task(self._read(focus, brief, sections, REVIEWERS, _SHARE, reading))
-        reading.claims.sort(key=lambda pair: FOCUSES.index(pair[0]))
-        return reading
+def capacity_of(reviewer: Reviewer) -> Capacity:
+    """Work out how much the find stage can read, from the model's prices and window."""
+    model = reviewer.model
 
-    async def look_again(self, sections: Sequence[Section], brief: str, allowance: Allowance) -> Reading:
-        reading = Reading()
-        await self._read("second look", brief, sections, allowance, self.model.free(allowance), reading)
-        return reading
+    def bytes_for(share: float) -> int:
+        return model.input_tokens_for(share) * BYTES_PER_TOKEN
 
-    async def _read(
-        self, focus: str, brief: str, sections: Sequence[Section], allowance: Allowance, share: float, reading: Reading
-    ) -> None:
-        queue = pack(sections, self._capacity())
-        total = sum(map(_size, queue))
+    fixed = sum(size for _, size in _task(reviewer, "", prompt("find/first-pass"), 0).request().blocks())
+    reply_share = (_PLANNED_THINKING_TOKENS + _ANSWER_TOKENS) / max(1, model.output_tokens_for(1))
+    largest = int(model.window_bytes() * _WINDOW_SHARE) - fixed
+    if not model.current.can_count:
+        # Without the provider's count, a request must reserve a token for each of its bytes.
+        largest = min(largest, model.input_tokens_for(_UNCOUNTED_SHARE))
+    return Capacity(
+        total=bytes_for(_READING_SHARE),
+        request_cost=fixed + bytes_for(min(reply_share, _READING_SHARE / 4)),
+        largest_briefing=max(2 * _SMALLEST_SLICE_BYTES, largest),
+        for_functions=bytes_for(_FUNCTIONS_SHARE),
+        limited_by=Reason.BUDGET if model.current.tariff.unit == "usd" else Reason.TOKEN_BUDGET,
+    )
+
+
+@dataclass(frozen=True)
+class Finder:
+    reviewer: Reviewer
+    briefer: Briefer
+
+    async def find(self, slices: Sequence[Slice], files: Sequence[FileChange]) -> Found:
+        """Read every slice once, and the riskiest again if that was cheap. A model's failure is never raised."""
+        model, found = self.reviewer.model, Found()
+        paths = {path for slice in slices for path in slice.work.paths}
+        in_slices = f" in {len(slices)} slices" if len(slices) > 1 else ""
+        self.reviewer.progress(f"Reading {count(len(paths), 'file')}{in_slices} with {model.current.spec}")
+        share = _READING_SHARE / len(slices)
+        for part in await together(*(self._read(slice, share) for slice in slices)):
+            found.readings += part.readings
+            found.endings += part.endings
+            found.rules_used += part.rules_used
+        if found.readings and FINDING.limit - model.free(FINDING) < _CHEAP_FIRST_PASS:
+            await self._look_again(found, files)
+        return found
+
+    async def _read(self, slice: Slice, share: float) -> Found:
+        """Read one slice, in smaller parts if it proves too long for the window or too large to reserve for."""
+        found, queue, room = Found(), [list(slice.sections)], slice.background_bytes
         while queue:
-            batch, toolbox = queue.pop(0), self._toolbox()
-            room = min(
-                self._capacity() // 3, _MOST_SURROUNDINGS, self._spare_bytes(share * _size(batch) / total, batch)
-            )
-            briefing = self.context.briefing(batch, room=room)
+            sections = queue.pop(0)
+            briefing = self.briefer.of_slice(sections, room=room)
             try:
-                task = self._task(briefing, brief, toolbox, allowance, share * _size(batch) / total, focus)
-                report = await run_task(self.model, task)
+                answer = await run_task(
+                    self.reviewer.model, _task(self.reviewer, briefing, prompt("find/first-pass"), share)
+                )
             except ModelError as error:
                 if isinstance(error, TooLong):
-                    capacity = min(self._capacity(), _size(batch) // 2)
-                    smaller = pack([*batch], capacity) if capacity >= _SMALLEST_BATCH else [batch]
-                    if len(smaller) > 1:
-                        queue = smaller + queue
-                        continue
-                lost = batch if isinstance(error, TooLong) else [each for part in (batch, *queue) for each in part]
-                queue = queue if isinstance(error, TooLong) else []
-                reason = {TooLong: "too long for the model's window", OverBudget: "the budget ran out"}
-                for section in lost:
-                    reading.unread[section.path] = reason.get(type(error), "a reviewer did not finish")
-                reading.failures.append((focus, error))
+                    room = min(room, capacity_of(self.reviewer).largest_briefing // 4)
+                parts = self._smaller(sections, error)
+                if len(parts) > 1:
+                    queue = parts + queue
+                elif isinstance(error, TooLong) and self.briefer.of_slice(sections, room=room) != briefing:
+                    queue.insert(0, sections)
+                else:
+                    lost = [section for part in (sections, *queue) for section in part]
+                    found.endings.append(_unread(slice.work, lost, error))
+                    return found
             else:
-                reading.anything_read = True
-                rules = rules_in(self.context.rules([section.path for section in batch], room))
-                claims = (_with_rule(_with_code(claim, toolbox), rules) for claim in report.findings[:_MOST_CLAIMS])
-                reading.claims += [(focus, claim) for claim in claims]
-                reading.rules_used |= {id: rules[id] for id in map(_rule_id, report.rules_used) if id in rules}
+                found.readings.append(
+                    Reading(
+                        briefing=briefing,
+                        paths=paths_of(sections),
+                        suspicions=answer.suspicions,
+                        summary=answer.summary,
+                    )
+                )
+                found.rules_used += answer.rules_used
+        found.endings.append(Done(slice.work))
+        return found
 
-    def _capacity(self) -> int:
-        """The most bytes of the change in one batch. A quarter of the opening is left for its surroundings."""
-        opening = int(self.model.window_bytes() * _OPENING_OF_WINDOW) - self._fixed_bytes
-        return max(_SMALLEST_BATCH, opening * 3 // 4)
+    def _smaller(self, sections: list[Section], error: ModelError) -> list[list[Section]]:
+        """Return the sections as several slices, if smaller ones could get past this error."""
+        half = size_of(sections) * 3 // 5
+        if isinstance(error, TooLong) and half >= _SMALLEST_SLICE_BYTES:
+            return cut_into_slices(sections, min(half, capacity_of(self.reviewer).largest_briefing * 3 // 4))
+        if isinstance(error, OverBudget) and half >= _SMALLEST_SPLIT_FOR_MONEY:
+            return cut_into_slices(sections, half)
+        return [sections]
 
-    def _spare_bytes(self, share: float, batch: Sequence[Section]) -> int:
-        affordable = self.model.input_tokens_for(share * _OPENING_OF_SHARE) * BYTES_PER_TOKEN
-        return max(_size(batch) // 4, affordable - self._fixed_bytes - _size(batch), 1000)
-
-    def _toolbox(self) -> Toolbox:
-        return Toolbox(self.change, self.evidence, self.prover, self.timeout_s)
-
-    def _task(
-        self, briefing: str, brief: str, toolbox: Toolbox, allowance: Allowance, share: float, focus: str = ""
-    ) -> Task[Report]:
-        proving = prompt("proving", example=self._example) if self.prover else prompt("not-proving")
-        return Task(
-            system=prompt("reviewer", proving=proving),
-            prompts=[Prompt(briefing, shared=True), Prompt(brief)],
-            answer_name="report",
-            answer=Report,
-            allowance=allowance,
-            share=share,
-            tools=toolbox.tools(),
-            on_call=lambda tool: self.progress(f"Reviewing ({focus}: {tool})"),
+    async def _look_again(self, found: Found, files: Sequence[FileChange]) -> None:
+        """Add what a second look at the riskiest slice finds. It is no planned work, so its failure is only noted."""
+        reading, model = found.readings[0], self.reviewer.model
+        code = [file for file in files if file.path in reading.paths and _is_product_code(file.path)]
+        if sum(file.size for file in code) < _LEAST_LINES_FOR_SECOND_LOOK:
+            return
+        touches_boundary = any(_TRUST_BOUNDARY.search(row.text) for file in code for row in file.rows("+-"))
+        known = "\n".join(f"- {known.path}:{known.line} {known.title}" for known in reading.suspicions)
+        instructions = prompt(
+            "find/second-look",
+            known=self.briefer.fence(known or "None."),
+            focus=prompt("find/focus-security" if touches_boundary else "find/focus-correctness"),
         )
-
-    def _example_test(self) -> str:
-        if not self.evidence.suite:
-            return "The project's tests did not run; use unittest, node:test, or a .sh script."
-        tests = self.evidence.related or [p for p in self.change.head.entries if has_test_name(p) and is_source(p)]
-        # Only a plain name may stand in the instructions: a path is the change's own text.
-        plain = [
-            path
-            for path in tests
-            if len(path) < 60 and path.replace("/", "").replace(".", "").replace("-", "").isidentifier()
-        ]
-        return "Write and place it as the project's own tests are" + (f", such as `{plain[0]}`." if plain else ".")
+        task = _task(self.reviewer, reading.briefing, instructions, _SECOND_LOOK_SHARE)
+        if model.expected(task.request(), model.thinking_tokens + _ANSWER_TOKENS // 2) > _SECOND_LOOK_SHARE:
+            return
+        self.reviewer.progress("Taking a second look")
+        try:
+            reading.suspicions.extend((await run_task(model, task)).suspicions)
+        except ModelError as error:
+            found.notes.append(f"A second look was tried and did not finish: {error.cause}.")
 
 
-def _size(batch: Sequence[Section]) -> int:
-    return sum(section.size for section in batch)
+def _task(reviewer: Reviewer, briefing: str, instructions: str, share: float) -> Task[Suspicions]:
+    return reviewer.task(
+        Suspicions,
+        briefing=briefing,
+        instructions=instructions,
+        allowance=FINDING,
+        share=share,
+        answer_tokens=_ANSWER_TOKENS,
+    )
 
 
-def _rule_id(named: str | None) -> str:
-    return (named or "").strip("[] ").removeprefix("rule ")
+def _unread(work: Work, sections: Sequence[Section], error: ModelError) -> Ending:
+    return stopped_by(error, work, "The change was not read in full", paths_of(sections))
 
 
-def _with_rule(claim: Claim, rules: dict[str, str]) -> Claim:
-    """A rule is named only if there is such a rule, and in its own words."""
-    id = _rule_id(claim.rule)
-    return claim.model_copy(update={"rule": f"Rule `{id}`: {rules[id]}" if id in rules else None})
-
-
-def _with_code(claim: Claim, toolbox: Toolbox) -> Claim:
-    tried = toolbox.proofs.get((claim.proof_path or "").removeprefix("./"))
-    return claim.model_copy(update={"proof_code": claim.proof_code or tried})
+def _is_product_code(path: str) -> bool:
+    return not is_prose(path) and not may_be_a_test(path)

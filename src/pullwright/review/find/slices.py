@@ -1,109 +1,74 @@
-"""A change as numbered lines for a model to read, in parts that fit."""
+"""Cutting a change into slices of related files, each small enough for one request."""
 
-import itertools
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
-from pullwright.domain.diff import FileChange, Hunk, numbered
-from pullwright.domain.secrets import redact
-from pullwright.domain.text import one_line, valid
+from pullwright.domain.paths import is_prose, may_be_a_test, stem
+from pullwright.review.find.listing import Section, line_size
 
-_AROUND_LINES, _DEEPEST_INDENT = 25, 32
-_LONGEST_CONTEXT_LINE = 300
-_DELETED_FILE_LINES = 60
-_OPENS_FUNCTION = re.compile(
-    r"\b(?:def|class|func|function|fn|sub)\b\*? ?[\w(]|^(?!\W*(?:if|else|for|while|switch|catch)\b).*\)[^;()]*\{\s*$"
-)
-_GAP = "   …"
+_IN_PART = ", in part"
 
 
-@dataclass(frozen=True)
-class Section:
-    """One file's changes, or some of them."""
-
-    path: str
-    title: str
-    lines: tuple[str, ...]
-
-    @property
-    def size(self) -> int:
-        return sum(map(_size, (self.title, *self.lines)))
-
-    def __str__(self) -> str:
-        return "\n".join((self.title, *self.lines))
+def size_of(sections: Iterable[Section]) -> int:
+    return sum(section.size for section in sections)
 
 
-def section_of(file: FileChange, hunks: Sequence[Hunk]) -> Section:
-    state = f"renamed from {one_line(file.old_path, 400)}" if file.status == "renamed" else file.status
-    if file.old and file.new and file.old.mode != file.new.mode:
-        state += f", mode {file.old.mode} to {file.new.mode}"
-    lines = [line for hunk in hunks for line in (*_hunk_lines(hunk), _GAP)]
-    lines = [line for line, before in zip(lines, [_GAP, *lines], strict=False) if not line == before == _GAP][:-1]
-    if file.status == "deleted" and len(lines) > _DELETED_FILE_LINES:
-        lines[_DELETED_FILE_LINES:] = [f"{_GAP} {len(lines) - _DELETED_FILE_LINES} more lines were deleted"]
-    shown = valid(file.path).replace("\n", "\\n")
-    return Section(file.path, f"### {shown} ({state})", tuple(lines))
+def paths_of(sections: Iterable[Section]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(section.path for section in sections))
 
 
-def pack(sections: Iterable[Section], capacity: int) -> list[list[Section]]:
-    """Batches of at most `capacity` bytes, in order. Only a single long line can make one larger."""
-    batches: list[list[Section]] = []
+def cut_into_slices(sections: Sequence[Section], capacity: int) -> list[list[Section]]:
+    """Return slices of at most `capacity` bytes and of similar size. Only one long row can make a slice larger.
+
+    A file stays with its tests and namesakes, and near the other files of its folder. One that is too large is split.
+    """
+    units: list[list[Section]] = []
+    for group in _related(sections):
+        if size_of(group) <= capacity:
+            units.append(group)
+        else:
+            units += [[part] for section in group for part in _split(section, capacity)]
+    sizes = [size_of(unit) for unit in units]
+    fewest = len(_pack(sizes, capacity))
+    # Each slice is a request of its own, so a smaller limit is used only if it makes no more of them.
+    limits = (math.ceil(capacity * twentieths / 20) for twentieths in range(1, 21))
+    packed = next(slices for limit in limits if len(slices := _pack(sizes, limit)) <= fewest)
+    return [[section for index in indexes for section in units[index]] for indexes in packed]
+
+
+def _related(sections: Sequence[Section]) -> list[list[Section]]:
+    """Group files by name, and order the groups by folder, with prose last."""
+    groups: dict[str, list[Section]] = {}
+    for section in sorted(
+        sections, key=lambda section: (is_prose(section.path), may_be_a_test(section.path), section.path)
+    ):
+        groups.setdefault(re.sub(r"tests?$", "", stem(section.path)) or section.path, []).append(section)
+    return list(groups.values())
+
+
+def _pack(sizes: Sequence[int], limit: int) -> list[list[int]]:
+    """Return the indexes of `sizes`, in order, in runs whose sum is at most `limit` unless they hold one item."""
+    runs: list[list[int]] = []
     room = 0
-    for section in sections:
-        for part in _split(section, capacity):
-            if part.size > room:
-                batches.append([])
-                room = capacity
-            batches[-1].append(part)
-            room -= part.size
-    return batches
+    for index, size in enumerate(sizes):
+        if size > room:
+            runs.append([])
+            room = limit
+        runs[-1].append(index)
+        room -= size
+    return runs
 
 
 def _split(section: Section, capacity: int) -> Iterator[Section]:
     if section.size <= capacity:
         yield section
         return
-    title = section.title.removesuffix(", in part") + ", in part"
-    lines: list[str] = []
-    room = capacity - _size(title)
-    for line in section.lines:
-        if lines and _size(line) > room:
-            yield Section(section.path, title, tuple(lines))
-            lines, room = [], capacity - _size(title)
-        lines.append(line)
-        room -= _size(line)
-    yield Section(section.path, title, tuple(lines))
+    title = section.title.removesuffix(_IN_PART) + _IN_PART
+    for indexes in _pack([line_size(line) for line in section.lines], capacity - line_size(title)) or [[]]:
+        yield Section(section.path, title, tuple(section.lines[index] for index in indexes))
 
 
-def _hunk_lines(hunk: Hunk) -> Iterator[str]:
-    """Of a long function, keep what is near a change, and the lines that open it. Outside one, keep three lines."""
-    rows = list(hunk.rows())
-    texts = redact(valid("\n".join(row.text.removesuffix("\r") for row in rows))).split("\n")
-    near = bytearray(len(rows))
-    openers: dict[int, int] = {}
-    for index, row in enumerate(rows):
-        indent = min(len(row.text) - len(row.text.lstrip()), _DEEPEST_INDENT)
-        if _OPENS_FUNCTION.search(row.text[:300]):
-            openers = {depth: at for depth, at in openers.items() if depth < indent} | {indent: index}
-        elif row.text[:1].isalpha():
-            openers = {}
-        if row.sign != " ":
-            around = _AROUND_LINES if openers else 3
-            start, end = max(0, index - around), min(len(rows), index + around + 1)
-            near[start:end] = b"\1" * (end - start)
-            for at in openers.values():
-                near[at] = 1
-    for is_near, group in itertools.groupby(range(len(rows)), key=near.__getitem__):
-        if not is_near:
-            yield _GAP
-            continue
-        for index in group:
-            row, text = rows[index], texts[index].replace("\r", "\u240d")
-            if row.sign == " " and len(text) > _LONGEST_CONTEXT_LINE:
-                text = text[:_LONGEST_CONTEXT_LINE] + " …"
-            yield numbered("" if row.sign == "-" else row.new, row.sign, text)
-
-
-def _size(line: str) -> int:
-    return len(line.encode()) + 1
+def first_part(section: Section, size: int) -> Section:
+    """Return as much of a section's start as fits in `size` bytes."""
+    return next(_split(section, size))

@@ -1,192 +1,130 @@
-"""Stage 5: reflection weighs the reviewers' findings, and a judge weighs the review."""
+"""Asking the judge how sound and complete the review is, with as much of the change as its share allows."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeVar
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from pydantic import BaseModel
-
-from pullwright.domain.findings import EVIDENCE, Finding, rank, reads_alike
-from pullwright.domain.text import keep_ends, one_line
-from pullwright.llm.budget import Allowance
-from pullwright.llm.chat import Prompt
+from pullwright.domain.findings import Finding
+from pullwright.domain.text import count, keep_ends, one_line, whole_paragraphs
+from pullwright.llm.chat import Prompt, Request
 from pullwright.llm.counting import BYTES_PER_TOKEN
-from pullwright.llm.errors import TooLong
+from pullwright.llm.errors import OverBudget, TooLong
 from pullwright.llm.loop import Task, run_task
 from pullwright.llm.model import Model
 from pullwright.llm.prompts import titled
-from pullwright.review.answers import Decision, Reflection, Verdict
-from pullwright.review.find.briefing import Context, prompt
-from pullwright.review.find.slices import Section
+from pullwright.review.answers import Verdict
+from pullwright.review.find.briefing import Briefer
+from pullwright.review.find.listing import Section, excerpt_of
+from pullwright.review.find.slices import first_part, paths_of
+from pullwright.review.prompting import prompt
 from pullwright.review.result import Dropped
+from pullwright.review.reviewer import JUDGING
 from pullwright.review.verify.claims import Candidate
+from pullwright.workspace.change import Change
 
-T = TypeVar("T", bound=BaseModel)
-
-JUDGE = Allowance("judge")
-_ANSWER_TOKENS = 2000
-_SMALLEST_ROOM, _LARGEST_WIDE = 1500, 12_000
-
-
-@dataclass(frozen=True)
-class Reflected:
-    kept: Sequence[Candidate]
-    dropped: Sequence[Dropped] = ()
-    summary: str = ""
+# The judge's model is the dearer one, so its input is held to this fraction of the cap.
+_INPUT_SHARE = 0.08
+_ANSWER_TOKENS, _LEAST_THINKING_TOKENS = 500, 800
+_SMALLEST_ROOM, _LARGEST_ROOM, _SMALLEST_PART = 1500, 400_000, 500
+_LINES_AROUND_A_FINDING, _LONGEST_CITATION, _MOST_CITATIONS = 5, 40, 4
+_CITATION = re.compile(r"(.+?):L?(\d{1,9})(?:-L?(\d{1,9}))?")
 
 
-def without_repeats(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Fold findings that are plainly one: on the same line, in much the same words. The best-proven stays."""
-    kept: list[Candidate] = []
-    for candidate in sorted(candidates, key=lambda each: rank(each.finding)[::-1]):
-        index = next((n for n, other in enumerate(kept) if _is_repeat(candidate.finding, other.finding)), None)
-        if index is None:
-            kept.append(candidate)
-        else:
-            kept[index] = _merged(kept[index], candidate, None)
-    return kept
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    """A review as the judge is shown it. `settled` are the checks' findings and those that are still open."""
+
+    candidates: Sequence[Candidate]
+    settled: Sequence[Finding]
+    dropped: Sequence[Dropped]
+    tests: str
 
 
-def apply_reflection(candidates: Sequence[Candidate], reflection: Reflection) -> Reflected:
-    """Only a clear decision removes a finding: silence keeps it, and so does a merge that leads nowhere."""
-    numbered = dict(enumerate(candidates, 1))
-    decisions = {each.finding: each for each in reflection.decisions if each.finding in numbered}
-    actions = {number: decision.action for number, decision in decisions.items()}
-    kept, dropped = dict(numbered), []
-    for number, decision in decisions.items():
-        into = decision.into or 0
-        if decision.action == "drop":
-            finding = kept.pop(number).finding
-            dropped.append(Dropped(finding.path, finding.title, "reflection", one_line(decision.reason, 300)))
-        elif decision.action == "merge" and into != number and into in kept and actions.get(into) != "drop":
-            kept[into] = _merged(kept[into], kept.pop(number), decision.add)
-    final = [_regraded(candidate, decisions.get(number)) for number, candidate in kept.items()]
-    return Reflected(final, dropped, keep_ends(reflection.summary.strip(), 1200))
+@dataclass(frozen=True, kw_only=True)
+class Judge:
+    """`sections` is the change as it was read, riskiest first."""
 
-
-@dataclass
-class Panel:
-    """`wide` is what the reviewers read, and `sections` the same with less around it.
-
-    `worst` is, for each role, what asking it again would reserve.
-    """
-
-    reviewer: Model
-    judge: Model
-    context: Context
-    wide: Sequence[Section]
+    model: Model
+    briefer: Briefer
+    change: Change
     sections: Sequence[Section]
-    unread: Sequence[str]
 
-    def __post_init__(self) -> None:
-        self.worst: dict[str, float] = {}
+    def likely_cost(self, thinking_tokens: int) -> float:
+        """Estimate the fraction of the cap that judging takes, if the judge thinks that much."""
+        output = max(thinking_tokens, _LEAST_THINKING_TOKENS) + _ANSWER_TOKENS
+        return _INPUT_SHARE + self.model.expected(Request("", ()), output)
 
-    async def reflect(self, candidates: Sequence[Candidate], allowance: Allowance, feedback: str = "") -> Reflected:
-        def parts(room: int) -> dict[str, str]:
-            return {
-                "Candidates": self._listed(candidates, room) or "None.",
-                "The judge's objection to your first attempt": feedback and self.context.data(feedback),
-            }
-
-        answer = await self._ask(self.reviewer, "reflection", Reflection, allowance, candidates, parts)
-        return apply_reflection(candidates, answer)
-
-    async def score(self, reflected: Reflected, dropped: Sequence[Dropped], *, may_send_back: bool) -> Verdict:
-        def parts(room: int) -> dict[str, str]:
-            rejects = "\n".join(f"- {each.path}: {each.title} ({each.reason})" for each in dropped)
-            return {
-                "The review's summary": self.context.data(reflected.summary),
-                "The review's findings": self._listed(reflected.kept, room) or "None beyond the checks above.",
-                "Claims that were dropped": rejects and self.context.data(keep_ends(rejects, room // 4)),
-                "This is the second attempt": "" if may_send_back else "It cannot be sent back again.",
-            }
-
-        return await self._ask(self.judge, "judge", Verdict, JUDGE, reflected.kept, parts)
-
-    async def _ask(
-        self,
-        model: Model,
-        role: str,
-        answer: type[T],
-        allowance: Allowance,
-        candidates: Sequence[Candidate],
-        parts: Callable[[int], dict[str, str]],
-    ) -> T:
-        """Show as much of the change as the window and the budget allow."""
-        free = model.free(allowance)
-        room = min(model.input_tokens_for(free * 0.6) * BYTES_PER_TOKEN, model.window_bytes() // 2, 400_000)
+    async def judge(self, draft: Draft) -> Verdict:
+        """Ask for the verdict, and show less if the window or the budget demands it. Raises a ModelError."""
+        model = self.model
+        free = model.free(JUDGING)
+        affordable = model.input_tokens_for(min(_INPUT_SHARE, free / 3)) * BYTES_PER_TOKEN
+        room = max(_SMALLEST_ROOM, min(affordable, model.window_bytes() // 2, _LARGEST_ROOM))
         while True:
-            text = titled([*self._background(candidates, room).items(), *parts(room // 2).items()])
-            system = prompt(role)
-            task = Task(system, [Prompt(text)], answer.__name__.lower(), answer, allowance, free)
-            if model.worst(task.request(), _ANSWER_TOKENS) > free:
-                await model.current.count(task.request())
-            is_smallest = room <= _SMALLEST_ROOM
-            if is_smallest or model.worst(task.request(), _ANSWER_TOKENS) <= free:
-                try:
-                    result = await run_task(model, task)
-                except TooLong:
-                    if is_smallest:
-                        raise
-                else:
-                    self.worst[role] = model.worst_if_new(task.request(), _ANSWER_TOKENS)
-                    return result
-            room = max(_SMALLEST_ROOM, min(room, len(text)) * 2 // 3)
+            text = self._briefing(draft, room)
+            task = Task(
+                prompt("judge/judge"), [Prompt(text)], "verdict", Verdict, JUDGING, free, answer_tokens=_ANSWER_TOKENS
+            )
+            try:
+                return await run_task(model, task)
+            except (TooLong, OverBudget):
+                room = min(room, len(text)) // 2
+                if room < _SMALLEST_ROOM // 2:
+                    raise
 
-    def _background(self, candidates: Sequence[Candidate], room: int) -> dict[str, str]:
-        context = self.context
-        named = {candidate.finding.path for candidate in candidates}
-        shown: list[str] = []
-        left_out, left = list(self.unread), room * 2 // 3
-        is_small = sum(section.size for section in self.wide) <= min(left, _LARGEST_WIDE)
-        for section in sorted(self.wide if is_small else self.sections, key=lambda section: section.path not in named):
-            if section.size <= left or not shown:
-                shown.append(keep_ends(str(section), left))
-                left -= min(left, section.size)
-            else:
-                left_out.append(section.path)
-        return {
-            "Rules of this repository": context.rules([section.path for section in self.sections], room // 8),
-            "What the author says of the change": context.description(room // 12),
-            "Checks that already ran": context.checks(max(400, room // 8)),
-            "The change": context.data("\n\n".join(shown)),
-            "Changed files not shown here": context.data(keep_ends("\n".join(left_out), room // 20))
-            if left_out
-            else "",
+    def _briefing(self, draft: Draft, room: int) -> str:
+        """The findings and their code come first in the room, and the change gets what is left."""
+        fence, briefer = self.briefer.fence, self.briefer
+        serious = sum(candidate.finding.severity != "low" for candidate in draft.candidates)
+        room_for_one = max(400, room * 2 // 3 // max(1, serious))
+        findings = [self._described(n, candidate, room_for_one) for n, candidate in enumerate(draft.candidates, 1)]
+        settled = [f"- {finding.path}:{finding.line} ({finding.severity}) {finding.title}" for finding in draft.settled]
+        dropped = [f"- {one.path}: {one.title} ({one_line(one.reason, 200)})" for one in draft.dropped]
+        parts = {
+            "Rules of this repository": briefer.rules(paths_of(self.sections), room // 10),
+            "What the author says of the change": briefer.description(room // 16),
+            "Checks and earlier findings": fence(
+                whole_paragraphs("\n".join([draft.tests, *settled]), max(400, room // 8))
+            ),
+            "The review's findings": fence("\n\n".join(findings)) if findings else "None.",
+            "Suspicions that it let go": dropped and fence(whole_paragraphs("\n".join(dropped), room // 6)),
         }
+        shown = self._fitting_sections(max(room // 5, room - len(titled(parts.items()))))
+        unseen = len({file.path for file in self.change.files} - set(paths_of(shown)))
+        title = f"The change, without {count(unseen, 'of its file')}" if unseen else "The change"
+        return titled([*parts.items(), (title, briefer.code(shown))])
 
-    def _listed(self, candidates: Sequence[Candidate], room: int) -> str:
-        each_room = max(500, room // max(1, len(candidates)))
-        texts = [keep_ends(_described(number, each), each_room) for number, each in enumerate(candidates, 1)]
-        return self.context.data("\n\n".join(texts)) if texts else ""
+    def _fitting_sections(self, room: int) -> list[Section]:
+        shown = []
+        for section in self.sections:
+            if section.size > room >= _SMALLEST_PART:
+                section = first_part(section, room)
+            if section.size <= room:
+                shown.append(section)
+                room -= section.size
+        return shown
 
+    def _described(self, number: int, candidate: Candidate, room: int) -> str:
+        finding, proof = candidate.finding, candidate.finding.proof
+        heading = (
+            f"### {number}. {finding.title}\n{finding.path}:{finding.line}, {finding.severity}, {finding.evidence}."
+        )
+        if finding.severity == "low":
+            return f"{heading} {one_line(finding.body, 240)}"
+        parts = [
+            f"{heading} {candidate.remark}\n{finding.body}",
+            *(f"#{section}" for section in self._code_of(candidate)),
+            f"Its test:\n{proof.code}\nThe test's output on the head:\n{keep_ends(proof.output, 400)}" if proof else "",
+        ]
+        return whole_paragraphs("\n".join(filter(None, parts)), max(room, len(parts[0])))
 
-def _described(number: int, candidate: Candidate) -> str:
-    finding, proof = candidate.finding, candidate.finding.proof
-    lines = [
-        f"### {number}. {finding.title}",
-        f"{finding.path}:{finding.line}, {finding.severity}, {finding.evidence}. {candidate.remark}",
-        finding.body,
-        f"Code:\n{finding.code}",
-        f"Proposed fix:\n{finding.suggestion}" if finding.suggestion else "",
-        f"Test:\n{proof.code}\nIts output on the head:\n{keep_ends(proof.output, 600)}" if proof else "",
-    ]
-    return "\n".join(filter(None, lines))
-
-
-def _is_repeat(one: Finding, other: Finding) -> bool:
-    return one.id == other.id and one.line == other.line and reads_alike(one, other)
-
-
-def _merged(stays: Candidate, goes: Candidate, addition: str | None) -> Candidate:
-    """A merge loses neither a proof nor the worse severity."""
-    best = min(stays, goes, key=lambda each: EVIDENCE.index(each.finding.evidence))
-    body = f"{best.finding.body} {one_line(addition or '', 400)}".strip()
-    severity = min(stays.finding, goes.finding, key=rank).severity
-    return replace(best, finding=replace(best.finding, body=body, severity=severity))
-
-
-def _regraded(candidate: Candidate, decision: Decision | None) -> Candidate:
-    if decision and decision.severity:
-        return replace(candidate, finding=replace(candidate.finding, severity=decision.severity))
-    return candidate
+    def _code_of(self, candidate: Candidate) -> list[Section]:
+        """List the finding's own lines and those that the verifier relied on, as they stand in the head."""
+        finding = candidate.finding
+        own = range(finding.line - _LINES_AROUND_A_FINDING, finding.end_line + _LINES_AROUND_A_FINDING + 1)
+        wanted = {finding.path: set(own)}
+        for citation in candidate.relied_on[:_MOST_CITATIONS]:
+            if (match := _CITATION.fullmatch(citation.strip())) and match[1] in self.change.head.entries:
+                first, last = int(match[2]), int(match[3] or match[2])
+                wanted.setdefault(match[1], set()).update(range(first, min(last + 1, first + _LONGEST_CITATION)))
+        return [excerpt_of(self.change, path, lines) for path, lines in wanted.items()]

@@ -1,14 +1,14 @@
 """The text of our reviews and comments."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from pullwright import __version__
-from pullwright.domain.findings import SEVERITIES, Finding
+from pullwright.domain.findings import Finding
 from pullwright.domain.markdown import fenced, folded, inert, inert_line, span
+from pullwright.domain.text import count
 from pullwright.review.posting.markers import Marker, Noted
 from pullwright.review.report import wording
-from pullwright.review.report.markdown import bullets, finding_blocks, folded_evidence, language_of
+from pullwright.review.report.markdown import bullets, finding_blocks, folded_evidence, folded_minor, language_of
 from pullwright.review.result import Review
 
 # GitHub's limit is 65,535 characters, or possibly bytes.
@@ -34,11 +34,6 @@ def replay_address(pull_url: str, finding: Finding) -> str:
     return f"{pull_url}#pullwright-{finding.id}"
 
 
-def counts(findings: Sequence[Finding]) -> str:
-    severities = Counter(finding.severity for finding in findings)
-    return ", ".join(f"{severities[each]} {each}" for each in SEVERITIES if each in severities)
-
-
 def comment_body(finding: Finding, pull_url: str, *, can_suggest: bool) -> str:
     """GitHub puts a suggestion in place of the commented lines, so it needs those to be the finding's."""
     fix = ""
@@ -62,22 +57,30 @@ def comment_body(finding: Finding, pull_url: str, *, can_suggest: bool) -> str:
 def review_blocks(
     review: Review, pull_url: str, *, in_full: Sequence[Finding], earlier: Sequence[Finding]
 ) -> list[str]:
-    """`in_full` are the findings that have no comment; `earlier` were posted before, and get a line each."""
-    opinion = review.opinion
-    facts = [counts(review.findings)] if review.findings else []
-    facts += [f"score {opinion.score:.2f}"] if opinion and opinion.score is not None else []
-    facts += [f"{len(review.fixed)} fixed since the last review"] if review.fixed else []
-    still = [f"{each.severity.capitalize()}, `{wording.location(each)}`: {each.title}" for each in earlier]
+    """Lay out a review's body: the verdict, what the change does, the findings, and then the folded details.
+
+    `in_full` are the findings that have no comment. `earlier` were posted before, and get a line each, as do
+    the findings that have a comment.
+    """
+    serious, minor = wording.split_minor(review.findings)
+    inline = [finding for finding in serious if finding not in in_full and finding not in earlier]
+    still_open = [finding for finding in serious if finding in earlier]
     footer = [*wording.footer(review), f"Pullwright {__version__}, at {(review.head or '')[:10]}."]
     return [
         f"### {inert_line(wording.headline(review))}",
-        " · ".join(facts),
         bullets(wording.caveats(review)),
-        inert(opinion.summary) if opinion else "",
-        folded("Coverage and cost", bullets(footer)),
-        f"Still open:\n\n{bullets(still)}" if still else "",
-        *("\n\n".join(finding_blocks(each, replay_address(pull_url, each))) for each in in_full),
+        inert(review.opinion.summary) if review.opinion else "",
+        _listed(inline),
+        f"Still open:\n\n{_listed(still_open)}" if still_open else "",
+        f"{count(len(review.fixed), 'finding')} fixed since the last review." if review.fixed else "",
+        *("\n\n".join(finding_blocks(one, replay_address(pull_url, one))) for one in serious if one in in_full),
+        folded_minor(minor),
+        folded("Coverage, confidence and cost", bullets(footer)),
     ]
+
+
+def _listed(findings: Sequence[Finding]) -> str:
+    return bullets([f"{one.severity.capitalize()}, `{wording.location(one)}`: {one.title}" for one in findings])
 
 
 def fixed_reply(commit: str) -> str:

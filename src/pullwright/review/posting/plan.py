@@ -59,14 +59,18 @@ def plan_posts(
         marker = Marker(kind="review", key=key, gate=review.gate, findings=[Noted.of(each) for each in in_full])
         return bodies.fitted([marker.line(), *bodies.review_blocks(review, pull.url, in_full=in_full, earlier=earlier)])
 
-    is_clean = review.gate == "pass" and not review.findings and not review.no_model
+    # A minor finding is no reason to post, unless the repository has made it trip the gate.
+    to_mend = [finding for finding in review.findings if finding.severity != "low" or finding in review.tripping]
+    is_clean = review.gate == "pass" and not to_mend and not review.no_model
+    earns_thumb = is_clean and not review.shortfalls and not review.is_all_ignored
     last, last_marker = record.reviews[-1] if record.reviews else (None, None)
     if is_clean:
         is_news = last is None or last_marker is None or (last.commit, last_marker.gate) != (pull.head_sha, "pass")
         worth_saying = config.when_clean == "comment" and is_news
     else:
         is_news = last_marker is None or last_marker.gate != review.gate
-        worth_saying = bool(new) or (is_news and not checks_only and (review.gate == "incomplete" or review.is_unsure))
+        is_doubtful = review.gate == "incomplete" or review.is_unsure
+        worth_saying = any(finding in new for finding in to_mend) or (is_news and is_doubtful and not checks_only)
 
     # A summary stays unfolded while it is the only place where an open finding is spelled out.
     needed = {record.findings[finding.id].review for finding in earlier}
@@ -80,7 +84,7 @@ def plan_posts(
         fixed=tuple(each for each in record.findings.values() if each.finding.id in fixed and each.comment),
         amended=tuple(_amendments(record, fixed)),
         outdated=tuple(each.node_id for each in stale if each.node_id not in record.folded | needed),
-        thumb=(config.when_clean == "react" or None) if is_clean else False,
+        thumb=(config.when_clean == "react" or None) if earns_thumb else False,
     )
 
 

@@ -9,22 +9,22 @@ from pullwright.domain.pulls import Annotation, CheckResult, PostedCheck, Pull
 from pullwright.domain.text import keep_ends, one_line, printable, valid
 from pullwright.review.posting.markers import Marker
 from pullwright.review.posting.record import UNSURE_TAG, Record, check_key, read_tag
+from pullwright.review.report import wording
 from pullwright.review.result import Review
+from pullwright.review.work import Kind
 
 _MOST_ANNOTATIONS = 50
 _OVERRIDDEN = "Overridden by"
 
 
 def of_review(review: Review, pull: Pull, record: Record, summary: str, *, required: bool) -> CheckResult:
-    """GitHub lets `neutral` pass, so a required check fails whenever it would be that."""
-    score = review.opinion.score if review.opinion else None
-    gaps = review.reasons or tuple(filter(None, [review.no_model]))
+    """Turn a review into its check. GitHub lets `neutral` pass, so a required check fails where it would be that."""
     marker = _marker(review, pull, record)
-    is_unfinished = review.gate != "tripped" and bool(gaps)
-    passed = "Passed" if score is None else f"Passed, with a score of {score:.2f}"
+    is_unfinished = review.gate == "incomplete" or (review.gate == "pass" and review.no_model is not None)
+    has_passed = review.gate == "pass" and not is_unfinished
     result = CheckResult(
-        conclusion="success" if not gaps else "neutral" if is_unfinished and not required else "failure",
-        title=one_line(gaps[0].cause) if gaps else passed + (", tests not run" if review.tests.not_run else ""),
+        conclusion="success" if has_passed else "neutral" if is_unfinished and not required else "failure",
+        title=one_line(_title(review)),
         summary=summary,
         text=marker.line(),
         tag=read_tag(pull) if marker.commit and not marker.unread else UNSURE_TAG * marker.is_unsure,
@@ -63,10 +63,17 @@ def of_queue(pull: Pull, verdict: PostedCheck | None, *, required: bool) -> Chec
     )
 
 
+def _title(review: Review) -> str:
+    """Give the first reason why the check does not pass, or else the headline."""
+    unfinished = review.required[0] if review.required else review.no_model
+    tripped = wording.tripping_line(review) or wording.unsure_line(review)
+    return tripped or (unfinished.message if unfinished else wording.headline(review))
+
+
 def _marker(review: Review, pull: Pull, record: Record) -> Marker:
     """A review that is unsure or unfinished records nothing as read, so that the next one reads it again."""
-    opinion = review.opinion
-    is_read = not review.no_model and not review.is_unsure and not (opinion and opinion.unfinished)
+    is_weighed = not any(shortfall.work.kind in (Kind.VERIFY, Kind.JUDGE) for shortfall in review.shortfalls)
+    is_read = not review.no_model and not review.is_unsure and is_weighed
     unread = [valid(file.path) for file in review.files if file.counts and not file.reviewed]
     fixed = {*review.fixed, *(each.id for each in record.that_are("fixed"))} - {each.id for each in review.findings}
     marker = Marker(kind="check", key=check_key(pull), fixed=sorted(fixed), is_unsure=review.is_unsure)

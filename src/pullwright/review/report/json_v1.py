@@ -7,7 +7,7 @@ from pullwright import __version__
 from pullwright.domain.findings import Finding, Proof, TestId
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import valid
-from pullwright.review.report.wording import caveats, headline
+from pullwright.review.report.wording import headline, reasons
 from pullwright.review.result import Review
 
 VERSION = 1
@@ -27,7 +27,18 @@ def to_json(review: Review) -> dict[str, Any]:
         "head": review.head,
         "gate": review.gate,
         "headline": headline(review),
-        "reasons": caveats(review),
+        "reasons": reasons(review),
+        "shortfalls": [
+            {
+                "work": shortfall.work.kind.value,
+                "reason": shortfall.reason.value,
+                "remedy": shortfall.remedy,
+                "message": shortfall.message,
+                "paths": list(shortfall.paths),
+                "required": shortfall in review.required,
+            }
+            for shortfall in review.shortfalls
+        ],
         "summary": opinion.summary or None if opinion else None,
         "score": opinion.score if opinion else None,
         "model": opinion.model if opinion else None,
@@ -45,7 +56,7 @@ def to_json(review: Review) -> dict[str, Any]:
         ],
         "tests": {
             "status": "not_run" if tests.not_run else "cut_short" if tests.stopped else "ran",
-            "reason": tests.not_run.cause if tests.not_run else tests.stopped,
+            "reason": tests.not_run or tests.stopped,
             "runner": tests.runner,
             "ran": tests.ran,
             "new_failures": tests.new_failures,

@@ -1,10 +1,12 @@
 """A review as Markdown that is safe to paste anywhere."""
 
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from pullwright.domain.findings import Finding
+from pullwright.domain.findings import MOST_MINOR_FINDINGS, Finding
 from pullwright.domain.markdown import fenced, folded, inert, inert_line, span
-from pullwright.review.report.wording import caveats, evidence_line, footer, headline, location
+from pullwright.domain.text import count
+from pullwright.review.report.wording import caveats, evidence_line, footer, headline, location, split_minor
 from pullwright.review.result import Review
 
 
@@ -13,16 +15,27 @@ def to_markdown(review: Review) -> str:
 
 
 def markdown_blocks(review: Review) -> list[str]:
-    """Each block is whole: none opens a fence or a fold that another closes."""
+    """Lay out a review in whole blocks: none opens a fence or a fold that another closes."""
+    serious, minor = split_minor(review.findings)
     blocks = [
         f"## {inert_line(headline(review))}",
         bullets(caveats(review)),
         inert(review.opinion.summary) if review.opinion else "",
-        *("\n\n".join(finding_blocks(finding, finding.id)) for finding in review.findings),
+        *("\n\n".join(finding_blocks(finding, finding.id)) for finding in serious),
+        folded_minor(minor),
         "### Coverage and cost" if review.files else "",
         bullets(footer(review)),
     ]
     return list(filter(None, blocks))
+
+
+def folded_minor(findings: Sequence[Finding]) -> str:
+    """Fold the first few minor findings, with a line for each."""
+    shown = findings[:MOST_MINOR_FINDINGS]
+    lines = [f"`{location(finding)}`: {finding.title.removesuffix('.')}. {finding.body}" for finding in shown]
+    if len(findings) > len(shown):
+        lines.append(f"{len(findings) - len(shown)} more are in the output of `pullwright review`.")
+    return folded(count(len(findings), "minor finding"), bullets(lines)) if findings else ""
 
 
 def bullets(lines: list[str]) -> str:

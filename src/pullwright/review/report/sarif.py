@@ -6,7 +6,7 @@ from urllib.parse import quote
 from pullwright import __version__
 from pullwright.domain.findings import Finding
 from pullwright.domain.text import encode
-from pullwright.review.report.wording import caveats, evidence_line
+from pullwright.review.report.wording import evidence_line, reasons
 from pullwright.review.result import Review
 
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
@@ -21,7 +21,7 @@ def to_sarif(review: Review) -> dict[str, Any]:
     }
     invocation = {
         "executionSuccessful": review.gate != "incomplete",
-        "toolExecutionNotifications": [{"level": "warning", "message": {"text": text}} for text in caveats(review)],
+        "toolExecutionNotifications": [{"level": "warning", "message": {"text": text}} for text in reasons(review)],
     }
     run = {
         "tool": {"driver": driver},

@@ -1,42 +1,94 @@
 """The sentences that every format uses to describe a review. Backticks mark code."""
 
 from collections import Counter
+from collections.abc import Sequence
 
-from pullwright.domain.findings import Finding
+from pullwright.domain.findings import SEVERITIES, Finding
 from pullwright.domain.text import count, first_few
-from pullwright.review.result import Gap, Opinion, Review, TestSummary
+from pullwright.review.result import Opinion, Review, TestSummary
+from pullwright.review.work import Kind, Reason, Shortfall
 
 _GATES = {"pass": "Passed", "tripped": "Gate tripped", "incomplete": "Incomplete"}
-_DROPPED = {"quote": "misquoted the code", "proof": "refuted by running", "reflection": "rejected on reflection"}
+_DROPPED = {"quote": "misquoted the code", "proof": "refuted by running", "reflection": "not confirmed"}
+_STAGES = {"reviewers": "finding", "reflection": "verifying", "judge": "judging"}
+_IN_TITLE_BY_REASON = {
+    Reason.NO_MODEL: "no model",
+    Reason.RECHECK_ONLY: "no model",
+    Reason.CUT_SHORT: "tests cut short",
+    Reason.CUT_SHORT_AFTER_RELATED: "tests cut short",
+    Reason.NOT_LOADED: "some tests not loaded",
+}
+_IN_TITLE_BY_WORK = {
+    Kind.SCAN: "not scanned",
+    Kind.TESTS: "tests not run",
+    Kind.LINTER: "a linter not run",
+    Kind.READ: "not read in full",
+    Kind.VERIFY: "not verified in full",
+    Kind.JUDGE: "not judged",
+}
 
 
 def headline(review: Review) -> str:
+    """State the verdict in one line: the gate, the findings, and whatever was not done."""
     if not review.files:
         return f"No changes to review in {review.label}"
-    parts = [count(len(review.findings), "finding") if review.findings else "no findings"]
-    if review.gate == "incomplete" and not review.findings:
-        parts = ["this is not a clean review"]
-    parts += ["tests not run"] if review.tests.not_run else []
-    parts += ["tests cut short"] if review.tests.stopped else []
-    parts += ["no model"] if review.no_model else []
-    return f"{_GATES[review.gate]}: {', '.join(parts)}"
+    serious, minor = split_minor(review.findings)
+    parts = [count(len(serious), "finding")] if serious else []
+    parts += [count(len(minor), "minor finding")] if minor else []
+    parts += ["the review is unsure"] if review.is_unsure else []
+    if not parts and review.is_all_ignored:
+        parts = ["nothing was reviewed, as every changed file is ignored"]
+    elif not parts:
+        parts = ["this is not a clean review" if review.gate == "incomplete" else "no findings"]
+    parts += ["no tests"] if review.tests.has_none else []
+    warnings = (_IN_TITLE_BY_REASON.get(one.reason, _IN_TITLE_BY_WORK[one.work.kind]) for one in _told(review))
+    return f"{_GATES[review.gate]}: {', '.join([*parts, *dict.fromkeys(warnings)])}"
+
+
+def split_minor(findings: Sequence[Finding]) -> tuple[list[Finding], list[Finding]]:
+    """Return the findings of medium or above, and the minor ones."""
+    return [one for one in findings if one.severity != "low"], [one for one in findings if one.severity == "low"]
+
+
+def tripping_line(review: Review) -> str | None:
+    severities = Counter(finding.severity for finding in review.tripping)
+    counts = " and ".join(f"{severities[severity]} {severity}" for severity in SEVERITIES if severity in severities)
+    return f"{counts} {'findings trip' if severities.total() > 1 else 'finding trips'} the gate" if severities else None
+
+
+def unsure_line(review: Review) -> str | None:
+    if not (review.is_unsure and review.opinion):
+        return None
+    return f"The review is unsure: its confidence is {review.opinion.score:.2f}, under {review.threshold:g}"
 
 
 def caveats(review: Review) -> list[str]:
-    """Why the gate is as it is, and what the headline's warnings mean."""
-    if not review.files:
-        return []
-    gaps = list(review.reasons)
-    if not_run := review.tests.not_run:
-        gaps.append(Gap(tests_line(review.tests), not_run.remedy))
-    if review.no_model:
-        gaps.append(review.no_model)
-    return [f"{gap.cause}. {gap.remedy}".strip() for gap in gaps]
+    """Explain the headline's warnings, each with what to do about it."""
+    lines = []
+    if (unsure := unsure_line(review)) and review.opinion:
+        places = " ".join(place if place.endswith((".", "?", "!")) else f"{place}." for place in review.opinion.look_at)
+        lines.append(f"{unsure}. A person should look at: {places or 'the whole change.'}")
+    lines += (f"{shortfall.message}. {shortfall.remedy}".strip() for shortfall in _told(review))
+    return list(dict.fromkeys(lines))
+
+
+def reasons(review: Review) -> list[str]:
+    """Say why the gate is as it is, for programs that show no findings beside it."""
+    tripping = tripping_line(review)
+    return [*([f"{tripping}."] if tripping else []), *caveats(review)]
+
+
+def _told(review: Review) -> list[Shortfall]:
+    """List the shortfalls, the required ones first. Those that only follow from another are left out."""
+    causes = [shortfall for shortfall in review.shortfalls if shortfall.reason is not Reason.NOT_REACHED]
+    if not any(shortfall in review.required for shortfall in causes):
+        causes = list(review.shortfalls)
+    return sorted(causes, key=lambda shortfall: shortfall not in review.required)
 
 
 def tests_line(tests: TestSummary) -> str:
     if tests.not_run:
-        return f"Tests not run: {tests.not_run.cause}"
+        return f"Tests not run: {tests.not_run}"
     failures = count(tests.new_failures, "new failure") if tests.new_failures else "no new failures"
     if tests.ran is None:
         return f"`{tests.runner}` ran in {tests.seconds:.1f} s and did not name its tests; {failures}"
@@ -66,12 +118,14 @@ def left_out(review: Review, *, most: int = 10) -> list[str]:
 def dropped_line(opinion: Opinion) -> str | None:
     stages = Counter[str](each.stage for each in opinion.dropped)
     reasons = ", ".join(f"{stages[stage]} {words}" for stage, words in _DROPPED.items() if stage in stages)
-    return f"{count(len(opinion.dropped), 'claim')} dropped: {reasons}" if stages else None
+    return f"{count(len(opinion.dropped), 'suspicion')} dropped: {reasons}" if stages else None
 
 
-def score_line(opinion: Opinion) -> str:
-    judged = "" if opinion.score is None else f"; {opinion.judge_model} scored the review {opinion.score:.2f}"
-    return f"Model {opinion.model}{judged}"
+def models_line(opinion: Opinion) -> str:
+    if opinion.score is None:
+        return f"Reviewed by {opinion.model}"
+    confidence = f"The review's confidence is {opinion.score:.2f}, as {opinion.judge_model} judged it"
+    return f"Reviewed by {opinion.model}. {confidence}"
 
 
 def cost_line(opinion: Opinion) -> str:
@@ -79,7 +133,7 @@ def cost_line(opinion: Opinion) -> str:
     tokens = sum(each.input_tokens + each.output_tokens for each in opinion.spend)
     if opinion.cost_usd is None:
         return f"Cost unknown, as a model has no price: {tokens:,} tokens (cap {opinion.budget_tokens:,}) in {calls}"
-    roles = ", ".join(f"{each.role} ${each.usd:.3f}" for each in opinion.spend)
+    roles = ", ".join(f"{_STAGES[spend.role]} ${spend.usd:.3f}" for spend in opinion.spend)
     return f"Cost ${opinion.cost_usd:.3f} of ${opinion.budget_usd:g} in {calls}" + (f": {roles}" if roles else "")
 
 
@@ -88,10 +142,11 @@ def footer(review: Review) -> list[str]:
     if not review.files:
         return []
     lines: list[str | None] = [coverage_line(review), *left_out(review)]
-    lines.append(None if review.tests.not_run else tests_line(review.tests))
+    is_a_caveat = review.tests.not_run and any(shortfall.work.kind is Kind.TESTS for shortfall in review.shortfalls)
+    lines.append(None if is_a_caveat else tests_line(review.tests))
     lines += (note.removesuffix(".") for note in review.notes)
     if opinion := review.opinion:
-        lines += [dropped_line(opinion), score_line(opinion), cost_line(opinion)]
+        lines += [dropped_line(opinion), models_line(opinion), cost_line(opinion)]
     else:
         lines.append("No model was called, so this cost nothing")
     return [f"{line}." for line in lines if line]

@@ -1,12 +1,12 @@
-"""Stage 4: a model's claim becomes a finding only as far as our own code can check it."""
+"""A model's claim becomes a finding only as far as our own code can check it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from pullwright.domain.diff import replace_lines
-from pullwright.domain.findings import Finding, Proof, TestId, enclosing_name, finding_id
+from pullwright.domain.findings import Finding, Proof, Severity, TestId, enclosing_name, finding_id, is_graver
 from pullwright.domain.secrets import REDACTED, redact
 from pullwright.domain.text import keep_ends, one_line, printable
-from pullwright.review.answers import Claim
 from pullwright.review.excerpts import excerpt, shown_code
 from pullwright.review.result import Dropped
 from pullwright.review.verify.proofs import Fix, Prover
@@ -18,13 +18,45 @@ from pullwright.workspace.snapshot import File
 _WITHHELD = "The replacement is not shown, since it breaks another test."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    """What the verifier says is wrong, before our code has checked it.
+
+    `relied_on` cites other code as `path:first-last`. `same_as` is a known finding with the same cause.
+    """
+
+    path: str
+    line: int
+    quote: str
+    severity: Severity
+    title: str
+    trigger: str
+    body: str
+    found_by: str
+    replacement: str | None = None
+    proof_path: str = ""
+    proof_code: str = ""
+    rule: str = ""
+    relied_on: tuple[str, ...] = ()
+    same_as: Finding | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Candidate:
-    """`remark` tells reflection and the judge what our checks showed."""
+    """A claim that has passed our checks, as a finding. `remark` tells the judge what its test showed."""
 
     finding: Finding
     fix: Fix | None = None
     remark: str = ""
+    relied_on: tuple[str, ...] = ()
+    same_as: Finding | None = None
+
+    def repeats_any_of(self, earlier: Collection[Finding]) -> bool:
+        """Whether the verifier called it a repeat of one of these. A mild finding never stands for a grave one."""
+        return self.same_as in earlier and not (self.same_as and is_graver(self.finding, self.same_as))
+
+    def as_repeat(self) -> Dropped:
+        return Dropped(self.finding.path, self.finding.title, "reflection", "An earlier review has reported it.")
 
 
 @dataclass(frozen=True)
@@ -61,40 +93,39 @@ def place(change: Change, path: str, quote: str, *, near: int, replacement: str 
     return Placed(path, found, lines, changed, suggestion, fix)
 
 
-def check(claim: Claim, reviewer: str, change: Change, prover: Prover | None) -> Candidate | Dropped:
-    title = one_line(claim.title, 160)
-    # Models fill optional fields with empty strings, which would read as "delete these lines".
-    placed = place(change, claim.path, claim.quote, near=claim.line, replacement=claim.replacement or None)
+def check(claim: Claim, change: Change, prover: Prover | None) -> Candidate | Dropped:
+    """Look for the claim's quote in the head, and run its test if it has one."""
+    placed = place(change, claim.path, claim.quote, near=claim.line, replacement=claim.replacement)
     if placed is None:
-        return Dropped(one_line(claim.path), title, "quote", "its quote is not in the file")
-    finding = _finding(claim, title, reviewer, placed, change)
+        return Dropped(one_line(claim.path), claim.title, "quote", "its quote is not in the file")
+    finding = _finding(claim, placed, change)
+    quoted = Candidate(finding=finding, fix=placed.fix, relied_on=claim.relied_on, same_as=claim.same_as)
     if not (prover and claim.proof_path and claim.proof_code):
-        return Candidate(finding, placed.fix, "No test was run for it.")
-    path = claim.proof_path.removeprefix("./")
-    trial = prover.trial(path, claim.proof_code, placed.fix, about=placed.path)
+        return quoted
+    trial = prover.trial(claim.proof_path, claim.proof_code, placed.fix, about=placed.path)
     if trial.result == "passes" and not change.by_stranger:
-        return Dropped(placed.path, title, "proof", "its own test passes on the head")
+        return Dropped(placed.path, claim.title, "proof", "its own test passes on the head")
     if trial.result != "reproduced":
         caveat = " The change is a stranger's, and could have rigged that." if trial.result == "passes" else ""
-        return Candidate(finding, placed.fix, f"It came with a test. {trial.verdict}{caveat}")
-    proof = Proof((TestId(path, ""),), redact(claim.proof_code), redact(trial.output), trial.verdict)
+        return replace(quoted, remark=f"It came with a test. {trial.verdict}{caveat}")
+    proof = Proof((TestId(claim.proof_path, ""),), redact(claim.proof_code), redact(trial.output), trial.verdict)
     finding = replace(finding, evidence="reproduced", proof=proof)
     if trial.mended is False:
-        return Candidate(replace(finding, suggestion=None), None, trial.verdict)
-    return Candidate(finding, placed.fix, trial.verdict)
+        return replace(quoted, finding=replace(finding, suggestion=None), fix=None, remark=trial.verdict)
+    return replace(quoted, finding=finding, remark=trial.verdict)
 
 
-def with_safe_suggestion(candidate: Candidate, prover: Prover | None) -> tuple[Finding, str | None]:
-    """The finding, without a replacement that breaks the test suite, and a note if one was withheld."""
+def with_safe_suggestion(candidate: Candidate, prover: Prover | None) -> tuple[Candidate, str | None]:
+    """Withhold a replacement that breaks the test suite. Return the candidate, and a note if that happened."""
     finding = candidate.finding
     if prover and candidate.fix and (broken := prover.breaks(candidate.fix)):
         note = f"A fix for `{finding.path}:{finding.line}` was withheld: it breaks `{one_line(str(broken), 120)}`."
         proof = finding.proof and replace(finding.proof, verdict=f"{finding.proof.verdict} {_WITHHELD}")
-        return replace(finding, suggestion=None, proof=proof), note
-    return finding, None
+        return replace(candidate, finding=replace(finding, suggestion=None, proof=proof), fix=None), note
+    return candidate, None
 
 
-def _finding(claim: Claim, title: str, reviewer: str, placed: Placed, change: Change) -> Finding:
+def _finding(claim: Claim, placed: Placed, change: Change) -> Finding:
     quote, lines = placed.quote, placed.lines
     span = range(quote.line, quote.end_line + 1)
     # Quotes of one defect differ in how much they take in, but seldom in the changed line.
@@ -108,10 +139,10 @@ def _finding(claim: Claim, title: str, reviewer: str, placed: Placed, change: Ch
         line=quote.line,
         end_line=quote.end_line,
         severity=claim.severity,
-        title=title,
-        body="\n\n".join(filter(None, (trigger and f"Trigger: {trigger}", body, one_line(claim.rule or "", 700)))),
+        title=claim.title,
+        body="\n\n".join(filter(None, (trigger and f"Trigger: {trigger}", body, one_line(claim.rule, 700)))),
         evidence="quoted",
-        found_by=reviewer,
+        found_by=claim.found_by,
         code=shown_code(lines[quote.line - 1 : quote.end_line]),
         # Where lines were removed, those that remain can look innocent.
         hunk=next((text for text in excerpts if text.startswith("-") or "\n-" in text), ""),

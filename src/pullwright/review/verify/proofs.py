@@ -2,16 +2,17 @@
 
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from pullwright.domain.findings import SUITE, TestId
 from pullwright.domain.paths import folders_of, is_source, stays_inside
-from pullwright.review.checks.run import Evidence
+from pullwright.review.checks.suites import SuiteRun
+from pullwright.review.verify.mutants import poisoned, with_text_of
 from pullwright.workspace.change import Change
 from pullwright.workspace.lab import Lab
-from pullwright.workspace.objects import REGULAR
+from pullwright.workspace.objects import LINK, REGULAR
 from pullwright.workspace.results import Results
 from pullwright.workspace.runners import proof_runner
 from pullwright.workspace.snapshot import File, Version
@@ -19,13 +20,11 @@ from pullwright.workspace.suite import Suite
 
 _LONGEST_PROOF_S = 60
 _LONGEST_PROOF = 20_000
-_INTROSPECTION = re.compile(
-    r"\bget(?:source|sourcelines|sourcefile|file)\b|\b__code__\b|\blinecache\b|\bdis\.(?:dis|Bytecode|get_)"
-    r"|\.__file__|include_str!|Function\.prototype\.toString|\bgetdoc\b|\.__doc__"
+# A proof that does any of this may be looking at the source's text. Further runs then decide whether it is.
+_MAY_READ_SOURCE = re.compile(
+    r"\bopen\(|\bread_(?:text|bytes|to_string)\b|\b[rR]eadFile|\bget(?:source|doc)|\blinecache\b|__doc__"
+    r"|include_str!|\btoString\(|\bString\(|\b(?:grep|sed|awk|cat)\b"
 )
-_READS_FILES = re.compile(r"\bopen\(|\bread_(?:text|bytes|to_string)\b|\b[rR]eadFile|\bgrep\b")
-# No language that we know gets past this line, and nothing that reads mere text minds it.
-_POISON = b") ] } this line stops the file from running\n"
 
 Fix = tuple[str, File]
 
@@ -41,13 +40,16 @@ class Trial:
 
 
 class Prover:
-    def __init__(self, change: Change, evidence: Evidence, lab: Lab, timeout_s: float) -> None:
+    """Runs proofs and suggested fixes in the sandbox, and remembers what each showed."""
+
+    def __init__(self, change: Change, tests: SuiteRun, lab: Lab, timeout_s: float) -> None:
         self._change = change
         self._lab = lab
-        self._suite = evidence.suite
-        self._known = evidence.results
+        self._suite = tests.suite
+        self._known = tests.results
         self._timeout_s = min(timeout_s, _LONGEST_PROOF_S + (self._known.run.seconds if self._known else 0))
         self._trials: dict[object, Trial] = {}
+        self._broken: dict[Fix, TestId | None] = {}
         self._lock = threading.Lock()
 
     def trial(self, path: str, code: str, fix: Fix | None, *, about: str | None) -> Trial:
@@ -61,7 +63,12 @@ class Prover:
             return self._trials[path, code, fix, must_run_code]
 
     def breaks(self, fix: Fix) -> TestId | None:
-        """A test that passes on the head and, twice over, not with the replacement."""
+        """Return a test that passes on the head and, twice over, not with the replacement."""
+        if fix not in self._broken:
+            self._broken[fix] = self._first_broken(fix)
+        return self._broken[fix]
+
+    def _first_broken(self, fix: Fix) -> TestId | None:
         if not self._suite or not self._known:
             return None
         fixed = Version(self._change.head).edited(dict([fix]))
@@ -75,7 +82,7 @@ class Prover:
 
     def _trial(self, path: str, code: str, fix: Fix | None, must_run_code: bool) -> Trial:
         change = self._change
-        runner = proof_runner(path, change.head, self._suite.runner if self._suite else None)
+        runner = proof_runner(path, code, change.head, self._suite.runner if self._suite else None)
         if problem := self._objection(path, code) or (runner is None and "there is no way to run such a file"):
             return Trial("nothing", f"Proves nothing: {problem}.")
         assert runner
@@ -109,8 +116,7 @@ class Prover:
         mended = "with the replacement" in passing if fix else None
         if not passing:
             return Trial("nothing", f"Proves nothing: it fails on the head, and {' and '.join(sides)} too.", output)
-        poisoned = self._poisoned(sides[passing[0]], fix) if must_run_code else None
-        if poisoned and passes(poisoned):
+        if must_run_code and not self._runs_the_code(code, sides[passing[0]], fix, passes):
             return Trial("nothing", "Proves nothing: it never runs the changed code.", output)
         if passes(head):
             return Trial("nothing", "Proves nothing: it fails on the head only some of the time.", output)
@@ -125,12 +131,6 @@ class Prover:
             return "that path is taken; a proof is a new file"
         if len(code) > _LONGEST_PROOF:
             return "it is too long"
-        names = [file.path.rpartition("/")[2] for file in self._change.files if is_source(file.path)]
-        without_imports = re.sub(r"(?:from|require\(|import\(?)\s*['\"][^'\"]*['\"]", "", code)
-        if _INTROSPECTION.search(code) or (
-            _READS_FILES.search(code) and any(name in without_imports for name in names)
-        ):
-            return "it inspects source text, where it should run the code"
         return None
 
     def _its_tests(self, path: str, results: Results) -> Sequence[TestId]:
@@ -142,11 +142,28 @@ class Prover:
         known = self._known.outcomes if self._known else {}
         return [test for test in results.outcomes if test not in known]
 
-    def _poisoned(self, version: Version, fix: Fix | None) -> Version | None:
-        """The same text, but unable to run. None if the change has no source file."""
+    def _runs_the_code(self, code: str, good: Version, fix: Fix | None, passes: Callable[[Version], bool]) -> bool:
+        """Whether a proof that passes on `good` and fails on the head does so by what the source files do.
+
+        It must fail once they cannot run. If it reads files, it must also not be swayed by text in comments.
+        """
+        head = Version(self._change.head)
         paths = {path for file in self._change.files for path in (file.path, file.old_path)}
-        paths |= {fix[0]} if fix else set()
-        if not any(map(is_source, paths)):
-            return None
-        files = {path: version.file(path) for path in paths if is_source(path)}
-        return version.edited({path: File(file.mode, _POISON + file.data) for path, file in files.items() if file})
+        sources = [path for path in paths | ({fix[0]} if fix else set()) if is_source(path)]
+        if not sources:
+            return True
+
+        def altered(version: Version, other: Version, alter: Callable[[str, bytes, bytes], bytes]) -> Version:
+            pairs = {path: (version.file(path), other.file(path)) for path in sources}
+            edits = {
+                path: File(file.mode, alter(path, file.data, twin.data if twin else file.data))
+                for path, (file, twin) in pairs.items()
+                if file and file.mode != LINK
+            }
+            return version.edited(edits)
+
+        if passes(altered(good, head, lambda _, source, other: poisoned(source, other))):
+            return False
+        if not _MAY_READ_SOURCE.search(code):
+            return True
+        return passes(altered(good, head, with_text_of)) and not passes(altered(head, good, with_text_of))

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from pullwright.domain.text import without_cut_marks
+
 _NUMBERING = re.compile(r"\s*\d+ ?[ +]?\|")
 _SHORTEST_FRAGMENT = 8
 
@@ -21,7 +23,7 @@ class Quote:
 
 def locate(quote: str, lines: Sequence[str], *, near: int, changed: Collection[int]) -> Quote | None:
     """Spacing and blank lines do not matter. Of several places, one on a changed line wins, then the nearest."""
-    quoted = [line for line in _unnumbered(quote) if line.strip()]
+    quoted = [line for line in _unnumbered(without_cut_marks(quote)) if line.strip()]
     wanted = [_squeezed(line) for line in quoted]
     if not any(re.search(r"\w", line) for line in wanted):
         return None

@@ -6,7 +6,7 @@ from typing import Literal
 from pullwright.domain.config import Tests
 from pullwright.domain.findings import SUITE, Proof
 from pullwright.review.checks.regressions import lacks_dependency
-from pullwright.review.checks.run import find_runner
+from pullwright.review.checks.suites import find_runner
 from pullwright.workspace.change import Change
 from pullwright.workspace.lab import Lab
 from pullwright.workspace.objects import REGULAR
@@ -28,7 +28,7 @@ def replay_proof(proof: Proof, change: Change, rules: Tests, lab: Lab) -> Replay
         path = proof.tests[0].file
         version, runner = (
             version.edited({path: File(REGULAR, proof.code.encode())}),
-            proof_runner(path, change.head, runner),
+            proof_runner(path, proof.code, change.head, runner),
         )
     if runner is None:
         return Replayed("not_run", "No tests were found. Set `tests.command`.")

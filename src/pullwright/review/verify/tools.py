@@ -1,14 +1,17 @@
-"""The tools that a reviewer may call. Docstrings and descriptions of their arguments are sent to the model."""
+"""The verifier's tools. Docstrings and descriptions of their arguments are sent to the model."""
 
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from pullwright.code.symbols import Lookup, Symbols
+from pullwright.domain.diff import numbered
+from pullwright.domain.text import count, cut_line, valid
 from pullwright.llm import reading
-from pullwright.llm.tools import Tool
-from pullwright.review.checks.run import Evidence
+from pullwright.llm.chat import ToolSpec
+from pullwright.llm.tools import Tool, spec_of
+from pullwright.review.checks.run import Checks
 from pullwright.review.verify.claims import place
 from pullwright.review.verify.proofs import Prover
 from pullwright.workspace.change import Change
@@ -16,6 +19,8 @@ from pullwright.workspace.objects import Tree
 
 Side = Literal["head", "base"]
 _LONGEST_COMMAND_S = 60
+_DEFINITIONS_IN_FULL, _DEFINITION_LINES = 3, 80
+_INCOMPLETE = "[The search was stopped at its limit, so there may be more.]"
 
 
 class ReadFile(reading.ReadFile):
@@ -24,20 +29,30 @@ class ReadFile(reading.ReadFile):
     side: Side | None = Field(None, description="Default head.")
 
 
-class RunCommand(BaseModel):
-    """Run a shell command at the root of a fresh copy, with the project's dependencies.
+class Definition(BaseModel):
+    """Show the code that defines a function, type or constant."""
 
-    There is no network and no .git, and nothing is kept between calls."""
+    name: str = Field(description="Such as total or Cart.total.")
+
+
+class References(BaseModel):
+    """List the lines that use a name."""
+
+    name: str
+
+
+class RunCommand(BaseModel):
+    """Run a shell command at the root of a fresh copy. There is no network and no .git, and nothing is kept."""
 
     command: str
-    side: Side | None = Field(None, description="Default head.")
+    side: Side | None = None
 
 
 class RunTests(BaseModel):
-    """Run existing test files. The whole suite has run on the head already."""
+    """Run existing test files."""
 
     paths: list[str]
-    side: Side | None = Field(None, description="Default head.")
+    side: Side | None = None
 
 
 class TryProof(BaseModel):
@@ -46,33 +61,56 @@ class TryProof(BaseModel):
     If it calls code that the base lacks, also give path, quote and replacement: it then counts if it passes
     with your fix."""
 
-    proof_path: str = Field(description="A new file beside the project's tests, named as they are.")
+    proof_path: str
     proof_code: str
     path: str | None = None
     quote: str | None = None
     replacement: str | None = None
 
 
-@dataclass
+_READING: dict[str, type[BaseModel]] = {
+    "read_file": ReadFile,
+    "list_files": reading.ListFiles,
+    "search": reading.Search,
+    "definition": Definition,
+    "references": References,
+}
+_RUNNING: dict[str, type[BaseModel]] = {"run_command": RunCommand, "run_tests": RunTests, "try_proof": TryProof}
+
+
+def tool_specs(*, may_run_code: bool) -> list[ToolSpec]:
+    """List the tools as a request names them. The find stage sends this list too, before any check has ended."""
+    return [spec_of(name, arguments) for name, arguments in (_READING | (_RUNNING if may_run_code else {})).items()]
+
+
+@dataclass(kw_only=True)
 class Toolbox:
-    """One reviewer's tools. `proofs` holds the code last tried at each path."""
+    """One conversation's tools. `proofs` holds the code that was last tried at each path."""
 
     change: Change
-    evidence: Evidence
+    checks: Checks
+    symbols: Symbols
     prover: Prover | None
     timeout_s: float
     proofs: dict[str, str] = field(default_factory=dict)
 
     def tools(self) -> list[Tool[Any]]:
+        """Return the tools that can run in this review."""
+        head, suite = self.change.head, self.checks.tests.suite
         tools: list[Tool[Any]] = [
             Tool("read_file", ReadFile, self._read),
-            Tool("list_files", reading.ListFiles, partial(reading.list_files, self.change.head)),
-            Tool("search", reading.Search, partial(reading.search, self.change.head)),
+            Tool("list_files", reading.ListFiles, lambda ask: reading.list_files(head, ask)),
+            Tool("search", reading.Search, lambda ask: reading.search(head, ask)),
+            Tool("definition", Definition, self._definition),
+            Tool("references", References, self._references),
         ]
-        if self.evidence.lab:
-            tools += [Tool("run_command", RunCommand, self._run), Tool("try_proof", TryProof, self._try_proof)]
-        if self.evidence.suite:
-            tools.append(Tool("run_tests", RunTests, self._run_tests))
+        if self.checks.lab:
+            tools.append(Tool("run_command", RunCommand, self._run, keeps_end=True))
+            tools.append(Tool("try_proof", TryProof, self._try_proof))
+        if self.checks.lab and suite:
+            tools.append(
+                Tool("run_tests", RunTests, lambda ask: reading.run_tests(suite, self._tree(ask.side), ask.paths))
+            )
         return tools
 
     def _tree(self, side: Side | None) -> Tree:
@@ -81,14 +119,38 @@ class Toolbox:
     def _read(self, ask: ReadFile) -> str:
         return reading.read_file(self._tree(ask.side), ask, f" in the {ask.side or 'head'}")
 
-    def _run(self, ask: RunCommand) -> str:
-        assert self.evidence.lab
-        timeout_s = min(self.timeout_s, _LONGEST_COMMAND_S)
-        return reading.run_command(self.evidence.lab, self._tree(ask.side), ask.command, timeout_s)
+    def _definition(self, ask: Definition) -> str:
+        found = self.symbols.definitions(ask.name)
+        in_full = found.locations[:_DEFINITIONS_IN_FULL]
+        blocks = []
+        for location in in_full:
+            lines = self.change.head.shown_lines(location.path)
+            last = min(location.last_line, location.line + _DEFINITION_LINES - 1, len(lines))
+            blocks.append(f"### {valid(location.path)}")
+            blocks += (numbered(n, " ", _shown(lines[n - 1])) for n in range(location.line, last + 1))
+            if last < location.last_line:
+                blocks.append(f"[{count(location.last_line - last, 'more line')}: use read_file from line {last + 1}.]")
+        rest = self._lines_of(Lookup(locations=found.locations[len(in_full) :], is_complete=found.is_complete))
+        return "\n".join([*blocks, *rest]) or "No file of the head defines or mentions that name."
 
-    def _run_tests(self, ask: RunTests) -> str:
-        assert self.evidence.suite
-        return reading.run_tests(self.evidence.suite, self._tree(ask.side), ask.paths)
+    def _references(self, ask: References) -> str:
+        return "\n".join(self._lines_of(self.symbols.references(ask.name))) or "Nothing in the head uses that name."
+
+    def _lines_of(self, found: Lookup) -> list[str]:
+        files = {path: self.change.head.shown_lines(path) for path in {location.path for location in found.locations}}
+        lines = []
+        for location in found.locations:
+            text = "".join(files[location.path][location.line - 1 : location.line]).strip()
+            inside = f" (in {location.inside})" if location.inside else ""
+            lines.append(
+                f"{valid(location.path)}:{location.line}{inside}: {cut_line(text, reading.LONGEST_FOUND_LINE)}"
+            )
+        return lines if found.is_complete else [*lines, _INCOMPLETE]
+
+    def _run(self, ask: RunCommand) -> str:
+        assert self.checks.lab
+        timeout_s = min(self.timeout_s, _LONGEST_COMMAND_S)
+        return reading.run_command(self.checks.lab, self._tree(ask.side), ask.command, timeout_s)
 
     def _try_proof(self, ask: TryProof) -> str:
         assert self.prover
@@ -103,3 +165,7 @@ class Toolbox:
         trial = self.prover.trial(path, ask.proof_code, fix, about=ask.path)
         lead = {"reproduced": "Reproduced. ", "passes": "Refuted. ", "nothing": ""}[trial.result]
         return lead + trial.verdict + (f"\nOn the head:\n{trial.output}" if trial.output else "")
+
+
+def _shown(line: str) -> str:
+    return cut_line(line.removesuffix("\r"), reading.LONGEST_READ_LINE)

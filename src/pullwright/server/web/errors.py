@@ -14,6 +14,7 @@ from pullwright.domain.text import one_line, timestamp
 from pullwright.memory.consent import AgentGone, TooSoon
 from pullwright.memory.seeding import NotOffered
 from pullwright.server.connections import TokenRefused, TooPowerful
+from pullwright.server.ledger import DayIsSpent
 from pullwright.server.web.rendering import render
 
 # Where a browser goes by itself, and is shown a page.
@@ -32,8 +33,8 @@ class Refusal(Exception):
 
 
 def in_the_app(error: PullwrightError) -> str:
-    """A model's failure, whose own remedy may name flags that only the command line has."""
-    remedy = "The operator sets the account's `model` and budgets." if "--" in error.remedy else error.remedy
+    """Describe why a model gave no answer, without the flags that only the command line has."""
+    remedy = error.remedy if isinstance(error, DayIsSpent) else "The operator sets the account's `model` and budgets."
     return f"{error.cause.rstrip('.')}. {remedy}"
 
 

@@ -1,0 +1,94 @@
+"""One defect is one finding: folding repeats, joining a model's finding to a check's, and limiting minor ones."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pullwright.domain.findings import EVIDENCE, MOST_MINOR_FINDINGS, Finding, rank, reads_alike
+from pullwright.review.report.wording import location
+from pullwright.review.result import Dropped
+from pullwright.review.verify.claims import Candidate
+
+# A failing test is blamed on a whole run of changed lines. A long one may well hold a second defect.
+_LONGEST_SURE_SPAN = 10
+
+
+def without_repeats(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Fold candidates that the verifier called one, or that are on one line in much the same words."""
+    kept: list[Candidate] = []
+    for candidate in candidates:
+        index = next((index for index, other in enumerate(kept) if _is_repeat(candidate, other)), None)
+        if index is None:
+            kept.append(candidate)
+        else:
+            kept[index] = _folded(kept[index], candidate)
+    return kept
+
+
+def without_duplicates(candidates: Sequence[Candidate], groups: Sequence[Sequence[int]]) -> list[Candidate]:
+    """Fold each group of candidates, given by number, into one that names the others' places."""
+    kept = dict(enumerate(candidates, 1))
+    for group in groups:
+        numbers = [number for number in dict.fromkeys(group) if number in kept]
+        for number in numbers[1:]:
+            kept[numbers[0]] = _folded(kept[numbers[0]], kept.pop(number))
+    return list(kept.values())
+
+
+def join_with_checks(
+    checked: Sequence[Finding], candidates: Sequence[Candidate]
+) -> tuple[list[Finding], list[Candidate]]:
+    """Add a model's explanation to a check's finding of the same defect. Return those, and the other candidates."""
+    findings, others = list(checked), []
+    for candidate in candidates:
+        index = next((index for index, finding in enumerate(checked) if _is_same_defect(candidate, finding)), None)
+        if index is None:
+            others.append(candidate)
+        else:
+            findings[index] = _explained(findings[index], candidate.finding)
+    return findings, others
+
+
+def limit_minor(findings: Sequence[Finding], *, already_open: int) -> tuple[list[Finding], list[Dropped]]:
+    """Keep the first few minor findings, and record the rest as dropped."""
+    minor = [finding for finding in findings if finding.severity == "low"]
+    extra = minor[max(0, MOST_MINOR_FINDINGS - already_open) :]
+    reason = f"It is minor, and a review shows at most {MOST_MINOR_FINDINGS} of those."
+    dropped = [Dropped(finding.path, finding.title, "reflection", reason) for finding in extra]
+    return [finding for finding in findings if finding not in extra], dropped
+
+
+def _is_repeat(candidate: Candidate, other: Candidate) -> bool:
+    one, two = candidate.finding, other.finding
+    return candidate.same_as == two or ((one.id, one.line) == (two.id, two.line) and reads_alike(one, two))
+
+
+def _folded(first: Candidate, second: Candidate) -> Candidate:
+    """Make one of two, and lose neither a proof, nor the worse severity, nor a place."""
+    best, other = sorted((first, second), key=lambda one: (EVIDENCE.index(one.finding.evidence), rank(one.finding)))
+    finding = replace(best.finding, severity=min(first.finding, second.finding, key=rank).severity)
+    if (other.finding.path, other.finding.line) != (finding.path, finding.line):
+        finding = replace(finding, body=f"{finding.body}\n\nAlso at `{location(other.finding)}`: {other.finding.title}")
+    return replace(best, finding=finding, same_as=first.same_as)
+
+
+def _is_same_defect(candidate: Candidate, checked: Finding) -> bool:
+    if candidate.same_as:
+        return candidate.same_as == checked
+    finding = candidate.finding
+    overlaps = finding.path == checked.path and finding.line <= checked.end_line and checked.line <= finding.end_line
+    is_short = checked.end_line - checked.line < _LONGEST_SURE_SPAN
+    return checked.found_by == "tests" and finding.severity != "low" and overlaps and is_short
+
+
+def _explained(checked: Finding, explanation: Finding) -> Finding:
+    """The check's finding keeps its id and its proof. It moves to the model's lines if they come with a fix."""
+    where = "" if explanation.path == checked.path else f" (`{location(explanation)}`)"
+    joined = replace(
+        checked,
+        severity=min(checked, explanation, key=rank).severity,
+        body=f"{checked.body}\n\n{explanation.title.removesuffix('.')}{where}. {explanation.body}",
+    )
+    if explanation.suggestion is None or explanation.path != checked.path or checked.found_by != "tests":
+        return joined
+    lines = {name: getattr(explanation, name) for name in ("line", "end_line", "code", "hunk", "suggestion")}
+    return replace(joined, **lines)

@@ -1,0 +1,50 @@
+"""What can be done about a shortfall, in terms of the settings that each entrance really has."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pullwright.review.work import Reason
+
+Entrance = Literal["cli", "backtest", "action", "server"]
+
+_ACTION = {
+    Reason.NO_MODEL: "Set the input `anthropic-api-key`, or `model` with `openai-api-key` or `base-url`.",
+    Reason.WINDOW: "Raise the context length of the model's server, or choose another with the input `model`.",
+    Reason.UNUSABLE_REPLY: "Choose a stronger model with the input `model`.",
+    Reason.KEY_REFUSED: "Check the input `anthropic-api-key` or `openai-api-key`.",
+    Reason.NO_QUOTA: "Top up the account, or choose another provider with the input `model`.",
+    Reason.MODEL_TIMEOUT: "Run the job again, or choose a quicker model with the input `model`.",
+    Reason.MODEL_UNAVAILABLE: "Run the job again later, or check the inputs `model` and `base-url`.",
+    Reason.NO_SANDBOX: "Use a Linux runner that allows bubblewrap, or set the input `sandbox` to `none`.",
+}
+_SERVER = {
+    Reason.NO_MODEL: "The server's operator can set ANTHROPIC_API_KEY, or another key and the account's `model`.",
+    Reason.WINDOW: "The server's operator can raise the model's context length, or change the account's `model`.",
+    Reason.UNUSABLE_REPLY: "The server's operator can set a stronger `model` for the account.",
+    Reason.KEY_REFUSED: "The server's operator can check ANTHROPIC_API_KEY or OPENAI_API_KEY.",
+    Reason.NO_QUOTA: "The server's operator can top up the provider's account, or set another `model`.",
+    Reason.MODEL_TIMEOUT: "The server's operator can raise `model_timeout_s`.",
+    Reason.MODEL_UNAVAILABLE: "Ask for a review again later. The server's operator can set `fallback_models`.",
+    Reason.NO_SANDBOX: "The server's operator can install bubblewrap, or set `sandbox: none`.",
+}
+_BY_ENTRANCE = {"action": _ACTION, "server": _SERVER}
+_BUDGET_KEYS = {Reason.BUDGET: "budget_usd", Reason.TOKEN_BUDGET: "budget_tokens"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remedies:
+    """The remedies of one entrance. `set_by_operator` holds the config keys that the operator's settings override."""
+
+    entrance: Entrance
+    set_by_operator: frozenset[str] = frozenset()
+
+    def of(self, reason: Reason, on_the_command_line: str) -> str:
+        """Return the remedy to show. A stage writes its own for the command line, and for config keys."""
+        if reason not in _BUDGET_KEYS:
+            return _BY_ENTRANCE.get(self.entrance, {}).get(reason, on_the_command_line)
+        key = _BUDGET_KEYS[reason]
+        where = "the operator's settings" if key in self.set_by_operator else "the repository's config"
+        if self.entrance == "cli" and reason is Reason.BUDGET:
+            return "Raise --budget, or review the change in parts."
+        daily = " If the day's budget is spent, the operator can raise `daily_budget_usd`."
+        return f"Raise `{key}` in {where}." + (daily if self.entrance == "server" else "")

@@ -1,0 +1,76 @@
+"""The reviewer's model as the find and verify stages use it: with one opening that both share, and so pay for once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from pullwright.llm.budget import Allowance, Budget
+from pullwright.llm.chat import Prompt, ToolSpec
+from pullwright.llm.loop import Task
+from pullwright.llm.model import Model
+from pullwright.llm.paging import READ_MORE, ReadMore
+from pullwright.llm.tools import Tool, spec_of
+from pullwright.review.answers import Grades, Suspicions
+from pullwright.review.prompting import prompt
+
+T = TypeVar("T", bound=BaseModel)
+Progress = Callable[[str], None]
+
+# The roles' names are public, as `spend[].role`. The find stage cannot touch the last quarter of the cap.
+FINDING = Allowance("reviewers", limit=0.75)
+VERIFYING = Allowance("reflection")
+JUDGING = Allowance("judge")
+# In a smaller window, the room that the other stage's tools would take is worth more than the cache.
+_SMALLEST_SHARED_WINDOW = 32_000
+
+
+@dataclass(frozen=True)
+class Models:
+    reviewer: Model
+    judge: Model
+    budget: Budget
+
+
+@dataclass(kw_only=True)
+class Reviewer:
+    """Makes the tasks of both stages. `tool_specs` are the verifier's tools, and `cut_off` counts replies that were."""
+
+    model: Model
+    tool_specs: Sequence[ToolSpec]
+    progress: Progress
+    cut_off: int = field(default=0, init=False)
+
+    def task(
+        self,
+        answer: type[T],
+        *,
+        briefing: str,
+        instructions: str,
+        allowance: Allowance,
+        share: float,
+        answer_tokens: int,
+        tools: Sequence[Tool[Any]] = (),
+        max_rounds: int = 0,
+    ) -> Task[T]:
+        """Make a task whose request is the same as any other's on this briefing, up to its `instructions`."""
+        shares_prefix = self.model.current.window >= _SMALLEST_SHARED_WINDOW
+        others = spec_of(READ_MORE, ReadMore), spec_of("grades", Grades), spec_of("suspicions", Suspicions)
+        return Task(
+            system=prompt("reviewer"),
+            prompts=[Prompt(briefing, shared=True), Prompt(instructions)],
+            answer_name=answer.__name__.lower(),
+            answer=answer,
+            allowance=allowance,
+            share=share,
+            tools=tools,
+            on_call=lambda tool: self.progress(f"Verifying ({tool})"),
+            max_rounds=max_rounds,
+            answer_tokens=answer_tokens,
+            listed=(*self.tool_specs, *others) if shares_prefix else (),
+            on_cut_off=self._count_cut_off,
+        )
+
+    def _count_cut_off(self) -> None:
+        self.cut_off += 1

@@ -1,0 +1,69 @@
+"""Telling the verifier what can really be run in this review."""
+
+import re
+
+from pullwright.domain.paths import has_test_name, is_source
+from pullwright.review.checks.run import Checks
+from pullwright.review.prompting import prompt
+from pullwright.workspace.change import Change
+from pullwright.workspace.lab import CannotRun, Lab
+from pullwright.workspace.snapshot import Version
+
+_PROBE_S = 20
+# Only a plain name may stand in the instructions, since a path is the change's own text.
+_PLAIN_PATH = re.compile(r"[\w./-]{1,80}", re.ASCII)
+# By language: its files, a command that shows whether it works here, and how a proof is written without a suite.
+_LANGUAGES = {
+    "Python": (".py", "python3 -V", "a .py file with `test_` functions"),
+    "JavaScript": (".js .cjs .mjs .jsx", "node -v", "a .js, .cjs or .mjs file that uses `node:test`"),
+    "TypeScript": (
+        ".ts .mts .cts .tsx",
+        "node -e 'process.exit(process.features.typescript ? 0 : 1)'",
+        "a .ts file that uses `node:test`",
+    ),
+    "Go": (".go", "go version", "a _test.go file"),
+    "Rust": (".rs", "cargo -V", "a .rs file in tests/"),
+    "Bash": (".sh .bash", "bash -c true", "a .sh script"),
+    "Java": (".java", "javac -version", "a .sh script that calls javac and java"),
+    "C and C++": (".c .h .cc .cpp .hpp", "cc --version", "a .sh script that calls cc or c++"),
+    "Ruby": (".rb", "ruby -v", "a .sh script that calls ruby"),
+    "PHP": (".php", "php -v", "a .sh script that calls php"),
+}
+
+
+def proving_instructions(change: Change, checks: Checks) -> str:
+    """Write the part of the verifier's instructions that is about running code. This may run a command."""
+    if checks.lab is None:
+        return prompt("verify/not-proving")
+    if checks.tests.suite:
+        tests = checks.tests.related or [p for p in change.head.entries if has_test_name(p) and is_source(p)]
+        example = next((f", such as `{path}`" for path in tests if _PLAIN_PATH.fullmatch(path)), "")
+        what = f"the project's tests, with its dependencies. Write and place a proof as they are{example}."
+        return prompt("verify/proving", what=what)
+    ways = [f"{name} ({_LANGUAGES[name][2]})" for name in _working_languages(change, checks.lab)]
+    tools = (
+        f"Of the change's languages, these work: {'; '.join(ways)}."
+        if ways
+        else "None of the change's languages works."
+    )
+    what = (
+        "shell commands. No test suite ran, so expect the project's dependencies to be missing. "
+        f"{tools} A .sh proof is run by `sh`, and fails by its exit code."
+    )
+    return prompt("verify/proving", what=what)
+
+
+def _working_languages(change: Change, lab: Lab) -> list[str]:
+    paths = [file.path for file in change.files]
+    probes = {
+        name: probe
+        for name, (suffixes, probe, _) in _LANGUAGES.items()
+        if any(path.endswith(tuple(suffixes.split())) for path in paths)
+    }
+    # It runs outside the project's folder, where no file of the change can pass for a tool's config.
+    script = "; ".join(["cd /", *(f"{probe} >/dev/null 2>&1 && echo '{name}'" for name, probe in probes.items())])
+    try:
+        answered = lab.run(Version(change.head), script, timeout_s=_PROBE_S).output.splitlines() if probes else []
+    except CannotRun:
+        return []
+    return [name for name in probes if name in answered]

@@ -1,0 +1,288 @@
+"""Having suspicions verified, the most harmful first, as far as the budget reaches."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from pullwright.code.symbols import Symbols
+from pullwright.domain.findings import SEVERITIES, Finding
+from pullwright.domain.text import count, keep_ends, one_line
+from pullwright.llm.errors import ModelError, OverBudget, TooLong
+from pullwright.llm.loop import Task, run_task
+from pullwright.review.answers import Grades, Suspicion
+from pullwright.review.checks.run import Checks
+from pullwright.review.concurrency import together
+from pullwright.review.find.briefing import Briefer
+from pullwright.review.find.finder import Reading
+from pullwright.review.find.listing import excerpt_of
+from pullwright.review.prompting import prompt
+from pullwright.review.report.wording import tests_line
+from pullwright.review.result import Dropped
+from pullwright.review.reviewer import VERIFYING, Reviewer
+from pullwright.review.verify.claims import Candidate, check, place
+from pullwright.review.verify.grades import apply_grades
+from pullwright.review.verify.proofs import Prover
+from pullwright.review.verify.runnable import proving_instructions
+from pullwright.review.verify.tools import Toolbox
+from pullwright.review.work import VERIFY, Done, Ending, Reason, Shortfall, stopped_by
+from pullwright.workspace.change import Change
+
+_MOST_ROUNDS, _MOST_IN_A_BATCH = 6, 40
+_TOKENS_A_GRADE, _TOKENS_A_ROUND = 130, 400
+_LINES_AROUND_A_SUSPICION, _EXCERPT_BACKGROUND_BYTES = 20, 6000
+_LONGEST_FIELD, _MOST_KNOWN = 700, 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Batch:
+    """Suspicions that one conversation verifies, with the briefing that it opens with."""
+
+    briefing: str
+    suspicions: Sequence[Suspicion]
+
+
+@dataclass
+class Verified:
+    """What came of some suspicions. `endings` say whether every serious one was reached."""
+
+    candidates: list[Candidate] = field(default_factory=list)
+    dropped: list[Dropped] = field(default_factory=list)
+    rules_used: dict[str, str] = field(default_factory=dict)
+    endings: list[Ending] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Verifier:
+    """Holds what every verification in one review needs."""
+
+    reviewer: Reviewer
+    briefer: Briefer
+    change: Change
+    checks: Checks
+    symbols: Symbols
+    prover: Prover | None
+    timeout_s: float
+
+    async def verify(
+        self, readings: Sequence[Reading], *, known: Sequence[Finding], origin: str, keep: float
+    ) -> Verified:
+        """Verify the readings' suspicions, and try to leave `keep` of the cap. A model's failure is never raised.
+
+        `known` are findings that the review has already. `origin` names the prompt that says whose suspicions they are.
+        """
+        total = sum(len(reading.suspicions) for reading in readings)
+        if not total:
+            return Verified(endings=[Done(VERIFY)])
+        self.reviewer.progress(f"Verifying {count(total, 'suspicion')}")
+        proving = await asyncio.to_thread(lambda: self._proving)
+        return await _Verification(self, known[:_MOST_KNOWN], prompt(origin), proving).run(readings, keep)
+
+    @cached_property
+    def _proving(self) -> str:
+        return proving_instructions(self.change, self.checks)
+
+
+class _Verification:
+    """One pass over some suspicions. Each ends as a candidate, as dropped, or as unreached."""
+
+    def __init__(self, verifier: Verifier, known: Sequence[Finding], origin: str, proving: str) -> None:
+        self._verifier, self._model = verifier, verifier.reviewer.model
+        self._known, self._origin, self._proving = known, origin, proving
+        self._result = Verified()
+        self._to_retry: list[Suspicion] = []
+        self._unreached: list[tuple[Suspicion, ModelError | None]] = []
+
+    async def run(self, readings: Sequence[Reading], keep: float) -> Verified:
+        batches = []
+        for reading in readings:
+            ordered = sorted(reading.suspicions, key=_harm)
+            for start in range(0, len(ordered), _MOST_IN_A_BATCH):
+                batches.append(_Batch(briefing=reading.briefing, suspicions=ordered[start : start + _MOST_IN_A_BATCH]))
+        batches.sort(key=lambda batch: _harm(batch.suspicions[0]))
+        for part in await together(*(self._converse(batch, share) for batch, share in self._fund(batches, keep))):
+            self._add(part)
+        await self._retry()
+        self._account_for_unreached()
+        return self._result
+
+    def _fund(self, batches: Sequence[_Batch], keep: float) -> list[tuple[_Batch, float]]:
+        """Share the money among the batches. If it does not cover a turn of tools for each, show them less code."""
+        money = self._money(batches, keep)
+        if sum(self._cost(batch, rounds=1) for batch in batches) > money:
+            ordered = sorted((suspicion for batch in batches for suspicion in batch.suspicions), key=_harm)
+            starts = range(0, len(ordered), _MOST_IN_A_BATCH)
+            smaller = [self._on_excerpts(ordered[start : start + _MOST_IN_A_BATCH]) for start in starts]
+            batches = max(batches, smaller, key=lambda option: self._spare(option, keep))
+            money = self._money(batches, keep)
+        funded = []
+        for batch in batches:
+            if (least := self._cost(batch, rounds=0)) <= money:
+                funded.append((batch, least))
+                money -= least
+            else:
+                self._to_retry += batch.suspicions
+        # Serious suspicions that have no batch yet come before anyone's tools.
+        spare = money / 2 if any(map(_is_serious, self._to_retry)) else money
+        total = sum(len(batch.suspicions) for batch, _ in funded)
+        return [(batch, least + spare * len(batch.suspicions) / total) for batch, least in funded]
+
+    def _money(self, batches: Sequence[_Batch], keep: float) -> float:
+        """Return what may be spent. A call reserves its whole input, however cheap the cache then makes it."""
+        requests = [self._task(batch, None, 0).request() for batch in batches]
+        reserved = max(self._model.worst_estimate(request) - self._model.expected(request, 0) for request in requests)
+        return self._model.free(VERIFYING) - max(keep, reserved)
+
+    def _spare(self, batches: Sequence[_Batch], keep: float) -> float:
+        return self._money(batches, keep) - sum(self._cost(batch, rounds=1) for batch in batches)
+
+    def _cost(self, batch: _Batch, *, rounds: int) -> float:
+        """Estimate what a batch costs with that many turns of tools, going by the thinking seen so far."""
+        task, model = self._task(batch, None, 0), self._model
+        a_round = model.expected(task.request(), model.thinking_tokens + _TOKENS_A_ROUND, repeated=True)
+        return model.expected(task.request(), model.thinking_tokens + task.answer_tokens) + rounds * a_round
+
+    async def _retry(self) -> None:
+        """Give the serious suspicions that are left one more try, on excerpts, with whatever money there is."""
+        budget = self._model.budget.exhausted(self._model.current.tariff.unit)
+        waiting = sorted(filter(_is_serious, self._to_retry), key=_harm)
+        self._unreached += [(suspicion, None) for suspicion in self._to_retry if not _is_serious(suspicion)]
+        size = _MOST_IN_A_BATCH
+        while waiting:
+            batch, self._to_retry = self._on_excerpts(waiting[:size]), []
+            money = self._model.free(VERIFYING)
+            try:
+                if self._cost(batch, rounds=0) > money:
+                    raise budget
+                self._add(await self._ask(batch, money * len(batch.suspicions) / len(waiting)))
+            except ModelError as error:
+                if isinstance(error, OverBudget | TooLong) and len(batch.suspicions) > 1:
+                    size = len(batch.suspicions) // 2
+                    continue
+                self._unreached += [(suspicion, error) for suspicion in waiting]
+                return
+            self._unreached += [(suspicion, None) for suspicion in self._to_retry]
+            waiting = waiting[size:]
+
+    async def _converse(self, batch: _Batch, share: float) -> Verified:
+        try:
+            return await self._ask(batch, share)
+        except (OverBudget, TooLong):
+            self._to_retry += batch.suspicions
+        except ModelError as error:
+            self._unreached += [(suspicion, error) for suspicion in batch.suspicions]
+        return Verified()
+
+    async def _ask(self, batch: _Batch, share: float) -> Verified:
+        """Have one batch graded, and check each claim with our own code. Raises a ModelError."""
+        verifier = self._verifier
+        toolbox = Toolbox(
+            change=verifier.change,
+            checks=verifier.checks,
+            symbols=verifier.symbols,
+            prover=verifier.prover,
+            timeout_s=verifier.timeout_s,
+        )
+        answer = await run_task(self._model, self._task(batch, toolbox, share))
+        graded = apply_grades(
+            batch.suspicions,
+            answer.grades,
+            known=self._known,
+            proofs=toolbox.proofs,
+            rule_named=verifier.briefer.rule_named,
+        )
+        self._to_retry += graded.ungraded
+        part = Verified(dropped=graded.dropped, rules_used=graded.rules_used)
+        for claim in graded.claims:
+            checked = await asyncio.to_thread(check, claim, verifier.change, verifier.prover)
+            if isinstance(checked, Candidate):
+                part.candidates.append(checked)
+            else:
+                part.dropped.append(checked)
+        return part
+
+    def _add(self, part: Verified) -> None:
+        self._result.candidates += part.candidates
+        self._result.dropped += part.dropped
+        self._result.rules_used |= part.rules_used
+
+    def _account_for_unreached(self) -> None:
+        serious = defaultdict[ModelError | None, list[Suspicion]](list)
+        for suspicion, error in self._unreached:
+            reason = f"Not verified: {error.cause}." if error else "Not verified: it got no grade."
+            self._result.dropped.append(
+                Dropped(one_line(suspicion.path), one_line(suspicion.title, 160), "reflection", reason)
+            )
+            if _is_serious(suspicion):
+                serious[error].append(suspicion)
+        shortfalls = [_shortfall(suspicions, error) for error, suspicions in serious.items()]
+        self._result.endings += shortfalls or [Done(VERIFY)]
+
+    def _on_excerpts(self, suspicions: Sequence[Suspicion]) -> _Batch:
+        change, wanted = self._verifier.change, defaultdict[str, set[int]](set)
+        for suspicion in suspicions:
+            placed = place(change, suspicion.path, suspicion.quote, near=suspicion.line, replacement=None)
+            path, line = (placed.path, placed.quote.line) if placed else (suspicion.path, suspicion.line)
+            wanted[path].update(range(line - _LINES_AROUND_A_SUSPICION, line + _LINES_AROUND_A_SUSPICION + 1))
+        excerpts = [excerpt_of(change, path, lines) for path, lines in wanted.items()]
+        room = min(_EXCERPT_BACKGROUND_BYTES, self._model.window_bytes() // 20)
+        return _Batch(briefing=self._verifier.briefer.of_excerpts(excerpts, room=room), suspicions=suspicions)
+
+    def _task(self, batch: _Batch, toolbox: Toolbox | None, share: float) -> Task[Grades]:
+        verifier, fence = self._verifier, self._verifier.briefer.fence
+        listed = (self._described(number, suspicion) for number, suspicion in enumerate(batch.suspicions, 1))
+        facts = [f"{tests_line(verifier.checks.tests.summary)}.", *verifier.checks.notes]
+        facts += ["These findings are known already:"] if self._known else []
+        facts += (_known_finding(number, finding) for number, finding in enumerate(self._known, 1))
+        instructions = prompt(
+            "verify/verify",
+            origin=self._origin,
+            suspicions=fence("\n\n".join(listed)),
+            checks=fence("\n".join(facts)),
+            proving=self._proving,
+        )
+        return verifier.reviewer.task(
+            Grades,
+            briefing=batch.briefing,
+            instructions=instructions,
+            allowance=VERIFYING,
+            share=share,
+            answer_tokens=_TOKENS_A_GRADE * (len(batch.suspicions) + 1),
+            tools=toolbox.tools() if toolbox else (),
+            max_rounds=_MOST_ROUNDS,
+        )
+
+    def _described(self, number: int, suspicion: Suspicion) -> str:
+        is_found = place(self._verifier.change, suspicion.path, suspicion.quote, near=suspicion.line, replacement=None)
+        where = f"{one_line(suspicion.path)}:{suspicion.line}"
+        remark = "" if is_found else " [This is not in the head's file. To keep it, give a quote that is.]"
+        return (
+            f"{number}. {one_line(suspicion.title)} ({where}, {suspicion.severity})\n"
+            f"Quote: {one_line(suspicion.quote, 300)}{remark}\n"
+            f"Trigger: {one_line(suspicion.trigger, _LONGEST_FIELD)}\nHarm: {one_line(suspicion.harm, _LONGEST_FIELD)}"
+        )
+
+
+def _known_finding(number: int, finding: Finding) -> str:
+    line = (
+        f"K{number}. {finding.title} ({finding.path}:{finding.line}, {finding.severity}). {one_line(finding.body, 300)}"
+    )
+    return f"{line}\n{keep_ends(finding.proof.output, 600)}" if finding.proof and finding.proof.output else line
+
+
+def _shortfall(suspicions: Sequence[Suspicion], error: ModelError | None) -> Shortfall:
+    what = f"{count(len(suspicions), 'serious suspicion')} went unverified"
+    paths = tuple(dict.fromkeys(one_line(suspicion.path) for suspicion in suspicions))
+    if error:
+        return stopped_by(error, VERIFY, what, paths)
+    message, remedy = f"{what}: the model gave no grade, twice", "Try a stronger model with --model."
+    return Shortfall(work=VERIFY, reason=Reason.UNUSABLE_REPLY, message=message, remedy=remedy, paths=paths)
+
+
+def _harm(suspicion: Suspicion) -> int:
+    return SEVERITIES.index(suspicion.severity)
+
+
+def _is_serious(suspicion: Suspicion) -> bool:
+    return suspicion.severity != "low"
