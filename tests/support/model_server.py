@@ -1,10 +1,12 @@
 """A scripted model behind real HTTP, in Anthropic's wire format and both of OpenAI's.
 
 It counts a token for every `bytes_per_token` bytes, caches prefixes, obeys the output limit, and keeps a bill.
+Scripts are kept by the name of the answer that a request asks for. A request that has no script fails the test.
 """
 
 import hashlib
 import json
+import re
 import threading
 import time
 from contextlib import suppress
@@ -17,12 +19,17 @@ from support.bodies import whole_body
 LIST_PRICES = {"claude-sonnet-5": (2, 10, 0.2, 2.5), "claude-opus-5": (5, 25, 0.5, 6.25)}
 UNLIMITED = 10**6
 _FORMATS = {"/v1/messages": "messages", "/v1/chat/completions": "chat", "/v1/responses": "responses"}
-_FOCUSES = ("correctness", "security", "maintainability", "a second look")
+_ASKS_FOR = re.compile(r"^(?:.*\. )?Answer by calling `(\w+)`\.\Z", re.MULTILINE)
+_LISTED_SUSPICION = re.compile(r"^(\d+)\. (.*) \(.*:\d+, \w+\)\nQuote: ", re.MULTILINE)
 
 
 @dataclass
 class Say:
-    """`calls` are (name, arguments) pairs. `thinks` is output that is billed and not shown."""
+    """`calls` are (name, arguments) pairs. `thinks` is output that is billed and not shown.
+
+    A model that thinks UNLIMITED uses all the output that it is allowed, and still ends in time. `claims` are the
+    whole of what a find stage's reply suspects, which `confirm` then grades.
+    """
 
     text: str = ""
     calls: list = field(default_factory=list)
@@ -30,6 +37,7 @@ class Say:
     input_tokens: int | None = None
     without_usage: bool = False
     delay_s: float = 0
+    claims: tuple = ()
 
 
 @dataclass
@@ -48,12 +56,36 @@ def call(name, **arguments):
     return Say(calls=[(name, arguments)])
 
 
-def report(*findings):
-    return call("report", findings=list(findings))
+def suspicion(claim):
+    fields = ("path", "line", "quote", "title", "trigger", "severity", "rule")
+    return {name: claim[name] for name in fields if name in claim} | {"harm": claim["body"]}
 
 
-def reflection(*decisions, summary="A summary."):
-    return call("reflection", decisions=list(decisions), summary=summary)
+def report(*claims, summary="A summary.", **more):
+    """The find stage's answer."""
+    arguments = {"summary": summary, "suspicions": [suspicion(claim) for claim in claims], **more}
+    return Say(calls=[("suspicions", arguments)], claims=claims)
+
+
+def grade(number, grade="finding", reason="The guard for an empty list is gone.", **more):
+    return {"suspicion": number, "grade": grade, "reason": reason, **more}
+
+
+def grades(*given):
+    """The verify stage's answer."""
+    return call("grades", grades=list(given))
+
+
+def confirm(heard):
+    """Grade each suspicion as true, with the fix and the proof of the claim that it was made from."""
+    given = []
+    for number, title in heard.suspicions.items():
+        claim = heard.claims.get(title) or next(iter(heard.claims.values()), {})
+        fields = ("replacement", "proof_path", "proof_code", "area", "same_as", "relied_on")
+        verdict = "minor" if claim.get("severity") == "low" else "finding"
+        more = {name: claim[name] for name in fields if name in claim}
+        given.append(grade(number, verdict, claim.get("body", "It is so."), **more))
+    return grades(*given)
 
 
 def verdict(score=0.9, **more):
@@ -89,13 +121,21 @@ class Heard:
         )
         self.results = [text for each in _nodes(messages) if _is_result(each) for text in _texts(each)]
         self.usage = None
+        self.claims = {}
 
     @property
     def role(self):
-        for words, role in (("You judge a code", "judge"), ("You are the last filter", "reflection")):
-            if self.blocks[1].startswith(words):
-                return role
-        return next((focus for focus in _FOCUSES if f"## Your part: {focus}" in self.text), "other")
+        """The name of the answer that it asks for, or "text". Two stages list the same tools, and say which they want."""
+        asked = [
+            match[1] for block in self.blocks[1:] if block not in self.results for match in _ASKS_FOR.finditer(block)
+        ]
+        schema = self.body.get("response_format", {}).get("json_schema") or self.body.get("text", {}).get("format", {})
+        return next(reversed(asked or self.tools), None) or schema.get("name", "text")
+
+    @property
+    def suspicions(self):
+        """The titles that a verifier is asked to grade, by number."""
+        return {int(number): title for number, title in _LISTED_SUSPICION.findall(self.text)}
 
     @property
     def told_to_finish(self):
@@ -109,7 +149,9 @@ class ModelServer:
         self.caches = True
         self.can_count = True
         self.counted = 0
+        self.unscripted = []
         self._scripts = {}
+        self._claims = {}
         self._cache = set()
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -120,16 +162,24 @@ class ModelServer:
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, error, *_):
         self._server.shutdown()
         self._server.server_close()
+        assert error or not self.unscripted, f"The model was asked for {self.unscripted}, which had no script."
 
     def script(self, role, *replies):
         """A role's replies in turn; the last one repeats. A reply may be a function of the request.
 
-        "*" is any role that has no script. A reply of None, like no script, finds nothing wrong.
+        "*" is any role that has no script of its own. A reply of None is the plainest that the role can give: it
+        suspects nothing, confirms what was suspected, or scores 0.9.
         """
         self._scripts[role] = list(replies)
+
+    def reviews(self, *reports):
+        """Script whole reviews: the find stage gives these replies, the verifier confirms, and the judge agrees."""
+        self.script("suspicions", *(reports or [None]))
+        for role in ("grades", "verdict") if reports else ("verdict",):
+            self._scripts.setdefault(role, [None])
 
     def forget(self):
         self.heard.clear()
@@ -153,10 +203,17 @@ class ModelServer:
     def answer(self, heard):
         with self._lock:
             self.heard.append(heard)
-            script = self._scripts.get(heard.role) or self._scripts.get("*") or [None]
+            script = self._scripts.get(heard.role) or self._scripts.get("*")
+            if not script:
+                self.unscripted.append(heard.role)
+                script = [Refuse(404, f"no script for {heard.role}")]
+            heard.claims = dict(reversed(self._claims.items()))
             reply = script.pop(0) if len(script) > 1 else script[0]
         reply = reply(heard) if callable(reply) else reply
-        reply = reply or {"judge": verdict(), "reflection": reflection(), "other": Say("ok")}.get(heard.role, report())
+        plainest = {"suspicions": report(), "grades": confirm(heard), "verdict": verdict()}
+        reply = reply or plainest.get(heard.role, Say("ok"))
+        with self._lock:
+            self._claims |= {claim["title"]: claim for claim in getattr(reply, "claims", ())}
         if isinstance(reply, Refuse):
             error = {"type": reply.code or "error", "message": reply.message, "code": reply.code}
             return reply.status, {"type": "error", "error": error}, reply.headers
@@ -177,13 +234,13 @@ class ModelServer:
         text, written = reply.text, self.count([reply.text, *(each[2] for each in calls)])
         if not heard.tools and calls:
             text, calls = calls[0][2], []
-        is_cut = written > heard.max_tokens
+        is_cut = written + reply.thinks * (reply.thinks < UNLIMITED) > heard.max_tokens
         if is_cut:
             text, calls = text[: heard.max_tokens] or "…", []
         output = min(heard.max_tokens, written + reply.thinks)
         total = reply.input_tokens or self.count(heard.blocks)
-        read = min(total, self._cached(heard))
-        write = total - read if self.caches and "cache_control" in heard.body else 0
+        read, kept = (min(total, tokens) for tokens in self._cached(heard))
+        write = max(0, kept - read) if heard.wire == "messages" else 0
         heard.usage = (total - read - write, output, read, write)
         body = {"messages": _anthropic, "chat": _chat, "responses": _responses}[heard.wire](
             text, calls, is_cut, heard.usage
@@ -193,17 +250,25 @@ class ModelServer:
         return body | {"id": f"reply_{id(heard)}", "model": heard.body["model"]}
 
     def _cached(self, heard):
-        """Only a conversation's own last request is a hit: parallel calls all start before any is cached."""
-        if not self.caches or (heard.wire == "messages" and "cache_control" not in heard.body):
-            return 0
-        digest, keys = hashlib.sha256(), []
+        """Return the tokens that are read from the cache, and those that are in it afterwards.
+
+        OpenAI keeps every prefix. Anthropic keeps those that end at a mark in the messages, or all of a marked request.
+        """
+        ends = range(1, len(heard.blocks) + 1)
+        if heard.wire == "messages":
+            marked = [node.get("text") for node in _nodes(heard.body["messages"]) if "cache_control" in node]
+            is_whole = "cache_control" in heard.body
+            ends = [end for end in ends if heard.blocks[end - 1] in marked or (is_whole and end == len(heard.blocks))]
+        if not self.caches or not ends:
+            return 0, 0
+        digest, keys = hashlib.sha256(heard.body["model"].encode()), []
         for block in heard.blocks:
             digest.update(block.encode())
             keys.append(digest.digest())
         with self._lock:
             known = max((length for length, key in enumerate(keys, 1) if key in self._cache), default=0)
-            self._cache.add(keys[-1])
-        return self.count(heard.blocks[:known]) if known else 0
+            self._cache.update(keys[end - 1] for end in ends)
+        return self.count(heard.blocks[:known]) if known else 0, self.count(heard.blocks[: ends[-1]])
 
 
 def _anthropic(text, calls, is_cut, usage):
