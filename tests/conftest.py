@@ -129,6 +129,12 @@ def without_tests(tmp_path, user_settings):
 
 
 @pytest.fixture
+def configure(tmp_path, without_tests):
+    """Write a config that holds these keys too."""
+    return lambda text: (tmp_path / "no-tests.yml").write_text(f"tests: {{enabled: false}}\n{text}")
+
+
+@pytest.fixture
 def run(capfd, monkeypatch):
     """The whole command, in this process, which spares its start-up."""
 

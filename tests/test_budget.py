@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import random
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -12,15 +13,15 @@ from pullwright.llm.budget import Allowance, Budget
 from pullwright.llm.chat import Usage
 from pullwright.llm.errors import OverBudget
 from pullwright.llm.prices import Tariff, look_up, per_million
-from support.model_server import Disconnect, Refuse, Say, call, report
+from support.model_server import UNLIMITED, Disconnect, Refuse, Say, call, claim, confirm, report
 
 pytestmark = pytest.mark.usefixtures("without_tests")
-REVIEWERS = ("correctness", "security", "maintainability", "a second look")
+SUSPECTS = report(claim(quote="x = 1"))
 
 
 def greedy(heard):
     """Never reports, and uses all the output that it is allowed."""
-    return Say(calls=[("read_file", {"path": "notes.txt"})] * 3, thinks=heard.max_tokens)
+    return Say(calls=[("read_file", {"path": "notes.txt"})] * 3, thinks=UNLIMITED)
 
 
 @pytest.fixture
@@ -31,28 +32,35 @@ def noted(cart):
     cart.commit({"cart.py": "x = 1\n"})
 
 
-@settings(max_examples=25)
+@settings(max_examples=40)
 @given(
     budget=st.floats(0, 0.2) | st.floats(0.2, 3),
     name=st.sampled_from(["anthropic:claude-sonnet-5", "openai:claude-opus-5"]),
     bytes_per_token=st.sampled_from([1, 4]),
     caches=st.booleans(),
     reports_at_last=st.booleans(),
+    finder_thinks=st.sampled_from([0, 3000, UNLIMITED]),
 )
 @pytest.mark.usefixtures("noted")
 def test_model_that_never_stops_stays_under_any_budget(
-    review, model, budget, name, bytes_per_token, caches, reports_at_last
+    review, model, budget, name, bytes_per_token, caches, reports_at_last, finder_thinks
 ):
     model.heard.clear()
     model.bytes_per_token, model.caches = bytes_per_token, caches
-    last = Say(calls=[("report", {"findings": []})], thinks=10**6)
-    model.script("*", lambda heard: last if reports_at_last and heard.told_to_finish else greedy(heard))
+    model.script("suspicions", replace(SUSPECTS, thinks=finder_thinks))
+    model.script("verdict", greedy)
+    model.script(
+        "grades",
+        lambda heard: (
+            replace(confirm(heard), thinks=UNLIMITED) if reports_at_last and heard.told_to_finish else greedy(heard)
+        ),
+    )
 
     ran = review("HEAD", "--model", name, "--budget", budget)
 
-    assert ran.code == 3
+    assert (ran.code in (1, 3), bool(ran.json["shortfalls"])) == (True, True)
     assert model.bill() <= budget
-    assert model.bill(REVIEWERS) <= 0.6 * budget
+    assert model.bill(["suspicions"]) <= 0.75 * budget
     assert ran.json["cost_usd"] == pytest.approx(model.bill(), abs=1e-6)
     assert model.heard or budget < 0.3
 
@@ -64,7 +72,7 @@ def test_cap_holds_across_retries(review, model, monkeypatch):
     model.script("*", lambda _: next(replies))
 
     assert review("HEAD").code == 3
-    assert 0.1 < model.bill() <= 0.3
+    assert 0.1 < model.bill() <= 0.375
 
 
 @pytest.mark.parametrize("cap", [0, 30_000, 400_000])
@@ -81,31 +89,66 @@ def test_unpriced_model_is_capped_by_tokens_and_its_cost_is_unknown(review, mode
 
 @pytest.mark.parametrize("caches", [True, False])
 @pytest.mark.usefixtures("noted")
-def test_reviewer_near_its_share_reports_and_that_counts_as_finished(review, model, caches):
+def test_verifier_near_its_share_answers_and_leaves_enough_for_the_judge(review, model, caches):
     model.caches = caches
-    for focus in REVIEWERS:
-        model.script(focus, lambda heard: report() if heard.told_to_finish else call("read_file", path="notes.txt"))
+    model.reviews(SUSPECTS)
+    looks = replace(call("read_file", path="notes.txt"), thinks=4000)
+    model.script("grades", lambda heard: None if heard.told_to_finish else looks)
 
     ran = review("HEAD")
 
-    assert (ran.code, ran.json["score"]) == (0, 0.9)
-    assert all(len(model.of(focus)) >= 3 for focus in REVIEWERS[:3])
+    assert (len(ran.findings), ran.json["shortfalls"], ran.json["score"]) == (1, [], 0.9)
+    assert 3 <= len(model.of("grades")) < 7
+
+
+def test_500_lines_with_long_thoughts_and_three_rounds_of_tools_fit_the_default_budget(repo, review, model):
+    def module(name, factor):
+        return "".join(
+            f"def {name}_charge_{n}(order):\n    total = sum(item.price * item.quantity for item in order)\n"
+            f"    fee = round(total * {factor} / 100, 2)\n    return total + fee + ({factor} if total < 50 else 0)\n\n\n"
+            for n in range(25)
+        )
+
+    for factor in (1, 2):
+        repo.commit({f"m{n}.py": module(f"m{n}", factor) for n in range(5)})
+    assert repo.git("show", "--shortstat", "--format=").endswith("250 insertions(+), 250 deletions(-)")
+    suspects = report(*(claim(path=f"m{n}.py", quote="fee = round(total * 2", title=f"No. {n}") for n in range(5)))
+    rounds = [Say(calls=[("read_file", {"path": f"m{n}.py"}), ("references", {"name": "fee"})]) for n in range(3)]
+
+    def thinking(say):
+        return lambda heard: replace(say(heard) if callable(say) else say, thinks=3000)
+
+    model.bytes_per_token = 3
+    model.reviews(thinking(suspects), thinking(report()))
+    model.script("grades", *map(thinking, [*rounds, confirm]))
+    model.script("verdict", thinking(call("verdict", score=0.9)))
+
+    ran = review("HEAD")
+
+    assert (len(ran.findings), ran.json["shortfalls"], ran.json["score"], ran.notes) == (5, [], 0.9, "")
+    assert [heard.told_to_finish for heard in model.of("grades")][:3] == [False] * 3
+    assert (len(model.of("grades")[-1].results), model.bill() <= 0.5) == (6, True)
 
 
 def test_files_that_the_budget_cannot_reach_are_named(repo, review, model):
     repo.commit({"keep": ""})
-    repo.commit({"small.py": "x = 1\n", "vast.py": "".join(f"value_{n} = {n}\n" for n in range(9000))})
+    repo.commit({"small.py": "x = 1\n", "vast.py": "".join(f"value_{n} = {n}\n" for n in range(30_000))})
+    model.reviews()
 
     ran = review("HEAD")
 
     assert (ran.code, ran.files["small.py"]["reviewed"]) == (3, True)
     assert ran.files["vast.py"]["reason"] == "the budget does not reach it"
+    assert [(one["work"], one["reason"], one["remedy"]) for one in ran.json["shortfalls"]] == [
+        ("read", "budget", "Raise --budget, or review the change in parts.")
+    ]
 
 
 @pytest.mark.parametrize("price", [3, 0])
 def test_operators_price_is_used(cart, review, model, user_settings, tmp_path, price):
     models = {"openai:local": {"price": {"input": price, "output": price}}}
     user_settings(f"config: {tmp_path / 'no-tests.yml'}\nmodels: {models}")
+    model.reviews()
 
     ran = review("HEAD", "--model", "openai:local")
 

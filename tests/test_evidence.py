@@ -1,4 +1,4 @@
-"""Stage 1 on Python projects, in the real sandbox."""
+"""The checks on Python projects, in the real sandbox."""
 
 import json
 import os
@@ -151,12 +151,13 @@ def test_new_import_is_excused_only_by_a_changed_dependency(repo, review, declar
 
     ran = review("HEAD")
 
-    assert (ran.code, len(ran.findings)) == ((0, 0) if declared else (1, 1))
+    assert (ran.code, len(ran.findings)) == ((3, 0) if declared else (1, 1))
     assert ("alters dependencies that are not installed" in ran.reasons) == declared
 
 
 @pytest.mark.parametrize(("command", "code"), [(None, 0), ("python3 -m pytest", 3)])
-def test_missing_dependencies_mean_tests_not_run(repo, review, command, code):
+def test_missing_dependencies_mean_tests_not_run(repo, review, model, command, code):
+    model.reviews()
     repo.commit(PROJECT | {"cart.py": "import left_pad\n" + CART} | config(command=command))
     repo.commit({"README": "x"})
 
@@ -177,7 +178,10 @@ def test_without_a_sandbox_nothing_runs_unless_the_operator_says_so(repo, review
 
     ran = review("HEAD")
 
-    assert (ran.json["headline"], ran_marker.exists()) == ("Passed: no findings, tests not run, no model", False)
+    assert (ran.json["headline"], ran_marker.exists()) == (
+        "Incomplete: this is not a clean review, tests not run, no model",
+        False,
+    )
     assert "No permissions to create a namespace" in ran.reasons
     assert "--sandbox none" in ran.reasons
     assert review("HEAD", "--sandbox", "none").finding["title"] == "test_empty fails"
@@ -260,11 +264,13 @@ def test_linters_report_only_what_is_new(repo, review, output):
     ran = review("HEAD")
 
     assert [ran.finding[key] for key in ("line", "evidence", "severity")] == [4, "tool", "medium"]
-    assert "`absent` could not run: exit 127" in ran.notes
+    assert "`absent` could not run: exit 127" in ran.reasons
+    assert [one["work"] for one in ran.json["shortfalls"]] == ["linter", "read"]
 
 
 @pytest.mark.parametrize("output", ["text", "json", "markdown", "sarif"])
 def test_credential_is_critical_and_never_echoed(repo, run, model, home, output):
+    model.reviews()
     repo.commit(PROJECT)
     repo.commit({"cart.py": f"KEY = {TOKEN!r}\n" + CART.replace("return 0", "raise KeyError(KEY)")}, f"Add {TOKEN}")
 
