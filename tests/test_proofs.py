@@ -98,7 +98,9 @@ def test_new_code_is_proved_by_its_replacement(repo, review, model):
 
     assert review("HEAD").finding["evidence"] == "quoted"
     proof = review("HEAD").finding["proof"]
-    assert proof["verdict"] == "Fails on the head and passes with the replacement, but fails on the base."
+    assert proof["verdict"] == (
+        "Fails on the head and passes with the replacement. The base lacks this code, or has the same fault."
+    )
 
 
 @pytest.mark.parametrize(

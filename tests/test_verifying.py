@@ -126,7 +126,7 @@ def test_short_money_goes_to_the_most_harmful_and_the_rest_is_a_shortfall(number
 def test_slice_too_dear_to_send_again_is_verified_on_excerpts(repo, review, model):
     repo.commit({"keep": ""})
     repo.commit({"a.py": "".join(f"value_{n} = compute({n}, 'a fairly ordinary line of code')\n" for n in range(4000))})
-    model.bytes_per_token = 3
+    model.bytes_per_token, model.caches = 3, False
     model.reviews(report(claim(path="a.py", quote="value_2000 = compute(")))
 
     ran = review("HEAD")

@@ -12,8 +12,8 @@ class Suspicion(BaseModel):
     line: int = Field(description="The quote's line in the head.")
     quote: str = Field(description="The one line most at fault, copied exactly, without its number.")
     title: str = Field(min_length=1, description="What goes wrong, in under 80 characters.")
-    trigger: str = Field(description="The input or state that sets it off.")
-    harm: str = Field(description="What then happens, and why.")
+    trigger: str = Field(description="The input or state that sets it off, as a plain statement.")
+    harm: str = Field(description="What then happens and why, and what to look up if you are unsure.")
     severity: Severity = Field(description="If it is true.")
     rule: str | None = Field(None, description="The id of the `[rule ID]` that it breaks, if any.")
 
@@ -29,6 +29,9 @@ class Suspicions(BaseModel):
 class Grade(BaseModel, coerce_numbers_to_str=True):
     suspicion: int | None = Field(None, description="Its number. Omit it for a defect that you add.")
     reason: str = Field(description="What settles it, in one or two sentences. The author of the change reads this.")
+    # Our code does not read these two. A model that has stated them grades more steadily.
+    reach: Literal["ordinary", "unusual"] | None = None
+    harm: Literal["severe", "broken", "slight"] | None = None
     grade: Literal["finding", "minor", "wrong"]
     severity: Severity | None = None
     same_as: str | None = Field(None, description="Another suspicion or a known finding with this cause: 3, or K1.")

@@ -26,7 +26,9 @@ from pullwright.workspace.change import Change
 _INPUT_SHARE = 0.08
 _ANSWER_TOKENS, _LEAST_THINKING_TOKENS = 500, 800
 _SMALLEST_ROOM, _LARGEST_ROOM, _SMALLEST_PART = 1500, 400_000, 500
-_LINES_AROUND_A_FINDING, _LONGEST_CITATION, _MOST_CITATIONS = 5, 40, 4
+# The lines shown around a finding, and of each piece of code that it cites, from the most to the least.
+_EXCERPT_SIZES = ((5, 40), (2, 20), (1, 8), (0, 3))
+_MOST_CITATIONS = 4
 _CITATION = re.compile(r"(.+?):L?(\d{1,9})(?:-L?(\d{1,9}))?")
 
 
@@ -110,21 +112,23 @@ class Judge:
             f"### {number}. {finding.title}\n{finding.path}:{finding.line}, {finding.severity}, {finding.evidence}."
         )
         if finding.severity == "low":
-            return f"{heading} {one_line(finding.body, 240)}"
-        parts = [
-            f"{heading} {candidate.remark}\n{finding.body}",
-            *(f"#{section}" for section in self._code_of(candidate)),
-            f"Its test:\n{proof.code}\nThe test's output on the head:\n{keep_ends(proof.output, 400)}" if proof else "",
-        ]
-        return whole_paragraphs("\n".join(filter(None, parts)), max(room, len(parts[0])))
+            return f"{heading} {one_line(finding.body, 500)}"
+        claim = f"{heading} {candidate.remark}\n{finding.body}"
+        # Less around the lines that matter is better than a listing that ends before them.
+        for around, longest in _EXCERPT_SIZES:
+            code = "\n".join(f"#{section}" for section in self._code_of(candidate, around, longest))
+            if len(claim) + len(code) <= room:
+                break
+        test = f"\nIts test:\n{proof.code}\nIts output on the head:\n{keep_ends(proof.output, 400)}" if proof else ""
+        return whole_paragraphs(f"{claim}\n{code}{test}", max(room, len(claim) + _SMALLEST_PART))
 
-    def _code_of(self, candidate: Candidate) -> list[Section]:
+    def _code_of(self, candidate: Candidate, around: int, longest: int) -> list[Section]:
         """List the finding's own lines and those that the verifier relied on, as they stand in the head."""
         finding = candidate.finding
-        own = range(finding.line - _LINES_AROUND_A_FINDING, finding.end_line + _LINES_AROUND_A_FINDING + 1)
+        own = range(finding.line - around, finding.end_line + around + 1)
         wanted = {finding.path: set(own)}
         for citation in candidate.relied_on[:_MOST_CITATIONS]:
             if (match := _CITATION.fullmatch(citation.strip())) and match[1] in self.change.head.entries:
                 first, last = int(match[2]), int(match[3] or match[2])
-                wanted.setdefault(match[1], set()).update(range(first, min(last + 1, first + _LONGEST_CITATION)))
+                wanted.setdefault(match[1], set()).update(range(first, min(last + 1, first + longest)))
         return [excerpt_of(self.change, path, lines) for path, lines in wanted.items()]

@@ -120,8 +120,12 @@ class Prover:
             return Trial("nothing", "Proves nothing: it never runs the changed code.", output)
         if passes(head):
             return Trial("nothing", "Proves nothing: it fails on the head only some of the time.", output)
-        but = "".join(f", but fails {where}" for where in sides if where not in passing)
-        return Trial("reproduced", f"Fails on the head and passes {' and '.join(passing)}{but}.", output, mended)
+        verdict = f"Fails on the head and passes {' and '.join(passing)}."
+        if mended is False:
+            verdict += " The replacement does not make it pass."
+        elif "on the base" not in passing:
+            verdict += " The base lacks this code, or has the same fault."
+        return Trial("reproduced", verdict, output, mended)
 
     def _objection(self, path: str, code: str) -> str | None:
         files = (self._change.head.entries, self._change.base.entries)
