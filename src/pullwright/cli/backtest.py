@@ -17,10 +17,10 @@ from pullwright.backtest.page import to_html
 from pullwright.backtest.report import CAVEATS, Comparison, Report, Scored, compared, report_of
 from pullwright.cli import terminal
 from pullwright.cli.commands import job_for
-from pullwright.cli.text import Lines, prose
 from pullwright.domain.errors import UsageError
 from pullwright.domain.text import printable
 from pullwright.review.report.json_v1 import dumps
+from pullwright.review.report.text import Lines, prose
 from pullwright.review.result import NoModel
 
 _COLOURS = {"proved": "green", "caught": "green", "quiet": "green", "missed": "red", "flagged": "red"}

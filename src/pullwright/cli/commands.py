@@ -21,6 +21,7 @@ from pullwright.github.hosts import find_host
 from pullwright.review.report.json_v1 import dumps, to_json
 from pullwright.review.report.markdown import to_markdown
 from pullwright.review.report.sarif import to_sarif
+from pullwright.review.report.text import to_text
 from pullwright.review.result import Review
 
 _GATE_CODES = {"pass": 0, "tripped": 1, "incomplete": 3}
@@ -56,7 +57,7 @@ def _review_pull(folder: Path, target: str, *, post: bool, full: bool, **flags: 
 def _show(result: Review, job: Job) -> int:
     match job.settings.format:
         case "text":
-            terminal.show(text.review(result))
+            terminal.show(to_text(result))
         case "json":
             terminal.write(dumps(to_json(result)))
         case "sarif":
