@@ -105,7 +105,8 @@ def test_500_lines_with_long_thoughts_and_three_rounds_of_tools_fit_the_default_
     def module(name, factor):
         return "".join(
             f"def {name}_charge_{n}(order):\n    total = sum(item.price * item.quantity for item in order)\n"
-            f"    fee = round(total * {factor} / 100, 2)\n    return total + fee + ({factor} if total < 50 else 0)\n\n\n"
+            f"    fee = round(total * {factor} / 100, 2)\n"
+            f"    return total + fee + ({factor} if total < 50 else 0)\n\n\n"
             for n in range(25)
         )
 

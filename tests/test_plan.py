@@ -132,6 +132,14 @@ def test_what_is_given_up_as_money_runs_short():
     ]
 
 
+def test_thousands_of_renames_leave_the_budget_to_the_edits():
+    renames = [FileChange(f"new/m{n}.py", f"old/m{n}.py", BLOB, BLOB) for n in range(5000)]
+
+    plan = planned([*renames, edited("README.md", added=100)], room_for(50_000))
+
+    assert (plan.given_up, "README.md" in [section.path for section in plan.sections]) == ((), True)
+
+
 def test_file_larger_than_the_budget_is_read_as_far_as_it_goes():
     plan = planned([edited("vast.py", added=5000)], room_for(50_000))
 

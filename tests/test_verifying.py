@@ -127,7 +127,8 @@ def test_slice_too_dear_to_send_again_is_verified_on_excerpts(repo, review, mode
     repo.commit({"keep": ""})
     repo.commit({"a.py": "".join(f"value_{n} = compute({n}, 'a fairly ordinary line of code')\n" for n in range(4000))})
     model.bytes_per_token, model.caches = 3, False
-    model.reviews(report(claim(path="a.py", quote="value_2000 = compute(")))
+    suspects = report(claim(path="a.py", quote="value_2000 = compute("))
+    model.reviews(lambda heard: replace(suspects if "value_2000 " in heard.text else report(), thinks=2000))
 
     ran = review("HEAD")
 

@@ -41,6 +41,11 @@ class Read(BaseModel, extra="allow"):
     cost_usd: float | None
     findings: list[Said]
 
+    @property
+    def posted_findings(self) -> list[Said]:
+        """The findings that are scored. A minor one would never be the reason for a post."""
+        return [finding for finding in self.findings if finding.severity != "low"]
+
 
 class Scored(Case, frozen=True):
     """`review` is None for a case that has not been reviewed. `caught` and `proved` are for bugs."""
@@ -141,7 +146,7 @@ def _scored(case: Case, result: Result | None) -> Scored:
 
 
 def _findings(case: Scored) -> list[Said]:
-    return case.review.findings if case.review else []
+    return case.review.posted_findings if case.review else []
 
 
 def _scores(cases: Sequence[Scored]) -> Scores:

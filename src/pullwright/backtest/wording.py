@@ -48,7 +48,7 @@ def outcome(case: Scored) -> str:
         return "not reviewed"
     if case.kind == "bug":
         return "proved" if case.proved else "caught" if case.caught else "missed"
-    return "flagged" if case.review.findings else "quiet"
+    return "flagged" if case.review.posted_findings else "quiet"
 
 
 def faulty_lines(case: Case) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pullwright.llm import prices
 from pullwright.llm.budget import Allowance, Budget
-from pullwright.llm.chat import Reply, Request, Usage
+from pullwright.llm.chat import Prompt, Reply, Request, Usage
 from pullwright.llm.counting import BYTES_PER_TOKEN, Counter, was_cut
 from pullwright.llm.errors import Failure, ModelError, NoTools, TooLong, Trouble
 from pullwright.llm.spec import ModelSpec
@@ -19,6 +19,7 @@ Sleep = Callable[[float], Awaitable[None]]
 
 LEAST_OUTPUT_TOKENS = 512
 _UNKNOWN_WINDOW_TOKENS = 128_000
+_SURELY_CACHED_TOKENS = 8000
 _BACKOFF_S = (1, 2, 4, 8)
 _LONGEST_WAIT_S = 120
 # Input is counted first if its bound would hold more of the cap than this, and so keep other calls waiting.
@@ -144,7 +145,10 @@ class Endpoint:
             raise self._too_long(request, usage.input, words)
         if usage.input:
             self.counter.learn(request, usage.input)
-        if self.answered and request.continues:
+        # Anthropic reports the write of a marked prefix at once. Others show a cache only when it is read.
+        is_marked = any(isinstance(message, Prompt) and message.shared for message in request.messages)
+        must_have_written = is_marked and self.spec.protocol == "messages" and usage.input > _SURELY_CACHED_TOKENS
+        if must_have_written or (self.answered and request.continues):
             self.caches = usage.cache_read + usage.cache_write > 0
         self.answered = True
 

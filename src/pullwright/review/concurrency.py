@@ -1,8 +1,8 @@
 """Running a review's steps side by side."""
 
 import asyncio
-from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 from pullwright.domain.errors import first_error
@@ -10,18 +10,18 @@ from pullwright.domain.errors import first_error
 T = TypeVar("T")
 
 
-@contextmanager
-def errors_ungrouped() -> Iterator[None]:
-    """Raise the first error of a task group as itself, so that callers can catch it by its type."""
+@asynccontextmanager
+async def side_by_side() -> AsyncIterator[asyncio.TaskGroup]:
+    """Open a task group whose first error is raised as itself, so that callers can catch it by its type."""
     try:
-        yield
-    except BaseExceptionGroup as group:
-        raise first_error(group) from None
+        async with asyncio.TaskGroup() as group:
+            yield group
+    except BaseExceptionGroup as errors:
+        raise first_error(errors) from None
 
 
 async def together(*steps: Coroutine[Any, Any, T]) -> list[T]:
     """Run steps at once and return their results in order. If one fails, the others are cancelled."""
-    with errors_ungrouped():
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(step) for step in steps]
+    async with side_by_side() as group:
+        tasks = [group.create_task(step) for step in steps]
     return [task.result() for task in tasks]

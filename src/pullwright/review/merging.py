@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pullwright.domain.findings import EVIDENCE, MOST_MINOR_FINDINGS, Finding, rank, reads_alike
+from pullwright.domain.findings import EVIDENCE, MOST_MINOR_FINDINGS, Finding, is_graver, rank, reads_alike
 from pullwright.review.report.wording import location
 from pullwright.review.result import Dropped
 from pullwright.review.verify.claims import Candidate
@@ -72,9 +72,10 @@ def _folded(first: Candidate, second: Candidate) -> Candidate:
 
 
 def _is_same_defect(candidate: Candidate, checked: Finding) -> bool:
-    if candidate.same_as:
-        return candidate.same_as == checked
     finding = candidate.finding
+    if candidate.same_as:
+        # A linter's or a scan's finding must not lend its evidence to a graver claim that nothing has proved.
+        return candidate.same_as == checked and (checked.proof is not None or not is_graver(finding, checked))
     overlaps = finding.path == checked.path and finding.line <= checked.end_line and checked.line <= finding.end_line
     is_short = checked.end_line - checked.line < _LONGEST_SURE_SPAN
     return checked.found_by == "tests" and finding.severity != "low" and overlaps and is_short

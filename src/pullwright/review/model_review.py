@@ -7,19 +7,20 @@ from dataclasses import dataclass, field, replace
 from pullwright.code.symbols import Symbols
 from pullwright.domain.config import Config
 from pullwright.domain.diff import FileChange
-from pullwright.domain.findings import Finding, rank
+from pullwright.domain.findings import rank
 from pullwright.domain.paths import is_source, may_be_a_test
 from pullwright.domain.text import count, first_few, one_line
 from pullwright.llm.budget import total_usd
 from pullwright.llm.errors import ModelError
 from pullwright.review.answers import Suspicion, Verdict
 from pullwright.review.checks.run import Checks
-from pullwright.review.concurrency import errors_ungrouped
+from pullwright.review.concurrency import side_by_side
 from pullwright.review.find.briefing import Briefer
-from pullwright.review.find.finder import Finder, Found, Reading
+from pullwright.review.find.finder import Finder, Reading
 from pullwright.review.find.listing import Section, with_functions
 from pullwright.review.find.usages import usages_of_changed_names
-from pullwright.review.judge.judging import Draft, Judge
+from pullwright.review.incremental import Rechecked
+from pullwright.review.judge.judging import Judge
 from pullwright.review.merging import without_duplicates, without_repeats
 from pullwright.review.plan import Plan
 from pullwright.review.report.wording import tests_line
@@ -29,7 +30,7 @@ from pullwright.review.triage import by_risk
 from pullwright.review.verify.claims import Candidate, with_safe_suggestion
 from pullwright.review.verify.proofs import Prover
 from pullwright.review.verify.tools import tool_specs
-from pullwright.review.verify.verifier import Verifier
+from pullwright.review.verify.verifier import Verified, Verifier, not_verified
 from pullwright.review.work import JUDGE, Done, Ending, stopped_by
 from pullwright.workspace.change import Change
 
@@ -38,17 +39,14 @@ _MOST_FILES_WITH_FUNCTIONS = 60
 _LONGEST_SUMMARY = 700
 
 
-@dataclass
+@dataclass(kw_only=True)
 class ModelResult:
-    """What the model stages add to a review."""
+    """What the model stages add to a review. `opinion` is None if no model was opened."""
 
     candidates: list[Candidate] = field(default_factory=list)
-    dropped: list[Dropped] = field(default_factory=list)
     endings: list[Ending] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    rules_used: dict[str, str] = field(default_factory=dict)
-    summary: str = ""
-    verdict: Verdict | None = None
+    opinion: Opinion | None = None
 
 
 class ModelReview:
@@ -56,44 +54,49 @@ class ModelReview:
 
     def __init__(self, change: Change, config: Config, models: Models, progress: Progress) -> None:
         self._change, self._config, self._models, self._progress = change, config, models, progress
-        self._symbols = Symbols(change.head)
         specs = tool_specs(may_run_code=config.tests.enabled)
         self.reviewer = Reviewer(model=models.reviewer, tool_specs=specs, progress=progress)
+        self._symbols = Symbols(change.head)
         self._briefer = Briefer(change, {})
-        self._found = Found()
-        self.result = ModelResult()
+        self._readings: list[Reading] = []
+        self._candidates: list[Candidate] = []
+        self._dropped: list[Dropped] = []
+        self._endings: list[Ending] = []
+        self._notes: list[str] = []
+        self._rules_used: dict[str, str] = {}
+        self._verdict: Verdict | None = None
 
-    def listings_with_functions(self, files: Sequence[FileChange]) -> Mapping[str, Section]:
-        """List the riskiest edited source files within their functions. This parses them, and so blocks."""
+    async def listings_with_functions(self, files: Sequence[FileChange]) -> Mapping[str, Section]:
+        """List the riskiest edited source files within their functions."""
         edited = [file for file in by_risk(files) if file.old and file.new and file.hunks]
         chosen = [file for file in edited if is_source(file.path) and not may_be_a_test(file.path)]
         return {
-            file.path: with_functions(self._change, file, self._symbols) for file in chosen[:_MOST_FILES_WITH_FUNCTIONS]
+            file.path: await asyncio.to_thread(with_functions, self._change, file, self._symbols)
+            for file in chosen[:_MOST_FILES_WITH_FUNCTIONS]
         }
 
     async def find(self, plan: Plan, files: Sequence[FileChange]) -> None:
-        change, result = self._change, self.result
+        """Read the plan's slices, and keep the suspicions for `verify_and_judge`."""
+        change = self._change
         usages = await asyncio.to_thread(
             usages_of_changed_names, change, files, head=self._symbols, base=Symbols(change.base)
         )
         self._briefer = Briefer(change, usages)
-        self._found = found = await Finder(self.reviewer, self._briefer).find(plan.slices, files)
-        result.endings += found.endings
-        result.notes += found.notes
-        result.rules_used |= dict(filter(None, map(self._briefer.rule_named, found.rules_used)))
-        result.summary = one_line(found.readings[0].summary, _LONGEST_SUMMARY) if found.readings else ""
+        found = await Finder(self.reviewer, self._briefer).find(plan.slices, files)
+        self._readings = found.readings
+        self._endings += found.endings
+        self._notes += found.notes
+        self._rules_used |= dict(filter(None, map(self._briefer.rule_named, found.rules_used)))
         if plan.detail.removed_lines:
-            result.notes.append(f"To fit the budget, only {plan.detail.removed_lines} lines of each removal were read.")
+            self._notes.append(f"To fit the budget, at most {plan.detail.removed_lines} lines of a removal were read.")
         if shortened := list(self._briefer.shortened_rule_files):
             names = first_few(shortened, 5, lambda name: f"`{one_line(name)}`")
-            result.notes.append(f"To fit the budget, only the start of these rule files was read: {names}.")
+            self._notes.append(f"For want of room, only the start of these rule files was read: {names}.")
 
-    async def verify_and_judge(
-        self, plan: Plan, checks: Checks, *, settled: Sequence[Finding], dismissed: Sequence[Finding]
-    ) -> None:
-        """`settled` are the findings that the review holds whatever the models say."""
-        if not self._found.readings:
-            return
+    async def verify_and_judge(self, plan: Plan, checks: Checks, earlier: Rechecked) -> ModelResult:
+        """Verify what was found and have that judged, unless nothing could be read."""
+        if not self._readings:
+            return self._result()
         change, timeout_s = self._change, self._config.tests.timeout_s
         prover = Prover(change, checks.tests, checks.lab, timeout_s) if checks.lab else None
         verifier = Verifier(
@@ -104,104 +107,79 @@ class ModelReview:
             symbols=self._symbols,
             prover=prover,
             timeout_s=timeout_s,
+            known=[*checks.findings, *earlier.open, *earlier.dismissed],
         )
-        judge = Judge(model=self._models.judge, briefer=self._briefer, change=change, sections=plan.sections)
-        known, tests = [*settled, *dismissed], tests_line(checks.tests.summary)
-
-        await self._verify(verifier, self._found.readings, known, "verify/from-finder", keep=self._kept_for(judge))
-        with errors_ungrouped():
-            async with asyncio.TaskGroup() as group:
-                # Running the suite on each suggested fix is slow, so it starts now. The prover remembers the results.
-                group.create_task(self._with_safe_suggestions(self.result.candidates, prover))
-                await self._judge(judge, verifier, known, settled, tests)
-        checked = await self._with_safe_suggestions(self.result.candidates, prover)
-        self.result.candidates = [candidate for candidate, _ in checked]
-        self.result.notes += [note for _, note in checked if note]
-
-    def opinion(self, dropped: Sequence[Dropped]) -> Opinion:
-        models, verdict = self._models, self.result.verdict
-        look_at = (verdict.look_at[:3] or [verdict.reason]) if verdict else []
-        return Opinion(
-            model=str(models.reviewer.current.spec),
-            judge_model=str(models.judge.current.spec) if verdict else None,
-            summary=self.result.summary,
-            score=verdict.score if verdict else None,
-            look_at=tuple(one_line(place, 400) for place in look_at if place.strip()),
-            dropped=tuple(dict.fromkeys([*self.result.dropped, *dropped])),
-            spend=_spend(models),
-            budget_usd=models.budget.caps["usd"],
-            budget_tokens=int(models.budget.caps["tokens"]),
+        judge = Judge(
+            model=self._models.judge,
+            briefer=self._briefer,
+            change=change,
+            sections=plan.sections,
+            settled=[*checks.findings, *earlier.open],
+            dismissed=earlier.dismissed,
+            tests=tests_line(checks.tests.summary),
         )
+        self._add(await verifier.verify(self._readings, origin="verify/from-finder", keep=self._kept_for(judge)))
+        async with side_by_side() as group:
+            # Running the suite on each suggested fix is slow, so it starts now. The prover remembers the results.
+            group.create_task(_with_safe_suggestions(self._candidates, prover))
+            await self._judge(judge, verifier)
+        checked = await _with_safe_suggestions(self._candidates, prover)
+        self._candidates = [candidate for candidate, _ in checked]
+        self._notes += [note for _, note in checked if note]
+        return self._result()
 
-    def notes(self) -> list[str]:
-        notes = [f"Followed rule `{id}`: {one_line(text, 700)}" for id, text in self.result.rules_used.items()]
-        if cut_off := self.reviewer.cut_off:
-            notes.append(f"The output limit cut off {count(cut_off, 'answer')}, of which nothing was used.")
-        return notes + self.result.notes
-
-    async def _verify(
-        self, verifier: Verifier, readings: Sequence[Reading], known: Sequence[Finding], origin: str, *, keep: float
-    ) -> list[Candidate]:
-        verified, result = await verifier.verify(readings, known=known, origin=origin, keep=keep), self.result
-        result.dropped += verified.dropped
-        result.endings += verified.endings
-        result.rules_used |= verified.rules_used
-        result.candidates = _in_order(without_repeats([*result.candidates, *verified.candidates]))
-        return verified.candidates
-
-    async def _judge(
-        self, judge: Judge, verifier: Verifier, known: Sequence[Finding], settled: Sequence[Finding], tests: str
-    ) -> None:
+    async def _judge(self, judge: Judge, verifier: Verifier) -> None:
         """Have the review judged, and what the judge suspects verified. After a low score, then judge it again."""
-        result = self.result
-
-        async def ask() -> Verdict:
-            self._progress(f"Judging with {judge.model.current.spec}")
-            draft = Draft(candidates=result.candidates, settled=settled, dropped=result.dropped, tests=tests)
-            result.verdict = await judge.judge(draft)
-            result.candidates = without_duplicates(result.candidates, result.verdict.duplicates)
-            return result.verdict
-
         try:
-            verdict = await ask()
+            verdict = await self._ask(judge)
         except ModelError as error:
-            result.endings.append(stopped_by(error, JUDGE, "The judge did not finish"))
+            self._endings.append(stopped_by(error, JUDGE, "The judge did not finish"))
             return
-        result.endings.append(Done(JUDGE))
+        self._endings.append(Done(JUDGE))
         if not verdict.suspicions:
             return
         is_unsure = verdict.score < self._config.gate.threshold
-        await self._verify_judges(verifier, verdict.suspicions, known, keep=self._kept_for(judge) * is_unsure)
-        if is_unsure:
-            try:
-                again = await ask()
-            except ModelError as error:
-                result.notes.append(f"The judge could not score the review a second time: {error.cause}.")
-                return
-            reason = "Not verified: the judge's suspicions go to the verifier only once."
-            result.dropped += [
-                Dropped(one_line(one.path), one_line(one.title, 160), "reflection", reason) for one in again.suspicions
-            ]
+        await self._verify_judges(verifier, verdict.suspicions, keep=self._kept_for(judge) if is_unsure else 0)
+        if not is_unsure:
+            return
+        try:
+            again = await self._ask(judge)
+        except ModelError as error:
+            self._notes.append(f"The judge could not score the review a second time: {error.cause}.")
+        else:
+            why = "the judge's suspicions go to the verifier only once"
+            self._dropped += [not_verified(suspicion, why) for suspicion in again.suspicions]
 
-    async def _verify_judges(
-        self, verifier: Verifier, suspicions: Sequence[Suspicion], known: Sequence[Finding], *, keep: float
-    ) -> None:
+    async def _ask(self, judge: Judge) -> Verdict:
+        self._progress(f"Judging with {judge.model.current.spec}")
+        self._verdict = await judge.judge(self._candidates, self._dropped)
+        self._candidates = without_duplicates(self._candidates, self._verdict.duplicates)
+        return self._verdict
+
+    async def _verify_judges(self, verifier: Verifier, suspicions: list[Suspicion], *, keep: float) -> None:
         """Verify the judge's suspicions on the slice that holds the first of them, whose prefix is in the cache."""
-        readings, result = self._found.readings, self.result
-        reading = next((reading for reading in readings if suspicions[0].path in reading.paths), readings[0])
-        before = result.candidates
-        serious = [candidate.finding for candidate in before if candidate.finding.severity != "low"]
-        again = [replace(reading, suspicions=list(suspicions))]
-        new = await self._verify(verifier, again, [*known, *serious], "verify/from-judge", keep=keep)
-        # A minor finding gives way to a graver one on its line.
-        raised = {candidate.finding.id for candidate in new if candidate.finding.severity != "low"}
-        result.candidates = [
+        reading = next((one for one in self._readings if suspicions[0].path in one.paths), self._readings[0])
+        serious = [candidate.finding for candidate in self._candidates if candidate.finding.severity != "low"]
+        verified = await verifier.verify(
+            [replace(reading, suspicions=suspicions)], origin="verify/from-judge", keep=keep, also_known=serious
+        )
+        verified.candidates = [
             replace(candidate, finding=replace(candidate.finding, found_by="second look"))
-            if candidate in new
-            else candidate
-            for candidate in result.candidates
-            if candidate.finding.severity != "low" or candidate.finding.id not in raised
+            for candidate in verified.candidates
         ]
+        # A minor finding gives way to a graver one on its line.
+        raised = {candidate.finding.id for candidate in verified.candidates if candidate.finding.severity != "low"}
+        self._candidates = [
+            old for old in self._candidates if old.finding.severity != "low" or old.finding.id not in raised
+        ]
+        self._add(verified)
+
+    def _add(self, verified: Verified) -> None:
+        self._dropped += verified.dropped
+        self._endings += verified.endings
+        self._rules_used |= verified.rules_used
+        candidates = without_repeats([*self._candidates, *verified.candidates])
+        self._candidates = sorted(candidates, key=lambda candidate: rank(candidate.finding))
 
     def _kept_for(self, judge: Judge) -> float:
         """Return the fraction of the cap to keep for the judge. Priced and unpriced models draw on different caps."""
@@ -209,15 +187,32 @@ class ModelReview:
         shares_cap = reviewer.current.tariff.unit == judge.model.current.tariff.unit
         return judge.likely_cost(reviewer.thinking_tokens) if shares_cap else 0
 
-    @staticmethod
-    async def _with_safe_suggestions(
-        candidates: Sequence[Candidate], prover: Prover | None
-    ) -> list[tuple[Candidate, str | None]]:
-        return [await asyncio.to_thread(with_safe_suggestion, candidate, prover) for candidate in candidates]
+    def _result(self) -> ModelResult:
+        models, verdict = self._models, self._verdict
+        look_at = (verdict.look_at[:3] or [verdict.reason]) if verdict else []
+        opinion = Opinion(
+            model=str(models.reviewer.current.spec),
+            judge_model=str(models.judge.current.spec) if verdict else None,
+            summary=one_line(self._readings[0].summary, _LONGEST_SUMMARY) if self._readings else "",
+            score=verdict.score if verdict else None,
+            look_at=tuple(one_line(place, 400) for place in look_at if place.strip()),
+            dropped=tuple(self._dropped),
+            spend=_spend(models),
+            budget_usd=models.budget.caps["usd"],
+            budget_tokens=int(models.budget.caps["tokens"]),
+        )
+        notes = [f"Followed rule `{id}`: {one_line(text, 700)}" for id, text in self._rules_used.items()]
+        if cut_off := self.reviewer.cut_off:
+            notes.append(f"The output limit cut off {count(cut_off, 'answer')}, of which nothing was used.")
+        return ModelResult(
+            candidates=self._candidates, endings=self._endings, notes=notes + self._notes, opinion=opinion
+        )
 
 
-def _in_order(candidates: Sequence[Candidate]) -> list[Candidate]:
-    return sorted(candidates, key=lambda candidate: rank(candidate.finding))
+async def _with_safe_suggestions(
+    candidates: Sequence[Candidate], prover: Prover | None
+) -> list[tuple[Candidate, str | None]]:
+    return [await asyncio.to_thread(with_safe_suggestion, candidate, prover) for candidate in candidates]
 
 
 def _spend(models: Models) -> tuple[Spend, ...]:

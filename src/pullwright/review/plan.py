@@ -26,6 +26,7 @@ _STEPS = (
 # The room for what comes with each slice: rules, the description, the other files' names and uses of changed names.
 _LEAST_BACKGROUND_BYTES, _MOST_BACKGROUND_BYTES = 8000, 48_000
 _SMALLEST_PART_BYTES = 4000
+_MOST_WITHOUT_LINES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,19 +111,18 @@ def plan_review(
         unread = _given_up([file.path for file in to_read], reason, capacity.cause, capacity.remedy)
         return replace(plan, given_up=(*given_up, unread))
 
-    ranked = by_risk(to_read)
-    # Renames and mode changes have no lines, but can break what refers to them. They do not count as files to read.
-    past_limit = [file.path for file in ranked if file.hunks][config.max_files :]
+    ranked = by_risk([file for file in to_read if file.hunks])
+    past_limit = [file.path for file in ranked[config.max_files :]]
     if past_limit:
         message = f"{count(len(past_limit), 'file')} went unread, past the limit of {config.max_files}"
         given_up.append(_given_up(past_limit, Reason.MAX_FILES, message, "Raise `max_files` in the config."))
-    left_out = set(past_limit)
-    files = [file for file in ranked if file.path not in left_out]
+    # Renames and mode changes have no lines to read, but some are shown, as they can break what refers to them.
+    files = [*ranked[: config.max_files], *by_risk([file for file in to_read if not file.hunks])[:_MOST_WITHOUT_LINES]]
     detail, groups, unaffordable = _fit(files, with_functions, capacity)
     if unaffordable:
         message = f"{count(len(unaffordable), 'file')} could not be read within the budget"
         given_up.append(_given_up(unaffordable, capacity.limited_by, message))
-    return replace(plan, slices=_slices(groups, ranked, capacity), given_up=tuple(given_up), detail=detail)
+    return replace(plan, slices=_slices(groups, files, capacity), given_up=tuple(given_up), detail=detail)
 
 
 def _fit(

@@ -138,7 +138,7 @@ def _needs_only_node(code: str, tree: Tree, project: Runner | None) -> bool:
     """Whether a proof runs without the project's test script, which may be broken or start another framework."""
     script = project.command if project and project.is_configured else ""
     uses_framework = "node:test" not in code and re.search(r"(?<![\w.])(?:describe|it|test|suite)(?:\.\w+)?\(", code)
-    return not uses_framework and not _NODE_LOADER.search(f"{script}\n{_scripts(tree).get('test', '')}")
+    return not uses_framework and not _NODE_LOADER.search(f"{script}\n{_scripts(tree).get('test', '')}"[:2000])
 
 
 def python_test_files(tree: Tree) -> list[str]:

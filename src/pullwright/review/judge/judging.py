@@ -33,37 +33,33 @@ _CITATION = re.compile(r"(.+?):L?(\d{1,9})(?:-L?(\d{1,9}))?")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Draft:
-    """A review as the judge is shown it. `settled` are the checks' findings and those that are still open."""
-
-    candidates: Sequence[Candidate]
-    settled: Sequence[Finding]
-    dropped: Sequence[Dropped]
-    tests: str
-
-
-@dataclass(frozen=True, kw_only=True)
 class Judge:
-    """`sections` is the change as it was read, riskiest first."""
+    """The judge of one review. `sections` is the change as it was read, riskiest first.
+
+    `settled` are the findings that the review holds whatever the models say, and `tests` says how the suite ran.
+    """
 
     model: Model
     briefer: Briefer
     change: Change
     sections: Sequence[Section]
+    settled: Sequence[Finding]
+    dismissed: Sequence[Finding]
+    tests: str
 
     def likely_cost(self, thinking_tokens: int) -> float:
         """Estimate the fraction of the cap that judging takes, if the judge thinks that much."""
         output = max(thinking_tokens, _LEAST_THINKING_TOKENS) + _ANSWER_TOKENS
         return _INPUT_SHARE + self.model.expected(Request("", ()), output)
 
-    async def judge(self, draft: Draft) -> Verdict:
+    async def judge(self, candidates: Sequence[Candidate], dropped: Sequence[Dropped]) -> Verdict:
         """Ask for the verdict, and show less if the window or the budget demands it. Raises a ModelError."""
         model = self.model
         free = model.free(JUDGING)
         affordable = model.input_tokens_for(min(_INPUT_SHARE, free / 3)) * BYTES_PER_TOKEN
         room = max(_SMALLEST_ROOM, min(affordable, model.window_bytes() // 2, _LARGEST_ROOM))
         while True:
-            text = self._briefing(draft, room)
+            text = self._briefing(candidates, dropped, room)
             task = Task(
                 prompt("judge/judge"), [Prompt(text)], "verdict", Verdict, JUDGING, free, answer_tokens=_ANSWER_TOKENS
             )
@@ -74,22 +70,23 @@ class Judge:
                 if room < _SMALLEST_ROOM // 2:
                     raise
 
-    def _briefing(self, draft: Draft, room: int) -> str:
+    def _briefing(self, candidates: Sequence[Candidate], dropped: Sequence[Dropped], room: int) -> str:
         """The findings and their code come first in the room, and the change gets what is left."""
         fence, briefer = self.briefer.fence, self.briefer
-        serious = sum(candidate.finding.severity != "low" for candidate in draft.candidates)
+        serious = sum(candidate.finding.severity != "low" for candidate in candidates)
         room_for_one = max(400, room * 2 // 3 // max(1, serious))
-        findings = [self._described(n, candidate, room_for_one) for n, candidate in enumerate(draft.candidates, 1)]
-        settled = [f"- {finding.path}:{finding.line} ({finding.severity}) {finding.title}" for finding in draft.settled]
-        dropped = [f"- {one.path}: {one.title} ({one_line(one.reason, 200)})" for one in draft.dropped]
+        findings = [self._described(n, candidate, room_for_one) for n, candidate in enumerate(candidates, 1)]
+        settled = [f"- {finding.path}:{finding.line} ({finding.severity}) {finding.title}" for finding in self.settled]
+        settled += [f"- {one.path}:{one.line} (dismissed by a maintainer) {one.title}" for one in self.dismissed]
+        let_go = [f"- {one.path}: {one.title} ({one_line(one.reason, 200)})" for one in dropped]
         parts = {
             "Rules of this repository": briefer.rules(paths_of(self.sections), room // 10),
             "What the author says of the change": briefer.description(room // 16),
             "Checks and earlier findings": fence(
-                whole_paragraphs("\n".join([draft.tests, *settled]), max(400, room // 8))
+                whole_paragraphs("\n".join([self.tests, *settled]), max(400, room // 8))
             ),
             "The review's findings": fence("\n\n".join(findings)) if findings else "None.",
-            "Suspicions that it let go": dropped and fence(whole_paragraphs("\n".join(dropped), room // 6)),
+            "Suspicions that it let go": let_go and fence(whole_paragraphs("\n".join(let_go), room // 6)),
         }
         shown = self._fitting_sections(max(room // 5, room - len(titled(parts.items()))))
         unseen = len({file.path for file in self.change.files} - set(paths_of(shown)))

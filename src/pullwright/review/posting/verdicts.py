@@ -22,13 +22,15 @@ def of_review(review: Review, pull: Pull, record: Record, summary: str, *, requi
     marker = _marker(review, pull, record)
     is_unfinished = review.gate == "incomplete" or (review.gate == "pass" and review.no_model is not None)
     has_passed = review.gate == "pass" and not is_unfinished
+    # An annotation stands in the diff, where a model's minor finding does not belong.
+    annotated = [finding for finding in review.findings if finding.severity != "low" or finding.evidence == "tool"]
     result = CheckResult(
         conclusion="success" if has_passed else "neutral" if is_unfinished and not required else "failure",
         title=one_line(_title(review)),
         summary=summary,
         text=marker.line(),
         tag=read_tag(pull) if marker.commit and not marker.unread else UNSURE_TAG * marker.is_unsure,
-        annotations=tuple(map(_annotation, review.findings[:_MOST_ANNOTATIONS])),
+        annotations=tuple(map(_annotation, annotated[:_MOST_ANNOTATIONS])),
         is_unfinished=is_unfinished,
     )
     before = record.verdict

@@ -4,10 +4,10 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 from pullwright.code.symbols import Symbols
-from pullwright.domain.findings import SEVERITIES, Finding
+from pullwright.domain.findings import SEVERITIES, Finding, rank
 from pullwright.domain.text import count, keep_ends, one_line
 from pullwright.llm.errors import ModelError, OverBudget, TooLong
 from pullwright.llm.loop import Task, run_task
@@ -55,7 +55,7 @@ class Verified:
 
 @dataclass(kw_only=True)
 class Verifier:
-    """Holds what every verification in one review needs."""
+    """The verifier of one review. `known` are the findings that were there before any model spoke."""
 
     reviewer: Reviewer
     briefer: Briefer
@@ -64,20 +64,22 @@ class Verifier:
     symbols: Symbols
     prover: Prover | None
     timeout_s: float
+    known: Sequence[Finding]
 
     async def verify(
-        self, readings: Sequence[Reading], *, known: Sequence[Finding], origin: str, keep: float
+        self, readings: Sequence[Reading], *, origin: str, keep: float, also_known: Sequence[Finding] = ()
     ) -> Verified:
         """Verify the readings' suspicions, and try to leave `keep` of the cap. A model's failure is never raised.
 
-        `known` are findings that the review has already. `origin` names the prompt that says whose suspicions they are.
+        `origin` names the prompt that says whose suspicions they are.
         """
         total = sum(len(reading.suspicions) for reading in readings)
         if not total:
             return Verified(endings=[Done(VERIFY)])
         self.reviewer.progress(f"Verifying {count(total, 'suspicion')}")
         proving = await asyncio.to_thread(lambda: self._proving)
-        return await _Verification(self, known[:_MOST_KNOWN], prompt(origin), proving).run(readings, keep)
+        known = [*sorted(self.known, key=rank)[:_MOST_KNOWN], *also_known[:_MOST_KNOWN]]
+        return await _Verification(self, known, prompt(origin), proving).run(readings, keep)
 
     @cached_property
     def _proving(self) -> str:
@@ -91,6 +93,7 @@ class _Verification:
         self._verifier, self._model = verifier, verifier.reviewer.model
         self._known, self._origin, self._proving = known, origin, proving
         self._result = Verified()
+        self._place = cache(lambda path, quote, line: place(verifier.change, path, quote, near=line, replacement=None))
         self._to_retry: list[Suspicion] = []
         self._unreached: list[tuple[Suspicion, ModelError | None]] = []
 
@@ -210,10 +213,7 @@ class _Verification:
     def _account_for_unreached(self) -> None:
         serious = defaultdict[ModelError | None, list[Suspicion]](list)
         for suspicion, error in self._unreached:
-            reason = f"Not verified: {error.cause}." if error else "Not verified: it got no grade."
-            self._result.dropped.append(
-                Dropped(one_line(suspicion.path), one_line(suspicion.title, 160), "reflection", reason)
-            )
+            self._result.dropped.append(not_verified(suspicion, error.cause if error else "it got no grade"))
             if _is_serious(suspicion):
                 serious[error].append(suspicion)
         shortfalls = [_shortfall(suspicions, error) for error, suspicions in serious.items()]
@@ -222,7 +222,7 @@ class _Verification:
     def _on_excerpts(self, suspicions: Sequence[Suspicion]) -> _Batch:
         change, wanted = self._verifier.change, defaultdict[str, set[int]](set)
         for suspicion in suspicions:
-            placed = place(change, suspicion.path, suspicion.quote, near=suspicion.line, replacement=None)
+            placed = self._place(suspicion.path, suspicion.quote, suspicion.line)
             path, line = (placed.path, placed.quote.line) if placed else (suspicion.path, suspicion.line)
             wanted[path].update(range(line - _LINES_AROUND_A_SUSPICION, line + _LINES_AROUND_A_SUSPICION + 1))
         excerpts = [excerpt_of(change, path, lines) for path, lines in wanted.items()]
@@ -254,7 +254,7 @@ class _Verification:
         )
 
     def _described(self, number: int, suspicion: Suspicion) -> str:
-        is_found = place(self._verifier.change, suspicion.path, suspicion.quote, near=suspicion.line, replacement=None)
+        is_found = self._place(suspicion.path, suspicion.quote, suspicion.line)
         where = f"{one_line(suspicion.path)}:{suspicion.line}"
         remark = "" if is_found else " [This is not in the head's file. To keep it, give a quote that is.]"
         return (
@@ -262,6 +262,10 @@ class _Verification:
             f"Quote: {one_line(suspicion.quote, 300)}{remark}\n"
             f"Trigger: {one_line(suspicion.trigger, _LONGEST_FIELD)}\nHarm: {one_line(suspicion.harm, _LONGEST_FIELD)}"
         )
+
+
+def not_verified(suspicion: Suspicion, why: str) -> Dropped:
+    return Dropped(one_line(suspicion.path), one_line(suspicion.title, 160), "reflection", f"Not verified: {why}.")
 
 
 def _known_finding(number: int, finding: Finding) -> str:

@@ -1,0 +1,73 @@
+"""Putting the stages' results together. The gate and the coverage follow from how the planned work ended."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from pullwright.domain.config import Config
+from pullwright.domain.findings import Finding, in_order
+from pullwright.review.checks.run import Checks
+from pullwright.review.checks.scans import without_code_near_credentials
+from pullwright.review.coverage import covered
+from pullwright.review.gate import decide_gate
+from pullwright.review.incremental import Rechecked, joined_with_earlier
+from pullwright.review.merging import join_with_checks, limit_minor
+from pullwright.review.model_review import ModelResult
+from pullwright.review.plan import Plan
+from pullwright.review.remedies import Remedies
+from pullwright.review.result import Dropped, FileCoverage, Review
+from pullwright.workspace.change import Change
+
+
+@dataclass(frozen=True, kw_only=True)
+class StageResults:
+    """What was planned, and what each stage gave."""
+
+    coverage: Mapping[str, FileCoverage]
+    plan: Plan
+    checks: Checks
+    rechecked: Rechecked
+    by_models: ModelResult
+
+
+def conclude(change: Change, config: Config, stages: StageResults, remedies: Remedies) -> Review:
+    checks, rechecked, by_models = stages.checks, stages.rechecked, stages.by_models
+    findings, dropped = _findings(stages)
+    opinion = by_models.opinion
+    if opinion:
+        opinion = replace(opinion, dropped=tuple(dict.fromkeys([*opinion.dropped, *dropped])))
+    shortfalls = tuple(
+        replace(shortfall, remedy=remedies.of(shortfall.reason, shortfall.remedy))
+        for shortfall in stages.plan.shortfalls([*checks.endings, *by_models.endings])
+    )
+    decision = decide_gate(config, findings=findings, shortfalls=shortfalls, score=opinion.score if opinion else None)
+    return Review(
+        label=change.label,
+        base=change.base_commit,
+        head=change.head_commit,
+        gate=decision.gate,
+        tripping=decision.tripping,
+        threshold=config.gate.threshold,
+        shortfalls=shortfalls,
+        required=decision.required,
+        files=covered(stages.coverage, shortfalls, config),
+        findings=tuple(findings),
+        tests=checks.tests.summary,
+        notes=(*checks.notes, *rechecked.notes, *by_models.notes),
+        opinion=opinion,
+        is_unsure=decision.is_unsure,
+        fixed=tuple(id for id in rechecked.fixed if id not in {finding.id for finding in findings}),
+    )
+
+
+def _findings(stages: StageResults) -> tuple[Sequence[Finding], list[Dropped]]:
+    """Return the review's findings, with one for each defect, and the models' findings that this leaves out."""
+    rechecked = stages.rechecked
+    checked, candidates = join_with_checks(stages.checks.findings, stages.by_models.candidates)
+    earlier = [*rechecked.open, *rechecked.dismissed]
+    repeats = [candidate for candidate in candidates if candidate.repeats_any_of(earlier)]
+    new, too_many = limit_minor(
+        [candidate.finding for candidate in candidates if candidate not in repeats],
+        already_open=sum(finding.severity == "low" for finding in rechecked.open),
+    )
+    findings = in_order(joined_with_earlier([*checked, *in_order(new)], rechecked))
+    return without_code_near_credentials(findings), [*too_many, *(repeat.as_repeat() for repeat in repeats)]
