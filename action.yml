@@ -32,7 +32,7 @@ inputs:
 
 outputs:
   score:
-    description: The judge's score from 0 to 1, or empty.
+    description: The judge's confidence in the review, from 0 to 1, or empty.
     value: ${{ steps.review.outputs.score }}
   gate:
     description: pass, tripped, incomplete or skipped.

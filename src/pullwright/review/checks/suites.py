@@ -113,7 +113,8 @@ def _none_ran(reason: Reason, cause: str, remedy: str, *, runner: str | None = N
 def _test_files(change: Change) -> list[str]:
     """List the source files that look like the repository's own tests, the surest first."""
     paths = [path for path in change.head.entries if is_source(path) and may_be_a_test(path)]
-    return sorted((path for path in paths if not _VENDORED.search(path)), key=lambda path: not has_test_name(path))
+    own = (path for path in paths if not _VENDORED.search(path))
+    return sorted(own, key=lambda path: (not may_be_a_test(f"{dirname(path)}/"), not has_test_name(path)))
 
 
 def _related_tests(change: Change) -> list[str]:
