@@ -67,6 +67,11 @@ def report(*claims, summary="A summary.", **more):
     return Say(calls=[("suspicions", arguments)], claims=claims)
 
 
+def on_first_pass(say, then=None):
+    """The find stage's replies: `say` to a first pass, and `then` to a second look, by default that it adds nothing."""
+    return lambda heard: then if heard.is_second_look else say
+
+
 def grade(number, grade="finding", reason="The guard for an empty list is gone.", **more):
     return {"suspicion": number, "grade": grade, "reason": reason, **more}
 
@@ -125,7 +130,7 @@ class Heard:
 
     @property
     def role(self):
-        """The name of the answer that it asks for, or "text". Two stages list the same tools, and say which they want."""
+        """The name of the answer that it asks for, or "text". Stages that list the same tools say which they want."""
         asked = [
             match[1] for block in self.blocks[1:] if block not in self.results for match in _ASKS_FOR.finditer(block)
         ]
@@ -136,6 +141,10 @@ class Heard:
     def suspicions(self):
         """The titles that a verifier is asked to grade, by number."""
         return {int(number): title for number, title in _LISTED_SUSPICION.findall(self.text)}
+
+    @property
+    def is_second_look(self):
+        return "## Your stage: find, a second look" in self.text
 
     @property
     def told_to_finish(self):
@@ -213,7 +222,7 @@ class ModelServer:
         plainest = {"suspicions": report(), "grades": confirm(heard), "verdict": verdict()}
         reply = reply or plainest.get(heard.role, Say("ok"))
         with self._lock:
-            self._claims |= {claim["title"]: claim for claim in getattr(reply, "claims", ())}
+            self._claims |= {" ".join(claim["title"].split()): claim for claim in getattr(reply, "claims", ())}
         if isinstance(reply, Refuse):
             error = {"type": reply.code or "error", "message": reply.message, "code": reply.code}
             return reply.status, {"type": "error", "error": error}, reply.headers
