@@ -4,6 +4,7 @@ import asyncio
 import socket
 import subprocess
 import time
+from dataclasses import replace
 
 import httpx2
 import pytest
@@ -14,7 +15,7 @@ from pullwright.llm.endpoint import Endpoint, Unavailable
 from pullwright.llm.loop import MAX_BAD_REPLIES, Task, run_task
 from pullwright.llm.model import Model
 from pullwright.llm.spec import ModelSpec
-from pullwright.review.answers import Report
+from pullwright.review.answers import Suspicions
 from support.model_server import UNLIMITED, Disconnect, ModelServer, Refuse, Say, call, claim, report, verdict
 from support.tools import installed
 
@@ -22,11 +23,11 @@ pytestmark = pytest.mark.usefixtures("without_tests")
 LOCAL = ("HEAD", "--model", "openai:local")
 HELLO = Request("Be brief.", (Prompt("Hello"),))
 BAD_REPLIES = [
-    Say('Sure! Here you go: {"findings": [{"path": '),
+    Say('Sure! Here you go: {"suspicions": [{"path": '),
     Say('{"verdict": "fine"}'),
     Say(""),
-    Say(calls=[("report", "{broken")]),
-    call("report", issues=[]),
+    Say(calls=[("suspicions", "{broken")]),
+    call("suspicions", issues=[]),
     report(claim(severity="blocker")),
 ]
 
@@ -59,45 +60,58 @@ def send(server, *, protocol="chat", url=None, **more):
 
 @pytest.mark.parametrize("bad", BAD_REPLIES)
 def test_bad_reply_is_asked_for_again(cart, review, model, bad):
-    model.script("correctness", bad, report(claim()))
+    model.reviews(bad, report(claim()))
 
     assert review(*LOCAL).finding["evidence"] == "quoted"
-    assert "could not be used" in model.of("correctness")[1].last
+    assert "could not be used" in model.of("suspicions")[1].last
 
 
-@pytest.mark.parametrize("role", ["security", "reflection", "judge"])
+@pytest.mark.parametrize("role", ["suspicions", "grades", "verdict"])
 @pytest.mark.parametrize("bad", BAD_REPLIES[:2])
 def test_bad_replies_end_in_a_visible_failure(cart, review, model, role, bad):
+    model.reviews(report(claim(severity="medium")))
     model.script(role, bad)
 
     ran = review(*LOCAL)
 
     assert (ran.code, len(model.of(role))) == (3, 2 * MAX_BAD_REPLIES)
     assert "unusable replies" in ran.reasons
-    assert ran.files["cart.py"]["reviewed"] == (role != "security")
+    assert ran.files["cart.py"]["reviewed"] == (role != "suspicions")
 
 
 def test_score_out_of_range_is_no_score(cart, review, model):
-    model.script("judge", verdict(85))
+    model.reviews()
+    model.script("verdict", verdict(85))
 
     ran = review("HEAD")
 
     assert (ran.code, ran.json["score"]) == (3, None)
 
 
-def test_findings_outlive_a_failed_reflection(cart, review, model):
-    model.script("correctness", report(claim()))
-    model.script("reflection", Refuse(404, "gone"))
+def test_suspicion_that_could_not_be_verified_is_a_shortfall_and_no_finding(cart, review, model):
+    model.reviews(report(claim()))
+    model.script("grades", Refuse(404, "gone"))
+
+    ran = review("HEAD")
+
+    assert (ran.code, ran.findings) == (3, [])
+    assert "1 serious suspicion went unverified" in ran.reasons
+    assert [dropped["title"] for dropped in ran.json["dropped"]] == [claim()["title"]]
+
+
+def test_findings_outlive_a_failed_judge(cart, review, model):
+    model.reviews(report(claim()))
+    model.script("verdict", Refuse(404, "gone"))
 
     ran = review("HEAD")
 
     assert (ran.code, len(ran.findings)) == (1, 1)
-    assert "Reflection did not finish" in ran.reasons
+    assert "The judge did not finish" in ran.reasons
 
 
 def test_rate_limit_waits_as_told_and_overload_backs_off(model):
     model.script(
-        "*",
+        "text",
         Refuse(429, "Too many tokens, please wait", headers={"Retry-After": 7}),
         Refuse(529),
         Refuse(500),
@@ -112,7 +126,7 @@ def test_rate_limit_waits_as_told_and_overload_backs_off(model):
 
 @pytest.mark.parametrize(("refusal", "requests"), [(Refuse(503), 5), (Refuse(429, headers={"Retry-After": 9999}), 1)])
 def test_waiting_has_an_end(model, refusal, requests):
-    model.script("*", refusal)
+    model.script("text", refusal)
 
     assert "did not answer" in send(model)[0].cause
     assert len(model.heard) == requests
@@ -120,7 +134,7 @@ def test_waiting_has_an_end(model, refusal, requests):
 
 @pytest.mark.parametrize("lost", [Disconnect(), Say("late", delay_s=3), Say("ok", without_usage=True)])
 def test_call_of_unknown_cost_stays_charged_at_its_worst(model, lost):
-    model.script("*", lost, Say("ok"))
+    model.script("text", lost, Say("ok"))
 
     reply, _, budget = send(model, timeout_s=2)
 
@@ -139,7 +153,7 @@ def test_server_that_is_down_costs_nothing(model):
 
 def test_key_does_not_follow_a_redirect(model):
     with ModelServer() as elsewhere:
-        model.script("*", Refuse(307, headers={"Location": f"{elsewhere.url}/v1/messages"}))
+        model.script("text", Refuse(307, headers={"Location": f"{elsewhere.url}/v1/messages"}))
 
         error, _, _ = send(model, protocol="messages", url=model.url, api_key="planted-key")
 
@@ -161,13 +175,14 @@ def test_hopeless_errors_stop_at_once_and_name_the_cause(cart, review, model, mo
 
     ran = review(*LOCAL)
 
-    assert (ran.code, len(model.heard) <= 3, "planted-key" in ran.out) == (3, True, False)
+    assert (ran.code, len(model.heard), "planted-key" in ran.out) == (3, 1, False)
     assert words in ran.reasons
 
 
 def test_fallback_model_takes_over(cart, review, model, user_settings, tmp_path):
     user_settings(f"config: {tmp_path / 'no-tests.yml'}\nfallback_models: ['openai:spare']")
-    model.script("*", lambda heard: Refuse(402, "pay") if heard.wire == "messages" else None)
+    for role in ("suspicions", "verdict"):
+        model.script(role, lambda heard: Refuse(402, "pay") if heard.wire == "messages" else None)
 
     ran = review("HEAD")
 
@@ -183,16 +198,17 @@ def test_fallback_model_takes_over(cart, review, model, user_settings, tmp_path)
     ],
 )
 def test_refused_parameter_is_dropped_and_the_output_limit_never_is(cart, review, model, parameter, message):
-    model.script("*", lambda heard: Refuse(400, message) if parameter in heard.body else None)
+    for role in ("suspicions", "verdict"):
+        model.script(role, lambda heard: Refuse(400, message) if parameter in heard.body else None)
 
     assert review(*LOCAL).code == 0
 
-    assert 1 <= sum(parameter in each.body for each in model.of("security") + model.of("judge")) <= 2
+    assert 1 <= sum(parameter in each.body for each in model.heard) <= 2
     assert all(0 < each.max_tokens < UNLIMITED for each in model.heard)
 
 
 def test_refusal_that_nothing_mends_is_tried_once_more(model):
-    model.script("*", Refuse(400, "unknown field"))
+    model.script("text", Refuse(400, "unknown field"))
 
     assert (isinstance(send(model)[0], Unavailable), len(model.heard)) == (True, 2)
 
@@ -206,14 +222,16 @@ def test_refusal_that_nothing_mends_is_tried_once_more(model):
     ],
 )
 def test_server_without_tools_gets_a_schema_constrained_pass(cart, review, model, no_tools):
-    model.script("*", lambda heard: no_tools if heard.tools else None)
-    model.script("correctness", lambda heard: no_tools if heard.tools else report(claim()))
+    for role in ("grades", "verdict"):
+        model.script(role, lambda heard: no_tools if heard.tools else None)
+    model.script("suspicions", lambda heard: no_tools if heard.tools else report(claim()))
 
     ran = review(*LOCAL)
 
     assert (ran.finding["line"], ran.json["score"]) == (6, 0.9)
-    (constrained,) = [each for each in model.of("correctness") if not each.tools]
-    assert "findings" in constrained.body["response_format"]["json_schema"]["schema"]["properties"]
+    for answer in ("suspicions", "grades"):
+        (constrained,) = [heard for heard in model.of(answer) if not heard.tools]
+        assert answer in constrained.body["response_format"]["json_schema"]["schema"]["properties"]
 
 
 @pytest.mark.parametrize(
@@ -221,24 +239,50 @@ def test_server_without_tools_gets_a_schema_constrained_pass(cart, review, model
     [
         Refuse(400, "This model's maximum context length is 6000 tokens.", "context_length_exceeded"),
         Refuse(400, "the request exceeds the context window"),
-        Say(calls=[("report", {"findings": []})], input_tokens=4096),
+        replace(report(), input_tokens=4096),
     ],
 )
 @pytest.mark.usefixtures("large")
 def test_prompt_past_the_window_is_split_and_never_sent_again(review, model, too_long):
-    model.script("*", lambda heard: too_long if model.count(heard.blocks) > 6000 else None)
+    for role in ("suspicions", "verdict"):
+        model.script(role, lambda heard: too_long if model.count(heard.blocks) > 6000 else None)
 
     ran = review(*LOCAL)
 
     sent = [each.text for each in model.heard]
-    read = "".join(each.text for each in model.of("security") if model.count(each.blocks) <= 6000)
+    read = "".join(each.text for each in model.of("suspicions") if model.count(each.blocks) <= 6000)
     assert (ran.code, len(set(sent))) == (0, len(sent))
     assert all(f"value_{file}_{n} =" in read for file in range(4) for n in range(200))
 
 
+@pytest.mark.parametrize("has_tools", [True, False])
+@pytest.mark.usefixtures("large")
+def test_every_suspicion_is_verified_in_a_small_window(review, model, has_tools):
+    claims = [
+        claim(path=f"m{file}.py", line=n + 1, quote=f"value_{file}_{n} = compute({n}, 'x')", title=f"Bad {file}.{n}")
+        for file in range(4)
+        for n in (5, 150)
+    ]
+
+    def answer(heard):
+        if heard.tools and not has_tools:
+            return Refuse(400, "library/gemma does not support tools")
+        if model.count(heard.blocks) > 4096:
+            return Refuse(400, "This model's maximum context length is 4096 tokens.", "context_length_exceeded")
+        is_first_pass = heard.role == "suspicions" and not heard.is_second_look
+        return report(*(shown for shown in claims if shown["quote"] in heard.text)) if is_first_pass else None
+
+    for role in ("suspicions", "grades", "verdict"):
+        model.script(role, answer)
+
+    ran = review(*LOCAL)
+
+    assert (len(ran.findings), ran.json["shortfalls"]) == (len(claims), [])
+
+
 @pytest.mark.usefixtures("large")
 def test_server_that_cuts_every_prompt_makes_the_review_incomplete(review, model):
-    model.script("*", Say(calls=[("report", {"findings": []})], input_tokens=200))
+    model.script("suspicions", replace(report(), input_tokens=200))
 
     ran = review(*LOCAL)
 
@@ -251,19 +295,20 @@ def test_tool_output_that_passes_the_window_is_trimmed(cart, review, model):
     cart.commit({"notes.txt": "a long line of notes\n" * 200})
     cart.commit({"cart.py": "x = 1\n"})
     too_long = Refuse(400, "prompt is too long")
-    model.script("security", call("read_file", path="notes.txt"), too_long, None)
+    model.reviews(report(claim(line=1, quote="x = 1", severity="medium")))
+    model.script("grades", call("read_file", path="notes.txt"), too_long, None)
 
     assert review("HEAD").code == 0
 
-    _, refused, trimmed = model.of("security")
+    _, refused, trimmed = model.of("grades")
     assert "line of notes" in refused.text
     assert (trimmed.results, trimmed.told_to_finish) == (["[This output was removed to save room.]"], True)
 
 
 def test_openais_own_api_is_spoken_to_in_responses(model):
-    model.script("*", call("nothing"), report(claim()))
+    model.script("suspicions", call("nothing"), report(claim()))
     spec = ModelSpec("openai", "gpt-5.4", "responses", f"{model.url}/v1", api_key="k")
-    task = Task("Review.", [Prompt("The change.")], "report", Report, Allowance("test"), share=1)
+    task = Task("Review.", [Prompt("The change.")], "suspicions", Suspicions, Allowance("test"), share=1)
 
     async def main():
         reviewer = Model([spec], Budget(usd=1, tokens=0))
@@ -272,7 +317,7 @@ def test_openais_own_api_is_spoken_to_in_responses(model):
         finally:
             await reviewer.close()
 
-    assert asyncio.run(main()).findings[0].line == 6
+    assert asyncio.run(main()).suspicions[0].line == 6
     assert [(each.wire, each.body["store"], each.body["reasoning"]["effort"]) for each in model.heard] == [
         ("responses", False, "medium")
     ] * 2
@@ -310,4 +355,4 @@ def test_real_server_whose_window_is_too_small(llama_server, cart, review, monke
     ran = review(*LOCAL)
 
     assert (ran.code, ran.files["cart.py"]["reason"]) == (3, "too long for the model's window")
-    assert "exceeds the available context size" in ran.reasons
+    assert "its window is 512 tokens" in ran.reasons
