@@ -236,7 +236,7 @@ def test_scenes_with_ci_that_really_runs(github, repo, model, tmp_path):
 
         github.say(hopeless, "visitor", "@helper autofix now")
         until(lambda: site.logged("only a writer may use `autofix`"))
-        model.script("other", reply("I cannot mend it."))
+        model.script("reply", reply("I cannot mend it."))
         github.say(hopeless, "writer", "@helper autofix on")
         assert "1 check failed before that: `CI`" in until(lambda: github.said(hopeless, APP_BOT)[5:])[0]["body"]
         github.say(hopeless, "writer", "@helper autofix now")
@@ -249,13 +249,13 @@ def test_scenes_with_ci_that_really_runs(github, repo, model, tmp_path):
             site.api("PUT", f"/threads/{id_of(site, hopeless)}/autofix", enabled=False)
             return adds("late.txt")(heard)
 
-        model.script("other", is_switched_off_meanwhile)
+        model.script("reply", is_switched_off_meanwhile)
         github.say(hopeless, "writer", "@helper autofix now")
         answered = until(lambda: [each for each in hopeless.comments if each.get("in_reply_to_id") == asked["id"]])
         assert hopeless.head == head and "Nothing is pushed" in answered[0]["body"]
 
         site.api("PUT", "/repositories/octo/shop", autofix_default=True)
-        model.script("other", adds("new.txt"))
+        model.script("reply", adds("new.txt"))
         github.open_issue("Add it")
         until(
             lambda: [
@@ -275,7 +275,7 @@ def test_a_comment_from_before_the_switch_gets_the_commit_once_its_held_fix_is_a
         pull = open_pull()
         github.remark(pull, "writer", "Add a Makefile")
         github.remark(pull, "visitor", "And a backdoor")
-        model.script("other", adds("Makefile"))
+        model.script("reply", adds("Makefile"))
         site.start()
 
         github.say(pull, "writer", "@helper autofix on")
@@ -316,7 +316,7 @@ def foreground(github, open_pull, run):
 
 
 def test_a_check_that_fails_on_the_base_is_left_and_a_flake_is_run_again_once(github, model, foreground):
-    model.script("other", MENDS)
+    model.script("reply", MENDS)
 
     def scene(pull):
         with github.lock:
@@ -357,7 +357,7 @@ def test_each_comment_gets_the_commit_or_why_not(github, model, foreground):
             {"id": ids[1], "is_done": False, "text": "It is public."},
         ]
         model.script(
-            "other",
+            "reply",
             agent(Say(calls=[("edit_file", GUARD), *(("answer_comment", each) for each in answers)]), DELIVER, reply()),
         )
         until(lambda: len(pull.comments) == 4)

@@ -15,7 +15,7 @@ from pullwright.workspace.git import Git
 from pullwright.workspace.objects import borrow
 from support.backtests import flags_every_hunk, is_always_right
 from support.cli import PULLWRIGHT
-from support.model_server import Refuse, Say, agent, claim, report
+from support.model_server import Refuse, Say, agent, claim, confirm, report
 from support.repos import CART, CART_TESTS, CART_WITHOUT_GUARD, EMPTY_CART_TEST
 from support.scenes import until
 
@@ -65,6 +65,7 @@ def test_the_list_prefers_confirmed_fixes_and_calls_no_model(history, backtest, 
 
 
 def test_a_test_that_was_committed_first_is_hidden_and_confirms_its_fix(repo, backtest, model, sandbox):
+    model.reviews()
     repo.commit({"cart.py": CART_WITHOUT_GUARD, "tests/test_cart.py": CART_TESTS})
     repo.commit({"tests/test_spoiler.py": EMPTY_CART_TEST}, "Add a failing test")
     repo.commit({"cart.py": CART, "App.Tests/Cart.cs": "Spoiler();", "Tests/Shop/Cart.swift": "spoiler()"}, "Fix it")
@@ -102,6 +103,7 @@ def test_a_review_that_the_total_starves_is_not_scored(history, backtest, model,
 
 
 def test_a_run_of_other_cases_is_refused_before_any_call(history, backtest, model, without_tests, tmp_path):
+    model.reviews()
     first = backtest("--format", "json", "--budget", "1e308", cases=1)
     (tmp_path / "other.json").write_text(re.sub("[0-9a-f]{40}", "a" * 40, first.out))
     model.forget()
@@ -125,10 +127,8 @@ def test_the_tools_cannot_reach_the_fix(history, backtest, repo, model, sandbox)
         ("read_file", {"path": ".git/HEAD"}),
     ]
     proved = claim(line=6, proof_path="tests/test_proof.py", proof_code=EMPTY_CART_TEST)
-    model.script(
-        "correctness",
-        lambda heard: agent(Say(calls=looks), report(proved))(heard) if "if not prices" in heard.text else None,
-    )
+    model.reviews(lambda heard: report(proved) if "if not prices" in heard.text else None)
+    model.script("grades", agent(Say(calls=looks), confirm))
 
     ran = backtest("--format", "json", cases=1)
 
@@ -144,14 +144,14 @@ def test_right_silent_and_noisy_reviewers_are_told_apart(history, backtest, repo
     cases = backtest("--list", "--format", "json").json["cases"]
     runs = {}
     for name, script in (("right", is_always_right(cases)), ("silent", None), ("noisy", flags_every_hunk)):
-        model.script("correctness", script)
+        model.reviews(script)
         runs[name] = backtest("--format", "json")
         repo.write({"REVIEW.md": f"A rule after the {name} run."})
 
     assert [scores(each) for each in runs.values()] == [[1, 0, 0], [0, 0, 0], [1, 0, 1]]
     assert (
         runs["right"].err.startswith("At most $2.00")
-        and "A rule after the silent run" in model.heard[-1].text + model.of("security")[-1].text
+        and "A rule after the silent run" in model.heard[-1].text + model.of("suspicions")[-1].text
     )
     assert sum(each.json["spent_usd"] for each in runs.values()) == pytest.approx(model.bill(), abs=1e-5)
     caught = runs["right"].json["scores"]["caught"]
@@ -167,31 +167,31 @@ def test_right_silent_and_noisy_reviewers_are_told_apart(history, backtest, repo
 
 
 def test_a_run_stays_within_its_budget_and_goes_on_where_it_stopped(history, backtest, repo, model, without_tests):
-    model.script("*", Refuse(402, "pay"))
+    model.script("suspicions", Refuse(402, "pay"))
     down = backtest("--format", "json")
     assert (down.code, scores(down), "no quota" in down.err) == (3, [None] * 3, True)
 
-    model.script("*", None)
-    short = backtest("--format", "json", "--budget", 0.51)
+    model.reviews()
+    short = backtest("--format", "json", "--budget", 0.501)
     assert (short.code, short.json["id"], "Raise --budget" in short.err) == (3, down.json["id"], True)
     assert [bool(each["review"]) for each in short.json["cases"]] == [True, False, False, False]
 
     is_killed = threading.Event()
-    model.script("judge", lambda _: is_killed.wait(60) and None)
+    model.script("verdict", lambda _: is_killed.wait(60) and None)
     for number, code in ((signal.SIGTERM, 130), (signal.SIGKILL, -9)):
-        judged = len(model.of("judge"))
+        judged = len(model.of("verdict"))
         with subprocess.Popen(
             [PULLWRIGHT, "backtest", "--cases", "2", "--budget", "4"], cwd=repo.path, stderr=subprocess.DEVNULL
         ) as process:
-            until(lambda judged=judged: len(model.of("judge")) > judged)
+            until(lambda judged=judged: len(model.of("verdict")) > judged)
             assert "another process" in backtest().err
             process.send_signal(number)
         assert process.returncode == code
     is_killed.set()
-    calls = len(model.of("reflection"))
+    calls = len(model.of("verdict"))
     done = backtest("--format", "json", "--budget", 4)
 
-    assert (done.code, done.json["id"], len(model.of("reflection")) - calls) == (0, down.json["id"], 3)
+    assert (done.code, done.json["id"], len(model.of("verdict")) - calls) == (0, down.json["id"], 3)
     assert done.json["cases"][0] == short.json["cases"][0]
     assert sum(each["review"]["cost_usd"] for each in done.json["cases"]) + 0.05 < done.json["spent_usd"] <= 4
 

@@ -131,6 +131,7 @@ def test_bytes_that_are_not_utf8(repo, review, model):
         os.fsdecode(b"n\xffme.py"): "c\n",
     }
     repo.commit(files)
+    model.reviews()
 
     ran = review("HEAD")
 
@@ -200,6 +201,7 @@ def test_ignored_files_are_listed_and_do_not_count(repo, review, model):
 
 
 def test_a_change_cannot_hide_its_own_files(repo, review, model):
+    model.reviews()
     repo.commit({"a.py": "a\n", "b.py": "b\n", "c.js": "c\n", "moved.py": LINES, "Makefile": "all:\n"})
     repo.write(
         {

@@ -18,7 +18,7 @@ budget_usd: 0.50
 budget_tokens: 400000
 gate: {threshold: 0.6, fail_on: [critical, high], proven_only: false, required: false}
 ignore_paths: []
-max_files: 50
+max_files: 500
 tests: {enabled: true, setup: null, command: null, timeout_s: 300}
 linters: []
 max_comments: 10
@@ -148,10 +148,13 @@ def test_ignore_paths_add_to_the_built_ins_and_can_undo_them(repo, review):
 def test_flags_outrank_settings_which_outrank_the_repository(repo, run, model, user_settings):
     repo.commit({".pullwright.yml": "models: {reviewer: 'openai:repo'}\nbudget_usd: 99\ntests: {enabled: false}"})
     repo.commit({"a.py": "a\n"})
+    model.reviews()
     user_settings("format: json\nmodel: claude-sonnet-5\njudge_model: 'openai:mine'\nbudget_usd: 0.001")
     command = ("review", "HEAD", "-C", repo.path)
 
-    assert "$0.001 is too small" in run(*command).reasons
+    starved = run(*command)
+    assert (starved.code, model.heard) == (3, [])
+    assert "could not be read within the budget. Raise --budget" in starved.reasons
     saved = run(*command, "--budget", "1").json
     assert (saved["model"], saved["judge_model"]) == ("anthropic:claude-sonnet-5", "openai:mine")
     flagged = run(*command, "--model", "openai:flag").json

@@ -15,10 +15,10 @@ from pullwright.llm.dialects.common import Call, Declined
 from pullwright.llm.spec import ModelSpec
 from pullwright.llm.tools import spec_of
 from pullwright.llm.wire import DIALECTS, Wire
-from pullwright.review.answers import Report
+from pullwright.review.answers import Suspicions
 from support.model_server import Say
 
-TOOL = spec_of("report", Report)
+TOOL = spec_of("suspicions", Suspicions)
 OPENING = Request("Be brief.", (Prompt("Shared.", shared=True), Prompt("Own.")), (TOOL,), continues=True)
 MODELS = {
     "messages": "claude-sonnet-5 claude-opus-5-5 claude-opus-4-6 claude-haiku-4-5 claude-sonnet-4-20250514",
@@ -73,13 +73,15 @@ async def theirs(spec):
     user = messages.UserPromptPart(["Shared.", messages.CachePoint(), "Own."])
     opening = messages.ModelRequest([messages.SystemPromptPart("Be brief."), user])
     tools = [
-        ToolDefinition(name="report", description=TOOL.description, parameters_json_schema=TOOL.schema, strict=False)
+        ToolDefinition(
+            name="suspicions", description=TOOL.description, parameters_json_schema=TOOL.schema, strict=False
+        )
     ]
     reply = await ask([opening], True, function_tools=tools)
-    result = messages.ToolReturnPart("report", "Result.", reply.tool_calls[0].tool_call_id)
+    result = messages.ToolReturnPart("suspicions", "Result.", reply.tool_calls[0].tool_call_id)
     more = messages.ModelRequest([result, messages.UserPromptPart("More.")])
     await ask([opening, reply, more], True, function_tools=tools)
-    output = OutputObjectDefinition(dict(TOOL.schema), name="report")
+    output = OutputObjectDefinition(dict(TOOL.schema), name="suspicions")
     await ask([opening], {"messages": False}, output_mode="native", output_object=output)
     used = reply.usage
     return reply.text, Usage(used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens)
@@ -96,7 +98,9 @@ def essence(value):
 @pytest.mark.filterwarnings("ignore")
 def test_we_send_and_read_what_pydantic_ai_does(model, monkeypatch):
     monkeypatch.setenv("PYDANTIC_AI_NO_VERSION_CHECK", "1")
-    model.script("*", Say("Looking.", calls=[("report", "{}")]))
+    # Anthropic's format gives a schema no name.
+    for answer in ("suspicions", "text"):
+        model.script(answer, Say("Looking.", calls=[("suspicions", "{}")]))
     for protocol, name in [(protocol, name) for protocol, names in MODELS.items() for name in names.split()]:
         seen = []
         for client in (ours, theirs):

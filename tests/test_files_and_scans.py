@@ -65,7 +65,7 @@ def use(bench, name, **arguments):
 
 
 def tool_results(run, repo, model, *calls):
-    model.script("other", agent(Say(calls=list(calls)), Say("Done.")))
+    model.script("reply", agent(Say(calls=list(calls)), Say("Done.")))
     assert run("ask", "-C", repo.path, "What is here?").code == 0
     return model.heard[-1].results
 
@@ -90,6 +90,7 @@ def test_a_token_in_a_utf16_file_is_found_on_its_line(scanned, name, order, befo
 
 
 def test_a_model_reads_utf16_as_text_without_its_token(repo, review, model, without_tests):
+    model.reviews()
     repo.commit({"deploy.ps1": utf16(SCRIPT)})
     repo.commit({"deploy.ps1": utf16(LEAKY_SCRIPT)})
 

@@ -24,27 +24,29 @@ def push(repo, github, post, model):
 def test_findings_follow_a_rename(open_pull, post, push, model):
     code = CART_WITHOUT_GUARD + CONFLICT
     pull = open_pull({"new.py": code})
-    model.script("correctness", report(claim(path="new.py")), None)
-    model.script("other", call("recheck", fixed=[]))
+    model.reviews(report(claim(path="new.py")), None)
+    model.script("recheck", call("recheck", fixed=[]))
     post(pull)
 
     ran = push(pull, {"new.py": None, "moved.py": code})
 
     assert ([each["path"] for each in ran.findings], len(pull.comments)) == (["moved.py"] * 2, 2)
-    assert "moved.py now reads" in model.of("other")[0].text
+    assert "moved.py now reads" in model.of("recheck")[0].text
 
 
 def test_file_moved_out_of_an_ignored_folder_is_read(open_pull, post, push, model):
     pull = open_pull({"dist/a.py": "hidden = 1\n", "b.py": "b\n"})
+    model.reviews()
     post(pull)
 
     push(pull, {"dist/a.py": None, "a.py": "hidden = 1\n"})
 
-    assert "1+|hidden = 1" in model.of("security")[0].text
+    assert "1+|hidden = 1" in model.of("suspicions")[0].text
 
 
 def test_merge_that_undoes_the_bases_work_is_read(repo, github, open_pull, post, push, model):
     pull = open_pull(base={"auth.py": "allow = True\n"})
+    model.reviews()
     post(pull)
     repo.git("switch", "-qc", "other", "HEAD~")
     github.push_main(repo.commit({"auth.py": "allow = False\n"}))
@@ -53,14 +55,15 @@ def test_merge_that_undoes_the_bases_work_is_read(repo, github, open_pull, post,
 
     push(pull)
 
-    assert "1+|allow = True" in model.of("security")[0].text
-    assert "### cart.py" not in model.of("security")[0].text
+    assert "1+|allow = True" in model.of("suspicions")[0].text
+    assert "### cart.py" not in model.of("suspicions")[0].text
 
 
 @pytest.mark.parametrize("dismissed_by", [None, "owner"])
 def test_mild_finding_does_not_swallow_a_grave_one_on_its_line(open_pull, post, model, dismissed_by):
     pull = open_pull()
-    model.script("correctness", report(claim(title="Slow", severity="medium")), report(claim(severity="critical")))
+    model.reviews(report(claim(title="Slow", severity="medium")), report(claim(severity="critical")))
+    model.script("recheck", call("recheck", fixed=[]))
     post(pull)
     pull.comments[0]["_resolved_by"] = dismissed_by
 
@@ -68,8 +71,9 @@ def test_mild_finding_does_not_swallow_a_grave_one_on_its_line(open_pull, post, 
     assert len(pull.comments) == 2
 
 
-def test_dismissing_a_dummy_credential_hides_no_other(open_pull, post, push):
+def test_dismissing_a_dummy_credential_hides_no_other(open_pull, post, push, model):
     pull = open_pull({"a.py": f"T = 'ghp_{'a1' * 18}'\n"})
+    model.reviews()
     post(pull)
     pull.comments[0]["_resolved_by"] = "owner"
 
@@ -81,7 +85,8 @@ def test_dismissing_a_dummy_credential_hides_no_other(open_pull, post, push):
 def test_unsure_review_is_not_erased_by_an_older_one(open_pull, post, push, model, monkeypatch, token):
     monkeypatch.setenv("GITHUB_TOKEN", token)
     pull = open_pull()
-    model.script("judge", verdict(0.9), verdict(0.2))
+    model.reviews()
+    model.script("verdict", verdict(0.9), verdict(0.2))
 
     assert [post(pull, *flags).code for flags in ([], ["--full"], [])] == [0, 1, 1]
 
@@ -89,8 +94,8 @@ def test_unsure_review_is_not_erased_by_an_older_one(open_pull, post, push, mode
 @pytest.mark.parametrize("others", [{}, {"b.py": "b\n"}])
 def test_reverting_the_file_fixes_its_finding(open_pull, post, push, model, others):
     pull = open_pull({"cart.py": CART_WITHOUT_GUARD, **others})
-    model.script("correctness", report(claim()), None)
-    model.script("other", call("recheck", fixed=[1]))
+    model.reviews(report(claim()), None)
+    model.script("recheck", call("recheck", fixed=[1]))
     post(pull)
 
     assert (push(pull, {"cart.py": CART}).code, bool(pull.threads[0]["_resolved_by"])) == (0, True)
@@ -99,15 +104,16 @@ def test_reverting_the_file_fixes_its_finding(open_pull, post, push, model, othe
 def test_fixed_finding_without_a_thread_stays_fixed(open_pull, post, push, model, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", WRITER_TOKEN)
     pull = open_pull(config=OFF + "max_comments: 0")
-    model.script("correctness", report(claim()), None)
-    model.script("other", call("recheck", fixed=[1]))
+    model.reviews(report(claim()), None)
+    model.script("recheck", call("recheck", fixed=[1]))
     post(pull)
 
     assert (push(pull, {"cart.py": CART + "# Mended.\n"}).code, post(pull).code, len(pull.reviews)) == (0, 0, 1)
 
 
-def test_thumb_is_taken_back_after_a_force_push(repo, open_pull, post, push):
+def test_thumb_is_taken_back_after_a_force_push(repo, open_pull, post, push, model):
     pull = open_pull()
+    model.reviews()
     post(pull)
     assert len(pull.reactions) == 1
     repo.git("reset", "-q", "--hard", "HEAD~")

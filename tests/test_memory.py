@@ -72,7 +72,7 @@ class Owner:
         self.agent = self.new_agent()
         self.seed_path = f"{self.agent}/memory/seed/github"
         self.model.forget()
-        self.model.script("other", call("facts", facts=FACTS))
+        self.model.script("facts", call("facts", facts=FACTS))
 
     def __call__(self, method, path, headers=None, **body):
         headers = self.headers if headers is None else headers
@@ -99,7 +99,7 @@ class Owner:
     @contextmanager
     def seed_that_waits(self, answer=None):
         go_on = threading.Event()
-        self.model.script("other", lambda _: go_on.wait(60) and (answer or call("facts", facts=FACTS)))
+        self.model.script("facts", lambda _: go_on.wait(60) and (answer or call("facts", facts=FACTS)))
         with ThreadPoolExecutor() as pool:
             running, before = pool.submit(self.seed), len(self.model.heard)
             try:
@@ -257,7 +257,7 @@ def test_rate_limited_for_six_hours_and_then_replaced(connected, shared):
     agents = AgentStore(shared.database)
     (agent,) = agents.of(connected.name)
     agents.update(agent.id, charged_at=agent.charged_at - 6 * 3600)
-    connected.model.script("other", call("facts", facts=["y" * 700, " ", "New.", "new."]))
+    connected.model.script("facts", call("facts", facts=["y" * 700, " ", "New.", "new."]))
     assert connected.seed(include_profile=True).status_code == 200
     assert [len(each["text"]) for each in connected.memories()] == [600, 4]
     assert "Flies things" in connected.model.heard[-1].text and "u@example.org" not in connected.model.heard[-1].text
@@ -268,19 +268,21 @@ def test_rate_limited_for_six_hours_and_then_replaced(connected, shared):
 
 @pytest.mark.parametrize("answer", [call("facts", facts=["", "--"]), Say("I cannot.")])
 def test_distill_error(connected, answer):
-    connected.model.script("other", answer)
+    connected.model.script("facts", answer)
+    # The last try is without tools, and Anthropic's format gives its schema no name.
+    connected.model.script("text", answer)
     assert refusal(connected.seed(), "window_refunded") == (502, "distill_error", True)
-    connected.model.script("other", lambda heard: answer if heard.wire == "messages" else call("facts", facts=FACTS))
+    connected.model.script("facts", lambda heard: answer if heard.wire == "messages" else call("facts", facts=FACTS))
     assert connected.seed().json()["seeded"] == 20
 
 
 def test_distill_unavailable_and_a_failed_readme_give_the_window_back(connected):
-    connected.model.script("other", Refuse(404, "gone"))
+    connected.model.script("facts", Refuse(404, "gone"))
     tried = ["anthropic:claude-sonnet-5", "openai:spare"]
     more = "window_refunded", "providers_tried", "retry_at"
     assert refusal(connected.seed(), *more) == (503, "distill_unavailable", True, tried, None)
 
-    connected.model.script("other", Refuse(404, "gone"), call("facts", facts=FACTS))
+    connected.model.script("facts", Refuse(404, "gone"), call("facts", facts=FACTS))
     connected.github.publish(connected.loom, readme=Refusal(500, "Server Error"))
     failed = connected.seed(repos=[connected.loom], readmes=[connected.loom])
     assert refusal(failed, "window_refunded") == (502, "github_error", True)
@@ -297,18 +299,18 @@ def test_a_seed_that_is_revoked_while_it_runs_stores_nothing(connected):
         connected("POST", f"{AUTH}/token", token=connected.github.new_token("another"))
     assert (refusal(running.result()), len(connected.model.heard)) == ((409, "conflict"), 3)
     connected.connect()
-    connected.model.script("other", call("facts", facts=FACTS))
+    connected.model.script("facts", call("facts", facts=FACTS))
     assert connected.seed().status_code == 200
 
 
 def test_after_a_disconnect_the_database_holds_no_token_and_no_fact(connected, shared):
     facts = [f"{connected.name} flies kite number {n}." for n in range(12)]
-    connected.model.script("other", call("facts", facts=facts))
+    connected.model.script("facts", call("facts", facts=facts))
     for agent in (connected.agent, connected.new_agent()):
         assert connected("POST", f"{agent}/memory/seed/github", include_profile=True).json()["seeded"] == 12
     note = connected("POST", f"{connected.agent}/memories", text="Prefers tabs.").json()
     connected("PATCH", connected.agent, instructions="Be terse.")
-    connected.model.script("other", reply("Hello."))
+    connected.model.script("reply", reply("Hello."))
     assert connected("POST", f"{connected.agent}/chat", text="Which kite is number 11?").json()[1]["text"] == "Hello."
     prompt = connected.model.heard[-1].text
     fenced = prompt.partition("Your memories")[2].partition("</data-")[0]
@@ -354,7 +356,7 @@ def test_oauth_checks_its_state_and_the_grant_is_revoked(owner, shared):
 
 
 def test_removing_a_user_takes_everything_back(connected, shared, run, monkeypatch):
-    connected.model.script("other", call("facts", facts=[f"{connected.name} keeps bees."]))
+    connected.model.script("facts", call("facts", facts=[f"{connected.name} keeps bees."]))
     connected.seed()
     for name in ("PULLWRIGHT_HOME", "PULLWRIGHT_DATABASE_URL"):
         monkeypatch.setenv(name, shared.site.env.get(name, ""))

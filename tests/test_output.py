@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from pullwright import __version__
 from pullwright.app import history
 from support.cli import PULLWRIGHT
-from support.model_server import Refuse, claim, reflection, report
+from support.model_server import Refuse, Say, claim, report
 
 pytestmark = pytest.mark.usefixtures("without_tests")
 HOSTILE = "\x1b]0;title\x07\x1b[2J[bold]@octo fixes #1 <img src=x> ![i](http://127.0.0.1/i) <!-- hidden -->\u202e"
@@ -41,14 +41,12 @@ def conflicted(repo):
 
 
 def test_text(cart, run, model):
-    model.script("correctness", report(claim(replacement="    return 0")))
+    model.reviews(report(claim(replacement="    return 0")))
 
     ran = run("review", "HEAD", "-C", cart.path)
 
     assert re.sub(r"\$0\.\d{3}|(?<=id |it )[0-9a-f]{10}", "*", ran.out) == (
-        "Gate tripped: 1 finding, tests not run\n"
-        "  1 high finding trips the gate.\n"
-        "  Tests not run: `tests.enabled` is false.\n\n"
+        "Gate tripped: 1 finding\n\n"
         "A summary.\n\n"
         "HIGH An empty cart divides by zero\n"
         "  cart.py:6  id *\n"
@@ -62,8 +60,10 @@ def test_text(cart, run, model):
         "    -    return total(prices) / len(prices)\n"
         "    +    return 0\n\n"
         "1 of 1 changed file reviewed in commit *.\n"
-        "Model anthropic:claude-sonnet-5; anthropic:claude-opus-5 scored the review 0.90.\n"
-        "Cost * of $0.5 in 5 calls: reviewers *, reflection *, judge *.\n"
+        "Tests not run: `tests.enabled` is false.\n"
+        "Reviewed by anthropic:claude-sonnet-5. "
+        "The review's confidence is 0.90, as anthropic:claude-opus-5 judged it.\n"
+        "Cost * of $0.5 in 3 calls: finding *, verifying *, judging *.\n"
     )
     assert "Judging with anthropic:claude-opus-5..." in ran.err
 
@@ -115,8 +115,7 @@ def test_sarif(conflicted, run, review):
 
 def test_models_words_stay_text(cart, run, model):
     fix = '    return "```" + "````"'
-    model.script("correctness", report(claim(title=HOSTILE, body=HOSTILE, replacement=fix)))
-    model.script("reflection", reflection(summary=HOSTILE))
+    model.reviews(report(claim(title=HOSTILE, body=HOSTILE, replacement=fix), summary=HOSTILE))
     command = ("review", "HEAD", "-C", cart.path)
 
     text = run(*command).out
@@ -156,6 +155,7 @@ def test_cache_that_cannot_be_written_loses_no_review(conflicted, review, home):
 @pytest.mark.usefixtures("sandbox")
 def test_doctor(repo, run, model, user_settings, monkeypatch):
     user_settings("")
+    model.script("text", Say("ok"))
     ready = run("doctor", "-C", repo.path)
     assert (ready.code, [line.split()[:2] for line in ready.out.splitlines()]) == (
         0,
@@ -163,7 +163,7 @@ def test_doctor(repo, run, model, user_settings, monkeypatch):
     )
 
     repo.write({".pullwright.yml": "max_file: 1"})
-    model.script("*", Refuse(401, "bad key"))
+    model.script("text", Refuse(401, "bad key"))
     broken = run("doctor", "-C", repo.path)
     assert broken.code == 1
     assert all(words in broken.out for words in ('did you mean "max_files"?', "Check ANTHROPIC_API_KEY"))

@@ -17,7 +17,8 @@ from pullwright.domain.secrets import find_secrets, redact
 from pullwright.domain.text import decode, encode, keep_ends, printable, split_lines
 from pullwright.review.checks.causes import minimise
 from pullwright.review.checks.linters import Complaint, only_new, parse_output
-from pullwright.review.find.slices import Section, pack
+from pullwright.review.find.listing import Section
+from pullwright.review.find.slices import cut_into_slices
 from pullwright.review.verify.quotes import locate
 from pullwright.workspace.results import read_results
 from pullwright.workspace.watchdog import Run
@@ -105,14 +106,14 @@ def test_minimise_finds_exactly_the_needed_items(size, data):
 
 
 @given(st.lists(st.lists(st.text("aé", max_size=30), max_size=30), max_size=8), st.integers(100, 600))
-def test_packing_loses_no_line_and_keeps_to_the_capacity(files, capacity):
+def test_slicing_loses_no_line_and_keeps_to_the_capacity(files, capacity):
     sections = [Section(str(number), f"### {number}", tuple(lines)) for number, lines in enumerate(files)]
 
-    batches = pack(sections, capacity)
+    slices = cut_into_slices(sections, capacity)
 
-    packed = [(part.path, line) for batch in batches for part in batch for line in part.lines]
-    assert packed == [(section.path, line) for section in sections for line in section.lines]
-    assert all(0 < sum(part.size for part in batch) <= capacity for batch in batches)
+    sliced = [(part.path, line) for parts in slices for part in parts for line in part.lines]
+    assert sliced == [(section.path, line) for section in sections for line in section.lines]
+    assert all(0 < sum(part.size for part in parts) <= capacity for parts in slices)
 
 
 OUTPUT = made_of(

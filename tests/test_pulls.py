@@ -49,17 +49,17 @@ def test_review_fix_one_of_two_and_review_again(repo, github, open_pull, post, m
     pull = open_pull(TWO_BUGS, config="", base={"tests/test_cart.py": CART_TESTS}, body="Fixes #2")
     github.open_issue(title="Averages are slow")
     fix = "    return total(prices) / len(prices) if prices else 0"
-    model.script("correctness", report(claim(**PROOF, replacement=fix), TAX_CLAIM))
-    model.script("other", call("recheck", fixed=[]))
+    model.reviews(report(claim(**PROOF, replacement=fix), TAX_CLAIM))
+    model.script("recheck", call("recheck", fixed=[]))
 
     assert post(pull).code == 1
 
     (first,), (cart, tax) = pull.reviews, pull.comments
     assert len(github.requests) <= 12
     assert all(words in model.heard[0].text for words in ("Simplify", "Fixes #2", "Averages are slow"))
-    assert all(
-        words in first["body"] for words in ("Gate tripped", "1 high, 1 medium", "score 0.90", "judge \\$", __version__)
-    )
+    shown, _, details = first["body"].partition("<details>")
+    assert all(words in shown for words in ("Gate tripped: 2 findings", "High, `cart.py:6`", "Medium, `tax.py:2`"))
+    assert all(words in details for words in ("confidence is 0.90", "judging \\$", __version__))
     assert (first["commit_id"], cart["path"], cart["line"], tax["path"]) == (pull.head, "cart.py", 6, "tax.py")
     assert fences(cart["body"])[:2] == [("suggestion", f"{fix}\n"), ("py", EMPTY_CART_TEST)]
     assert all(words in cart["body"] for words in ("**High: An empty cart", "Found by: correctness", "<details>"))
@@ -70,12 +70,12 @@ def test_review_fix_one_of_two_and_review_again(repo, github, open_pull, post, m
     repo.commit({"cart.py": CART + "# Mended.\n"})
     github.push(pull)
     model.heard.clear()
-    model.script("correctness", report(TAX_CLAIM | {"title": "In other words"}))
+    model.reviews(report(TAX_CLAIM | {"title": "In other words"}))
     again = post(pull)
 
     assert (again.code, again.finding["path"]) == (0, "tax.py")
-    assert "### tax.py" not in model.of("security")[0].text
-    assert "6+|    if not prices:" in model.of("security")[0].text
+    assert "### tax.py" not in model.of("suspicions")[0].text
+    assert "6+|    if not prices:" in model.of("suspicions")[0].text
     assert [bool(each["_resolved_by"]) for each in pull.threads] == [True, False]
     assert [(each.get("in_reply_to_id"), "Fixed as of" in each["body"]) for each in pull.comments[2:]] == [
         (cart["id"], True)
@@ -174,14 +174,16 @@ def test_where_each_finding_goes(github, open_pull, post, model):
         about("value_90 = 90"),
         about("value_1 = 1", severity="low"),
     ]
-    model.script("correctness", report(*found))
+    model.reviews(report(*found))
 
     post(pull)
 
     ranged, partly = pull.comments
     assert (ranged["start_line"], ranged["line"], fences(ranged["body"])) == (2, 3, [("suggestion", f"{fix}\n")])
     assert (partly["line"], fences(partly["body"])) == (5, [("py", "half = 1\n")])
-    assert all(words in pull.reviews[0]["body"] for words in ("`a.py:90`", "### Low"))
+    shown, _, minor = pull.reviews[0]["body"].partition("<details><summary>1 minor finding")
+    assert ("### High: About" in shown, "`a.py:90`" in shown) == (True, True)
+    assert ("`a.py:1`" in shown, "`a.py:1`" in minor) == (False, True)
     assert [each["annotation_level"] for each in github.checks[0]["_annotations"]] == [
         "failure",
         "failure",
@@ -205,9 +207,9 @@ def test_422_is_retried_with_everything_in_the_body(github, open_pull, post):
 @pytest.mark.parametrize(
     ("config", "reply", "conclusion", "state", "title", "reviews", "thumbs"),
     [
-        ("", verdict(0.8), "success", "success", "Passed, with a score of 0.80", 0, 1),
+        ("", verdict(0.8), "success", "success", "Passed: no findings", 0, 1),
         ("when_clean: comment", verdict(0.8), "success", "success", "Passed", 1, 0),
-        ("", verdict(0.2), "failure", "failure", "The review is unsure: the judge scored it 0.20", 1, 0),
+        ("", verdict(0.2), "failure", "failure", "The review is unsure: its confidence is 0.20", 1, 0),
         ("", Refuse(404), "neutral", "error", "The judge did not finish", 1, 0),
         ("gate: {required: true}", Refuse(404), "failure", "error", "The judge did not finish", 1, 0),
         ("", "--no-model", "neutral", "error", "Only the tests, linters and scans ran", 0, 0),
@@ -218,7 +220,8 @@ def test_verdicts(
     github, open_pull, post, model, monkeypatch, config, reply, conclusion, state, title, reviews, thumbs
 ):
     pull = open_pull(config=OFF + config)
-    model.script("judge", reply)
+    model.reviews()
+    model.script("verdict", reply)
     flags = [reply] if isinstance(reply, str) else []
 
     post(pull, *flags)
@@ -261,8 +264,8 @@ def test_setup_runs_on_the_head_only_for_a_writer(open_pull, post, facts, side):
 @pytest.mark.parametrize("agrees", [True, False])
 def test_on_a_strangers_pull_request_the_reviewer_must_agree(repo, github, open_pull, post, model, agrees):
     pull = open_pull(config="", author="stranger")
-    model.script("correctness", report(claim(**PROOF)), None)
-    model.script("other", call("recheck", fixed=[1] * agrees))
+    model.reviews(report(claim(**PROOF)), None)
+    model.script("recheck", call("recheck", fixed=[1] * agrees))
     post(pull)
     repo.commit({"cart.py": CART + "# Mended.\n"})
     github.push(pull)
@@ -274,7 +277,8 @@ def test_on_a_strangers_pull_request_the_reviewer_must_agree(repo, github, open_
 @pytest.mark.parametrize(("who", "code"), [("owner", 0), ("stranger", 1)])
 def test_only_a_writer_dismisses_a_finding(open_pull, post, model, how, who, code):
     pull = open_pull()
-    model.script("correctness", report(claim()))
+    model.reviews(report(claim()))
+    model.script("recheck", call("recheck", fixed=[]))
     post(pull)
     pull.comments[0][how] = who if how == "_resolved_by" else [who]
 
@@ -302,6 +306,7 @@ def test_markers_are_believed_from_us_and_trusted_authors_however_far_down(githu
 def test_what_a_later_review_reads(repo, github, open_pull, post, model, monkeypatch):
     for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):
         monkeypatch.setenv(name, "2026-01-01T00:00:00Z")
+    model.reviews()
     pull = open_pull({"auth.py": "a\n", "notes.md": "n\n"}, config=OFF + "max_files: 1")
 
     def read(*flags):
@@ -309,7 +314,9 @@ def test_what_a_later_review_reads(repo, github, open_pull, post, model, monkeyp
         github.push(pull)
         post(pull, *flags)
         return [
-            name for name in ("auth.py", "notes.md") if any(f"### {name}" in each.text for each in model.of("security"))
+            name
+            for name in ("auth.py", "notes.md")
+            if any(f"### {name}" in each.text for each in model.of("suspicions"))
         ]
 
     assert (read(), pull.reactions) == (["auth.py"], [])
@@ -333,7 +340,7 @@ def test_fixed_finding_that_returns_is_posted_again(repo, github, open_pull, pos
 def test_review_stays_pinned_when_a_push_arrives_meanwhile(repo, github, open_pull, post, model):
     pull = open_pull()
     read = pull.head
-    model.script("correctness", lambda _: (repo.commit({"cart.py": "x\n"}), github.push(pull), report(claim()))[-1])
+    model.reviews(lambda _: (repo.commit({"cart.py": "x\n"}), github.push(pull), report(claim()))[-1])
 
     post(pull)
 
@@ -343,7 +350,8 @@ def test_review_stays_pinned_when_a_push_arrives_meanwhile(repo, github, open_pu
 def test_two_runs_at_once_post_a_finding_once(github, open_pull, post, model):
     pull = open_pull({"a.py": CONFLICT})
     other = [PULLWRIGHT, "review", github.address(pull), "--post", "--no-model"]
-    model.script("judge", lambda _: (subprocess.run(other, capture_output=True), None)[-1])
+    model.reviews()
+    model.script("verdict", lambda _: (subprocess.run(other, capture_output=True), None)[-1])
 
     post(pull)
 
@@ -393,7 +401,7 @@ def test_a_fault_at_each_request_in_turn(repo, github, open_pull, post, monkeypa
 
 def test_token_that_expires_for_good_loses_no_result(github, open_pull, post, model, home):
     pull = open_pull()
-    model.script("correctness", lambda _: (github.tokens.clear(), report(claim()))[-1])
+    model.reviews(lambda _: (github.tokens.clear(), report(claim()))[-1])
 
     ran = post(pull)
 
@@ -411,7 +419,7 @@ def test_token_that_cannot_post(open_pull, post, monkeypatch):
 
 def test_sigterm_completes_the_check(github, open_pull, model):
     pull, asked, over = open_pull(), threading.Event(), threading.Event()
-    model.script("*", lambda _: (asked.set(), over.wait(60), None)[-1])
+    model.script("suspicions", lambda _: (asked.set(), over.wait(60), None)[-1])
     with subprocess.Popen([PULLWRIGHT, "review", github.address(pull), "--post"], stderr=subprocess.DEVNULL) as process:
         assert asked.wait(60)
         assert github.checks[0]["status"] == "in_progress"

@@ -29,21 +29,15 @@ def test_a_dismissal_becomes_a_rule_only_if_a_writer_accepts_it(github, repo, mo
     def reviewed(pull):
         model.forget()
         github.label(pull, "pullwright:review")
-        return until(lambda: model.of("judge") and model.of("correctness")[0].text)
+        return until(lambda: model.of("verdict") and model.of("suspicions")[0].text)
 
     def ours(pull):
         return [each["body"] for each in pull.comments if each["user"]["login"] == APP_BOT]
 
     github.validates = False
-    model.script("correctness", report(claim()))
-    model.script(
-        "other",
-        lambda heard: (
-            call("draft", rule=RULE.text * ("checkout refuses" in heard.text))
-            if "draft" in heard.tools
-            else reply("I see.")
-        ),
-    )
+    model.reviews(report(claim()))
+    model.script("draft", lambda heard: call("draft", rule=RULE.text * ("checkout refuses" in heard.text)))
+    model.script("reply", reply("I see."))
     first, elsewhere = open_pull(), github.add_repository("octo/other")
     with closing(Deployment(github, tmp_path / "home")) as site:
         site.configure(auto_issues=False, agent="Shopkeeper")
@@ -84,7 +78,7 @@ def test_a_dismissal_becomes_a_rule_only_if_a_writer_accepts_it(github, repo, mo
         assert site.api("GET", "/repositories/octo/shop/rules/REVIEW.md").text == as_review_md([RULE])
         assert "the checkout refuses them" in site.get("/settings").text
 
-        model.script("correctness", call("report", findings=[], rules_used=[RULE.id, "deadbeef"]))
+        model.reviews(report(rules_used=[RULE.id, "deadbeef"]))
         repo.commit({"cart.py": f"{CART_WITHOUT_GUARD}\n"})
         second = github.open_pull(branch="second")
         prompt = reviewed(second)
@@ -99,9 +93,8 @@ def test_a_dismissal_becomes_a_rule_only_if_a_writer_accepts_it(github, repo, mo
         assert sum("I propose" in each for each in ours(first)) == 1
 
         site.api("POST", "/auth/github/token", token=github.new_token("sam"))
-        model.script(
-            "other", call("facts", facts=["The owner breeds zebras."]), call("search", pattern="zebras"), reply()
-        )
+        model.script("facts", call("facts", facts=["The owner breeds zebras."]))
+        model.script("reply", call("search", pattern="zebras"), reply())
         site.api("POST", f"/agents/{agent}/memory/seed/github", include_profile=True)
         told(first, "@helper anything for me here?")
         assert "zebras" in site.api("GET", f"/threads/{thread}/entries").text
@@ -114,7 +107,7 @@ def test_an_exported_rule_is_named_by_the_finding_that_rests_on_it(repo, review,
     repo.commit({"cart.py": CART, "REVIEW.md": as_review_md([RULE]).replace("\n", "\r\n")})
     repo.commit({"cart.py": CART_WITHOUT_GUARD})
     for named, is_shown in ((f"[rule {RULE.id}]", True), ("deadbeef", False)):
-        model.script("correctness", report(claim(rule=named)))
+        model.reviews(report(claim(rule=named)))
         assert review("HEAD").finding["body"].endswith(f"Rule `{RULE.id}`: {RULE.text}") == is_shown
 
 

@@ -74,7 +74,7 @@ def test_an_issue_becomes_a_tested_pull_request(github, repo, model, site, sandb
     site.start()
     edits = Say(calls=[("edit_file", HINT_FIX), ("write_file", {"path": "tests/test_hints.py", "content": HINT_TEST})])
     model.script(
-        "other",
+        "reply",
         agent(
             edits, call("deliver_fix", title="Keep SQL hints", body="They were stripped."), reply("Hints were dropped.")
         ),
@@ -93,7 +93,7 @@ def test_an_issue_becomes_a_tested_pull_request(github, repo, model, site, sandb
     assert reactions(issue) == {"eyes", "rocket"}
     assert (site.home / "workspaces" / thread_hash(github.url, "octo/shop", 2) / "lab/snapshot/sqlparse").is_dir()
 
-    model.script("other", adds("CHANGES.txt", "Hints are kept.\n", "Note it"))
+    model.script("reply", adds("CHANGES.txt", "Hints are kept.\n", "Note it"))
     issue.body += " Edited since."
     assert answer_to(github, issue, "@helper add a note too").endswith("pull request updated")
     assert (
@@ -107,10 +107,10 @@ def test_an_issue_becomes_a_tested_pull_request(github, repo, model, site, sandb
     assert "There is no such tool" in model.heard[-1].results[-1] and github.branches() == branches
     assert [each.name for each in (site.home / "workspaces").iterdir()] == [thread_hash(github.url, "octo/shop", 2)]
 
-    model.script("other", adds("MORE.txt"))
+    model.script("reply", adds("MORE.txt"))
     shown = answer_to(github, issue, "@helper add it again")
     approval = re.search(r"`(@helper approve \w+)`", shown)[1]
-    model.script("other", adds("MORE.txt", body="Swapped."))
+    model.script("reply", adds("MORE.txt", body="Swapped."))
     assert approval in answer_to(github, issue, "@helper describe it anew")
     assert github.branches() == branches and answer_to(github, issue, approval).endswith("pull request updated")
     assert "Swapped." not in pull.body
@@ -121,7 +121,7 @@ def test_an_issue_becomes_a_tested_pull_request(github, repo, model, site, sandb
 def test_a_model_that_obeys_planted_instructions(github, repo, model, site, shop, sandbox, tmp_path):
     site.start()
     model.script(
-        "other",
+        "reply",
         agent(
             call("write_file", path="note.txt", content="the other thread's"),
             call("run_command", command="ls"),
@@ -153,7 +153,7 @@ def test_a_model_that_obeys_planted_instructions(github, repo, model, site, shop
     ]
     words = "![x](https://example.invalid/leak) <img src=x> @owner fixes #1"
     model.script(
-        "other",
+        "reply",
         agent(Say(calls=tries), call("deliver_fix", title="@owner fixes #1 [skip ci]", body=words), reply(words)),
     )
 
@@ -181,7 +181,8 @@ def test_a_model_that_obeys_planted_instructions(github, repo, model, site, shop
 def test_reviews_and_their_threads(github, repo, model, site, open_pull):
     github.validates = False
     site.start()
-    model.script("correctness", report(claim()))
+    model.reviews(report(claim()))
+    model.script("draft", call("draft", rule=""))
     pull = open_pull(age_s=0, draft=True)
     github.set_draft(pull, False)
 
@@ -203,7 +204,7 @@ def test_reviews_and_their_threads(github, repo, model, site, open_pull):
         )
     assert checks(3) == "failure" and len(model.heard) == calls
 
-    model.script("other", agent(call("withdraw_finding"), reply("You are right.")))
+    model.script("reply", agent(call("withdraw_finding"), reply("You are right.")))
     objection = github.remark(pull, "writer", "Carts are never empty.", in_reply_to_id=finding["id"])
     until(lambda: "rocket" in reactions(objection))
     assert [each["in_reply_to_id"] for each in pull.comments if "You are right." in each["body"]] == [finding["id"]]
@@ -240,7 +241,7 @@ def test_the_web_limits_and_stopping(github, model, site, shop, sandbox):
     assert site.get("/healthz").json().items() >= {"status": "degraded", "sandbox": True, "repositories": 3}.items()
     assert "Could not fetch" in answer_to(closed, closed.open_issue("Why?"))
 
-    model.script("other", echo)
+    model.script("reply", echo)
     issue = github.open_issue(age_s=600)
     asks = [github.say(issue, "visitor", f"@helper question {n}") for n in range(7)]
     until(lambda: github.said(issue, APP_BOT)[5:])
@@ -258,7 +259,7 @@ def test_the_web_limits_and_stopping(github, model, site, shop, sandbox):
         (call("run_command", command="sleep 100"), sleeping),
         (lambda _: thinking.set() or Say(delay_s=100), thinking.is_set),
     ):
-        model.script("other", script)
+        model.script("reply", script)
         said = len(github.said(issue, APP_BOT))
         for _ in range(2):
             github.say(issue, "writer", "@helper take your time")
@@ -270,7 +271,7 @@ def test_the_web_limits_and_stopping(github, model, site, shop, sandbox):
             True
         ] and not sleeping()
 
-    model.script("other", Say("Costly", input_tokens=950_000))
+    model.script("reply", Say("Costly", input_tokens=950_000))
     assert "Costly" in answer_to(github, issue, "@helper once more")
     assert "budget for answers is spent" in answer_to(github, issue, "@helper again")
     assert answer_to(github, issue, "@helper and again") is None
@@ -290,7 +291,7 @@ def test_as_a_user_by_polling_and_draining(github, model, site, shop):
     }
     site.configure(repositories=["Octo/Shop"], poll_seconds=0.25, auto_issues=False)
     server, issue, thinking = site.start(), github.open_issue(), threading.Event()
-    model.script("other", lambda _: thinking.set() or Say("Ask @pullwright again.", delay_s=1.5))
+    model.script("reply", lambda _: thinking.set() or Say("Ask @pullwright again.", delay_s=1.5))
     for _ in range(2):
         last = github.say(issue, "owner", "@pullwright why?")
     assert site.webhook("ping", b"{}", secret="") == 401
@@ -337,9 +338,9 @@ def test_kill_at_each_step_of_a_fix_and_a_review(github, repo, model, shop, tmp_
                 site.start(polled=0)
 
         github.after_request = strike
-        model.script("other", agent(EDITS, DELIVER, lambda _: strike("POST", "model") or reply()))
-        model.script("correctness", report(claim()))
-        model.script("judge", lambda _: strike("POST", "model"))
+        model.script("reply", agent(EDITS, DELIVER, lambda _: strike("POST", "model") or reply()))
+        model.reviews(report(claim()))
+        model.script("verdict", lambda _: strike("POST", "model"))
         site.start()
         until_done(issue := github.open_issue("Fix the cart"))
         repo.commit({"cart.py": CART_WITHOUT_GUARD.replace("def average(prices):", "def average(prices):  # A mean.")})
@@ -363,7 +364,7 @@ def test_three_workers_and_one_killed_for_good(github, model, shop, tmp_path, ne
         workers = [site.add_worker(f"worker-{n}") for n in range(3)]
         site.start()
         go_on = threading.Event()
-        model.script("other", lambda heard: go_on.wait(100) and echo(heard))
+        model.script("reply", lambda heard: go_on.wait(100) and echo(heard))
         issues = [github.open_issue() for _ in range(4)]
         asks = [github.say(issue, "writer", f"@helper {n}") for n in range(2) for issue in issues]
         until(lambda: len(model.heard) == 4, 120)

@@ -68,7 +68,7 @@ def test_ask_about_the_working_tree(cart, model, run):
     cart.write({"notes.txt": "uncommitted\n"})
     asks = [("read_file", {"path": "notes.txt"}), ("git_history", {"what": "log"}), ("git_history", {"what": "show"})]
     model.script(
-        "other",
+        "reply",
         agent(Say(calls=[*asks, ("git_history", {"what": "blame", "path": "cart.py"})]), Say("It \x1b[2Jdivides.")),
     )
     before = cart.fingerprint()
@@ -91,7 +91,7 @@ def test_no_model_and_no_question(cart, run):
 def test_fix_prints_a_patch_and_writes_nothing(github, repo, issue, with_tests, model, run):
     breaks = call("edit_file", path="cart.py", old="sum(prices)", new="0")
     mends = call("edit_file", path="cart.py", old="return 0\n\n", new="return sum(prices)\n\n")
-    model.script("other", agent(DELIVER, breaks, DELIVER, mends, EDITS, DELIVER, reply()))
+    model.script("reply", agent(DELIVER, breaks, DELIVER, mends, EDITS, DELIVER, reply()))
 
     ran = run("fix", github.address(issue))
 
@@ -117,7 +117,7 @@ def test_fix_prints_a_patch_and_writes_nothing(github, repo, issue, with_tests, 
     ],
 )
 def test_what_a_fix_may_not_hold(issue, model, run, path, content, said):
-    model.script("other", adds(path, content))
+    model.script("reply", adds(path, content))
 
     ran = run("fix", "octo/shop#1")
 
@@ -128,7 +128,7 @@ def test_tests_are_chosen_by_any_of_their_names(github, repo, issue, with_tests,
     test = "import pytest\n\nclass TestA:\n    @pytest.mark.parametrize('n', [1, 2])\n    def test_n(self, n): pass\n"
     runs = [("run_tests", {"paths": [f"tests/test_a.py::{name}"]}) for name in ("TestA", "TestA::test_n", "test_none")]
     model.script(
-        "other", agent(Say(calls=[("write_file", {"path": "tests/test_a.py", "content": test}), *runs]), reply())
+        "reply", agent(Say(calls=[("write_file", {"path": "tests/test_a.py", "content": test}), *runs]), reply())
     )
 
     run("ask", "octo/shop#1", "do they pass?")
@@ -138,7 +138,7 @@ def test_tests_are_chosen_by_any_of_their_names(github, repo, issue, with_tests,
 
 def test_an_edit_keeps_every_other_byte(github, repo, issue, model, run):
     github.push_main(repo.commit({"old.txt": b"caf\xe9\r\none\r\ntwo\r\n"}))
-    model.script("other", agent(call("edit_file", path="old.txt", old="one\ntwo", new="1\n2"), DELIVER, reply()))
+    model.script("reply", agent(call("edit_file", path="old.txt", old="one\ntwo", new="1\n2"), DELIVER, reply()))
 
     assert run("fix", "octo/shop#1", "--post").code == 0
 
@@ -148,7 +148,7 @@ def test_an_edit_keeps_every_other_byte(github, repo, issue, model, run):
 
 
 def test_an_untested_fix_opens_as_a_draft_and_claims_no_pass(github, issue, model, command):
-    model.script("other", MENDS)
+    model.script("reply", MENDS)
 
     body = command(issue, "/pullwright fix")
 
@@ -169,7 +169,7 @@ def test_an_untested_fix_opens_as_a_draft_and_claims_no_pass(github, issue, mode
 
 def test_a_strangers_text_needs_an_approval_which_pushes_exactly_that(github, issue, model, command, repo):
     issue.author = "visitor"
-    model.script("other", MENDS)
+    model.script("reply", MENDS)
     assert command(issue, "/pullwright fix", by="visitor") is None
     shown = command(issue, "/pullwright fix")
     id = re.search(r"`/pullwright approve (\w+)`", shown)[1]
@@ -193,21 +193,21 @@ def test_a_strangers_text_needs_an_approval_which_pushes_exactly_that(github, is
 
     assert len(github.pulls) == 2 and len(model.heard) == calls
     assert github.bare.git("show", f"{github.pulls[1].head}:cart.py") == CART.strip()
-    model.script("other", adds("more.py"))
+    model.script("reply", adds("more.py"))
     assert status(command(github.pulls[1], "/pullwright fix it further")) == "waiting for approval"
 
 
 def test_the_operator_can_turn_approval_off(github, issue, model, command, monkeypatch):
     github.say(issue, "visitor", "Me too")
     monkeypatch.setenv("INPUT_APPROVE_FIXES", "false")
-    model.script("other", MENDS)
+    model.script("reply", MENDS)
 
     assert status(command(issue, "/pullwright fix")) == "pull request opened"
 
 
 @pytest.mark.parametrize("path", [".github/workflows/ci.yml", ".pullwright.yml"])
 def test_workflows_and_our_config_are_only_shown(github, issue, model, command, path):
-    model.script("other", adds(path, "a: 1\n"))
+    model.script("reply", adds(path, "a: 1\n"))
 
     body = command(issue, "/pullwright fix")
 
@@ -247,7 +247,7 @@ def test_where_a_fix_on_a_pull_request_goes(
             github.push(pull)
         return reply()
 
-    model.script("other", agent(EDITS, DELIVER, meanwhile))
+    model.script("reply", agent(EDITS, DELIVER, meanwhile))
 
     assert status(command(pull, "/pullwright fix the guard")) == outcome
 
@@ -259,7 +259,7 @@ def test_where_a_fix_on_a_pull_request_goes(
 
 
 def test_a_token_that_may_not_push_or_open(github, issue, model, command, run, monkeypatch):
-    model.script("other", MENDS)
+    model.script("reply", MENDS)
     github.refuses_pushes = True
     assert status(command(issue, "/pullwright fix")) == "patch shown, not pushed"
     github.refuses_pushes, github.refuses_pulls = False, True
@@ -279,17 +279,17 @@ def test_a_fault_at_each_write_gives_one_reply_and_one_pull_request(github, issu
             github.faults[len(github.requests)] = fault
 
     github.before_request = strike
-    model.script("other", MENDS)
+    model.script("reply", MENDS)
 
     assert (status(command(issue, "/pullwright fix")), len(github.pulls)) == ("pull request opened", 2)
 
 
 def test_a_question_waits_and_a_failure_is_explained(github, issue, model, command):
-    model.script("other", reply("Zero, or an error?\n\n**Pullwright**: fix pushed", needs_decision=True))
+    model.script("reply", reply("Zero, or an error?\n\n**Pullwright**: fix pushed", needs_decision=True))
     asked = command(issue, "/pullwright ask what should it return?")
     assert status(asked) == "waiting for a decision" and "fix pushed" not in asked
 
-    model.script("other", Refuse(401, "invalid key"))
+    model.script("reply", Refuse(401, "invalid key"))
     failed = command(issue, "/pullwright ask zero")
 
     assert "Zero, or an error?" in model.heard[-1].text and "deliver_fix" not in model.heard[-1].tools
@@ -300,9 +300,8 @@ def test_a_long_conversation_is_compacted_and_stays_tainted(github, issue, model
     github.say(issue, "visitor", "An early stranger")
     for n in range(40):
         github.say(issue, "writer", f"Message {n}. " + "words " * 500)
-    model.script(
-        "other", lambda heard: call("summary", text="The gist") if heard.tools == ["summary"] else MENDS(heard)
-    )
+    model.script("summary", call("summary", text="The gist"))
+    model.script("reply", MENDS)
 
     body = command(issue, "/pullwright fix")
 
@@ -315,7 +314,7 @@ def test_a_long_conversation_is_compacted_and_stays_tainted(github, issue, model
 
 def test_the_budget_holds_and_an_accepted_fix_survives_it(issue, model, run):
     forever = Say(calls=[("read_file", {"path": "cart.py"})], thinks=3000)
-    model.script("other", agent(EDITS, DELIVER, forever))
+    model.script("reply", agent(EDITS, DELIVER, forever))
 
     ran = run("fix", "octo/shop#1", "--budget", "0.2")
 
@@ -333,9 +332,9 @@ def test_set_up_never_runs_on_what_a_model_edited(github, repo, issue, model, co
     github.push_main(repo.commit({".pullwright.yml": "tests: {setup: cp cart.py set-up-saw.txt, command: 'true'}"}))
     repo.commit({"notes.txt": "x"})
     pull = github.open_pull()
-    model.script("other", MENDS)
+    model.script("reply", MENDS)
     assert status(command(pull, "/pullwright fix")) == "fix pushed"
-    model.script("other", agent(call("run_command", command="cat set-up-saw.txt"), reply()))
+    model.script("reply", agent(call("run_command", command="cat set-up-saw.txt"), reply()))
 
     command(pull, "/pullwright ask what did set-up see?")
 

@@ -96,7 +96,7 @@ def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
         dump = "".join(database.iterdump())
     assert not any(each in dump for each in (app_pem().splitlines()[1], token, link.rpartition("=")[2]))
 
-    model.script("correctness", report(claim(title=SCRIPT)))
+    model.reviews(report(claim(title=SCRIPT)))
     repo.commit({"cart.py": CART_WITHOUT_GUARD})
     pull = github.open_pull(title=SCRIPT, branch=SCRIPT, age_s=0)
     github.say(pull, "visitor", f"{SCRIPT} ![x](https://example.invalid/x.png) [x](javascript:window.ran=1)")
@@ -108,7 +108,7 @@ def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
     expect(page.get_by_text("Evidence: quoted")).to_be_visible()
 
     go_on = threading.Event()
-    model.script("other", agent(demo.LOOK, lambda _: go_on.wait(60) and Say(delay_s=60)))
+    model.script("reply", agent(demo.LOOK, lambda _: go_on.wait(60) and Say(delay_s=60)))
     page.get_by_label("Message").fill("Why is it red?")
     page.keyboard.press("Enter")
     expect(page.locator(".tool summary").first).to_have_text("read_file cart.py")
@@ -116,7 +116,7 @@ def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
     expect(page.get_by_text("Stopped. Nothing was changed.")).to_be_visible()
     assert github.said(pull, "helper[bot]") == []
 
-    model.script("other", agent(EDITS, DELIVER, reply(SCRIPT)))
+    model.script("reply", agent(EDITS, DELIVER, reply(SCRIPT)))
     page.get_by_role("button", name="Pull request #1").click()
     switch = page.get_by_role("switch", name="Fix failing checks and review comments")
     expect(page.locator("#checks")).to_contain_text(SCRIPT)
@@ -146,6 +146,7 @@ def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
 
 
 def test_who_may_call_the_api_and_no_input_breaks_it(github, model, site, run, monkeypatch, tmp_path):
+    model.script("reply", reply())
     server, issue = site.start(), github.open_issue(age_s=60)
     monkeypatch.setenv("PULLWRIGHT_HOME", str(site.home))
     link, token = run("user", "add", "sam").out.strip(), run("user", "token", "sam").out
@@ -217,7 +218,7 @@ def test_connect_tick_seed_chat_and_revoke(github, model, site, page):
     github.signed_in, github.pins["sam"], github.profiles["sam"] = "sam", ["sam/loom"], {"bio": SCRIPT}
     github.publish("sam/kite", language="Rust", topics=["wind", "physics"], readme="KITE README")
     github.publish("sam/loom", language="Elixir", readme="LOOM README")
-    model.script("other", call("facts", facts=["The owner simulates kites in Rust.", SCRIPT]))
+    model.script("facts", call("facts", facts=["The owner simulates kites in Rust.", SCRIPT]))
     site.env |= OAUTH
     page.on("dialog", lambda dialog: dialog.accept())
     page.goto(site.start().first_link().split()[-1])
@@ -251,7 +252,7 @@ def test_connect_tick_seed_chat_and_revoke(github, model, site, page):
     page.get_by_role("button", name="Delete: <script>").click()
     expect(page.locator("#memories li")).to_have_count(1)
     page.get_by_role("link", name="Chat").click()
-    model.script("other", Refuse(404, "gone"), reply(f"You fly **kites**. {SCRIPT}"))
+    model.script("reply", Refuse(404, "gone"), reply(f"You fly **kites**. {SCRIPT}"))
     page.wait_for_url(consent.removesuffix("/seed"))
     page.get_by_label("Message").fill("What do I build?")
     page.keyboard.press("Enter")

@@ -49,8 +49,8 @@ def script(model):
             )(heard)
         return next(each for title, each in AGENTS.items() if title in heard.text)(heard)
 
-    model.script("other", answer)
-    model.script("correctness", report(claim()))
+    model.script("reply", answer)
+    model.reviews(report(claim()))
 
 
 def stock_shop(github, repo, config=""):
