@@ -42,7 +42,7 @@ def _on(repo, folder):
             ("silent", None, (0, 0)),
             ("noisy", flags_every_hunk, (1, 1)),
         ):
-            model.script("correctness", script)
+            model.reviews(script)
             scores = json.loads(measure(command, env)[2])["scores"]
             caught, flagged = scores["caught"]["value"], scores["controls_flagged"]["value"]
             yield (

@@ -9,7 +9,7 @@ from pathlib import Path
 from measuring import measure
 from support.cli import PULLWRIGHT
 from support.github import WRITER_TOKEN, GitHub
-from support.model_server import ModelServer, Say, agent, call, report
+from support.model_server import ModelServer, Say, agent, call, claim, grade, grades, report
 from support.repos import Repo
 
 # Its "tests" take no time, and say when one untouched file was written.
@@ -33,7 +33,9 @@ def large_repository(folder):
         github.push_main(repo.commit({".pullwright.yml": CONFIG % untouched}))
         repo.commit({path: (repo.path / path).read_bytes() + b"\nlimit = 1\n" for path in changed})
         commands = [("run_command", {"command": f"stat -c %z {untouched}", "side": side}) for side in ("base", "head")]
-        model.script("correctness", agent(Say(calls=[*commands, *call("search", pattern="limit = 1").calls]), report()))
+        looks = Say(calls=[*commands, *call("search", pattern="limit = 1").calls])
+        model.reviews(report(claim(path=changed[0], quote="limit = 1")))
+        model.script("grades", agent(looks, grades(grade(1, "wrong"))))
         env = github.environ(WRITER_TOKEN) | {"ANTHROPIC_BASE_URL": model.url}
 
         def review():
@@ -46,7 +48,7 @@ def large_repository(folder):
             return seconds, megabytes
 
         cold, warm = review(), [review() for _ in range(RUNS)]
-        seconds, (first, second, _) = statistics.median(each[0] for each in warm), model.of("correctness")[-1].results
+        seconds, (first, second, _) = statistics.median(each[0] for each in warm), model.of("grades")[-1].results
     text = f"{len(files):,} files, three sandbox runs: cold {cold[0]:.1f} s, warm {seconds:.1f} s, {warm[0][1]:.0f} MB"
     yield text, len(files) >= 5000 and seconds < 3
     yield f"an untouched file is written once for all runs: {first == second}", first == second and "[exit 0]" in first

@@ -4,17 +4,16 @@ import statistics
 import subprocess
 import sys
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from measuring import measure, module
 from peer_github import Site
 from support.github import WRITER_TOKEN
-from support.model_server import ModelServer, Say, call, claim, reflection, report, verdict
+from support.model_server import ModelServer, Say, claim, on_first_pass, report
 from support.repos import Repo
 from support.tools import ROOT
 
-PEER, ROUNDS, CALL_S = "pr-agent[github]==0.49.0", 7, 2
+PEER, ROUNDS = "pr-agent[github]==0.49.0", 7
 HOME, UV = ROOT / ".tools/peer", Path(sys.executable).with_name("uv")
 FOUND = claim(
     path="m0.py", line=7, quote="    shipping = 0 if subtotal > 2 * 50 else 4.95", title="Shipping is charged"
@@ -96,8 +95,8 @@ def our_command(folder, environment, github, model):
 def peer(folder):
     folder, ours, theirs = folder / "peer", install_ours(), install("theirs", [PEER])
     with stage(folder) as (github, model):
-        model.script("correctness", report(FOUND))
-        model.script("other", Say(PEERS_ANSWER))
+        model.reviews(on_first_pass(report(FOUND)))
+        model.script("text", Say(PEERS_ANSWER))
         env = {
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",
             "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
@@ -123,21 +122,3 @@ def peer(folder):
     names = "wall seconds", "peak MB", "GitHub API requests", "model calls", "tokens", "MB installed", "packages"
     for name, one, other, most in zip(names, we, they, (0.5, 0.4, 0.4, None, None, 0.4, 0.55), strict=True):
         yield f"{name}: {one:.5g} against {other:.5g}, {one / other:.2f} of the peer's", not most or one / other <= most
-
-
-def chain(folder):
-    """Each reviewer calls a tool and reports; then come reflection and the judge."""
-    folder, ours = folder / "chain", install_ours()
-    with stage(folder) as (github, model):
-        look, slow = call("read_file", path="m0.py"), lambda say: replace(say, delay_s=CALL_S)
-        model.script("*", lambda heard: slow(report(FOUND) if heard.results else look))
-        model.script("reflection", slow(reflection()))
-        model.script("judge", slow(verdict()))
-        runs = [one_run(github, model, our_command(folder, ours, github, model)) for _ in range(3)]
-    seconds, calls = statistics.median(each[0] for each in runs), runs[0][3]
-    start_up = statistics.median(measure([ours / "bin/pullwright", "--version"])[0] for _ in range(9))
-    limit = 1.2 * 4 * CALL_S + start_up
-    yield (
-        f"{calls} calls of {CALL_S} s, four in a row: {seconds:.1f} s, of {limit:.1f} s ({start_up:.2f} s to start)",
-        seconds <= limit,
-    )

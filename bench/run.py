@@ -5,6 +5,7 @@ import os
 import statistics
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from backtests import backtest
@@ -13,13 +14,16 @@ from large import large_repository
 from measuring import measure, module
 from memory import recall
 from parsers import long_inputs
-from peer import chain, peer
+from peer import peer
 from server import burst, many_repositories, pages, webhooks
 from support.cli import PULLWRIGHT
-from support.model_server import ModelServer, Say, claim, reflection, verdict
+from support.model_server import ModelServer, Say, agent, call, claim, grade, grades, on_first_pass, report, verdict
 from support.repos import Repo
 
-FOCUSES = ("correctness", "security", "maintainability")
+STAGES = ("suspicions", "grades", "verdict")
+THINKING_TOKENS, CALL_S, SUITE_S = 3000, 2, 6
+QUOTE = "    shipping = 0 if subtotal > 2 * 50 else 4.95"
+SUSPECTED = claim(path="m0.py", line=7, quote=QUOTE, title="Shipping is charged")
 
 
 def review(repo, *options, env=None):
@@ -29,17 +33,35 @@ def review(repo, *options, env=None):
     return seconds, megabytes, json.loads(output)
 
 
-def changed_project(folder, *, files, lines):
+def changed_project(folder, *, files, lines, suite_s=0):
     """A project whose last commit adds and removes `lines` lines in all."""
     repo, functions = Repo(folder), lines // files // 4
-    test = "import m0\n\n\ndef test_empty_order():\n    assert m0.m0_charge_1([]) == 4.95\n"
+    test = f"import time\n\nimport m0\n\n\ndef test_empty_order():\n    time.sleep({suite_s})\n"
+    test += "    assert m0.m0_charge_1([]) == 4.95\n"
+    # The project borrows our pytest, whose plugins would add seconds to each run of the suite.
+    tests = {"test_m0.py": test, "pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload\n"}
     for factor in (1, 2):
-        repo.commit({f"m{n}.py": module(f"m{n}", functions, factor) for n in range(files)} | {"test_m0.py": test})
+        repo.commit({f"m{n}.py": module(f"m{n}", functions, factor) for n in range(files)} | tests)
     assert (
         sum(int(n) for line in repo.git("show", "--numstat", "--format=").splitlines() for n in line.split()[:2])
         == lines
     )
     return repo
+
+
+def script_review(server, verifier_rounds, **manner):
+    """Script a review that suspects one defect. `manner` holds the fields of `Say` that every reply gets."""
+
+    def said(say):
+        return replace(say, **manner)
+
+    server.script("suspicions", on_first_pass(said(report(SUSPECTED)), then=said(report())))
+    server.script("grades", agent(*map(said, verifier_rounds)))
+    server.script("verdict", said(verdict()))
+
+
+def counted_calls(calls):
+    return f"{sum(calls)} calls ({calls[0]} to find, {calls[1]} to verify, {calls[2]} to judge)"
 
 
 def start_up(_):
@@ -52,38 +74,62 @@ def start_up(_):
 
 
 def cost(folder):
-    repo = changed_project(folder / "cost", files=5, lines=200)
+    """Every stage runs with a model that thinks at length, and the verifier takes three rounds to prove a finding."""
+    repo = changed_project(folder / "cost", files=5, lines=500)
     proof = "import m0\nfrom types import SimpleNamespace as Item\n\n\ndef test_free_shipping():\n"
     proof += "    assert m0.m0_charge_0([Item(price=60, quantity=1)]) < 62\n"
-    quote = "    shipping = 0 if subtotal > 2 * 50 else 4.95"
-    found = claim(path="m0.py", line=7, quote=quote, replacement=quote.replace("2 * ", ""), proof_path="test_proof.py")
     rounds = [
-        [("read_file", {"path": "m0.py"}), ("search", {"pattern": "m0_charge"})],
-        [("read_file", {"path": "m1.py", "side": "base"}), ("run_tests", {"paths": ["test_m0.py"]})],
-        [("try_proof", {"proof_path": "test_proof.py", "proof_code": proof})],
-        [("report", {"findings": [found]})],
+        Say(calls=[("read_file", {"path": "m0.py"}), ("search", {"pattern": "m0_charge"})]),
+        Say(calls=[("read_file", {"path": "m1.py", "side": "base"}), ("run_tests", {"paths": ["test_m0.py"]})]),
+        call("try_proof", proof_path="test_proof.py", proof_code=proof),
+        grades(grade(1, replacement=QUOTE.replace("2 * ", ""), proof_path="test_proof.py")),
     ]
     with ModelServer() as server:
         server.bytes_per_token = 3
-        for focus in FOCUSES:
-            server.script(focus, *(Say(calls=calls, thinks=300) for calls in rounds))
-        for role, reply in (("reflection", reflection()), ("judge", verdict())):
-            reply.thinks = 1000
-            server.script(role, reply)
+        script_review(server, rounds, thinks=THINKING_TOKENS)
         seconds, megabytes, result = review(repo, env={"ANTHROPIC_BASE_URL": server.url})
-    tool_rounds = [sum(not each.told_to_finish for each in server.of(focus)[:3]) for focus in FOCUSES]
-    finished = result["score"] is not None and all(file["reviewed"] for file in result["files"])
+    calls = [len(server.of(stage)) for stage in STAGES]
+    tool_rounds = sum(not heard.told_to_finish for heard in server.of("grades")[:-1])
+    finished = result["score"] is not None and not result["shortfalls"]
     proved = [finding["evidence"] for finding in result["findings"]] == ["reproduced"]
     yield (
-        f"5 files, 200 lines: ${server.bill():.3f} for {server.tokens():,} tokens in {len(server.heard)} calls, "
-        f"tool rounds {tool_rounds}, {seconds:.1f} s, {megabytes:.0f} MB",
-        finished and proved and tool_rounds == [3, 3, 3] and server.bill() <= 0.50,
+        f"5 files, 500 lines, {THINKING_TOKENS:,} tokens of thinking a call: ${server.bill():.3f} for "
+        f"{server.tokens():,} tokens, {counted_calls(calls)}, {tool_rounds} rounds of tools, "
+        f"{seconds:.1f} s, {megabytes:.0f} MB",
+        finished and proved and tool_rounds == 3 and server.bill() <= 0.50,
+    )
+
+
+def chain(folder):
+    """The suite runs beside the find stage; then come the verifier, with one round of tools, and the judge.
+
+    The finding has no replacement, so the suite runs once.
+    """
+    repo = changed_project(folder / "chain", files=3, lines=60, suite_s=SUITE_S)
+    runs = []
+    with ModelServer() as server:
+        script_review(server, [call("read_file", path="m0.py"), grades(grade(1))], delay_s=CALL_S)
+        for _ in range(3):
+            server.forget()
+            seconds, _, result = review(repo, env={"ANTHROPIC_BASE_URL": server.url})
+            assert (result["tests"]["status"], result["shortfalls"], len(result["findings"])) == ("ran", [], 1), result
+            runs.append((seconds, [len(server.of(stage)) for stage in STAGES]))
+    seconds, calls = statistics.median_low(runs)
+    finding_s, verifying_s, judging_s = (CALL_S * number for number in calls)
+    chain_s = max(SUITE_S, finding_s) + verifying_s + judging_s
+    start_up_s = statistics.median(measure([PULLWRIGHT, "--version"])[0] for _ in range(9))
+    limit_s = 1.15 * chain_s + start_up_s
+    yield (
+        f"a suite of {SUITE_S} s, and {counted_calls(calls)} of {CALL_S} s each: {seconds:.1f} s, of {limit_s:.1f} s "
+        f"(a chain of {chain_s} s, and {start_up_s:.2f} s to start)",
+        seconds <= limit_s,
     )
 
 
 def scaling(folder):
     repos = {lines: changed_project(folder / str(lines), files=50, lines=lines) for lines in (5_000, 25_000, 50_000)}
     with ModelServer() as server:
+        server.reviews()
         files = review(repos[5_000], env={"ANTHROPIC_BASE_URL": server.url})[2]["files"]
         reach = 5_000 * sum(file["reviewed"] for file in files) // len(files)
         yield f"the default budget reaches {reach} changed lines", reach >= 200

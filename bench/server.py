@@ -34,7 +34,7 @@ def deployed(folder, repositories=1, **account):
         github.push_main(source.commit({"cart.py": CART}))
         for n in range(1, repositories):
             github.add_repository(f"octo/shop{n}").open_issue(age_s=3600)
-        model.script("other", lambda heard: reply(f"Re: {heard.text.rpartition('@helper ')[2].split()[0]}"))
+        model.script("reply", lambda heard: reply(f"Re: {heard.text.rpartition('@helper ')[2].split()[0]}"))
         site = Deployment(github, folder / "home")
         site.env["ANTHROPIC_BASE_URL"] = model.url
         site.configure(daily_budget_usd=1000, auto_issues=False, **account)
