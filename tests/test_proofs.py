@@ -103,6 +103,17 @@ def test_new_code_is_proved_by_its_replacement(repo, review, model):
     )
 
 
+def test_proof_keeps_the_replacement_that_it_was_tried_with(repo, review, model):
+    repo.commit({"README": "x"})
+    repo.commit({"cart.py": CART_WITHOUT_GUARD})
+    model.reviews(report(claim(proof_path=PROOF["proof_path"])))
+    model.script("grades", call("try_proof", **PROOF, path="cart.py", quote=claim()["quote"], replacement=FIX), None)
+
+    finding = review("HEAD").finding
+
+    assert (finding["evidence"], finding["suggestion"]) == ("reproduced", FIX)
+
+
 @pytest.mark.parametrize(
     ("replacement", "noted"), [("    return 0", True), ("    return sum(prices) / len(prices)", False)]
 )

@@ -10,7 +10,8 @@ import httpx2
 import pytest
 
 from pullwright.llm.budget import Allowance, Budget
-from pullwright.llm.chat import Prompt, Request
+from pullwright.llm.chat import Prompt, Request, ToolSpec
+from pullwright.llm.counting import was_cut
 from pullwright.llm.endpoint import Endpoint, Unavailable
 from pullwright.llm.loop import MAX_BAD_REPLIES, Task, run_task
 from pullwright.llm.model import Model
@@ -289,6 +290,12 @@ def test_server_that_cuts_every_prompt_makes_the_review_incomplete(review, model
     assert (ran.code, {file["reason"] for file in ran.files.values()}) == (3, {"too long for the model's window"})
     assert "OLLAMA_CONTEXT_LENGTH" in ran.reasons
     assert len(model.heard) <= 12
+
+
+def test_cut_that_only_the_tools_account_for_is_noticed():
+    request = Request("Be brief.", (Prompt("word " * 3000),), tools=(ToolSpec("tool", "word " * 2000, {}),))
+
+    assert (was_cut(request, 4096), was_cut(request, 3100)) == (True, False)
 
 
 def test_tool_output_that_passes_the_window_is_trimmed(cart, review, model):

@@ -44,12 +44,15 @@ class Counter:
 def was_cut(request: Request, reported: int) -> bool:
     """Whether a server read far less than we sent, as Ollama does without a word.
 
-    Tools do not count, since some servers ignore them.
+    Some servers ignore tools, so those count only if the reported number gives the cut away.
     """
-    text = request.system + "".join(message.text for message in request.messages)
-    expected = min(len(_PIECE.findall(text)), len(text) // 4)
     # A server that cuts reports its window, which is a power of two, give or take a token.
     at_a_window = any(abs(reported - 2**power) <= 1 for power in range(11, 19))
+    if at_a_window:
+        text = "".join(text for text, _ in request.blocks())
+    else:
+        text = request.system + "".join(message.text for message in request.messages)
+    expected = min(len(_PIECE.findall(text)), len(text) // 4)
     return 0 < reported < expected * (1 if at_a_window else 0.6)
 
 

@@ -62,6 +62,7 @@ class Endpoint:
         self.answered = False
         self.thinking: list[int] = []
         self.gone: Unavailable | None = None
+        self._largest_accepted = 0
         self._budget = budget
         self._sleep = sleep
         self._without: frozenset[str] = frozenset()
@@ -145,6 +146,7 @@ class Endpoint:
             raise self._too_long(request, usage.input, words)
         if usage.input:
             self.counter.learn(request, usage.input)
+            self._largest_accepted = max(self._largest_accepted, usage.input)
         # Anthropic reports the write of a marked prefix at once. Others show a cache only when it is read.
         is_marked = any(isinstance(message, Prompt) and message.shared for message in request.messages)
         must_have_written = is_marked and self.spec.protocol == "messages" and usage.input > _SURELY_CACHED_TOKENS
@@ -161,7 +163,8 @@ class Endpoint:
     def _too_long(self, request: Request, window: int | None, words: str) -> TooLong:
         """Shrink our idea of the window, so that the same request is not sent again."""
         sent = self.counter.estimate(request)
-        self.window = min(self.window, window or sent * 2 // 3, sent + LEAST_OUTPUT_TOKENS - 1)
+        guess = max(sent * 2 // 3, self._largest_accepted + 2 * LEAST_OUTPUT_TOKENS)
+        self.window = min(self.window, window or guess, sent + LEAST_OUTPUT_TOKENS - 1)
         remedy = (
             "Raise the server's context length (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: -c), "
             "and set the model's `context_tokens` to match."

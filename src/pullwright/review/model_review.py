@@ -77,9 +77,11 @@ class ModelReview:
 
     async def find(self, plan: Plan, files: Sequence[FileChange]) -> None:
         """Read the plan's slices, and keep the suspicions for `verify_and_judge`."""
-        change = self._change
+        change, paths = self._change, {file.path for file in files}
+        # In a later review `files` are diffs against the last head, while names are compared with the base.
+        against_base = [file for file in change.files if file.path in paths]
         usages = await asyncio.to_thread(
-            usages_of_changed_names, change, files, head=self._symbols, base=Symbols(change.base)
+            usages_of_changed_names, change, against_base, head=self._symbols, base=Symbols(change.base)
         )
         self._briefer = Briefer(change, usages)
         found = await Finder(self.reviewer, self._briefer).find(plan.slices, files)

@@ -1,7 +1,7 @@
 """Asking the judge how sound and complete the review is, with as much of the change as its share allows."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pullwright.domain.findings import Finding
@@ -88,14 +88,16 @@ class Judge:
             "The review's findings": fence("\n\n".join(findings)) if findings else "None.",
             "Suspicions that it let go": let_go and fence(whole_paragraphs("\n".join(let_go), room // 6)),
         }
-        shown = self._fitting_sections(max(room // 5, room - len(titled(parts.items()))))
+        doubted = {candidate.finding.path for candidate in candidates} | {one.path for one in dropped}
+        shown = self._fitting_sections(doubted, max(room // 5, room - len(titled(parts.items()))))
         unseen = len({file.path for file in self.change.files} - set(paths_of(shown)))
         title = f"The change, without {count(unseen, 'of its file')}" if unseen else "The change"
         return titled([*parts.items(), (title, briefer.code(shown))])
 
-    def _fitting_sections(self, room: int) -> list[Section]:
+    def _fitting_sections(self, doubted: Collection[str], room: int) -> list[Section]:
+        """Choose what fits of the change. Files that drew a suspicion come first, as they hold its real logic."""
         shown = []
-        for section in self.sections:
+        for section in sorted(self.sections, key=lambda section: section.path not in doubted):
             if section.size > room >= _SMALLEST_PART:
                 section = first_part(section, room)
             if section.size <= room:

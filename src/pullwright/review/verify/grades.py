@@ -9,6 +9,7 @@ from pullwright.domain.text import one_line
 from pullwright.review.answers import Grade, Suspicion
 from pullwright.review.result import Dropped
 from pullwright.review.verify.claims import Claim
+from pullwright.review.verify.tools import TryProof
 
 RuleLookup = Callable[[str | None], tuple[str, str] | None]
 
@@ -30,10 +31,10 @@ def apply_grades(
     grades: Sequence[Grade],
     *,
     known: Sequence[Finding],
-    proofs: Mapping[str, str],
+    proofs: Mapping[str, TryProof],
     rule_named: RuleLookup,
 ) -> Graded:
-    """Account for every suspicion, as a claim, as dropped or as ungraded. `proofs` is the code tried, by path."""
+    """Account for every suspicion, as a claim, as dropped or as ungraded. `proofs` is what was tried, by path."""
     numbered = dict(enumerate(suspicions, 1))
     by_number = {grade.suspicion: grade for grade in reversed(grades) if grade.suspicion in numbered}
     added = [grade for grade in grades if grade.suspicion not in numbered and grade.grade != "wrong"]
@@ -59,7 +60,7 @@ def _stands_for(twin: Grade, grade: Grade) -> bool:
     return not twin.same_as and (twin.grade == "finding" or twin.grade == grade.grade == "minor")
 
 
-def _claim(suspicion: Suspicion | None, grade: Grade, proofs: Mapping[str, str], rule_named: RuleLookup) -> Claim:
+def _claim(suspicion: Suspicion | None, grade: Grade, proofs: Mapping[str, TryProof], rule_named: RuleLookup) -> Claim:
     """Join a grade to its suspicion. Models fill optional fields with empty strings, which count as absent."""
     path, line, quote, title, trigger = (
         (suspicion.path, suspicion.line, suspicion.quote, suspicion.title, suspicion.trigger)
@@ -67,6 +68,10 @@ def _claim(suspicion: Suspicion | None, grade: Grade, proofs: Mapping[str, str],
         else ("", 0, "", grade.reason, "")
     )
     proof_path = (grade.proof_path or "").removeprefix("./")
+    tried = proofs.get(proof_path)
+    if tried and tried.path and tried.quote and tried.replacement and not grade.replacement:
+        # A proof of new code counts only with the fix that it was tried with.
+        grade = grade.model_copy(update=tried.model_dump(include={"path", "quote", "replacement"}))
     rule = rule_named(grade.rule or (suspicion.rule if suspicion else None))
     return Claim(
         path=grade.path or path,
@@ -79,7 +84,7 @@ def _claim(suspicion: Suspicion | None, grade: Grade, proofs: Mapping[str, str],
         found_by=grade.area or "correctness",
         replacement=grade.replacement or None,
         proof_path=proof_path,
-        proof_code=grade.proof_code or proofs.get(proof_path, ""),
+        proof_code=grade.proof_code or (tried.proof_code if tried else ""),
         rule=f"Rule `{rule[0]}`: {rule[1]}" if rule else "",
         relied_on=tuple(grade.relied_on),
     )

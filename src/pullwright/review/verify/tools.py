@@ -85,14 +85,14 @@ def tool_specs(*, may_run_code: bool) -> list[ToolSpec]:
 
 @dataclass(kw_only=True)
 class Toolbox:
-    """One conversation's tools. `proofs` holds the code that was last tried at each path."""
+    """One conversation's tools. `proofs` holds what was last tried at each path."""
 
     change: Change
     checks: Checks
     symbols: Symbols
     prover: Prover | None
     timeout_s: float
-    proofs: dict[str, str] = field(default_factory=dict)
+    proofs: dict[str, TryProof] = field(default_factory=dict)
 
     def tools(self) -> list[Tool[Any]]:
         """Return the tools that can run in this review."""
@@ -161,7 +161,7 @@ class Toolbox:
                 return f"Not run: that quote is not in {ask.path}. Copy whole lines from the head."
             fix = placed.fix
         path = ask.proof_path.removeprefix("./")
-        self.proofs[path] = ask.proof_code
+        self.proofs[path] = ask
         trial = self.prover.trial(path, ask.proof_code, fix, about=ask.path)
         lead = {"reproduced": "Reproduced. ", "passes": "Refuted. ", "nothing": ""}[trial.result]
         return lead + trial.verdict + (f"\nOn the head:\n{trial.output}" if trial.output else "")

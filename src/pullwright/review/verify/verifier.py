@@ -32,6 +32,8 @@ from pullwright.workspace.change import Change
 _MOST_ROUNDS, _MOST_IN_A_BATCH = 6, 40
 _TOKENS_A_GRADE, _TOKENS_A_ROUND = 130, 400
 _LINES_AROUND_A_SUSPICION, _EXCERPT_BACKGROUND_BYTES = 20, 6000
+# A small window gets shorter excerpts: one line on each side for this many of its tokens.
+_WINDOW_TOKENS_A_LINE = 1000
 _LONGEST_FIELD, _MOST_KNOWN = 700, 30
 
 
@@ -163,10 +165,13 @@ class _Verification:
                 if isinstance(error, OverBudget | TooLong) and len(batch.suspicions) > 1:
                     size = len(batch.suspicions) // 2
                     continue
-                self._unreached += [(suspicion, error) for suspicion in waiting]
-                return
-            self._unreached += [(suspicion, None) for suspicion in self._to_retry]
-            waiting = waiting[size:]
+                # The next may well be shorter. Any other error would only come again.
+                lost = batch.suspicions if isinstance(error, TooLong) else waiting
+                self._unreached += [(suspicion, error) for suspicion in lost]
+                waiting = waiting[len(lost) :]
+            else:
+                self._unreached += [(suspicion, None) for suspicion in self._to_retry]
+                waiting = waiting[size:]
 
     async def _converse(self, batch: _Batch, share: float) -> Verified:
         try:
@@ -221,10 +226,11 @@ class _Verification:
 
     def _on_excerpts(self, suspicions: Sequence[Suspicion]) -> _Batch:
         change, wanted = self._verifier.change, defaultdict[str, set[int]](set)
+        around = min(_LINES_AROUND_A_SUSPICION, self._model.current.window // _WINDOW_TOKENS_A_LINE)
         for suspicion in suspicions:
             placed = self._place(suspicion.path, suspicion.quote, suspicion.line)
             path, line = (placed.path, placed.quote.line) if placed else (suspicion.path, suspicion.line)
-            wanted[path].update(range(line - _LINES_AROUND_A_SUSPICION, line + _LINES_AROUND_A_SUSPICION + 1))
+            wanted[path].update(range(line - around, line + around + 1))
         excerpts = [excerpt_of(change, path, lines) for path, lines in wanted.items()]
         room = min(_EXCERPT_BACKGROUND_BYTES, self._model.window_bytes() // 20)
         return _Batch(briefing=self._verifier.briefer.of_excerpts(excerpts, room=room), suspicions=suspicions)
