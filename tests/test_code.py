@@ -316,8 +316,8 @@ def test_a_lookup_says_when_it_stopped_early(commit, monkeypatch):
 
 
 def test_a_lookup_survives_a_clone_that_lacks_a_file(commit, repo):
-    tree = commit({"data.json": "{}\n"})
-    oid = tree.entries["data.json"].oid
+    tree = commit({"data.py": "{}\n"})
+    oid = repo.git("rev-parse", "HEAD:data.py")
     (repo.path / ".git/objects" / oid[:2] / oid[2:]).unlink()
 
     assert Symbols(tree).references("total") == Lookup(locations=(), is_complete=False)

@@ -10,6 +10,7 @@ from pullwright.review.remedies import Remedies
 from pullwright.review.work import OUTAGES, TESTS, Reason, Shortfall
 from support.model_server import claim, report
 from support.repos import CART, CART_TESTS, CART_WITHOUT_GUARD, EMPTY_CART_TEST
+from support.tools import need
 
 SLOW = "import time\ndef test_slow(): time.sleep(60)\n"
 # By the reason that they give: the base's files, and the words that then stand in the title.
@@ -66,6 +67,48 @@ def test_related_test_that_cannot_be_loaded_gives_its_error_and_others_are_a_not
     assert (ran.code, ran.json["shortfalls"][0]["paths"]) == (3, ["tests/test_cart.py"])
     assert "No module named 'left_pad'" in ran.reasons
     assert ran.notes == "Unrelated to the change, and not loaded: `tests/test_other.py`."
+
+
+PASSING = {"tests/a/test_a.py": "def test(): 1"}
+NODE = {"package.json": json.dumps({"scripts": {"test": "node --test"}}), "test/a.js": "require('node:test')('a');"}
+
+
+@pytest.mark.usefixtures("sandbox")
+@pytest.mark.parametrize(
+    ("files", "edited", "reason"),
+    [
+        (
+            PASSING | {"tests/b/conftest.py": "import left_pad", "tests/b/test_cart.py": CART_TESTS},
+            "cart.py",
+            "not_loaded",
+        ),
+        (NODE | {"test/price.js": "require('left-pad');"}, "price.js", "not_loaded"),
+        (PASSING | {"web/price.test.js": "require('./price');"}, "web/price.js", "not_loaded"),
+        ({"test/deploy.bats": "@test 'x' { true; }"}, "deploy.sh", "unknown_ecosystem"),
+    ],
+    ids=["by its conftest", "in a test folder", "in another language", "bats"],
+)
+def test_related_tests_that_did_not_run_are_noticed(repo, review, files, edited, reason):
+    need("node")
+    repo.commit(files)
+    repo.commit({edited: "x = 1\n"})
+
+    assert review("HEAD").json["shortfalls"][0]["reason"] == reason
+
+
+@pytest.mark.usefixtures("sandbox")
+def test_with_no_model_and_nothing_to_read_tests_that_did_not_run_still_count(repo, review):
+    repo.commit(REPOSITORIES["could_not_run"][0])
+    repo.commit({"uv.lock": "x\n"})
+
+    assert review("HEAD").code == 3
+
+
+@pytest.mark.usefixtures("sandbox")
+def test_title_without_a_model_says_that_no_test_ran_either(github, open_pull, post):
+    post(open_pull(config="", base=REPOSITORIES["unknown_ecosystem"][0]))
+
+    assert github.checks[0]["output"]["title"] == "No model read the change, as none is set up; tests not run"
 
 
 @pytest.mark.usefixtures("sandbox")

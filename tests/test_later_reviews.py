@@ -4,7 +4,7 @@ import pytest
 
 from support.github import APP_TOKEN, WRITER_TOKEN
 from support.model_server import call, claim, report, verdict
-from support.repos import CART, CART_WITHOUT_GUARD
+from support.repos import CART, CART_TESTS, CART_WITHOUT_GUARD, EMPTY_CART_TEST
 
 OFF = "tests: {enabled: false}\n"
 CONFLICT = "<<<<<<< ours\n"
@@ -119,3 +119,53 @@ def test_thumb_is_taken_back_after_a_force_push(repo, open_pull, post, push, mod
     repo.git("reset", "-q", "--hard", "HEAD~")
 
     assert (push(pull, {"a.py": CONFLICT}).code, pull.reactions) == (1, [])
+
+
+@pytest.mark.parametrize("graver", [claim(severity="critical"), claim(severity="medium", title="In other words")])
+def test_open_minor_finding_gives_way_to_a_graver_one_on_its_line(open_pull, post, model, graver):
+    pull = open_pull({"cart.py": CART_WITHOUT_GUARD, "b.py": CONFLICT})
+    model.reviews(report(claim(severity="low")), report(graver))
+    model.script("recheck", call("recheck", fixed=[]))
+    post(pull)
+
+    for _ in range(2):
+        found = [finding["severity"] for finding in post(pull, "--full").findings if finding["path"] == "cart.py"]
+        assert (found, len(pull.comments)) == ([graver["severity"]], 2)
+
+
+@pytest.mark.usefixtures("sandbox")
+def test_test_that_comes_to_fail_for_an_open_finding_gets_no_second_comment(open_pull, post, push, model):
+    pull = open_pull(config="", base={"tests/test_cart.py": CART_TESTS})
+    model.reviews(report(claim(severity="medium")), None)
+    model.script("recheck", call("recheck", fixed=[]))
+    post(pull)
+
+    ran = push(pull, {"cart.py": CART_WITHOUT_GUARD, "tests/test_empty.py": EMPTY_CART_TEST})
+
+    assert (ran.code, ran.finding["evidence"], len(pull.comments)) == (1, "reproduced", 1)
+
+
+@pytest.mark.usefixtures("sandbox")
+@pytest.mark.parametrize("edit", [{}, {"tests/test_empty.py": None}], ids=["the test stays", "the test goes"])
+def test_dismissing_a_joined_finding_dismisses_the_models_too(repo, github, open_pull, post, model, edit):
+    pull = open_pull(config="", base={"tests/test_cart.py": CART_TESTS, "tests/test_empty.py": EMPTY_CART_TEST})
+    model.reviews(report(claim()))
+    post(pull)
+    pull.comments[0]["_resolved_by"] = "owner"
+    repo.commit(edit)
+    github.push(pull)
+
+    ran = post(pull, "--full")
+
+    assert (ran.code, len(pull.comments), [one["title"] for one in ran.json["dropped"]]) == (0, 1, [claim()["title"]])
+
+
+@pytest.mark.usefixtures("sandbox")
+@pytest.mark.parametrize("grave", [{"severity": "critical"}, {"area": "security"}])
+def test_grave_finding_on_a_failing_tests_lines_outlives_its_dismissal(open_pull, post, model, grave):
+    pull = open_pull(config="", base={"tests/test_empty.py": EMPTY_CART_TEST})
+    model.reviews(report(claim(**grave)))
+    post(pull)
+    next(comment for comment in pull.comments if "Found by: tests" in comment["body"])["_resolved_by"] = "owner"
+
+    assert (post(pull).finding["title"], len(pull.comments)) == (claim()["title"], 2)

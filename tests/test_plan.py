@@ -97,7 +97,7 @@ def test_every_item_ends_as_done_or_short_and_no_required_shortfall_passes(files
     ]
 
     shortfalls = plan.shortfalls(endings)
-    decision = decide_gate(config, findings=[], shortfalls=shortfalls, score=None)
+    decision = decide_gate(config, findings=[], shortfalls=shortfalls, score=None, has_model=data.draw(st.booleans()))
 
     short = {shortfall.work for shortfall in shortfalls}
     assert short == set(faults) | {shortfall.work for shortfall in plan.given_up}

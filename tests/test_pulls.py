@@ -188,7 +188,6 @@ def test_where_each_finding_goes(github, open_pull, post, model):
         "failure",
         "failure",
         "warning",
-        "notice",
     ]
     assert github.checks[0]["output"]["summary"] == pull.reviews[0]["body"].partition("\n\n")[2]
 
@@ -212,7 +211,7 @@ def test_422_is_retried_with_everything_in_the_body(github, open_pull, post):
         ("", verdict(0.2), "failure", "failure", "The review is unsure: its confidence is 0.20", 1, 0),
         ("", Refuse(404), "neutral", "error", "The judge did not finish", 1, 0),
         ("gate: {required: true}", Refuse(404), "failure", "error", "The judge did not finish", 1, 0),
-        ("", "--no-model", "neutral", "error", "Only the tests, linters and scans ran", 0, 0),
+        ("", "--no-model", "neutral", "error", "No model read the change", 0, 0),
         ("max_file: 1", None, "failure", "error", '.pullwright.yml:2: unknown key "max_file"', 0, 0),
     ],
 )

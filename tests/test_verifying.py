@@ -60,6 +60,46 @@ def test_finding_is_not_lost_to_a_twin_that_does_not_stand(numbers, review, mode
     assert "Number 1" in [one["title"] for one in review("HEAD").findings if one["severity"] == "high"]
 
 
+def test_folding_a_twin_keeps_the_worse_severity(numbers, review, model):
+    model.reviews(report(numbers(0), numbers(1)))
+    model.script("grades", grades(grade(1, severity="critical", same_as=2), grade(2, severity="medium")))
+
+    assert review("HEAD").finding["severity"] == "critical"
+
+
+def test_second_grade_under_one_number_is_another_defect(numbers, review, model):
+    model.reviews(report(numbers(0)))
+    model.script("grades", grades(grade(1, "wrong"), grade(1, quote="value_9 = 9", title="Another")))
+
+    assert review("HEAD").finding["line"] == 10
+
+
+def test_finding_on_a_deleted_file(repo, review, model):
+    repo.commit({"auth.py": "import os\n\n\ndef check():\n    return 1\n"})
+    repo.commit({"auth.py": None})
+    model.reviews(report(claim(path="auth.py", quote="-|def check():", replacement="x")))
+
+    assert [review("HEAD").finding[key] for key in ("path", "line", "suggestion")] == ["auth.py", 1, None]
+
+
+def test_what_a_verifier_without_money_for_tools_calls_wrong_is_a_shortfall(cart, review, model):
+    model.reviews(replace(report(claim()), thinks=1500))
+    model.script("grades", grades(grade(1, "wrong", "It could not be confirmed.")))
+
+    ran = review("HEAD", "--budget", "0.06", "--model", "anthropic:claude-sonnet-5")
+
+    assert model.of("grades")[0].told_to_finish
+    assert (ran.code, ran.json["shortfalls"][0]["work"], ran.json["shortfalls"][0]["reason"]) == (3, "verify", "budget")
+
+
+def test_what_the_judge_first_suspects_at_its_second_judging_is_verified_too(cart, review, model):
+    model.reviews()
+    model.script("verdict", *(verdict(n, suspicions=[suspicion(one)]) for n, one in ((0.3, OTHER), (0.8, claim()))))
+    model.script("grades", grades(grade(1, "wrong")), grades(grade(1)))
+
+    assert (review("HEAD").finding["line"], len(model.of("verdict"))) == (6, 2)
+
+
 def test_most_harmful_come_first(numbers, review, model):
     model.reviews(report(*(numbers(n, severity=one) for n, one in enumerate(("low", "critical", "medium", "high")))))
 

@@ -24,7 +24,7 @@ from pullwright.review.reviewer import Models
 
 T = TypeVar("T")
 
-_STAGE_ONE = "Only the tests, linters and scans ran"
+_UNREAD = "No model read the change"
 _HOW_TO_ADD = (
     "To add one, set ANTHROPIC_API_KEY; or set OPENAI_API_KEY, or OPENAI_BASE_URL for a local server, "
     "and pass --model openai:NAME."
@@ -45,7 +45,7 @@ def choose_models(config: Config, settings: Settings, environ: Mapping[str, str]
     Raises UsageError for one that the operator named and cannot reach.
     """
     if settings.no_model:
-        return NoModel(f"{_STAGE_ONE}, as models are switched off", "Drop --no-model or `no_model` for a full review.")
+        return NoModel(f"{_UNREAD}, as models are switched off", "Drop --no-model or `no_model` for a full review.")
 
     def spec(name: str, effort: Effort = "medium") -> ModelSpec:
         return _spec(name, effort, settings, environ)
@@ -65,8 +65,8 @@ def choose_models(config: Config, settings: Settings, environ: Mapping[str, str]
     if not reviewer:
         other = next((each for each in PROVIDERS if _is_set_up(spec(f"{each}:any"))), None)
         remedy = f"To use the provider that is, pass --model {other}:NAME." if other else _HOW_TO_ADD
-        missing = spec(config.models.reviewer) if other else "no model"
-        return NoModel(f"{_STAGE_ONE}, as {missing} is {'not ' if other else ''}set up", remedy)
+        missing = spec(config.models.reviewer) if other else "none"
+        return NoModel(f"{_UNREAD}, as {missing} is {'not ' if other else ''}set up", remedy)
     # A repository that names only a reviewer should not need a second provider's key for the default judge.
     return Roles(reviewer, judge or (spec(config.models.reviewer, config.effort.judge),))
 

@@ -1,5 +1,6 @@
 """Writing to a terminal or a pipe."""
 
+import asyncio
 import os
 import signal
 import sys
@@ -95,7 +96,15 @@ def signals_as_interrupts() -> Iterator[None]:
     def interrupt(*_: object) -> None:
         # While asyncio runs, its handler cancels the main task. In a background job there is none.
         handler = signal.getsignal(signal.SIGINT)
-        (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, None)
+        if callable(handler):
+            handler(signal.SIGINT, None)
+            return
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:
+            raise KeyboardInterrupt from None
+        # Raised in the middle of a task's step, it could leave a library's state half changed.
+        loop.call_soon_threadsafe(signal.default_int_handler, signal.SIGINT, None)
 
     numbers = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN]
     before = {number: signal.signal(number, interrupt) for number in numbers}

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pullwright.domain.errors import GitError
 from pullwright.domain.paths import is_source, may_be_a_test
 from pullwright.workspace.objects import Match, Tree
 
@@ -29,11 +28,7 @@ def search_words(tree: Tree, names: Sequence[str]) -> TextMatches:
     words = [name for name in names if 0 < len(name) <= _MAX_NAME_LENGTH and name.isprintable()]
     if not words:
         return TextMatches(by_path={}, is_complete=True)
-    try:
-        found = tree.grep(words, flags=("-F", "-w"), limit=_MAX_MATCHES)
-    except GitError:
-        # A fixed string is never a bad pattern, so git found nothing and could not read some files.
-        return TextMatches(by_path={}, is_complete=False)
+    found = tree.grep(words, flags=("-F", "-w"), limit=_MAX_MATCHES)
     by_path: dict[str, list[Match]] = {}
     for match in found.matches:
         if len(match.text) < _MINIFIED_LINE_LENGTH:
@@ -42,5 +37,7 @@ def search_words(tree: Tree, names: Sequence[str]) -> TextMatches:
     paths.sort(key=lambda path: (may_be_a_test(path), not is_source(path)))
     return TextMatches(
         by_path={path: by_path[path] for path in paths},
-        is_complete=len(found.matches) < _MAX_MATCHES and not found.ran_out_of_time,
+        is_complete=len(found.matches) < _MAX_MATCHES
+        and not found.ran_out_of_time
+        and not any(map(is_source, tree.absent)),
     )

@@ -50,7 +50,10 @@ class Proof:
 
 @dataclass(frozen=True)
 class Finding:
-    """`code` is the head's text at those lines. `hunk` is the part of the diff to blame, where that says more."""
+    """`code` is the head's text at those lines. `hunk` is the part of the diff to blame, where that says more.
+
+    `other_ids` are those of a model's findings of the same defect, which were joined into this one.
+    """
 
     id: str
     path: str
@@ -65,6 +68,11 @@ class Finding:
     hunk: str = ""
     suggestion: str | None = None
     proof: Proof | None = None
+    other_ids: tuple[str, ...] = ()
+
+    @property
+    def by_a_model(self) -> bool:
+        return self.evidence != "tool" and self.found_by != "tests"
 
 
 def finding_id(*parts: str) -> str:
@@ -113,8 +121,9 @@ def reads_alike(one: Finding, other: Finding) -> bool:
 
 
 def is_graver(finding: Finding, other: Finding) -> bool:
-    """Whether `finding` is high or worse, and `other` is not."""
-    return finding.severity in ("critical", "high") and other.severity in ("medium", "low")
+    """Whether `finding` is of a worse class than `other`. The classes are low, medium, and high or critical."""
+    classes = {"low": 0, "medium": 1, "high": 2, "critical": 2}
+    return classes[finding.severity] > classes[other.severity]
 
 
 def rank(finding: Finding) -> tuple[int, int]:

@@ -62,6 +62,7 @@ class Task(Generic[T]):
     answer_tokens: int = _ANSWER_TOKENS
     listed: Sequence[ToolSpec] = ()
     on_cut_off: Callable[[], None] = field(default=lambda: None)
+    on_no_money_for_tools: Callable[[], None] = field(default=lambda: None)
 
     def request(self, messages: Sequence[Message] = ()) -> Request:
         specs = [spec_of(tool.name, tool.arguments) for tool in self.tools]
@@ -99,7 +100,11 @@ class _Conversation(Generic[T]):
     async def run(self) -> T:
         task, bad_replies, rounds, ever_called = self._task, 0, 0, False
         while True:
-            if not self._wrapping_up and (rounds >= task.max_rounds or self._is_near_the_end()):
+            if not self._wrapping_up and self._lacks_money():
+                if not rounds:
+                    task.on_no_money_for_tools()
+                self._wrap_up()
+            elif not self._wrapping_up and (rounds >= task.max_rounds or self._lacks_window()):
                 self._wrap_up()
             reply = await self._send()
             ever_called |= bool(reply.calls) or (reply.cut_off and not reply.text)
@@ -116,19 +121,21 @@ class _Conversation(Generic[T]):
                 how = _BY_TOOL.format(name=task.answer_name)
                 self._messages += [_as_text(reply), Prompt(_AGAIN.format(problem=problem, how=how))]
 
-    def _is_near_the_end(self) -> bool:
-        """Whether one more round would leave too little money or window for the answer."""
+    def _lacks_money(self) -> bool:
+        """Whether one more round would leave too little money for the answer."""
         model, request = self._model, self._task.request(self._messages)
         answer_tokens = model.thinking_tokens + self._task.answer_tokens
         next_round = model.expected(request, model.thinking_tokens + _ROUND_TOKENS)
         answer = model.expected(request, answer_tokens, repeated=True)
         reserved_for_it = model.worst(request, answer_tokens) if self._messages else answer
-        tokens = model.current.counter.estimate(request) + _ROUND_TOKENS + answer_tokens
-        return (
-            self._spent + next_round + answer > self._task.share
-            or next_round + reserved_for_it > model.free(self._task.allowance)
-            or tokens > model.current.window * 0.85
-        )
+        free = model.free(self._task.allowance)
+        return self._spent + next_round + answer > self._task.share or next_round + reserved_for_it > free
+
+    def _lacks_window(self) -> bool:
+        """Whether one more round would leave too little of the window for the answer."""
+        endpoint = self._model.current
+        tokens = endpoint.counter.estimate(self._task.request(self._messages))
+        return tokens + _ROUND_TOKENS + self._model.thinking_tokens + self._task.answer_tokens > endpoint.window * 0.85
 
     def _wrap_up(self) -> None:
         self._wrapping_up = True

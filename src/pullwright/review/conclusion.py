@@ -9,7 +9,7 @@ from pullwright.review.checks.run import Checks
 from pullwright.review.checks.scans import without_code_near_credentials
 from pullwright.review.coverage import covered
 from pullwright.review.gate import decide_gate
-from pullwright.review.incremental import Rechecked, joined_with_earlier
+from pullwright.review.incremental import Rechecked, is_known, joined_with_earlier
 from pullwright.review.merging import join_with_checks, limit_minor
 from pullwright.review.model_review import ModelResult
 from pullwright.review.plan import Plan
@@ -27,6 +27,7 @@ class StageResults:
     checks: Checks
     rechecked: Rechecked
     by_models: ModelResult
+    has_model: bool
 
 
 def conclude(change: Change, config: Config, stages: StageResults, remedies: Remedies) -> Review:
@@ -39,7 +40,8 @@ def conclude(change: Change, config: Config, stages: StageResults, remedies: Rem
         replace(shortfall, remedy=remedies.of(shortfall.reason, shortfall.remedy))
         for shortfall in stages.plan.shortfalls([*checks.endings, *by_models.endings])
     )
-    decision = decide_gate(config, findings=findings, shortfalls=shortfalls, score=opinion.score if opinion else None)
+    score = opinion.score if opinion else None
+    decision = decide_gate(config, findings=findings, shortfalls=shortfalls, score=score, has_model=stages.has_model)
     return Review(
         label=change.label,
         base=change.base_commit,
@@ -62,12 +64,16 @@ def conclude(change: Change, config: Config, stages: StageResults, remedies: Rem
 def _findings(stages: StageResults) -> tuple[Sequence[Finding], list[Dropped]]:
     """Return the review's findings, with one for each defect, and the models' findings that this leaves out."""
     rechecked = stages.rechecked
-    checked, candidates = join_with_checks(stages.checks.findings, stages.by_models.candidates)
-    earlier = [*rechecked.open, *rechecked.dismissed]
-    repeats = [candidate for candidate in candidates if candidate.repeats_any_of(earlier)]
+    dismissed_checks = [finding for finding in stages.checks.findings if is_known(finding, rechecked.dismissed)]
+    standing = [finding for finding in stages.checks.findings if finding not in dismissed_checks]
+    earlier = [*rechecked.open, *rechecked.dismissed, *dismissed_checks]
+    checked, candidates = join_with_checks(standing, stages.by_models.candidates)
+    repeats = [candidate.finding for candidate in candidates if candidate.repeats_any_of(earlier)]
     new, too_many = limit_minor(
-        [candidate.finding for candidate in candidates if candidate not in repeats],
+        [candidate.finding for candidate in candidates if candidate.finding not in repeats],
         already_open=sum(finding.severity == "low" for finding in rechecked.open),
     )
-    findings = in_order(joined_with_earlier([*checked, *in_order(new)], rechecked))
-    return without_code_near_credentials(findings), [*too_many, *(repeat.as_repeat() for repeat in repeats)]
+    findings, dismissed = joined_with_earlier([*checked, *in_order(new)], rechecked)
+    reported = "An earlier review has reported it."
+    dropped = [Dropped(finding.path, finding.title, "reflection", reported) for finding in (*repeats, *dismissed)]
+    return without_code_near_credentials(in_order(findings)), [*too_many, *dropped]

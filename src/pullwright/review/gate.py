@@ -20,13 +20,17 @@ class GateDecision:
 
 
 def decide_gate(
-    config: Config, *, findings: Sequence[Finding], shortfalls: Sequence[Shortfall], score: float | None
+    config: Config,
+    *,
+    findings: Sequence[Finding],
+    shortfalls: Sequence[Shortfall],
+    score: float | None,
+    has_model: bool,
 ) -> GateDecision:
     rules = config.gate
     counted = [finding for finding in findings if not (rules.proven_only and finding.evidence == "quoted")]
     tripping = tuple(finding for finding in counted if finding.severity in rules.fail_on)
     is_unsure = score is not None and score < rules.threshold
-    has_model = all(shortfall.reason is not Reason.NO_MODEL for shortfall in shortfalls)
     required = tuple(shortfall for shortfall in shortfalls if is_required(shortfall, config, has_model=has_model))
     gate: Gate = "tripped" if tripping or is_unsure else "incomplete" if required else "pass"
     return GateDecision(gate=gate, tripping=tripping, required=required, is_unsure=is_unsure)

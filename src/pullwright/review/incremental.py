@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from pullwright.domain.config import Config
 from pullwright.domain.diff import FileChange, numbered
-from pullwright.domain.findings import Finding, finding_id, is_graver, reads_alike
+from pullwright.domain.findings import Finding, finding_id, is_graver, rank, reads_alike
 from pullwright.domain.text import cut_line
 from pullwright.llm.budget import Allowance
 from pullwright.llm.chat import Prompt
@@ -16,6 +16,7 @@ from pullwright.llm.model import Model
 from pullwright.llm.prompts import Fence
 from pullwright.review.answers import Recheck
 from pullwright.review.checks.run import Checks
+from pullwright.review.merging import lies_on_failure
 from pullwright.review.prompting import prompt
 from pullwright.review.reviewer import FINDING, Progress
 from pullwright.review.verify.quotes import locate
@@ -66,17 +67,28 @@ def on_head(finding: Finding, change: Change) -> Finding:
     return replace(finding, path=path, line=line, end_line=line, code="")
 
 
-def joined_with_earlier(found: Sequence[Finding], earlier: Rechecked) -> list[Finding]:
-    """Add the open findings, and leave out dismissed ones. One that is found again keeps its id and severity."""
+def joined_with_earlier(found: Sequence[Finding], earlier: Rechecked) -> tuple[list[Finding], list[Finding]]:
+    """Return the review's findings with the open ones added, and the findings that repeat a dismissed one.
+
+    One that is found again keeps the id and the severity that it was posted with.
+    """
     kept = {finding.id: finding for finding in earlier.open}
-    new = []
+    new, repeats = [], []
     for finding in found:
         if old := next((old for old in earlier.open if _is_same(finding, old)), None):
-            loses_proof = old.proof and not finding.proof
+            loses_proof = old.proof and (not finding.proof or finding.id in old.other_ids)
             kept[old.id] = old if loses_proof else replace(finding, id=old.id, severity=old.severity)
-        elif not is_known(finding, earlier.dismissed):
+        elif is_known(finding, earlier.dismissed):
+            repeats.append(finding)
+        elif old := next((old for old in earlier.open if lies_on_failure(old, finding)), None):
+            # A test now fails for a defect that has its comment already.
+            kept[old.id] = replace(finding, id=old.id, severity=min(finding, old, key=rank).severity)
+        else:
             new.append(with_own_id(finding, [*earlier.open, *earlier.dismissed]))
-    return [*kept.values(), *new]
+    findings = [*kept.values(), *new]
+    serious = {(finding.path, finding.line) for finding in findings if finding.severity != "low"}
+    outdone = [old for old in earlier.open if old.severity == "low" and (old.path, old.line) in serious]
+    return [finding for finding in findings if not (finding in outdone and finding.by_a_model)], repeats
 
 
 def is_known(finding: Finding, known: Collection[Finding]) -> bool:
@@ -91,10 +103,14 @@ def with_own_id(finding: Finding, known: Collection[Finding]) -> Finding:
 
 def _is_same(finding: Finding, other: Finding) -> bool:
     same_place = (finding.path, finding.line, finding.code) == (other.path, other.line, other.code)
-    if _by_a_model(finding) and _by_a_model(other):
+    if finding.id in other.other_ids:
+        return True
+    if finding.by_a_model and other.by_a_model:
         # A mild finding, open or dismissed, must not swallow a grave and different one on its line.
         shares_id = other.id in (finding.id, finding_id(finding.id, finding.severity))
-        return (shares_id or same_place) and (not is_graver(finding, other) or reads_alike(finding, other))
+        # A minor one has had no comment, so it stands for nothing graver, however alike they read.
+        stands_for_it = not is_graver(finding, other) or (other.severity != "low" and reads_alike(finding, other))
+        return (shares_id or same_place) and stands_for_it
     if finding.found_by == other.found_by == "tests":
         return finding.id == other.id or _tests(finding) <= _tests(other)
     return finding.id == other.id or (same_place and bool(finding.code) and finding.title == other.title)
@@ -164,7 +180,3 @@ async def _ask(reviewer: Model, findings: Sequence[Finding], change: Change) -> 
 
 def _tests(finding: Finding) -> set[object]:
     return set(finding.proof.tests) if finding.proof else {finding.id}
-
-
-def _by_a_model(finding: Finding) -> bool:
-    return finding.evidence != "tool" and finding.found_by != "tests"

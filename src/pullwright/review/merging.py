@@ -40,7 +40,8 @@ def join_with_checks(
     """Add a model's explanation to a check's finding of the same defect. Return those, and the other candidates."""
     findings, others = list(checked), []
     for candidate in candidates:
-        index = next((index for index, finding in enumerate(checked) if _is_same_defect(candidate, finding)), None)
+        matches = (index for index, finding in enumerate(checked) if _is_same_defect(candidate, finding, candidates))
+        index = next(matches, None)
         if index is None:
             others.append(candidate)
         else:
@@ -71,14 +72,24 @@ def _folded(first: Candidate, second: Candidate) -> Candidate:
     return replace(best, finding=finding, same_as=first.same_as)
 
 
-def _is_same_defect(candidate: Candidate, checked: Finding) -> bool:
-    finding = candidate.finding
+def lies_on_failure(finding: Finding, failure: Finding) -> bool:
+    """Whether a model's finding is most likely the defect that a failing test was blamed on, going by their lines.
+
+    A critical or a security finding is never taken for one: mending or dismissing the test would then lose it.
+    """
+    overlaps = finding.path == failure.path and finding.line <= failure.end_line and failure.line <= finding.end_line
+    is_short = failure.end_line - failure.line < _LONGEST_SURE_SPAN
+    is_ordinary = finding.by_a_model and finding.severity in ("high", "medium") and finding.found_by != "security"
+    return failure.found_by == "tests" and overlaps and is_short and is_ordinary
+
+
+def _is_same_defect(candidate: Candidate, checked: Finding, candidates: Sequence[Candidate]) -> bool:
+    """The verifier's word counts first. Without it, only the one candidate on a failure's lines is taken for it."""
     if candidate.same_as:
         # A linter's or a scan's finding must not lend its evidence to a graver claim that nothing has proved.
-        return candidate.same_as == checked and (checked.proof is not None or not is_graver(finding, checked))
-    overlaps = finding.path == checked.path and finding.line <= checked.end_line and checked.line <= finding.end_line
-    is_short = checked.end_line - checked.line < _LONGEST_SURE_SPAN
-    return checked.found_by == "tests" and finding.severity != "low" and overlaps and is_short
+        return candidate.same_as == checked and (checked.proof is not None or not is_graver(candidate.finding, checked))
+    rivals = [other for other in candidates if other.same_as == checked or lies_on_failure(other.finding, checked)]
+    return rivals == [candidate]
 
 
 def _explained(checked: Finding, explanation: Finding) -> Finding:
@@ -87,6 +98,7 @@ def _explained(checked: Finding, explanation: Finding) -> Finding:
     joined = replace(
         checked,
         severity=min(checked, explanation, key=rank).severity,
+        other_ids=(*checked.other_ids, explanation.id),
         body=f"{checked.body}\n\n{explanation.title.removesuffix('.')}{where}. {explanation.body}",
     )
     if explanation.suggestion is None or explanation.path != checked.path or checked.found_by != "tests":

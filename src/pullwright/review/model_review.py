@@ -30,7 +30,7 @@ from pullwright.review.triage import by_risk
 from pullwright.review.verify.claims import Candidate, with_safe_suggestion
 from pullwright.review.verify.proofs import Prover
 from pullwright.review.verify.tools import tool_specs
-from pullwright.review.verify.verifier import Verified, Verifier, not_verified
+from pullwright.review.verify.verifier import Verified, Verifier
 from pullwright.review.work import JUDGE, Done, Ending, stopped_by
 from pullwright.workspace.change import Change
 
@@ -148,9 +148,10 @@ class ModelReview:
             again = await self._ask(judge)
         except ModelError as error:
             self._notes.append(f"The judge could not score the review a second time: {error.cause}.")
-        else:
-            why = "the judge's suspicions go to the verifier only once"
-            self._dropped += [not_verified(suspicion, why) for suspicion in again.suspicions]
+            return
+        verified = {(suspicion.path, suspicion.quote) for suspicion in verdict.suspicions}
+        if new := [suspicion for suspicion in again.suspicions if (suspicion.path, suspicion.quote) not in verified]:
+            await self._verify_judges(verifier, new, keep=0)
 
     async def _ask(self, judge: Judge) -> Verdict:
         self._progress(f"Judging with {judge.model.current.spec}")

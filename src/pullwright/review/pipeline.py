@@ -31,6 +31,11 @@ class ReviewTools:
     progress: Progress
 
     @property
+    def has_model(self) -> bool:
+        """Whether a model reviews this repository, even if it is not asked about this push."""
+        return not isinstance(self.open_models, NoModel) or self.open_models.is_recheck
+
+    @property
     def no_model(self) -> NoModel:
         return self.open_models if isinstance(self.open_models, NoModel) else NoModel("There is nothing to read")
 
@@ -64,7 +69,9 @@ async def review_change(change: Change, config: Config, earlier: Earlier, tools:
     by_models = await models.verify_and_judge(plan, checks, rechecked) if models else ModelResult()
     if earlier.to_read is not None and not to_read:
         by_models.notes.append("Models read all of this in an earlier review.")
-    stages = StageResults(coverage=coverage, plan=plan, checks=checks, rechecked=rechecked, by_models=by_models)
+    stages = StageResults(
+        coverage=coverage, plan=plan, checks=checks, rechecked=rechecked, by_models=by_models, has_model=tools.has_model
+    )
     return conclude(change, config, stages, tools.remedies)
 
 

@@ -55,7 +55,7 @@ def _files(tests: Sequence[TestId]) -> list[str]:
 
 @dataclass(frozen=True)
 class Runner:
-    """`command` holds TARGET where the arguments that select tests go."""
+    """`command` holds TARGET where the arguments that select tests go. A detected runner knows its `language`."""
 
     name: str
     command: str
@@ -64,6 +64,7 @@ class Runner:
     env: Mapping[str, str] = field(default_factory=dict)
     orders_itself: bool = False
     is_configured: bool = False
+    language: str | None = None
 
     def command_for(self, tests: Sequence[TestId]) -> str:
         return self.command.replace(TARGET, shlex.join(self.arguments(tests)))
@@ -105,12 +106,13 @@ def detect_runner(tree: Tree, changed: Collection[str], *, has_pnpm: bool) -> Ru
     found = {"python": _python(tree), "node": _node(tree, has_pnpm), "go": _go(tree), "cargo": _cargo(tree)}
     languages = [language for language, runner in found.items() if runner]
     best = max(languages, key=lambda each: sum(path.endswith(_SUFFIXES[each]) for path in changed), default=None)
-    return found[best] if best else None
+    runner = found[best] if best else None
+    return runner and replace(runner, language=best)
 
 
-def has_known_runners(path: str) -> bool:
-    """Say whether a file is in a language whose tests we can run without being told how."""
-    return any(path.endswith(suffixes) for suffixes in _SUFFIXES.values())
+def language_of(path: str) -> str | None:
+    """Name the language of a file, if it is one whose tests we can run without being told how."""
+    return next((language for language, suffixes in _SUFFIXES.items() if path.endswith(suffixes)), None)
 
 
 def proof_runner(path: str, code: str, tree: Tree, project: Runner | None) -> Runner | None:

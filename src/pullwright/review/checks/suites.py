@@ -7,7 +7,7 @@ from posixpath import dirname
 
 from pullwright.domain.config import Tests
 from pullwright.domain.findings import SUITE, Finding, TestId
-from pullwright.domain.paths import has_test_name, is_source, may_be_a_test, stem
+from pullwright.domain.paths import has_test_name, is_source, is_test, may_be_a_test, stem
 from pullwright.domain.text import count, first_few, one_line
 from pullwright.review.checks.blame import blame
 from pullwright.review.checks.regressions import Sorted, lacks_dependency, sort_failures
@@ -17,12 +17,15 @@ from pullwright.review.work import TESTS, Reason, Shortfall
 from pullwright.workspace.change import Change
 from pullwright.workspace.lab import Lab
 from pullwright.workspace.results import Results
-from pullwright.workspace.runners import Runner, configured_runner, detect_runner, has_known_runners
+from pullwright.workspace.runners import Runner, configured_runner, detect_runner, language_of
 from pullwright.workspace.snapshot import Version
 from pullwright.workspace.suite import Suite
 
 _MOST_RUN_FIRST = 40
 _VENDORED = re.compile(r"(?:^|/)(?:node_modules|vendor|third_party|site-packages)/")
+_OTHER_TESTS = re.compile(
+    r"\.bats$|(?:^|/)t/.*\.t$|(?:^|/)(?:tests?|specs?)/.*\.(?:groovy|vb|ml|nim|elm|cr|sol|robot)$"
+)
 _SET_A_COMMAND = "Set `tests.command`, or `tests.enabled: false` to review without tests."
 _MORE_TIME = "Raise `tests.timeout_s`, or set a quicker `tests.command`."
 
@@ -54,8 +57,10 @@ def run_suite(change: Change, rules: Tests, lab: Lab, progress: Progress) -> Sui
     if runner is None:
         return not_run(change, rules, Reason.COULD_NOT_RUN, "no command to run them was found", _SET_A_COMMAND)
     suite, related = Suite(lab, runner, rules.timeout_s), _related_tests(change)
+    # A file that only lies among the tests may be a helper, which no runner should be handed.
+    first = [path for path in related if has_test_name(path)][:_MOST_RUN_FIRST]
     progress(f"Running the tests ({one_line(runner.name, 60)})")
-    results = suite.run_all(Version(change.head), first=related[:_MOST_RUN_FIRST])
+    results = suite.run_all(Version(change.head), first=first)
     if results.failures:
         progress(f"Running {count(len(results.failures), 'failure')} again, and on the base")
     failures = sort_failures(change, suite, results)
@@ -79,7 +84,8 @@ def run_suite(change: Change, rules: Tests, lab: Lab, progress: Progress) -> Sui
     unloaded = [test for test in (*failures.old, *failures.lacking_dependencies) if test.file and not test.name]
     shortfalls = _not_loaded([test for test in unloaded if _is_among(test, related)], change, results, runner)
     if summary.stopped:
-        shortfalls.append(_cut_short(summary, results, related))
+        shortfalls.append(_cut_short(summary, results, related, first))
+    shortfalls += _in_other_languages(change, runner, related)
     notes = _notes(failures, unloaded, related)
     return SuiteRun(
         summary=summary,
@@ -88,7 +94,7 @@ def run_suite(change: Change, rules: Tests, lab: Lab, progress: Progress) -> Sui
         shortfalls=shortfalls,
         suite=suite,
         results=results,
-        related=related,
+        related=first,
     )
 
 
@@ -99,7 +105,7 @@ def not_run(change: Change, rules: Tests, reason: Reason, cause: str, remedy: st
     files = _test_files(change)
     if not files:
         return SuiteRun(summary=TestSummary(not_run="no tests were found", has_none=True))
-    if sum(map(has_known_runners, files)) * 2 < len(files):
+    if sum(language_of(path) is not None for path in files) * 2 < len(files):
         cause = f"Pullwright does not know how to run tests such as `{one_line(files[0], 120)}`"
         return _none_ran(Reason.UNKNOWN_ECOSYSTEM, cause, _SET_A_COMMAND)
     return _none_ran(reason, cause, remedy)
@@ -112,14 +118,16 @@ def _none_ran(reason: Reason, cause: str, remedy: str, *, runner: str | None = N
 
 def _test_files(change: Change) -> list[str]:
     """List the source files that look like the repository's own tests, the surest first."""
-    paths = [path for path in change.head.entries if is_source(path) and may_be_a_test(path)]
+    paths = [
+        path for path in change.head.entries if (is_source(path) and may_be_a_test(path)) or _OTHER_TESTS.search(path)
+    ]
     own = (path for path in paths if not _VENDORED.search(path))
     return sorted(own, key=lambda path: (not may_be_a_test(f"{dirname(path)}/"), not has_test_name(path)))
 
 
 def _related_tests(change: Change) -> list[str]:
     """List the test files that the change edits, then those named after a changed file, then those that mention one."""
-    tests = dict.fromkeys(p for p in change.head.entries if has_test_name(p) and is_source(p) and "conftest" not in p)
+    tests = dict.fromkeys(filter(_may_hold_tests, change.head.entries))
     names = sorted({stem(file.path) for file in change.files if is_source(file.path)} - {""})
     edited = [file.path for file in change.files if file.path in tests]
     namesakes = [path for path in tests if stem(path) in names]
@@ -129,10 +137,30 @@ def _related_tests(change: Change) -> list[str]:
     return list(dict.fromkeys([*edited, *namesakes, *(match.path for match in mentions if match.path in tests)]))
 
 
+def _may_hold_tests(path: str) -> bool:
+    """Whether a file is named as a test, or lies where JavaScript's runners take any file for one."""
+    if language_of(path) == "node" and is_test(path):
+        return True
+    return has_test_name(path) and is_source(path) and "conftest" not in path
+
+
+def _in_other_languages(change: Change, runner: Runner, related: Sequence[str]) -> list[Shortfall]:
+    """Only one runner is detected, so the tests of a second language that the change touches do not run."""
+    touched = {language_of(file.path) for file in change.files} - {None, runner.language}
+    missed = [path for path in related if runner.language and language_of(path) in touched and has_test_name(path)]
+    names = first_few(missed, 5, lambda path: f"`{one_line(path, 120)}`")
+    message = f"Tests related to the change cannot be loaded by `{runner.name}`: {names}"
+    remedy = "Set a `tests.command` that runs them too."
+    return [
+        Shortfall(work=TESTS, reason=Reason.NOT_LOADED, message=message, remedy=remedy, paths=tuple(missed))
+    ] * bool(missed)
+
+
 def _is_among(test: TestId, files: Sequence[str]) -> bool:
-    """Whether a test is in one of the files. Go names a test's package, which ends in its folder, and not its file."""
+    """Whether a test is in one of the files. A runner may name only its folder, or in Go its package."""
     packages = (f"/{dirname(file)}" for file in files if file.endswith(".go"))
-    return test.file in files or any(package == "/" or test.file.endswith(package) for package in packages)
+    in_folder = any(file.startswith(f"{test.file}/") for file in files)
+    return test.file in files or in_folder or any(package == "/" or test.file.endswith(package) for package in packages)
 
 
 def _nothing_ran(change: Change, results: Results, failures: Sorted) -> bool:
@@ -174,9 +202,8 @@ def _not_loaded(tests: Sequence[TestId], change: Change, results: Results, runne
     return [Shortfall(work=TESTS, reason=Reason.NOT_LOADED, message=message, remedy=f"{runner.remedy}.", paths=paths)]
 
 
-def _cut_short(summary: TestSummary, results: Results, related: Sequence[str]) -> Shortfall:
-    past_the_first = related[_MOST_RUN_FIRST:]
-    related_ran = results.ran > 0 and not past_the_first and (results.first_files_ended or not related)
+def _cut_short(summary: TestSummary, results: Results, related: Sequence[str], first: Sequence[str]) -> Shortfall:
+    related_ran = results.ran > 0 and len(first) == len(related) and (results.first_files_ended or not related)
     when = "after" if related_ran else "before"
     return Shortfall(
         work=TESTS,

@@ -31,6 +31,7 @@ class Noted(BaseModel):
     tests: list[tuple[str, str]] = []
     proof_code: str | None = None
     needs_whole_suite: bool = False
+    other_ids: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, finding: Finding) -> "Noted":
@@ -48,6 +49,7 @@ class Noted(BaseModel):
             tests=[(printable(file), printable(name)) for file, name in proof.tests],
             proof_code=proof.code and printable(proof.code),
             needs_whole_suite=proof.needs_whole_suite,
+            other_ids=finding.other_ids,
         )
 
     def finding(self) -> Finding:

@@ -67,9 +67,14 @@ def of_queue(pull: Pull, verdict: PostedCheck | None, *, required: bool) -> Chec
 
 def _title(review: Review) -> str:
     """Give the first reason why the check does not pass, or else the headline."""
-    unfinished = review.required[0] if review.required else review.no_model
-    tripped = wording.tripping_line(review) or wording.unsure_line(review)
-    return tripped or (unfinished.message if unfinished else wording.headline(review))
+    if tripped := wording.tripping_line(review) or wording.unsure_line(review):
+        return tripped
+    if review.required:
+        return review.required[0].message
+    if no_model := review.no_model:
+        others = [shortfall for shortfall in review.shortfalls if shortfall is not no_model]
+        return "; ".join([no_model.message, *wording.warnings(others)])
+    return wording.headline(review)
 
 
 def _marker(review: Review, pull: Pull, record: Record) -> Marker:

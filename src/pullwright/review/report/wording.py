@@ -41,8 +41,13 @@ def headline(review: Review) -> str:
     elif not parts:
         parts = ["this is not a clean review" if review.gate == "incomplete" else "no findings"]
     parts += ["no tests"] if review.tests.has_none else []
-    warnings = (_IN_TITLE_BY_REASON.get(one.reason, _IN_TITLE_BY_WORK[one.work.kind]) for one in _told(review))
-    return f"{_GATES[review.gate]}: {', '.join([*parts, *dict.fromkeys(warnings)])}"
+    return f"{_GATES[review.gate]}: {', '.join([*parts, *warnings(_told(review))])}"
+
+
+def warnings(shortfalls: Sequence[Shortfall]) -> list[str]:
+    """Name each kind of shortfall in a few words, for a title."""
+    words = (_IN_TITLE_BY_REASON.get(one.reason, _IN_TITLE_BY_WORK[one.work.kind]) for one in shortfalls)
+    return list(dict.fromkeys(words))
 
 
 def split_minor(findings: Sequence[Finding]) -> tuple[list[Finding], list[Finding]]:

@@ -55,9 +55,6 @@ class Candidate:
         """Whether the verifier called it a repeat of one of these. A mild finding never stands for a grave one."""
         return self.same_as in earlier and not (self.same_as and is_graver(self.finding, self.same_as))
 
-    def as_repeat(self) -> Dropped:
-        return Dropped(self.finding.path, self.finding.title, "reflection", "An earlier review has reported it.")
-
 
 @dataclass(frozen=True)
 class Placed:
@@ -70,9 +67,13 @@ class Placed:
 
 
 def place(change: Change, path: str, quote: str, *, near: int, replacement: str | None) -> Placed | None:
-    """None if the quote is not in the head's file."""
-    head = change.head
-    path = next((name for name in (path, path.removeprefix("./"), path.removeprefix("b/")) if name in head.entries), "")
+    """Find a quote in the head's file, or in a file that the change deletes. Return None if it is not there."""
+    head, names = change.head, (path, path.removeprefix("./"), path.removeprefix("b/"))
+    path = next((name for name in names if name in head.entries), "")
+    if deleted := next((file.path for file in change.files if file.path in names and not (file.new or path)), None):
+        lines = change.base.shown_lines(deleted)
+        found = locate(quote, lines, near=near, changed=())
+        return Placed(deleted, found, lines, set(), None, None) if found else None
     data = head.read(path)
     if data is None:
         return None
@@ -133,7 +134,7 @@ def _finding(claim: Claim, placed: Placed, change: Change) -> Finding:
     body, trigger = (keep_ends(printable(text).strip(), 1500) for text in (claim.body, claim.trigger))
     hunks = (hunk for file in change.files if file.path == placed.path for hunk in file.hunks)
     excerpts = (excerpt(hunk, quote.line, quote.end_line) for hunk in hunks)
-    return Finding(
+    finding = Finding(
         id=finding_id(placed.path, enclosing_name(lines, anchor), lines[anchor - 1]),
         path=placed.path,
         line=quote.line,
@@ -148,3 +149,7 @@ def _finding(claim: Claim, placed: Placed, change: Change) -> Finding:
         hunk=next((text for text in excerpts if text.startswith("-") or "\n-" in text), ""),
         suggestion=placed.suggestion,
     )
+    if placed.path in change.head.entries:
+        return finding
+    removed = "\n".join(f"-{line}" for line in finding.code.split("\n"))
+    return replace(finding, line=1, end_line=1, code="", hunk=removed)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from pullwright.domain.findings import Finding, Severity
+from pullwright.domain.findings import SEVERITIES, Finding, Severity
 from pullwright.domain.text import one_line
 from pullwright.review.answers import Grade, Suspicion
 from pullwright.review.result import Dropped
@@ -13,16 +13,17 @@ from pullwright.review.verify.tools import TryProof
 
 RuleLookup = Callable[[str | None], tuple[str, str] | None]
 
-_KNOWN = re.compile(r"K(\d{1,6})", re.IGNORECASE)
+_NUMBER, _KNOWN = re.compile(r"[0-9]{1,6}"), re.compile(r"[Kk]([0-9]{1,6})")
 
 
 @dataclass
 class Graded:
-    """`rules_used` holds, by id, the writers' rules that excused a suspicion."""
+    """What the grades say. `refuted` are the suspicions graded wrong, and `rules_used` the rules that excused any."""
 
     claims: list[Claim] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
     ungraded: list[Suspicion] = field(default_factory=list)
+    refuted: list[Suspicion] = field(default_factory=list)
     rules_used: dict[str, str] = field(default_factory=dict)
 
 
@@ -36,28 +37,42 @@ def apply_grades(
 ) -> Graded:
     """Account for every suspicion, as a claim, as dropped or as ungraded. `proofs` is what was tried, by path."""
     numbered = dict(enumerate(suspicions, 1))
-    by_number = {grade.suspicion: grade for grade in reversed(grades) if grade.suspicion in numbered}
-    added = [grade for grade in grades if grade.suspicion not in numbered and grade.grade != "wrong"]
-    result = Graded(ungraded=[suspicion for number, suspicion in numbered.items() if number not in by_number])
-    pairs = [(numbered[number], by_number[number]) for number in numbered if number in by_number]
-    for suspicion, grade in [*pairs, *((None, grade) for grade in added)]:
-        claim = _claim(suspicion, grade, proofs, rule_named)
-        same_as = (grade.same_as or "").strip()
-        twin = by_number.get(int(same_as)) if same_as.isdecimal() and len(same_as) < 7 else None
-        if twin and twin is not grade and _stands_for(twin, grade):
+    first_grades = {grade.suspicion or 0: grade for grade in reversed(grades) if grade.suspicion in numbered}
+    result = Graded(ungraded=[suspicion for number, suspicion in numbered.items() if number not in first_grades])
+    # A grade of no suspicion adds a defect, and so does a second grade of one if it has a quote of its own.
+    others = [
+        grade for grade in grades if grade is not first_grades.get(grade.suspicion or 0) and grade.grade != "wrong"
+    ]
+    added = [grade for grade in others if grade.suspicion not in numbered or grade.quote]
+    counted = [*(first_grades[number] for number in numbered if number in first_grades), *added]
+    twins = [_twin_of(grade, first_grades) for grade in counted]
+    claims = [_claim(numbered.get(grade.suspicion or 0), grade, proofs, rule_named) for grade in counted]
+    for grade, twin, claim in zip(counted, twins, claims, strict=True):
+        if twin:
             result.dropped.append(_dropped(claim, "It has the same cause as another finding."))
         elif grade.grade == "wrong":
             result.dropped.append(_dropped(claim, grade.reason))
+            result.refuted.append(numbered[grade.suspicion or 0])
             result.rules_used |= dict(filter(None, [rule_named(grade.rule)]))
         else:
-            number = int(match[1]) if (match := _KNOWN.fullmatch(same_as)) else 0
-            result.claims.append(replace(claim, same_as=known[number - 1] if 1 <= number <= len(known) else None))
+            folded = [other.severity for other, its_twin in zip(claims, twins, strict=True) if its_twin is grade]
+            severity = min([claim.severity, *folded], key=SEVERITIES.index)
+            result.claims.append(replace(claim, severity=severity, same_as=_known_named(grade, known)))
     return result
 
 
-def _stands_for(twin: Grade, grade: Grade) -> bool:
-    """Whether `grade` can be dropped for its twin. A twin that is graded lower, or points on, would lose it."""
-    return not twin.same_as and (twin.grade == "finding" or twin.grade == grade.grade == "minor")
+def _twin_of(grade: Grade, grades: Mapping[int, Grade]) -> Grade | None:
+    """Return the grade that stands for this one. One that is graded lower, or points on, would lose it."""
+    match = _NUMBER.fullmatch((grade.same_as or "").strip())
+    twin = grades.get(int(match[0])) if match else None
+    if twin is None or twin.same_as or grade.grade == "wrong":
+        return None
+    return twin if twin.grade in ("finding", grade.grade) else None
+
+
+def _known_named(grade: Grade, known: Sequence[Finding]) -> Finding | None:
+    number = int(match[1]) if (match := _KNOWN.fullmatch((grade.same_as or "").strip())) else 0
+    return known[number - 1] if 1 <= number <= len(known) else None
 
 
 def _claim(suspicion: Suspicion | None, grade: Grade, proofs: Mapping[str, TryProof], rule_named: RuleLookup) -> Claim:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pullwright.domain.text import without_cut_marks
 
-_NUMBERING = re.compile(r"\s*\d+ ?[ +]?\|")
+_NUMBERING = re.compile(r"\s*(?:\d+ ?[ +]?|-)\|")
 _SHORTEST_FRAGMENT = 8
 
 

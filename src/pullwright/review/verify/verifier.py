@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 from pullwright.code.symbols import Symbols
@@ -34,6 +34,8 @@ _TOKENS_A_GRADE, _TOKENS_A_ROUND = 130, 400
 _LINES_AROUND_A_SUSPICION, _EXCERPT_BACKGROUND_BYTES = 20, 6000
 # A small window gets shorter excerpts: one line on each side for this many of its tokens.
 _WINDOW_TOKENS_A_LINE = 1000
+# In a smaller window, the full instructions and the tools would leave no room for the code.
+_SMALLEST_WINDOW_FOR_TOOLS = 8000
 _LONGEST_FIELD, _MOST_KNOWN = 700, 30
 
 
@@ -97,6 +99,8 @@ class _Verification:
         self._result = Verified()
         self._place = cache(lambda path, quote, line: place(verifier.change, path, quote, near=line, replacement=None))
         self._to_retry: list[Suspicion] = []
+        self._unchecked: list[Suspicion] = []
+        self._out_of_money = self._model.budget.exhausted(self._model.current.tariff.unit)
         self._unreached: list[tuple[Suspicion, ModelError | None]] = []
 
     async def run(self, readings: Sequence[Reading], keep: float) -> Verified:
@@ -122,8 +126,9 @@ class _Verification:
             batches = max(batches, smaller, key=lambda option: self._spare(option, keep))
             money = self._money(batches, keep)
         funded = []
+        rounds = 1 if self._spare(batches, keep) >= 0 else 0
         for batch in batches:
-            if (least := self._cost(batch, rounds=0)) <= money:
+            if (least := self._cost(batch, rounds=rounds)) <= money:
                 funded.append((batch, least))
                 money -= least
             else:
@@ -150,7 +155,6 @@ class _Verification:
 
     async def _retry(self) -> None:
         """Give the serious suspicions that are left one more try, on excerpts, with whatever money there is."""
-        budget = self._model.budget.exhausted(self._model.current.tariff.unit)
         waiting = sorted(filter(_is_serious, self._to_retry), key=_harm)
         self._unreached += [(suspicion, None) for suspicion in self._to_retry if not _is_serious(suspicion)]
         size = _MOST_IN_A_BATCH
@@ -159,7 +163,7 @@ class _Verification:
             money = self._model.free(VERIFYING)
             try:
                 if self._cost(batch, rounds=0) > money:
-                    raise budget
+                    raise self._out_of_money
                 self._add(await self._ask(batch, money * len(batch.suspicions) / len(waiting)))
             except ModelError as error:
                 if isinstance(error, OverBudget | TooLong) and len(batch.suspicions) > 1:
@@ -192,7 +196,9 @@ class _Verification:
             prover=verifier.prover,
             timeout_s=verifier.timeout_s,
         )
-        answer = await run_task(self._model, self._task(batch, toolbox, share))
+        had_no_tools = asyncio.Event()
+        task = replace(self._task(batch, toolbox, share), on_no_money_for_tools=had_no_tools.set)
+        answer = await run_task(self._model, task)
         graded = apply_grades(
             batch.suspicions,
             answer.grades,
@@ -201,6 +207,9 @@ class _Verification:
             rule_named=verifier.briefer.rule_named,
         )
         self._to_retry += graded.ungraded
+        if had_no_tools.is_set():
+            # What it could not look up it must call wrong, which is not the same as having refuted it.
+            self._unchecked += filter(_is_serious, graded.refuted)
         part = Verified(dropped=graded.dropped, rules_used=graded.rules_used)
         for claim in graded.claims:
             checked = await asyncio.to_thread(check, claim, verifier.change, verifier.prover)
@@ -218,9 +227,11 @@ class _Verification:
     def _account_for_unreached(self) -> None:
         serious = defaultdict[ModelError | None, list[Suspicion]](list)
         for suspicion, error in self._unreached:
-            self._result.dropped.append(not_verified(suspicion, error.cause if error else "it got no grade"))
+            self._result.dropped.append(_not_verified(suspicion, error.cause if error else "it got no grade"))
             if _is_serious(suspicion):
                 serious[error].append(suspicion)
+        if self._unchecked:
+            serious[self._out_of_money] += self._unchecked
         shortfalls = [_shortfall(suspicions, error) for error, suspicions in serious.items()]
         self._result.endings += shortfalls or [Done(VERIFY)]
 
@@ -241,8 +252,9 @@ class _Verification:
         facts = [f"{tests_line(verifier.checks.tests.summary)}.", *verifier.checks.notes]
         facts += ["These findings are known already:"] if self._known else []
         facts += (_known_finding(number, finding) for number, finding in enumerate(self._known, 1))
+        is_cramped = self._model.current.window < _SMALLEST_WINDOW_FOR_TOOLS
         instructions = prompt(
-            "verify/verify",
+            "verify/brief" if is_cramped else "verify/verify",
             origin=self._origin,
             suspicions=fence("\n\n".join(listed)),
             checks=fence("\n".join(facts)),
@@ -255,7 +267,7 @@ class _Verification:
             allowance=VERIFYING,
             share=share,
             answer_tokens=_TOKENS_A_GRADE * (len(batch.suspicions) + 1),
-            tools=toolbox.tools() if toolbox else (),
+            tools=toolbox.tools() if toolbox and not is_cramped else (),
             max_rounds=_MOST_ROUNDS,
         )
 
@@ -270,7 +282,7 @@ class _Verification:
         )
 
 
-def not_verified(suspicion: Suspicion, why: str) -> Dropped:
+def _not_verified(suspicion: Suspicion, why: str) -> Dropped:
     return Dropped(one_line(suspicion.path), one_line(suspicion.title, 160), "reflection", f"Not verified: {why}.")
 
 
