@@ -31,10 +31,10 @@ with atheris.instrument_imports(include=["pullwright"]):
     from pullwright.feed.logs import telling_lines
     from pullwright.review.checks.linters import only_new, parse_output
     from pullwright.review.posting.markers import Marker, Noted, read_marker
+    from pullwright.sandbox.watchdog import Run
+    from pullwright.testing.results import read_results
     from pullwright.threads.fixes import Fix
     from pullwright.threads.mentions import Summons, find_summons
-    from pullwright.workspace.results import read_results
-    from pullwright.workspace.watchdog import Run
 
 MARKDOWN = MarkdownIt().enable("table")
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff]")

@@ -3,9 +3,9 @@
 import json
 import time
 
+from pullwright.sandbox.watchdog import Run
+from pullwright.testing.results import read_results
 from pullwright.threads.mentions import find_summons
-from pullwright.workspace.results import read_results
-from pullwright.workspace.watchdog import Run
 
 
 def go_events(*events):

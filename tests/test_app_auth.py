@@ -5,10 +5,10 @@ from contextlib import closing
 import pytest
 
 from pullwright.domain.errors import ConfigError, Forbidden, ForgeError
+from pullwright.git.mirror import Mirror, Remote
 from pullwright.github.app import App, load_key
 from pullwright.github.client import Client
 from pullwright.github.hosts import Host
-from pullwright.workspace.mirror import Mirror, Remote
 from support.emulator import emulator
 from support.github import GitHub
 from support.github.apps import APP_ID, app_key, app_pem

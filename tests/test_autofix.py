@@ -18,7 +18,7 @@ from pullwright.autofix.switch import MOST_TURNS, PATIENCE_S, Switch, heard, nex
 from pullwright.autofix.triage import triage
 from pullwright.domain.activity import FeedEvent, Item, ThreadState
 from pullwright.domain.pulls import Pull, PullRef
-from pullwright.workspace.checkout import Checkout
+from pullwright.git.checkout import Checkout
 from support import demo
 from support.ci import RealCi
 from support.fixes import DELIVER, GUARD, MENDS, adds

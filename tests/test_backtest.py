@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from pullwright.backtest.reversal import reverse
 from pullwright.backtest.statistics import chance_of_split, mean, mean_count, rate
-from pullwright.workspace.git import Git
-from pullwright.workspace.objects import borrow
+from pullwright.git.command import Git
+from pullwright.git.objects import borrow
 from support.backtests import flags_every_hunk, is_always_right
 from support.cli import PULLWRIGHT
 from support.model_server import Refuse, Say, agent, claim, confirm, report

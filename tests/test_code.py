@@ -13,10 +13,10 @@ from pullwright.code.languages import GRAMMARS
 from pullwright.code.parser import Parser
 from pullwright.code.symbols import Definition, Location, Lookup, Symbols
 from pullwright.domain.limits import MAX_FILE_BYTES
+from pullwright.git.change import Change, compare
+from pullwright.git.command import Git
+from pullwright.git.objects import borrow
 from pullwright.review.find.usages import usages_of_changed_names
-from pullwright.workspace.change import Change, compare
-from pullwright.workspace.git import Git
-from pullwright.workspace.objects import borrow
 
 # In each sample, `total` is defined on the line marked DEF and used only on the line marked USE.
 # Beside it are all its definitions: name, kind, first line and last line.

@@ -6,11 +6,11 @@ import pytest
 
 from pullwright.domain.diff import Hunk, replace_lines, reverse_hunks
 from pullwright.domain.pulls import PullRef, names_a_pull, parse_pull
+from pullwright.git.checkout import Checkout
 from pullwright.llm import reading
 from pullwright.review.excerpts import shown_code
 from pullwright.threads.fixes import Refused
 from pullwright.threads.workbench import Workbench
-from pullwright.workspace.checkout import Checkout
 from support.github import REPOSITORY
 from support.model_server import Say, agent
 from support.repos import CART, CART_TESTS, CART_WITHOUT_GUARD, EMPTY_CART_TEST

@@ -16,10 +16,10 @@ from pullwright.domain.secrets import find_secrets
 from pullwright.domain.text import one_line
 from pullwright.review.checks.linters import parse_output
 from pullwright.review.posting.markers import Marker, read_marker
+from pullwright.sandbox.watchdog import Run
+from pullwright.testing.results import read_results
 from pullwright.threads.fixes import Fix
 from pullwright.threads.mentions import Summons, find_summons
-from pullwright.workspace.results import read_results
-from pullwright.workspace.watchdog import Run
 
 FIX = Fix("Title", "", "a" * 40, "+caf\udce9\n", 1, mended=("a",))
 

@@ -221,7 +221,7 @@ def test_tools_reach_nothing_outside_the_snapshot(cart, review, model, home):
 
 
 def test_a_search_that_runs_out_of_time_does_not_claim_that_nothing_matches(cart, review, model, monkeypatch):
-    monkeypatch.setattr("pullwright.workspace.objects._SEARCH_S", 0.5)
+    monkeypatch.setattr("pullwright.git.objects._SEARCH_S", 0.5)
     cart.commit({"notes.py": f"# {'a' * 300}!b\n"})
     model.reviews(report(claim()))
     model.script("grades", call("search", pattern=r"(a*)*(a*)*(a*)*\1\2\3b"), None)

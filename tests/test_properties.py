@@ -20,8 +20,8 @@ from pullwright.review.checks.linters import Complaint, only_new, parse_output
 from pullwright.review.find.listing import Section
 from pullwright.review.find.slices import cut_into_slices
 from pullwright.review.verify.quotes import locate
-from pullwright.workspace.results import read_results
-from pullwright.workspace.watchdog import Run
+from pullwright.sandbox.watchdog import Run
+from pullwright.testing.results import read_results
 
 
 def made_of(*pieces, **more):

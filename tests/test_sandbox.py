@@ -13,13 +13,13 @@ import psutil
 import pytest
 
 from pullwright.domain.limits import MIB
-from pullwright.workspace.checkout import Checkout
-from pullwright.workspace.lab import Host, Lab
-from pullwright.workspace.objects import LINK, REGULAR
-from pullwright.workspace.sandbox import Bubblewrap, NoSandbox, find_sandbox
-from pullwright.workspace.snapshot import File, Version, remove
-from pullwright.workspace.toolchains import find_toolchains
-from pullwright.workspace.watchdog import Limits
+from pullwright.git.checkout import Checkout
+from pullwright.git.objects import LINK, REGULAR
+from pullwright.sandbox.bubblewrap import Bubblewrap, NoSandbox, find_sandbox
+from pullwright.sandbox.lab import Host, Lab
+from pullwright.sandbox.snapshot import File, Version, remove
+from pullwright.sandbox.toolchains import find_toolchains
+from pullwright.sandbox.watchdog import Limits
 from support.cli import PULLWRIGHT
 
 pytestmark = pytest.mark.usefixtures("sandbox")

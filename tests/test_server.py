@@ -9,9 +9,9 @@ from contextlib import closing
 import psutil
 import pytest
 
+from pullwright.server.workspaces import sweep, thread_hash, workspace
 from pullwright.store.database import Database
 from pullwright.store.jobs import WorkerStore
-from pullwright.workspace.homes import sweep, thread_hash, workspace
 from support.fixes import DELIVER, EDITS, adds
 from support.github import ADMIN_TOKEN
 from support.github.apps import APP_BOT, app_pem

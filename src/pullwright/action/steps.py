@@ -21,6 +21,7 @@ from pullwright.domain.paths import stays_inside
 from pullwright.domain.pulls import REVIEW_LABEL, CheckResult, Event, Skip
 from pullwright.domain.text import count, keep_ends
 from pullwright.domain.turns import Ask
+from pullwright.git.checkout import Checkout
 from pullwright.github.checks import Check
 from pullwright.github.payloads import read_event
 from pullwright.github.threads import ThreadApi
@@ -29,7 +30,6 @@ from pullwright.review.posting.plan import Plan
 from pullwright.review.posting.record import read_record
 from pullwright.review.report import wording
 from pullwright.review.report.markdown import markdown_blocks
-from pullwright.workspace.checkout import Checkout
 
 _LARGEST_EVENT = 25 * MIB
 _READ_ONLY = "The token is read-only, so the result is in this summary alone."

@@ -28,15 +28,15 @@ from pullwright.domain.errors import UsageError
 from pullwright.domain.limits import MIB
 from pullwright.domain.stopping import run_stoppable, stopped_by
 from pullwright.domain.text import one_line, timestamp, valid, without_bom
+from pullwright.git.checkout import Checkout
+from pullwright.git.locks import try_lock
+from pullwright.git.objects import Objects, Tree
 from pullwright.llm.prices import NOTIONAL_USD
 from pullwright.llm.prompts import is_rule_file
 from pullwright.review.incremental import Earlier
 from pullwright.review.report.json_v1 import dumps, to_json
 from pullwright.review.result import NoModel
 from pullwright.review.work import OUTAGES, Reason
-from pullwright.workspace.checkout import Checkout
-from pullwright.workspace.locks import try_lock
-from pullwright.workspace.objects import Objects, Tree
 
 MOST_CASES, _LARGEST_REPORT = 200, 64 * MIB
 _AT_ONCE = min(4, max(2, os.cpu_count() or 1))

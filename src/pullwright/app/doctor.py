@@ -13,14 +13,14 @@ from pullwright.app.repo_config import load_config
 from pullwright.app.settings import Settings, load_settings, settings_path
 from pullwright.domain.config import CONFIG_NAME, Config
 from pullwright.domain.errors import PullwrightError
+from pullwright.git.checkout import Checkout
+from pullwright.git.command import Git
 from pullwright.llm.budget import Allowance, Budget
 from pullwright.llm.chat import Prompt, Request
 from pullwright.llm.endpoint import Endpoint
 from pullwright.llm.spec import ModelSpec
 from pullwright.review.result import NoModel
-from pullwright.workspace.checkout import Checkout
-from pullwright.workspace.git import Git
-from pullwright.workspace.sandbox import find_sandbox
+from pullwright.sandbox.bubblewrap import find_sandbox
 
 _OLDEST_GIT = (2, 32)
 _PING_USD = 0.05

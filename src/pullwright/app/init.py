@@ -12,14 +12,14 @@ from pullwright.app.jobs import Job
 from pullwright.domain.config import CONFIG_NAME, Config, Tests
 from pullwright.domain.errors import UsageError
 from pullwright.domain.text import count, one_line
+from pullwright.git.change import Change
+from pullwright.git.checkout import Checkout
+from pullwright.git.objects import Tree
 from pullwright.review.checks.suites import find_runner
-from pullwright.workspace.change import Change
-from pullwright.workspace.checkout import Checkout
-from pullwright.workspace.lab import CannotRun
-from pullwright.workspace.objects import Tree
-from pullwright.workspace.runners import python_test_files
-from pullwright.workspace.snapshot import Version
-from pullwright.workspace.suite import Suite
+from pullwright.sandbox.lab import CannotRun
+from pullwright.sandbox.snapshot import Version
+from pullwright.testing.runners import python_test_files
+from pullwright.testing.suite import Suite
 
 WORKFLOW = ".github/workflows/pullwright.yml"
 FIX_WORKFLOW = ".github/workflows/pullwright-fix.yml"

@@ -15,6 +15,9 @@ from pullwright.app.settings import Settings
 from pullwright.domain.config import Config
 from pullwright.domain.memories import Rule
 from pullwright.domain.text import one_line
+from pullwright.git.change import Change
+from pullwright.git.checkout import Checkout
+from pullwright.git.mirror import Mirror, Remote
 from pullwright.github.client import Client
 from pullwright.llm.budget import Ledger
 from pullwright.review.incremental import Earlier
@@ -22,15 +25,12 @@ from pullwright.review.pipeline import ReviewTools, review_change
 from pullwright.review.remedies import Entrance, Remedies
 from pullwright.review.result import NoModel, Review
 from pullwright.review.reviewer import Progress
-from pullwright.workspace import dependencies
-from pullwright.workspace.change import Change
-from pullwright.workspace.checkout import Checkout
-from pullwright.workspace.lab import CannotRun, Host, Lab, NoSandboxToRunIn
-from pullwright.workspace.mirror import Mirror, Remote
-from pullwright.workspace.runners import programs_needed
-from pullwright.workspace.sandbox import NoSandbox, find_sandbox
-from pullwright.workspace.snapshot import remove
-from pullwright.workspace.toolchains import find_toolchains
+from pullwright.sandbox import dependencies
+from pullwright.sandbox.bubblewrap import NoSandbox, find_sandbox
+from pullwright.sandbox.lab import CannotRun, Host, Lab, NoSandboxToRunIn
+from pullwright.sandbox.snapshot import remove
+from pullwright.sandbox.toolchains import find_toolchains
+from pullwright.testing.runners import programs_needed
 
 
 @dataclass(frozen=True)

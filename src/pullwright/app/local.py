@@ -10,9 +10,9 @@ from pullwright.app.models import choose_models
 from pullwright.app.repo_config import load_config
 from pullwright.domain.errors import UsageError
 from pullwright.domain.limits import MAX_DIFF_BYTES
+from pullwright.git.checkout import Checkout
 from pullwright.review.incremental import Earlier
 from pullwright.review.result import Review
-from pullwright.workspace.checkout import Checkout
 
 
 def review_local(job: Job, folder: Path, *, target: str | None, patch: Path | None) -> Review:

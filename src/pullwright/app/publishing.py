@@ -8,13 +8,13 @@ from pullwright.app.jobs import Job
 from pullwright.app.turns import Answer, Terms, decide_approval, decide_turn, is_foreign
 from pullwright.domain.errors import Forbidden, ForgeError
 from pullwright.domain.turns import Ask, Reaction
+from pullwright.git.mirror import Remote
 from pullwright.github.checks import WORKFLOW_BOT
 from pullwright.github.people import is_writer
 from pullwright.github.threads import ThreadApi
 from pullwright.threads import wording
 from pullwright.threads.delivery import Courier, Delivery
 from pullwright.threads.transcript import Unstored
-from pullwright.workspace.mirror import Remote
 
 # Whoever runs a command, with their own token. No account has this name.
 OPERATOR = "The operator"

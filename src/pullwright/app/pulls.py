@@ -18,6 +18,10 @@ from pullwright.domain.errors import Forbidden, ForgeError, GitError, LimitError
 from pullwright.domain.pulls import FIX_TRAILER, Pull, PullRef
 from pullwright.domain.stopping import run_stoppable
 from pullwright.domain.text import whole_paragraphs
+from pullwright.git.change import Change, compare
+from pullwright.git.checkout import Checkout
+from pullwright.git.command import Git
+from pullwright.git.objects import Objects, borrow
 from pullwright.github.checks import Check
 from pullwright.github.client import Client
 from pullwright.github.hosts import find_host, find_token
@@ -30,10 +34,6 @@ from pullwright.review.posting.plan import Plan, plan_posts
 from pullwright.review.posting.publish import publish
 from pullwright.review.posting.record import Record, our_reviews, read_record
 from pullwright.review.result import NoModel, Review
-from pullwright.workspace.change import Change, compare
-from pullwright.workspace.checkout import Checkout
-from pullwright.workspace.git import Git
-from pullwright.workspace.objects import Objects, borrow
 
 _CLOSES = re.compile(r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +#(\d{1,9})\b", re.IGNORECASE)
 _LONGEST_BODY, _LONGEST_ISSUE = 6000, 3000

@@ -9,11 +9,11 @@ from pullwright.app.pulls import connect
 from pullwright.app.repo_config import load_config
 from pullwright.domain.errors import UsageError
 from pullwright.domain.pulls import names_a_pull, parse_pull
+from pullwright.git.checkout import Checkout
 from pullwright.github.hosts import find_host
 from pullwright.review.posting.markers import read_marker
 from pullwright.review.verify.replay import Replayed, replay_proof
-from pullwright.workspace.checkout import Checkout
-from pullwright.workspace.lab import CannotRun
+from pullwright.sandbox.lab import CannotRun
 
 
 def replay_local(job: Job, folder: Path, finding_id: str) -> tuple[str, Replayed]:

@@ -6,7 +6,7 @@ from pullwright.domain import yamlfile
 from pullwright.domain.config import CONFIG_NAME, Config
 from pullwright.domain.errors import ConfigError
 from pullwright.domain.limits import MAX_CONFIG_BYTES
-from pullwright.workspace.objects import Tree, absent_error
+from pullwright.git.objects import Tree, absent_error
 
 
 def load_config(tree: Tree | None, settings: Settings, name: str = CONFIG_NAME) -> Config:

@@ -14,7 +14,7 @@ from pullwright.domain.config import Effort, ModelName
 from pullwright.domain.errors import UsageError
 from pullwright.domain.limits import MAX_CONFIG_BYTES
 from pullwright.domain.yamlfile import Section
-from pullwright.workspace.sandbox import SandboxMode
+from pullwright.sandbox.bubblewrap import SandboxMode
 
 _URL_VARIABLES = {"anthropic_base_url": "ANTHROPIC_BASE_URL", "openai_base_url": "OPENAI_BASE_URL"}
 

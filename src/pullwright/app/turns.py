@@ -17,22 +17,22 @@ from pullwright.domain.memories import NOBODY, Persona
 from pullwright.domain.pulls import Pull
 from pullwright.domain.text import decode
 from pullwright.domain.turns import Ask, Entry
+from pullwright.git.change import Change, compare
+from pullwright.git.checkout import Checkout
+from pullwright.git.objects import Objects, borrow
 from pullwright.github.threads import ThreadApi
 from pullwright.llm.model import Model
 from pullwright.llm.tools import Tool
 from pullwright.review.checks.suites import find_runner
 from pullwright.review.posting.markers import read_marker
+from pullwright.sandbox.lab import CannotRun
+from pullwright.testing.suite import Suite
 from pullwright.threads import wording
 from pullwright.threads.delivery import branch_prefix
 from pullwright.threads.fixes import Fix
 from pullwright.threads.transcript import Transcript, Unstored, has_strangers_text, said_before, take_in
 from pullwright.threads.turn import Briefing, Reply, take_turn
 from pullwright.threads.workbench import Workbench, once
-from pullwright.workspace.change import Change, compare
-from pullwright.workspace.checkout import Checkout
-from pullwright.workspace.lab import CannotRun
-from pullwright.workspace.objects import Objects, borrow
-from pullwright.workspace.suite import Suite
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from pullwright.autofix.additions import IMPORT, TEST, lines_only_grow, python_o
 from pullwright.domain.diff import FileChange, Row
 from pullwright.domain.paths import is_source, may_be_a_test
 from pullwright.domain.text import one_line
-from pullwright.workspace.change import Change
+from pullwright.git.change import Change
 
 _SETTINGS = re.compile(
     r"^\.(?:github|circleci|buildkite|ci)/|(?:^|/)(?:\.gitlab-ci\.yml|\.travis\.yml|azure-pipelines.*|Jenkinsfile"

@@ -16,14 +16,14 @@ from pullwright.domain.errors import LimitError
 from pullwright.domain.findings import TestId
 from pullwright.domain.paths import has_test_name, is_source
 from pullwright.domain.text import valid
+from pullwright.git.change import Change, compare
+from pullwright.git.command import Git
+from pullwright.git.objects import Objects, Tree
 from pullwright.review.checks.suites import find_runner
 from pullwright.review.reviewer import Progress
-from pullwright.workspace.change import Change, compare
-from pullwright.workspace.git import Git
-from pullwright.workspace.lab import CannotRun, Lab
-from pullwright.workspace.objects import Objects, Tree
-from pullwright.workspace.snapshot import Version
-from pullwright.workspace.suite import Suite
+from pullwright.sandbox.lab import CannotRun, Lab
+from pullwright.sandbox.snapshot import Version
+from pullwright.testing.suite import Suite
 
 _CONFIRM_S, _TRIES_A_CASE = 60, 4
 # These have had little time to be fixed, and so are the last choice for a control.

@@ -8,7 +8,7 @@ from functools import cached_property
 from pullwright.domain.errors import GitError
 from pullwright.domain.paths import is_source, may_be_a_test
 from pullwright.domain.text import one_line
-from pullwright.workspace.git import Git
+from pullwright.git.command import Git
 
 MOST_COMMITS = 5000
 MOST_FIX_FILES, MOST_FIX_LINES = 3, 40

@@ -14,8 +14,8 @@ from itertools import chain, zip_longest
 from pullwright.backtest.history import is_product
 from pullwright.domain.diff import FileChange
 from pullwright.domain.text import encode, split_lines
-from pullwright.workspace.change import compare
-from pullwright.workspace.objects import Tree
+from pullwright.git.change import compare
+from pullwright.git.objects import Tree
 
 Span = tuple[int, int]
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pullwright.domain.errors import ConfigError
-from pullwright.workspace.locks import try_lock
+from pullwright.git.locks import try_lock
 
 _LONGEST_SOCKET_PATH = 100
 

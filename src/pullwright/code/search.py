@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pullwright.domain.paths import is_source, may_be_a_test
-from pullwright.workspace.objects import Match, Tree
+from pullwright.git.objects import Match, Tree
 
 _MAX_MATCHES = 20_000
 _MAX_NAME_LENGTH = 200

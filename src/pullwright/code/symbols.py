@@ -12,7 +12,7 @@ from pullwright.code.outline import Definition, Outline
 from pullwright.code.parser import Parser
 from pullwright.code.search import search_words
 from pullwright.domain.limits import MAX_FILE_BYTES, MIB
-from pullwright.workspace.objects import EXECUTABLE, REGULAR, Tree
+from pullwright.git.objects import EXECUTABLE, REGULAR, Tree
 
 __all__ = ["Definition", "Location", "Lookup", "Symbols"]
 

@@ -9,7 +9,7 @@ from string import Template
 from pullwright.domain.memories import Persona, Rule, rule_lines
 from pullwright.domain.paths import folders_of
 from pullwright.domain.text import decode, whole_paragraphs, without_bom
-from pullwright.workspace.objects import Tree
+from pullwright.git.objects import Tree
 
 _RULE_FILES = ("AGENTS.md", "CLAUDE.md", "REVIEW.md")
 _COPILOT_RULES = ".github/copilot-instructions.md"

@@ -6,10 +6,10 @@ from pullwright.domain.diff import numbered
 from pullwright.domain.findings import TestId
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import as_utf8, count, cut_line, decode, is_garbled
-from pullwright.workspace.lab import Lab
-from pullwright.workspace.objects import LINK, Tree
-from pullwright.workspace.snapshot import Version
-from pullwright.workspace.suite import Suite
+from pullwright.git.objects import LINK, Tree
+from pullwright.sandbox.lab import Lab
+from pullwright.sandbox.snapshot import Version
+from pullwright.testing.suite import Suite
 
 LONGEST_READ_LINE, LONGEST_FOUND_LINE = 500, 200
 _LONGEST_REST = 2000

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from pullwright.domain.config import Config
 from pullwright.domain.findings import Finding, in_order
+from pullwright.git.change import Change
 from pullwright.review.checks.run import Checks
 from pullwright.review.checks.scans import without_code_near_credentials
 from pullwright.review.coverage import covered
@@ -15,7 +16,6 @@ from pullwright.review.model_review import ModelResult
 from pullwright.review.plan import Plan
 from pullwright.review.remedies import Remedies
 from pullwright.review.result import Dropped, FileCoverage, Review
-from pullwright.workspace.change import Change
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,6 +8,7 @@ from pullwright.domain.config import Config
 from pullwright.domain.diff import FileChange, numbered
 from pullwright.domain.findings import Finding, finding_id, is_graver, rank, reads_alike
 from pullwright.domain.text import cut_line
+from pullwright.git.change import Change
 from pullwright.llm.budget import Allowance
 from pullwright.llm.chat import Prompt
 from pullwright.llm.errors import ModelError
@@ -21,8 +22,7 @@ from pullwright.review.prompting import prompt
 from pullwright.review.reviewer import FINDING, Progress
 from pullwright.review.verify.quotes import locate
 from pullwright.review.verify.replay import replay_proof
-from pullwright.workspace.change import Change
-from pullwright.workspace.lab import CannotRun
+from pullwright.sandbox.lab import CannotRun
 
 _AROUND_LINES, _LONGEST_LINE = 20, 200
 _ASKED_AT_ONCE = 10

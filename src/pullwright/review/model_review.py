@@ -10,6 +10,7 @@ from pullwright.domain.diff import FileChange
 from pullwright.domain.findings import rank
 from pullwright.domain.paths import is_source, may_be_a_test
 from pullwright.domain.text import count, first_few, one_line
+from pullwright.git.change import Change
 from pullwright.llm.budget import total_usd
 from pullwright.llm.errors import ModelError
 from pullwright.review.answers import Suspicion, Verdict
@@ -32,7 +33,6 @@ from pullwright.review.verify.proofs import Prover
 from pullwright.review.verify.tools import tool_specs
 from pullwright.review.verify.verifier import Verified, Verifier
 from pullwright.review.work import JUDGE, Done, Ending, stopped_by
-from pullwright.workspace.change import Change
 
 # Only so many files are parsed for their functions: the budget seldom has room for the context of more.
 _MOST_FILES_WITH_FUNCTIONS = 60

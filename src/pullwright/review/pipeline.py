@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from pullwright.domain.config import Config
+from pullwright.git.change import Change
 from pullwright.review.checks.run import OpenLab, run_checks
 from pullwright.review.conclusion import StageResults, conclude
 from pullwright.review.concurrency import side_by_side
@@ -16,7 +17,6 @@ from pullwright.review.remedies import Remedies
 from pullwright.review.result import NoModel, Review
 from pullwright.review.reviewer import Models, Progress
 from pullwright.review.triage import triage
-from pullwright.workspace.change import Change
 
 OpenModels = Callable[[], Awaitable[Models]]
 

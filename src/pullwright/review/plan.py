@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from pullwright.domain.config import Config
 from pullwright.domain.diff import FileChange
 from pullwright.domain.text import count
+from pullwright.git.change import Change
 from pullwright.review.find.listing import Detail, Section, section_of
 from pullwright.review.find.slices import cut_into_slices, first_part, paths_of, size_of
 from pullwright.review.result import FileCoverage, NoModel
 from pullwright.review.triage import by_risk, risk_of
 from pullwright.review.work import JUDGE, SCAN, TESTS, VERIFY, Done, Ending, Kind, Reason, Shortfall, Work
-from pullwright.workspace.change import Change
 
 # A model attends less well to a longer slice, but each further slice is paid for with a reply of its own.
 _USUAL_SLICE_BYTES, _LARGEST_SLICE_BYTES = 120_000, 300_000

@@ -9,10 +9,10 @@ from pullwright.domain.diff import FileChange
 from pullwright.domain.limits import MAX_FILE_BYTES, MIB
 from pullwright.domain.paths import is_prose, is_source, may_be_a_test
 from pullwright.domain.text import as_utf8
+from pullwright.git.build_folders import BuildFolders
+from pullwright.git.change import Change
+from pullwright.git.objects import Tree
 from pullwright.review.result import FileCoverage
-from pullwright.workspace.build_folders import BuildFolders
-from pullwright.workspace.change import Change
-from pullwright.workspace.objects import Tree
 
 _BUILT_IN = {
     "lock file": "*.lock *.lockb package-lock.json npm-shrinkwrap.json pnpm-lock.yaml go.sum pylock.toml",

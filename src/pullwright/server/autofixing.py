@@ -12,6 +12,7 @@ from pullwright.domain.turns import Ask
 from pullwright.feed.repository import ONE_LOOK
 from pullwright.server.accounts import Accounts, Served
 from pullwright.server.switches import changing_switch, switch_of, switched_on
+from pullwright.server.workspaces import thread_hash
 from pullwright.store import values
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
@@ -20,7 +21,6 @@ from pullwright.store.options import Options, autofix_default
 from pullwright.store.overview import thread_row
 from pullwright.store.repositories import RepositoryStore
 from pullwright.threads.triggers import Trigger
-from pullwright.workspace.homes import thread_hash
 
 # Makes a job, and stores nothing else.
 AddJob = Callable[[Served, str, Trigger], object]

@@ -22,6 +22,7 @@ from pullwright.review.posting.plan import Plan
 from pullwright.server.accounts import Accounts
 from pullwright.server.config import Setup
 from pullwright.server.ledger import DailyLedger
+from pullwright.server.workspaces import workspace
 from pullwright.store import values
 from pullwright.store.agents import Agent, AgentStore
 from pullwright.store.conversations import Conversation
@@ -31,7 +32,6 @@ from pullwright.store.rules import RuleStore
 from pullwright.store.spend import SpendStore
 from pullwright.threads.delivery import Delivery
 from pullwright.threads.triggers import Trigger
-from pullwright.workspace.homes import workspace
 
 log = logging.getLogger(__name__)
 

@@ -15,13 +15,13 @@ from pullwright.server.accounts import Accounts, Served
 from pullwright.server.autofixing import Autofixer
 from pullwright.server.logs import facts
 from pullwright.server.loops import Loop
+from pullwright.server.workspaces import thread_hash
 from pullwright.store import values
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore
 from pullwright.store.jobs import JobRecord, JobStore
 from pullwright.threads.triggers import Trigger, trigger_of
-from pullwright.workspace.homes import thread_hash
 
 log = logging.getLogger(__name__)
 

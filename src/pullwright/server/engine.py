@@ -22,10 +22,10 @@ from pullwright.server.heap import give_back
 from pullwright.server.logs import facts
 from pullwright.server.loops import Loop, note_trouble
 from pullwright.server.work import Work
+from pullwright.server.workspaces import sweep
 from pullwright.store import values
 from pullwright.store.database import Database
 from pullwright.store.jobs import JobRecord, JobStore, WorkerStore
-from pullwright.workspace.homes import sweep
 
 log = logging.getLogger(__name__)
 

@@ -15,6 +15,7 @@ import uvicorn
 
 from pullwright import __version__
 from pullwright.domain.errors import UsageError
+from pullwright.git.locks import try_lock
 from pullwright.memory.embedder import Embedder
 from pullwright.memory.recall import Recall
 from pullwright.server.accounts import Accounts
@@ -37,7 +38,6 @@ from pullwright.store.feed import FeedStore
 from pullwright.store.options import Options
 from pullwright.store.repositories import RepositoryStore
 from pullwright.store.users import UserStore
-from pullwright.workspace.locks import try_lock
 
 log = logging.getLogger(__name__)
 

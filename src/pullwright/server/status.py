@@ -13,6 +13,7 @@ from pullwright.app.models import choose_models
 from pullwright.app.repo_config import load_config
 from pullwright.domain.errors import PullwrightError
 from pullwright.review.result import NoModel
+from pullwright.sandbox.bubblewrap import NoSandbox, find_sandbox
 from pullwright.server.accounts import Accounts
 from pullwright.server.agents import Agents
 from pullwright.server.config import Setup
@@ -25,7 +26,6 @@ from pullwright.store.database import Database
 from pullwright.store.jobs import JobStore, WorkerStore
 from pullwright.store.repositories import RepositoryStore
 from pullwright.store.spend import SpendStore
-from pullwright.workspace.sandbox import NoSandbox, find_sandbox
 
 
 def sandbox_trouble(setup: Setup) -> str:

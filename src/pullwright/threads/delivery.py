@@ -9,10 +9,10 @@ from pullwright.domain.errors import Forbidden, GitError, Rejected
 from pullwright.domain.pulls import FIX_TRAILER, Pull
 from pullwright.domain.text import one_line
 from pullwright.domain.turns import OwnPull
+from pullwright.git.mirror import Mirror, Remote
 from pullwright.review.posting.markers import read_marker
 from pullwright.threads import wording
 from pullwright.threads.fixes import Fix
-from pullwright.workspace.mirror import Mirror, Remote
 
 BRANCHES = "pullwright/fix/"
 

@@ -16,11 +16,11 @@ from pullwright.domain.findings import SUITE
 from pullwright.domain.paths import is_test
 from pullwright.domain.secrets import REDACTED, find_secrets
 from pullwright.domain.text import decode, has_hidden_characters, one_line
+from pullwright.git.change import Change, compare
+from pullwright.git.objects import Tree
 from pullwright.review.checks.regressions import sort_failures
-from pullwright.workspace.change import Change, compare
-from pullwright.workspace.objects import Tree
-from pullwright.workspace.snapshot import Version
-from pullwright.workspace.suite import Suite
+from pullwright.sandbox.snapshot import Version
+from pullwright.testing.suite import Suite
 
 LONGEST_SHOWN_PATCH = 24_000
 _LONGEST_PATCH = 500_000

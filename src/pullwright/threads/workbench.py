@@ -15,14 +15,14 @@ from pullwright.domain.limits import MAX_FILE_BYTES
 from pullwright.domain.paths import folders_of, stays_inside
 from pullwright.domain.secrets import REDACTED
 from pullwright.domain.text import as_utf8, count, count_cut_marks, decode, encode, is_garbled, is_utf16, one_line
+from pullwright.git.change import Change
+from pullwright.git.objects import EXECUTABLE, REGULAR, SUBMODULE, Tree
 from pullwright.llm import reading
 from pullwright.llm.tools import Tool
+from pullwright.sandbox.lab import CannotRun, Lab
+from pullwright.testing.suite import Suite
 from pullwright.threads.fixes import LONGEST_SHOWN_PATCH, Fix, Refused, Trial, checked_change, is_guarded, try_out
 from pullwright.threads.unseen import copied_placeholder, lost_line_end
-from pullwright.workspace.change import Change
-from pullwright.workspace.lab import CannotRun, Lab
-from pullwright.workspace.objects import EXECUTABLE, REGULAR, SUBMODULE, Tree
-from pullwright.workspace.suite import Suite
 
 _LONGEST_COMMAND_S = 120
 

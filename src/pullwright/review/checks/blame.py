@@ -9,11 +9,11 @@ from pullwright.domain.findings import SUITE, WHOLE_RUN, Finding, Proof, TestId,
 from pullwright.domain.paths import is_test
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import count, one_line
+from pullwright.git.change import Change
 from pullwright.review.checks.causes import Piece, head_without, pieces_of, smallest_cause
 from pullwright.review.checks.regressions import Regression
 from pullwright.review.excerpts import excerpt, shown_code
-from pullwright.workspace.change import Change
-from pullwright.workspace.suite import Suite
+from pullwright.testing.suite import Suite
 
 _LONGEST_SEARCH_S = 120
 

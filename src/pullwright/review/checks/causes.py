@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from pullwright.domain.diff import FileChange, Hunk, reverse_hunks
-from pullwright.workspace.change import Change
-from pullwright.workspace.snapshot import File, Version
+from pullwright.git.change import Change
+from pullwright.sandbox.snapshot import File, Version
 
 T = TypeVar("T", bound=Hashable)
 

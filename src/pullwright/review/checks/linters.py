@@ -12,11 +12,11 @@ from urllib.parse import unquote
 from pullwright.domain.findings import Finding, Severity, finding_id
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import count, encodable, one_line, split_lines
+from pullwright.git.change import Change
+from pullwright.git.objects import Tree
 from pullwright.review.excerpts import shown_code
-from pullwright.workspace.change import Change
-from pullwright.workspace.lab import Lab
-from pullwright.workspace.objects import Tree
-from pullwright.workspace.snapshot import Version
+from pullwright.sandbox.lab import Lab
+from pullwright.sandbox.snapshot import Version
 
 _LINE = re.compile(r"(.{1,400}?):(\d{1,9})(?::\d+)*:\s+(\S.*)")
 _MINOR = re.compile(r"(?:warning|note|info|hint)\b", re.IGNORECASE)

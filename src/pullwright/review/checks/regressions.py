@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pullwright.domain.diff import FileChange
 from pullwright.domain.findings import SUITE, WHOLE_RUN, TestId
 from pullwright.domain.paths import declares_dependencies
-from pullwright.workspace.change import Change
-from pullwright.workspace.results import Results, all_cases
-from pullwright.workspace.snapshot import Version
-from pullwright.workspace.suite import Suite
+from pullwright.git.change import Change
+from pullwright.sandbox.snapshot import Version
+from pullwright.testing.results import Results, all_cases
+from pullwright.testing.suite import Suite
 
 _MISSING = re.compile(
     r"No module named '?(?P<python>\w+)|cannot import name '\w+' from '(?P<imported>\w+)"

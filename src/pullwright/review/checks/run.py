@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from pullwright.domain.config import Config
 from pullwright.domain.findings import Finding, in_order
 from pullwright.domain.text import first_few, one_line
+from pullwright.git.change import Change
 from pullwright.review.checks.linters import lint
 from pullwright.review.checks.scans import scan
 from pullwright.review.checks.suites import SuiteRun, not_run, run_suite
 from pullwright.review.result import TestSummary
 from pullwright.review.reviewer import Progress
 from pullwright.review.work import SCAN, TESTS, Done, Ending, Kind, Reason, Shortfall, Work
-from pullwright.workspace.change import Change
-from pullwright.workspace.lab import CannotRun, Lab, NoSandboxToRunIn
+from pullwright.sandbox.lab import CannotRun, Lab, NoSandboxToRunIn
 
 OpenLab = Callable[[], Lab]
 

@@ -17,8 +17,8 @@ from pullwright.domain.findings import Finding, finding_id, rank
 from pullwright.domain.firebase import CONTEXT_CHARACTERS, is_firebase_key
 from pullwright.domain.secrets import GOOGLE_KEY, find_secrets, redact
 from pullwright.domain.text import encode
-from pullwright.workspace.change import Change
-from pullwright.workspace.objects import Tree
+from pullwright.git.change import Change
+from pullwright.git.objects import Tree
 
 _MARKER = re.compile(r"(<{7}|>{7})(?: .*|\r)?", re.DOTALL)
 _MOST_IN_A_FILE = 20

@@ -9,17 +9,17 @@ from pullwright.domain.config import Tests
 from pullwright.domain.findings import SUITE, Finding, TestId
 from pullwright.domain.paths import has_test_name, is_source, is_test, may_be_a_test, stem
 from pullwright.domain.text import count, first_few, one_line
+from pullwright.git.change import Change
 from pullwright.review.checks.blame import blame
 from pullwright.review.checks.regressions import Sorted, lacks_dependency, sort_failures
 from pullwright.review.result import TestSummary
 from pullwright.review.reviewer import Progress
 from pullwright.review.work import TESTS, Reason, Shortfall
-from pullwright.workspace.change import Change
-from pullwright.workspace.lab import Lab
-from pullwright.workspace.results import Results
-from pullwright.workspace.runners import Runner, configured_runner, detect_runner, language_of
-from pullwright.workspace.snapshot import Version
-from pullwright.workspace.suite import Suite
+from pullwright.sandbox.lab import Lab
+from pullwright.sandbox.snapshot import Version
+from pullwright.testing.results import Results
+from pullwright.testing.runners import Runner, configured_runner, detect_runner, language_of
+from pullwright.testing.suite import Suite
 
 _MOST_RUN_FIRST = 40
 _VENDORED = re.compile(r"(?:^|/)(?:node_modules|vendor|third_party|site-packages)/")

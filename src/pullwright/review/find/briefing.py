@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from pullwright.domain.memories import rules_in
 from pullwright.domain.text import count, valid, whole_paragraphs
+from pullwright.git.change import Change
 from pullwright.llm.prompts import Fence, rule_texts, shown_rules, titled
 from pullwright.review.find.listing import Section
 from pullwright.review.find.slices import paths_of
-from pullwright.workspace.change import Change
 
 
 class Briefer:

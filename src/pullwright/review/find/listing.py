@@ -8,7 +8,7 @@ from pullwright.code.symbols import Symbols
 from pullwright.domain.diff import FileChange, Row, numbered
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import count, cut_line, one_line, valid
-from pullwright.workspace.change import Change
+from pullwright.git.change import Change
 
 _LONGEST_UNCHANGED_LINE = 300
 # A longer added line goes on in further rows, so that a slice can end within it.

@@ -19,9 +19,9 @@ from pullwright.domain.diff import FileChange
 from pullwright.domain.limits import MIB
 from pullwright.domain.paths import may_be_a_test, stem
 from pullwright.domain.text import count, cut_line, valid
+from pullwright.git.change import Change
+from pullwright.git.objects import Match, Tree
 from pullwright.review.find.changed_names import ChangedName, changed_names, is_blank_or_comment
-from pullwright.workspace.change import Change
-from pullwright.workspace.objects import Match, Tree
 
 _MAX_NAMES = 40
 _MAX_NAMES_A_FILE = 12

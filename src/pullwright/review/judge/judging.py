@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pullwright.domain.findings import Finding
 from pullwright.domain.text import count, keep_ends, one_line, whole_paragraphs
+from pullwright.git.change import Change
 from pullwright.llm.chat import Prompt, Request
 from pullwright.llm.counting import BYTES_PER_TOKEN
 from pullwright.llm.errors import OverBudget, TooLong
@@ -20,7 +21,6 @@ from pullwright.review.prompting import prompt
 from pullwright.review.result import Dropped
 from pullwright.review.reviewer import JUDGING
 from pullwright.review.verify.claims import Candidate
-from pullwright.workspace.change import Change
 
 # The judge's model is the dearer one, so its input is held to this fraction of the cap.
 _INPUT_SHARE = 0.08

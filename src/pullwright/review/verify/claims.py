@@ -7,13 +7,13 @@ from pullwright.domain.diff import replace_lines
 from pullwright.domain.findings import Finding, Proof, Severity, TestId, enclosing_name, finding_id, is_graver
 from pullwright.domain.secrets import REDACTED, redact
 from pullwright.domain.text import keep_ends, one_line, printable
+from pullwright.git.change import Change
+from pullwright.git.objects import LINK
 from pullwright.review.excerpts import excerpt, shown_code
 from pullwright.review.result import Dropped
 from pullwright.review.verify.proofs import Fix, Prover
 from pullwright.review.verify.quotes import Quote, fit, locate
-from pullwright.workspace.change import Change
-from pullwright.workspace.objects import LINK
-from pullwright.workspace.snapshot import File
+from pullwright.sandbox.snapshot import File
 
 _WITHHELD = "The replacement is not shown, since it breaks another test."
 

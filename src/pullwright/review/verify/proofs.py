@@ -8,15 +8,15 @@ from typing import Literal
 
 from pullwright.domain.findings import SUITE, TestId
 from pullwright.domain.paths import folders_of, is_source, stays_inside
+from pullwright.git.change import Change
+from pullwright.git.objects import LINK, REGULAR
 from pullwright.review.checks.suites import SuiteRun
 from pullwright.review.verify.mutants import poisoned, with_text_of
-from pullwright.workspace.change import Change
-from pullwright.workspace.lab import Lab
-from pullwright.workspace.objects import LINK, REGULAR
-from pullwright.workspace.results import Results
-from pullwright.workspace.runners import proof_runner
-from pullwright.workspace.snapshot import File, Version
-from pullwright.workspace.suite import Suite
+from pullwright.sandbox.lab import Lab
+from pullwright.sandbox.snapshot import File, Version
+from pullwright.testing.results import Results
+from pullwright.testing.runners import proof_runner
+from pullwright.testing.suite import Suite
 
 _LONGEST_PROOF_S = 60
 _LONGEST_PROOF = 20_000

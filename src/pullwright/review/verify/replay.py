@@ -5,14 +5,14 @@ from typing import Literal
 
 from pullwright.domain.config import Tests
 from pullwright.domain.findings import SUITE, Proof
+from pullwright.git.change import Change
+from pullwright.git.objects import REGULAR
 from pullwright.review.checks.regressions import lacks_dependency
 from pullwright.review.checks.suites import find_runner
-from pullwright.workspace.change import Change
-from pullwright.workspace.lab import Lab
-from pullwright.workspace.objects import REGULAR
-from pullwright.workspace.runners import proof_runner
-from pullwright.workspace.snapshot import File, Version
-from pullwright.workspace.suite import Suite
+from pullwright.sandbox.lab import Lab
+from pullwright.sandbox.snapshot import File, Version
+from pullwright.testing.runners import proof_runner
+from pullwright.testing.suite import Suite
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 import re
 
 from pullwright.domain.paths import has_test_name, is_source
+from pullwright.git.change import Change
 from pullwright.review.checks.run import Checks
 from pullwright.review.prompting import prompt
-from pullwright.workspace.change import Change
-from pullwright.workspace.lab import CannotRun, Lab
-from pullwright.workspace.snapshot import Version
+from pullwright.sandbox.lab import CannotRun, Lab
+from pullwright.sandbox.snapshot import Version
 
 _PROBE_S = 20
 # Only a plain name may stand in the instructions, since a path is the change's own text.

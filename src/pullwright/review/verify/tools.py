@@ -8,14 +8,14 @@ from pydantic import BaseModel, Field
 from pullwright.code.symbols import Lookup, Symbols
 from pullwright.domain.diff import numbered
 from pullwright.domain.text import count, cut_line, valid
+from pullwright.git.change import Change
+from pullwright.git.objects import Tree
 from pullwright.llm import reading
 from pullwright.llm.chat import ToolSpec
 from pullwright.llm.tools import Tool, spec_of
 from pullwright.review.checks.run import Checks
 from pullwright.review.verify.claims import place
 from pullwright.review.verify.proofs import Prover
-from pullwright.workspace.change import Change
-from pullwright.workspace.objects import Tree
 
 Side = Literal["head", "base"]
 _LONGEST_COMMAND_S = 60

@@ -9,6 +9,7 @@ from functools import cache, cached_property
 from pullwright.code.symbols import Symbols
 from pullwright.domain.findings import SEVERITIES, Finding, rank
 from pullwright.domain.text import count, keep_ends, one_line
+from pullwright.git.change import Change
 from pullwright.llm.errors import ModelError, OverBudget, TooLong
 from pullwright.llm.loop import Task, run_task
 from pullwright.review.answers import Grades, Suspicion
@@ -27,7 +28,6 @@ from pullwright.review.verify.proofs import Prover
 from pullwright.review.verify.runnable import proving_instructions
 from pullwright.review.verify.tools import Toolbox
 from pullwright.review.work import VERIFY, Done, Ending, Reason, Shortfall, stopped_by
-from pullwright.workspace.change import Change
 
 _MOST_ROUNDS, _MOST_IN_A_BATCH = 6, 40
 _TOKENS_A_GRADE, _TOKENS_A_ROUND = 130, 400

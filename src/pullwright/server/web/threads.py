@@ -21,11 +21,11 @@ from pullwright.server.switches import switch_of
 from pullwright.server.web.errors import Refusal
 from pullwright.server.web.given import Server, Text, Thread, User
 from pullwright.server.web.rendering import render
+from pullwright.server.workspaces import thread_hash
 from pullwright.store.conversations import Conversation
 from pullwright.store.feed import FeedStore
 from pullwright.store.jobs import JobStore
 from pullwright.store.overview import ThreadRow, list_threads, thread_cost, thread_row
-from pullwright.workspace.homes import thread_hash
 
 router = APIRouter(tags=["threads"])
 Number = Annotated[int | None, Query(ge=0, le=2**53)]

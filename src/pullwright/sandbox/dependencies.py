@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pullwright.domain.limits import MIB
 from pullwright.domain.text import decode, encode
-from pullwright.workspace.git import Git
-from pullwright.workspace.objects import EXECUTABLE, LINK, REGULAR
-from pullwright.workspace.snapshot import File, Snapshot, read_regular
+from pullwright.git.command import Git
+from pullwright.git.objects import EXECUTABLE, LINK, REGULAR
+from pullwright.sandbox.snapshot import File, Snapshot, read_regular
 
 # Ignored files are also where people keep secrets, so only these shapes come along.
 _BUILD_PRODUCT = re.compile(

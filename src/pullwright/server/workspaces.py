@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pullwright.domain.stopping import POLL_S, check_stop
-from pullwright.workspace.locks import try_lock
-from pullwright.workspace.snapshot import remove
+from pullwright.git.locks import try_lock
+from pullwright.sandbox.snapshot import remove
 
 _OURS = re.compile(r"[0-9a-f]{24}|throwaway-\w+")
 

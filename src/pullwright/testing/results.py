@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pullwright.domain.findings import SUITE, WHOLE_RUN, TestId
 from pullwright.domain.text import encodable, keep_ends
-from pullwright.workspace.watchdog import Run
+from pullwright.sandbox.watchdog import Run
 
 Outcome = Literal["passed", "failed", "skipped", "hung"]
 

@@ -14,8 +14,8 @@ from pullwright.domain.errors import GitError, Unreachable
 from pullwright.domain.pulls import Pull
 from pullwright.domain.stopping import POLL_S, check_stop
 from pullwright.domain.text import decode, encode
-from pullwright.workspace.git import NO_USER_CONFIG, Git
-from pullwright.workspace.locks import try_lock
+from pullwright.git.command import NO_USER_CONFIG, Git
+from pullwright.git.locks import try_lock
 
 _FOR_GOOD = re.compile(
     r"not our ref|find remote ref|returned (?:error: )?(?:40[0-7]|30\d)|not found|Authentication|read Username"

@@ -13,13 +13,13 @@ from pathlib import Path
 from pullwright.domain.errors import PullwrightError
 from pullwright.domain.limits import MIB
 from pullwright.domain.text import decode, encode, one_line
-from pullwright.workspace import dependencies
-from pullwright.workspace.dependencies import Dependencies
-from pullwright.workspace.objects import LINK, Tree
-from pullwright.workspace.sandbox import Bubblewrap, Mount, in_system_folders
-from pullwright.workspace.snapshot import File, Snapshot, Version, read_regular, remove
-from pullwright.workspace.toolchains import Toolchains
-from pullwright.workspace.watchdog import Limits, Run, supervise
+from pullwright.git.objects import LINK, Tree
+from pullwright.sandbox import dependencies
+from pullwright.sandbox.bubblewrap import Bubblewrap, Mount, in_system_folders
+from pullwright.sandbox.dependencies import Dependencies
+from pullwright.sandbox.snapshot import File, Snapshot, Version, read_regular, remove
+from pullwright.sandbox.toolchains import Toolchains
+from pullwright.sandbox.watchdog import Limits, Run, supervise
 
 _OURS = Path("/pullwright")
 _SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
@@ -74,7 +74,7 @@ class Lab:
 
     @property
     def scripts(self) -> Path:
-        """Where commands find the scripts of `workspace.inside`."""
+        """Where commands find the scripts of `testing.inside`."""
         return self._ours / "tools"
 
     def has_program(self, name: str) -> bool:
@@ -195,7 +195,7 @@ class Lab:
     def _install_tools(self) -> None:
         (self._own_tools / "bin").mkdir(parents=True)
         (self._own_tools / "empty").touch()
-        for script in Path(__file__).with_name("inside").glob("pullwright_*.py"):
+        for script in (Path(__file__).parents[1] / "testing/inside").glob("pullwright_*.py"):
             shutil.copyfile(script, self._own_tools / script.name)
         for name, program in self._tools.programs.items():
             (self._own_tools / "bin" / name).symlink_to(program)

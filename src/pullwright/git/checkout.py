@@ -11,9 +11,9 @@ from pullwright.domain.errors import GitError, UsageError
 from pullwright.domain.limits import MAX_DIFF_BYTES
 from pullwright.domain.patches import prefix_depth
 from pullwright.domain.text import decode, encode, one_line, without_bom
-from pullwright.workspace.change import Change, compare, too_large
-from pullwright.workspace.git import Git
-from pullwright.workspace.objects import Objects, Tree, borrow
+from pullwright.git.change import Change, compare, too_large
+from pullwright.git.command import Git
+from pullwright.git.objects import Objects, Tree, borrow
 
 _USUAL_DEFAULTS = ("main", "master", "trunk", "develop")
 _MOST_MESSAGES = 100

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from pullwright.domain.findings import TestId
 from pullwright.domain.paths import has_test_name, is_test
-from pullwright.workspace.objects import Tree
+from pullwright.git.objects import Tree
 
 TARGET = "{target}"
 _PYTHON = "python3"

@@ -30,7 +30,7 @@ from pullwright.domain.text import (
     split_lines,
     valid,
 )
-from pullwright.workspace.git import NO_USER_CONFIG, Git
+from pullwright.git.command import NO_USER_CONFIG, Git
 
 LINK = "120000"
 SUBMODULE = "160000"

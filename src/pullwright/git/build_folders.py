@@ -7,7 +7,7 @@ from functools import cache
 from pathspec import GitIgnoreSpec
 
 from pullwright.domain.paths import declares_dependencies, folders_of
-from pullwright.workspace.objects import Tree
+from pullwright.git.objects import Tree
 
 _NAMES = ("build", "dist")
 _COMPILED = re.compile(r"\.(?:min\.(?:[cm]?js|css)|(?:[cm]?[jt]s|css)\.map|class|jar|pyc|whl|wasm|o|a|so|dll|exe)$")

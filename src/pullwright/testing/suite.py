@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pullwright.domain.findings import SUITE, WHOLE_RUN, TestId
-from pullwright.workspace.lab import Lab
-from pullwright.workspace.results import Results, read_results
-from pullwright.workspace.runners import TARGET, Runner, python_test_files
-from pullwright.workspace.snapshot import Version
+from pullwright.sandbox.lab import Lab
+from pullwright.sandbox.snapshot import Version
+from pullwright.testing.results import Results, read_results
+from pullwright.testing.runners import TARGET, Runner, python_test_files
 
 _PLUGIN = {"PYTEST_PLUGINS": "pullwright_pytest"}
 # For a command that sets its own PYTHONPATH, and so cannot load our plugin.

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pullwright.domain.paths import folders_of, stays_inside
-from pullwright.workspace.objects import EXECUTABLE, LINK, SUBMODULE, Entry, Tree
+from pullwright.git.objects import EXECUTABLE, LINK, SUBMODULE, Entry, Tree
 
 # Longer than a tick of the clock that stamps files, so that any later write shows in a file's ctime.
 _CLOCK_TICK_S = 0.012

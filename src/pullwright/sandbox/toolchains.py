@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pullwright.domain.text import decode
-from pullwright.workspace.sandbox import Mount, in_system_folders
+from pullwright.sandbox.bubblewrap import Mount, in_system_folders
 
 # Never a whole prefix: that may be ~/.local or the home folder, and `etc` holds registry tokens.
 _PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "include", "ssl", "pyvenv.cfg")

@@ -10,7 +10,7 @@ from pullwright.domain.limits import MAX_CHANGED_FILES, MAX_DIFF_BYTES, MAX_FILE
 from pullwright.domain.memories import Rule
 from pullwright.domain.paths import is_source, may_run_as_bytes
 from pullwright.domain.text import as_utf8, decode, is_garbled, is_utf16, without_bom
-from pullwright.workspace.objects import EXECUTABLE, SUBMODULE, Objects, Tree, absent_error
+from pullwright.git.objects import EXECUTABLE, SUBMODULE, Objects, Tree, absent_error
 
 _SNIFFED_BYTES = 8000
 _UTF32_MARKS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)

@@ -1,0 +1,1 @@
+"""Mirrors, checkouts, trees and changes."""

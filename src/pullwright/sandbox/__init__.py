@@ -1,0 +1,1 @@
+"""Running a command on a version of a project, confined."""

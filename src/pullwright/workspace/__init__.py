@@ -1,1 +1,0 @@
-"""Git, snapshots, the sandbox, and running tests."""
