@@ -20,6 +20,11 @@ inputs:
   sandbox:
     description: auto, or none to run the change's code unconfined, where it can read the job's secrets.
     default: auto
+  setup:
+    description: auto lets a worked-out set-up install missing dependencies, with the network; never does not.
+    default: auto
+  setup-env:
+    description: The names of the step's variables that set-up may see, such as a private registry's token.
   forks:
     description: on-request lets a writer's comment review a fork's pull request; skip does not.
     default: on-request
@@ -78,6 +83,8 @@ runs:
         INPUT_MODEL: ${{ inputs.model }}
         INPUT_CONFIG_PATH: ${{ inputs.config-path }}
         INPUT_SANDBOX: ${{ inputs.sandbox }}
+        INPUT_SETUP: ${{ inputs.setup }}
+        INPUT_SETUP_ENV: ${{ inputs.setup-env }}
         INPUT_APPROVE_FIXES: ${{ inputs.approve-fixes }}
         INPUT_FORKS: ${{ inputs.forks }}
         INPUT_COMMANDS: ${{ inputs.commands }}

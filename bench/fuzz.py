@@ -32,7 +32,7 @@ with atheris.instrument_imports(include=["pullwright"]):
     from pullwright.review.checks.linters import only_new, parse_output
     from pullwright.review.posting.markers import Marker, Noted, read_marker
     from pullwright.sandbox.watchdog import Run
-    from pullwright.testing.results import read_results
+    from pullwright.testing.reading import read_results
     from pullwright.threads.fixes import Fix
     from pullwright.threads.mentions import Summons, find_summons
 

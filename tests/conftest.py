@@ -11,7 +11,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from pullwright.cli.main import main
-from pullwright.sandbox.bubblewrap import NoSandbox, find_sandbox
+from pullwright.sandbox.backend import NoSandbox
+from pullwright.sandbox.bubblewrap import find_sandbox
 from support import tools
 from support.cli import Ran
 from support.github import APP_TOKEN, GitHub

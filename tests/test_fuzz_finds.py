@@ -17,7 +17,7 @@ from pullwright.domain.text import one_line
 from pullwright.review.checks.linters import parse_output
 from pullwright.review.posting.markers import Marker, read_marker
 from pullwright.sandbox.watchdog import Run
-from pullwright.testing.results import read_results
+from pullwright.testing.reading import read_results
 from pullwright.threads.fixes import Fix
 from pullwright.threads.mentions import Summons, find_summons
 

@@ -21,7 +21,7 @@ from pullwright.review.find.listing import Section
 from pullwright.review.find.slices import cut_into_slices
 from pullwright.review.verify.quotes import locate
 from pullwright.sandbox.watchdog import Run
-from pullwright.testing.results import read_results
+from pullwright.testing.reading import read_results
 
 
 def made_of(*pieces, **more):

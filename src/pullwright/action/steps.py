@@ -1,9 +1,11 @@
 """The Action's two steps. Each exits 0 when it skipped or published, whatever the gate, and 1 on an error."""
 
 import json
-from collections.abc import Callable, Mapping
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from pullwright.action.resolve import Commands, Forks, Work, resolve
@@ -105,11 +107,16 @@ def run_review(step: Step) -> int:
                     environ,
                     model=step.input("MODEL"),
                     sandbox=step.input("SANDBOX"),
+                    setup=step.input("SETUP"),
+                    setup_env=(step.input("SETUP_ENV") or "").replace(",", " ").split() or None,
                     approve_fixes=step.input("APPROVE_FIXES"),
                 )
             except UsageError as error:
                 raise UsageError(error.cause.replace("--", "The input ", 1), error.remedy) from None
-            with start_job(settings, environ, runner.progress, "action") as job:
+            with start_job(settings, environ, runner.progress, "action") as started:
+                job = replace(
+                    started, install_packages=None if step.dry_run else partial(_install_packages, step, runner)
+                )
                 if work.kind in ("override", "queue"):
                     _pass_verdict(step, runner, job, event, api, work)
                 elif work.kind in ("ask", "fix", "approve"):
@@ -122,6 +129,15 @@ def run_review(step: Step) -> int:
                     api.remove_label(REVIEW_LABEL)
 
     return _run(step, do)
+
+
+def _install_packages(step: Step, runner: Runner, packages: Sequence[str]) -> None:
+    """Install the programs of missing services on the runner. If that fails, the review says what is missing."""
+    script = Path(step.environ.get("GITHUB_ACTION_PATH", ""), "script/install-system")
+    if script.is_absolute() and script.is_file():
+        runner.progress(f"Installing {' and '.join(packages)}")
+        env = {name: value for name, value in step.environ.items() if name == "PATH" or name.lower().endswith("_proxy")}
+        subprocess.run([script, *packages], env=env, stdin=subprocess.DEVNULL, check=False)
 
 
 def _run(step: Step, act: Callable[[Runner, Event, ThreadApi, Work], None]) -> int:

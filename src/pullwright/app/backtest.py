@@ -59,7 +59,7 @@ class Backtest:
             git,
             self.objects,
             config.tests,
-            lambda change: self.job.open_lab(change, config, self.checkout),
+            lambda change: self.job.open_testbed(change, config, self.checkout),
             self.job.progress,
         )
         cases, notes = miner.find(wanted), []

@@ -47,7 +47,9 @@ def diagnose(folder: Path, environ: Mapping[str, str], **flags: Any) -> Iterator
     yield _sandbox(settings)
     with start_job(settings, environ, lambda _: None) as job:
         config, check = _config(job, folder)
+        cache = job.install_cache()
     yield check
+    yield Check("cache", "ok", f"{cache.size() / 10**9:.1f} GB of installations; to clear them, remove {cache.folder}")
     yield from _models(config, settings, environ)
 
 

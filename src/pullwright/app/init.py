@@ -1,44 +1,31 @@
-"""Setting a repository up: a workflow, and a config whose test commands have been tried."""
+"""Setting a repository up: trying its suites, and writing a workflow and a config."""
 
-import json
 import re
-import tomllib
 from dataclasses import replace
 from importlib import resources
 from pathlib import Path
-from typing import Any
+
+import yaml
 
 from pullwright.app.jobs import Job
+from pullwright.app.models import choose_models
+from pullwright.app.repo_config import load_config
+from pullwright.app.suite_advice import ask_for_advice
+from pullwright.app.suite_trials import SuiteTrial, try_suites
 from pullwright.domain.config import CONFIG_NAME, Config, Tests
-from pullwright.domain.errors import UsageError
-from pullwright.domain.text import count, one_line
+from pullwright.domain.errors import Cancelled, PullwrightError, UsageError
+from pullwright.domain.text import one_line
 from pullwright.git.change import Change
 from pullwright.git.checkout import Checkout
-from pullwright.git.objects import Tree
-from pullwright.review.checks.suites import find_runner
-from pullwright.sandbox.lab import CannotRun
-from pullwright.sandbox.snapshot import Version
-from pullwright.testing.runners import python_test_files
-from pullwright.testing.suite import Suite
+from pullwright.review.checks.related import test_files
+from pullwright.review.result import NoModel
+from pullwright.sandbox.backend import CannotRun
 
 WORKFLOW = ".github/workflows/pullwright.yml"
 FIX_WORKFLOW = ".github/workflows/pullwright-fix.yml"
 _TEMPLATES = {WORKFLOW: "workflow.yml", FIX_WORKFLOW: "workflow-fix.yml"}
-_PYTEST = "python3 -m pytest {target}"
-# A runner has none of these installers, so set-up brings its own into its home folder.
-_BY_LOCK_FILE = {
-    "uv.lock": ("python3 -m venv ~/uv && ~/uv/bin/pip install uv && ~/uv/bin/uv sync --frozen --all-extras", _PYTEST),
-    "poetry.lock": (
-        "python3 -m venv .venv && python3 -m venv ~/poetry && ~/poetry/bin/pip install poetry"
-        " && ~/poetry/bin/poetry install --all-extras",
-        _PYTEST,
-    ),
-    "pnpm-lock.yaml": ("npx --yes pnpm@10 install --frozen-lockfile", "npm test"),
-    "yarn.lock": ("npx --yes yarn install --frozen-lockfile", "npm test"),
-    "package-lock.json": ("npm ci", "npm test"),
-    "go.mod": ("go mod download", "go test {target}"),
-    "Cargo.toml": ("cargo fetch", "cargo test --workspace --no-fail-fast"),
-}
+_HEADING = "# Pullwright's settings. Every key is optional; `pullwright schema` lists them.\n"
+_TIMES_LONGER = 3
 
 
 def initialise(job: Job, folder: Path, action: str, *, fix: bool) -> list[str]:
@@ -46,15 +33,16 @@ def initialise(job: Job, folder: Path, action: str, *, fix: bool) -> list[str]:
     if not re.fullmatch(r"[\w.-]+/[\w./-]+@[\w./-]+", action, re.ASCII):
         raise UsageError("--action must be OWNER/REPO@REF.")
     checkout = Checkout.find(folder)
-    lines = []
-    if not (checkout.root / CONFIG_NAME).exists():
-        with checkout.objects(job.scratch / "git") as objects:
-            change = checkout.uncommitted(objects)
-            # Set-up has the network, so it runs on committed files only.
-            text, outcome = _config(job, replace(change, head=change.base, files=()), checkout)
-        lines += [outcome, _write(checkout.root, CONFIG_NAME, text)]
-    else:
-        lines.append(_write(checkout.root, CONFIG_NAME, ""))
+    # Trying the suites is what was asked for, so their set-up needs no further leave.
+    job = replace(job, settings=job.settings.model_copy(update={"setup": job.settings.setup or "auto"}))
+    with checkout.objects(job.scratch / "git") as objects:
+        change = checkout.uncommitted(objects)
+        config = load_config(change.trusted, job.settings)
+        # Set-up has the network, so it runs on committed files only.
+        lines, settings = _work_out(job, replace(change, head=change.base, files=()), config, checkout)
+    if settings and (checkout.root / CONFIG_NAME).exists():
+        lines += [f"To keep that, add this to {CONFIG_NAME}:", *settings.splitlines()]
+    lines.append(_write(checkout.root, CONFIG_NAME, _HEADING + settings))
     for path in (WORKFLOW, FIX_WORKFLOW) if fix else (WORKFLOW,):
         template = resources.files(__package__).joinpath("templates", _TEMPLATES[path]).read_text(encoding="utf-8")
         lines.append(_write(checkout.root, path, template.replace("ACTION", action)))
@@ -67,50 +55,60 @@ def initialise(job: Job, folder: Path, action: str, *, fix: bool) -> list[str]:
     ]
 
 
-def work_out_tests(tree: Tree) -> Tests | None:
-    for name, (setup, command) in _BY_LOCK_FILE.items():
-        if name in tree.entries:
-            return Tests(setup=setup, command=command)
-    if python_test_files(tree):
-        lists = [path for path in tree.entries if re.fullmatch(r"[\w-]*requirements(?:[\w-]*|/[\w-]+)\.txt", path)]
-        wanted = [f"-r {path}" for path in lists if "doc" not in path]
-        project = _pyproject(tree).get("project")
-        if isinstance(project, dict) or "setup.py" in tree.entries:
-            extras = project.get("optional-dependencies", {}) if isinstance(project, dict) else {}
-            extra = next((f"[{name}]" for name in ("test", "tests", "testing", "dev") if name in extras), "")
-            wanted.append(f"-e '.{extra}'")
-        return Tests(
-            setup=" ".join(["python3 -m venv .venv && .venv/bin/pip install pytest", *wanted]), command=_PYTEST
-        )
-    return Tests(setup="npm install", command="npm test") if "package.json" in tree.entries else None
-
-
-def _pyproject(tree: Tree) -> dict[str, Any]:
+def _work_out(job: Job, change: Change, config: Config, checkout: Checkout) -> tuple[list[str], str]:
+    """Try the suites. Return what to tell the user, and the config for what discovery cannot know, if anything."""
+    if not config.tests.enabled:
+        return ["No suite was tried, as `tests.enabled` is false."], ""
     try:
-        return tomllib.loads(tree.text("pyproject.toml").lstrip("\ufeff"))
-    except tomllib.TOMLDecodeError:
-        return {}
-
-
-def _config(job: Job, change: Change, checkout: Checkout) -> tuple[str, str]:
-    heading = "# Pullwright's settings. Every key is optional; `pullwright schema` lists them.\n"
-    tests = work_out_tests(change.head)
-    if tests is None:
-        return heading, "No committed tests or lock file were found. If there are tests, set `tests.command`."
-    lines = ["tests:", f"  setup: {json.dumps(tests.setup)}", f"  command: {json.dumps(tests.command)}"]
-    try:
-        lab = job.open_lab(change, Config(tests=tests), checkout)
-        runner = find_runner(change, tests, lab)
-        assert runner
-        job.progress("Running the tests")
-        results = Suite(lab, runner, tests.timeout_s).run(Version(change.head))
-        if not results.ran and results.failures:
-            raise CannotRun(f"no test ran ({one_line(results.message(results.failures[0])[-200:])})")
+        trials = try_suites(job, change, config, checkout)
     except CannotRun as error:
-        outcome = f"The test commands did not work here: {error.cause}. They are written as comments, for you to mend."
-        return heading + "".join(f"# {line}\n" for line in lines), outcome
-    ran = f"{count(results.ran, 'test')} ran, and {len(results.failures)} failed" if results.ran else "they passed"
-    return heading + "".join(f"{line}\n" for line in lines), f"Tried the test commands in the sandbox: {ran}."
+        return [f"The suites could not be tried: {error.cause}. {error.remedy}"], ""
+    lines = _told("Suites found:", trials) or ["No test suite was found among the committed files."]
+    errors = [trial.error for trial in trials if trial.error]
+    if not trials and (tests := test_files(change)):
+        errors = [f"No suite was found, though there are tests such as {one_line(tests[0])}."]
+    if not errors:
+        longer = {"timeout_s": min(7200, int(config.tests.timeout_s * _TIMES_LONGER))}
+        return lines, _as_yaml(longer) if any(trial.ran_out_of_time for trial in trials) else ""
+    if isinstance(choose_models(config, job.settings, job.environ), NoModel):
+        return [*lines, "Describe what is missing under `tests.suites`. With a model set up, `init` proposes that."], ""
+    more, settings = _with_a_model(job, change, config, checkout, errors)
+    return [*lines, *more], settings
+
+
+def _with_a_model(
+    job: Job, change: Change, config: Config, checkout: Checkout, errors: list[str]
+) -> tuple[list[str], str]:
+    """Have a model propose a config. It is run, and written, only after the user's yes."""
+    job.progress("Asking the model for a config")
+    try:
+        advice = ask_for_advice(job, config, change.head, errors)
+    except Cancelled:
+        raise
+    except PullwrightError as error:
+        return [f"The model proposed no config: {error.cause}"], ""
+    reason = f"The model says: {one_line(advice.reason, 600)}"
+    if not advice.suites:
+        return [reason], ""
+    keys: dict[str, object] = {"suites": [suite.as_config() for suite in advice.suites]}
+    text = _as_yaml(keys)
+    if not job.confirm(f"{reason} Try its config? Any `setup` in it runs with the network.", text, job.cancelled):
+        return [reason, "It proposes this config, which was neither run nor written:", *text.splitlines()], ""
+    tests = Tests.model_validate(config.tests.model_dump(exclude_unset=True) | keys)
+    trials = try_suites(job, change, config.model_copy(update={"tests": tests}), checkout)
+    if trials and not any(trial.error for trial in trials):
+        return _told("With the model's config:", trials), text
+    comments = "".join(f"# {line}\n" for line in text.splitlines())
+    return [*_told("With the model's config:", trials), "It is given as comments, for you to mend."], comments
+
+
+def _told(heading: str, trials: list[SuiteTrial]) -> list[str]:
+    return [heading, *(f"  {trial.line}" for trial in trials)] if trials else []
+
+
+def _as_yaml(tests: dict[str, object] | dict[str, int]) -> str:
+    """Write config keys in ASCII, so that what the user reads is all that there is."""
+    return yaml.safe_dump({"tests": tests}, sort_keys=False, width=1000)
 
 
 def _write(root: Path, name: str, text: str) -> str:

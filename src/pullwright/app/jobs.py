@@ -1,8 +1,8 @@
-"""What every job needs: a scratch folder, a lab to run code in, and a way to stop."""
+"""What every job needs: a scratch folder, a testbed to run code in, and a way to stop."""
 
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,10 +14,10 @@ from pullwright.app.models import Roles, models_for
 from pullwright.app.settings import Settings
 from pullwright.domain.config import Config
 from pullwright.domain.memories import Rule
-from pullwright.domain.text import one_line
 from pullwright.git.change import Change
 from pullwright.git.checkout import Checkout
 from pullwright.git.mirror import Mirror, Remote
+from pullwright.git.replica import nearest_tag
 from pullwright.github.client import Client
 from pullwright.llm.budget import Ledger
 from pullwright.review.incremental import Earlier
@@ -25,12 +25,27 @@ from pullwright.review.pipeline import ReviewTools, review_change
 from pullwright.review.remedies import Entrance, Remedies
 from pullwright.review.result import NoModel, Review
 from pullwright.review.reviewer import Progress
-from pullwright.sandbox import dependencies
-from pullwright.sandbox.bubblewrap import NoSandbox, find_sandbox
-from pullwright.sandbox.lab import CannotRun, Host, Lab, NoSandboxToRunIn
+from pullwright.sandbox.backend import Backend, Unconfined
+from pullwright.sandbox.bubblewrap import find_sandbox
+from pullwright.sandbox.dependencies import Dependencies
+from pullwright.sandbox.host import Host
+from pullwright.sandbox.installations import InstallCache
+from pullwright.sandbox.lab import Lab
+from pullwright.sandbox.own_environment import find_own
+from pullwright.sandbox.pool import usual_width
+from pullwright.sandbox.services import SERVICES
 from pullwright.sandbox.snapshot import remove
-from pullwright.sandbox.toolchains import find_toolchains
-from pullwright.testing.runners import programs_needed
+from pullwright.sandbox.toolchains import Toolchains, find_toolchains
+from pullwright.testing.definitions import Definition
+from pullwright.testing.discovery import programs_needed
+from pullwright.testing.ecosystems import python
+from pullwright.testing.ecosystems.known import ecosystem_of
+from pullwright.testing.selection import projects_of
+from pullwright.testing.setups import Installer
+from pullwright.testing.testbed import SCRIPTS, Testbed
+
+# Asks a person a question about some text. It gives up, with a no, once the event is set.
+Confirm = Callable[[str, str, threading.Event], bool]
 
 
 @dataclass(frozen=True)
@@ -38,6 +53,7 @@ class Job:
     """`private` folders are kept from the sandbox. `git_token` gives one for another repository, such as a fork.
 
     `learned` are the rules that the server keeps for the job's repository. `entrance` chooses the wording of remedies.
+    `install_packages` is given where the machine is the job's own, so that a missing service can be installed.
     """
 
     settings: Settings
@@ -46,6 +62,9 @@ class Job:
     scratch: Path
     cancelled: threading.Event = field(default_factory=threading.Event)
     mirrors: Path = field(default_factory=lambda: platformdirs.user_cache_path("pullwright") / "mirrors")
+    installations: Path = field(default_factory=lambda: platformdirs.user_cache_path("pullwright") / "installations")
+    confirm: Confirm = lambda *_: False
+    install_packages: Callable[[Sequence[str]], None] | None = None
     ledger: Ledger | None = None
     private: tuple[Path, ...] = ()
     git_token: Callable[[str], str | None] | None = None
@@ -65,7 +84,7 @@ class Job:
         try:
             async with models_for(roles if change.files else NoModel(""), config, self.ledger) as models:
                 tools = ReviewTools(
-                    open_lab=lambda: self.open_lab(change, config, checkout),
+                    open_testbed=lambda: self.open_testbed(change, config, checkout),
                     open_models=models,
                     remedies=Remedies(entrance=self.entrance, set_by_operator=set_by_operator),
                     progress=self.progress,
@@ -74,32 +93,67 @@ class Job:
         finally:
             self.cancelled.set()
 
-    def open_lab(self, change: Change, config: Config, checkout: Checkout | None) -> Lab:
-        """Raises CannotRun."""
-        try:
-            sandbox = find_sandbox() if self.settings.sandbox == "auto" else None
-        except NoSandbox as error:
-            raise NoSandboxToRunIn(error.cause, error.remedy) from error
-        tests = config.tests
-        commands = [each for each in (tests.setup, tests.command, *config.linters) if each]
-        programs = programs_needed((change.base, change.head), commands)
-        tools = find_toolchains(programs, environ=self.environ, checkout=checkout.root if checkout else None)
-        host = Host(sandbox, self.environ, self.cancelled, private=self.private)
-        (self.scratch / "lab").mkdir(exist_ok=True)
-        root = checkout.root if checkout else Path("/project")
-        lab = Lab(self.scratch / "lab", host, tools, mount_at=root, reuse_caches=not change.by_stranger)
-        if not tests.setup:
-            lab.use(dependencies.from_checkout(checkout.git) if checkout else dependencies.Dependencies())
-            return lab
-        self.progress(f"Setting up ({one_line(tests.setup, 60)})")
-        run = lab.set_up(change.head if change.head_by_writer else change.base, tests.setup, timeout_s=tests.timeout_s)
-        if run:
-            said = one_line(" ".join(run.output[-2000:].strip().splitlines()[-3:]), 300)
-            raise CannotRun(
-                f"`tests.setup` failed ({run.ending}{said and ': '}{said})",
-                "It runs on committed files, with the network and none of your variables or home folder.",
-            )
-        return lab
+    def open_testbed(self, change: Change, config: Config, checkout: Checkout | None) -> Testbed:
+        """Ready the sandbox for a change. Raises CannotRun if there is none, or if `tests.setup` fails."""
+        settings, rules = self.settings, config.tests
+        backend: Backend = find_sandbox() if settings.sandbox == "auto" else Unconfined()
+        projects = projects_of(change, rules) if rules.enabled else []
+        host = Host(
+            backend=backend,
+            environ=self.environ,
+            cancelled=self.cancelled,
+            private=(*self.private, self.installations),
+            setup_env={name: self.environ[name] for name in settings.setup_env if name in self.environ},
+            width=usual_width(),
+        )
+        lab = Lab(
+            self.scratch / "lab",
+            host,
+            self._toolchains(change, config, projects, checkout),
+            mount_at=checkout.root if checkout else Path("/project"),
+            reuse_caches=not change.by_stranger,
+            scripts=SCRIPTS,
+            tag=nearest_tag(change.base.objects, change.base_commit),
+        )
+        installer = Installer(
+            lab=lab,
+            trusted=change.to_set_up,
+            cache=self.install_cache() if backend.confines else None,
+            may_run=self._may_set_up,
+            timeout_s=rules.timeout_s,
+            progress=self.progress,
+        )
+        own = Dependencies()
+        if checkout and not rules.setup:
+            in_python = [project.path for project in projects if project.ecosystem in (None, python.ECOSYSTEM)]
+            own = find_own(checkout.git, in_python or [""], self.environ)
+        return Testbed(change, rules, installer, own)
+
+    def install_cache(self) -> InstallCache:
+        return InstallCache(self.installations, most_bytes=int(self.settings.setup_cache_gb * 10**9))
+
+    def _may_set_up(self, suite: str, command: str) -> bool:
+        mode = self.settings.setup or ("auto" if self.entrance in ("action", "server") else "ask")
+        question = f"The tests of {suite} lack their dependencies. Run this in the sandbox, with the network?"
+        return mode == "auto" or (mode == "ask" and self.confirm(question, command, self.cancelled))
+
+    def _toolchains(
+        self, change: Change, config: Config, projects: Sequence[Definition], checkout: Checkout | None
+    ) -> Toolchains:
+        """Find the programs that the projects, their services, the config's commands and proofs may call."""
+        rules = config.tests
+        configured = [command for suite in rules.suites for command in (suite.setup, suite.build, suite.command)]
+        commands = [command for command in (rules.setup, rules.command, *configured, *config.linters) if command]
+        kinds = {ecosystem_of(path) for path in change.head.entries}
+        services = [SERVICES[name] for name in {name for project in projects for name in project.services}]
+        names = programs_needed(kinds, commands) | {service.program for service in services}
+        root = checkout.root if checkout else None
+        tools = find_toolchains(names, environ=self.environ, checkout=root)
+        missing = [service.package for service in services if service.program not in tools.programs]
+        if missing and self.install_packages:
+            self.install_packages(missing)
+            return find_toolchains(names, environ=self.environ, checkout=root)
+        return tools
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from pullwright.git.checkout import Checkout
 from pullwright.github.hosts import find_host
 from pullwright.review.posting.markers import read_marker
 from pullwright.review.verify.replay import Replayed, replay_proof
-from pullwright.sandbox.lab import CannotRun
+from pullwright.sandbox.backend import CannotRun
 
 
 def replay_local(job: Job, folder: Path, finding_id: str) -> tuple[str, Replayed]:
@@ -29,9 +29,9 @@ def replay_local(job: Job, folder: Path, finding_id: str) -> tuple[str, Replayed
         change = checkout.uncommitted(objects)
         config = load_config(change.trusted, job.settings)
         try:
-            lab = job.open_lab(change, config, checkout)
+            testbed = job.open_testbed(change, config, checkout)
             job.progress("Running the proof")
-            return finding.title, replay_proof(finding.proof, change, config.tests, lab)
+            return finding.title, replay_proof(finding.proof, testbed)
         except CannotRun as error:
             return finding.title, Replayed("not_run", f"{error.cause}. {error.remedy}")
 

@@ -10,11 +10,12 @@ from pydantic import AfterValidator, Field, ValidationError
 
 from pullwright.app.files import read_at_most
 from pullwright.domain import yamlfile
-from pullwright.domain.config import Effort, ModelName
+from pullwright.domain.config import Effort, ModelName, VariableName
 from pullwright.domain.errors import UsageError
 from pullwright.domain.limits import MAX_CONFIG_BYTES
 from pullwright.domain.yamlfile import Section
-from pullwright.sandbox.bubblewrap import SandboxMode
+from pullwright.sandbox.backend import SandboxMode
+from pullwright.testing.setups import SetupMode
 
 _URL_VARIABLES = {"anthropic_base_url": "ANTHROPIC_BASE_URL", "openai_base_url": "OPENAI_BASE_URL"}
 
@@ -57,6 +58,14 @@ class Settings(Section):
     effort: Effort | None = Field(None, description="Replaces the repository's, for the reviewer.")
     config: Path | None = Field(None, description="As `--config`, and relative to this file.")
     sandbox: SandboxMode = Field("auto", description="With `none`, code runs as you, unconfined.")
+    setup: SetupMode | None = Field(
+        None,
+        description="Whether a worked-out set-up may run. If null, the CLI asks, and the Action and server run it.",
+    )
+    setup_env: tuple[VariableName, ...] = Field(
+        (), description="Variables that set-up may see, such as a registry's token. The server has its own list."
+    )
+    setup_cache_gb: float = Field(10, ge=0, description="The most that cached installations may hold.")
     anthropic_base_url: Url | None = Field(None, description="As `ANTHROPIC_BASE_URL`.")
     openai_base_url: Url | None = Field(None, description="As `OPENAI_BASE_URL`.")
     fallback_models: tuple[ModelName, ...] = Field(

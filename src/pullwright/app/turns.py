@@ -23,10 +23,7 @@ from pullwright.git.objects import Objects, borrow
 from pullwright.github.threads import ThreadApi
 from pullwright.llm.model import Model
 from pullwright.llm.tools import Tool
-from pullwright.review.checks.suites import find_runner
 from pullwright.review.posting.markers import read_marker
-from pullwright.sandbox.lab import CannotRun
-from pullwright.testing.suite import Suite
 from pullwright.threads import wording
 from pullwright.threads.delivery import branch_prefix
 from pullwright.threads.fixes import Fix
@@ -194,21 +191,10 @@ def _briefing(place: str, request: Entry, change: Change, bench: Workbench, *, i
 
 def _workbench(job: Job, change: Change, commit: str, terms: Terms) -> Workbench:
     config = load_config(change.trusted, job.settings, terms.config_name)
-    lab = once(lambda: job.open_lab(change, config, terms.checkout))
-
-    def suite() -> Suite:
-        if not config.tests.enabled:
-            raise CannotRun("`tests.enabled` is false")
-        # The agent may have written the project's first test.
-        runner = find_runner(replace(change, head=bench.tree), config.tests, lab())
-        if runner is None:
-            raise CannotRun("no tests were found")
-        return Suite(lab(), runner, config.tests.timeout_s)
-
-    bench = Workbench(
-        change.head, commit, change.trusted, terms.config_name, lab, suite, config.tests.timeout_s, int(time.time())
+    testbed = once(lambda: job.open_testbed(change, config, terms.checkout))
+    return Workbench(
+        change.head, commit, change.trusted, terms.config_name, testbed, config.tests.timeout_s, int(time.time())
     )
-    return bench
 
 
 def _think(

@@ -1,7 +1,7 @@
 """Choosing the cases: small fixes, confirmed ones first, and as many commits that no later fix touched."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice, zip_longest
 from pathlib import PurePosixPath
@@ -19,11 +19,11 @@ from pullwright.domain.text import valid
 from pullwright.git.change import Change, compare
 from pullwright.git.command import Git
 from pullwright.git.objects import Objects, Tree
-from pullwright.review.checks.suites import find_runner
 from pullwright.review.reviewer import Progress
-from pullwright.sandbox.lab import CannotRun, Lab
+from pullwright.sandbox.backend import CannotRun
 from pullwright.sandbox.snapshot import Version
-from pullwright.testing.suite import Suite
+from pullwright.testing.selection import owner
+from pullwright.testing.testbed import Testbed
 
 _CONFIRM_S, _TRIES_A_CASE = 60, 4
 # These have had little time to be fixed, and so are the last choice for a control.
@@ -57,10 +57,9 @@ class Miner:
     git: Git
     objects: Objects
     tests: Tests
-    open_lab: Callable[[Change], Lab]
+    open_testbed: Callable[[Change], Testbed]
     progress: Progress
     why_unconfirmed: str = ""
-    _lab: Lab | None = None
 
     def find(self, wanted: int) -> list[Case]:
         """Bugs and controls in turn, so that any part of a run has both."""
@@ -107,10 +106,13 @@ class Miner:
         try:
             if not self.tests.enabled:
                 raise CannotRun("`tests.enabled` is false")
-            self._lab = self._lab if self._lab and not self.tests.setup else self.open_lab(change)
-            if not (runner := find_runner(change, self.tests, self._lab)):
+            testbed = self.open_testbed(change)
+            projects = testbed.projects()
+            owners = (owner(projects, path) for path in _test_files(fix))
+            if not (definition := next(filter(None, owners), None)):
                 raise CannotRun("no tests were found")
-            suite = Suite(self._lab, runner, min(self.tests.timeout_s, _CONFIRM_S))
+            only = [test for test in only if owner(projects, test.file) is definition]
+            suite = replace(testbed.suite(definition), timeout_s=min(self.tests.timeout_s, _CONFIRM_S))
             without = suite.run(Version(reversal.undone), only)
             if not without.failures:
                 return False
@@ -119,7 +121,8 @@ class Miner:
             self.why_unconfirmed = error.cause
             return False
         if with_it.failures and not with_it.ran:
-            self.why_unconfirmed = f"old tests do not run with what is installed. {runner.remedy}"
+            remedy = "Pass --setup auto, or install their dependencies"
+            self.why_unconfirmed = f"old tests do not run with what is installed. {remedy}"
         # A file that only fails to load shows that a name is new, and not that there was a bug.
         return any(with_it.outcome(test) == "passed" and (test.name or not with_it.ran) for test in without.failures)
 

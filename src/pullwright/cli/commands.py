@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -104,4 +105,4 @@ def job_for(**flags: Any) -> Iterator[Job]:
         terminal.progress(shown=settings.format == "text") as progress,
         start_job(settings, os.environ, progress) as job,
     ):
-        yield job
+        yield replace(job, confirm=terminal.confirm)

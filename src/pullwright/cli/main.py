@@ -33,6 +33,10 @@ ConfigFlag = Annotated[Path | None, Parameter(help="Read this file in place of .
 SandboxFlag = Annotated[
     Literal["auto", "none"] | None, Parameter(help="With none, the change's code runs as you, unconfined.")
 ]
+SetupFlag = Annotated[
+    Literal["ask", "auto", "never"] | None,
+    Parameter(help="Whether a worked-out set-up may install missing dependencies, with the network."),
+]
 
 
 @app.command
@@ -54,6 +58,7 @@ def review(
     budget: Annotated[float | None, Parameter(help="The hard cap in US dollars. Default: 0.50.")] = None,
     config: ConfigFlag = None,
     sandbox: SandboxFlag = None,
+    setup: SetupFlag = None,
     post: Annotated[bool, Parameter(help="Publish the review on the pull request.")] = False,
     full: Annotated[bool, Parameter(help="Read the whole pull request, also what was reviewed before.")] = False,
 ) -> int:
@@ -76,6 +81,7 @@ def review(
         budget_usd=budget,
         config=config,
         sandbox=sandbox,
+        setup=setup,
     )
 
 
@@ -87,6 +93,7 @@ def replay(
     folder: Folder = Path(),
     config: ConfigFlag = None,
     sandbox: SandboxFlag = None,
+    setup: SetupFlag = None,
 ) -> int:
     """Run a finding's proof again on the working tree.
 
@@ -94,7 +101,7 @@ def replay(
     """
     from pullwright.cli import commands
 
-    return commands.replay(folder, id, config=config, sandbox=sandbox)
+    return commands.replay(folder, id, config=config, sandbox=sandbox, setup=setup)
 
 
 @app.command
@@ -118,6 +125,7 @@ def backtest(
     fresh: Annotated[bool, Parameter(help="Start anew, and do not go on with an unfinished run.")] = False,
     config: ConfigFlag = None,
     sandbox: SandboxFlag = None,
+    setup: SetupFlag = None,
 ) -> int:
     """Put this repository's past bugs back, and see how many a review catches.
 
@@ -129,12 +137,14 @@ def backtest(
     if sum((only_list, compare is not None, show is not None)) > 1 or len(compare or ()) > 2 or compare in ([], [""]):
         raise UsageError("Give one of --list, --show RUN, and --compare with one or two runs.")
     if only_list:
-        return backtest.list_cases(folder, cases, format, config=config, sandbox=sandbox)
+        return backtest.list_cases(folder, cases, format, config=config, sandbox=sandbox, setup=setup)
     if show is not None or len(compare or ()) == 2:
         return backtest.show(compare or [show or ""], format)
     flags = {"model": model, "judge_model": judge_model, "no_model": no_model or None, "config": config}
     against = compare[0] if compare else None
-    return backtest.run(folder, cases, budget, format, fresh=fresh, against=against, sandbox=sandbox, **flags)
+    return backtest.run(
+        folder, cases, budget, format, fresh=fresh, against=against, sandbox=sandbox, setup=setup, **flags
+    )
 
 
 TurnBudget = Annotated[float | None, Parameter(help="The hard cap in US dollars. Default: 2.")]
@@ -150,11 +160,12 @@ def ask(
     budget: TurnBudget = None,
     config: ConfigFlag = None,
     sandbox: SandboxFlag = None,
+    setup: SetupFlag = None,
 ) -> int:
     """Ask about a pull request, an issue or the working tree. Nothing is posted or changed."""
     from pullwright.cli import turns
 
-    return turns.ask(folder, words, model=model, turn_budget_usd=budget, config=config, sandbox=sandbox)
+    return turns.ask(folder, words, model=model, turn_budget_usd=budget, config=config, sandbox=sandbox, setup=setup)
 
 
 @app.command
@@ -169,6 +180,7 @@ def fix(
     budget: TurnBudget = None,
     config: ConfigFlag = None,
     sandbox: SandboxFlag = None,
+    setup: SetupFlag = None,
 ) -> int:
     """Make a tested fix for an issue, and print its patch.
 
@@ -176,7 +188,7 @@ def fix(
     """
     from pullwright.cli import turns
 
-    flags = {"model": model, "turn_budget_usd": budget, "config": config, "sandbox": sandbox}
+    flags = {"model": model, "turn_budget_usd": budget, "config": config, "sandbox": sandbox, "setup": setup}
     return turns.fix(folder, issue, post=post, approve=approve, **flags)
 
 
@@ -192,6 +204,7 @@ def autofix(
     budget: TurnBudget = None,
     config: ConfigFlag = None,
     sandbox: SandboxFlag = None,
+    setup: SetupFlag = None,
 ) -> int:
     """Mend a pull request's failing checks and answer its review comments, for up to three turns.
 
@@ -199,7 +212,7 @@ def autofix(
     """
     from pullwright.cli.autofix import autofix_pull
 
-    flags = {"model": model, "turn_budget_usd": budget, "config": config, "sandbox": sandbox}
+    flags = {"model": model, "turn_budget_usd": budget, "config": config, "sandbox": sandbox, "setup": setup}
     return autofix_pull(folder, pr, now=now, poll_s=poll_seconds, **flags)
 
 
@@ -232,6 +245,7 @@ def serve(
     port: Annotated[int, Parameter(help="Default: 8710.")] = 8710,
     config: ServerConfig = None,
     sandbox: SandboxFlag = None,
+    setup: SetupFlag = None,
 ) -> int:
     """Review, answer and fix on GitHub, as an App or as a user."""
     from pullwright.cli.extras import need
@@ -239,18 +253,18 @@ def serve(
     need("server")
     from pullwright.server.run import serve
 
-    return serve(os.environ, config, sandbox, (host, port))
+    return serve(os.environ, config, (host, port), sandbox=sandbox, setup=setup)
 
 
 @app.command
-def worker(*, config: ServerConfig = None, sandbox: SandboxFlag = None) -> int:
+def worker(*, config: ServerConfig = None, sandbox: SandboxFlag = None, setup: SetupFlag = None) -> int:
     """Share a server's jobs, through its Postgres database."""
     from pullwright.cli.extras import need
 
     need("server")
     from pullwright.server.run import serve
 
-    return serve(os.environ, config, sandbox, None)
+    return serve(os.environ, config, None, sandbox=sandbox, setup=setup)
 
 
 @app.command
@@ -272,12 +286,14 @@ def init(
     folder: Folder = Path(),
     action: Annotated[str, Parameter(help="Where the workflow gets the Action: OWNER/REPO@REF.")] = DEFAULT_ACTION,
     fix: Annotated[bool, Parameter(help="Write the wider workflow, which also answers and fixes.")] = False,
+    model: ModelFlag = None,
     sandbox: SandboxFlag = None,
+    setup: SetupFlag = None,
 ) -> int:
-    """Write a GitHub workflow, and a config whose test commands have been tried."""
+    """Try the test suites that are found, and write a GitHub workflow and a config."""
     from pullwright.cli import commands
 
-    return commands.init(folder, action, fix=fix, sandbox=sandbox)
+    return commands.init(folder, action, fix=fix, model=model, sandbox=sandbox, setup=setup)
 
 
 action_app = App(name="action", help="The steps of the GitHub Action.")

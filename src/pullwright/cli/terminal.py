@@ -2,17 +2,31 @@
 
 import asyncio
 import os
+import select
 import signal
 import sys
+import textwrap
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Protocol
 
 from rich.console import Console
 from rich.text import Text
 
-from pullwright.domain.text import one_line
+from pullwright.domain.stopping import POLL_S
+from pullwright.domain.text import one_line, printable
 
 _WIDEST = 110
+
+
+class _Display(Protocol):
+    def start(self) -> None: ...
+    def stop(self) -> None: ...
+
+
+# The spinners and bars on the terminal now.
+_LIVE: list[_Display] = []
 
 
 def _console(*, stderr: bool = False) -> Console:
@@ -54,12 +68,39 @@ def progress(*, shown: bool) -> Iterator[Callable[[str], None]]:
     """A spinner on a terminal. Elsewhere a line for each step, but only beside text output."""
     console = _console(stderr=True)
     if console.is_terminal and not console.is_dumb_terminal:
-        with console.status("") as status:
+        with console.status("") as status, _while_shown(status):
             yield lambda message: status.update(Text(one_line(message)))
     elif shown:
         yield lambda message: print(f"{one_line(message)}...\n", end="", file=sys.stderr, flush=True)
     else:
         yield lambda _: None
+
+
+def confirm(question: str, text: str, cancelled: threading.Event) -> bool:
+    """Show a text and ask about it, with any spinner paused. Without a terminal the answer is no."""
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    for display in _LIVE:
+        display.stop()
+    shown = textwrap.indent(printable(text), "    ")
+    print(f"{one_line(question, 400)}\n\n{shown}\n\n[y/N] ", end="", file=sys.stderr, flush=True)
+    # This may be a worker's thread, which Ctrl-C does not interrupt.
+    while not select.select([sys.stdin], [], [], POLL_S)[0]:
+        if cancelled.is_set():
+            return False
+    answer = sys.stdin.readline()
+    for display in _LIVE:
+        display.start()
+    return answer.strip().lower() in ("y", "yes")
+
+
+@contextmanager
+def _while_shown(display: _Display) -> Iterator[None]:
+    _LIVE.append(display)
+    try:
+        yield
+    finally:
+        _LIVE.remove(display)
 
 
 class Bar:
@@ -77,10 +118,12 @@ class Bar:
     def __enter__(self) -> "Bar":
         if self._is_live:
             self._progress.start()
+            _LIVE.append(self._progress)
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._is_live:
+            _LIVE.remove(self._progress)
             self._progress.stop()
 
     def say(self, message: str, done: int | None = None, total: int | None = None) -> None:

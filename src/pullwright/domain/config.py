@@ -1,12 +1,14 @@
 """`.pullwright.yml`: what a repository may choose. It holds no URL, key or mount."""
 
+import posixpath
 import re
 from typing import Annotated, Any, Literal
 
 from pathspec import GitIgnoreSpec
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from pullwright.domain.findings import Severity
+from pullwright.domain.paths import stays_inside
 from pullwright.domain.yamlfile import Section
 
 CONFIG_NAME = ".pullwright.yml"
@@ -44,10 +46,34 @@ def _finding_id(text: str) -> str:
     return text
 
 
+def _inside_path(text: str) -> str:
+    path = posixpath.normpath(text.strip().replace("\\", "/"))
+    if path != "." and not stays_inside(path):
+        raise ValueError("it must be a path inside the repository, such as backend")
+    return "" if path == "." else path
+
+
+def _variable_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise ValueError("it must be the name of a variable, such as DATABASE_URL, with no value")
+    return name
+
+
+def _variable_value(value: object) -> str:
+    """YAML reads `8000` as a number and `true` as a boolean, and a variable holds text."""
+    if not isinstance(value, str | int | float) or "\0" in str(value):
+        raise ValueError("it must be text; put it in quotes")
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 PathPattern = Annotated[str, AfterValidator(_pattern)]
 ModelName = Annotated[str, AfterValidator(_model)]
 Command = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")]
 Effort = Literal["low", "medium", "high"]
+ServiceName = Literal["postgres", "redis"]
+InsidePath = Annotated[str, AfterValidator(_inside_path)]
+VariableName = Annotated[str, AfterValidator(_variable_name)]
+VariableValue = Annotated[str, BeforeValidator(_variable_value, json_schema_input_type=str | float | bool)]
 
 
 class Models(Section):
@@ -69,18 +95,50 @@ class GateRules(Section):
     required: bool = Field(False, description="Review every head, and fail the check when a review is incomplete.")
 
 
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Reports = Annotated[tuple[InsidePath, ...], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
+
+
+class SuiteConfig(Section):
+    name: str | None = Field(None, min_length=1, max_length=80, description="What reports call it; else its path.")
+    path: InsidePath = Field("", description="The folder that its commands run in. Changes below it start the suite.")
+    setup: Command | None = Field(None, description="Installs dependencies, with the network. Worked out if null.")
+    build: Command | None = Field(None, description="Builds each side before its tests, with no network.")
+    command: Command | None = Field(None, description="Runs the tests. If null, the suite found at `path` is amended.")
+    report: Reports = Field((), description="The JUnit XML files that the command writes, as patterns below `path`.")
+    env: dict[VariableName, VariableValue] = Field({}, description="Variables for its commands.")
+    services: tuple[ServiceName, ...] = Field((), description="Databases to start for each run.")
+
+
+def _distinct_names(suites: tuple[SuiteConfig, ...]) -> tuple[SuiteConfig, ...]:
+    names = [suite.name or suite.path for suite in suites]
+    if len(set(names)) < len(names):
+        raise ValueError("two suites have the same name; give each its own `name`")
+    return suites
+
+
 class Tests(Section):
     enabled: bool = Field(True, description="With `false`, no tests, proofs or models' commands run. Linters still do.")
-    setup: Command | None = Field(None, description="Installs dependencies. It alone has the network.")
+    setup: Command | None = Field(None, description="Installs dependencies, at the root. It alone has the network.")
     command: Command | None = Field(
-        None, description="Runs the tests; detected if null. `{target}` stands for test files, or nothing."
+        None, description="Runs the tests, at the root; found if null. `{target}` stands for test files, or nothing."
     )
-    timeout_s: float = Field(300, gt=0, le=7200, description="Seconds for one run of any command.")
+    env: dict[VariableName, VariableValue] = Field({}, description="Variables for every suite.")
+    services: tuple[ServiceName, ...] = Field((), description="Databases for every suite: `postgres`, `redis`.")
+    suites: Annotated[tuple[SuiteConfig, ...], AfterValidator(_distinct_names)] = Field(
+        (), description="Suites that are not found, or are found wrong."
+    )
+    timeout_s: float = Field(
+        300, gt=0, le=7200, description="Seconds for one run of any command. A set-up has three times as long."
+    )
 
     @property
     def is_configured(self) -> bool:
         """Whether the repository says how its tests are run or set up."""
-        return bool(self.command or self.setup)
+        return bool(self.command or self.setup or self.suites)
 
 
 class Credentials(Section):

@@ -35,17 +35,23 @@ class TestId(NamedTuple):
 SUITE = TestId("", "")
 # Stands for a hanging test where the runner does not say which one is running.
 WHOLE_RUN = TestId("", "The test run")
+# The name of an error that a test file caused, and that none of its tests caught.
+UNHANDLED = "An unhandled error"
 
 
 @dataclass(frozen=True)
 class Proof:
-    """What to run to see the defect. With `code`, that is a new test, in the file that `tests` names."""
+    """What to run to see the defect. With `code`, that is a new test, in the file that `tests` names.
+
+    `suite` names the suite that the tests are in. It is empty in proofs that earlier releases stored.
+    """
 
     tests: tuple[TestId, ...]
     code: str | None = None
     output: str = ""
     verdict: str = ""
     needs_whole_suite: bool = False
+    suite: str = ""
 
 
 @dataclass(frozen=True)

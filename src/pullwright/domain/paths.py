@@ -16,7 +16,8 @@ _NO_NAMES = frozenset(("", ".", "..", ".git"))
 _MANIFEST = re.compile(
     r"(?:^|/)(?:pyproject\.toml|setup\.(?:py|cfg)|Pipfile(?:\.lock)?|(?:uv|poetry|pdm|Cargo|yarn)\.lock"
     r"|[\w.-]*requirements[\w./-]*\.(?:txt|in)|environment\.ya?ml|package(?:-lock)?\.json"
-    r"|pnpm-(?:lock|workspace)\.yaml|go\.(?:mod|sum)|Cargo\.toml)$"
+    r"|pnpm-(?:lock|workspace)\.yaml|go\.(?:mod|sum)|Cargo\.toml|bun\.lockb?|Gemfile(?:\.lock)?|[\w.-]+\.gemspec"
+    r"|composer\.(?:json|lock)|pom\.xml|build\.gradle(?:\.kts)?|libs\.versions\.toml)$"
 )
 
 
@@ -63,6 +64,11 @@ def folders_of(path: str) -> list[str]:
     """Every folder above `path`, outermost first, without the root."""
     parts = path.split("/")
     return ["/".join(parts[:depth]) for depth in range(1, len(parts))]
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies below it. The root is the empty folder."""
+    return not folder or f"{path}/".startswith(f"{folder}/")
 
 
 def stem(path: str) -> str:

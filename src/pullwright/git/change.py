@@ -42,6 +42,11 @@ class Change:
         """Where config and rule files are read from."""
         return self.rules or self.base
 
+    @property
+    def to_set_up(self) -> Tree:
+        """The only files that set-up may run on, since it has the network."""
+        return self.head if self.head_by_writer else self.base
+
 
 def compare(base: Tree, head: Tree) -> tuple[FileChange, ...]:
     """List the files that differ, with their hunks.

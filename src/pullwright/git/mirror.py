@@ -106,9 +106,9 @@ class Mirror:
             yield
 
     def _fetch(self, remote: Remote, *refspecs: str) -> None:
-        self._remotely(
-            remote, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", remote.url, *refspecs, tries=2
-        )
+        # Tests are shown the nearest tag. A fork's tags are not the repository's.
+        tags = () if remote is self.origin else ("--no-tags",)
+        self._remotely(remote, "fetch", "--quiet", *tags, "--no-recurse-submodules", remote.url, *refspecs, tries=2)
 
     def _remotely(self, remote: Remote, *args: str, tries: int) -> bytes:
         for _ in range(tries - 1):

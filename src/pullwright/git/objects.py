@@ -69,7 +69,10 @@ class Found(NamedTuple):
 
 
 class Objects:
-    def __init__(self, folder: Path, *, borrowed: Path, object_format: str) -> None:
+    """`source` is the repository that lends its objects, from the folder `borrowed`."""
+
+    def __init__(self, folder: Path, *, source: Git, borrowed: Path, object_format: str) -> None:
+        self.source = source
         self.git = Git(folder, {**NO_USER_CONFIG, "GIT_DIR": str(folder)})
         self.borrowed = borrowed
         self._format = object_format
@@ -81,7 +84,8 @@ class Objects:
         folder = self.git.folder
         folder.mkdir(parents=True)
         self.git.run("init", "--quiet", "--bare", "--template=", f"--object-format={self._format}")
-        (folder / "objects/info/alternates").write_bytes(os.fsencode(self.borrowed) + b"\n")
+        lenders = (self.borrowed, *self.submodule_stores)
+        (folder / "objects/info/alternates").write_bytes(b"".join(os.fsencode(lender) + b"\n" for lender in lenders))
         with (folder / "config").open("a") as config:
             config.write(_CONFIG)
         return self
@@ -90,6 +94,16 @@ class Objects:
         if self._reader:
             self._reader.kill()
             self._reader.communicate()
+
+    @cached_property
+    def submodule_stores(self) -> list[Path]:
+        """The object folders of the submodules that the source has cloned."""
+        stores = []
+        for folder, children, files in os.walk(self.borrowed.parent / "modules"):
+            if "HEAD" in files and "objects" in children:
+                stores.append(Path(folder, "objects"))
+                children[:] = ["modules"] * ("modules" in children)
+        return stores
 
     def tree(self, revision: str | None) -> "Tree":
         """The tree of a commit or tree id; the empty tree for None."""
@@ -149,7 +163,7 @@ def absent_error(paths: Sequence[str]) -> GitError:
 
 def borrow(git: Git, scratch: Path) -> Objects:
     object_format, folder = git.line("rev-parse", "--show-object-format", "--git-path", "objects").split("\n", 1)
-    return Objects(scratch, borrowed=git.folder / folder, object_format=object_format)
+    return Objects(scratch, source=git, borrowed=git.folder / folder, object_format=object_format)
 
 
 @dataclass(frozen=True)
@@ -191,7 +205,7 @@ class Tree:
 
     def with_file(self, path: str, data: bytes | None, mode: str = REGULAR) -> "Tree":
         """None removes it."""
-        return self._with_records([f"{'0' if data is None else mode} {self.objects.write(data or b'')}\t{path}\0"])
+        return self.with_records([f"{'0' if data is None else mode} {self.objects.write(data or b'')}\t{path}\0"])
 
     @cached_property
     def searchable(self) -> "Tree":
@@ -204,9 +218,9 @@ class Tree:
             for path in paths
             if is_utf16(data := self.read(path) or b"")
         ]
-        return self._with_records(records) if records else self
+        return self.with_records(records) if records else self
 
-    def _with_records(self, records: Sequence[str]) -> "Tree":
+    def with_records(self, records: Sequence[str]) -> "Tree":
         """Build a tree that differs from this one by some records of `git update-index --index-info`."""
         with tempfile.TemporaryDirectory(dir=self.objects.git.folder) as folder:
             git = self.objects.git.with_env(GIT_INDEX_FILE=f"{folder}/index")

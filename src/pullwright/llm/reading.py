@@ -9,7 +9,8 @@ from pullwright.domain.text import as_utf8, count, cut_line, decode, is_garbled
 from pullwright.git.objects import LINK, Tree
 from pullwright.sandbox.lab import Lab
 from pullwright.sandbox.snapshot import Version
-from pullwright.testing.suite import Suite
+from pullwright.testing.selection import owner
+from pullwright.testing.testbed import Testbed
 
 LONGEST_READ_LINE, LONGEST_FOUND_LINE = 500, 200
 _LONGEST_REST = 2000
@@ -112,15 +113,25 @@ def run_command(lab: Lab, tree: Tree, command: str, timeout_s: float) -> str:
     return f"{run.output.rstrip()}\n[{run.ending}]".lstrip("\n")
 
 
-def run_tests(suite: Suite, tree: Tree, paths: list[str]) -> str:
+def run_tests(testbed: Testbed, tree: Tree, paths: list[str]) -> str:
+    """Run some tests, each in its own suite; or else every suite that the change and any edits can affect."""
     tests = [TestId(*plain(path).partition("::")[::2]) for path in paths]
     if missing := [test.file for test in tests if test.file not in tree.entries]:
         return f"There is no file {missing[0]}."
-    results = suite.run(Version(tree), tests)
-    if tests and results.total == 0 and not results.outcomes:
-        return "No test has that name, so nothing ran."
-    failures = map(results.told, results.failures[:5])
-    return "\n".join([f"{results.ran} ran, {len(results.failures)} failed [{results.run.ending}]", *failures])
+    projects, edited = testbed.projects(tree), testbed.edited_in(tree)
+    owners = [owner(projects, test.file) for test in tests]
+    if None in owners:
+        return f"No test suite runs {tests[owners.index(None)].file}."
+    lines = []
+    for definition in [project for project in projects if project in owners] or testbed.affected_in(tree):
+        only = [test for test, suite in zip(tests, owners, strict=True) if suite is definition]
+        results = testbed.suite(definition, edited).run(Version(tree), only)
+        if only and results.total == 0 and not results.outcomes:
+            return "No test has that name, so nothing ran."
+        where = f"In {definition.path}: " if definition.path else ""
+        lines.append(f"{where}{results.ran} ran, {len(results.failures)} failed [{results.run.ending}]")
+        lines += map(results.told, results.failures[:5])
+    return "\n".join(lines) or "No tests were found."
 
 
 def plain(path: str) -> str:

@@ -38,7 +38,7 @@ def decide_gate(
 
 def is_required(shortfall: Shortfall, config: Config, *, has_model: bool) -> bool:
     """Whether a shortfall makes the review incomplete. Any other stands in the title, and costs the 👍."""
-    if shortfall.work.kind is Kind.LINTER or shortfall.reason is Reason.NO_MODEL:
+    if shortfall.work.kind is Kind.LINTER or shortfall.reason in (Reason.NO_MODEL, Reason.UNRELATED_NOT_LOADED):
         return False
     if shortfall.work.kind is not Kind.TESTS or config.tests.is_configured:
         return True

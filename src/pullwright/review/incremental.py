@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from pullwright.domain.config import Config
 from pullwright.domain.diff import FileChange, numbered
 from pullwright.domain.findings import Finding, finding_id, is_graver, rank, reads_alike
 from pullwright.domain.text import cut_line
@@ -22,7 +21,7 @@ from pullwright.review.prompting import prompt
 from pullwright.review.reviewer import FINDING, Progress
 from pullwright.review.verify.quotes import locate
 from pullwright.review.verify.replay import replay_proof
-from pullwright.sandbox.lab import CannotRun
+from pullwright.sandbox.backend import CannotRun
 
 _AROUND_LINES, _LONGEST_LINE = 20, 200
 _ASKED_AT_ONCE = 10
@@ -112,12 +111,12 @@ def _is_same(finding: Finding, other: Finding) -> bool:
         stands_for_it = not is_graver(finding, other) or (other.severity != "low" and reads_alike(finding, other))
         return (shares_id or same_place) and stands_for_it
     if finding.found_by == other.found_by == "tests":
-        return finding.id == other.id or _tests(finding) <= _tests(other)
+        return finding.id == other.id or (_tests(finding) <= _tests(other) and _share_a_suite(finding, other))
     return finding.id == other.id or (same_place and bool(finding.code) and finding.title == other.title)
 
 
 async def recheck(
-    earlier: Earlier, change: Change, checks: Checks, config: Config, reviewer: Model | None, progress: Progress
+    earlier: Earlier, change: Change, checks: Checks, reviewer: Model | None, progress: Progress
 ) -> Rechecked:
     """Find out which earlier findings are fixed. One stays open unless something shows that it is."""
     if not change.files:
@@ -126,7 +125,7 @@ async def recheck(
         progress("Checking the earlier findings again")
     result, doubtful = Rechecked(dismissed=[on_head(finding, change) for finding in earlier.dismissed]), []
     for finding in earlier.open:
-        is_fixed = await asyncio.to_thread(_is_fixed, finding, change, checks, config)
+        is_fixed = await asyncio.to_thread(_is_fixed, finding, change, checks)
         if is_fixed:
             result.fixed.append(finding.id)
         else:
@@ -142,7 +141,7 @@ async def recheck(
     return result
 
 
-def _is_fixed(finding: Finding, change: Change, checks: Checks, config: Config) -> bool | None:
+def _is_fixed(finding: Finding, change: Change, checks: Checks) -> bool | None:
     """None where it takes a reviewer to say."""
     placed = on_head(finding, change)
     if any(_is_same(now, placed) for now in checks.findings):
@@ -152,10 +151,10 @@ def _is_fixed(finding: Finding, change: Change, checks: Checks, config: Config) 
         return checks.all_linters_ran if finding.found_by == "linter" else is_scanned
     if finding.proof is None:
         return None
-    if checks.lab is None:
+    if checks.testbed is None:
         return False
     try:
-        replayed = replay_proof(finding.proof, change, config.tests, checks.lab).result
+        replayed = replay_proof(finding.proof, checks.testbed).result
     except CannotRun:
         return False
     # A stranger's code could rig a pass.
@@ -176,6 +175,12 @@ async def _ask(reviewer: Model, findings: Sequence[Finding], change: Change) -> 
     task = Task(prompt("recheck"), [Prompt(text)], "recheck", Recheck, Allowance(FINDING.role), share=0.05)
     fixed = (await run_task(reviewer, task)).fixed
     return [finding.id for number, finding in enumerate(findings, 1) if number in fixed]
+
+
+def _share_a_suite(finding: Finding, other: Finding) -> bool:
+    """Whether two findings' tests may be the same ones. A file says so, and else the suite, where both name one."""
+    proofs = [proof for proof in (finding.proof, other.proof) if proof and proof.suite and not proof.tests[0].file]
+    return len({proof.suite for proof in proofs}) <= 1
 
 
 def _tests(finding: Finding) -> set[object]:

@@ -100,7 +100,7 @@ class ModelReview:
         if not self._readings:
             return self._result()
         change, timeout_s = self._change, self._config.tests.timeout_s
-        prover = Prover(change, checks.tests, checks.lab, timeout_s) if checks.lab else None
+        prover = Prover(change, checks.tests, checks.testbed, timeout_s) if checks.testbed else None
         verifier = Verifier(
             reviewer=self.reviewer,
             briefer=self._briefer,

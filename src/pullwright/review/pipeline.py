@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pullwright.domain.config import Config
 from pullwright.git.change import Change
-from pullwright.review.checks.run import OpenLab, run_checks
+from pullwright.review.checks.run import OpenTestbed, run_checks
 from pullwright.review.conclusion import StageResults, conclude
 from pullwright.review.concurrency import side_by_side
 from pullwright.review.find.finder import capacity_of
@@ -17,6 +17,7 @@ from pullwright.review.remedies import Remedies
 from pullwright.review.result import NoModel, Review
 from pullwright.review.reviewer import Models, Progress
 from pullwright.review.triage import triage
+from pullwright.testing.selection import select
 
 OpenModels = Callable[[], Awaitable[Models]]
 
@@ -25,7 +26,7 @@ OpenModels = Callable[[], Awaitable[Models]]
 class ReviewTools:
     """What an entrance lends to a review. Without models, the checks decide."""
 
-    open_lab: OpenLab
+    open_testbed: OpenTestbed
     open_models: OpenModels | NoModel
     remedies: Remedies
     progress: Progress
@@ -45,11 +46,12 @@ async def review_change(change: Change, config: Config, earlier: Earlier, tools:
     coverage = triage(change, config.ignore_paths)
     unseen = change.files if earlier.to_read is None else earlier.to_read.values()
     to_read = [file for file in unseen if coverage[file.path].reviewed]
-    planned_checks = plan_checks(change, config)
+    selection = select(change, config.tests)
+    planned_checks = plan_checks(change, config, [suite.name for suite in selection.suites])
 
     async with side_by_side() as group:
         checking = group.create_task(
-            asyncio.to_thread(run_checks, planned_checks, change, config, tools.open_lab, tools.progress)
+            asyncio.to_thread(run_checks, planned_checks, selection, change, config, tools.open_testbed, tools.progress)
         )
         models = await _open_models(change, config, tools, is_needed=bool(to_read) or earlier.needs_model)
         plan = plan_review(
@@ -64,7 +66,7 @@ async def review_change(change: Change, config: Config, earlier: Earlier, tools:
             group.create_task(models.find(plan, to_read))
         checks = await checking
         reviewer = models.reviewer.model if models else None
-        rechecked = await recheck(earlier, change, checks, config, reviewer, tools.progress)
+        rechecked = await recheck(earlier, change, checks, reviewer, tools.progress)
 
     by_models = await models.verify_and_judge(plan, checks, rechecked) if models else ModelResult()
     if earlier.to_read is not None and not to_read:

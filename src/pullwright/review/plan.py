@@ -84,12 +84,16 @@ class Plan:
         return tuple(dict.fromkeys(shortfalls))
 
 
-def plan_checks(change: Change, config: Config) -> tuple[Work, ...]:
-    """List the work that needs no model. It can start before the rest is planned."""
+def plan_checks(change: Change, config: Config, suites: Sequence[str]) -> tuple[Work, ...]:
+    """List the work that needs no model. It can start before the rest is planned.
+
+    Beside the `suites`, by name, there is an item for the changed code that none of them runs.
+    """
     if not change.files:
         return ()
     linters = (Work(Kind.LINTER, command) for command in dict.fromkeys(config.linters))
-    return (SCAN, *((TESTS,) if config.tests.enabled else ()), *linters)
+    tests = (*(Work(Kind.TESTS, name) for name in suites), TESTS) if config.tests.enabled else ()
+    return (SCAN, *tests, *linters)
 
 
 def plan_review(

@@ -16,6 +16,7 @@ _ACTION = {
     Reason.MODEL_TIMEOUT: "Run the job again, or choose a quicker model with the input `model`.",
     Reason.MODEL_UNAVAILABLE: "Run the job again later, or check the inputs `model` and `base-url`.",
     Reason.NO_SANDBOX: "Use a Linux runner that allows bubblewrap, or set the input `sandbox` to `none`.",
+    Reason.SETUP_NOT_ALLOWED: "Set the input `setup` to `auto`, or set `tests.setup`.",
 }
 _SERVER = {
     Reason.NO_MODEL: "The server's operator can set ANTHROPIC_API_KEY, or another key and the account's `model`.",
@@ -26,6 +27,7 @@ _SERVER = {
     Reason.MODEL_TIMEOUT: "The server's operator can raise `model_timeout_s`.",
     Reason.MODEL_UNAVAILABLE: "Ask for a review again later. The server's operator can set `fallback_models`.",
     Reason.NO_SANDBOX: "The server's operator can install bubblewrap, or set `sandbox: none`.",
+    Reason.SETUP_NOT_ALLOWED: "Set `tests.setup`, or have the server's operator set `setup: auto`.",
 }
 _BY_ENTRANCE = {"action": _ACTION, "server": _SERVER}
 _BUDGET_KEYS = {Reason.BUDGET: "budget_usd", Reason.TOKEN_BUDGET: "budget_tokens"}

@@ -33,11 +33,16 @@ class FileCoverage:
 
 @dataclass(frozen=True, kw_only=True)
 class TestSummary:
-    """How the test suite's run went. `not_run` says why there was none, and `stopped` why it ended early.
+    """How one suite's run went, or that of all the `suites` together.
 
-    `ran` is None where the command does not name its tests. `has_none` means that the repository has no tests.
+    `not_run` says why there was no run, and `stopped` why it ended early. `ran` is None where the command does not
+    name its tests. `has_none` means that the changed code has no tests. `dependencies` says where those came from.
     """
 
+    name: str = ""
+    path: str = ""
+    suites: tuple["TestSummary", ...] = ()
+    dependencies: str | None = None
     not_run: str | None = None
     has_none: bool = False
     runner: str | None = None

@@ -40,6 +40,12 @@ class Reason(StrEnum):
     CUT_SHORT = "cut_short"
     CUT_SHORT_AFTER_RELATED = "cut_short_after_related"
     NOT_LOADED = "not_loaded"
+    UNRELATED_NOT_LOADED = "unrelated_not_loaded"
+    SETUP_NOT_ALLOWED = "setup_not_allowed"
+    SETUP_FAILED = "setup_failed"
+    NOT_BUILT = "not_built"
+    MISSING_PROGRAM = "missing_program"
+    SANDBOX_LACKS = "sandbox_lacks"
 
 
 # The model was not there to be asked, which says nothing about how well it reviews.

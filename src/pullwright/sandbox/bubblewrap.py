@@ -10,17 +10,19 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from pullwright.domain.errors import PullwrightError
 from pullwright.domain.text import decode, one_line
+from pullwright.sandbox.backend import Mount, NoSandbox
 
-SandboxMode = Literal["auto", "none"]
+HOST_NAME = "sandbox"
+# PostgreSQL and other programs refuse to run as root, so root appears as an ordinary user.
+USER_ID, GROUP_ID = os.getuid() or 1000, os.getgid() or 1000
 SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
 # /etc holds credentials too, so it is given piece by piece.
 _ETC = (
-    "alternatives ca-certificates crypto-policies fonts group hosts java* ld.so.* localtime mime.types "
-    "nsswitch.conf os-release passwd pki/ca-trust pki/tls/certs pki/tls/cert.pem protocols python3* services "
+    "alternatives ca-certificates crypto-policies fonts groovy java* ld.so.* localtime maven/logging maven/m2.conf "
+    "mime.types nsswitch.conf os-release php php.d php.ini pki/ca-trust pki/tls/certs pki/tls/cert.pem protocols "
+    "python3* services "
     "ssl/cert.pem ssl/certs ssl/openssl.cnf timezone"
 )
 _ANYWAY = "To run the change's code with no sandbox at all, pass --sandbox none."
@@ -31,28 +33,17 @@ _USER_NAMESPACES = (
 )
 
 
-class NoSandbox(PullwrightError):
-    pass
-
-
-@dataclass(frozen=True)
-class Mount:
-    """`link` makes `target` a link to `source`."""
-
-    source: Path
-    target: Path
-    kind: Literal["read", "write", "link"] = "read"
-
-
 @dataclass(frozen=True)
 class Bubblewrap:
     program: str
     options: tuple[str, ...]
+    confines = True
 
     def argv(self, command: str, *, mounts: Sequence[Mount], cwd: Path, network: bool) -> list[str]:
         """Start this with a clean environment: bwrap's own stays readable in /proc/1/environ."""
         argv = [self.program, "--unshare-all", "--unshare-user", "--cap-drop", "ALL", *self.options]
-        argv += ["--die-with-parent", "--new-session", "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"]
+        argv += ["--die-with-parent", "--new-session", "--hostname", HOST_NAME, "--proc", "/proc", "--dev", "/dev"]
+        argv += ["--uid", str(USER_ID), "--gid", str(GROUP_ID)]
         if network:
             argv += ["--share-net", "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"]
         everything = sorted(dict.fromkeys([*_system_mounts(), *mounts]), key=lambda each: len(each.target.parts))
@@ -67,7 +58,7 @@ def find_sandbox() -> Bubblewrap:
         raise NoSandbox("the sandbox needs Linux", _ANYWAY)
     program = shutil.which("bwrap")
     if program is None:
-        raise NoSandbox("bubblewrap is not installed", f"Install it: {_install_command()}. {_ANYWAY}")
+        raise NoSandbox("bubblewrap is not installed", f"Install it: {install_command('bubblewrap')}. {_ANYWAY}")
     try:
         usage = subprocess.run([program, "--help"], capture_output=True, timeout=30, check=False).stdout
         sandbox = Bubblewrap(program, ("--disable-userns",) if b"--disable-userns" in usage else ())
@@ -123,8 +114,9 @@ def _arguments(mount: Mount) -> list[str]:
     return [flag, str(mount.source), str(mount.target)]
 
 
-def _install_command() -> str:
+def install_command(package: str) -> str:
+    """Return the command that installs a system package on this machine."""
     for manager, verb in (("dnf", "install"), ("pacman", "-S"), ("zypper", "install"), ("apk", "add")):
         if shutil.which(manager):
-            return f"sudo {manager} {verb} bubblewrap"
-    return "sudo apt-get install bubblewrap"
+            return f"sudo {manager} {verb} {package}"
+    return f"sudo apt-get install {package}"

@@ -90,6 +90,19 @@ class Snapshot:
         """What the last run added. A new folder stands for all that is in it."""
         return [path for path, _ in self._walk(set()) if path not in self._written]
 
+    def move_out(self, folder: Path) -> dict[str, Path]:
+        """Move what the last run added into `folder`, and return where each path went."""
+        paths = [path for path in self.leftovers() if path != ".git"]
+        return {path: (self.root / path).rename(folder / str(number)) for number, path in enumerate(paths)}
+
+    def copy_in(self, copies: Mapping[str, Path]) -> None:
+        """Copy files and folders to their paths, where the version has the parent folder and nothing by that name."""
+        for path, source in copies.items():
+            parent = path.rpartition("/")[0]
+            if (not parent or parent in self._folders) and not os.path.lexists(self.root / path):
+                # Unlike shutil, `cp -a` takes pipes and sockets as they are.
+                subprocess.run(["cp", "-a", source, self.root / path], capture_output=True, check=False)
+
     def _walk(self, folders: set[str]) -> Iterator[tuple[str, Stamp]]:
         """Everything but the folders that belong here, which are added to `folders`."""
         pending = [""]

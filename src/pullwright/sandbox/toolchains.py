@@ -12,30 +12,52 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pullwright.domain.text import decode
-from pullwright.sandbox.bubblewrap import Mount, in_system_folders
+from pullwright.sandbox.backend import Mount
+from pullwright.sandbox.bubblewrap import in_system_folders
 
+SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 # Never a whole prefix: that may be ~/.local or the home folder, and `etc` holds registry tokens.
 _PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "include", "ssl", "pyvenv.cfg")
+# What some programs need from their prefix beside those.
+_MORE_PARTS = {
+    "java": ("conf", "jmods", "release"),
+    "mvn": ("boot", "conf/logging"),
+    "gradle": (),
+    "cmake": ("share/cmake*",),
+    "php": (),
+    "initdb": ("share/postgresql*",),
+    "redis-server": (),
+}
 
 
 @dataclass
 class Toolchains:
+    """What commands can call. `in_home` holds the operator's downloaded packages, by their place in a home folder."""
+
     mounts: list[Mount] = field(default_factory=list)
     path: list[Path] = field(default_factory=list)
     programs: dict[str, Path] = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
+    in_home: dict[str, Path] = field(default_factory=dict)
+
+    def find(self, name: str) -> Path | None:
+        """Return the program that a command gets by this name."""
+        found = (folder / name for folder in (*self.path, *map(Path, SYSTEM_PATH)))
+        return self.programs.get(name) or next((path for path in found if path.exists()), None)
 
     def show(self, folder: Path) -> None:
         real = folder.resolve()
         if real.exists() and not in_system_folders(folder) and not Path.home().resolve().is_relative_to(real):
             self.mounts.append(Mount(real, folder))
 
-    def show_prefix(self, prefix: Path) -> None:
-        for part in _PREFIX_PARTS:
-            self.show(prefix / part)
+    def show_prefix(self, prefix: Path, more: Iterable[str] = ()) -> None:
+        is_conda = (prefix / "conda-meta").is_dir()
+        for pattern in (*_PREFIX_PARTS, *more, *(["share"] if is_conda else [])):
+            for part in prefix.glob(pattern):
+                self.show(part)
 
     def show_python(self, executable: Path) -> None:
-        """Every environment and installation on the way from `executable` to the real interpreter."""
+        """Show every environment and installation on the way from `executable` to the real interpreter."""
         for hop in _hops(executable):
             prefix = hop.parent.parent
             if in_system_folders(hop):
@@ -45,26 +67,36 @@ class Toolchains:
             elif hop.is_symlink():
                 self.mounts.append(Mount(hop.resolve(), hop, "link"))
 
+    def lend(self, place: str, folder: Path) -> None:
+        if folder.is_dir():
+            self.in_home[place] = folder
+
 
 def find_toolchains(names: Iterable[str], *, environ: Mapping[str, str], checkout: Path | None) -> Toolchains:
-    """`names` are the programs that the project's commands may call."""
+    """Find Python, and the programs with these `names`, which the project's commands may call."""
     folders = [Path(part) for part in environ.get("PATH", os.defpath).split(os.pathsep) if part.startswith("/")]
-    search = os.pathsep.join(str(each) for each in folders if not (checkout and each.is_relative_to(checkout)))
+    search = os.pathsep.join(str(folder) for folder in folders if not (checkout and folder.is_relative_to(checkout)))
     finder = _Finder(Toolchains(), {**environ, "PATH": search})
-    wanted = set(names)
-    finder.python()
-    if wanted & {"node", "npm", "npx", "pnpm", "yarn"}:
-        finder.node()
-    if "go" in wanted:
-        finder.go()
-    if "cargo" in wanted:
-        finder.rust()
-    for name in sorted(wanted - {"python", "python3", "node", "npm", "npx", "go", "cargo"}):
+    families = {
+        finder.python: {"python", "python3"},
+        finder.node: {"node", "npm", "npx"},
+        finder.go: {"go"},
+        finder.rust: {"cargo"},
+        finder.ruby: {"ruby", "gem", "bundle", "rake", "rspec"},
+        finder.java: {"java", "javac"},
+    }
+    wanted = {"python3", *names}
+    wanted |= {"node"} if wanted & {"pnpm", "yarn"} else set()
+    wanted |= {"java"} if wanted & {"mvn", "gradle"} else set()
+    for find, family in families.items():
+        if wanted & family:
+            find()
+    for name in sorted(wanted.difference(*families.values())):
         finder.program(name)
     return finder.tools
 
 
-@dataclass
+@dataclass(eq=False)
 class _Finder:
     tools: Toolchains
     environ: Mapping[str, str]
@@ -78,14 +110,11 @@ class _Finder:
         self.tools.show_python(executable)
         self.tools.path.append(executable.parent)
         self.tools.programs["python"] = executable
-        if user_site.is_dir():
-            self.tools.show(user_site)
-            self.tools.env["PYTHONUSERBASE"] = str(user_site.parents[2])
+        self.tools.lend(f".local/{user_site.relative_to(user_site.parents[2])}", user_site)
 
     def node(self) -> None:
         for line in self._ask("node", "-p", "process.execPath"):
-            self.tools.show_prefix(Path(line).parent.parent)
-            self.tools.path.append(Path(line).parent)
+            self._add_prefix(Path(line).parent.parent)
 
     def go(self) -> None:
         answer = self._ask("go", "env", "GOROOT", "GOMODCACHE")
@@ -94,23 +123,42 @@ class _Finder:
             self.tools.show(root)
             self.program("go")
             self.tools.env["GOROOT"] = str(root)
-            if modules.is_dir():
-                self.tools.show(modules)
-                self.tools.env["GOMODCACHE"] = str(modules)
+            self.tools.lend("go/pkg/mod", modules)
 
     def rust(self) -> None:
         for line in self._ask("rustc", "--print", "sysroot"):
-            self.tools.show_prefix(Path(line))
-            self.tools.path.append(Path(line, "bin"))
+            self._add_prefix(Path(line))
         home = Path(self.environ.get("CARGO_HOME") or Path.home() / ".cargo")
-        if (home / "registry").is_dir():
-            # Not the whole folder, which holds credentials.toml.
-            self.tools.show(home / "registry")
-            self.tools.show(home / "git")
-            self.tools.env["CARGO_HOME"] = str(home)
+        # Not the whole folder, which holds credentials.toml.
+        for part in ("registry", "git"):
+            self.tools.lend(f".cargo/{part}", home / part)
+
+    def ruby(self) -> None:
+        answer = self._ask("ruby", "-e", "puts RbConfig.ruby, Gem.path")
+        if answer:
+            self._add_prefix(Path(answer[0]).parent.parent)
+            for gems in answer[1:]:
+                self.tools.show(Path(gems))
+            self.tools.env["GEM_PATH"] = os.pathsep.join(answer[1:])
+
+    def java(self) -> None:
+        home = self.environ.get("JAVA_HOME")
+        found = shutil.which("java", path=f"{home}/bin" if home else self.environ["PATH"])
+        if found and "shims" not in Path(found).parts:
+            prefix = Path(found).resolve().parent.parent
+            self._add_prefix(prefix, _MORE_PARTS["java"])
+            self.tools.env["JAVA_HOME"] = str(prefix)
+        # Not settings.xml or gradle.properties, which hold credentials.
+        self.tools.lend(".m2/repository", Path.home() / ".m2/repository")
+        gradle = Path(self.environ.get("GRADLE_USER_HOME") or Path.home() / ".gradle")
+        for part in ("caches/modules-2", "wrapper"):
+            self.tools.lend(f".gradle/{part}", gradle / part)
 
     def program(self, name: str) -> None:
-        found = None if "/" in name else shutil.which(name, path=self.environ["PATH"])
+        # Debian keeps PostgreSQL's server programs off the PATH.
+        postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True) if name == "initdb" else []
+        search = os.pathsep.join([self.environ["PATH"], *map(str, postgres)])
+        found = None if "/" in name else shutil.which(name, path=search)
         if found is None or "shims" in Path(found).parts:
             return
         real = Path(found).resolve()
@@ -120,8 +168,16 @@ class _Finder:
             self.tools.show_python(real.with_name("python"))
         elif "node_modules" in real.parts:
             self.tools.show(Path(*real.parts[: real.parts.index("node_modules") + 1]))
+        elif name in _MORE_PARTS or (real.parent.parent / "conda-meta").is_dir():
+            self.tools.show_prefix(real.parent.parent, _MORE_PARTS.get(name, ()))
         self.tools.show(real)
+        # A program such as redis-server goes by the name that it is called with, which our link keeps.
         self.tools.programs[name] = real
+
+    def _add_prefix(self, prefix: Path, more: Iterable[str] = ()) -> None:
+        self.tools.show_prefix(prefix, more)
+        if str(prefix / "bin") not in SYSTEM_PATH:
+            self.tools.path.append(prefix / "bin")
 
     def _ask(self, *argv: str) -> list[str]:
         try:

@@ -37,13 +37,17 @@ class Limits:
 
 @dataclass(frozen=True)
 class Run:
-    """`stopped` is the limit that ended the command, which then has no `exit_code`."""
+    """How a command ended. `stopped` is the limit that ended it, and it then has no `exit_code`.
+
+    `was_crowded` means that other commands held part of that limit.
+    """
 
     exit_code: int | None
     stopped: Limit | None
     output: str
     seconds: float
     report: str = ""
+    was_crowded: bool = False
 
     @property
     def ending(self) -> str:
@@ -52,17 +56,36 @@ class Run:
         return f"stopped at the {self.stopped} limit" if self.stopped else f"exit {self.exit_code}"
 
 
+class SharedUsage:
+    """The memory and processes of commands that run side by side, and so share one limit."""
+
+    def __init__(self) -> None:
+        self._used: dict[object, dict[Limit, int]] = {}
+        self._lock = threading.Lock()
+
+    def exchange(self, owner: object, kind: Limit, amount: int) -> int:
+        """Record what one command uses, and return what all the others use."""
+        with self._lock:
+            self._used.setdefault(owner, {})[kind] = amount
+            return sum(used.get(kind, 0) for other, used in self._used.items() if other is not owner)
+
+    def forget(self, owner: object) -> None:
+        with self._lock:
+            self._used.pop(owner, None)
+
+
 def supervise(
     argv: Sequence[str],
     *,
     env: Mapping[str, str],
     cwd: Path,
-    writable: Path,
+    writable: Sequence[Path],
     limits: Limits,
+    shared: SharedUsage,
     timeout_s: float,
     cancelled: threading.Event,
 ) -> Run:
-    """`writable` is the folder whose growth counts as disk use. Raises Cancelled."""
+    """Run a process to its end or to a limit. The `writable` folders count as its disk use. Raises Cancelled."""
     started = time.monotonic()
     # Low priority keeps the watchdog ahead of a fork bomb.
     rlimits = f'ulimit -c 0; ulimit -f {limits.disk_bytes // 512}; exec nice -n 10 "$@"'
@@ -77,7 +100,7 @@ def supervise(
     )
     assert process.stdout
     pipe, output = process.stdout.fileno(), bytearray()
-    family = _Family(process.pid, writable, limits)
+    family = _Family(process.pid, writable, limits, shared)
     stopped: Limit | None = None
     try:
         while stopped is None and process.poll() is None:
@@ -93,12 +116,14 @@ def supervise(
                 stopped = family.passed_limit()
     finally:
         family.kill()
+        shared.forget(family)
         process.wait()
         while len(output) <= limits.output_bytes and _read(pipe, output, 0):
             pass
         process.stdout.close()
     text = without_escapes(decode(bytes(output)))
-    return Run(None if stopped else process.returncode, stopped, text, time.monotonic() - started)
+    exit_code = None if stopped else process.returncode
+    return Run(exit_code, stopped, text, time.monotonic() - started, was_crowded=family.was_crowded)
 
 
 def _read(pipe: int, output: bytearray, patience_s: float) -> bool:
@@ -112,13 +137,15 @@ def _read(pipe: int, output: bytearray, patience_s: float) -> bool:
 class _Family:
     """A process and its descendants."""
 
-    def __init__(self, pid: int, writable: Path, limits: Limits) -> None:
+    def __init__(self, pid: int, writable: Sequence[Path], limits: Limits, shared: SharedUsage) -> None:
+        self.was_crowded = False
+        self._shared = shared
         self._root = psutil.Process(pid)
         self._members = {self._root}
         self._writable = writable
         self._limits = limits
         self._checked_at = self._files_checked_at = time.monotonic()
-        self._free = shutil.disk_usage(writable).free
+        self._free = shutil.disk_usage(writable[0]).free
         self._growth = 0
 
     def passed_limit(self) -> Limit | None:
@@ -127,12 +154,20 @@ class _Family:
             return None
         self._checked_at = now
         self._refresh()
-        if len(self._members) > self._limits.processes:
+        if self._exceeds("process", len(self._members), self._limits.processes):
             return "process"
-        # RSS is cheap to read but counts shared pages once for each process.
-        if self._memory("rss") > self._limits.memory_bytes and self._memory("pss") > self._limits.memory_bytes:
+        memory = self._memory("rss")
+        if memory + self._shared.exchange(self, "memory", 0) > self._limits.memory_bytes:
+            # RSS is cheap to read but counts shared pages once for each process.
+            memory = self._memory("pss")
+        if self._exceeds("memory", memory, self._limits.memory_bytes):
             return "memory"
         return "disk" if self._disk_is_passed(now) else None
+
+    def _exceeds(self, kind: Limit, amount: int, limit: int) -> bool:
+        together = amount + self._shared.exchange(self, kind, amount)
+        self.was_crowded = amount <= limit < together
+        return together > limit
 
     def kill(self) -> None:
         self._refresh()
@@ -165,13 +200,13 @@ class _Family:
     def _disk_is_passed(self, now: float) -> bool:
         """Free space is cheap to watch. Only when it shrinks do we find out whether that was us."""
         limit = self._limits.disk_bytes
-        free = shutil.disk_usage(self._writable).free
+        free = shutil.disk_usage(self._writable[0]).free
         self._growth += max(0, self._free - free)
         self._free = free
         if self._growth > limit / 4:
             self._growth = 0
-            du = subprocess.run(["du", "-sk", self._writable], capture_output=True, env={"PATH": os.defpath})
-            stored = int(du.stdout.split()[0]) * 1024 if du.stdout else 0
+            du = subprocess.run(["du", "-skc", *self._writable], capture_output=True, env={"PATH": os.defpath})
+            stored = int(du.stdout.split()[-2]) * 1024 if du.stdout else 0
             return stored + self._unlinked_bytes() > limit or b"denied" in du.stderr
         if now - self._files_checked_at > 1:
             self._files_checked_at = now

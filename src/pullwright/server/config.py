@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 from pullwright.app.files import read_at_most
 from pullwright.app.settings import Settings, load_settings
 from pullwright.domain import yamlfile
-from pullwright.domain.config import Effort, ModelName
+from pullwright.domain.config import Effort, ModelName, VariableName
 from pullwright.domain.errors import ConfigError
 from pullwright.domain.limits import MAX_CONFIG_BYTES
 from pullwright.domain.pulls import is_repository
@@ -68,6 +68,9 @@ class Account(Section):
     agent: str = Field(
         "default", min_length=1, max_length=100, description="The id or name of the agent that works its threads."
     )
+    setup_env: dict[Annotated[str, AfterValidator(_repository)], tuple[VariableName, ...]] = Field(
+        {}, description="By repository, the server's variables that its set-up may see."
+    )
     turn_budget_usd: float = Field(2, ge=0, description="The cap on one turn.")
     daily_budget_usd: float = Field(20, ge=0, description="The cap on one UTC day.")
 
@@ -106,14 +109,14 @@ class Setup:
         return self.home / account.workspace_dir.expanduser()
 
 
-def load_setup(environ: Mapping[str, str], config: Path | None, sandbox: str | None) -> Setup:
+def load_setup(environ: Mapping[str, str], config: Path | None, **flags: str | None) -> Setup:
     home, url = home_and_database(environ)
     path = config or home / "config.yml"
     data = read_at_most(path, MAX_CONFIG_BYTES) if config or path.exists() else b""
     return Setup(
         yamlfile.load(ServerConfig, data, name=str(path)),
         path,
-        load_settings(environ, sandbox=sandbox),
+        load_settings(environ, **flags),
         home,
         find_host(environ),
         environ,

@@ -109,16 +109,24 @@ class Context:
     def ledger(self, *, is_turn: bool, is_strangers: bool) -> DailyLedger:
         return DailyLedger(SpendStore(self.database), self.served, self.record.id, is_turn, is_strangers, time.time)
 
+    def _setup_env(self) -> tuple[str, ...]:
+        """A server has many repositories, so each gets only the variables that are listed for it by name."""
+        listed = self.served.account.setup_env.items()
+        return next(
+            (names for repository, names in listed if repository.lower() == self.record.ref.repository.lower()), ()
+        )
+
     @contextmanager
     def job(self, *, throwaway: bool, ledger: DailyLedger | None = None) -> Iterator[Job]:
         setup = self.setup
         with workspace(setup.workspaces(self.served.account), None if throwaway else self.record.thread) as folder:
             yield Job(
-                self.settings,
+                self.settings.model_copy(update={"setup_env": self._setup_env()}),
                 setup.environ,
                 log.debug,
                 folder,
                 mirrors=setup.home / "mirrors",
+                installations=setup.home / "installations",
                 ledger=ledger,
                 private=(setup.home, *(setup.workspaces(each) for each in setup.accounts.values())),
                 git_token=lambda repository: self.accounts.git_token(self.served, repository),

@@ -43,10 +43,10 @@ log = logging.getLogger(__name__)
 
 
 def serve(
-    environ: Mapping[str, str], config: Path | None, sandbox: str | None, address: tuple[str, int] | None
+    environ: Mapping[str, str], config: Path | None, address: tuple[str, int] | None, **flags: str | None
 ) -> NoReturn:
     """With no `address`, a worker: it runs jobs, and neither listens nor polls."""
-    setup = load_setup(environ, config, sandbox)
+    setup = load_setup(environ, config, **flags)
     if address is None and not setup.database_url:
         raise UsageError("A worker shares its server's Postgres database.", "Set PULLWRIGHT_DATABASE_URL for both.")
     database = _open_database(setup)

@@ -13,7 +13,8 @@ from pullwright.app.models import choose_models
 from pullwright.app.repo_config import load_config
 from pullwright.domain.errors import PullwrightError
 from pullwright.review.result import NoModel
-from pullwright.sandbox.bubblewrap import NoSandbox, find_sandbox
+from pullwright.sandbox.backend import NoSandbox
+from pullwright.sandbox.bubblewrap import find_sandbox
 from pullwright.server.accounts import Accounts
 from pullwright.server.agents import Agents
 from pullwright.server.config import Setup

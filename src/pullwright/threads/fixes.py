@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from pullwright.domain.diff import FileChange
 from pullwright.domain.errors import PullwrightError
 from pullwright.domain.findings import SUITE
-from pullwright.domain.paths import is_test
+from pullwright.domain.paths import is_test, is_within
 from pullwright.domain.secrets import REDACTED, find_secrets
 from pullwright.domain.text import decode, has_hidden_characters, one_line
 from pullwright.git.change import Change, compare
@@ -109,11 +109,19 @@ class Trial:
     still_failing: tuple[str, ...] = ()
 
 
-def try_out(change: Change, suite: Suite) -> Trial:
-    """Run the tests on the fix, and the fix's tests on the old code. Raises Refused if it breaks any."""
+def try_out(change: Change, suites: Sequence[Suite]) -> Trial:
+    """Run the suites on the fix, and the fix's tests on the old code. Raises Refused if it breaks any."""
+    trials = [_try_in(change, suite) for suite in suites]
+    untested = next((trial.untested for trial in trials if trial.untested), "" if trials else "no tests were found")
+    mended = tuple(name for trial in trials for name in trial.mended)
+    still_failing = tuple(name for trial in trials for name in trial.still_failing)
+    return Trial(untested) if untested else Trial("", sum(trial.ran for trial in trials), mended, still_failing)
+
+
+def _try_in(change: Change, suite: Suite) -> Trial:
     new = Version(change.head)
     edited = {file.path: new.file(file.path) for file in change.files if is_test(file.path)}
-    first = [path for path, file in edited.items() if file]
+    first = [path for path, file in edited.items() if file and is_within(path, suite.definition.path)]
     after = suite.run_all(new, first=first)
     failures = sort_failures(change, suite, after)
     if broken := [(test, each.on_head) for each in failures.new for test in each.tests]:
@@ -121,6 +129,8 @@ def try_out(change: Change, suite: Suite) -> Trial:
         raise Refused("\n".join([f"{len(broken)} failed with the fix and not before it. Mend that.", *shown]))
     if failures.lacking_dependencies:
         return Trial("it needs dependencies that are not installed")
+    if failures.now_lacking:
+        return Trial(f"it needs {next(iter(failures.now_lacking))}, which the sandbox lacks")
     if after.run.stopped:
         return Trial(f"the tests did not finish ({after.run.ending})")
     if SUITE in after.failures or (after.failures and not after.ran):

@@ -19,8 +19,9 @@ from pullwright.git.change import Change
 from pullwright.git.objects import EXECUTABLE, REGULAR, SUBMODULE, Tree
 from pullwright.llm import reading
 from pullwright.llm.tools import Tool
-from pullwright.sandbox.lab import CannotRun, Lab
-from pullwright.testing.suite import Suite
+from pullwright.sandbox.backend import CannotRun
+from pullwright.sandbox.lab import Lab
+from pullwright.testing.testbed import Testbed
 from pullwright.threads.fixes import LONGEST_SHOWN_PATCH, Fix, Refused, Trial, checked_change, is_guarded, try_out
 from pullwright.threads.unseen import copied_placeholder, lost_line_end
 
@@ -61,7 +62,7 @@ class DeleteFile(BaseModel):
 class RunCommand(BaseModel):
     """Run a shell command at the root of a fresh copy that has your edits and the project's dependencies.
 
-    There is no network and no .git. What it writes is not kept. It may take two minutes."""
+    There is no network and no git history. What it writes is not kept. It may take two minutes."""
 
     command: str
 
@@ -88,7 +89,7 @@ class WithdrawFinding(BaseModel):
 
 @dataclass
 class Workbench:
-    """`lab` and `suite` are called at first need, since set-up is slow, and raise CannotRun. `rules` is trusted.
+    """`testbed` is called at first need, since set-up is slow, and raises CannotRun. `rules` is trusted.
 
     An automatic turn has a `vet`, which says why a change needs a person.
     """
@@ -97,8 +98,7 @@ class Workbench:
     commit: str
     rules: Tree
     config_name: str
-    lab: Callable[[], Lab]
-    suite: Callable[[], Suite]
+    testbed: Callable[[], Testbed]
     timeout_s: float
     now: int
     may_deliver: bool = False
@@ -127,16 +127,28 @@ class Workbench:
             Tool(
                 "run_command",
                 RunCommand,
-                lambda ask: reading.run_command(self.lab(), self.tree, ask.command, timeout_s),
+                lambda ask: reading.run_command(self._lab(), self.tree, ask.command, timeout_s),
                 keeps_end=True,
             ),
-            Tool("run_tests", RunTests, lambda ask: reading.run_tests(self.suite(), self.tree, ask.paths)),
+            Tool("run_tests", RunTests, lambda ask: reading.run_tests(self._for_tests(), self.tree, ask.paths)),
         ]
         if self.may_deliver:
             tools.append(Tool("deliver_fix", DeliverFix, self._deliver))
         if self.may_withdraw:
             tools.append(Tool("withdraw_finding", WithdrawFinding, self._withdraw))
         return [*tools, *self.more_tools]
+
+    def _lab(self) -> Lab:
+        """Return the lab, with the dependencies of the suites that the work so far can affect."""
+        testbed = self.testbed()
+        for suite in testbed.affected_in(self.tree) if testbed.rules.enabled else ():
+            testbed.suite(suite)
+        return testbed.lab
+
+    def _for_tests(self) -> Testbed:
+        if not self.testbed().rules.enabled:
+            raise CannotRun("`tests.enabled` is false")
+        return self.testbed()
 
     def _history(self, ask: GitHistory) -> str:
         git = self.start.objects.git.with_env(GIT_LITERAL_PATHSPECS="1")
@@ -210,7 +222,9 @@ class Workbench:
         if (guarded or held or self.needs_approval) and len(encode(patch)) > LONGEST_SHOWN_PATCH:
             raise Refused(f"This fix must be shown to a person, so it may have at most {LONGEST_SHOWN_PATCH:,} bytes.")
         try:
-            trial = try_out(change, self.suite())
+            testbed = self._for_tests()
+            edited = testbed.edited_in(self.tree)
+            trial = try_out(change, [testbed.suite(suite, edited) for suite in testbed.affected_in(self.tree)])
         except CannotRun as error:
             trial = Trial(one_line(error.cause, 400))
         facts = guarded, trial.untested, trial.ran, trial.mended, trial.still_failing

@@ -5,17 +5,19 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from pullwright.domain.findings import SUITE, WHOLE_RUN, Finding, Proof, TestId, finding_id
+from pullwright.domain.findings import SUITE, UNHANDLED, WHOLE_RUN, Finding, Proof, TestId, finding_id
 from pullwright.domain.paths import is_test
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import count, one_line
 from pullwright.git.change import Change
-from pullwright.review.checks.causes import Piece, head_without, pieces_of, smallest_cause
+from pullwright.review.checks.causes import Piece, head_without, pieces_of, single_cause, smallest_cause
 from pullwright.review.checks.regressions import Regression
+from pullwright.review.concurrency import in_threads
 from pullwright.review.excerpts import excerpt, shown_code
 from pullwright.testing.suite import Suite
 
 _LONGEST_SEARCH_S = 120
+_FEW_TESTS = 10
 
 
 @dataclass
@@ -43,7 +45,7 @@ def blame(
             causes[place].pieces = list(dict.fromkeys(causes[place].pieces + cause.pieces))
         else:
             causes[place] = cause
-    return [_finding(change, regression, cause) for cause in causes.values()]
+    return [_finding(change, regression, cause, suite.name) for cause in causes.values()]
 
 
 class _Search:
@@ -56,44 +58,52 @@ class _Search:
         # Reversing a test's own edits is the last resort: it hides a regression as well as it finds one.
         code = [piece for piece in everything if not is_test(piece.file.path)]
         self._levels = [code, everything] if 0 < len(code) < len(everything) else [everything]
-        self._mended: dict[int, list[TestId]] = {}
+        self._passes: dict[frozenset[Piece], dict[TestId, bool]] = {}
         self._timeout_s = regression.timeout_s
         on_head, on_base = regression.on_head, regression.on_base
         if regression.tests == [SUITE] and not on_head.ran and not on_head.run.stopped and on_base and on_base.ran:
             # To see that a suite starts we need not wait for its end, if its runner reports as it goes.
             self._timeout_s = min(regression.timeout_s, 3 * on_head.run.seconds + 1)
             if not self._passing(everything, [SUITE]):
+                self._passes.clear()
                 self._timeout_s = regression.timeout_s
 
     def next_cause(self, tests: Sequence[TestId]) -> _Cause:
-        """The cause of the first test, with the other tests that it explains."""
+        """Find the cause of the first test, with the other tests that it explains."""
         first = tests[0]
-        for level, pieces in enumerate(self._levels):
-            if level not in self._mended:
-                self._mended[level] = self._passing(pieces, tests)
-            if first in self._mended[level]:
-                others = [test for test in tests[1:] if test in self._mended[level]]
-                if self._out_of_time():
-                    return _Cause([first, *others], pieces, is_smallest=len(pieces) == 1)
-                cause = smallest_cause(pieces, lambda some: bool(self._passing(some, [first])), self._out_of_time)
-                is_smallest = len(cause) == 1 or not self._out_of_time()
-                return _Cause([first, *self._passing(cause, others)], cause, is_smallest)
-        return _Cause([first], [], is_smallest=True)
+        # A few more tests cost little beside a run's start, and then need no run of their own.
+        together = tests if len(tests) <= _FEW_TESTS else [first]
+
+        def suffices(pieces: Sequence[Piece]) -> bool:
+            return first in self._passing(pieces, together)
+
+        def try_all(candidates: Sequence[Sequence[Piece]]) -> list[bool]:
+            if self._out_of_time():
+                return [False] * len(candidates)
+            return in_threads(suffices, candidates, width=self._suite.width)
+
+        sufficient = single_cause(self._levels[0], try_all, self._suite.width)
+        sufficient = sufficient or next((level for level in self._levels if first in self._passing(level, tests)), None)
+        if sufficient is None:
+            return _Cause([first], [], is_smallest=True)
+        cause = smallest_cause(sufficient, suffices, self._out_of_time)
+        is_smallest = len(cause) == 1 or not self._out_of_time()
+        return _Cause([first, *self._passing(cause, tests[1:])], cause, is_smallest)
 
     def _passing(self, reversed_pieces: Sequence[Piece], tests: Sequence[TestId]) -> list[TestId]:
-        if not tests:
-            return []
-        version = head_without(self._change, reversed_pieces)
-        only = () if self._regression.needs_whole_suite else tests
-        results = self._suite.run(version, only, timeout_s=self._timeout_s)
-        return [test for test in tests if results.outcome(test) == "passed"]
+        known = self._passes.setdefault(frozenset(reversed_pieces), {})
+        if unknown := [test for test in tests if test not in known]:
+            only = () if self._regression.needs_whole_suite else unknown
+            results = self._suite.run(head_without(self._change, reversed_pieces), only, timeout_s=self._timeout_s)
+            known.update({test: results.outcome(test) == "passed" for test in unknown})
+        return [test for test in tests if known[test]]
 
 
 def _largest(pieces: Sequence[Piece]) -> Piece:
     return max(pieces, key=lambda piece: piece.size)
 
 
-def _finding(change: Change, regression: Regression, cause: _Cause) -> Finding:
+def _finding(change: Change, regression: Regression, cause: _Cause, suite: str) -> Finding:
     first = cause.tests[0]
     hunk = None
     if cause.pieces:
@@ -122,12 +132,17 @@ def _finding(change: Change, regression: Regression, cause: _Cause) -> Finding:
             output=redact(regression.on_head.message(first)),
             verdict=verdict,
             needs_whole_suite=regression.needs_whole_suite,
+            suite=suite,
         ),
     )
 
 
 def _title(regression: Regression, tests: Sequence[TestId]) -> str:
     first, results = tests[0], regression.on_head
+    if results.build_failed:
+        return "The build now fails"
+    if first.name == UNHANDLED:
+        return f"{UNHANDLED} in {one_line(first.file, 120) or 'the tests'}"
     if first == SUITE:
         return (
             "The test command now fails"

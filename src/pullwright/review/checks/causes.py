@@ -9,6 +9,7 @@ from pullwright.domain.diff import FileChange, Hunk, reverse_hunks
 from pullwright.git.change import Change
 from pullwright.sandbox.snapshot import File, Version
 
+S = TypeVar("S")
 T = TypeVar("T", bound=Hashable)
 
 
@@ -33,6 +34,10 @@ class Piece:
         return hunk.changed_span() if hunk else (1, 1)
 
 
+# For each set of pieces, whether reversing it makes the test pass.
+TryAll = Callable[[Sequence[Sequence[Piece]]], Sequence[bool]]
+
+
 def pieces_of(change: Change) -> list[Piece]:
     pieces = []
     for file in change.files:
@@ -54,6 +59,26 @@ def head_without(change: Change, pieces: Sequence[Piece]) -> Version:
             edits.setdefault(path, None)
             edits[file.old_path] = old
     return head.edited(edits)
+
+
+def single_cause(pieces: Sequence[Piece], try_all: TryAll, width: int) -> list[Piece] | None:
+    """Look for one piece that suffices, as most causes are. Return the smallest set that was seen to suffice.
+
+    Each round tries `width` parts at once. If none of them suffices, the cause is taken to lie in the one part left.
+    """
+    items, smallest = list(pieces), None
+    while len(items) > 1:
+        files = list(_by_file(items).values())
+        groups = files if len(files) > 1 else [[piece] for piece in items]
+        parts = [[piece for group in part for piece in group] for part in _split(groups, width + 1)]
+        tried = parts[:width]
+        if sufficient := [part for part, suffices in zip(tried, try_all(tried), strict=True) if suffices]:
+            items = smallest = sufficient[0]
+        elif len(parts) > width:
+            items = parts[-1]
+        else:
+            return smallest
+    return items if items == smallest or (items and try_all([items])[0]) else smallest
 
 
 def smallest_cause(
@@ -90,6 +115,12 @@ def minimise(items: list[T], suffices: Callable[[Sequence[T]], bool], out_of_tim
                 break
             parts *= 2
     return items
+
+
+def _split(items: Sequence[S], parts: int) -> list[Sequence[S]]:
+    parts = min(parts, len(items))
+    bounds = itertools.pairwise(len(items) * part // parts for part in range(parts + 1))
+    return [items[start:end] for start, end in bounds]
 
 
 def _by_file(pieces: Sequence[Piece]) -> dict[str, list[Piece]]:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 from urllib.parse import unquote
 
@@ -17,6 +17,8 @@ from pullwright.git.objects import Tree
 from pullwright.review.excerpts import shown_code
 from pullwright.sandbox.lab import Lab
 from pullwright.sandbox.snapshot import Version
+from pullwright.testing.messages import telling_lines
+from pullwright.testing.repository import join
 
 _LINE = re.compile(r"(.{1,400}?):(\d{1,9})(?::\d+)*:\s+(\S.*)")
 _MINOR = re.compile(r"(?:warning|note|info|hint)\b", re.IGNORECASE)
@@ -111,9 +113,29 @@ def _relative(path: str, root: str) -> str:
     return path.strip().removeprefix(f"{root}/").removeprefix("./")
 
 
+def _working_folder(command: str) -> str:
+    """Return the folder that a command such as `cd web && lint` moves to."""
+    moves = re.findall(r"""(?:^|[;&(\n])\s*cd\s+["']?([^"'&;|\n]+)""", command)
+    return reduce(join, map(str.strip, moves), "")
+
+
+def _in_tree(path: str, folder: str, tree: Tree) -> str:
+    """Name a file from the root, where a linter named it from its own folder. A path that fits no file stays."""
+    if join(folder, path) in tree.entries:
+        return join(folder, path)
+    if path in tree.entries:
+        return path
+    ends_alike = [known for known in tree.entries if known.endswith(f"/{path}")]
+    return ends_alike[0] if len(ends_alike) == 1 else path
+
+
 def _run(lab: Lab, tree: Tree, command: str, timeout_s: float) -> tuple[list[Complaint], str | None]:
     run = lab.run(Version(tree), command, timeout_s=timeout_s)
-    parsed = parse_output(run.output, str(lab.root))
+    parsed = parse_output(run.output, str(lab.mount_at))
+    if parsed:
+        folder = _working_folder(command)
+        paths = {path: _in_tree(path, folder, tree) for path in {complaint.path for complaint in parsed}}
+        parsed = [replace(complaint, path=paths[complaint.path]) for complaint in parsed]
     lines = cache(lambda path: split_lines(redact(tree.text(path))))
     found = [
         replace(each, line=max(1, each.line), code="".join(lines(each.path)[each.line - 1 : each.line]).rstrip("\r"))
@@ -121,7 +143,7 @@ def _run(lab: Lab, tree: Tree, command: str, timeout_s: float) -> tuple[list[Com
         if each.path in tree.entries
     ]
     if run.stopped or (run.exit_code and not found and parsed != []):
-        return [], f"{run.ending}. {one_line(run.output[-1000:].strip().rpartition(chr(10))[2])}".strip()
+        return [], f"{run.ending}. {telling_lines(run.output)}".strip()
     return found, None
 
 

@@ -1,25 +1,22 @@
 """Sorting a test run's failures into new, old and flaky, by running them again on both sides."""
 
+import itertools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pullwright.domain.diff import FileChange
 from pullwright.domain.findings import SUITE, WHOLE_RUN, TestId
 from pullwright.domain.paths import declares_dependencies
 from pullwright.git.change import Change
+from pullwright.review.checks.sandbox_gaps import what_is_lacking
 from pullwright.sandbox.snapshot import Version
+from pullwright.testing.messages import lacks_dependency
 from pullwright.testing.results import Results, all_cases
 from pullwright.testing.suite import Suite
 
-_MISSING = re.compile(
-    r"No module named '?(?P<python>\w+)|cannot import name '\w+' from '(?P<imported>\w+)"
-    r"|(?:Cannot find (?:module|package)|Failed to (?:resolve import|load url)) ['\"]?(?P<node>[\w@][\w@/.-]*)"
-    r"|PackageNotFoundError|pytest: error: unrecognized arguments|\bsh: .{0,200}: (?:command )?not found"
-    r"|ERR_PACKAGE_PATH_NOT_EXPORTED"
-    r"|no required module provides|missing go\.sum entry|module lookup disabled|updates to go\.mod needed"
-    r"|go\.mod requires go|no matching package|failed to (?:download|select a version)"
-)
+_USUAL_TRIES, _MOST_TRIES = 3, 10
+_PATIENCE_S, _PATIENCE_FOR_A_THIRD_TRY_S, _PATIENCE_WITH_FLAKES_S = 60, 6, 180
 _OWN_VERSION = re.compile(r"""\s*["']?version["']?\s*[=:]""")
 
 
@@ -36,10 +33,19 @@ class Regression:
 
 @dataclass
 class Sorted:
+    """A run's failures by their kind.
+
+    `lacking` holds tests by what they need and the sandbox lacks. So does `now_lacking`, for those that pass on
+    the base.
+    """
+
     new: list[Regression] = field(default_factory=list)
     old: list[TestId] = field(default_factory=list)
     flaky: list[TestId] = field(default_factory=list)
+    order_dependent: list[TestId] = field(default_factory=list)
     lacking_dependencies: list[TestId] = field(default_factory=list)
+    lacking: dict[str, list[TestId]] = field(default_factory=dict)
+    now_lacking: dict[str, list[TestId]] = field(default_factory=dict)
 
 
 def sort_failures(change: Change, suite: Suite, first: Results) -> Sorted:
@@ -48,20 +54,25 @@ def sort_failures(change: Change, suite: Suite, first: Results) -> Sorted:
     failed = [test for test in first.failures if first.outcome(test) != "hung"]
     hung = [test for test in first.failures if first.outcome(test) == "hung"]
     # In a first commit every dependency is new.
-    if (first.ran == 0 and not change.base.entries) or any(map(_alters_dependencies, change.files)):
-        result.lacking_dependencies = [test for test in failed if lacks_dependency(first.message(test, 20_000), change)]
+    is_first_commit = first.ran == 0 and not change.base.entries
+    if failed and (is_first_commit or suite.readiness.obstacle or any(map(_alters_dependencies, change.files))):
+        sides = change.base, change.head
+        result.lacking_dependencies = [test for test in failed if lacks_dependency(first.message(test, 20_000), sides)]
         failed = [test for test in failed if test not in result.lacking_dependencies]
     unsteady = sorter.confirm(sorter.with_stable_names(failed), whole_suite=False)
     if not first.run.stopped:
         # A test may need another before it, to pass or to fail. The suite's own order settles that.
         unsteady = sorter.confirm(unsteady, whole_suite=True)
         sorter.confirm(sorter.old_only_when_alone(), whole_suite=True)
+    result.order_dependent = sorter.failing_in_our_order(unsteady)
+    unsteady = [test for test in unsteady if test not in result.order_dependent]
     result.flaky += [test for test in unsteady if test != SUITE or not first.run.stopped]
-    if first.run.stopped == "time" and not hung and not result.new and change.base.entries:
+    if first.run.stopped == "time" and not hung and not result.new and change.base.entries and not first.build_failed:
         hung = [WHOLE_RUN]
     for test in hung[:3]:
         sorter.confirm([test], whole_suite=False)
     result.old = [test for test in result.old if test != WHOLE_RUN]
+    sorter.excuse_what_the_sandbox_lacks()
     return result
 
 
@@ -72,14 +83,14 @@ def _alters_dependencies(file: FileChange) -> bool:
     return file.path.endswith(("lock", "lock.json")) or not all(_OWN_VERSION.match(row.text) for row in file.rows("+-"))
 
 
-def lacks_dependency(output: str, change: Change) -> bool:
-    """Whether the output complains of a package or program that is not the project's own."""
-    for match in _MISSING.finditer(output):
-        name = match["python"] or match["imported"]
-        own = re.compile(rf"(?:^|/){name}(?:\.py$|/__init__\.py$)|^(?:src/)?{name}/.*\.py$")
-        if not name or not any(own.search(path) for tree in (change.base, change.head) for path in tree.entries):
-            return True
-    return False
+def _needs_another_try(tries: int, spent_s: float, *, flaky: int) -> bool:
+    """A test that fails half the time must be unlucky many times over to count, where runs are cheap.
+
+    The more tests have proved flaky, the likelier it is that this one is too, and the more tries it takes.
+    """
+    if flaky:
+        return tries < min(_USUAL_TRIES + 2 * flaky, _MOST_TRIES) and spent_s <= _PATIENCE_WITH_FLAKES_S
+    return tries < _USUAL_TRIES and spent_s <= (_PATIENCE_S if tries <= 1 else _PATIENCE_FOR_A_THIRD_TRY_S)
 
 
 @dataclass
@@ -106,15 +117,39 @@ class _Sorter:
         self.result.old = [test for test in old if test not in passing]
         return passing
 
+    def failing_in_our_order(self, tests: Sequence[TestId]) -> list[TestId]:
+        """Pick those that passed in the suite's own order, and fail again when the related tests are moved first."""
+        if not tests or not self.first.first or self.first.run.stopped:
+            return []
+        again = self.suite.run(Version(self.change.head), first=self.first.first)
+        return [test for test in tests if again.fails(test)]
+
+    def excuse_what_the_sandbox_lacks(self) -> None:
+        result = self.result
+
+        def is_excused(test: TestId, passed_on_base: bool) -> bool:
+            message = self.first.message(test, 20_000)
+            what = what_is_lacking(test, message, self.change, self.suite, is_new=not passed_on_base)
+            if what:
+                (result.now_lacking if passed_on_base else result.lacking).setdefault(what, []).append(test)
+            return what is not None
+
+        result.old = [test for test in result.old if not is_excused(test, passed_on_base=False)]
+        regressions, result.new = result.new, []
+        for regression in regressions:
+            on_base = regression.on_base
+            passed = [test for test in regression.tests if on_base and on_base.outcome(self._old_id(test)) == "passed"]
+            if tests := [test for test in regression.tests if not is_excused(test, test in passed)]:
+                result.new.append(replace(regression, tests=tests))
+
     def confirm(self, tests: Sequence[TestId], *, whole_suite: bool) -> list[TestId]:
         """Record the old and the new failures among `tests`, and return those that passed on the head."""
         passed: list[TestId] = []
         on_base = on_head = None
         timeout_s = self.suite.timeout_s
         spent = 0.0
-        # A test that fails half the time must be unlucky many times over to count, where runs are cheap.
-        for attempt in range(3):
-            if not tests or spent > (0, 60, 6)[attempt]:
+        for attempt in itertools.count():
+            if not tests or not _needs_another_try(attempt, spent, flaky=len(self.result.flaky) + len(passed)):
                 break
             on_base = self._on_base(tests, whole_suite)
             failing = [test for test in tests if self._fails_on_base(test, on_base)]

@@ -1,38 +1,38 @@
-"""Running the repository's test suite on a change, and saying truthfully how much of it ran."""
+"""Running one suite on a change, and saying truthfully how much of it ran."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from posixpath import dirname
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
-from pullwright.domain.config import Tests
 from pullwright.domain.findings import SUITE, Finding, TestId
-from pullwright.domain.paths import has_test_name, is_source, is_test, may_be_a_test, stem
-from pullwright.domain.text import count, first_few, one_line
+from pullwright.domain.paths import is_test, is_within
+from pullwright.domain.text import count, one_line
 from pullwright.git.change import Change
 from pullwright.review.checks.blame import blame
-from pullwright.review.checks.regressions import Sorted, lacks_dependency, sort_failures
+from pullwright.review.checks.regressions import Sorted, sort_failures
+from pullwright.review.checks.related import is_among, is_named_as_tests, test_files
+from pullwright.review.checks.untested import listed, not_built
 from pullwright.review.result import TestSummary
 from pullwright.review.reviewer import Progress
-from pullwright.review.work import TESTS, Reason, Shortfall
-from pullwright.sandbox.lab import Lab
+from pullwright.review.work import Kind, Reason, Shortfall, Work
+from pullwright.sandbox.backend import CannotRun, NoSandbox
+from pullwright.sandbox.bubblewrap import install_command
+from pullwright.sandbox.services import SERVICES
 from pullwright.sandbox.snapshot import Version
+from pullwright.testing.definitions import Definition
+from pullwright.testing.messages import lacks_dependency, telling_lines
 from pullwright.testing.results import Results
-from pullwright.testing.runners import Runner, configured_runner, detect_runner, language_of
+from pullwright.testing.setups import SetupFailed, SetupNotAllowed
 from pullwright.testing.suite import Suite
 
 _MOST_RUN_FIRST = 40
-_VENDORED = re.compile(r"(?:^|/)(?:node_modules|vendor|third_party|site-packages)/")
-_OTHER_TESTS = re.compile(
-    r"\.bats$|(?:^|/)t/.*\.t$|(?:^|/)(?:tests?|specs?)/.*\.(?:groovy|vb|ml|nim|elm|cr|sol|robot)$"
-)
-_SET_A_COMMAND = "Set `tests.command`, or `tests.enabled: false` to review without tests."
-_MORE_TIME = "Raise `tests.timeout_s`, or set a quicker `tests.command`."
+_MORE_TIME = "Raise `tests.timeout_s`, or give the suite a quicker `command`."
+_COMPILED_ALONE = (".c", ".cc", ".cpp", ".cxx")
+_WHOLE_MESSAGE = 200_000
 
 
 @dataclass(kw_only=True)
 class SuiteRun:
-    """What the suite showed. `suite` and its `results` on the head are set if it ran. `related` are test files."""
+    """What a suite showed. `suite` and its `results` on the head are set if it ran. `related` are test files."""
 
     summary: TestSummary
     findings: list[Finding] = field(default_factory=list)
@@ -43,23 +43,30 @@ class SuiteRun:
     related: list[str] = field(default_factory=list)
 
 
-def find_runner(change: Change, rules: Tests, lab: Lab | None) -> Runner | None:
-    if rules.command:
-        return configured_runner(rules.command, change.head)
-    changed, has_pnpm = [file.path for file in change.files], bool(lab and lab.has_program("pnpm"))
-    found = (detect_runner(tree, changed, has_pnpm=has_pnpm) for tree in (change.head, change.base))
-    return next(filter(None, found), None)
+def work_for(suite: Definition) -> Work:
+    return Work(Kind.TESTS, suite.name)
 
 
-def run_suite(change: Change, rules: Tests, lab: Lab, progress: Progress) -> SuiteRun:
+def reason_of(error: CannotRun) -> Reason:
+    reasons = {
+        NoSandbox: Reason.NO_SANDBOX,
+        SetupNotAllowed: Reason.SETUP_NOT_ALLOWED,
+        SetupFailed: Reason.SETUP_FAILED,
+    }
+    return reasons.get(type(error), Reason.COULD_NOT_RUN)
+
+
+def not_run(suite: Definition, reason: Reason, cause: str, remedy: str) -> SuiteRun:
+    """Describe a suite in which no test ran."""
+    message = f"Tests not run{_in_folder(suite)}: {cause}"
+    shortfall = Shortfall(work=work_for(suite), reason=reason, message=message, remedy=remedy)
+    return SuiteRun(summary=TestSummary(name=suite.name, path=suite.path, not_run=cause), shortfalls=[shortfall])
+
+
+def run_suite(change: Change, suite: Suite, related: Sequence[str], progress: Progress) -> SuiteRun:
     """Run the tests on the head, and turn each new failure into a finding. Raises CannotRun."""
-    runner = find_runner(change, rules, lab)
-    if runner is None:
-        return not_run(change, rules, Reason.COULD_NOT_RUN, "no command to run them was found", _SET_A_COMMAND)
-    suite, related = Suite(lab, runner, rules.timeout_s), _related_tests(change)
-    # A file that only lies among the tests may be a helper, which no runner should be handed.
-    first = [path for path in related if has_test_name(path)][:_MOST_RUN_FIRST]
-    progress(f"Running the tests ({one_line(runner.name, 60)})")
+    first = list(filter(is_named_as_tests, related))[:_MOST_RUN_FIRST]
+    progress(f"Running the tests{_in_folder(suite.definition).replace('`', '')} ({one_line(suite.runner.name, 60)})")
     results = suite.run_all(Version(change.head), first=first)
     if results.failures:
         progress(f"Running {count(len(results.failures), 'failure')} again, and on the base")
@@ -68,162 +75,170 @@ def run_suite(change: Change, rules: Tests, lab: Lab, progress: Progress) -> Sui
     for regression in failures.new:
         progress(f"Finding the hunks that break {one_line(str(regression.tests[0]), 80)}")
         findings += blame(change, suite, regression)
-    if not findings and _nothing_ran(change, results, failures):
-        cause, remedy = _why_nothing_ran(change, results, runner, failures)
-        return _none_ran(Reason.COULD_NOT_RUN, cause, remedy, runner=runner.name)
-
-    names_tests = results.outcomes or any(new.on_base and new.on_base.ran for new in failures.new)
-    summary = TestSummary(
-        runner=runner.name,
-        ran=results.ran if names_tests else None,
-        total=results.total,
-        new_failures=sum(len(regression.tests) for regression in failures.new),
-        seconds=results.run.seconds,
-        stopped=results.run.ending if results.run.stopped else "ended by a crash" if results.ended_early else None,
-    )
-    unloaded = [test for test in (*failures.old, *failures.lacking_dependencies) if test.file and not test.name]
-    shortfalls = _not_loaded([test for test in unloaded if _is_among(test, related)], change, results, runner)
-    if summary.stopped:
-        shortfalls.append(_cut_short(summary, results, related, first))
-    shortfalls += _in_other_languages(change, runner, related)
-    notes = _notes(failures, unloaded, related)
+    account = _Account(change, suite, results, failures, related)
+    if not findings and account.nothing_ran:
+        ran = not_run(suite.definition, *account.why_nothing_ran())
+        summary = replace(ran.summary, runner=suite.runner.name, dependencies=suite.readiness.source)
+        return replace(ran, summary=summary, shortfalls=[*ran.shortfalls, *account.missing_services()])
+    summary = account.summary()
     return SuiteRun(
         summary=summary,
         findings=findings,
-        notes=notes,
-        shortfalls=shortfalls,
+        notes=list(account.notes()),
+        shortfalls=list(account.shortfalls(summary, first)),
         suite=suite,
         results=results,
         related=first,
     )
 
 
-def not_run(change: Change, rules: Tests, reason: Reason, cause: str, remedy: str) -> SuiteRun:
-    """Describe a suite that could not be started. That is no shortfall where the repository has no tests."""
-    if rules.is_configured or find_runner(change, rules, None):
-        return _none_ran(reason, cause, remedy)
-    files = _test_files(change)
-    if not files:
-        return SuiteRun(summary=TestSummary(not_run="no tests were found", has_none=True))
-    if sum(language_of(path) is not None for path in files) * 2 < len(files):
-        cause = f"Pullwright does not know how to run tests such as `{one_line(files[0], 120)}`"
-        return _none_ran(Reason.UNKNOWN_ECOSYSTEM, cause, _SET_A_COMMAND)
-    return _none_ran(reason, cause, remedy)
+def _in_folder(suite: Definition) -> str:
+    return f" in `{one_line(suite.path, 80)}`" if suite.path else ""
 
 
-def _none_ran(reason: Reason, cause: str, remedy: str, *, runner: str | None = None) -> SuiteRun:
-    shortfall = Shortfall(work=TESTS, reason=reason, message=f"Tests not run: {cause}", remedy=remedy)
-    return SuiteRun(summary=TestSummary(not_run=cause, runner=runner), shortfalls=[shortfall])
+@dataclass
+class _Account:
+    """Puts one suite's run into words."""
 
+    change: Change
+    suite: Suite
+    results: Results
+    failures: Sorted
+    related: Sequence[str]
 
-def _test_files(change: Change) -> list[str]:
-    """List the source files that look like the repository's own tests, the surest first."""
-    paths = [
-        path for path in change.head.entries if (is_source(path) and may_be_a_test(path)) or _OTHER_TESTS.search(path)
-    ]
-    own = (path for path in paths if not _VENDORED.search(path))
-    return sorted(own, key=lambda path: (not may_be_a_test(f"{dirname(path)}/"), not has_test_name(path)))
+    @property
+    def nothing_ran(self) -> bool:
+        results = self.results
+        if results.ran or SUITE in self.failures.flaky:
+            return False
+        # A command that names no tests has only its exit code to go by. One that does name them may have found none.
+        expects_names = results.total == 0 or results.run.report or self.suite.runner.reports
+        return bool(results.failures or results.outcomes or (expects_names and test_files(self.change)))
 
+    def why_nothing_ran(self) -> tuple[Reason, str, str]:
+        """Return the reason, the cause and the remedy."""
+        results, name = self.results, one_line(self.suite.runner.name, 60)
+        if not results.failures:
+            cause = "every test was skipped" if results.outcomes else f"`{name}` found no test"
+            return self._explained(Reason.COULD_NOT_RUN, cause)
+        if results.run.stopped:
+            what = "its build" if results.build_failed else f"`{name}`"
+            return Reason.COULD_NOT_RUN, f"{what} was {results.run.ending} before any test ended", _MORE_TIME
+        output = results.message(results.failures[0], _WHOLE_MESSAGE)
+        said = telling_lines(output)
+        if self.failures.lacking_dependencies and self.change.base.entries and not self.suite.readiness.obstacle:
+            cause = f"the change alters dependencies that are not installed ({said})"
+        elif lacks_dependency(output, (self.change.base, self.change.head)):
+            cause = f"dependencies are missing ({said})"
+        else:
+            what = "its build" if results.build_failed else f"`{name}`"
+            cause = f"{what} fails on the base too ({results.run.ending}{said and ': '}{said})"
+        return self._explained(Reason.NOT_BUILT if results.build_failed else Reason.COULD_NOT_RUN, cause)
 
-def _related_tests(change: Change) -> list[str]:
-    """List the test files that the change edits, then those named after a changed file, then those that mention one."""
-    tests = dict.fromkeys(filter(_may_hold_tests, change.head.entries))
-    names = sorted({stem(file.path) for file in change.files if is_source(file.path)} - {""})
-    edited = [file.path for file in change.files if file.path in tests]
-    namesakes = [path for path in tests if stem(path) in names]
-    mentions = []
-    if names and tests:
-        mentions = change.head.grep(names[:50], flags=("-F", "-w"), within="*test*", limit=2000).matches
-    return list(dict.fromkeys([*edited, *namesakes, *(match.path for match in mentions if match.path in tests)]))
+    def summary(self) -> TestSummary:
+        results, new = self.results, self.failures.new
+        names_tests = results.outcomes or any(regression.on_base and regression.on_base.ran for regression in new)
+        return TestSummary(
+            name=self.suite.name,
+            path=self.suite.definition.path,
+            runner=self.suite.runner.name,
+            dependencies=self.suite.readiness.source,
+            ran=results.ran if names_tests else None,
+            total=results.total,
+            new_failures=sum(len(regression.tests) for regression in new),
+            seconds=results.run.seconds,
+            stopped=results.run.ending if results.run.stopped else "ended by a crash" if results.ended_early else None,
+        )
 
+    def shortfalls(self, summary: TestSummary, first: Sequence[str]) -> Iterator[Shortfall]:
+        related = [test for test in self._unloaded if is_among(test, self.related)]
+        others = [test for test in self._unloaded if test not in related]
+        yield from self._not_loaded(related, Reason.NOT_LOADED, "Tests related to the change")
+        yield from self._not_loaded(others, Reason.UNRELATED_NOT_LOADED, "Tests that seem unrelated to the change")
+        if summary.stopped:
+            yield self._cut_short(summary, first)
+        yield from self.missing_services()
+        for what, tests in self.failures.now_lacking.items():
+            message = f"Tests that pass on the base now need {what}, which the sandbox lacks: {listed(tests)}"
+            yield self._shortfall(Reason.SANDBOX_LACKS, message, "Run them in CI, or have them do without it.")
+        if unbuilt := self._not_compiled():
+            yield replace(not_built(unbuilt), work=work_for(self.suite.definition))
 
-def _may_hold_tests(path: str) -> bool:
-    """Whether a file is named as a test, or lies where JavaScript's runners take any file for one."""
-    if language_of(path) == "node" and is_test(path):
-        return True
-    return has_test_name(path) and is_source(path) and "conftest" not in path
+    def missing_services(self) -> Iterator[Shortfall]:
+        for name in self.suite.definition.services if self.suite.lab.host.backend.confines else ():
+            if name not in self.suite.place.services:
+                message = (
+                    f"The tests{_in_folder(self.suite.definition)} need the service `{name}`, which is not installed"
+                )
+                remedy = f"Install it where Pullwright runs: `{install_command(SERVICES[name].package)}`."
+                yield self._shortfall(Reason.MISSING_PROGRAM, message, remedy)
 
+    def notes(self) -> Iterator[str]:
+        failures, readiness, definition = self.failures, self.suite.readiness, self.suite.definition
+        kinds = {
+            "Failing on the base too": failures.old,
+            "Flaky": failures.flaky,
+            "Failing only when the related tests run first": failures.order_dependent,
+            "Failing for want of dependencies that are not installed": failures.lacking_dependencies,
+            **{f"Failing because the sandbox lacks {what}": tests for what, tests in failures.lacking.items()},
+        }
+        for what, tests in kinds.items():
+            if loaded := [test for test in tests if test not in self._unloaded]:
+                yield f"{what}: {listed(loaded)}."
+        if readiness.mismatch:
+            yield f"{readiness.mismatch}."
+        if readiness.obstacle and (self.results.failures or isinstance(readiness.obstacle, SetupFailed)):
+            yield f"The tests{_in_folder(definition)} ran with what was installed: {readiness.obstacle.cause}."
+        if definition.services and not self.suite.lab.host.backend.confines:
+            yield f"Without a sandbox, no service is started: {listed(definition.services)}."
 
-def _in_other_languages(change: Change, runner: Runner, related: Sequence[str]) -> list[Shortfall]:
-    """Only one runner is detected, so the tests of a second language that the change touches do not run."""
-    touched = {language_of(file.path) for file in change.files} - {None, runner.language}
-    missed = [path for path in related if runner.language and language_of(path) in touched and has_test_name(path)]
-    names = first_few(missed, 5, lambda path: f"`{one_line(path, 120)}`")
-    message = f"Tests related to the change cannot be loaded by `{runner.name}`: {names}"
-    remedy = "Set a `tests.command` that runs them too."
-    return [
-        Shortfall(work=TESTS, reason=Reason.NOT_LOADED, message=message, remedy=remedy, paths=tuple(missed))
-    ] * bool(missed)
+    @property
+    def _unloaded(self) -> list[TestId]:
+        lacking = (
+            test for tests in self.failures.lacking.values() for test in tests if test.file in self.change.base.entries
+        )
+        failing = (*self.failures.old, *self.failures.lacking_dependencies, *lacking)
+        return [test for test in failing if test.file and not test.name]
 
+    def _not_loaded(self, tests: Sequence[TestId], reason: Reason, which: str) -> Iterator[Shortfall]:
+        if tests:
+            said = telling_lines(self.results.message(tests[0], _WHOLE_MESSAGE))
+            _, message, remedy = self._explained(reason, f"{which} cannot be loaded: {listed(tests)} ({said})")
+            yield replace(self._shortfall(reason, message, remedy), paths=tuple(test.file for test in tests))
 
-def _is_among(test: TestId, files: Sequence[str]) -> bool:
-    """Whether a test is in one of the files. A runner may name only its folder, or in Go its package."""
-    packages = (f"/{dirname(file)}" for file in files if file.endswith(".go"))
-    in_folder = any(file.startswith(f"{test.file}/") for file in files)
-    return test.file in files or in_folder or any(package == "/" or test.file.endswith(package) for package in packages)
+    def _explained(self, reason: Reason, cause: str) -> tuple[Reason, str, str]:
+        """Add what kept the dependencies from being installed, and any mismatch of versions. Choose the remedy."""
+        readiness, ecosystem = self.suite.readiness, self.suite.definition.ecosystem
+        cause += f". {readiness.mismatch}" if readiness.mismatch else ""
+        if obstacle := readiness.obstacle:
+            return reason_of(obstacle), f"{cause}. {obstacle.cause[0].upper()}{obstacle.cause[1:]}", obstacle.remedy
+        if self.suite.runner.is_configured or ecosystem is None:
+            return reason, cause, "Check the suite's `command`, and install what it needs or set `tests.setup`."
+        return reason, cause, f"{ecosystem.install}, or set `tests.setup` or `tests.suites`."
 
+    def _cut_short(self, summary: TestSummary, first: Sequence[str]) -> Shortfall:
+        results, related = self.results, self.related
+        related_ran = results.ran > 0 and len(first) == len(related) and (results.first_files_ended or not related)
+        reason, when = (Reason.CUT_SHORT_AFTER_RELATED, "after") if related_ran else (Reason.CUT_SHORT, "before")
+        suite = f"The test suite{_in_folder(self.suite.definition)}"
+        message = f"{suite} was {summary.stopped}, {when} all the tests related to the change had run"
+        return self._shortfall(reason, message, _MORE_TIME)
 
-def _nothing_ran(change: Change, results: Results, failures: Sorted) -> bool:
-    if results.ran or SUITE in failures.flaky:
-        return False
-    # A command that names no tests has only its exit code to go by. One that does name them may have found none.
-    return bool(results.failures or results.outcomes or (results.total == 0 and _test_files(change)))
+    def _not_compiled(self) -> list[str]:
+        """List the changed files that the build leaves out, such as those behind an option. One may be included."""
+        compiled, head = self.results.compiled, self.change.head
+        paths = (
+            file.path for file in self.change.files if file.new and is_within(file.path, self.suite.definition.path)
+        )
+        left_out = (
+            path for path in paths if compiled is not None and path.endswith(_COMPILED_ALONE) and path not in compiled
+        )
 
+        def is_included(path: str) -> bool:
+            users = head.grep([f'{path.rpartition("/")[2]}"'], flags=("-F",), limit=50).matches
+            return any("include" in use.text and use.path.endswith((".h", ".hpp", *(compiled or ()))) for use in users)
 
-def _why_nothing_ran(change: Change, results: Results, runner: Runner, failures: Sorted) -> tuple[str, str]:
-    """Return the cause and the remedy."""
-    remedy, name = f"{runner.remedy}.", one_line(runner.name, 60)
-    if not results.failures:
-        return "every test was skipped" if results.outcomes else f"`{name}` found no test", remedy
-    if results.run.stopped:
-        return f"`{name}` was {results.run.ending} before any test ended", _MORE_TIME
-    said, lacks_package = _telling_line(results.message(results.failures[0], 20_000), change)
-    if failures.lacking_dependencies and change.base.entries:
-        return f"the change alters dependencies that are not installed ({said})", remedy
-    if lacks_package:
-        return f"dependencies are missing ({said})", remedy
-    return f"`{name}` fails on the base too ({results.run.ending}{said and ': '}{said})", remedy
+        return [path for path in left_out if not is_test(path) and not is_included(path)]
 
-
-def _telling_line(output: str, change: Change) -> tuple[str, bool]:
-    """Pick the line of a failure's output that best says why, and tell whether it is about a missing package."""
-    lines = [line for line in output.splitlines() if line.strip()]
-    missing = next((line for line in lines if lacks_dependency(line, change)), None)
-    errors = [line for line in lines if re.search(r"(?i)\w*error\b[:\[ ]", line) and not line.startswith(("npm", "  "))]
-    return one_line((missing or "".join((errors or lines)[-1:])).removeprefix("E "), 160), bool(missing)
-
-
-def _not_loaded(tests: Sequence[TestId], change: Change, results: Results, runner: Runner) -> list[Shortfall]:
-    if not tests:
-        return []
-    said, _ = _telling_line(results.message(tests[0], 20_000), change)
-    message = f"Tests related to the change cannot be loaded: {_listed(tests)} ({said})"
-    paths = tuple(test.file for test in tests)
-    return [Shortfall(work=TESTS, reason=Reason.NOT_LOADED, message=message, remedy=f"{runner.remedy}.", paths=paths)]
-
-
-def _cut_short(summary: TestSummary, results: Results, related: Sequence[str], first: Sequence[str]) -> Shortfall:
-    related_ran = results.ran > 0 and len(first) == len(related) and (results.first_files_ended or not related)
-    when = "after" if related_ran else "before"
-    return Shortfall(
-        work=TESTS,
-        reason=Reason.CUT_SHORT_AFTER_RELATED if related_ran else Reason.CUT_SHORT,
-        message=f"The test suite was {summary.stopped}, {when} all the tests related to the change had run",
-        remedy=_MORE_TIME,
-    )
-
-
-def _notes(failures: Sorted, unloaded: Sequence[TestId], related: Sequence[str]) -> list[str]:
-    kinds = {
-        "Failing on the base too": [test for test in failures.old if test not in unloaded],
-        "Flaky": failures.flaky,
-        "Failing for want of dependencies that this change adds": [
-            test for test in failures.lacking_dependencies if test not in unloaded
-        ],
-        "Unrelated to the change, and not loaded": [test for test in unloaded if not _is_among(test, related)],
-    }
-    return [f"{what}: {_listed(tests)}." for what, tests in kinds.items() if tests]
-
-
-def _listed(tests: Sequence[TestId]) -> str:
-    return first_few(tests, 5, lambda test: f"`{one_line(str(test), 120)}`")
+    def _shortfall(self, reason: Reason, message: str, remedy: str) -> Shortfall:
+        return Shortfall(work=work_for(self.suite.definition), reason=reason, message=message, remedy=remedy)

@@ -31,6 +31,7 @@ class Noted(BaseModel):
     tests: list[tuple[str, str]] = []
     proof_code: str | None = None
     needs_whole_suite: bool = False
+    suite: str = ""
     other_ids: tuple[str, ...] = ()
 
     @classmethod
@@ -49,13 +50,16 @@ class Noted(BaseModel):
             tests=[(printable(file), printable(name)) for file, name in proof.tests],
             proof_code=proof.code and printable(proof.code),
             needs_whole_suite=proof.needs_whole_suite,
+            suite=printable(proof.suite),
             other_ids=finding.other_ids,
         )
 
     def finding(self) -> Finding:
         tests = tuple(TestId(*test) for test in self.tests)
-        proof = Proof(tests, self.proof_code, needs_whole_suite=self.needs_whole_suite) if tests else None
-        fields = self.model_dump(exclude={"tests", "proof_code", "needs_whole_suite"})
+        proof = (
+            Proof(tests, self.proof_code, needs_whole_suite=self.needs_whole_suite, suite=self.suite) if tests else None
+        )
+        fields = self.model_dump(exclude={"tests", "proof_code", "needs_whole_suite", "suite"})
         return Finding(**fields, end_line=self.line, proof=proof)
 
 

@@ -8,7 +8,7 @@ from pullwright.domain.findings import Finding, Proof, TestId
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import valid
 from pullwright.review.report.wording import headline, reasons
-from pullwright.review.result import Review
+from pullwright.review.result import Review, TestSummary
 
 VERSION = 1
 
@@ -54,13 +54,7 @@ def to_json(review: Review) -> dict[str, Any]:
             }
             for each in (opinion.spend if opinion else ())
         ],
-        "tests": {
-            "status": "not_run" if tests.not_run else "cut_short" if tests.stopped else "ran",
-            "reason": tests.not_run or tests.stopped,
-            "runner": tests.runner,
-            "ran": tests.ran,
-            "new_failures": tests.new_failures,
-        },
+        "tests": _tests(tests) | {"suites": [_suite(suite) for suite in tests.suites]},
         "files": [
             {"path": file.path, "status": file.status, "reviewed": file.reviewed, "reason": file.reason}
             for file in review.files
@@ -78,7 +72,23 @@ def proof_from_json(document: Any) -> Proof:
     """Raises KeyError or TypeError."""
     tests = tuple(TestId(str(test["file"]), str(test["name"])) for test in document["tests"])
     code = None if document["code"] is None else str(document["code"])
-    return Proof(tests, code, needs_whole_suite=bool(document["needs_whole_suite"]))
+    return Proof(
+        tests, code, needs_whole_suite=bool(document["needs_whole_suite"]), suite=str(document.get("suite") or "")
+    )
+
+
+def _tests(tests: TestSummary) -> dict[str, Any]:
+    return {
+        "status": "not_run" if tests.not_run else "cut_short" if tests.stopped else "ran",
+        "reason": tests.not_run or tests.stopped,
+        "runner": tests.runner,
+        "ran": tests.ran,
+        "new_failures": tests.new_failures,
+    }
+
+
+def _suite(suite: TestSummary) -> dict[str, Any]:
+    return {"name": suite.name, "path": suite.path or ".", **_tests(suite), "dependencies": suite.dependencies}
 
 
 def _finding(finding: Finding) -> dict[str, Any]:
@@ -99,6 +109,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
             "tests": [{"file": test.file, "name": test.name} for test in proof.tests],
             "code": proof.code,
             "needs_whole_suite": proof.needs_whole_suite,
+            "suite": proof.suite or None,
             "verdict": proof.verdict,
             "output": proof.output,
         },

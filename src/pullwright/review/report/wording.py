@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pullwright.domain.findings import SEVERITIES, Finding
-from pullwright.domain.text import count, first_few
+from pullwright.domain.text import count, first_few, one_line
 from pullwright.review.result import Opinion, Review, TestSummary
 from pullwright.review.work import Kind, Reason, Shortfall
 
@@ -17,6 +17,10 @@ _IN_TITLE_BY_REASON = {
     Reason.CUT_SHORT: "tests cut short",
     Reason.CUT_SHORT_AFTER_RELATED: "tests cut short",
     Reason.NOT_LOADED: "some tests not loaded",
+    Reason.UNRELATED_NOT_LOADED: "some tests not loaded",
+    Reason.NOT_BUILT: "some code not built",
+    Reason.MISSING_PROGRAM: "a service is missing",
+    Reason.SANDBOX_LACKS: "some tests cannot run here",
 }
 _IN_TITLE_BY_WORK = {
     Kind.SCAN: "not scanned",
@@ -92,6 +96,16 @@ def _told(review: Review) -> list[Shortfall]:
 
 
 def tests_line(tests: TestSummary) -> str:
+    """Say how each suite's run went."""
+    return ". ".join(map(_suite_line, tests.suites or [tests]))
+
+
+def _suite_line(tests: TestSummary) -> str:
+    line = _run_line(tests)
+    return f"In `{one_line(tests.path, 80)}`: {line}" if tests.path else line
+
+
+def _run_line(tests: TestSummary) -> str:
     if tests.not_run:
         return f"Tests not run: {tests.not_run}"
     failures = count(tests.new_failures, "new failure") if tests.new_failures else "no new failures"
@@ -147,8 +161,10 @@ def footer(review: Review) -> list[str]:
     if not review.files:
         return []
     lines: list[str | None] = [coverage_line(review), *left_out(review)]
-    is_a_caveat = review.tests.not_run and any(shortfall.work.kind is Kind.TESTS for shortfall in review.shortfalls)
-    lines.append(None if is_a_caveat else tests_line(review.tests))
+    has_caveat = any(shortfall.work.kind is Kind.TESTS for shortfall in review.shortfalls)
+    lines += (
+        _suite_line(tests) for tests in review.tests.suites or [review.tests] if not (tests.not_run and has_caveat)
+    )
     lines += (note.removesuffix(".") for note in review.notes)
     if opinion := review.opinion:
         lines += [dropped_line(opinion), models_line(opinion), cost_line(opinion)]

@@ -10,13 +10,12 @@ from pullwright.domain.findings import SUITE, TestId
 from pullwright.domain.paths import folders_of, is_source, stays_inside
 from pullwright.git.change import Change
 from pullwright.git.objects import LINK, REGULAR
-from pullwright.review.checks.suites import SuiteRun
+from pullwright.review.checks.tests import TestsRun
 from pullwright.review.verify.mutants import poisoned, with_text_of
-from pullwright.sandbox.lab import Lab
 from pullwright.sandbox.snapshot import File, Version
+from pullwright.testing.proofs import proof_suite
 from pullwright.testing.results import Results
-from pullwright.testing.runners import proof_runner
-from pullwright.testing.suite import Suite
+from pullwright.testing.testbed import Testbed
 
 _LONGEST_PROOF_S = 60
 _LONGEST_PROOF = 20_000
@@ -42,12 +41,12 @@ class Trial:
 class Prover:
     """Runs proofs and suggested fixes in the sandbox, and remembers what each showed."""
 
-    def __init__(self, change: Change, tests: SuiteRun, lab: Lab, timeout_s: float) -> None:
+    def __init__(self, change: Change, tests: TestsRun, testbed: Testbed, timeout_s: float) -> None:
         self._change = change
-        self._lab = lab
-        self._suite = tests.suite
-        self._known = tests.results
-        self._timeout_s = min(timeout_s, _LONGEST_PROOF_S + (self._known.run.seconds if self._known else 0))
+        self._testbed = testbed
+        self._ran = [(run.suite, run.results) for run in tests.runs if run.suite and run.results]
+        slowest_s = max((known.run.seconds for _, known in self._ran), default=0)
+        self._timeout_s = min(timeout_s, _LONGEST_PROOF_S + slowest_s)
         self._trials: dict[object, Trial] = {}
         self._broken: dict[Fix, TestId | None] = {}
         self._lock = threading.Lock()
@@ -69,28 +68,26 @@ class Prover:
         return self._broken[fix]
 
     def _first_broken(self, fix: Fix) -> TestId | None:
-        if not self._suite or not self._known:
-            return None
         fixed = Version(self._change.head).edited(dict([fix]))
-        timeout_s = min(self._suite.timeout_s, 5 * self._known.run.seconds + 10)
-        failures = self._suite.run(fixed, timeout_s=timeout_s).failures
-        broken = [test for test in failures if self._known.outcome(test) == "passed"]
-        if not broken:
-            return None
-        again = self._suite.run(fixed, broken, timeout_s=timeout_s)
-        return next((test for test in broken if again.fails(test)), None)
+        for suite, known in self._ran:
+            timeout_s = min(suite.timeout_s, 5 * known.run.seconds + 10)
+            failures = suite.run(fixed, timeout_s=timeout_s).failures
+            if broken := [test for test in failures if known.outcome(test) == "passed"]:
+                again = suite.run(fixed, broken, timeout_s=timeout_s)
+                if failing := [test for test in broken if again.fails(test)]:
+                    return failing[0]
+        return None
 
     def _trial(self, path: str, code: str, fix: Fix | None, must_run_code: bool) -> Trial:
         change = self._change
-        runner = proof_runner(path, code, change.head, self._suite.runner if self._suite else None)
-        if problem := self._objection(path, code) or (runner is None and "there is no way to run such a file"):
-            return Trial("nothing", f"Proves nothing: {problem}.")
-        assert runner
-        suite = Suite(self._lab, runner, self._timeout_s)
+        problem = self._objection(path, code)
+        suite = None if problem else proof_suite(self._testbed, path, code)
+        if suite is None:
+            return Trial("nothing", f"Proves nothing: {problem or 'there is no way to run such a file'}.")
         proof = {path: File(REGULAR, code.encode())}
 
         def run(version: Version) -> Results:
-            return suite.run(version.edited(proof), [TestId(path, "")])
+            return suite.run(version.edited(proof), [TestId(path, "")], timeout_s=self._timeout_s)
 
         head = Version(change.head)
         on_head = run(head)
@@ -143,7 +140,7 @@ class Prover:
             return own
         if not results.outcomes and results.total is None:
             return [SUITE]
-        known = self._known.outcomes if self._known else {}
+        known = {test for _, before in self._ran for test in before.outcomes}
         return [test for test in results.outcomes if test not in known]
 
     def _runs_the_code(self, code: str, good: Version, fix: Fix | None, passes: Callable[[Version], bool]) -> bool:

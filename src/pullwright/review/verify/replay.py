@@ -1,18 +1,18 @@
 """Whether a stored proof still fails."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pullwright.domain.config import Tests
 from pullwright.domain.findings import SUITE, Proof
-from pullwright.git.change import Change
 from pullwright.git.objects import REGULAR
-from pullwright.review.checks.regressions import lacks_dependency
-from pullwright.review.checks.suites import find_runner
-from pullwright.sandbox.lab import Lab
 from pullwright.sandbox.snapshot import File, Version
-from pullwright.testing.runners import proof_runner
+from pullwright.testing.definitions import Definition
+from pullwright.testing.messages import lacks_dependency
+from pullwright.testing.proofs import proof_suite
+from pullwright.testing.selection import owner
 from pullwright.testing.suite import Suite
+from pullwright.testing.testbed import Testbed
 
 
 @dataclass(frozen=True)
@@ -21,20 +21,44 @@ class Replayed:
     output: str = ""
 
 
-def replay_proof(proof: Proof, change: Change, rules: Tests, lab: Lab) -> Replayed:
-    """On the change's head. A test that is gone or skipped did not run, and is no pass."""
-    version, runner = Version(change.head), find_runner(change, rules, lab)
+def replay_proof(proof: Proof, testbed: Testbed) -> Replayed:
+    """Run a proof on the change's head. A test that is gone or skipped did not run, and is no pass."""
+    version = Version(testbed.change.head)
+    replayed = Replayed("not_run", "No suite was found to run it. Add one under `tests.suites`.")
     if proof.code is not None:
         path = proof.tests[0].file
-        version, runner = (
-            version.edited({path: File(REGULAR, proof.code.encode())}),
-            proof_runner(path, proof.code, change.head, runner),
-        )
-    if runner is None:
-        return Replayed("not_run", "No tests were found. Set `tests.command`.")
-    suite = Suite(lab, runner, rules.timeout_s)
+        suite = proof_suite(testbed, path, proof.code)
+        with_proof = version.edited({path: File(REGULAR, proof.code.encode())})
+        return _replay(proof, suite, with_proof, testbed) if suite else replayed
+    for definition in _candidates(proof, testbed.projects()):
+        replayed = _replay(proof, testbed.suite(definition, _all_sources(definition)), version, testbed)
+        if replayed.result != "not_run":
+            break
+    return replayed
+
+
+def _candidates(proof: Proof, projects: Sequence[Definition]) -> list[Definition]:
+    """List the suites that a proof's tests may be in. A proof that names no suite is of one at the root."""
+    suites = [project for project in projects if project.runner]
+    named = [suite for suite in suites if suite.name == proof.suite]
+    by_file = owner(projects, proof.tests[0].file)
+    return named or ([by_file] if by_file else [suite for suite in suites if not suite.path])
+
+
+def _all_sources(suite: Definition) -> Sequence[str]:
+    """The working tree may be far from what was last built, so a replay always builds."""
+    return suite.build.sources if suite.build else ()
+
+
+def _replay(proof: Proof, suite: Suite, version: Version, testbed: Testbed) -> Replayed:
     results = suite.run(version, () if proof.needs_whole_suite else proof.tests)
     tests = list(proof.tests)
+    if not proof.suite:
+        # Earlier releases took the tests of one name for one test.
+        groups = (
+            [known for known in (test, *results.namesakes(test)) if results.outcome(known)] or [test] for test in tests
+        )
+        tests = [test for group in groups for test in group]
     if proof.code is not None:
         own = [test for test in results.outcomes if test.file == tests[0].file]
         # Where a runner names no files, the proof's tests are those whose titles end in words of its code.
@@ -44,10 +68,13 @@ def replay_proof(proof: Proof, change: Change, rules: Tests, lab: Lab) -> Replay
             if "".join(test.name.split()[-1:]).split("::")[-1].split("/")[0] in proof.code
         ]
         tests = own or mentioned or [SUITE]
+    sides = testbed.change.base, testbed.change.head
     failing = [test for test in tests if results.fails(test)]
-    if failing and not (not failing[0].name and lacks_dependency(results.message(failing[0], 20_000), change)):
+    if failing and not (not failing[0].name and lacks_dependency(results.message(failing[0], 20_000), sides)):
         return Replayed("fails", results.message(failing[0]))
     if all(results.outcome(test) == "passed" for test in tests):
         return Replayed("passes")
     said = results.message(results.failures[0]) if results.failures else ""
+    if obstacle := suite.readiness.obstacle:
+        return Replayed("not_run", f"The test could not start: {obstacle.cause}. {obstacle.remedy}")
     return Replayed("not_run", f"The test is gone, is skipped, or could not start.\n{said}".strip())

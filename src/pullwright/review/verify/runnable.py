@@ -2,11 +2,12 @@
 
 import re
 
-from pullwright.domain.paths import has_test_name, is_source
+from pullwright.domain.paths import has_test_name, is_source, is_within
 from pullwright.git.change import Change
 from pullwright.review.checks.run import Checks
 from pullwright.review.prompting import prompt
-from pullwright.sandbox.lab import CannotRun, Lab
+from pullwright.sandbox.backend import CannotRun
+from pullwright.sandbox.lab import Lab
 from pullwright.sandbox.snapshot import Version
 
 _PROBE_S = 20
@@ -26,21 +27,22 @@ _LANGUAGES = {
     "Bash": (".sh .bash", "bash -c true", "a .sh script"),
     "Java": (".java", "javac -version", "a .sh script that calls javac and java"),
     "C and C++": (".c .h .cc .cpp .hpp", "cc --version", "a .sh script that calls cc or c++"),
-    "Ruby": (".rb", "ruby -v", "a .sh script that calls ruby"),
+    "Ruby": (".rb", "ruby -v", "a .rb file that uses Minitest"),
     "PHP": (".php", "php -v", "a .sh script that calls php"),
 }
 
 
 def proving_instructions(change: Change, checks: Checks) -> str:
     """Write the part of the verifier's instructions that is about running code. This may run a command."""
-    if checks.lab is None:
+    if checks.testbed is None:
         return prompt("verify/not-proving")
-    if checks.tests.suite:
-        tests = checks.tests.related or [p for p in change.head.entries if has_test_name(p) and is_source(p)]
+    if runs := checks.tests.runs:
+        own = (path for path in change.head.entries if any(is_within(path, run.summary.path) for run in runs))
+        tests = [path for run in runs for path in run.related] or filter(is_source, filter(has_test_name, own))
         example = next((f", such as `{path}`" for path in tests if _PLAIN_PATH.fullmatch(path)), "")
         what = f"the project's tests, with its dependencies. Write and place a proof as they are{example}."
         return prompt("verify/proving", what=what)
-    ways = [f"{name} ({_LANGUAGES[name][2]})" for name in _working_languages(change, checks.lab)]
+    ways = [f"{name} ({_LANGUAGES[name][2]})" for name in _working_languages(change, checks.testbed.lab)]
     tools = (
         f"Of the change's languages, these work: {'; '.join(ways)}."
         if ways

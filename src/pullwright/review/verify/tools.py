@@ -96,7 +96,7 @@ class Toolbox:
 
     def tools(self) -> list[Tool[Any]]:
         """Return the tools that can run in this review."""
-        head, suite = self.change.head, self.checks.tests.suite
+        head, testbed = self.change.head, self.checks.testbed
         tools: list[Tool[Any]] = [
             Tool("read_file", ReadFile, self._read),
             Tool("list_files", reading.ListFiles, lambda ask: reading.list_files(head, ask)),
@@ -104,12 +104,12 @@ class Toolbox:
             Tool("definition", Definition, self._definition),
             Tool("references", References, self._references),
         ]
-        if self.checks.lab:
+        if testbed:
             tools.append(Tool("run_command", RunCommand, self._run, keeps_end=True))
             tools.append(Tool("try_proof", TryProof, self._try_proof))
-        if self.checks.lab and suite:
+        if testbed and self.checks.tests.runs:
             tools.append(
-                Tool("run_tests", RunTests, lambda ask: reading.run_tests(suite, self._tree(ask.side), ask.paths))
+                Tool("run_tests", RunTests, lambda ask: reading.run_tests(testbed, self._tree(ask.side), ask.paths))
             )
         return tools
 
@@ -148,9 +148,9 @@ class Toolbox:
         return lines if found.is_complete else [*lines, _INCOMPLETE]
 
     def _run(self, ask: RunCommand) -> str:
-        assert self.checks.lab
+        assert self.checks.testbed
         timeout_s = min(self.timeout_s, _LONGEST_COMMAND_S)
-        return reading.run_command(self.checks.lab, self._tree(ask.side), ask.command, timeout_s)
+        return reading.run_command(self.checks.testbed.lab, self._tree(ask.side), ask.command, timeout_s)
 
     def _try_proof(self, ask: TryProof) -> str:
         assert self.prover

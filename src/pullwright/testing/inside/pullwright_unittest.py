@@ -52,8 +52,12 @@ def flatten(suite: Any) -> Iterator[Any]:
         yield from flatten(each) if isinstance(each, unittest.TestSuite) else [each]
 
 
+def on_disk(file: str) -> str:
+    return os.path.join(os.environ["PULLWRIGHT_ROOT"], file)
+
+
 def load(file: str) -> List[Any]:
-    folder, name = os.path.split(os.path.abspath(file)[: -len(".py")])
+    folder, name = os.path.split(on_disk(file)[: -len(".py")])
     while os.path.exists(os.path.join(folder, "__init__.py")):
         folder, package = os.path.split(folder)
         name = package + "." + name
@@ -77,12 +81,13 @@ def main() -> int:
         request = json.load(source)
     if importlib.util.find_spec("pytest"):
         # By itself pytest passes over names such as tests.py.
-        sys.argv += request["files"] if any(file.endswith(("tests.py", "test.py")) for file in request["files"]) else []
+        if any(file.endswith(("tests.py", "test.py")) for file in request["files"]):
+            sys.argv += map(on_disk, request["files"])
         runpy.run_module("pytest", run_name="__main__", alter_sys=True)
     only = {tuple(test) for test in request["only"]}
     files = sorted({file for file, _ in only}) or request["first"] + request["files"]
     result = Result()
-    for file in filter(os.path.exists, dict.fromkeys(files)):
+    for file in [file for file in dict.fromkeys(files) if os.path.exists(on_disk(file))]:
         try:
             tests = load(file)
         except unittest.SkipTest:

@@ -1,0 +1,67 @@
+"""Trying each of a repository's suites once, to tell its maintainer what works."""
+
+from dataclasses import dataclass
+
+from pullwright.app.jobs import Job
+from pullwright.domain.config import Config
+from pullwright.domain.findings import SUITE
+from pullwright.domain.text import count, keep_ends, one_line
+from pullwright.git.change import Change
+from pullwright.git.checkout import Checkout
+from pullwright.sandbox.backend import CannotRun
+from pullwright.sandbox.snapshot import Version
+from pullwright.testing.messages import telling_lines
+from pullwright.testing.selection import projects_of
+from pullwright.testing.suite import Suite
+
+_LONGEST_ERROR = 3000
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuiteTrial:
+    """`line` tells a person how it went. `error` is set, for a model, if the suite did not run."""
+
+    line: str
+    error: str = ""
+    ran_out_of_time: bool = False
+
+
+def try_suites(job: Job, change: Change, config: Config, checkout: Checkout) -> list[SuiteTrial]:
+    """Raises CannotRun if there is no sandbox."""
+    definitions = [project for project in projects_of(change, config.tests) if project.runner]
+    testbed = job.open_testbed(change, config, checkout) if definitions else None
+    trials = []
+    for definition in definitions:
+        assert testbed and definition.runner
+        services = f", with {' and '.join(definition.services)}" if definition.services else ""
+        title = f"{one_line(definition.name, 80)} ({one_line(definition.runner.name, 60)}{services})"
+        try:
+            trials.append(_try(job, change, testbed.suite(definition), title))
+        except CannotRun as error:
+            trials.append(SuiteTrial(line=f"{title} did not run: {error.cause}.", error=f"{title}: {error.cause}"))
+    return trials
+
+
+def _try(job: Job, change: Change, suite: Suite, title: str) -> SuiteTrial:
+    job.progress(f"Running the tests of {one_line(suite.name, 80)}")
+    results = suite.run(Version(change.head))
+    ending, failures = results.run.ending, results.failures
+    has_passes = "passed" in results.outcomes.values()
+    if results.run.stopped == "time" and has_passes:
+        return SuiteTrial(line=f"{title}: {count(results.ran, 'test')} ran, and it was {ending}.", ran_out_of_time=True)
+    if has_passes or not (failures or results.outcomes or results.total == 0):
+        ran = f"{count(results.ran, 'test')} ran, and {len(failures)} failed" if results.ran else "it passed"
+        return SuiteTrial(
+            line=" ".join([f"{title}: {ran}.", *([f"{suite.readiness.mismatch}."] if suite.readiness.mismatch else [])])
+        )
+    output = results.message(failures[0] if failures else SUITE, 200_000)
+    obstacle = suite.readiness.obstacle
+    cause = f"{obstacle.cause}. {obstacle.remedy}" if obstacle else f"{ending}: {telling_lines(output)}"
+    setup = suite.definition.setup
+    facts = (
+        f"The suite {title} in `{suite.definition.path or '.'}` did not run: {cause}",
+        f"Its set-up: {setup.command if setup else 'none'}",
+        f"Its command: {suite.runner.command_for(())}",
+        f"Its output:\n{keep_ends(output, _LONGEST_ERROR)}",
+    )
+    return SuiteTrial(line=f"{title} did not run: {cause}", error="\n".join(facts))

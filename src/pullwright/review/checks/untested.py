@@ -1,0 +1,94 @@
+"""Saying which changed code no suite runs, so that it never passes on the tests of other code."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from posixpath import splitext
+
+from pullwright.domain.config import Tests
+from pullwright.domain.paths import is_test, is_within
+from pullwright.domain.text import first_few, one_line
+from pullwright.git.change import Change
+from pullwright.review.checks.related import is_named_as_tests, test_files
+from pullwright.review.work import TESTS, Reason, Shortfall
+from pullwright.testing.definitions import C_SUFFIXES
+from pullwright.testing.ecosystems.known import ecosystem_of
+from pullwright.testing.repository import innermost
+from pullwright.testing.selection import Selection, owner
+
+_ADD_A_SUITE = "Add a suite under `tests.suites`, or set `tests.enabled: false` to review without tests."
+_COMPILED = (*C_SUFFIXES, ".pyx", ".pxd", ".rs")
+# The other languages have many build tools that we do not know.
+_WELL_KNOWN = ("python", "node", "go", "cargo")
+
+
+@dataclass(kw_only=True)
+class Untested:
+    """`files` are changed source files whose project has no tests at all, which is no shortfall."""
+
+    shortfalls: list[Shortfall] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+
+
+def find_untested(change: Change, rules: Tests, selection: Selection, related: Sequence[str]) -> Untested:
+    untested = Untested(shortfalls=list(_unmatched_config(rules, selection)))
+    tests = [path for path in test_files(change) if owner(selection.projects, path) is None]
+    if not any(project.runner for project in selection.projects):
+        untested.shortfalls += [_no_command(tests)] if tests or rules.is_configured else []
+        return untested
+    folders = [project.path for project in selection.projects]
+    unbuilt, unrun = [], []
+    for path in selection.untested:
+        project = innermost(path, folders) or ""
+        own_tests = [test for test in tests if is_within(test, project) and _language(test) == _language(path)]
+        if (
+            path.endswith(_COMPILED)
+            and not is_test(path)
+            and any(is_within(path, suite.path) for suite in selection.suites)
+        ):
+            unbuilt.append(path)
+        elif own_tests:
+            unrun += own_tests
+        else:
+            untested.files.append(path)
+    touched = {_language(file.path) for file in change.files}
+    missed = [path for path in related if path in tests and _language(path) in touched and is_named_as_tests(path)]
+    if unbuilt:
+        untested.shortfalls.append(not_built(unbuilt))
+    if unrun or missed:
+        untested.shortfalls.append(_no_command(list(dict.fromkeys([*missed, *unrun]))))
+    return untested
+
+
+def not_built(paths: Sequence[str]) -> Shortfall:
+    message = f"Changed code was not built, so no test ran it: {listed(paths)}"
+    remedy = "Give its suite a `build` under `tests.suites`."
+    return Shortfall(work=TESTS, reason=Reason.NOT_BUILT, message=message, remedy=remedy, paths=tuple(paths))
+
+
+def listed(items: Sequence[object]) -> str:
+    return first_few(items, 5, lambda item: f"`{one_line(str(item), 120)}`")
+
+
+def _language(path: str) -> object:
+    return ecosystem_of(path) or {".bats": ".sh", ".bash": ".sh", ".t": ".pl", ".pm": ".pl"}.get(
+        suffix := splitext(path)[1], suffix
+    )
+
+
+def _no_command(tests: Sequence[str]) -> Shortfall:
+    known = sum(bool((ecosystem := ecosystem_of(path)) and ecosystem.name in _WELL_KNOWN) for path in tests)
+    example = f" such as `{one_line(tests[0], 120)}`" if tests else ""
+    if known * 2 < len(tests):
+        reason, cause = Reason.UNKNOWN_ECOSYSTEM, f"Pullwright does not know how to run tests{example}"
+    else:
+        reason, cause = Reason.COULD_NOT_RUN, f"no command was found to run tests{example}"
+    return Shortfall(work=TESTS, reason=reason, message=f"Tests not run: {cause}", remedy=_ADD_A_SUITE)
+
+
+def _unmatched_config(rules: Tests, selection: Selection) -> Iterator[Shortfall]:
+    """A mistyped `path` must not leave a suite out in silence."""
+    for suite in rules.suites:
+        if not any(project.runner and project.path == suite.path for project in selection.projects):
+            message = f"Tests not run: `tests.suites` names `{one_line(suite.path or '.')}`, where no suite was found"
+            remedy = "Check its `path`, and give it a `command`."
+            yield Shortfall(work=TESTS, reason=Reason.COULD_NOT_RUN, message=message, remedy=remedy)

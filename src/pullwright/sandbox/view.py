@@ -1,0 +1,274 @@
+"""What one command sees: its folders, its mounts and its variables."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from pullwright.domain.config import ServiceName
+from pullwright.domain.paths import is_within
+from pullwright.domain.text import encode
+from pullwright.git.objects import LINK, Tree
+from pullwright.sandbox import services
+from pullwright.sandbox.backend import Mount
+from pullwright.sandbox.bubblewrap import GROUP_ID, HOST_NAME, USER_ID, in_system_folders
+from pullwright.sandbox.dependencies import Dependencies
+from pullwright.sandbox.host import Host
+from pullwright.sandbox.installations import MODULE_CACHES
+from pullwright.sandbox.pool import Slot
+from pullwright.sandbox.snapshot import File, Version, remove
+from pullwright.sandbox.toolchains import SYSTEM_PATH, Toolchains
+
+MODULE_CACHE = re.compile(r"\.(?:cache|tmp|vite[\w-]*)")
+_OURS = Path("/pullwright")
+_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+_CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "PIP_CERT")
+_SYSTEM_CREDENTIALS = ("/usr/etc", "/usr/local/etc")
+_SEARCH_PATHS = ("PATH", "PYTHONPATH")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Place:
+    """Where in the project a command runs, and with what. `copies` are folders to copy in, by their path there."""
+
+    folder: str = ""
+    dependencies: Dependencies = field(default_factory=Dependencies)
+    env: Mapping[str, str] = field(default_factory=dict)
+    services: tuple[ServiceName, ...] = ()
+    copies: Mapping[str, Path] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """The surroundings of one run. Only a set-up has the `network`.
+
+    `lab` is the folder that all runs share, `replica` holds the `.git` to show, and the project appears at `mount_at`.
+    """
+
+    host: Host
+    tools: Toolchains
+    lab: Path
+    slot: Slot
+    cache: Path
+    replica: Path
+    version: Version
+    place: Place
+    mount_at: Path
+    network: bool
+    caches_in_modules: bool
+
+    @property
+    def root(self) -> Path:
+        """The project's folder, as the command sees it."""
+        return self.mount_at if self.host.backend.confines else self.slot.snapshot.root
+
+    def prepare(self, request: str) -> None:
+        """Make the slot hold the version, and nothing that an earlier run left."""
+        run, dependencies = self.slot.run, self.place.dependencies
+        remove(run)
+        for folder in (*(run / name for name in ("home", "tmp", "shm", "io", "etc")), self.cache, self.slot.build):
+            folder.mkdir(parents=True, exist_ok=True)
+        (run / "io/request").write_bytes(encode(request))
+        shutil.copytree(self.replica / "git", run / "git")
+        (run / "git/objects/info/alternates").write_text(f"{self._seen(self.replica / 'objects')}\n")
+        if self.host.backend.confines:
+            self.slot.snapshot.restore(self.version, extras=dependencies.files, reserved=[*self._folders, ".git"])
+            self._write_system_files()
+        else:
+            links = {path: File(LINK, bytes(source)) for path, source in self._folders.items()}
+            self.slot.snapshot.restore(self.version, extras={**dependencies.files, **links}, reserved=())
+            (self.root / ".git").symlink_to(run / "git")
+            for path, source in self._in_home.items():
+                (run / "home" / path).parent.mkdir(parents=True, exist_ok=True)
+                (run / "home" / path).symlink_to(source)
+        self.slot.snapshot.copy_in(self.place.copies)
+
+    def script(self, command: str) -> str:
+        """Write the shell script that sets the variables, starts the services and runs the command.
+
+        The variables are set inside, since one such as LD_PRELOAD or PATH would steer the sandbox's own program.
+        """
+        lines = [f"export {name}={shlex.quote(value)}" for name, value in self._variables().items()]
+        for name in self.place.services:
+            service = services.SERVICES[name]
+            start = service.script(service.start, self.tools.programs[service.program])
+            lines.append(f"({start}) || {{ echo 'Error: the service {name} did not start'; exit 125; }}")
+        return "\n".join([*lines, f"cd {shlex.quote(str(self.root / self.place.folder))} || exit", command])
+
+    def mounts(self) -> Iterator[Mount]:
+        run = self.slot.run
+        toolchains = [*self.tools.mounts, *self.place.dependencies.mounts]
+        yield from _without_nested(toolchains, outside=self.root)
+        yield Mount(self.lab / "tools", self._seen(self.lab / "tools"))
+        yield Mount(self.replica / "objects", self._seen(self.replica / "objects"))
+        for folder in (run / "tmp", run / "home", run / "io", self.cache, self.slot.build):
+            yield Mount(folder, self._seen(folder), "write")
+        yield Mount(run / "shm", Path("/dev/shm"), "write")
+        yield from (Mount(file, Path("/etc", file.name)) for file in (run / "etc").iterdir())
+        yield from (Mount(source, self._seen(run / "home") / path) for path, source in self._in_home.items())
+        if self.place.services:
+            yield Mount(self.lab / "services", services.TEMPLATES)
+        yield from self._hidden(toolchains)
+        for path, source in self._folders.items():
+            yield from self._installed(source, self.root / path)
+        yield Mount(self.slot.snapshot.root, self.root, "write")
+        yield Mount(run / "git", self.root / ".git", "write")
+        if self.network:
+            bundles = {Path(self.host.environ.get(name, "")) for name in _CA_VARIABLES}
+            yield from (Mount(bundle, _OURS / "ca" / bundle.name) for bundle in bundles if bundle.is_file())
+
+    def _seen(self, folder: Path) -> Path:
+        """Return one of our own folders as the command sees it."""
+        if not self.host.backend.confines:
+            return folder
+        if folder.parent == self.slot.run:
+            return Path("/tmp") if folder.name == "tmp" else _OURS / "run" / folder.name
+        return _OURS / folder.name
+
+    @cached_property
+    def _folders(self) -> dict[str, Path]:
+        """The installed folders to mount. A version that commits files there wins, except over packages."""
+        dependencies, entries = self.place.dependencies, self.version.tree.entries
+        outputs = {
+            path: source
+            for path, source in dependencies.outputs.items()
+            if path not in self.place.copies and not any(is_within(name, path) for name in entries)
+        }
+        return {**outputs, **dependencies.packages}
+
+    @cached_property
+    def _in_home(self) -> dict[str, Path]:
+        """What a set-up left in its home folder, and else the operator's packages."""
+        installed = self.place.dependencies.home
+        lent = {} if self.network else self.tools.in_home
+        return {path: source for path, source in lent.items() if path.split("/")[0] not in installed} | dict(installed)
+
+    def _write_system_files(self) -> None:
+        etc, home = self.slot.run / "etc", self._seen(self.slot.run / "home")
+        (etc / "passwd").write_text(f"root:x:0:0::/root:/bin/sh\nsandbox:x:{USER_ID}:{GROUP_ID}::{home}:/bin/sh\n")
+        (etc / "group").write_text(f"root:x:0:\nsandbox:x:{GROUP_ID}:\n")
+        names = " ".join(("localhost", HOST_NAME, *(services.HOST_NAMES if self.place.services else ())))
+        hosts = Path("/etc/hosts").read_bytes() if self.network and Path("/etc/hosts").is_file() else b""
+        (etc / "hosts").write_bytes(f"127.0.0.1 {names}\n::1 ip6-localhost\n".encode() + hosts)
+
+    def _hidden(self, toolchains: Sequence[Mount]) -> Iterator[Mount]:
+        """Cover the private folders that lie within one that is shown."""
+        private = self.host.private
+        usual = (*map(Path, _SYSTEM_CREDENTIALS), Path.home(), self.lab.parent)
+        shown = [folder for folder in (*usual, *private) if in_system_folders(folder)]
+        shown += [folder for folder in private if any(folder.is_relative_to(mount.source) for mount in toolchains)]
+        for folder in shown:
+            if folder.is_dir() and not folder.is_symlink() and set(shown).isdisjoint(folder.parents):
+                yield Mount(Path(tempfile.mkdtemp(dir=self.slot.run)), folder, "write")
+
+    def _installed(self, source: Path, target: Path) -> Iterator[Mount]:
+        if target.name == "node_modules" and self.caches_in_modules:
+            # Slow for many packages, so only on demand: each is read-only, in a folder that can take a cache.
+            for child in source.iterdir():
+                if child.is_symlink():
+                    yield Mount(child.readlink(), target / child.name, "link")
+                elif not MODULE_CACHE.fullmatch(child.name):
+                    yield Mount(child, target / child.name)
+            return
+        yield Mount(source, target)
+        for name in MODULE_CACHES if target.name == "node_modules" else ():
+            if (source / name).is_dir() and not (source / name).is_symlink() and not any((source / name).iterdir()):
+                yield Mount(Path(tempfile.mkdtemp(dir=self.slot.run)), target / name, "write")
+        if (source / "pip.conf").is_file() and not (source / "pip.conf").is_symlink():
+            yield Mount(self.lab / "tools/empty", target / "pip.conf")
+
+    def _variables(self) -> dict[str, str]:
+        run, cache = self.slot.run, self._seen(self.cache)
+        env = {
+            **self.tools.env,
+            "PATH": os.pathsep.join(map(str, self._path())),
+            "HOME": str(self._seen(run / "home")),
+            "USER": "sandbox",
+            "TMPDIR": str(self._seen(run / "tmp")),
+            "LANG": "C.UTF-8",
+            "CI": "true",
+            "NO_COLOR": "1",
+            "PULLWRIGHT_ROOT": str(self.root),
+            "PULLWRIGHT_TOOLS": str(self._seen(self.lab / "tools")),
+            "PULLWRIGHT_BUILD": str(self._seen(self.slot.build)),
+            "PULLWRIGHT_REQUEST": str(self._seen(run / "io") / "request"),
+            "PULLWRIGHT_REPORT": str(self._seen(run / "io") / "report"),
+            "PYTHONUNBUFFERED": "1",
+            "XDG_CACHE_HOME": str(cache),
+            "npm_config_cache": str(cache / "npm"),
+            "npm_config_update_notifier": "false",
+        }
+        env |= self._network_variables() if self.network else self._offline_variables()
+        for service in self.place.services:
+            env |= services.SERVICES[service].variables(self.place.env)
+        for name, value in self.place.env.items():
+            env[name] = f"{value}{os.pathsep}{env[name]}" if name in _SEARCH_PATHS and name in env else value
+        # What the operator lists for set-up is inherited, and outranks all of these.
+        return {name: value for name, value in env.items() if not (self.network and name in self.host.setup_env)}
+
+    def _path(self) -> list[Path]:
+        dependencies, here = self.place.dependencies, self.root / self.place.folder
+        home = self._seen(self.slot.run / "home")
+        path = []
+        if environment := dependencies.python_environment(self.place.folder):
+            path.append(self.root / environment / "bin")
+        elif self.network:
+            path.append(here / ".venv/bin")
+        above = [folder for folder in (here, *here.parents) if folder.is_relative_to(self.root)]
+        path += [folder / "node_modules/.bin" for folder in above]
+        path += [home / "tools/bin", home / ".local/bin", *dependencies.path, *self.tools.path]
+        path += [self._seen(self.lab / "tools") / "bin", *map(Path, SYSTEM_PATH)]
+        if not self.host.backend.confines:
+            path += map(Path, self.host.environ.get("PATH", "").split(os.pathsep))
+        return path
+
+    def _offline_variables(self) -> dict[str, str]:
+        roots = _import_roots(self.version.tree, self.place.folder)
+        imports = [*(self.root / folder for folder in roots), self._seen(self.lab / "tools")]
+        return {
+            # A same-size edit within a second would run stale bytecode.
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "PYTHONPATH": os.pathsep.join(map(str, imports)),
+            # Cargo goes by the files' times, which differ from one slot to the next.
+            "CARGO_TARGET_DIR": str(self._seen(self.slot.build) / "cargo"),
+            "CARGO_NET_OFFLINE": "true",
+            "GOPROXY": "off",
+            "GOTOOLCHAIN": "local",
+            "UV_NO_SYNC": "1",
+            "npm_config_offline": "true",
+        }
+
+    def _network_variables(self) -> dict[str, str]:
+        environ = self.host.environ
+        names = (*_PROXY_VARIABLES, *map(str.lower, _PROXY_VARIABLES))
+        # A proxy address with a password in it is a secret.
+        env = {name: environ[name] for name in names if name in environ and "@" not in environ[name]}
+        for name in _CA_VARIABLES:
+            if (bundle := Path(environ.get(name, ""))).is_file():
+                env[name] = str(_OURS / "ca" / bundle.name if self.host.backend.confines else bundle)
+        return env
+
+
+def _import_roots(tree: Tree, project: str) -> Iterator[str]:
+    """Folders that go before any installed copy of the project, unless they would shadow the standard library."""
+    for folder in ("src/", "lib/", "python/", ""):
+        root = f"{project}/{folder}".lstrip("/")
+        pattern = re.compile(rf"{re.escape(root)}(\w+)(?:/__init__)?\.py")
+        names = {match[1] for path in tree.entries if path.endswith(".py") and (match := pattern.fullmatch(path))}
+        names -= {"test"}
+        is_package = folder and "__init__" in names
+        if (names or not folder) and not is_package and names.isdisjoint(sys.stdlib_module_names):
+            yield root
+
+
+def _without_nested(mounts: Sequence[Mount], *, outside: Path) -> Iterator[Mount]:
+    """Drop mounts inside other mounts or the snapshot: a mount point there may be a link."""
+    targets = {mount.target for mount in mounts} | {outside}
+    unique = {mount.target: mount for mount in mounts}
+    return (mount for mount in unique.values() if targets.isdisjoint(mount.target.parents))

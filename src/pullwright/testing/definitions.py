@@ -1,0 +1,146 @@
+"""What is known about a test suite before anything runs: where it is, and how it is set up, built and run."""
+
+import re
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pullwright.domain.config import ServiceName
+from pullwright.domain.findings import TestId
+from pullwright.testing.pins import Pin
+from pullwright.testing.repository import Repository
+from pullwright.testing.results import Results
+
+TARGET = "{target}"
+C_SUFFIXES = (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp")
+
+Reader = Callable[[Results, list[str]], None]
+
+
+def file_arguments(tests: Sequence[TestId]) -> list[str]:
+    """Name the tests' files. That is empty, which means everything, unless every test's file is known."""
+    known = all(test.file for test in tests)
+    return [f"./{file}" if file[0] == "-" else file for file in sorted({test.file for test in tests})] if known else []
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runner:
+    """A command that runs tests. It holds TARGET where the `arguments` that select some of them go.
+
+    One that `orders_itself` reads which tests to run, and which first, from a request file. `reports` are patterns
+    of the JUnit files that it writes. One that `keeps_build` compiles into its slot, and is quickest there alone.
+    """
+
+    name: str
+    command: str
+    arguments: Callable[[Sequence[TestId]], Sequence[str]] = file_arguments
+    env: Mapping[str, str] = field(default_factory=dict)
+    reports: tuple[str, ...] = ()
+    orders_itself: bool = False
+    keeps_build: bool = False
+    is_configured: bool = False
+
+    def command_for(self, tests: Sequence[TestId]) -> str:
+        return self.command.replace(TARGET, shlex.join(self.arguments(tests)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """A command that installs dependencies in `folder`. `check` succeeds, offline, where they are there already.
+
+    A configured set-up has no check, and always runs.
+    """
+
+    folder: str
+    command: str
+    check: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Build:
+    """A command that builds a version, offline, from files whose names end in `sources`; if that is empty, from any.
+
+    Unless it `is_always_needed`, a set-up has built the same, and it runs only where the change touches its sources.
+    """
+
+    command: str
+    sources: tuple[str, ...] = ()
+    is_always_needed: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Definition:
+    """A project in the folder `path`. It is a suite if it has a `runner`.
+
+    `uses` are the folders of other projects that it depends on. `before` runs after the services have started. Of
+    `env`, set-up gets only the part in `configured_env`. A configured command that we do not recognise has no
+    `ecosystem`, and is taken to test every language.
+    """
+
+    path: str
+    ecosystem: "Ecosystem | None"
+    runner: Runner | None
+    name: str = ""
+    setup: Setup | None = None
+    build: Build | None = None
+    before: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    configured_env: Mapping[str, str] = field(default_factory=dict)
+    services: tuple[ServiceName, ...] = ()
+    pin: Pin | None = None
+    uses: tuple[str, ...] = ()
+
+    def runs_code_in(self, path: str) -> bool:
+        """Whether the suite runs or compiles source files of this kind."""
+        if self.ecosystem is None or (self.build and not self.build.sources):
+            return True
+        built = self.build.sources if self.build else ()
+        return path.endswith((*self.ecosystem.suffixes, *self.ecosystem.also_compiles, *built))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Ecosystem:
+    """A language with its package managers and test runners.
+
+    `manifests` matches the files that decide what a set-up installs. `recognise` takes a configured command and its
+    folder, and returns a runner if the command is one of this ecosystem's. `install` tells a person what to install.
+    """
+
+    name: str
+    suffixes: tuple[str, ...]
+    also_compiles: tuple[str, ...] = ()
+    manifests: re.Pattern[str]
+    programs: tuple[str, ...]
+    discover: Callable[[Repository], Iterable[Definition]]
+    recognise: Callable[[str, Repository, str], Runner | None] = lambda *_: None
+    readers: tuple[Reader, ...] = ()
+    install: str
+
+
+def named(pattern: str) -> re.Pattern[str]:
+    """Compile a pattern that matches a path by its last parts."""
+    return re.compile(rf"(?:^|/)(?:{pattern})$")
+
+
+def last_command(script: str) -> str:
+    """Return the part of a shell line that arguments added to its end would reach."""
+    last = re.split(r"&&|\|\||[;|\n]", script.replace(TARGET, ""))[-1]
+    return "" if re.search(r"[<>#)]", last) else last.strip()
+
+
+def all_used(uses: Mapping[str, Iterable[str]], starts: Iterable[str]) -> list[str]:
+    """List all that `starts` depend on, directly or not, each after what it depends on itself."""
+    order: list[str] = []
+    seen: set[str] = set()
+
+    def visit(folder: str) -> None:
+        if folder not in seen:
+            seen.add(folder)
+            for used in uses.get(folder, ()):
+                visit(used)
+            order.append(folder)
+
+    for start in starts:
+        for used in uses.get(start, ()):
+            visit(used)
+    return order

@@ -1,0 +1,122 @@
+"""Finding every project of a repository, and laying the config over what was found."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+from pullwright.domain.config import SuiteConfig, Tests
+from pullwright.git.objects import Tree
+from pullwright.testing.definitions import TARGET, Build, Definition, Ecosystem, Runner, Setup
+from pullwright.testing.ecosystems.known import ECOSYSTEMS
+from pullwright.testing.repository import Repository
+
+_FOUND = WeakKeyDictionary[Tree, list[Definition]]()
+_COMMAND_START = re.compile(r"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*([A-Za-z][\w.+-]*)(?=\s|$)")
+
+
+def find_projects(tree: Tree, rules: Tests) -> list[Definition]:
+    """List a tree's projects, with or without tests, as the config amends them."""
+    if tree not in _FOUND:
+        repository = Repository(tree)
+        _FOUND[tree] = [project for ecosystem in ECOSYSTEMS for project in ecosystem.discover(repository)]
+    projects = _FOUND[tree]
+    if rules.command:
+        projects = _with_root_command(projects, rules.command, tree)
+    for suite in rules.suites:
+        projects = _with_command(projects, suite, tree) if suite.command else _amended(projects, suite)
+    return _named([_with_shared_settings(project, rules) for project in projects])
+
+
+def programs_needed(ecosystems: Iterable[Ecosystem | None], commands: Sequence[str]) -> set[str]:
+    """List the programs that ecosystems and configured commands may call, to be looked up on the operator's PATH."""
+    names = {name for ecosystem in ecosystems if ecosystem for name in ecosystem.programs}
+    return names | {name for command in commands for name in _COMMAND_START.findall(command)}
+
+
+def _with_root_command(projects: list[Definition], command: str, tree: Tree) -> list[Definition]:
+    """Put `tests.command` in place of the suites that it can stand for, which are all of its own language."""
+    suite = _configured(projects, SuiteConfig(command=command), tree)
+    # A command of several parts may run any language's tests.
+    if suite.ecosystem is None or len(_COMMAND_START.findall(re.sub(r"\bcd \S+ &&", "", command))) > 1:
+        return [replace(suite, ecosystem=None)]
+    return [suite, *(project for project in projects if project.ecosystem is not suite.ecosystem)]
+
+
+def _with_command(projects: list[Definition], config: SuiteConfig, tree: Tree) -> list[Definition]:
+    suite = _configured(projects, config, tree)
+
+    def is_replaced(project: Definition) -> bool:
+        was_found = project.runner is None or not project.runner.is_configured
+        return was_found and project.path == suite.path and suite.ecosystem in (None, project.ecosystem)
+
+    return [*(project for project in projects if not is_replaced(project)), suite]
+
+
+def _configured(projects: Sequence[Definition], config: SuiteConfig, tree: Tree) -> Definition:
+    """Make a suite of a configured command. The project in its folder lends it a set-up, and builds its extensions."""
+    assert config.command
+    ecosystem, runner = _recognised(config.command, tree, config.path)
+    here = [project for project in projects if project.path == config.path and ecosystem in (None, project.ecosystem)]
+    suite = Definition(path=config.path, ecosystem=ecosystem, runner=runner)
+    if len(here) == 1:
+        build = here[0].build if here[0].build and not here[0].build.is_always_needed else None
+        suite = replace(suite, setup=here[0].setup, pin=here[0].pin, uses=here[0].uses, build=build)
+    return _with_settings(suite, config)
+
+
+def _recognised(command: str, tree: Tree, folder: str) -> tuple[Ecosystem | None, Runner]:
+    """Take the command as written, but for options that make a runner that we know name its tests."""
+    repository = Repository(tree)
+    known = ((ecosystem, ecosystem.recognise(command, repository, folder)) for ecosystem in ECOSYSTEMS)
+    ecosystem, runner = next((pair for pair in known if pair[1]), (None, None))
+    name = " ".join(command.replace(TARGET, "").split())
+    return ecosystem, replace(runner or Runner(name=name, command=command), name=name, is_configured=True)
+
+
+def _amended(projects: list[Definition], config: SuiteConfig) -> list[Definition]:
+    """Amend the suites that were found at a path: the one that goes by the config's name, or else all."""
+    here = [project for project in _named(projects) if project.path == config.path and project.runner]
+    chosen = [project for project in here if project.name == config.name] or here
+    ecosystems = [project.ecosystem for project in chosen]
+    config = config if len(chosen) == 1 else config.model_copy(update={"name": None})
+    return [
+        _with_settings(project, config) if project.path == config.path and project.ecosystem in ecosystems else project
+        for project in projects
+    ]
+
+
+def _with_settings(suite: Definition, config: SuiteConfig) -> Definition:
+    return replace(
+        suite,
+        name=config.name or suite.name,
+        runner=suite.runner and replace(suite.runner, reports=config.report or suite.runner.reports),
+        setup=Setup(folder=config.path, command=config.setup) if config.setup else suite.setup,
+        build=Build(command=config.build, is_always_needed=True) if config.build else suite.build,
+        env={**suite.env, **config.env},
+        configured_env={**suite.configured_env, **config.env},
+        services=config.services if "services" in config.model_fields_set else suite.services,
+    )
+
+
+def _with_shared_settings(suite: Definition, rules: Tests) -> Definition:
+    is_set_up_already = rules.setup and not suite.path and not (suite.setup and suite.setup.check is None)
+    return replace(
+        suite,
+        setup=None if is_set_up_already else suite.setup,
+        env={**suite.env, **rules.env, **suite.configured_env},
+        configured_env={**rules.env, **suite.configured_env},
+        services=tuple(dict.fromkeys((*suite.services, *rules.services))),
+    )
+
+
+def _named(projects: Sequence[Definition]) -> list[Definition]:
+    """Name each suite after its folder, its ecosystem at the root, and both where a folder has several."""
+    suites_in = Counter(project.path for project in projects if project.runner)
+
+    def name(project: Definition) -> str:
+        kind = project.ecosystem.name if project.ecosystem else "tests"
+        return f"{project.path} ({kind})" if project.path and suites_in[project.path] > 1 else project.path or kind
+
+    return [replace(project, name=project.name or name(project)) for project in projects]

@@ -1,0 +1,250 @@
+"""JavaScript and TypeScript: packages whose tests are run by Jest, Vitest, Mocha, Bun or `node --test`."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from pullwright.domain.findings import UNHANDLED, TestId
+from pullwright.domain.paths import has_test_name, is_test, is_within
+from pullwright.testing.definitions import (
+    TARGET,
+    Build,
+    Definition,
+    Ecosystem,
+    Runner,
+    all_used,
+    file_arguments,
+    last_command,
+    named,
+)
+from pullwright.testing.ecosystems.node_packages import Package
+from pullwright.testing.repository import Repository, innermost, relative
+from pullwright.testing.results import Results, json_objects, without_library_frames
+
+PLAIN_NODE = Runner(name="node --test", command=f"node --test --test-reporter=tap {TARGET}")
+SUFFIXES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte")
+
+# pnpm would first try to download the version that the project names, and to reinstall.
+_OFFLINE = {
+    "npm_config_manage_package_manager_versions": "false",
+    "pnpm_config_pm_on_fail": "ignore",
+    "pnpm_config_verify_deps_before_run": "false",
+    "YARN_ENABLE_TELEMETRY": "0",
+}
+_JEST = '--json --outputFile="$PULLWRIGHT_REPORT" --coverage=false --watchAll=false --watch=false'
+_REPORTERS = {
+    "vitest": '--run --reporter=dot --reporter=json --outputFile.json="$PULLWRIGHT_REPORT"',
+    "jest": _JEST,
+    "react-scripts": _JEST,
+    "mocha": "--reporter tap --no-bail",
+    "ava": "--tap",
+}
+_BUN = '--reporter=junit --reporter-outfile="$PULLWRIGHT_REPORT"'
+_TAP = {"NODE_OPTIONS": "--test-reporter=tap"}
+_RUNS_TESTS = r"\b(?:(?:npm|pnpm|yarn|bun)\b.* test|vitest|jest|mocha)\b"
+_PACKAGE_SCRIPT = re.compile(r"(npm|pnpm|yarn|bun(?= run))(?: run)?(?: -s| --silent)? ([\w:.-]+)( --)?(?: .*)?")
+# A command that hands the tests over to other packages, which are suites of their own.
+_DELEGATES = re.compile(
+    r"\b(?:turbo|nx|lerna|lage|rush)\b|\bworkspaces?\b|\s(?:--filter|-F|--prefix|--recursive|-ws)\b|\bpnpm\b.* -r\b"
+)
+_IN_A_BROWSER = re.compile(r"\b(?:playwright|cypress|wdio|karma)\b")
+_UNHANDLED_IN_VITEST = re.compile(r"⎯+ (?:Unhandled Rejection|Uncaught Exception) ⎯+\n")
+
+
+def _discover(repository: Repository) -> Iterator[Definition]:
+    packages = {folder: Package(repository, folder) for folder in repository.folders_with(r"package\.json")}
+    folders = list(packages)
+    roots = {
+        folder: next((root for root in packages.values() if root.has_member(package)), package)
+        for folder, package in packages.items()
+    }
+    by_name = {(roots[folder], package.name): folder for folder, package in packages.items()}
+    uses = {
+        folder: [by_name[roots[folder], name] for name in package.dependencies if (roots[folder], name) in by_name]
+        for folder, package in packages.items()
+    }
+    owners = {path: innermost(path, folders) for path in repository.paths if path.endswith(SUFFIXES) and is_test(path)}
+    runners = {
+        folder: _runner(package, roots[folder], [path for path, owner in owners.items() if owner == folder])
+        for folder, package in packages.items()
+    }
+    for folder, package in packages.items():
+        root, runner, job = roots[folder], runners[folder], repository.job(folder, _RUNS_TESTS)
+        # A workspace's root also runs the tests of those members that have no script for that.
+        tested = [other for other in folders if other == folder or (roots[other] is package and not runners[other])]
+        used = all_used(uses, tested)
+        own_tests = [path for path, owner in owners.items() if owner == folder]
+        to_build = [*used, *([folder] if runner and _tests_need_build(package, own_tests) else [])]
+        needs_bun = runner is not None and _BUN in runner.command
+        yield Definition(
+            path=folder,
+            ecosystem=ECOSYSTEM,
+            runner=runner,
+            setup=root.setup(package.dependencies, needs_bun=needs_bun),
+            build=_build([packages[other] for other in dict.fromkeys(to_build)], root, folder),
+            before=job.preparations(folder),
+            env={**(_OFFLINE if root.manager != "npm" else {}), **job.env},
+            services=job.services,
+            pin=root.pin(job),
+            uses=tuple(used),
+        )
+    outside = [path for path, owner in owners.items() if owner is None and has_test_name(path)]
+    if outside and all("node:test" in repository.text(path) for path in outside[:20]):
+        yield Definition(path="", ecosystem=ECOSYSTEM, runner=PLAIN_NODE)
+
+
+def _runner(package: Package, root: Package, tests: Sequence[str]) -> Runner | None:
+    """Choose the script that runs the package's own unit tests, or else a runner that it depends on."""
+    usable = (name for name in ("test", "test:unit") if name in package.scripts)
+    name = next(
+        (
+            name
+            for name in usable
+            if not re.search(rf"no test specified|{_IN_A_BROWSER.pattern}", package.scripts[name])
+        ),
+        None,
+    )
+    title = f"{root.manager} {'test' if name == 'test' else f'run {name}'}"
+    if name is None:
+        program: str | None = next((word for word in ("vitest", "jest", "mocha") if word in package.dependencies), None)
+        program = program or ("bun test" if root.manager == "bun" and root is package else None)
+        return _with_reporter(program, program, f"{program} ARGUMENTS", {}) if program and tests else None
+    script = package.scripts[name]
+    parts = [part.strip() for part in script.split("&&")]
+    own = parts[: next((n for n, part in enumerate(parts) if n and part.startswith("cd ")), len(parts))]
+    own = [part for part in own if not _DELEGATES.search(part)]
+    if not own or re.fullmatch(r"(?:echo\b[^&|;]*|true|exit 0)", script):
+        return None
+    # What follows the runner, such as a linter, would take the arguments that are meant for it.
+    last = max((n for n, part in enumerate(own) if any(_reporter(part, package.scripts))), default=None)
+    if last is None and own != parts:
+        return None
+    command = root.through_manager(name, "ARGUMENTS")
+    if last is not None and (last < len(parts) - 1 or _PACKAGE_SCRIPT.fullmatch(parts[last])):
+        script = " && ".join([*own[:last], _resolved(own[last], package.scripts)])
+        command = f"{script} ARGUMENTS"
+    runner = _with_reporter(title, script, command, package.scripts)
+    uses_node_test = (
+        not runner.env
+        and TARGET not in runner.command
+        and "node:test" in "".join(map(package.repository.text, tests[:3]))
+    )
+    return replace(runner, env=_TAP) if uses_node_test else runner
+
+
+def _with_reporter(name: str, script: str, command: str, scripts: Mapping[str, str]) -> Runner:
+    """Make a runner of a command that ends in `script`, and that holds the word ARGUMENTS where that takes more."""
+    options, env = _reporter(last_command(script), scripts)
+    target = TARGET if options or "--test" in last_command(script).split() else ""
+    return Runner(
+        name=name,
+        command=command.replace("ARGUMENTS", f"{target} {options}"),
+        arguments=_mocha_arguments if "--no-bail" in options else _bun_arguments if options == _BUN else file_arguments,
+        env=env,
+    )
+
+
+def _resolved(command: str, scripts: Mapping[str, str]) -> str:
+    call = _PACKAGE_SCRIPT.fullmatch(command)
+    return scripts.get(call[2], command) if call else command
+
+
+def _reporter(command: str, scripts: Mapping[str, str]) -> tuple[str, dict[str, str]]:
+    """Return the options and variables that make a command's runner report each test."""
+    command = last_command(_resolved(command, scripts))
+    words = [PurePosixPath(word).name.removesuffix(".js").lstrip("_") for word in command.split()]
+    if "--test" in words:
+        return "", {} if "--test-reporter" in command else _TAP
+    if words[:2] == ["bun", "test"]:
+        return _BUN, {}
+    return next((_REPORTERS[word] for word in words if word in _REPORTERS), ""), {}
+
+
+def _mocha_arguments(tests: Sequence[TestId]) -> list[str]:
+    """Mocha's report names no files, so tests are chosen by title. A failed hook has none to choose it by."""
+    if 0 < len(tests) <= 50 and all(test.name and '" hook' not in test.name for test in tests):
+        # Its report drops the # from titles, so match on the words alone.
+        titles = (re.sub(r" \(\d+\)$", "", test.name) for test in tests)
+        return ["--grep", "|".join(r"\W*".join(re.findall(r"\w+", title, re.ASCII)) for title in titles)]
+    return file_arguments(tests)
+
+
+def _bun_arguments(tests: Sequence[TestId]) -> list[str]:
+    return [f"./{file}" for file in file_arguments(tests)]
+
+
+def _tests_need_build(package: Package, tests: Sequence[str]) -> bool:
+    """Whether a package's own tests import what its build makes, and its test script does not build it."""
+    if not package.built_folders or "build" in " ".join(package.scripts.get(name, "") for name in ("pretest", "test")):
+        return False
+    folders = "|".join(map(re.escape, package.built_folders))
+    by_name = re.escape(package.name or "\0")
+    imports = re.compile(rf"""\.\./(?:{folders})\b|(?:from |require\()["'](?:{by_name}|\.\./?|\.\./\.\./?)["']""")
+    beside_sources = (is_within(path, f"{package.folder}/src".lstrip("/")) for path in tests[:100])
+    outside = (path for path, is_beside in zip(tests, beside_sources, strict=False) if not is_beside)
+    return any(imports.search(package.repository.text(path)) for path in outside)
+
+
+def _build(packages: Sequence[Package], root: Package, folder: str) -> Build | None:
+    """Build the packages whose entry points are not committed, in order; with the root's script if one has none."""
+    unbuilt = [package for package in packages if package.built_folders]
+    by_themselves = [package for package in unbuilt if "build" in package.scripts]
+    builders = (
+        [root]
+        if by_themselves != unbuilt and "build" in root.scripts and not _DELEGATES.search(root.scripts["build"])
+        else by_themselves
+    )
+    steps = (
+        f"(cd {shlex.quote('./' + relative(package.folder, folder))} && {root.through_manager('build')})"
+        for package in builders
+    )
+    return Build(command=" && ".join(steps), sources=SUFFIXES, is_always_needed=True) if builders else None
+
+
+def _recognise(command: str, repository: Repository, folder: str) -> Runner | None:
+    last = last_command(command)
+    options, env = _reporter(last, Package(repository, folder).scripts)
+    if not (options or env):
+        return None
+    script = _PACKAGE_SCRIPT.fullmatch(last)
+    dashes = " --" if options and script and script[1] == "npm" and not script[3] else ""
+    return Runner(name=command, command=f"{command}{dashes} {options}".strip(), env=env)
+
+
+def _read_jest(results: Results, _: list[str]) -> None:
+    """Read Jest's JSON report, which Vitest writes too."""
+    report = next(json_objects([results.run.report]), {}).get("testResults")
+    for suite in report if isinstance(report, list) else ():
+        match suite:
+            case {"name": str(file), "assertionResults": [], "status": "failed"}:
+                results.record(TestId(file, ""), "failed", str(suite.get("message")))
+            case {"name": str(file), "assertionResults": list(tests)}:
+                for test in tests:
+                    match test:
+                        case {"fullName": str(name), "status": str(word)}:
+                            messages = test.get("failureMessages")
+                            text = "\n".join(map(str, messages)) if isinstance(messages, list) else ""
+                            results.record_next(TestId(file, name.strip()), word, without_library_frames(text))
+    # Vitest prints these, and leaves them out of its report.
+    for section in _UNHANDLED_IN_VITEST.split(results.run.output)[1:] if results.outcomes else ():
+        text = section.partition("\n⎯")[0][:5000]
+        origin = re.search(r'This error originated in "([^"\n]+)"', text)
+        error = without_library_frames(text.partition("This error originated in")[0])
+        results.record(TestId(origin[1] if origin else "", UNHANDLED), "failed", error)
+
+
+ECOSYSTEM = Ecosystem(
+    name="node",
+    suffixes=SUFFIXES,
+    manifests=named(
+        r"package(?:-lock)?\.json|npm-shrinkwrap\.json|pnpm-(?:lock|workspace)\.yaml|yarn\.lock|bun\.lockb?|bunfig\.toml"
+        r"|\.(?:npmrc|yarnrc(?:\.yml)?|nvmrc|node-version|pnpmfile\.cjs)|patches/[^/]+\.patch|[^/]+\.prisma"
+    ),
+    programs=("node", "pnpm", "yarn", "bun"),
+    discover=_discover,
+    recognise=_recognise,
+    readers=(_read_jest,),
+    install="Install Node and the project's packages",
+)

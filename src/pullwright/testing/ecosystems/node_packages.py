@@ -1,0 +1,178 @@
+"""JavaScript's packages and workspaces, and the commands of npm, pnpm, Yarn and Bun that install and build them."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from pathspec import GitIgnoreSpec
+
+from pullwright.domain.paths import is_within
+from pullwright.testing.definitions import Setup
+from pullwright.testing.pins import Pin, npm_ranges
+from pullwright.testing.repository import Repository, dig, join, relative, strings
+from pullwright.testing.workflows import CiJob
+
+_LOCKS = {
+    "pnpm-lock.yaml": "pnpm",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+    "yarn.lock": "yarn",
+    "package-lock.json": "npm",
+    "npm-shrinkwrap.json": "npm",
+    "pnpm-workspace.yaml": "pnpm",
+}
+_PNPM_BY_LOCK_VERSION = {"5": "7", "6": "8"}
+# Browsers and git hooks are of no use to tests that have no display, and come from other hosts than the registry.
+_SKIP_DOWNLOADS = (
+    "export HUSKY=0 CYPRESS_INSTALL_BINARY=0 PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1 PUPPETEER_SKIP_DOWNLOAD=1"
+    " ELECTRON_SKIP_BINARY_DOWNLOAD=1 SCARF_ANALYTICS=false npm_config_audit=false npm_config_fund=false"
+)
+_GET = "npm install --global --prefix ~/tools --silent"
+_NEWEST_NODE, _OLDEST_NODE = 60, 12
+# npm 11 needs Node 20.
+_OLDEST_FOR_NEW_NPM = 20
+
+
+@dataclass(eq=False)
+class Package:
+    repository: Repository
+    folder: str
+
+    @cached_property
+    def manifest(self) -> object:
+        return self.repository.json(join(self.folder, "package.json"))
+
+    @property
+    def name(self) -> str:
+        return dig(self.manifest, str, "name")
+
+    @cached_property
+    def scripts(self) -> dict[str, str]:
+        scripts = dig(self.manifest, dict, "scripts")
+        return {name: script[:2000] for name, script in scripts.items() if isinstance(script, str)}
+
+    @cached_property
+    def dependencies(self) -> list[str]:
+        return [name for key in ("dependencies", "devDependencies") for name in dig(self.manifest, dict, key)][:1000]
+
+    @cached_property
+    def _members(self) -> GitIgnoreSpec:
+        patterns = strings(
+            [*dig(self.manifest, list, "workspaces"), *dig(self.manifest, list, "workspaces", "packages")]
+        )
+        listed = re.search(
+            r"^packages:(.*?)(?=^\w|\Z)", self.repository.text(join(self.folder, "pnpm-workspace.yaml")), re.M | re.S
+        )
+        patterns += re.findall(r"[!\w.*@][\w.*@/-]*", re.sub(r"#.*", "", listed[1])) if listed else []
+        plain = (re.fullmatch(r"(!?)(?:\./)?([\w.*@/-]{1,100}?)/?", pattern) for pattern in patterns[:200])
+        usable = (found for found in plain if found and found[2].count("*") <= 4)
+        return GitIgnoreSpec.from_lines(f"{found[1]}/{found[2]}/package.json" for found in usable)
+
+    def has_member(self, other: "Package") -> bool:
+        is_below = other is not self and is_within(other.folder, self.folder)
+        return is_below and self._members.match_file(f"{relative(other.folder, self.folder)}/package.json")
+
+    @cached_property
+    def manager(self) -> str:
+        declared = dig(self.manifest, str, "packageManager").partition("@")[0]
+        locked = (manager for name, manager in _LOCKS.items() if self.repository.has(self.folder, name))
+        return declared if declared in _LOCKS.values() else next(locked, "npm")
+
+    @cached_property
+    def built_folders(self) -> set[str]:
+        """The folders of its entry points that are not committed, such as `dist`. A build has to make them."""
+        fields = [dig(self.manifest, dict).get(key) for key in ("main", "module", "exports")]
+        entries = {join("", entry) for entry in _entry_points(fields, 6) if "*" not in entry}
+        files = [relative(path, self.folder) for path in self.repository.files_in(self.folder)] if entries else []
+        lacking = (entry for entry in entries if "/" in entry and not any(path.startswith(entry) for path in files))
+        return {entry.partition("/")[0] for entry in lacking}
+
+    def through_manager(self, script: str, arguments: str = "") -> str:
+        """Write a command that runs one of the workspace's scripts, with npm where its own manager is not installed."""
+        with_npm = f"npm run {script} -- {arguments}"
+        if self.manager == "npm":
+            return with_npm
+        is_there = f'[ -x ~/tools/bin/{self.manager} ] || [ -x "$PULLWRIGHT_TOOLS/bin/{self.manager}" ]'
+        return f"if {is_there}; then {self.manager} run {script} {arguments}; else {with_npm}; fi"
+
+    def setup(self, needed: Sequence[str], *, needs_bun: bool) -> Setup:
+        """Work out how this workspace is installed. `needed` are the packages that one of its suites depends on."""
+        steps = ["set -e", _SKIP_DOWNLOADS]
+        steps += [f"command -v bun >/dev/null || {_GET} bun"] if needs_bun or self.manager == "bun" else []
+        check = shlex.join(["node", "-e", _FINDS_PACKAGES, "--", *needed]) if needed else "true"
+        check += " && command -v bun" if needs_bun else ""
+        return Setup(folder=self.folder, command="\n".join([*steps, *self._install()]), check=check)
+
+    def _install(self) -> list[str]:
+        declared = re.match(rf"{self.manager}@(\d+\.\d+\.\d+)", dig(self.manifest, str, "packageManager"))
+        if self.manager == "pnpm":
+            locked = re.match(r"lockfileVersion: '?(\d+)", self._start_of("pnpm-lock.yaml"))
+            version = declared[1] if declared else _PNPM_BY_LOCK_VERSION.get(locked[1] if locked else "", "10")
+            return [f"{_GET} pnpm@{version}", 'pnpm install --no-frozen-lockfile --store-dir "$TMPDIR/pnpm"']
+        if self.manager == "yarn":
+            is_modern = not declared[1].startswith("1.") if declared else "__metadata:" in self._start_of("yarn.lock")
+            if is_modern:
+                version = declared[1] if declared else "4"
+                return [f"{_GET} @yarnpkg/cli-dist@{version}", "YARN_ENABLE_TELEMETRY=0 yarn install --no-immutable"]
+            return [f"{_GET} yarn@1", "yarn install --pure-lockfile --non-interactive --ignore-engines"]
+        if self.manager == "bun":
+            return ['BUN_INSTALL_CACHE_DIR="$TMPDIR/bun" bun install']
+        # A lock file that is out of date, or peers that disagree, should not keep the tests from running.
+        is_locked = any(self.repository.has(self.folder, name) for name in ("package-lock.json", "npm-shrinkwrap.json"))
+        return [f"npm {'ci' if is_locked else 'install'} || npm install --legacy-peer-deps"]
+
+    def _start_of(self, name: str) -> str:
+        entry = self.repository.tree.entries.get(join(self.folder, name))
+        return (
+            ""
+            if entry is None or entry.is_absent
+            else self.repository.tree.objects.peek(entry.oid, 500).decode("latin-1")
+        )
+
+    def pin(self, job: CiJob) -> Pin | None:
+        """Return the version of Node that the workspace asks for, if it does."""
+        file = self.repository.nearest(self.folder, ".nvmrc", ".node-version") or ""
+        tested = [
+            int(found[1]) for text in job.versions.get("node-version", ()) if (found := re.match(r"(\d\d)\b", text))
+        ]
+        choices = (
+            (self.repository.text(file).strip(), file),
+            (dig(self.manifest, str, "volta", "node"), "its manifest"),
+            (dig(self.manifest, str, "engines", "node"), "its manifest"),
+            (f">={min(tested)}" if tested else "", "its CI workflow"),
+        )
+        for wanted, source in choices:
+            ranges, exact = npm_ranges(wanted), re.fullmatch(r"v?((\d+)(?:\.\d+){0,2})", wanted)
+            majors = (n for n in range(_OLDEST_NODE, _NEWEST_NODE) if any(f"{n}.999" in allowed for allowed in ranges))
+            if ranges and (major := int(exact[2]) if exact else next(majors, None)):
+                fetch = (
+                    f'{_GET} "node-$(node -p \'process.platform + "-" + process.arch\')@{exact[1] if exact else major}"'
+                )
+                fetch += " npm@8" if major < _OLDEST_FOR_NEW_NPM else ""
+                return Pin(
+                    program="node",
+                    title="Node",
+                    wanted=wanted,
+                    source=source,
+                    ranges=ranges,
+                    ask="node -v",
+                    fetch=fetch,
+                )
+        return None
+
+
+_FINDS_PACKAGES = (
+    "const has = (name) => module.paths.some((folder) => fs.existsSync(path.join(folder, name)));"
+    "process.exit(has('../.pnp.cjs') || process.argv.slice(1).every(has) ? 0 : 1)"
+)
+
+
+def _entry_points(value: object, depth: int) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif depth and isinstance(value, list):
+        yield from (entry for item in value[:20] for entry in _entry_points(item, depth - 1))
+    elif depth and isinstance(value, dict):
+        yield from _entry_points([item for key, item in value.items() if key != "types"], depth - 1)

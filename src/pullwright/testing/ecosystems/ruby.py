@@ -1,0 +1,93 @@
+"""Ruby: projects whose tests are run by RSpec, Minitest or test-unit."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+from pullwright.domain.findings import TestId
+from pullwright.testing.definitions import TARGET, Definition, Ecosystem, Runner, Setup, last_command, named
+from pullwright.testing.repository import Repository, dig, innermost, join
+from pullwright.testing.results import Results, json_objects
+
+_RSPEC_OPTIONS = '--format progress --format json --out "$PULLWRIGHT_REPORT"'
+_OWN_GEMS = 'export GEM_HOME=~/tools/gems PATH=~/tools/gems/bin:"$PATH"'
+# Without its bundle, the tests still get the gems that the machine has.
+_BUNDLED = f"{_OWN_GEMS}; bundled=$(bundle check >/dev/null 2>&1 && echo bundle exec); $bundled"
+PLAIN_RUBY = Runner(
+    name="ruby",
+    command=f'{_BUNDLED} ruby -Ilib -Itest -Ispec "$PULLWRIGHT_TOOLS/pullwright_ruby.rb"',
+    orders_itself=True,
+)
+
+
+def is_test_file(path: str) -> bool:
+    return bool(re.search(r"(?:^|/)(?:test|spec)/(?:.*/)?(?:test_(?!helper)[^/]*|[^/]*_(?:test|spec))\.rb$", path))
+
+
+def _discover(repository: Repository) -> Iterator[Definition]:
+    tests = list(filter(is_test_file, repository.paths))
+    folders = repository.folders_with(r"Gemfile|[\w.-]+\.gemspec")
+    folders += [""] if any(innermost(path, folders) is None for path in tests) else []
+    for folder in folders:
+        own = [path for path in tests if innermost(path, folders) == folder]
+        job = repository.job(folder, r"\b(?:rake|rspec|rails test)\b")
+        yield Definition(
+            path=folder,
+            ecosystem=ECOSYSTEM,
+            runner=_runner(repository, folder, own) if own else None,
+            setup=_setup(repository, folder, job.lines(folder)),
+            before=tuple(f"{_OWN_GEMS}; {command}" for command in job.preparations(folder)),
+            env=job.env,
+            services=job.services,
+        )
+
+
+def _runner(repository: Repository, folder: str, tests: list[str]) -> Runner:
+    has_specs = any(path.endswith("_spec.rb") for path in tests)
+    if has_specs and "minitest" not in "".join(map(repository.text, [*tests[:3], join(folder, "spec/spec_helper.rb")])):
+        return Runner(name="rspec", command=f"{_BUNDLED} rspec {_RSPEC_OPTIONS} {TARGET}")
+    return PLAIN_RUBY
+
+
+def _setup(repository: Repository, folder: str, in_ci: list[str]) -> Setup | None:
+    """Install the gems that CI installs, where it does without Bundler, and else the bundle."""
+    listed = (re.fullmatch(r"gem install ((?:\w[\w.-]* ?)+)", line[:200]) for line in in_ci)
+    gems = [gem for found in listed if found for gem in found[1].split() if gem != "bundler"]
+    if gems and not any("bundle" in line for line in in_ci):
+        check = " && ".join(f"gem list --installed --exact {shlex.quote(gem)}" for gem in gems)
+        command = f"gem install --no-document {shlex.join(gems)}"
+    elif repository.has(folder, "Gemfile"):
+        command, check = "bundle install", "bundle check"
+    else:
+        return None
+    return Setup(folder=folder, command=f"{_OWN_GEMS}\n{command}", check=f"{_OWN_GEMS}; {check}")
+
+
+def _recognise(command: str, repository: Repository, folder: str) -> Runner | None:
+    is_rspec = re.match(r"(?:bundle exec |bin/)?rspec\b", last_command(command))
+    return Runner(name=command, command=f"{command} {_RSPEC_OPTIONS}") if is_rspec else None
+
+
+def _read_rspec(results: Results, _: list[str]) -> None:
+    report = next(json_objects([results.run.report]), {})
+    for example in dig(report, list, "examples"):
+        # A shared example's own file is not the one that runs it. Its id names that.
+        file = dig(example, str, "id").partition("[")[0].removeprefix("./")
+        trace = [line for line in dig(example, list, "exception", "backtrace")[:50] if "/gems/" not in str(line)]
+        message = "\n".join(map(str, [dig(example, str, "exception", "message"), *trace[:3]]))
+        results.record_next(TestId(file, dig(example, str, "full_description")), dig(example, str, "status"), message)
+    for message in dig(report, list, "messages"):
+        if unloaded := re.search(r"An error occurred while loading (?:\./)?(\S+\.rb)\.\n", str(message)):
+            results.record(TestId(unloaded[1], ""), "failed", str(message))
+
+
+ECOSYSTEM = Ecosystem(
+    name="ruby",
+    suffixes=(".rb", ".rake"),
+    manifests=named(r"Gemfile(?:\.lock)?|[\w.-]+\.gemspec|\.ruby-version"),
+    programs=("ruby",),
+    discover=_discover,
+    recognise=_recognise,
+    readers=(_read_rspec,),
+    install="Install Ruby and run `bundle install`",
+)

@@ -1,0 +1,39 @@
+"""Reading a run's results, whichever runner it was."""
+
+from pullwright.domain.findings import SUITE, TestId
+from pullwright.sandbox.watchdog import Run
+from pullwright.testing.ecosystems.cmake import compiled_files
+from pullwright.testing.ecosystems.known import ECOSYSTEMS
+from pullwright.testing.junit import read_junit
+from pullwright.testing.results import Results, json_objects
+from pullwright.testing.tap import read_tap
+
+
+def read_results(run: Run) -> Results:
+    """Never raises: code under test can write anything. Tests are marked `hung` from their start to their end."""
+    results = Results(run)
+    lines = run.output.replace("\r\n", "\n").split("\n")
+    results.compiled = compiled_files(run.report)
+    readers = [reader for ecosystem in ECOSYSTEMS for reader in ecosystem.readers]
+    for reader in (_read_own_events, read_junit, *readers, read_tap):
+        reader(results, lines)
+        if results.outcomes:
+            break
+    # A test without a name cannot vouch for the suite.
+    if results.outcomes.get(SUITE) in ("passed", "skipped"):
+        del results.outcomes[SUITE]
+    if run.stopped != "time":
+        results.outcomes = {test: "failed" if was == "hung" else was for test, was in results.outcomes.items()}
+    return results
+
+
+def _read_own_events(results: Results, _: list[str]) -> None:
+    """Read what the scripts in `inside` report."""
+    for record in json_objects(results.run.report.split("\n")):
+        match record:
+            case {"event": "total", "message": str(number)} if number.isdecimal() and len(number) < 10:
+                results.total = (results.total or 0) + int(number)
+            case {"event": "started", "test": [str(file), str(name)]}:
+                results.outcomes.setdefault(TestId(file, name), "hung")
+            case {"event": str(word), "test": [str(file), str(name)], "message": str(message)}:
+                results.record(TestId(file, name), word, message)

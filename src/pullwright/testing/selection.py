@@ -1,0 +1,112 @@
+"""Which suites a change can affect, and which of its code no suite runs."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pullwright.domain.config import Tests
+from pullwright.domain.paths import is_prose, is_source, is_within
+from pullwright.git.change import Change
+from pullwright.git.objects import Tree
+from pullwright.testing.definitions import Definition
+from pullwright.testing.discovery import find_projects
+from pullwright.testing.ecosystems.known import ECOSYSTEMS, ecosystem_of
+
+# Tests of any language may run these, so they count as data.
+_SCRIPTS = (".sh", ".bash", ".zsh", ".ps1", ".sql", ".tf")
+_MOST_NAMES = 50
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """`suites` are those of the `projects` that the change can affect. No suite runs the `untested` source files."""
+
+    projects: tuple[Definition, ...]
+    suites: tuple[Definition, ...]
+    untested: tuple[str, ...]
+    is_all_untested: bool
+
+
+def projects_of(change: Change, rules: Tests) -> list[Definition]:
+    """List the head's projects. Where the change leaves one without tests, the base's suite still stands for it."""
+    now = find_projects(change.head, rules)
+    tested = {(project.path, project.ecosystem) for project in now if project.runner}
+    lost = [
+        project
+        for project in find_projects(change.base, rules)
+        if project.runner and (project.path, project.ecosystem) not in tested
+        if any(is_within(path, project.path) for path in change.head.entries)
+        and not any(is_within(path, project.path) and ecosystem is project.ecosystem for path, ecosystem in tested)
+    ]
+    replaced = {(project.path, project.ecosystem) for project in lost}
+    return [*(project for project in now if (project.path, project.ecosystem) not in replaced), *lost]
+
+
+def select(change: Change, rules: Tests) -> Selection:
+    projects = projects_of(change, rules) if rules.enabled and change.files else []
+    paths = list(dict.fromkeys(path for file in change.files for path in (file.path, file.old_path)))
+    suites = affected(projects, paths, change.head)
+    code = [path for path in paths if is_source(path) and not path.endswith(_SCRIPTS) and path in change.head.entries]
+    untested = [path for path in code if not _running(projects, path)]
+    return Selection(
+        projects=tuple(projects),
+        suites=tuple(suites),
+        untested=tuple(untested),
+        is_all_untested=bool(code) and code == untested,
+    )
+
+
+def affected(projects: Sequence[Definition], paths: Sequence[str], tree: Tree) -> list[Definition]:
+    """List the suites that edits to these files can affect. Docs and workflows count only if nothing else changed."""
+    telling = [path for path in paths if not is_prose(path) and not path.startswith(".github/")]
+    chosen: set[int] = set()
+    homeless = []
+    for path in telling or paths:
+        suites = _running(projects, path) or _installing(projects, path) or _holding(projects, path)
+        chosen.update(map(id, suites))
+        homeless += [path] if not suites and telling and not ecosystem_of(path) else []
+    # A file that lies in no suite, such as a shared schema, matters to those that name it.
+    names = sorted({posixpath.basename(path) for path in homeless})[:_MOST_NAMES]
+    if names and any(project.runner and id(project) not in chosen for project in projects):
+        for path in {match.path for match in tree.grep(names, flags=("-F",), limit=1000).matches}:
+            if not is_prose(path):
+                chosen.update(map(id, _running(projects, path) or _holding(projects, path)))
+    return [project for project in projects if id(project) in chosen]
+
+
+def owner(projects: Sequence[Definition], path: str) -> Definition | None:
+    """Return the suite that would run a test file."""
+    return next((suite for suite in _running(projects, path) if is_within(path, suite.path)), None)
+
+
+def _running(projects: Sequence[Definition], path: str) -> list[Definition]:
+    """List the suites that run the code in a source file."""
+    if not is_source(path) and not ecosystem_of(path):
+        return []
+    return _nearest([project for project in projects if project.runner and project.runs_code_in(path)], path)
+
+
+def _installing(projects: Sequence[Definition], path: str) -> list[Definition]:
+    """List the suites whose dependencies a manifest decides, as a workspace's lock file does for all its members."""
+    kinds = [ecosystem for ecosystem in ECOSYSTEMS if ecosystem.manifests.search(path)]
+    suites = [project for project in projects if project.runner and kinds and project.ecosystem in (None, *kinds)]
+    members = [suite for suite in suites if suite.setup and suite.setup.folder == posixpath.dirname(path)]
+    return [*_nearest(suites, path), *members]
+
+
+def _holding(projects: Sequence[Definition], path: str) -> list[Definition]:
+    """List the suites of the project that a file of any kind lies in."""
+    around = [project for project in projects if is_within(path, project.path)]
+    deepest = max((len(project.path) for project in around), default=0)
+    kinds = [None, *(project.ecosystem for project in around if len(project.path) == deepest)]
+    return _nearest([project for project in projects if project.runner and project.ecosystem in kinds], path)
+
+
+def _nearest(suites: Sequence[Definition], path: str) -> list[Definition]:
+    """Pick the suites in the deepest folder above a file, and those that depend on a project that holds it."""
+    deepest = max((len(suite.path) for suite in suites if is_within(path, suite.path)), default=0)
+
+    def is_nearest(folder: str) -> bool:
+        return is_within(path, folder) and len(folder) >= deepest
+
+    return [suite for suite in suites if any(map(is_nearest, (suite.path, *suite.uses)))]

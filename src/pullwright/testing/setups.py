@@ -1,0 +1,216 @@
+"""Getting a suite's dependencies: the user's own, an installation from the cache, or a set-up that runs now."""
+
+import re
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from pullwright.domain.paths import is_within
+from pullwright.domain.text import one_line
+from pullwright.git.objects import Tree
+from pullwright.sandbox.backend import CannotRun
+from pullwright.sandbox.dependencies import Dependencies
+from pullwright.sandbox.installations import InstallCache, read_installation
+from pullwright.sandbox.interpreters import find_interpreter
+from pullwright.sandbox.lab import Lab
+from pullwright.sandbox.snapshot import Version
+from pullwright.sandbox.view import Place
+from pullwright.testing.definitions import Definition, Ecosystem, Setup
+from pullwright.testing.ecosystems.known import ECOSYSTEMS
+from pullwright.testing.messages import telling_lines
+from pullwright.testing.pins import Pin
+from pullwright.testing.repository import join
+
+SetupMode = Literal["ask", "auto", "never"]
+Source = Literal["present", "cached", "installed", "missing"]
+
+_TIMES_LONGER = 3
+# A set-up may build the project. That build is of an older commit, and must not stand in for the change's.
+_BUILT = re.compile(r"(?:^|/)(?:dist|build|lib|out|target|\.gradle)$")
+# Tests write to these folders of the home, and a set-up that we worked out leaves only its caches there.
+_HOME_CACHES = frozenset((".cache", ".config", ".local", ".npm"))
+_NEEDS = "It runs on committed files, with the network and with none of your home folder or variables but `setup_env`."
+
+
+class SetupNotAllowed(CannotRun):
+    """Dependencies are missing, and the operator has not allowed a worked-out set-up to install them."""
+
+
+class SetupFailed(CannotRun):
+    """A set-up ran, and did not succeed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Readiness:
+    """Where a suite's dependencies came from. `obstacle` kept them from being installed.
+
+    `mismatch` says so if the tests run on another version of their language than the project asks for.
+    """
+
+    dependencies: Dependencies = field(default_factory=Dependencies)
+    source: Source = "present"
+    obstacle: CannotRun | None = None
+    mismatch: str = ""
+
+
+@dataclass(kw_only=True)
+class Installer:
+    """Runs set-ups on the `trusted` tree. `may_run` is asked about each one that was worked out, with its command.
+
+    There is no `cache` where tests could write to what is installed.
+    """
+
+    lab: Lab
+    trusted: Tree
+    cache: InstallCache | None
+    may_run: Callable[[str, str], bool]
+    timeout_s: float
+    progress: Callable[[str], None]
+    _done: dict[object, Readiness] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def ready(self, suite: Definition, trusted: Definition | None, head: Tree, own: Dependencies) -> Readiness:
+        """Find or install what a suite needs. `trusted` is the same project, as the trusted tree describes it.
+
+        Raises SetupFailed for a configured set-up. After any other, the tests get their chance with what is there.
+        """
+        setup, pin = trusted.setup if trusted else None, trusted.pin if trusted else None
+        if trusted and setup and setup.check is None:
+            return self.configured(trusted, setup)
+        has_own = _has_own_environment(suite, own)
+        version = self._version(pin, head, suite.path, own)
+        interpreter = Dependencies()
+        if pin and not pin.accepts(version):
+            interpreter = find_interpreter(pin.program, pin.accepts, self.lab.host.environ) or interpreter
+        # Python's packages belong to one interpreter, so another one is of use only to a set-up.
+        if pin and interpreter.path and pin.program != "python3":
+            own |= interpreter
+            version = self._version(pin, head, suite.path, own)
+        present = Readiness(dependencies=own, mismatch=_mismatch(pin, version))
+        wants_other_version = bool(present.mismatch and pin and pin.fetch and not has_own)
+        if not wants_other_version and self._is_installed(suite, trusted, head, own):
+            return present
+        if not (trusted and setup):
+            cause = "its dependencies are missing, and set-up runs only on the base, which lacks this project"
+            return replace(present, source="missing", obstacle=CannotRun(cause, "Install them in the checkout."))
+        if pin and present.mismatch and pin.fetch and not interpreter.path:
+            setup = replace(setup, command=f"({pin.fetch}) || true\n{setup.command}")
+        found = self._once(trusted, setup, interpreter)
+        if found.obstacle:
+            return replace(present, source="missing", obstacle=found.obstacle)
+        return replace(found, mismatch=_mismatch(pin, self._version(pin, head, suite.path, found.dependencies)))
+
+    def configured(self, project: Definition, setup: Setup) -> Readiness:
+        """Run a configured set-up, which needs no leave. Raises SetupFailed."""
+        found = self._once(project, setup, Dependencies())
+        if found.obstacle:
+            raise found.obstacle
+        return found
+
+    def _is_installed(self, suite: Definition, trusted: Definition | None, head: Tree, own: Dependencies) -> bool:
+        """Whether what either side declares is there. Where only the head's is missing, no set-up could bring it."""
+        sides = [(suite, head), *([(trusted, self.trusted)] if trusted else [])]
+        for project, tree in sides:
+            if project.setup is None or project.setup.check is None:
+                return True
+            place = Place(folder=project.path, dependencies=own, env=project.configured_env)
+            if self.lab.run(Version(tree), project.setup.check, timeout_s=self.timeout_s, place=place).exit_code == 0:
+                return True
+        return False
+
+    def _version(self, pin: Pin | None, tree: Tree, folder: str, dependencies: Dependencies) -> str:
+        if pin is None:
+            return ""
+        place = Place(folder=folder, dependencies=dependencies)
+        run = self.lab.run(Version(tree), pin.ask, timeout_s=self.timeout_s, place=place)
+        found = re.search(r"\d{1,4}\.\d{1,4}(?:\.\d{1,4})?", run.output) if run.exit_code == 0 else None
+        return found[0] if found else ""
+
+    def _once(self, project: Definition, setup: Setup, interpreter: Dependencies) -> Readiness:
+        """The members of a workspace share one set-up, and set-ups run one at a time."""
+        key = self._key(project, setup, interpreter)
+        with self._lock:
+            if key not in self._done:
+                found = self._cached(key) or self._install(project, setup, interpreter, key)
+                installed = found.dependencies if setup.check is None else _without_builds(found.dependencies)
+                self._done[key] = replace(found, dependencies=interpreter | installed)
+            return self._done[key]
+
+    def _cached(self, key: tuple[object, ...]) -> Readiness | None:
+        found = self.cache and (self.cache.get(key) or self.cache.get((*key, self.trusted.id)))
+        return Readiness(dependencies=found, source="cached") if found else None
+
+    def _install(
+        self, project: Definition, setup: Setup, interpreter: Dependencies, key: tuple[object, ...]
+    ) -> Readiness:
+        is_configured = setup.check is None
+        if not is_configured and not self.may_run(
+            project.name, f"cd {setup.folder}\n" * bool(setup.folder) + setup.command
+        ):
+            remedy = "Pass --setup auto to let Pullwright install them, or install them yourself."
+            return Readiness(
+                obstacle=SetupNotAllowed("its dependencies are missing, and set-up was not allowed", remedy)
+            )
+        self.progress(f"Setting up ({one_line(setup.command if is_configured else project.name, 60)})")
+        place = Place(folder=setup.folder, dependencies=interpreter, env=project.configured_env)
+        timeout_s = self.timeout_s * _TIMES_LONGER
+        with self.cache.new_folder() if self.cache else nullcontext(self.lab.new_folder()) as folder:
+            run = self.lab.set_up(self.trusted, setup.command, timeout_s=timeout_s, place=place, into=folder)
+            if run.exit_code != 0:
+                what = "`tests.setup`" if is_configured and not setup.folder else "its set-up"
+                said = telling_lines(run.output)
+                remedy = _NEEDS if is_configured else f"Give the suite a `setup` under `tests.suites`. {_NEEDS}"
+                return Readiness(obstacle=SetupFailed(f"{what} failed ({run.ending}{said and ': '}{said})", remedy))
+            found = read_installation(folder)
+            if self.cache:
+                # A configured command that leaves more than packages may have built this very commit.
+                is_of_this_tree = is_configured and bool(found.outputs or found.files)
+                found = self.cache.put((*key, self.trusted.id) if is_of_this_tree else key, folder)
+        return Readiness(dependencies=found, source="installed")
+
+    def _key(self, project: Definition, setup: Setup, interpreter: Dependencies) -> tuple[object, ...]:
+        """Return all that decides what a set-up installs: the repository, the toolchain, the manifests, the command."""
+        lab, tree = self.lab, self.trusted
+        kinds = [project.ecosystem] if project.ecosystem and setup.check else ECOSYSTEMS
+        names = sorted({"python3", *(name for kind in kinds for name in kind.programs)})
+        programs = [path.resolve() for name in names if (path := lab.tools.find(name))]
+        toolchain = [(str(path), path.stat().st_mtime_ns) for path in programs]
+        named_in_command = {join(setup.folder, word) for word in re.findall(r"[\w./-]+", setup.command)}
+        compiled = project.build.sources if project.build and not project.build.is_always_needed else ()
+        files = [
+            (path, entry.oid)
+            for path, entry in tree.entries.items()
+            if path in named_in_command
+            or (is_within(path, setup.folder) and (path.endswith(compiled) or _is_manifest(path, kinds)))
+        ]
+        settings = sorted(project.configured_env.items()), sorted(lab.host.setup_env)
+        parts = tree.objects.borrowed.resolve(), lab.mount_at, toolchain, interpreter.path, files, settings
+        return (*map(str, parts), setup.folder, setup.command)
+
+
+def _is_manifest(path: str, kinds: Sequence[Ecosystem]) -> bool:
+    return any(kind.manifests.search(path) for kind in kinds)
+
+
+def _has_own_environment(suite: Definition, own: Dependencies) -> bool:
+    modules = (path.rpartition("/")[0] for path in own.packages if path.rpartition("/")[2] == "node_modules")
+    if suite.pin and suite.pin.program == "node":
+        return any(is_within(suite.path, folder) for folder in modules)
+    return own.python_environment(suite.path) is not None
+
+
+def _mismatch(pin: Pin | None, version: str) -> str:
+    if pin is None or pin.accepts(version):
+        return ""
+    here = f"the tests ran on {version}" if version else "none is installed"
+    return f"{pin.title} {one_line(pin.wanted, 60)} is asked for by {one_line(pin.source, 80)}, and {here}"
+
+
+def _without_builds(installed: Dependencies) -> Dependencies:
+    return replace(
+        installed,
+        outputs={path: source for path, source in installed.outputs.items() if not _BUILT.search(path)},
+        home={name: source for name, source in installed.home.items() if name not in _HOME_CACHES},
+    )

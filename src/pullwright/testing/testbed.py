@@ -1,0 +1,118 @@
+"""A change's suites, each made ready at its first use."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pullwright.domain.config import ServiceName, Tests
+from pullwright.git.change import Change
+from pullwright.git.objects import Tree
+from pullwright.sandbox.dependencies import Dependencies
+from pullwright.sandbox.lab import Lab
+from pullwright.sandbox.services import SERVICES
+from pullwright.sandbox.view import Place
+from pullwright.testing.definitions import Build, Definition, Runner, Setup
+from pullwright.testing.discovery import find_projects
+from pullwright.testing.selection import affected, projects_of
+from pullwright.testing.setups import Installer, Readiness
+from pullwright.testing.suite import Builds, Suite
+
+# What commands find in $PULLWRIGHT_TOOLS.
+SCRIPTS = sorted(Path(__file__).with_name("inside").glob("pullwright*"))
+_FEW_SUITES = 3
+_BINARIES = (".so", ".dylib", ".node")
+
+
+class Testbed:
+    """`own` is what the user has installed. If `tests.setup` is set, it runs at once, and takes the place of that.
+
+    Raises CannotRun if that set-up fails.
+    """
+
+    __test__ = False
+
+    def __init__(self, change: Change, rules: Tests, installer: Installer, own: Dependencies) -> None:
+        self.lab: Lab = installer.lab
+        self.change = change
+        self.rules = rules
+        self._installer = installer
+        self._shared = Readiness(dependencies=own)
+        self._readiness: dict[object, Readiness] = {}
+        self._builds = Builds()
+        self._locks: dict[object, threading.Lock] = {}
+        if rules.setup:
+            root = Definition(path="", ecosystem=None, runner=None, configured_env=rules.env)
+            self._shared = installer.configured(root, Setup(folder="", command=rules.setup))
+        self.lab.dependencies = self._shared.dependencies
+
+    def projects(self, head: Tree | None = None) -> list[Definition]:
+        """List the projects of the change's head, or of a tree that was made from it."""
+        return projects_of(replace(self.change, head=head) if head else self.change, self.rules)
+
+    def edited_in(self, tree: Tree) -> list[str]:
+        """List the files in which a tree differs from the change's base."""
+        base = self.change.base.entries
+        return sorted(path for path in base.keys() | tree.entries.keys() if base.get(path) != tree.entries.get(path))
+
+    def affected_in(self, tree: Tree) -> list[Definition]:
+        """List the suites that a tree's differences from the base can affect. With none, list the outermost few."""
+        projects, edited = self.projects(tree), self.edited_in(tree)
+        outermost = sorted((project for project in projects if project.runner), key=lambda suite: len(suite.path))
+        return affected(projects, edited, tree) if edited else outermost[:_FEW_SUITES]
+
+    def suite(self, definition: Definition, edited: Sequence[str] = ()) -> Suite:
+        """Ready a suite, for versions in which the change's files and the `edited` ones differ. Raises CannotRun."""
+        assert definition.runner
+        readiness = self._ready(definition)
+        paths = [*edited, *(file.path for file in self.change.files)]
+        build = definition.build if _needs_build(definition.build, paths) else None
+        dependencies = readiness.dependencies
+        if build:
+            sources = {path: file for path, file in dependencies.files.items() if not path.endswith(_BINARIES)}
+            dependencies = replace(dependencies, files=sources)
+        services = tuple(name for name in definition.services if self.can_start(name))
+        return Suite(
+            lab=self.lab,
+            definition=definition,
+            runner=definition.runner,
+            place=Place(folder=definition.path, dependencies=dependencies, env=definition.env, services=services),
+            timeout_s=self.rules.timeout_s,
+            build=build,
+            readiness=readiness,
+            builds=self._builds,
+        )
+
+    def bare_suite(self, runner: Runner) -> Suite:
+        """Make a suite of a runner alone, at the root and with whatever is installed."""
+        definition = Definition(path="", ecosystem=None, runner=runner)
+        place = Place(dependencies=self.lab.dependencies)
+        return Suite(lab=self.lab, definition=definition, runner=runner, place=place, timeout_s=self.rules.timeout_s)
+
+    def can_start(self, service: ServiceName) -> bool:
+        """Without a sandbox there is no loopback of our own to start a service on."""
+        return self.lab.host.backend.confines and SERVICES[service].program in self.lab.tools.programs
+
+    def _ready(self, definition: Definition) -> Readiness:
+        key = definition.name, definition.path, definition.ecosystem
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._readiness:
+                own = self._shared.dependencies
+                found = self._installer.ready(definition, self._trusted_twin(definition), self.change.head, own)
+                self._readiness[key] = (
+                    replace(found, source=self._shared.source) if found.source == "present" else found
+                )
+                self.lab.dependencies |= found.dependencies
+            return self._readiness[key]
+
+    def _trusted_twin(self, definition: Definition) -> Definition | None:
+        """Find the same project in the tree that set-up may run on. A new member of a workspace goes by its root."""
+        projects = find_projects(self._installer.trusted, self.rules)
+        same_kind = [project for project in projects if project.ecosystem is definition.ecosystem]
+        folders = [definition.path, *([definition.setup.folder] if definition.setup else [])]
+        found = [project for folder in folders for project in same_kind if project.path == folder]
+        return min(found, key=lambda project: project.name != definition.name, default=None)
+
+
+def _needs_build(build: Build | None, changed: Sequence[str]) -> bool:
+    return build is not None and (build.is_always_needed or any(path.endswith(build.sources) for path in changed))

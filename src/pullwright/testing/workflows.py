@@ -1,0 +1,220 @@
+"""What a repository's GitHub workflows say about running its tests."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any
+
+import yaml
+
+from pullwright.domain.config import ServiceName
+from pullwright.domain.paths import is_within
+
+ReadText = Callable[[str], str]
+
+_WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
+_MOST_WORKFLOWS, _LONGEST_FILE, _MOST_ITEMS = 30, 50_000, 100
+_NOT_UNIT_TESTS = re.compile(r"e2e|playwright|cypress|release|deploy|publish|downstream|nightly|bench|fuzz", re.I)
+_EXPRESSION = re.compile(r"\$\{\{ ?([^{}]{0,200}?) ?\}\}")
+_MATRIX_IS = re.compile(r"(?:\$\{\{ ?)?matrix\.([\w-]+) == '([^']*)'(?: ?\}\})?")
+_IMAGES: dict[ServiceName, re.Pattern[str]] = {
+    "postgres": re.compile(r"(?:^|/)(?:postgres|postgresql|postgis|pgvector|timescaledb)(?::|@|$)"),
+    "redis": re.compile(r"(?:^|/)(?:redis|valkey)[\w-]*(?::|@|$)"),
+}
+_STARTED = re.compile(r"(?:systemctl start|service|apt(?:-get)? install [^\n]{0,200}?) ?(postgres|redis)")
+_PORTS: dict[ServiceName, tuple[str, str]] = {"postgres": ("5432", "PGPORT"), "redis": ("6379", "REDIS_PORT")}
+_COMPOSE_UP = re.compile(r"docker[ -]compose\b([^\n]{0,200}?) up\b([^\n&;|]{0,200})")
+_COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
+_OURS = re.compile(r"PATH|HOME|TMPDIR|CI|PULLWRIGHT_\w*|\w*(?:CACHE|TARGET)_(?:DIR|HOME)|FORCE_COLOR|PY_COLORS")
+_COPIES_ENV_FILE = re.compile(r"(?:cp|mv) [\w./-]*env[\w.-]* [\w./-]*\.env[\w.-]*")
+_MIGRATES = re.compile(r"migrat|alembic upgrade|db:(?:create|prepare|setup|schema)|db push", re.I)
+_THROUGH_A_MANAGER = re.compile(r"\b(?:uv|poetry|pdm|pipenv) run (?:--[\w-]+ )*")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    name: str
+    run: str
+    folder: str
+    env: Mapping[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CiJob:
+    """One job, as the first combination of its matrix runs it. `versions` are by input, such as `node-version`."""
+
+    title: str = ""
+    steps: tuple[Step, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    services: tuple[ServiceName, ...] = ()
+    versions: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def lines(self, folder: str) -> list[str]:
+        """List the commands that run in a folder."""
+        runs = (step.run for step in self.steps if step.folder == folder)
+        return [line.strip() for run in runs for line in re.split(r"\n|&&|;", run.replace("\\\n", " "))]
+
+    def preparations(self, folder: str) -> tuple[str, ...]:
+        """List the commands that ready a folder for its tests and need no network: env files and migrations."""
+        copies = [line for line in self.lines(folder) if _COPIES_ENV_FILE.fullmatch(line)]
+        migrations = [
+            _THROUGH_A_MANAGER.sub("", step.run)
+            for step in self.steps[:-1]
+            if self.services and step.folder == folder and _MIGRATES.search(f"{step.name} {step.run}")
+            if not re.search(r"\$\{\{|\b(?:docker|sudo|install|sync)\b", step.run)
+        ]
+        return (*copies, *migrations)
+
+
+def job_for(jobs: Sequence[CiJob], folder: str, runs_tests: re.Pattern[str]) -> CiJob:
+    """Return the job that runs a folder's tests, up to that step and with its variables."""
+    found = [
+        (step.folder != folder, bool(_NOT_UNIT_TESTS.search(job.title)), number, position)
+        for number, job in enumerate(jobs)
+        for position, step in enumerate(job.steps)
+        if is_within(folder, step.folder)
+        and any(runs_tests.search(line[:500]) and "install" not in line for line in re.split(r"\n|&&", step.run))
+    ]
+    if not found:
+        return CiJob()
+    *_, number, position = min(found)
+    job = jobs[number]
+    return replace(job, steps=job.steps[: position + 1], env={**job.env, **job.steps[position].env})
+
+
+def read_jobs(paths: Sequence[str], read: ReadText) -> list[CiJob]:
+    jobs = []
+    workflows = [path for path in paths if _WORKFLOW.fullmatch(path) and re.search("test|tox|nox|spec", read(path))]
+    for path in workflows[:_MOST_WORKFLOWS]:
+        workflow = _load(read(path))
+        for name, job in _items(workflow.get("jobs")):
+            if not re.search("windows|macos", _text(_mapping(job).get("runs-on"))):
+                jobs.append(_job(f"{path} {name}", workflow, _mapping(job), read))
+    return jobs
+
+
+def _job(title: str, workflow: dict[str, Any], job: dict[str, Any], read: ReadText) -> CiJob:
+    matrix = _matrix(_mapping(_mapping(job.get("strategy")).get("matrix")))
+    known = {f"matrix.{name}": values[0] for name, values in matrix.items()}
+    env = _env(workflow.get("env"), known) | _env(job.get("env"), known)
+    known |= {f"env.{name}": value for name, value in env.items()}
+    defaults = (_mapping(_mapping(part.get("defaults")).get("run")) for part in (job, workflow))
+    folder = next(filter(None, (_text(run.get("working-directory")) for run in defaults)), "")
+    steps, versions = [], {}
+    for step in map(_mapping, _list(job.get("steps"))):
+        for name, value in _items(step.get("with")):
+            used = _EXPRESSION.fullmatch(_text(value))
+            versions[name] = matrix.get(used[1].removeprefix("matrix."), []) if used else [_text(value)]
+        condition = _MATRIX_IS.fullmatch(_text(step.get("if")))
+        if (run := _text(step.get("run"))) and (not condition or known.get(f"matrix.{condition[1]}") == condition[2]):
+            run, where = _filled(run, known), _filled(_text(step.get("working-directory")) or folder, known)
+            if moved := re.match(r"cd ([\w./-]+)\s*(?:&&|\n)\s*", run):
+                run, where = run[moved.end() :], f"{where or '.'}/{moved[1]}"
+            where = posixpath.normpath(where or ".")
+            step_env = _env(step.get("env"), known)
+            steps.append(
+                Step(name=_text(step.get("name")), run=run, folder="" if where == "." else where, env=step_env)
+            )
+    containers = [*(_mapping(service) for _, service in _items(job.get("services"))), *_composed(steps, read)]
+    services, service_env = _services(containers, known)
+    services += [name for name in _IMAGES for step in steps if name in _STARTED.findall(step.run)]
+    return CiJob(
+        title=title, steps=tuple(steps), env=service_env | env, services=(*dict.fromkeys(services),), versions=versions
+    )
+
+
+def _matrix(matrix: dict[str, Any]) -> dict[str, list[str]]:
+    values = {name: [_text(value) for value in _list(choices) if _text(value)] for name, choices in _items(matrix)}
+    if not any(values.values()):
+        for included in _list(matrix.get("include")):
+            for name, value in _items(included):
+                values.setdefault(name, []).append(_text(value))
+    return {name: choices for name, choices in values.items() if choices}
+
+
+def _services(
+    containers: Sequence[dict[str, Any]], known: Mapping[str, str]
+) -> tuple[list[ServiceName], dict[str, str]]:
+    """Return the services that we can start for these containers, and the variables that name their user and port."""
+    found: list[ServiceName] = []
+    env: dict[str, str] = {}
+    for container in containers:
+        for name, image in _IMAGES.items():
+            if name not in found and image.search(_text(container.get("image"))):
+                found.append(name)
+                own = _env(container.get("env"), known)
+                env |= {key: value for key, value in own.items() if key.startswith("POSTGRES_") and value}
+                inner, variable = _PORTS[name]
+                mapped = (re.search(rf"(\d{{1,5}}):{inner}\b", _text(port)) for port in _list(container.get("ports")))
+                env.update((variable, port[1]) for port in mapped if port and port[1] != inner)
+    return found, env
+
+
+def _composed(steps: Sequence[Step], read: ReadText) -> Iterator[dict[str, Any]]:
+    """Yield the containers that `docker compose up` starts, in the shape of a workflow's services."""
+    for step in steps:
+        for options, arguments in _COMPOSE_UP.findall(step.run)[:3]:
+            files = re.findall(r"(?:-f|--file)[ =](\S+)", options) or _COMPOSE_FILES
+            wanted = [word for word in arguments.split() if not word.startswith("-") and not word.isdigit()]
+            for path in (posixpath.normpath(posixpath.join(step.folder, file)) for file in files[:4]):
+                dotenv = read(posixpath.join(posixpath.dirname(path), ".env"))
+                values = dict(re.findall(r"""^(\w+)=["']?([^\n"']*)""", dotenv, re.M))
+                for name, service in _items(_load(read(path)).get("services")):
+                    if not wanted or name in wanted:
+                        yield _mapping(service) | {"env": _compose_env(_mapping(service).get("environment"), values)}
+
+
+def _compose_env(environment: object, dotenv: Mapping[str, str]) -> dict[str, str]:
+    listed = (_text(item).partition("=")[::2] for item in _list(environment))
+    variable = re.compile(r"\$\{(\w{1,100})(?::?-([^}]{0,200})|[^}]{0,200})\}")
+    return {
+        name: variable.sub(lambda used: dotenv.get(used[1]) or used[2] or "", _text(value))
+        for name, value in (*_items(environment), *listed)
+    }
+
+
+def _env(given: object, known: Mapping[str, str]) -> dict[str, str]:
+    """Keep the variables whose values we know. A secret's is not among them."""
+    values = {name: _filled(value, known) for name, value in _items(given) if isinstance(value, str)}
+    return {
+        name: value
+        for name, value in values.items()
+        if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and not _OURS.fullmatch(name)
+        if "${{" not in value and "\0" not in value and len(value) < 1000
+    }
+
+
+def _filled(text: str, known: Mapping[str, str]) -> str:
+    """Fill in the expressions that we can. As on GitHub, a key that the matrix lacks is empty."""
+
+    def value(used: re.Match[str]) -> str:
+        return known.get(used[1], "" if re.fullmatch(r"matrix\.[\w-]+", used[1]) else used[0])[:200]
+
+    return _EXPRESSION.sub(value, text[:5000])
+
+
+@lru_cache(maxsize=128)
+def _load(text: str) -> dict[str, Any]:
+    """Every scalar stays text, so that version 3.10 is not 3.1."""
+    try:
+        return _mapping(yaml.load(text, Loader=yaml.BaseLoader)) if len(text) <= _LONGEST_FILE else {}
+    except (yaml.YAMLError, ValueError, RecursionError):
+        return {}
+
+
+def _mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _items(value: object) -> list[tuple[str, Any]]:
+    return list(_mapping(value).items())[:_MOST_ITEMS]
+
+
+def _list(value: object) -> list[Any]:
+    return value[:_MOST_ITEMS] if isinstance(value, list) else []
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else ""
