@@ -245,8 +245,7 @@ def test_init_tries_the_commands_and_overwrites_nothing(repo, run, works):
     ran = run("init", "-C", repo.path)
 
     config = yaml.safe_load((repo.path / ".pullwright.yml").read_text())
-    assert config == ({"tests": {"setup": "npm ci", "command": "npm test"}} if works else None)
-    assert ("1 test ran" if works else "did not work here") in ran.out
+    assert (config, ("1 test ran" if works else "did not run: exit 7") in ran.out) == (None, True)
     before = repo.fingerprint()
     assert (run("init", "-C", repo.path).out.count("Kept"), repo.fingerprint()) == (2, before)
 

@@ -30,7 +30,13 @@ def test_every_link_leads_somewhere():
 
 def test_every_variable_that_is_read_is_named():
     source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
-    inside_the_sandbox = {"PULLWRIGHT_REPORT", "PULLWRIGHT_REQUEST", "PULLWRIGHT_ROOT"}
+    inside_the_sandbox = {
+        "PULLWRIGHT_REPORT",
+        "PULLWRIGHT_REQUEST",
+        "PULLWRIGHT_ROOT",
+        "PULLWRIGHT_TOOLS",
+        "PULLWRIGHT_BUILD",
+    }
     docs = "".join(page.read_text() for page in PAGES)
     names = set(re.findall(r'"(PULLWRIGHT_[A-Z_]+)"', source)) - inside_the_sandbox
 

@@ -5,6 +5,7 @@ import re
 import subprocess
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -15,7 +16,7 @@ from pullwright.domain.diff import parse_patch, replace_lines, reverse_hunks
 from pullwright.domain.markdown import fenced, inert, inert_line
 from pullwright.domain.secrets import find_secrets, redact
 from pullwright.domain.text import decode, encode, keep_ends, printable, split_lines
-from pullwright.review.checks.causes import minimise
+from pullwright.review.checks.causes import Piece, minimise, single_cause
 from pullwright.review.checks.linters import Complaint, only_new, parse_output
 from pullwright.review.find.listing import Section
 from pullwright.review.find.slices import cut_into_slices
@@ -141,6 +142,22 @@ def test_a_failing_run_never_reads_as_passing_whatever_it_prints(output, records
     assert all(
         results.outcome(test) == "failed" and isinstance(results.message(test), str) for test in results.failures
     )
+
+
+@given(st.lists(st.sampled_from("abcde"), min_size=1, max_size=30), st.integers(1, 4), st.data())
+def test_single_cause_is_found_and_nothing_is_returned_unseen(files, width, data):
+    pieces = [Piece(SimpleNamespace(path=path), None) for path in sorted(files)]
+    needed = data.draw(st.sets(st.sampled_from(pieces), min_size=1, max_size=3))
+    rounds = []
+
+    def try_all(candidates):
+        rounds.append(len(candidates))
+        return [needed.issubset(candidate) for candidate in candidates]
+
+    found = single_cause(pieces, try_all, width)
+
+    assert (found is None or needed.issubset(found), max(rounds) <= width) == (True, True)
+    assert len(needed) > 1 or set(found) == needed
 
 
 @given(OUTPUT, JSON)

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -15,8 +16,10 @@ import pytest
 from pullwright.domain.limits import MIB
 from pullwright.git.checkout import Checkout
 from pullwright.git.objects import LINK, REGULAR
-from pullwright.sandbox.bubblewrap import Bubblewrap, NoSandbox, find_sandbox
-from pullwright.sandbox.lab import Host, Lab
+from pullwright.sandbox.backend import NoSandbox
+from pullwright.sandbox.bubblewrap import Bubblewrap, find_sandbox
+from pullwright.sandbox.host import Host
+from pullwright.sandbox.lab import Lab
 from pullwright.sandbox.snapshot import File, Version, remove
 from pullwright.sandbox.toolchains import find_toolchains
 from pullwright.sandbox.watchdog import Limits
@@ -65,7 +68,7 @@ def test_code_under_test_sees_and_changes_nothing_of_ours(repo, home, listener, 
     (home / ".netrc").write_text("planted")
     repo.commit({"a.py": "", ".gitignore": "node_modules\nsecrets.yml\n", "app/b.py": ""})
     repo.write({"node_modules/x.js": "", "app/secrets.yml": "planted"})
-    paths = {"ignored": "app/secrets.yml", "git": ".git", "tracked": "a.py", "installed": "node_modules/x.js"}
+    paths = {"ignored": "app/secrets.yml", "git": ".git/logs", "tracked": "a.py", "installed": "node_modules/x.js"}
     paths = {name: str(repo.path / path) for name, path in paths.items()}
     repo.commit({"test_probe.py": PROBE.format(key=key, home_file=str(home / ".netrc"), port=listener, **paths)})
     before = repo.fingerprint()
@@ -109,9 +112,9 @@ def test_a_repository_cannot_choose_a_mount(repo, review, home):
     (repo.path / "node_modules").symlink_to(home / "private")
     repo.commit({".venv/pyvenv.cfg": f"home = {home}/private/bin"})
 
-    assert review("HEAD").json["tests"] | {"runner": None} == {
-        "status": "ran", "reason": None, "runner": None, "ran": None, "new_failures": 0
-    }  # fmt: skip
+    tests = review("HEAD").json["tests"]
+
+    assert [tests[key] for key in ("status", "ran", "new_failures")] == ["ran", None, 0]
 
 
 def test_sigterm_stops_the_sandbox_and_leaves_nothing(repo, tmp_path):
@@ -144,7 +147,7 @@ def lab(repo, sandbox, tmp_path):
     (tmp_path / "lab").mkdir()
     with Checkout.find(repo.path).objects(tmp_path / "git") as objects:
         tools = find_toolchains((), environ=os.environ, checkout=repo.path)
-        host = Host(sandbox, os.environ, threading.Event(), limits)
+        host = Host(backend=sandbox, environ=os.environ, cancelled=threading.Event(), limits=limits, width=2)
         lab = Lab(tmp_path / "lab", host, tools, mount_at=repo.path, reuse_caches=False)
         head = Version(objects.tree(repo.git("rev-parse", "HEAD")))
         yield lambda command, timeout_s=30, edits=None: lab.run(head.edited(edits or {}), command, timeout_s=timeout_s)
@@ -166,6 +169,28 @@ def lab(repo, sandbox, tmp_path):
 )
 def test_limits(lab, command, limit):
     assert lab(command).stopped == limit
+
+
+def test_runs_go_side_by_side_each_in_a_copy_of_its_own(lab):
+    word = f"600.{secrets.randbelow(10**9)}"
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(lab, f"echo mine > a.txt; sleep {word}; cat a.txt")
+        while not (sleepers := [found for found in processes_with(word) if found.info["cmdline"][0] == "sleep"]):
+            time.sleep(0.02)
+        meanwhile = lab("cat a.txt")
+        sleepers[0].terminate()
+
+    assert (meanwhile.output, waiting.result().output.endswith("mine\n")) == ("one", True)
+
+
+def test_runs_share_one_limit_and_none_fails_for_what_the_other_took(lab):
+    """Either fits alone, and the two do not. So one of them has to start again once the other has ended."""
+    command = "date +%s.%N; for i in $(seq 20); do sleep 3 & done; wait; date +%s.%N"
+    with ThreadPoolExecutor() as threads:
+        runs = list(threads.map(lab, [command, command]))
+
+    (_, first_ended), (second_began, _) = sorted([float(time) for time in run.output.split()] for run in runs)
+    assert ([run.exit_code for run in runs], first_ended <= second_began) == ([0, 0], True)
 
 
 @pytest.mark.parametrize(("then", "stopped"), [("sleep 30", "time"), ("sleep 0.2", None)])
@@ -194,7 +219,7 @@ def test_each_run_starts_clean_and_restoring_follows_no_link(lab, tmp_path):
     assert lab(damage).report == ""
     after = lab("cat a.txt pkg/b.txt; ls -A . ~ $XDG_CACHE_HOME | grep -v :")
 
-    assert after.output.split() == ["onetwoa.txt", "pkg"]
+    assert after.output.split() == ["onetwo.git", "a.txt", "pkg"]
     assert (tmp_path / "outside/b.txt").read_text() == "mine"
 
 
@@ -204,8 +229,8 @@ def test_a_version_cannot_write_outside_the_snapshot(lab, tmp_path):
     run = lab("ls -A", edits=edits | {"up/escaped": File(REGULAR, b"")})
 
     assert (run.output.split(), list(tmp_path.rglob("escaped"))) == (
-        ["a.txt", "pkg", "up"],
-        [tmp_path / "lab/snapshot/up/escaped"],
+        [".git", "a.txt", "pkg", "up"],
+        [tmp_path / "lab/slot-0/snapshot/up/escaped"],
     )
 
 

@@ -40,6 +40,14 @@ class Dependencies:
             mounts=(*self.mounts, *other.mounts),
         )
 
+    @property
+    def rewritten_by_builds(self) -> dict[str, Path]:
+        """The folders that a build may write to, and so needs copies of."""
+        return {
+            **self.outputs,
+            **{path: source for path, source in self.packages.items() if path.endswith(".egg-info")},
+        }
+
     def python_environment(self, folder: str) -> str | None:
         """Return the path of the virtual environment that is nearest to `folder`."""
         found = [path for path, source in self.packages.items() if is_environment(source)]

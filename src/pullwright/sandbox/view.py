@@ -138,9 +138,10 @@ class View:
         outputs = {
             path: source
             for path, source in dependencies.outputs.items()
-            if path not in self.place.copies and not any(is_within(name, path) for name in entries)
+            if not any(is_within(name, path) for name in entries)
         }
-        return {**outputs, **dependencies.packages}
+        folders = {**outputs, **dependencies.packages}
+        return {path: source for path, source in folders.items() if path not in self.place.copies}
 
     @cached_property
     def _in_home(self) -> dict[str, Path]:

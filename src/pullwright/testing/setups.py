@@ -204,7 +204,7 @@ def _has_own_environment(suite: Definition, own: Dependencies) -> bool:
 def _mismatch(pin: Pin | None, version: str) -> str:
     if pin is None or pin.accepts(version):
         return ""
-    here = f"the tests ran on {version}" if version else "none is installed"
+    here = f"{version} is in use" if version else "none is installed"
     return f"{pin.title} {one_line(pin.wanted, 60)} is asked for by {one_line(pin.source, 80)}, and {here}"
 
 

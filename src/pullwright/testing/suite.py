@@ -144,7 +144,7 @@ class Suite:
         key = self.definition.path, build.command, version.tree.id, edits
         with self.builds.locks.setdefault(key, threading.Lock()):
             if key not in self.builds.done:
-                place = replace(self.place, services=(), copies=self.place.dependencies.outputs)
+                place = replace(self.place, services=(), copies=self.place.dependencies.rewritten_by_builds)
                 self.builds.done[key] = self.lab.build(
                     Version(version.tree, edits), build.command, timeout_s=self.timeout_s, place=place
                 )

@@ -16,7 +16,7 @@ ReadText = Callable[[str], str]
 
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _MOST_WORKFLOWS, _LONGEST_FILE, _MOST_ITEMS = 30, 50_000, 100
-_NOT_UNIT_TESTS = re.compile(r"e2e|playwright|cypress|release|deploy|publish|downstream|nightly|bench|fuzz", re.I)
+_NOT_UNIT_TESTS = re.compile(r"e2e|playwright|cypress|release|deploy|publish|downstream|nightly|bench|fuzz|cover", re.I)
 _EXPRESSION = re.compile(r"\$\{\{ ?([^{}]{0,200}?) ?\}\}")
 _MATRIX_IS = re.compile(r"(?:\$\{\{ ?)?matrix\.([\w-]+) == '([^']*)'(?: ?\}\})?")
 _IMAGES: dict[ServiceName, re.Pattern[str]] = {

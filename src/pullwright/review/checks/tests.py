@@ -12,10 +12,11 @@ from pullwright.review.checks.untested import find_untested, listed
 from pullwright.review.concurrency import in_threads
 from pullwright.review.result import TestSummary
 from pullwright.review.reviewer import Progress
-from pullwright.review.work import TESTS, Done, Ending
+from pullwright.review.work import TESTS, Done, Ending, Reason, Shortfall
 from pullwright.sandbox.backend import CannotRun
 from pullwright.testing.definitions import Definition
 from pullwright.testing.selection import Selection, owner
+from pullwright.testing.setups import SetupFailed
 from pullwright.testing.testbed import Testbed
 
 
@@ -36,6 +37,12 @@ def run_tests(
     """Run the selected suites. Where there is an error in place of a testbed, it is why none can run."""
     related = related_tests(change)
     untested = find_untested(change, rules, selection, related)
+
+    if isinstance(testbed, SetupFailed) and not selection.suites:
+        message = f"Tests not run: {testbed.cause}"
+        untested.shortfalls = [
+            Shortfall(work=TESTS, reason=Reason.SETUP_FAILED, message=message, remedy=testbed.remedy)
+        ]
 
     def run(suite: Definition) -> SuiteRun:
         try:

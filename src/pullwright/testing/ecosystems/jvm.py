@@ -10,7 +10,8 @@ from pullwright.testing.definitions import TARGET, Definition, Ecosystem, Runner
 from pullwright.testing.repository import Repository, outermost
 
 _SUFFIXES = (".java", ".kt", ".groovy", ".scala")
-_MAVEN = "$(command -v mvn || echo sh ./mvnw) --batch-mode --quiet"
+# Maven's own runs are short, so its JVM gains nothing from optimising.
+_MAVEN = 'MAVEN_OPTS="-XX:TieredStopAtLevel=1 $MAVEN_OPTS" $(command -v mvn || echo sh ./mvnw) --batch-mode --quiet'
 # The wrapper is of use only where it has downloaded its Gradle, or where there is no other.
 _USES_WRAPPER = "[ -f gradlew ] && { [ -d ~/.gradle/wrapper ] || ! command -v gradle >/dev/null; }"
 _GRADLE = f"$({_USES_WRAPPER} && echo sh ./gradlew || echo gradle)"
@@ -18,12 +19,13 @@ _GRADLE_OPTIONS = '--no-daemon --console=plain -I "$PULLWRIGHT_TOOLS/pullwright.
 # Gradle writes beside what it has downloaded, so it gets a home of its own with links to the large files.
 _GRADLE_HOME = """\
 export GRADLE_USER_HOME="$PULLWRIGHT_BUILD/gradle"
-if [ ! -d "$GRADLE_USER_HOME" ]; then
-    mkdir -p "$GRADLE_USER_HOME/caches/modules-2"
-    cp -R ~/.gradle/caches/modules-2/metadata-* "$GRADLE_USER_HOME/caches/modules-2"
-    ln -s ~/.gradle/caches/modules-2/files-* "$GRADLE_USER_HOME/caches/modules-2"
-    cp -Rs ~/.gradle/wrapper "$GRADLE_USER_HOME" && find "$GRADLE_USER_HOME/wrapper" -name '*.lck' -delete
-fi 2>/dev/null
+(
+    mkdir -p "$GRADLE_USER_HOME" && cd "$GRADLE_USER_HOME" && rm -rf caches/modules-2 wrapper || exit
+    mkdir -p caches/modules-2
+    cp -R ~/.gradle/caches/modules-2/metadata-* caches/modules-2
+    ln -s ~/.gradle/caches/modules-2/files-* caches/modules-2
+    cp -Rs ~/.gradle/wrapper/ wrapper && find wrapper -name '*.lck' -delete
+) 2>/dev/null
 """
 
 

@@ -8,7 +8,9 @@ from functools import cached_property
 
 from pathspec import GitIgnoreSpec
 
+from pullwright.domain.limits import MAX_FILE_BYTES
 from pullwright.domain.paths import is_within
+from pullwright.domain.text import decode
 from pullwright.testing.definitions import Setup
 from pullwright.testing.pins import Pin, npm_ranges
 from pullwright.testing.repository import Repository, dig, join, relative, strings
@@ -30,6 +32,7 @@ _SKIP_DOWNLOADS = (
     " ELECTRON_SKIP_BINARY_DOWNLOAD=1 SCARF_ANALYTICS=false npm_config_audit=false npm_config_fund=false"
 )
 _GET = "npm install --global --prefix ~/tools --silent"
+_MIRROR = r"https?://registry\.(npmmirror\.com|npm\.taobao\.org)/"
 _NEWEST_NODE, _OLDEST_NODE = 60, 12
 # npm 11 needs Node 20.
 _OLDEST_FOR_NEW_NPM = 20
@@ -103,8 +106,21 @@ class Package:
         steps += [f"command -v bun >/dev/null || {_GET} bun"] if needs_bun or self.manager == "bun" else []
         check = shlex.join(["node", "-e", _FINDS_PACKAGES, "--", *needed]) if needed else "true"
         check += " && command -v bun" if needs_bun else ""
-        return Setup(folder=self.folder, command="\n".join([*steps, *self._install()]), check=check)
+        return Setup(
+            folder=self.folder, command="\n".join([*steps, *self._without_mirror, *self._install]), check=check
+        )
 
+    @cached_property
+    def _without_mirror(self) -> list[str]:
+        """Lock files often name the public mirror that their author used. Their hashes hold for any registry."""
+        locks = [name for name in ("yarn.lock", "package-lock.json") if re.search(_MIRROR, self._start_of(name))]
+        replacement = f"s#{_MIRROR}#${{registry%/}}/#"
+        return [
+            f'registry=$(npm config get registry); sed -i.old -E "{replacement}" {name}; rm {name}.old'
+            for name in locks
+        ]
+
+    @cached_property
     def _install(self) -> list[str]:
         declared = re.match(rf"{self.manager}@(\d+\.\d+\.\d+)", dig(self.manifest, str, "packageManager"))
         if self.manager == "pnpm":
@@ -124,12 +140,11 @@ class Package:
         return [f"npm {'ci' if is_locked else 'install'} || npm install --legacy-peer-deps"]
 
     def _start_of(self, name: str) -> str:
-        entry = self.repository.tree.entries.get(join(self.folder, name))
-        return (
-            ""
-            if entry is None or entry.is_absent
-            else self.repository.tree.objects.peek(entry.oid, 500).decode("latin-1")
-        )
+        """Return a lock file's text, or the start of one that is too large to read."""
+        tree, path = self.repository.tree, join(self.folder, name)
+        if (entry := tree.entries.get(path)) and entry.size > MAX_FILE_BYTES:
+            return decode(tree.objects.peek(entry.oid, MAX_FILE_BYTES))
+        return self.repository.text(path)
 
     def pin(self, job: CiJob) -> Pin | None:
         """Return the version of Node that the workspace asks for, if it does."""

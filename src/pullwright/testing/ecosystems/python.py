@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from pullwright.domain.findings import TestId
 from pullwright.domain.paths import has_test_name, is_test, is_within
+from pullwright.git.objects import SUBMODULE
 from pullwright.testing.definitions import (
     C_SUFFIXES,
     TARGET,
@@ -83,7 +84,8 @@ def _runner(project: Requirements, tests: Sequence[str], nested: Sequence[str]) 
         is_plain = not any(re.search(r"^def test|pytest", text, re.M) for text in texts)
         if is_plain and any("TestCase" in text for text in texts):
             return UNITTEST
-    options = [f"--ignore={relative(other, folder)}" for other in nested]
+    submodules = [path for path in repository.files_in(folder) if repository.tree.entries[path].mode == SUBMODULE]
+    options = [f"--ignore={relative(other, folder)}" for other in (*nested, *submodules)]
     # Tests that CI leaves out usually need what it lacks too, such as the network.
     in_ci = "\n".join(project.job.lines(folder))
     if left_out := re.search(r"""pytest\b[^\n]{0,300} -m ["'](not \w+(?: and not \w+)*)["']""", in_ci):

@@ -111,8 +111,8 @@ class Requirements:
         more = [*(["pytest"] if needs_pytest else []), *(self.to_build if builds else [])]
         needed = [*self.to_run, *more, *(line for line in self.to_test if _name(line).startswith("pytest"))]
         needed += self.to_test if not any(map(_FOR_DEVELOPERS.search, self._sources)) else []
-        names = {_name(line) for line in needed if Requirement(line).marker is None} - {self.name}
-        if not (names or self.to_test or self.is_package):
+        checked = {line for line in needed if Requirement(line).marker is None and _name(line) != self.name}
+        if not (checked or self.to_test or self.is_package):
             return None
         lock = self.repository.nearest(self.folder, "uv.lock")
         workspace = lock.rpartition("/")[0] if lock else self.folder
@@ -128,7 +128,7 @@ class Requirements:
             steps = self._with_poetry([*more, *self._undeclared])
         else:
             steps = self._with_pip(more)
-        check = shlex.join(["python3", "-m", "pullwright_installed", *sorted(names)])
+        check = shlex.join(["python3", "-m", "pullwright_installed", *sorted(checked)])
         return Setup(folder=folder, command="\n".join(["set -e", *steps]), check=check)
 
     def pin(self) -> Pin | None:
