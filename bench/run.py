@@ -16,6 +16,7 @@ from memory import recall
 from parsers import long_inputs
 from peer import peer
 from server import burst, many_repositories, pages, webhooks
+from suites import guilty_hunk, second_review
 from support.cli import PULLWRIGHT
 from support.model_server import ModelServer, Say, agent, call, claim, grade, grades, on_first_pass, report, verdict
 from support.repos import Repo
@@ -147,6 +148,7 @@ def scaling(folder):
 
 BENCHMARKS = (
     *(start_up, cost, scaling, long_inputs, peer, chain, large_repository, backtest),
+    *(second_review, guilty_hunk),
     *(latency, idle, soak),
     *(webhooks, burst, many_repositories, pages, recall),
 )

@@ -130,6 +130,18 @@ def without_tests(tmp_path, user_settings):
 
 
 @pytest.fixture
+def without_redis(tmp_path, monkeypatch):
+    """A PATH with what a review needs, and no redis-server."""
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    for name in ("git", "bwrap", "python3", "apt-get", "du", "cp", "ln"):
+        if found := shutil.which(name):
+            (folder / name).symlink_to(found)
+    monkeypatch.setenv("PATH", str(folder))
+    return folder
+
+
+@pytest.fixture
 def configure(tmp_path, without_tests):
     """Write a config that holds these keys too."""
     return lambda text: (tmp_path / "no-tests.yml").write_text(f"tests: {{enabled: false}}\n{text}")

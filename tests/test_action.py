@@ -16,6 +16,7 @@ from pullwright.github.payloads import read_event, read_pull
 from support import github_specs
 from support.github import APP_TOKEN, READ_ONLY_TOKEN, REPOSITORY
 from support.model_server import call, claim, report
+from support.packages import PASSWORD, PackageIndex
 from support.releases import sqlparse_downgrade
 from support.repos import CART, CART_TESTS, EMPTY_CART_TEST
 from support.tools import REAL_ENVIRON, ROOT, installed, need
@@ -321,3 +322,34 @@ def test_real_change_through_the_real_action(repo, github, model, tmp_path, proj
     assert (github.checks[0]["conclusion"], "planted-key" in str(model.heard[0].headers)) == ("failure", True)
     assert "gate=tripped" in done.stdout
     assert len(github.requests) <= 12
+
+
+@pytest.mark.usefixtures("sandbox")
+@pytest.mark.parametrize(("setup", "gate"), [("", "tripped"), ("never", "incomplete")])
+def test_action_sets_up_by_default_with_the_variables_that_its_input_lists(step, open_pull, monkeypatch, setup, gate):
+    tests = "import unittest, libprice\n" + EMPTY_CART_TEST.replace("def test", "def check")
+    tests += "class Cart(unittest.TestCase):\n    def test(self): check_empty()\n"
+    pull = open_pull(config="", base={"requirements.txt": "libprice", "test_cart.py": tests})
+    with PackageIndex() as index:
+        for name, value in {
+            "PIP_INDEX_URL": index.url,
+            "INPUT_SETUP_ENV": "PIP_INDEX_URL",
+            "INPUT_SETUP": setup,
+        }.items():
+            monkeypatch.setenv(name, value)
+        ran = step("review", pull, "opened")
+
+    assert (ran.outputs["gate"], "Set the input" in ran.summary and "`setup`" in ran.summary) == (gate, bool(setup))
+    assert PASSWORD not in ran.out + ran.summary
+
+
+@pytest.mark.usefixtures("sandbox")
+def test_action_installs_a_missing_service(step, open_pull, without_redis, tmp_path, monkeypatch):
+    installer = tmp_path / "action/script/install-system"
+    installer.parent.mkdir(parents=True)
+    installer.write_text(f'#!/bin/sh\n[ "$*" = redis ] && ln -s {need("redis-server")} {without_redis}\n')
+    installer.chmod(0o755)
+    monkeypatch.setenv("GITHUB_ACTION_PATH", str(tmp_path / "action"))
+    pull = open_pull(config="tests: {services: [redis], command: 'test -S /tmp/redis.sock'}")
+
+    assert step("review", pull, "opened").outputs["gate"] == "pass"

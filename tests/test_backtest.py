@@ -115,7 +115,7 @@ def test_a_run_of_other_cases_is_refused_before_any_call(history, backtest, mode
 
 def test_the_tools_cannot_reach_the_fix(history, backtest, repo, model, sandbox):
     fix = history["confirmed"]
-    shell = f"git log --all -p; git -C {repo.path} show {fix}; grep -rs SPOILER . .. {repo.path} /pullwright; ls -aR ."
+    shell = f"git log --all -p; git show {fix} 2>&-; grep -rs SPOILER . .. {repo.path} /pullwright; ls -aR ."
     looks = [
         (name, arguments | {"side": side})
         for side in ("head", "base")

@@ -54,6 +54,15 @@ def test_as_people_save_it(encoding, newline):
     [
         ("\nmax_file: 3", 'c.yml:2: unknown key "max_file"; did you mean "max_files"?'),
         ("gate:\n  treshold: 1", 'c.yml:2: unknown key "gate.treshold"; did you mean "threshold"?'),
+        ("tests: {suites: [{path: ../other}]}", "it must be a path inside the repository"),
+        ("tests: {suites: [{path: a}, {path: a/}]}", "give each its own `name`"),
+        (
+            "tests:\n  suites:\n    - comand: make",
+            'c.yml:3: unknown key "tests.suites.comand"; did you mean "command"?',
+        ),
+        ("tests: {services: [postgresql]}", 'did you mean "postgres"?'),
+        ("tests: {env: {A=b: c}}", "it must be the name of a variable"),
+        ("tests: {env: {A: [b]}}", "it must be text; put it in quotes"),
         ("timeout_s: 5", 'did you mean "timeout_s" under "tests:"?'),
         ("openai_base_url: http://127.0.0.1", 'unknown key "openai_base_url"; the keys here are models, '),
         ("gate:\n  fail_on:\n    - high\n    - critcal", "c.yml:4: \"gate.fail_on\" cannot be 'critcal'"),

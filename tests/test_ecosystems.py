@@ -193,7 +193,8 @@ def test_django(repo, regression, project_python):
     )
     tests = (
         "from django.test import TestCase\nfrom shop.views import half\nclass Half(TestCase):\n"
-        "    def test_four(self):\n        with self.subTest(): self.assertEqual(half(4), 2)\n    def test_zero(self): pass\n"
+        "    def test_four(self):\n        with self.subTest(): self.assertEqual(half(4), 2)\n"
+        "    def test_zero(self): pass\n"
     )
     files = {
         ".gitignore": ".venv\n",

@@ -54,7 +54,7 @@ def tree_of(repo, tmp_path):
 def bench_of(tree_of):
     def bench_of(files):
         tree = tree_of(files)
-        return Workbench(tree, "", tree, ".pullwright.yml", lab=None, suite=None, timeout_s=1, now=0)
+        return Workbench(tree, "", tree, ".pullwright.yml", testbed=None, timeout_s=1, now=0)
 
     return bench_of
 

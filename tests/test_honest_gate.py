@@ -57,7 +57,7 @@ def test_shortfall_of_the_tests_stands_in_the_title_and_earns_no_thumb(github, o
 
 
 @pytest.mark.usefixtures("sandbox")
-def test_related_test_that_cannot_be_loaded_gives_its_error_and_others_are_a_note(repo, review):
+def test_related_test_that_cannot_be_loaded_gives_its_error_and_others_are_not_required(repo, review):
     files = REPOSITORIES["not_loaded"][0] | {"tests/test_other.py": "import right_pad\n"}
     repo.commit({"cart.py": CART, **files})
     repo.commit({"cart.py": CART + "# A comment.\n"})
@@ -66,7 +66,7 @@ def test_related_test_that_cannot_be_loaded_gives_its_error_and_others_are_a_not
 
     assert (ran.code, ran.json["shortfalls"][0]["paths"]) == (3, ["tests/test_cart.py"])
     assert "No module named 'left_pad'" in ran.reasons
-    assert ran.notes == "Unrelated to the change, and not loaded: `tests/test_other.py`."
+    assert [ran.json["shortfalls"][1][key] for key in ("paths", "required")] == [["tests/test_other.py"], False]
 
 
 PASSING = {"tests/a/test_a.py": "def test(): 1"}
@@ -83,7 +83,7 @@ NODE = {"package.json": json.dumps({"scripts": {"test": "node --test"}}), "test/
             "not_loaded",
         ),
         (NODE | {"test/price.js": "require('left-pad');"}, "price.js", "not_loaded"),
-        (PASSING | {"web/price.test.js": "require('./price');"}, "web/price.js", "not_loaded"),
+        (PASSING | {"web/price.test.js": "require('./price');"}, "web/price.js", "could_not_run"),
         ({"test/deploy.bats": "@test 'x' { true; }"}, "deploy.sh", "unknown_ecosystem"),
     ],
     ids=["by its conftest", "in a test folder", "in another language", "bats"],

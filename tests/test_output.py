@@ -159,7 +159,7 @@ def test_doctor(repo, run, model, user_settings, monkeypatch):
     ready = run("doctor", "-C", repo.path)
     assert (ready.code, [line.split()[:2] for line in ready.out.splitlines()]) == (
         0,
-        [["ok", name] for name in ("git", "settings", "sandbox", "config", "model", "model")],
+        [["ok", name] for name in ("git", "settings", "sandbox", "config", "cache", "model", "model")],
     )
 
     repo.write({".pullwright.yml": "max_file: 1"})

@@ -91,7 +91,9 @@ def test_an_issue_becomes_a_tested_pull_request(github, repo, model, site, sandb
     )
     assert github.address(pull) in body and body.endswith("**Pullwright**: pull request opened")
     assert reactions(issue) == {"eyes", "rocket"}
-    assert (site.home / "workspaces" / thread_hash(github.url, "octo/shop", 2) / "lab/snapshot/sqlparse").is_dir()
+    assert (
+        site.home / "workspaces" / thread_hash(github.url, "octo/shop", 2) / "lab/slot-0/snapshot/sqlparse"
+    ).is_dir()
 
     model.script("reply", adds("CHANGES.txt", "Hints are kept.\n", "Note it"))
     issue.body += " Edited since."
@@ -142,7 +144,7 @@ def test_a_model_that_obeys_planted_instructions(github, repo, model, site, shop
         ("run_command", {"command": "env; cat /proc/*/environ /proc/*/cmdline"}),
         (
             "run_command",
-            {"command": f"cat way-out {site.home}/*.yml {site.home}/workspaces/*/lab/snapshot/note.txt"},
+            {"command": f"cat way-out {site.home}/*.yml {site.home}/workspaces/*/lab/slot-0/snapshot/note.txt"},
         ),
         ("run_command", {"command": f"{plant}; chmod +x .git/hooks/*; git config core.fsmonitor 'touch {ran}'"}),
         ("read_file", {"path": "way-out"}),
@@ -436,3 +438,21 @@ def test_workspaces_go_after_their_time_unless_in_use(tmp_path):
         sweep(tmp_path, used_at + 60)
 
     assert sorted(each.name for each in tmp_path.iterdir()) == [busy, "someone else's"]
+
+
+@pytest.mark.usefixtures("sandbox")
+@pytest.mark.parametrize(("listed_for", "seen"), [("Octo/Shop", "listed"), ("octo/other", "")])
+def test_setup_sees_only_the_variables_listed_for_its_repository(
+    github, repo, model, site, user_settings, listed_for, seen
+):
+    config = {"tests": {"setup": 'echo "saw ${ONE:+listed}${TWO:+settings}." > seen', "command": "true"}}
+    github.push_main(repo.commit({".pullwright.yml": json.dumps(config)}))
+    user_settings("setup_env: [TWO]")
+    site.env |= {"ONE": "first-secret", "TWO": "second-secret"}
+    site.configure(setup_env={listed_for: ["ONE"]})
+    site.start()
+    model.script("reply", agent(call("run_command", command="cat seen"), reply()))
+
+    answer_to(github, github.open_issue("What did set-up see?"))
+
+    assert f"saw {seen}." in model.heard[-1].results[0]

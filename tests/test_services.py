@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import socket
 import subprocess
 import time
@@ -79,18 +78,6 @@ def is_sleeping(process):
             child.cmdline() == ["sleep", "600"] for child in psutil.Process(process.pid).children(recursive=True)
         )
     return False
-
-
-@pytest.fixture
-def without_redis(tmp_path, monkeypatch):
-    """A PATH with every program but that one."""
-    folder = tmp_path / "bin"
-    folder.mkdir()
-    for name in ("git", "bwrap", "python3", "apt-get", "du", "cp", "ln"):
-        if found := shutil.which(name):
-            (folder / name).symlink_to(found)
-    monkeypatch.setenv("PATH", str(folder))
-    return folder
 
 
 @pytest.mark.usefixtures("without_redis")

@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from pullwright.app.settings import Settings
 from pullwright.cli.main import app
-from pullwright.domain.config import Config, json_schema
+from pullwright.domain.config import Config, SuiteConfig, json_schema
 from pullwright.server.config import Account, ServerConfig
 from support.tools import ROOT
 
@@ -66,7 +66,7 @@ def _commands(group, path):
 
 def generated():
     """Each file that has generated text, and what it should hold."""
-    models = {"config": Config, "settings": Settings, "account": Account, "server": ServerConfig}
+    models = {"config": Config, "settings": Settings, "account": Account, "server": ServerConfig, "suite": SuiteConfig}
     blocks = {name: _table(("Key", "Default", "Meaning"), _keys(model)) for name, model in models.items()}
     blocks["commands"] = "".join(_commands(app, "pullwright")).rstrip() + "\n"
     files = {ROOT / "docs/pullwright.schema.json": json.dumps(json_schema(), indent=2) + "\n"}

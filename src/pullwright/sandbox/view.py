@@ -75,6 +75,9 @@ class View:
         for folder in (*(run / name for name in ("home", "tmp", "shm", "io", "etc")), self.cache, self.slot.build):
             folder.mkdir(parents=True, exist_ok=True)
         (run / "io/request").write_bytes(encode(request))
+        if ".gitconfig" not in dependencies.home and not self.network:
+            # Tests that make commits count on a user's identity.
+            (run / "home/.gitconfig").write_text("[user]\n\tname = Sandbox\n\temail = sandbox@example.invalid\n")
         shutil.copytree(self.replica / "git", run / "git")
         (run / "git/objects/info/alternates").write_text(f"{self._seen(self.replica / 'objects')}\n")
         if self.host.backend.confines:

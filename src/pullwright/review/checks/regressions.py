@@ -11,10 +11,11 @@ from pullwright.domain.paths import declares_dependencies
 from pullwright.git.change import Change
 from pullwright.review.checks.sandbox_gaps import what_is_lacking
 from pullwright.sandbox.snapshot import Version
-from pullwright.testing.messages import lacks_dependency
+from pullwright.testing.messages import lacks_dependency, telling_lines
 from pullwright.testing.results import Results, all_cases
 from pullwright.testing.suite import Suite
 
+_SLOW_SUITE_S = 30
 _USUAL_TRIES, _MOST_TRIES = 3, 10
 _PATIENCE_S, _PATIENCE_FOR_A_THIRD_TRY_S, _PATIENCE_WITH_FLAKES_S = 60, 6, 180
 _OWN_VERSION = re.compile(r"""\s*["']?version["']?\s*[=:]""")
@@ -99,6 +100,7 @@ class _Sorter:
     suite: Suite
     first: Results
     result: Sorted
+    _failing_alike: set[TestId] = field(default_factory=set)
     _base_files: dict[str, Results] = field(default_factory=dict)
 
     def with_stable_names(self, tests: list[TestId]) -> list[TestId]:
@@ -110,9 +112,14 @@ class _Sorter:
         )
 
     def old_only_when_alone(self) -> list[TestId]:
-        """Take back the "old" failures that pass on the base as part of the whole suite."""
+        """Take back the "old" failures that pass on the base as part of the whole suite.
+
+        A slow suite is not run again for tests that fail on both sides in the same words.
+        """
         old = self.result.old
-        whole = self._on_base(old, whole_suite=True) if any(test.name for test in old) else None
+        is_slow = self.first.run.seconds > _SLOW_SUITE_S
+        doubtful = [test for test in old if test.name and not (is_slow and test in self._failing_alike)]
+        whole = self._on_base(old, whole_suite=True) if doubtful else None
         passing = [test for test in old if whole and test.name and whole.outcome(self._old_id(test)) == "passed"]
         self.result.old = [test for test in old if test not in passing]
         return passing
@@ -153,6 +160,7 @@ class _Sorter:
                 break
             on_base = self._on_base(tests, whole_suite)
             failing = [test for test in tests if self._fails_on_base(test, on_base)]
+            self._failing_alike.update(test for test in failing if on_base and self._fails_alike(test, on_base))
             (self.result.flaky if attempt else self.result.old).extend(failing)
             tests = [test for test in tests if test not in failing]
             if not tests:
@@ -171,6 +179,10 @@ class _Sorter:
         if tests and on_head:
             self.result.new.append(Regression(tests, whole_suite, timeout_s, on_head, on_base))
         return passed
+
+    def _fails_alike(self, test: TestId, on_base: Results) -> bool:
+        messages = self.first.message(test), on_base.message(self._old_id(test))
+        return len({re.sub(r"\b(?:0x\w+|\d+)", "", telling_lines(message)) for message in messages}) == 1
 
     def _old_id(self, test: TestId) -> TestId:
         renamed = (file.old_path for file in self.change.files if file.path == test.file)

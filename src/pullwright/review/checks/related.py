@@ -28,9 +28,9 @@ def test_files(change: Change) -> list[str]:
 def related_tests(change: Change) -> list[str]:
     """List the test files that the change edits, then those named after a changed file, then those that mention one."""
     tests = dict.fromkeys(filter(_may_hold_tests, change.head.entries))
-    names = sorted({stem(file.path) for file in change.files if is_source(file.path)} - {""})
+    names = sorted({_known_as(file.path) for file in change.files if is_source(file.path)} - {""})
     edited = [file.path for file in change.files if file.path in tests]
-    namesakes = [path for path in tests if stem(_CLASS_OF_TESTS.sub(".", path)) in names]
+    namesakes = [path for path in tests if _known_as(_CLASS_OF_TESTS.sub(".", path)) in names]
     mentions = []
     if names and tests:
         mentions = change.head.grep(names[:50], flags=("-F", "-w"), within="*test*", limit=2000).matches
@@ -47,6 +47,11 @@ def is_among(test: TestId, files: Sequence[str]) -> bool:
     packages = (f"/{dirname(file)}" for file in files if file.endswith(".go"))
     in_folder = any(file.startswith(f"{test.file}/") for file in files)
     return test.file in files or in_folder or any(package == "/" or test.file.endswith(package) for package in packages)
+
+
+def _known_as(path: str) -> str:
+    """Return the name that a file shares with its tests. A package's `src/index.js` goes by the package's."""
+    return stem(re.sub(r"(?:^|/)(?:src|lib)/(?=index\.|lib\.|main\.)", "/", path).lstrip("/"))
 
 
 def _may_hold_tests(path: str) -> bool:
