@@ -232,6 +232,7 @@ def test_command_that_we_do_not_know_is_the_only_suite():
         ("20.x - 22", "20.5.0 22.0.0 22.11.3"),
         (">22", "24.0.0 26.1.0"),
         ("lts/*", ""),
+        ("\uff12\uff12", ""),
     ],
 )
 def test_npm_range(text, accepted):
@@ -298,3 +299,16 @@ def test_junit_report_with_entities_is_not_read():
     report = '<!DOCTYPE a [<!ENTITY e "x">]><testsuite><testcase name="&e;"/></testsuite>'
 
     assert read_results(Run(0, None, "", 1, report)).outcomes == {}
+
+
+def test_manage_py_of_another_framework_is_not_djangos():
+    assert suite(PYTEST | {"manage.py": "from flask.cli import FlaskGroup"}).runner.name == "pytest"
+
+
+def test_workflow_whose_aliases_expand_without_end_is_not_read():
+    aliases = "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 9))
+    job = "jobs: {test: {env: {A: b}, steps: [{run: pytest}]}}\n"
+
+    envs = [suite(PYTEST | {".github/workflows/a.yml": text + job}).env for text in ("", f"a0: &a0 x\n{aliases}")]
+
+    assert envs == [{"A": "b"}, {}]

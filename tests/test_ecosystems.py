@@ -186,6 +186,17 @@ def test_cmake(repo, review, regression):
     assert (shortfall["reason"], shortfall["paths"]) == ("not_built", ["optional.c"])
 
 
+def test_cmake_option_of_one_side_does_not_stay_for_the_other(repo, review):
+    need("cmake")
+    option = 'option(FAST "" OFF)\nif(FAST)\ntarget_compile_definitions(half PRIVATE n=unused)\nendif()\n'
+    source = "#ifdef n\nint half(int n) { return 0; }\n#else\n" + CMAKE["half.c"] + "#endif\n"
+    files = CMAKE | {"CMakeLists.txt": f"{CMAKE['CMakeLists.txt']}\n{option}", "half.c": source}
+    repo.commit(files)
+    repo.commit({"CMakeLists.txt": files["CMakeLists.txt"].replace('FAST "" OFF', 'FAST "" ON')})
+
+    assert review("HEAD").finding["path"] == "CMakeLists.txt"
+
+
 def test_django(repo, regression, project_python):
     manage = (
         "import os, sys\nos.environ['DJANGO_SETTINGS_MODULE'] = 'conf'\n"

@@ -298,3 +298,28 @@ def test_a_models_config_is_run_and_written_only_after_a_yes(repo, run, model, a
     assert all(words in model.heard[0].text for words in ("Tests need MODE", "KeyError: 'MODE'"))
     assert config == ({"tests": {"suites": [{"path": ".", "env": {"MODE": "test"}}]}} if answer == "y" else None)
     assert ("1 test ran" in out, "neither run nor written" in out) == (answer == "y", answer != "y")
+
+
+def test_mistyped_import_is_a_finding_though_setup_was_not_allowed(repo, review):
+    source = "def load():\n    import json\n"
+    repo.commit({"requirements.txt": "libprice", "m.py": source, "test_m.py": "import m\ndef test(): m.load()"})
+    repo.commit({"m.py": source.replace("json", "jsno")})
+
+    assert review("HEAD").finding["path"] == "m.py"
+
+
+def test_changed_makefile_installs_again(repo, review):
+    need("make")
+    tests = {"setup": "make", "command": "cmp wanted node_modules/version"}
+    for version in "12":
+        recipe = f"all:\n\tmkdir node_modules && printf {version} > node_modules/version\n"
+        repo.commit({".pullwright.yml": json.dumps({"tests": tests}), "Makefile": recipe, "wanted": version})
+        repo.commit({f"{version}.py": ""})
+        assert review("HEAD").code == 0
+
+
+@pytest.mark.parametrize("address", ["{}:x-oauth-basic@h.invalid/", "h.invalid/{}/org/simple/", "h.invalid/?key={}"])
+def test_token_anywhere_in_an_address_is_a_secret(address):
+    secrets = SetupSecrets([f"https://{address.format(PASSWORD)}"])
+
+    assert secrets.redact(f"simple {PASSWORD}") == "simple [redacted]"

@@ -223,3 +223,71 @@ def test_ids_of_tests_at_the_root_are_those_of_the_first_release(repo, review):
     ids = [finding["id"] for finding in review("HEAD").findings]
 
     assert ids == [finding_id("test", "test_empty.py", "test_empty"), finding_id("test", "", "half")]
+
+
+def test_outer_suite_runs_for_a_nested_project_that_it_tests(repo, review):
+    outer = {"tests/test_empty.py": EMPTY_CART_TEST.replace("from cart", "from worker.cart")}
+    inner = {"worker/requirements.txt": "", "worker/cart.py": CART, "worker/test_smoke.py": "def test(): pass"}
+    repo.commit(outer | inner)
+    repo.commit({"worker/cart.py": CART_WITHOUT_GUARD})
+
+    assert sorted(suites(review("HEAD"))) == [("python", 1, 1), ("worker", 1, 0)]
+
+
+COPY = "mkdir -p dist && cp half.js dist/half.js"
+BUILT_FIRST = {
+    "by pretest": ({"scripts": {"pretest": COPY, "test": "npm run unit", "unit": "node --test"}}, "./dist/half", {}),
+    "at the top": (
+        {"main": "index.js", "scripts": {"prepare": "cp half.js index.js", "test": "node --test"}},
+        "./",
+        {},
+    ),
+    "by a configured set-up too": (
+        {"main": "dist/half.js", "scripts": {"prepare": COPY, "test": "node --test"}},
+        "./dist/half",
+        {"setup": "npm run prepare", "command": "npm test"},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", BUILT_FIRST)
+def test_tests_never_pass_on_an_old_javascript_build(repo, review, case):
+    need("npm")
+    manifest, imported, tests = BUILT_FIRST[case]
+    repo.commit(
+        {"package.json": json.dumps(manifest), "half.js": HALF, "a.test.js": node_test(imported)} | config(**tests)
+    )
+    repo.commit({"half.js": HALF_BROKEN})
+
+    assert review("HEAD").finding["path"] == "half.js"
+
+
+def test_build_replaces_a_stale_product_in_the_checkout(repo, review):
+    test = EMPTY_CART_TEST.replace("from cart", "from pkg.generated")
+    files = {"pkg/cart.txt": CART, "test_empty.py": test, ".gitignore": "generated.py\n"}
+    repo.commit(files | config(suites=[{"build": "cp pkg/cart.txt pkg/generated.py"}]))
+    repo.commit({"pkg/cart.txt": CART_WITHOUT_GUARD, "pkg/other.py": ""})
+    repo.write({"pkg/generated.py": CART})
+
+    assert review("HEAD").finding["path"] == "pkg/cart.txt"
+
+
+def test_python_sibling_is_imported_from_the_change_and_not_from_its_installed_copy(repo, review, project_python):
+    app = {"app/pyproject.toml": "[project]\nname = 'app'\ndependencies = ['cart']", "app/test_a.py": EMPTY_CART_TEST}
+    repo.commit(app | {"lib/pyproject.toml": "[project]\nname = 'cart'", "lib/src/cart.py": CART})
+    repo.commit({"lib/src/cart.py": CART_WITHOUT_GUARD})
+    shutil.copytree(project_python, repo.path / "app/.venv", symlinks=True)
+    (next(repo.path.glob("app/.venv/lib/*/site-packages")) / "cart.py").write_text(CART)
+
+    assert review("HEAD").finding["path"] == "lib/src/cart.py"
+
+
+def test_config_of_the_first_release_still_passes_beside_another_languages_suite(repo, review):
+    other = {"package.json": json.dumps({"scripts": {"test": "mocha"}, "devDependencies": {"mocha": "1"}})}
+    python = {"cart.py": CART, "test_empty.py": EMPTY_CART_TEST}
+    repo.commit(python | other | config(setup="true", command="python3 -m pytest {target}"))
+    repo.commit({"README.md": "x"})
+
+    ran = review("HEAD")
+
+    assert (ran.code, suites(ran)) == (0, [("python", 1, 0)])

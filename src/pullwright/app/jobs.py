@@ -124,7 +124,7 @@ class Job:
             progress=self.progress,
         )
         own = Dependencies()
-        if checkout and not rules.setup:
+        if checkout:
             in_python = [project.path for project in projects if project.ecosystem in (None, python.ECOSYSTEM)]
             own = find_own(checkout.git, in_python or [""], self.environ)
         return Testbed(change, rules, installer, own)

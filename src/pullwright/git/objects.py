@@ -237,10 +237,18 @@ class Tree:
             path = os.path.normpath(Path(path).parent / self.text(path))
         return None
 
-    def grep(self, patterns: Sequence[str], *, flags: Sequence[str] = (), within: str = "", limit: int) -> Found:
+    def grep(
+        self,
+        patterns: Sequence[str],
+        *,
+        flags: Sequence[str] = (),
+        within: str = "",
+        outside: Sequence[str] = (),
+        limit: int,
+    ) -> Found:
         """Raises GitError for a bad pattern."""
         arguments = [part for pattern in patterns for part in ("-e", pattern.replace("\0", ""))]
-        scope = [within] if within else []
+        scope = [*([within] if within else []), *(f":(exclude,literal){folder}" for folder in outside)]
         command = ("grep", "-I", "-n", "-z", *flags, *arguments, self.id, "--", *scope)
         # Git complains of every absent file, which could fill a pipe.
         with tempfile.TemporaryFile() as errors, self.objects.git.start(*command, stderr=errors) as process:

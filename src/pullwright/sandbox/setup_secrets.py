@@ -15,6 +15,7 @@ from pullwright.domain.text import decode, encode
 
 # A shorter value, such as `true`, would be found in every file.
 SHORTEST_SECRET = 6
+_TOKEN = re.compile(r"(?=.*\d)\S{12,}|\S{20,}")
 
 
 class SetupSecrets:
@@ -61,12 +62,15 @@ def _raise(error: OSError) -> None:
 
 
 def _secrets_in(value: str) -> Iterator[str]:
-    yield from (value.strip(), *(line.strip() for line in value.splitlines()))
+    yield from (value.strip().rstrip("/"), *(line.strip() for line in value.splitlines()))
     for address in re.findall(r"\w+://\S+", value):
         with suppress(ValueError):
             parts = urlsplit(address)
-            login = parts.password or parts.username or ""
-            yield from (login, unquote(login))
+            # A token can also stand as the user's name, in the path or in the query.
+            others = re.split(r"[/&=]", f"{parts.username or ''}/{parts.path}/{parts.query}")
+            tokens = [part for part in others if _TOKEN.fullmatch(part)]
+            for secret in (parts.password or parts.username or "", *tokens):
+                yield from (secret, unquote(secret))
 
 
 def _forms_of(secret: str) -> Iterator[bytes]:

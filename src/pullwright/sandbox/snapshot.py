@@ -91,15 +91,17 @@ class Snapshot:
         return [path for path, _ in self._walk(set()) if path not in self._written]
 
     def move_out(self, folder: Path) -> dict[str, Path]:
-        """Move what the last run added into `folder`, and return where each path went."""
-        paths = [path for path in self.leftovers() if path != ".git"]
+        """Move what the last run added or rewrote into `folder`, and return where each path went."""
+        stamps = {path: stamp for path, (_, stamp) in self._written.items()}
+        paths = [path for path, stamp in self._walk(set()) if stamps.get(path) != stamp and path != ".git"]
         return {path: (self.root / path).rename(folder / str(number)) for number, path in enumerate(paths)}
 
     def copy_in(self, copies: Mapping[str, Path]) -> None:
-        """Copy files and folders to their paths, where the version has the parent folder and nothing by that name."""
+        """Copy files and folders to their paths, over any file, where the version has the folder above."""
         for path, source in copies.items():
             parent = path.rpartition("/")[0]
-            if (not parent or parent in self._folders) and not os.path.lexists(self.root / path):
+            if (not parent or parent in self._folders) and path not in self._folders:
+                remove(self.root / path)
                 # Unlike shutil, `cp -a` takes pipes and sockets as they are.
                 subprocess.run(["cp", "-a", source, self.root / path], capture_output=True, check=False)
 

@@ -35,9 +35,13 @@ _SEARCH_PATHS = ("PATH", "PYTHONPATH")
 
 @dataclass(frozen=True, kw_only=True)
 class Place:
-    """Where in the project a command runs, and with what. `copies` are folders to copy in, by their path there."""
+    """Where in the project a command runs, and with what. `copies` are files and folders to copy in, by their path.
+
+    Python imports the projects in `uses` from the version too, and not from an installed copy.
+    """
 
     folder: str = ""
+    uses: tuple[str, ...] = ()
     dependencies: Dependencies = field(default_factory=Dependencies)
     env: Mapping[str, str] = field(default_factory=dict)
     services: tuple[ServiceName, ...] = ()
@@ -233,7 +237,9 @@ class View:
         return path
 
     def _offline_variables(self) -> dict[str, str]:
-        roots = _import_roots(self.version.tree, self.place.folder)
+        is_python = (folder for folder in self.place.uses if f"{folder}/package.json" not in self.version.tree.entries)
+        projects = (self.place.folder, *is_python)
+        roots = [root for project in projects for root in _import_roots(self.version.tree, project)]
         imports = [*(self.root / folder for folder in roots), self._seen(self.lab / "tools")]
         return {
             # A same-size edit within a second would run stale bytecode.

@@ -12,6 +12,8 @@ from pullwright.testing.repository import Repository
 from pullwright.testing.results import Results
 
 TARGET = "{target}"
+# A set-up runs this if it had to leave something out. That may have been bad luck, so it is tried again the next day.
+PARTLY = "touch ~/.partly-installed"
 C_SUFFIXES = (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp")
 
 Reader = Callable[[Results, list[str]], None]

@@ -55,13 +55,13 @@ def _with_command(projects: list[Definition], config: SuiteConfig, tree: Tree) -
 
 
 def _configured(projects: Sequence[Definition], config: SuiteConfig, tree: Tree) -> Definition:
-    """Make a suite of a configured command. The project in its folder lends it a set-up, and builds its extensions."""
+    """Make a suite of a configured command. The project in its folder lends it a set-up and a build."""
     assert config.command
     ecosystem, runner = _recognised(config.command, tree, config.path)
     here = [project for project in projects if project.path == config.path and ecosystem in (None, project.ecosystem)]
     suite = Definition(path=config.path, ecosystem=ecosystem, runner=runner)
     if len(here) == 1:
-        build = here[0].build if here[0].build and not here[0].build.is_always_needed else None
+        build = None if "build" in config.command else here[0].build
         suite = replace(suite, setup=here[0].setup, pin=here[0].pin, uses=here[0].uses, build=build)
     return _with_settings(suite, config)
 
@@ -101,7 +101,8 @@ def _with_settings(suite: Definition, config: SuiteConfig) -> Definition:
 
 
 def _with_shared_settings(suite: Definition, rules: Tests) -> Definition:
-    is_set_up_already = rules.setup and not suite.path and not (suite.setup and suite.setup.check is None)
+    is_the_roots = not suite.path and (not rules.command or (suite.runner is not None and suite.runner.is_configured))
+    is_set_up_already = rules.setup and is_the_roots and not (suite.setup and suite.setup.check is None)
     return replace(
         suite,
         setup=None if is_set_up_already else suite.setup,

@@ -21,7 +21,8 @@ _ERROR = re.compile(
 # Stack frames, and what package managers add after any failure.
 _NOISE = re.compile(
     r"\s*(?:at |File \"|from \S+:\d|[\^~\u276f]|raise |throw |note|hint|Traceback|=+ |_{3}|g?make(?:\[\d+\])?: )"
-    r"|npm (?:error|ERR!) (?:code|path|command|work|loc|Life|A comp)"
+    r"|npm (?:error|ERR!) (?:code|path|command|work|loc|Life|A comp|404 (?:Note|tarball)|network (?:If|In|This|'pro))"
+    r"|\s*(?:error: 'test failed'|code: '|failureType: )"
     r"|.{0,40}(?:ELIFECYCLE|Command failed|exit(?:ed with)? (?:code|status)|Re-run Maven|For more information)"
 )
 _MOST_TELLING = 2
@@ -38,9 +39,17 @@ def lacks_dependency(output: str, trees: Iterable[Tree]) -> bool:
     return False
 
 
+def missing_names(output: str) -> list[str]:
+    """List the packages that the output says are missing, where it names them."""
+    names = (match["python"] or match["node"] or match["ruby"] for match in _MISSING.finditer(output))
+    return [name.lower().replace("_", "-") for name in names if name]
+
+
 def telling_lines(output: str) -> str:
     """Pick the few lines of a failure's output that say why: one about a missing package, or else the last errors."""
-    lines = [line[:500] for line in output[-_SEARCHED_CHARACTERS:].splitlines() if re.search(r"\w", line)]
+    lines = [
+        line[:500].removeprefix("# ") for line in output[-_SEARCHED_CHARACTERS:].splitlines() if re.search(r"\w", line)
+    ]
     plain = [line for line in lines if not _NOISE.match(line)]
     missing = [line for line in plain if _MISSING.search(line)]
     errors = list(

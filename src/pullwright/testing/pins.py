@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion
 
-_NPM_TERM = re.compile(r"(>=|<=|>|<|\^|~|=)?\s*v?(\d{1,4}(?:\.\d{1,4}){0,2})(?:\.[x*]){0,2}")
+_NPM_TERM = re.compile(r"(>=|<=|>|<|\^|~|=)?\s*v?(\d{1,4}(?:\.\d{1,4}){0,2})(?:\.[x*]){0,2}", re.ASCII)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from pullwright.domain.paths import folders_of, is_within
 from pullwright.git.objects import Tree
-from pullwright.testing.workflows import CiJob, job_for, read_jobs
+from pullwright.testing.workflows import CiJob, job_for, read_jobs, steps_matching
 
 T = TypeVar("T")
 
@@ -25,6 +25,7 @@ class Repository:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.paths = [path for path in tree.entries if not _NOT_OWN.search(path)]
+        self._test_steps: dict[str, list[tuple[int, int]]] = {}
         self._texts: dict[str, str] = {}
 
     @cached_property
@@ -33,7 +34,9 @@ class Repository:
 
     def job(self, folder: str, runs_tests: str) -> CiJob:
         """Return the CI job that runs the folder's tests, with a command that matches a pattern, or an empty job."""
-        return job_for(self.jobs, folder, re.compile(runs_tests))
+        if runs_tests not in self._test_steps:
+            self._test_steps[runs_tests] = steps_matching(self.jobs, re.compile(runs_tests))
+        return job_for(self.jobs, folder, self._test_steps[runs_tests])
 
     def folders_with(self, name: str) -> list[str]:
         """List the folders of the repository's own projects that hold a file whose name matches, outermost first."""

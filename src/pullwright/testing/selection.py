@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pullwright.domain.config import Tests
-from pullwright.domain.paths import is_prose, is_source, is_within
+from pullwright.domain.paths import is_prose, is_source, is_within, stem
 from pullwright.git.change import Change
 from pullwright.git.objects import Tree
 from pullwright.testing.definitions import Definition
@@ -13,7 +13,7 @@ from pullwright.testing.discovery import find_projects
 from pullwright.testing.ecosystems.known import ECOSYSTEMS, ecosystem_of
 
 # Tests of any language may run these, so they count as data.
-_SCRIPTS = (".sh", ".bash", ".zsh", ".ps1", ".sql", ".tf")
+SCRIPT_SUFFIXES = (".sh", ".bash", ".zsh", ".ps1", ".sql", ".tf")
 _MOST_NAMES = 50
 
 
@@ -46,7 +46,9 @@ def select(change: Change, rules: Tests) -> Selection:
     projects = projects_of(change, rules) if rules.enabled and change.files else []
     paths = list(dict.fromkeys(path for file in change.files for path in (file.path, file.old_path)))
     suites = affected(projects, paths, change.head)
-    code = [path for path in paths if is_source(path) and not path.endswith(_SCRIPTS) and path in change.head.entries]
+    code = [
+        path for path in paths if is_source(path) and not path.endswith(SCRIPT_SUFFIXES) and path in change.head.entries
+    ]
     untested = [path for path in code if not _running(projects, path)]
     return Selection(
         projects=tuple(projects),
@@ -65,6 +67,7 @@ def affected(projects: Sequence[Definition], paths: Sequence[str], tree: Tree) -
         suites = _running(projects, path) or _installing(projects, path) or _holding(projects, path)
         chosen.update(map(id, suites))
         homeless += [path] if not suites and telling and not ecosystem_of(path) else []
+    chosen.update(map(id, _reaching_in(projects, telling, tree, chosen)))
     # A file that lies in no suite, such as a shared schema, matters to those that name it.
     names = sorted({posixpath.basename(path) for path in homeless})[:_MOST_NAMES]
     if names and any(project.runner and id(project) not in chosen for project in projects):
@@ -77,6 +80,29 @@ def affected(projects: Sequence[Definition], paths: Sequence[str], tree: Tree) -
 def owner(projects: Sequence[Definition], path: str) -> Definition | None:
     """Return the suite that would run a test file."""
     return next((suite for suite in _running(projects, path) if is_within(path, suite.path)), None)
+
+
+def _reaching_in(
+    projects: Sequence[Definition], paths: Sequence[str], tree: Tree, chosen: set[int]
+) -> list[Definition]:
+    """List the outer suites whose own code names an edited file of a nested project, or that project's folder."""
+    found = []
+    for suite in (project for project in projects if project.runner and id(project) not in chosen):
+        nested = {
+            path: owner(projects, path) for path in paths if is_within(path, suite.path) and suite.runs_code_in(path)
+        }
+        names = {
+            name for path, inner in nested.items() if inner for name in (stem(path), posixpath.basename(inner.path))
+        }
+        others = [inner.path for inner in nested.values() if inner and inner.path != suite.path]
+        if names := names - {""}:
+            uses = tree.grep(
+                sorted(names)[:_MOST_NAMES], flags=("-F", "-w"), outside=[*dict.fromkeys(others)], limit=1000
+            )
+            found += (
+                [suite] if any(owner(projects, path) is suite for path in {use.path for use in uses.matches}) else []
+            )
+    return found
 
 
 def _running(projects: Sequence[Definition], path: str) -> list[Definition]:
@@ -99,7 +125,9 @@ def _holding(projects: Sequence[Definition], path: str) -> list[Definition]:
     around = [project for project in projects if is_within(path, project.path)]
     deepest = max((len(project.path) for project in around), default=0)
     kinds = [None, *(project.ecosystem for project in around if len(project.path) == deepest)]
-    return _nearest([project for project in projects if project.runner and project.ecosystem in kinds], path)
+    suites = _nearest([project for project in projects if project.runner and project.ecosystem in kinds], path)
+    # Where the config says how the folder is tested, another language's suite there runs only for its own files.
+    return [suite for suite in suites if suite.runner and suite.runner.is_configured and not suite.path] or suites
 
 
 def _nearest(suites: Sequence[Definition], path: str) -> list[Definition]:

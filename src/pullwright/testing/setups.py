@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import Literal
 
 from pullwright.domain.paths import is_within
@@ -17,7 +18,8 @@ from pullwright.sandbox.interpreters import find_interpreter
 from pullwright.sandbox.lab import Lab
 from pullwright.sandbox.snapshot import Version
 from pullwright.sandbox.view import Place
-from pullwright.testing.definitions import Definition, Ecosystem, Setup
+from pullwright.testing.definitions import PARTLY, Definition, Ecosystem, Setup, named
+from pullwright.testing.ecosystems import python
 from pullwright.testing.ecosystems.known import ECOSYSTEMS
 from pullwright.testing.messages import telling_lines
 from pullwright.testing.pins import Pin
@@ -27,6 +29,8 @@ SetupMode = Literal["ask", "auto", "never"]
 Source = Literal["present", "cached", "installed", "missing"]
 
 _TIMES_LONGER = 3
+_PARTLY = PARTLY.rpartition("/")[2]
+_RECIPES = named(r"(?:GNUm|[Mm])akefile|[\w.-]+\.mk|[Jj]ustfile|Taskfile\.ya?ml|noxfile\.py")
 # A set-up may build the project. That build is of an older commit, and must not stand in for the change's.
 _BUILT = re.compile(r"(?:^|/)(?:dist|build|lib|out|target|\.gradle)$")
 # Tests write to these folders of the home, and a set-up that we worked out leaves only its caches there.
@@ -139,7 +143,8 @@ class Installer:
             return self._done[key]
 
     def _cached(self, key: tuple[object, ...]) -> Readiness | None:
-        found = self.cache and (self.cache.get(key) or self.cache.get((*key, self.trusted.id)))
+        keys = (key, (*key, self.trusted.id), (*key, date.today()))
+        found = next(filter(None, map(self.cache.get, keys)), None) if self.cache else None
         return Readiness(dependencies=found, source="cached") if found else None
 
     def _install(
@@ -167,7 +172,8 @@ class Installer:
             if self.cache:
                 # A configured command that leaves more than packages may have built this very commit.
                 is_of_this_tree = is_configured and bool(found.outputs or found.files)
-                found = self.cache.put((*key, self.trusted.id) if is_of_this_tree else key, folder)
+                only_for = [self.trusted.id] if is_of_this_tree else [date.today()] if _PARTLY in found.home else []
+                found = self.cache.put((*key, *only_for), folder)
         return Readiness(dependencies=found, source="installed")
 
     def _key(self, project: Definition, setup: Setup, interpreter: Dependencies) -> tuple[object, ...]:
@@ -183,9 +189,12 @@ class Installer:
             (path, entry.oid)
             for path, entry in tree.entries.items()
             if path in named_in_command
+            or (setup.check is None and _RECIPES.search(path))
             or (is_within(path, setup.folder) and (path.endswith(compiled) or _is_manifest(path, kinds)))
         ]
-        settings = sorted(project.configured_env.items()), sorted(lab.host.setup_env)
+        # Python's check lists the requirements of included files too.
+        required = setup.check if project.path == setup.folder and project.ecosystem is python.ECOSYSTEM else ""
+        settings = sorted(project.configured_env.items()), sorted(lab.host.setup_env), required
         parts = tree.objects.borrowed.resolve(), lab.mount_at, toolchain, interpreter.path, files, settings
         return (*map(str, parts), setup.folder, setup.command)
 

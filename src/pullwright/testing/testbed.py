@@ -12,7 +12,7 @@ from pullwright.sandbox.dependencies import Dependencies
 from pullwright.sandbox.lab import Lab
 from pullwright.sandbox.services import SERVICES
 from pullwright.sandbox.view import Place
-from pullwright.testing.definitions import Build, Definition, Runner, Setup
+from pullwright.testing.definitions import Definition, Runner, Setup
 from pullwright.testing.discovery import find_projects
 from pullwright.testing.selection import affected, projects_of
 from pullwright.testing.setups import Installer, Readiness
@@ -37,6 +37,7 @@ class Testbed:
         self.change = change
         self.rules = rules
         self._installer = installer
+        self._own = own
         self._shared = Readiness(dependencies=own)
         self._readiness: dict[object, Readiness] = {}
         self._builds = Builds()
@@ -66,7 +67,7 @@ class Testbed:
         assert definition.runner
         readiness = self._ready(definition)
         paths = [*edited, *(file.path for file in self.change.files)]
-        build = definition.build if _needs_build(definition.build, paths) else None
+        build = definition.build if _needs_build(definition, paths, readiness) else None
         dependencies = readiness.dependencies
         if build:
             sources = {path: file for path, file in dependencies.files.items() if not path.endswith(_BINARIES)}
@@ -76,7 +77,13 @@ class Testbed:
             lab=self.lab,
             definition=definition,
             runner=definition.runner,
-            place=Place(folder=definition.path, dependencies=dependencies, env=definition.env, services=services),
+            place=Place(
+                folder=definition.path,
+                uses=definition.uses,
+                dependencies=dependencies,
+                env=definition.env,
+                services=services,
+            ),
             timeout_s=self.rules.timeout_s,
             build=build,
             readiness=readiness,
@@ -98,6 +105,8 @@ class Testbed:
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._readiness:
                 own = self._shared.dependencies
+                # `tests.setup` need not cover a suite that has a set-up of its own.
+                own = self._own | own if definition.setup and self.rules.setup else own
                 found = self._installer.ready(definition, self._trusted_twin(definition), self.change.head, own)
                 self._readiness[key] = (
                     replace(found, source=self._shared.source) if found.source == "present" else found
@@ -114,5 +123,10 @@ class Testbed:
         return min(found, key=lambda project: project.name != definition.name, default=None)
 
 
-def _needs_build(build: Build | None, changed: Sequence[str]) -> bool:
-    return build is not None and (build.is_always_needed or any(path.endswith(build.sources) for path in changed))
+def _needs_build(suite: Definition, changed: Sequence[str], readiness: Readiness) -> bool:
+    build = suite.build
+    if build is None or not build.is_always_needed:
+        return build is not None and any(path.endswith(build.sources) for path in changed)
+    # In the user's own environment, a configured command has always had to do without a build that we worked out.
+    is_ours = bool(build.sources)
+    return not (is_ours and suite.runner and suite.runner.is_configured and readiness.source == "present")

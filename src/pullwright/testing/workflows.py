@@ -68,14 +68,22 @@ class CiJob:
         return (*copies, *migrations)
 
 
-def job_for(jobs: Sequence[CiJob], folder: str, runs_tests: re.Pattern[str]) -> CiJob:
-    """Return the job that runs a folder's tests, up to that step and with its variables."""
-    found = [
-        (step.folder != folder, bool(_NOT_UNIT_TESTS.search(job.title)), number, position)
+def steps_matching(jobs: Sequence[CiJob], runs_tests: re.Pattern[str]) -> list[tuple[int, int]]:
+    """Find the steps that run tests, each by its job's number and its position there."""
+    return [
+        (number, position)
         for number, job in enumerate(jobs)
         for position, step in enumerate(job.steps)
-        if is_within(folder, step.folder)
-        and any(runs_tests.search(line[:500]) and "install" not in line for line in re.split(r"\n|&&", step.run))
+        if any(runs_tests.search(line[:500]) and "install" not in line for line in re.split(r"\n|&&", step.run))
+    ]
+
+
+def job_for(jobs: Sequence[CiJob], folder: str, test_steps: Sequence[tuple[int, int]]) -> CiJob:
+    """Return the job that runs a folder's tests, up to that step and with its variables."""
+    found = [
+        (where != folder, bool(_NOT_UNIT_TESTS.search(jobs[number].title)), number, position)
+        for number, position in test_steps[:_MOST_ITEMS]
+        if is_within(folder, where := jobs[number].steps[position].folder)
     ]
     if not found:
         return CiJob()
@@ -85,12 +93,12 @@ def job_for(jobs: Sequence[CiJob], folder: str, runs_tests: re.Pattern[str]) -> 
 
 
 def read_jobs(paths: Sequence[str], read: ReadText) -> list[CiJob]:
-    jobs = []
+    jobs: list[CiJob] = []
     workflows = [path for path in paths if _WORKFLOW.fullmatch(path) and re.search("test|tox|nox|spec", read(path))]
     for path in workflows[:_MOST_WORKFLOWS]:
         workflow = _load(read(path))
         for name, job in _items(workflow.get("jobs")):
-            if not re.search("windows|macos", _text(_mapping(job).get("runs-on"))):
+            if len(jobs) < _MOST_ITEMS and not re.search("windows|macos", _text(_mapping(job).get("runs-on"))):
                 jobs.append(_job(f"{path} {name}", workflow, _mapping(job), read))
     return jobs
 
@@ -154,8 +162,8 @@ def _services(
 
 def _composed(steps: Sequence[Step], read: ReadText) -> Iterator[dict[str, Any]]:
     """Yield the containers that `docker compose up` starts, in the shape of a workflow's services."""
-    for step in steps:
-        for options, arguments in _COMPOSE_UP.findall(step.run)[:3]:
+    for step in [step for step in steps if _COMPOSE_UP.search(step.run)][:2]:
+        for options, arguments in _COMPOSE_UP.findall(step.run)[:2]:
             files = re.findall(r"(?:-f|--file)[ =](\S+)", options) or _COMPOSE_FILES
             wanted = [word for word in arguments.split() if not word.startswith("-") and not word.isdigit()]
             for path in (posixpath.normpath(posixpath.join(step.folder, file)) for file in files[:4]):
@@ -199,9 +207,20 @@ def _filled(text: str, known: Mapping[str, str]) -> str:
 def _load(text: str) -> dict[str, Any]:
     """Every scalar stays text, so that version 3.10 is not 3.1."""
     try:
-        return _mapping(yaml.load(text, Loader=yaml.BaseLoader)) if len(text) <= _LONGEST_FILE else {}
+        document = _mapping(yaml.load(text, Loader=yaml.BaseLoader)) if len(text) <= _LONGEST_FILE else {}
     except (yaml.YAMLError, ValueError, RecursionError):
         return {}
+    return document if _is_small(document) else {}
+
+
+def _is_small(document: object) -> bool:
+    """Whether a document stays near its text's size with its aliases expanded."""
+    pending, room = [document], 2 * _LONGEST_FILE
+    while pending and room > 0:
+        value = pending.pop()
+        room -= len(value) + 1 if isinstance(value, str | list | dict) else 1
+        pending += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return not pending
 
 
 def _mapping(value: object) -> dict[str, Any]:

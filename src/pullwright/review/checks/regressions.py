@@ -11,7 +11,7 @@ from pullwright.domain.paths import declares_dependencies
 from pullwright.git.change import Change
 from pullwright.review.checks.sandbox_gaps import what_is_lacking
 from pullwright.sandbox.snapshot import Version
-from pullwright.testing.messages import lacks_dependency, telling_lines
+from pullwright.testing.messages import lacks_dependency, missing_names, telling_lines
 from pullwright.testing.results import Results, all_cases
 from pullwright.testing.suite import Suite
 
@@ -56,7 +56,7 @@ def sort_failures(change: Change, suite: Suite, first: Results) -> Sorted:
     hung = [test for test in first.failures if first.outcome(test) == "hung"]
     # In a first commit every dependency is new.
     is_first_commit = first.ran == 0 and not change.base.entries
-    if failed and (is_first_commit or suite.readiness.obstacle or any(map(_alters_dependencies, change.files))):
+    if failed and (is_first_commit or any(map(_alters_dependencies, change.files))):
         sides = change.base, change.head
         result.lacking_dependencies = [test for test in failed if lacks_dependency(first.message(test, 20_000), sides)]
         failed = [test for test in failed if test not in result.lacking_dependencies]
@@ -73,7 +73,7 @@ def sort_failures(change: Change, suite: Suite, first: Results) -> Sorted:
     for test in hung[:3]:
         sorter.confirm([test], whole_suite=False)
     result.old = [test for test in result.old if test != WHOLE_RUN]
-    sorter.excuse_what_the_sandbox_lacks()
+    sorter.excuse_what_is_lacking()
     return result
 
 
@@ -131,11 +131,19 @@ class _Sorter:
         again = self.suite.run(Version(self.change.head), first=self.first.first)
         return [test for test in tests if again.fails(test)]
 
-    def excuse_what_the_sandbox_lacks(self) -> None:
-        result = self.result
+    def excuse_what_is_lacking(self) -> None:
+        """Set apart the failures that come from what the sandbox lacks, or from a set-up that did not run."""
+        result, setup = self.result, self.suite.definition.setup
+        declared = (setup.check or "").lower().replace("_", "-") if setup else ""
 
         def is_excused(test: TestId, passed_on_base: bool) -> bool:
             message = self.first.message(test, 20_000)
+            if self.suite.readiness.obstacle and lacks_dependency(message, (self.change.base, self.change.head)):
+                # A test that passed without the package may now fail for a mistyped import.
+                is_declared = any(name in declared for name in missing_names(message))
+                if is_declared or not passed_on_base:
+                    result.lacking_dependencies.append(test)
+                    return True
             what = what_is_lacking(test, message, self.change, self.suite, is_new=not passed_on_base)
             if what:
                 (result.now_lacking if passed_on_base else result.lacking).setdefault(what, []).append(test)

@@ -13,7 +13,7 @@ from pullwright.review.work import TESTS, Reason, Shortfall
 from pullwright.testing.definitions import C_SUFFIXES
 from pullwright.testing.ecosystems.known import ecosystem_of
 from pullwright.testing.repository import innermost
-from pullwright.testing.selection import Selection, owner
+from pullwright.testing.selection import SCRIPT_SUFFIXES, Selection, owner
 
 _ADD_A_SUITE = "Add a suite under `tests.suites`, or set `tests.enabled: false` to review without tests."
 _COMPILED = (*C_SUFFIXES, ".pyx", ".pxd", ".rs")
@@ -51,7 +51,9 @@ def find_untested(change: Change, rules: Tests, selection: Selection, related: S
         else:
             untested.files.append(path)
     touched = {_language(file.path) for file in change.files}
-    missed = [path for path in related if path in tests and _language(path) in touched and is_named_as_tests(path)]
+    # A script among the tests usually starts them, and is no test itself.
+    named = (path for path in related if is_named_as_tests(path) and not path.endswith(SCRIPT_SUFFIXES))
+    missed = [path for path in named if path in tests and _language(path) in touched]
     if unbuilt:
         untested.shortfalls.append(not_built(unbuilt))
     if unrun or missed:

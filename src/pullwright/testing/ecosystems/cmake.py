@@ -44,7 +44,9 @@ def _options(repository: Repository, folder: str) -> list[str]:
 
 def _runner(folder: str, options: str) -> Runner:
     build = f'"$PULLWRIGHT_BUILD/cmake-{hashlib.sha256(ascii(folder).encode()).hexdigest()[:8]}"'
+    # The objects of earlier runs are kept. Their settings are not, since the change may alter a default.
     command = f"""\
+rm -f {build}/CMakeCache.txt
 mkdir -p {build}/_deps && ln -sf {_FETCHED}/fetched/*-src {build}/_deps
 cmake -S . -B {build} -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DFETCHCONTENT_FULLY_DISCONNECTED=ON {options} >/dev/null &&
 cmake --build {build} --parallel "$(nproc)" >"$TMPDIR/build.log" || {{ tail -n 5 "$TMPDIR/build.log"; exit 2; }}

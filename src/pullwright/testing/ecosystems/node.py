@@ -87,7 +87,7 @@ def _discover(repository: Repository) -> Iterator[Definition]:
             before=job.preparations(folder),
             env={**(_OFFLINE if root.manager != "npm" else {}), **job.env},
             services=job.services,
-            pin=root.pin(job),
+            pin=root.pin(job, package),
             uses=tuple(used),
         )
     outside = [path for path, owner in owners.items() if owner is None and has_test_name(path)]
@@ -124,7 +124,9 @@ def _runner(package: Package, root: Package, tests: Sequence[str]) -> Runner | N
     command = root.through_manager(name, "ARGUMENTS")
     if last is not None and (last < len(parts) - 1 or _PACKAGE_SCRIPT.fullmatch(parts[last])):
         script = " && ".join([*own[:last], _resolved(own[last], package.scripts)])
-        command = f"{script} ARGUMENTS"
+        call = _PACKAGE_SCRIPT.fullmatch(own[last])
+        hooks = [f"pre{called}" for called in (name, *([call[2]] if call else [])) if f"pre{called}" in package.scripts]
+        command = " && ".join([*(root.through_manager(shlex.quote(hook)) for hook in hooks), f"{script} ARGUMENTS"])
     runner = _with_reporter(title, script, command, package.scripts)
     uses_node_test = (
         not runner.env
@@ -181,7 +183,7 @@ def _tests_need_build(package: Package, tests: Sequence[str]) -> bool:
         return False
     folders = "|".join(map(re.escape, package.built_folders))
     by_name = re.escape(package.name or "\0")
-    imports = re.compile(rf"""\.\./(?:{folders})\b|(?:from |require\()["'](?:{by_name}|\.\./?|\.\./\.\./?)["']""")
+    imports = re.compile(rf"""\./(?:{folders})\b|(?:from |require\()["'](?:{by_name}|[./]{{1,6}})["']""")
     beside_sources = (is_within(path, f"{package.folder}/src".lstrip("/")) for path in tests[:100])
     outside = (path for path, is_beside in zip(tests, beside_sources, strict=False) if not is_beside)
     return any(imports.search(package.repository.text(path)) for path in outside)
@@ -190,14 +192,11 @@ def _tests_need_build(package: Package, tests: Sequence[str]) -> bool:
 def _build(packages: Sequence[Package], root: Package, folder: str) -> Build | None:
     """Build the packages whose entry points are not committed, in order; with the root's script if one has none."""
     unbuilt = [package for package in packages if package.built_folders]
-    by_themselves = [package for package in unbuilt if "build" in package.scripts]
-    builders = (
-        [root]
-        if by_themselves != unbuilt and "build" in root.scripts and not _DELEGATES.search(root.scripts["build"])
-        else by_themselves
-    )
+    builders = [package for package in unbuilt if package.build_script]
+    if builders != unbuilt and "build" in root.scripts and not _DELEGATES.search(root.scripts["build"]):
+        builders = [root]
     steps = (
-        f"(cd {shlex.quote('./' + relative(package.folder, folder))} && {root.through_manager('build')})"
+        f"(cd {shlex.quote('./' + relative(package.folder, folder))} && {root.through_manager(package.build_script)})"
         for package in builders
     )
     return Build(command=" && ".join(steps), sources=SUFFIXES, is_always_needed=True) if builders else None

@@ -11,7 +11,7 @@ from pathspec import GitIgnoreSpec
 from pullwright.domain.limits import MAX_FILE_BYTES
 from pullwright.domain.paths import is_within
 from pullwright.domain.text import decode
-from pullwright.testing.definitions import Setup
+from pullwright.testing.definitions import PARTLY, Setup
 from pullwright.testing.pins import Pin, npm_ranges
 from pullwright.testing.repository import Repository, dig, join, relative, strings
 from pullwright.testing.workflows import CiJob
@@ -30,6 +30,11 @@ _PNPM_BY_LOCK_VERSION = {"5": "7", "6": "8"}
 _SKIP_DOWNLOADS = (
     "export HUSKY=0 CYPRESS_INSTALL_BINARY=0 PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1 PUPPETEER_SKIP_DOWNLOAD=1"
     " ELECTRON_SKIP_BINARY_DOWNLOAD=1 SCARF_ANALYTICS=false npm_config_audit=false npm_config_fund=false"
+)
+# An addon is compiled against the headers beside Node, where it has them, which spares their download.
+_OWN_HEADERS = (
+    "prefix=$(node -p \"path.resolve(process.execPath, '../..')\");"
+    ' [ ! -f "$prefix/include/node/node.h" ] || export npm_config_nodedir="$prefix" JOBS=max'
 )
 _GET = "npm install --global --prefix ~/tools --silent"
 _MIRROR = r"https?://registry\.(npmmirror\.com|npm\.taobao\.org)/"
@@ -89,8 +94,16 @@ class Package:
         fields = [dig(self.manifest, dict).get(key) for key in ("main", "module", "exports")]
         entries = {join("", entry) for entry in _entry_points(fields, 6) if "*" not in entry}
         files = [relative(path, self.folder) for path in self.repository.files_in(self.folder)] if entries else []
-        lacking = (entry for entry in entries if "/" in entry and not any(path.startswith(entry) for path in files))
-        return {entry.partition("/")[0] for entry in lacking}
+        lacking = [entry for entry in entries if not any(path.startswith(entry) for path in files)]
+        # `npm init` names an index.js, which many packages never have.
+        at_the_top = (entry.partition(".")[0] for entry in lacking if "/" not in entry and self.build_script)
+        return {*(entry.partition("/")[0] for entry in lacking if "/" in entry), *at_the_top} - {""}
+
+    @property
+    def build_script(self) -> str:
+        """The name of the script that builds it, if it has one. A `prepare` script may only install git hooks."""
+        prepares = "prepare" in self.scripts and not re.search(r"husky|hook", self.scripts["prepare"])
+        return "build" if "build" in self.scripts else "prepare" if prepares else ""
 
     def through_manager(self, script: str, arguments: str = "") -> str:
         """Write a command that runs one of the workspace's scripts, with npm where its own manager is not installed."""
@@ -102,7 +115,7 @@ class Package:
 
     def setup(self, needed: Sequence[str], *, needs_bun: bool) -> Setup:
         """Work out how this workspace is installed. `needed` are the packages that one of its suites depends on."""
-        steps = ["set -e", _SKIP_DOWNLOADS]
+        steps = ["set -e", _SKIP_DOWNLOADS, _OWN_HEADERS]
         steps += [f"command -v bun >/dev/null || {_GET} bun"] if needs_bun or self.manager == "bun" else []
         check = shlex.join(["node", "-e", _FINDS_PACKAGES, "--", *needed]) if needed else "true"
         check += " && command -v bun" if needs_bun else ""
@@ -135,9 +148,10 @@ class Package:
             return [f"{_GET} yarn@1", "yarn install --pure-lockfile --non-interactive --ignore-engines"]
         if self.manager == "bun":
             return ['BUN_INSTALL_CACHE_DIR="$TMPDIR/bun" bun install']
-        # A lock file that is out of date, or peers that disagree, should not keep the tests from running.
+        # An outdated lock file, peers that disagree, or one addon that cannot be built should not keep all tests out.
         is_locked = any(self.repository.has(self.folder, name) for name in ("package-lock.json", "npm-shrinkwrap.json"))
-        return [f"npm {'ci' if is_locked else 'install'} || npm install --legacy-peer-deps"]
+        without_scripts = f"{{ npm install --legacy-peer-deps --ignore-scripts && {PARTLY}; }}"
+        return [f"npm {'ci' if is_locked else 'install'} || npm install --legacy-peer-deps || {without_scripts}"]
 
     def _start_of(self, name: str) -> str:
         """Return a lock file's text, or the start of one that is too large to read."""
@@ -146,8 +160,8 @@ class Package:
             return decode(tree.objects.peek(entry.oid, MAX_FILE_BYTES))
         return self.repository.text(path)
 
-    def pin(self, job: CiJob) -> Pin | None:
-        """Return the version of Node that the workspace asks for, if it does."""
+    def pin(self, job: CiJob, member: "Package") -> Pin | None:
+        """Return the version of Node that the workspace, or else one of its members, asks for."""
         file = self.repository.nearest(self.folder, ".nvmrc", ".node-version") or ""
         tested = [
             int(found[1]) for text in job.versions.get("node-version", ()) if (found := re.match(r"(\d\d)\b", text))
@@ -156,10 +170,11 @@ class Package:
             (self.repository.text(file).strip(), file),
             (dig(self.manifest, str, "volta", "node"), "its manifest"),
             (dig(self.manifest, str, "engines", "node"), "its manifest"),
+            (dig(member.manifest, str, "engines", "node"), "its manifest"),
             (f">={min(tested)}" if tested else "", "its CI workflow"),
         )
         for wanted, source in choices:
-            ranges, exact = npm_ranges(wanted), re.fullmatch(r"v?((\d+)(?:\.\d+){0,2})", wanted)
+            ranges, exact = npm_ranges(wanted), re.fullmatch(r"v?((\d+)(?:\.\d+){0,2})", wanted[:20], re.ASCII)
             majors = (n for n in range(_OLDEST_NODE, _NEWEST_NODE) if any(f"{n}.999" in allowed for allowed in ranges))
             if ranges and (major := int(exact[2]) if exact else next(majors, None)):
                 fetch = (

@@ -76,7 +76,7 @@ def _discover(repository: Repository) -> Iterator[Definition]:
 
 def _runner(project: Requirements, tests: Sequence[str], nested: Sequence[str]) -> Runner:
     repository, folder = project.repository, project.folder
-    if repository.has(folder, "manage.py") and "pytest-django" not in project.names:
+    if "django" in repository.text(join(folder, "manage.py")).lower() and "pytest-django" not in project.names:
         command = f"python3 -m pullwright_django manage.py test --noinput {TARGET}"
         return Runner(name="manage.py test", command=command, arguments=_django_labels)
     if not nested and not any(path.endswith("conftest.py") for path in repository.files_in(folder)):

@@ -5,12 +5,12 @@ import shlex
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from pullwright.testing.definitions import Setup
+from pullwright.testing.definitions import PARTLY, Setup
 from pullwright.testing.pins import Pin, npm_ranges, python_ranges
 from pullwright.testing.repository import Repository, dig, join, relative, strings
 from pullwright.testing.workflows import CiJob
@@ -54,7 +54,7 @@ class Requirements:
         files = (self.repository.ini(join(self.folder, name)) for name in ("setup.cfg", "tox.ini", "pytest.ini"))
         return {name: section for file in files for name, section in file.items()}
 
-    @property
+    @cached_property
     def name(self) -> str:
         name = dig(self.pyproject, str, "project", "name") or dig(self.pyproject, str, "tool", "poetry", "name")
         return canonicalize_name(name or dig(self._ini, str, "metadata", "name"))
@@ -98,7 +98,7 @@ class Requirements:
         declared += (line for path in self._test_files for line in self._lines(path))
         return [line for line in _valid([*declared, *self._undeclared]) if not _NO_USE_TO_TESTS.fullmatch(_name(line))]
 
-    @property
+    @cached_property
     def names(self) -> set[str]:
         return {_name(line) for line in (*self.to_run, *self.to_test)}
 
@@ -206,7 +206,7 @@ class Requirements:
         if wanted := list(dict.fromkeys([*(line for line in self.to_test if _name(line) != self.name), *more])):
             # One that cannot be built here, such as another database's driver, must not keep out the rest.
             steps.append(f"set -- {shlex.join(wanted)}")
-            steps.append('.venv/bin/pip install "$@" || for one; do .venv/bin/pip install "$one" || true; done')
+            steps.append(f'.venv/bin/pip install "$@" || for one; do .venv/bin/pip install "$one" || {PARTLY}; done')
         return steps
 
     @cached_property
@@ -311,5 +311,6 @@ def _valid(lines: Iterable[str]) -> list[str]:
     return valid[:1000]
 
 
+@lru_cache(maxsize=4096)
 def _name(requirement: str) -> str:
     return canonicalize_name(Requirement(requirement).name)
