@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import os
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -227,3 +230,16 @@ def test_file_that_loads_on_neither_side_is_a_shortfall_with_its_error(repo, rev
 )
 def test_failure_shows_its_telling_lines(output, told):
     assert telling_lines(output) == told
+
+
+def test_related_tests_run_first_in_xdists_workers_too(repo, review, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    settings = {"pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload -p xdist.plugin -n 1"}
+    last = "import os\ndef test_a(): assert hasattr(os, 'was_first')\n"
+    first = "import cart, os\ndef test_z(): os.was_first = 1\n"
+    repo.commit({"cart.py": CART, "test_a.py": last, "test_cart.py": first} | settings)
+    repo.commit(COMMENT)
+
+    ran = review("HEAD")
+
+    assert (ran.json["tests"]["ran"], ran.notes) == (2, "")

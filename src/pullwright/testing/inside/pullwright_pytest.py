@@ -14,6 +14,8 @@ with open(os.environ["PULLWRIGHT_REQUEST"], encoding="utf-8") as _file:
     _REQUEST = json.load(_file)
 _ONLY = {tuple(test) for test in _REQUEST["only"]}
 _folder = [""]
+# The workers of pytest-xdist only put the tests in order. Their controller reports.
+_is_worker = [False]
 
 
 def _test_id(nodeid: str) -> Tuple[str, str]:
@@ -23,13 +25,13 @@ def _test_id(nodeid: str) -> Tuple[str, str]:
 
 def _emit(event: str, nodeid: str, message: str = "") -> None:
     record = {"event": event, "test": _test_id(nodeid), "message": message[-20000:]}
-    _write(_REPORT, (_dumps(record) + "\n").encode())
+    if not _is_worker[0]:
+        _write(_REPORT, (_dumps(record) + "\n").encode())
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_cmdline_main(config: Any) -> Any:
-    # A pytest that the tests themselves start must not report here.
-    os.environ.pop("PYTEST_PLUGINS", None)
+    _is_worker[0] = hasattr(config, "workerinput")
     _folder[0] = os.path.relpath(str(config.rootdir), _ROOT)
     option = config.option
     option.continue_on_collection_errors, option.maxfail, option.tbstyle = True, 0, "short"
@@ -37,6 +39,13 @@ def pytest_cmdline_main(config: Any) -> Any:
         files = sorted({os.path.join(_ROOT, file) for file, _ in _ONLY})
         config.args = [file for file in files if os.path.exists(file)] or files
         option.numprocesses, option.dist, option.cov_fail_under = 0, "no", 0
+    yield
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_collection() -> Any:
+    # Any workers have started by now. A pytest that the tests themselves start must not report here.
+    os.environ.pop("PYTEST_PLUGINS", None)
     yield
 
 
