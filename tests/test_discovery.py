@@ -312,3 +312,15 @@ def test_workflow_whose_aliases_expand_without_end_is_not_read():
     envs = [suite(PYTEST | {".github/workflows/a.yml": text + job}).env for text in ("", f"a0: &a0 x\n{aliases}")]
 
     assert envs == [{"A": "b"}, {}]
+
+
+def test_job_that_is_named_for_tests_is_preferred():
+    def job(*commands):
+        return {"jobs": {"build": {"steps": [{"run": command} for command in commands]}}}
+
+    files = {
+        ".github/workflows/docs.yml": job("bundle exec rake rdoc # not a test"),
+        ".github/workflows/test.yml": job("gem install test-unit", "rake"),
+    }
+
+    assert "gem install --no-document test-unit" in suite(files | {"Gemfile": "", "test/test_a.rb": ""}).setup.command

@@ -269,7 +269,16 @@ def test_pinned_python_is_taken_from_a_version_manager(repo, review, home, index
     reasons = review("HEAD", "--setup", "auto").reasons
 
     assert "the pinned Python was asked for: -m venv .venv" in reasons
-    assert "Python 3.9 is asked for by .python-version" in reasons
+
+
+def test_python_that_cannot_be_fetched_is_named(repo, review, index):
+    """The index has no uv, which would fetch it."""
+    repo.commit(PROJECT | {".python-version": "3.29\n"})
+    repo.commit({"cart.py": CART_WITHOUT_GUARD})
+
+    ran = review("HEAD", "--setup", "auto")
+
+    assert (ran.finding["line"], "Python 3.29 is asked for by .python-version, and 3." in ran.notes) == (6, True)
 
 
 NEEDS_A_VARIABLE = {"test_a.py": "import os\nos.environ['MODE']\ndef test_a(): pass\n"}
@@ -323,3 +332,12 @@ def test_token_anywhere_in_an_address_is_a_secret(address):
     secrets = SetupSecrets([f"https://{address.format(PASSWORD)}"])
 
     assert secrets.redact(f"simple {PASSWORD}") == "simple [redacted]"
+
+
+def test_one_test_dependency_that_cannot_be_had_does_not_keep_out_the_rest(repo, review, index):
+    repo.commit(PROJECT | {"requirements.txt": "", "requirements-test.txt": "no-such-driver\nlibprice\n"})
+    repo.commit({"cart.py": CART_WITHOUT_GUARD})
+
+    ran = review("HEAD", "--setup", "auto")
+
+    assert (ran.finding["line"], "Set-up could not install all" in ran.notes) == (6, True)

@@ -22,7 +22,7 @@ _ERROR = re.compile(
 _NOISE = re.compile(
     r"\s*(?:at |File \"|from \S+:\d|[\^~\u276f]|raise |throw |note|hint|Traceback|=+ |_{3}|g?make(?:\[\d+\])?: )"
     r"|npm (?:error|ERR!) (?:code|path|command|work|loc|Life|A comp|404 (?:Note|tarball)|network (?:If|In|This|'pro))"
-    r"|\s*(?:error: 'test failed'|code: '|failureType: )"
+    r"|\s*(?:error: 'test failed'|code: '|failureType: )|. YN00(?:00|66):"
     r"|.{0,40}(?:ELIFECYCLE|Command failed|exit(?:ed with)? (?:code|status)|Re-run Maven|For more information)"
 )
 _MOST_TELLING = 2

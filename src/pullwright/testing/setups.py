@@ -29,6 +29,7 @@ SetupMode = Literal["ask", "auto", "never"]
 Source = Literal["present", "cached", "installed", "missing"]
 
 _TIMES_LONGER = 3
+_NOT_FETCHED = "The pinned version was not fetched"
 _PARTLY = PARTLY.rpartition("/")[2]
 _RECIPES = named(r"(?:GNUm|[Mm])akefile|[\w.-]+\.mk|[Jj]ustfile|Taskfile\.ya?ml|noxfile\.py")
 # A set-up may build the project. That build is of an older commit, and must not stand in for the change's.
@@ -57,6 +58,11 @@ class Readiness:
     source: Source = "present"
     obstacle: CannotRun | None = None
     mismatch: str = ""
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the set-up had to leave something out, or to do without the lock file."""
+        return _PARTLY in self.dependencies.home
 
 
 @dataclass(kw_only=True)
@@ -100,7 +106,7 @@ class Installer:
             cause = "its dependencies are missing, and set-up runs only on the base, which lacks this project"
             return replace(present, source="missing", obstacle=CannotRun(cause, "Install them in the checkout."))
         if pin and present.mismatch and pin.fetch and not interpreter.path:
-            setup = replace(setup, command=f"({pin.fetch}) || true\n{setup.command}")
+            setup = replace(setup, command=f"({pin.fetch}) || echo {_NOT_FETCHED}\n{setup.command}")
         found = self._once(trusted, setup, interpreter)
         if found.obstacle:
             return replace(present, source="missing", obstacle=found.obstacle)
@@ -164,8 +170,11 @@ class Installer:
         with self.cache.new_folder() if self.cache else nullcontext(self.lab.new_folder()) as folder:
             run = self.lab.set_up(self.trusted, setup.command, timeout_s=timeout_s, place=place, into=folder)
             if run.exit_code != 0:
-                what = "`tests.setup`" if is_configured and not setup.folder else "its set-up"
+                where = f" in `{one_line(setup.folder, 80)}`" if setup.folder else ""
+                what = "`tests.setup`" if is_configured and not setup.folder else f"set-up{where}"
                 said = telling_lines(run.output)
+                if project.pin and _NOT_FETCHED in run.output:
+                    said += f"; {_asked_for(project.pin)}, and could not be fetched"
                 remedy = _NEEDS if is_configured else f"Give the suite a `setup` under `tests.suites`. {_NEEDS}"
                 return Readiness(obstacle=SetupFailed(f"{what} failed ({run.ending}{said and ': '}{said})", remedy))
             found = read_installation(folder)
@@ -214,7 +223,11 @@ def _mismatch(pin: Pin | None, version: str) -> str:
     if pin is None or pin.accepts(version):
         return ""
     here = f"{version} is in use" if version else "none is installed"
-    return f"{pin.title} {one_line(pin.wanted, 60)} is asked for by {one_line(pin.source, 80)}, and {here}"
+    return f"{_asked_for(pin)}, and {here}"
+
+
+def _asked_for(pin: Pin) -> str:
+    return f"{pin.title} {one_line(pin.wanted, 60)} is asked for by {one_line(pin.source, 80)}"
 
 
 def _without_builds(installed: Dependencies) -> Dependencies:

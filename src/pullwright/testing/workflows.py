@@ -81,7 +81,7 @@ def steps_matching(jobs: Sequence[CiJob], runs_tests: re.Pattern[str]) -> list[t
 def job_for(jobs: Sequence[CiJob], folder: str, test_steps: Sequence[tuple[int, int]]) -> CiJob:
     """Return the job that runs a folder's tests, up to that step and with its variables."""
     found = [
-        (where != folder, bool(_NOT_UNIT_TESTS.search(jobs[number].title)), number, position)
+        (where != folder, _rank(jobs[number].title), number, position)
         for number, position in test_steps[:_MOST_ITEMS]
         if is_within(folder, where := jobs[number].steps[position].folder)
     ]
@@ -90,6 +90,11 @@ def job_for(jobs: Sequence[CiJob], folder: str, test_steps: Sequence[tuple[int, 
     *_, number, position = min(found)
     job = jobs[number]
     return replace(job, steps=job.steps[: position + 1], env={**job.env, **job.steps[position].env})
+
+
+def _rank(title: str) -> tuple[bool, bool]:
+    """Sort the jobs that are named for tests first, and those named for other work last."""
+    return bool(_NOT_UNIT_TESTS.search(title)), "test" not in title.lower()
 
 
 def read_jobs(paths: Sequence[str], read: ReadText) -> list[CiJob]:

@@ -56,7 +56,13 @@ def reason_of(error: CannotRun) -> Reason:
     return reasons.get(type(error), Reason.COULD_NOT_RUN)
 
 
-def not_run(suite: Definition, reason: Reason, cause: str, remedy: str) -> SuiteRun:
+def could_not_start(suite: Definition, error: CannotRun) -> SuiteRun:
+    """Describe a suite that an error kept from running. Suites that share the error share its one message."""
+    ran = _not_run(suite, reason_of(error), error.cause, error.remedy)
+    return replace(ran, shortfalls=[replace(ran.shortfalls[0], message=f"Tests not run: {error.cause}")])
+
+
+def _not_run(suite: Definition, reason: Reason, cause: str, remedy: str) -> SuiteRun:
     """Describe a suite in which no test ran."""
     message = f"Tests not run{_in_folder(suite)}: {cause}"
     shortfall = Shortfall(work=work_for(suite), reason=reason, message=message, remedy=remedy)
@@ -77,7 +83,11 @@ def run_suite(change: Change, suite: Suite, related: Sequence[str], progress: Pr
         findings += blame(change, suite, regression)
     account = _Account(change, suite, results, failures, related)
     if not findings and account.nothing_ran:
-        ran = not_run(suite.definition, *account.why_nothing_ran())
+        obstacle = suite.readiness.obstacle
+        if isinstance(obstacle, SetupFailed):
+            ran = could_not_start(suite.definition, obstacle)
+        else:
+            ran = _not_run(suite.definition, *account.why_nothing_ran())
         summary = replace(ran.summary, runner=suite.runner.name, dependencies=suite.readiness.source)
         return replace(ran, summary=summary, shortfalls=[*ran.shortfalls, *account.missing_services()])
     summary = account.summary()
@@ -185,6 +195,8 @@ class _Account:
         for what, tests in kinds.items():
             if loaded := [test for test in tests if test not in self._unloaded]:
                 yield f"{what}: {listed(loaded)}."
+        if readiness.is_partial:
+            yield f"Set-up could not install all that the tests{_in_folder(definition)} declare, exactly as declared."
         if readiness.mismatch:
             yield f"{readiness.mismatch}."
         if readiness.obstacle and (self.results.failures or isinstance(readiness.obstacle, SetupFailed)):

@@ -7,7 +7,7 @@ from pullwright.domain.config import Tests
 from pullwright.domain.findings import Finding, finding_id
 from pullwright.git.change import Change
 from pullwright.review.checks.related import related_tests
-from pullwright.review.checks.suites import SuiteRun, not_run, reason_of, run_suite, work_for
+from pullwright.review.checks.suites import SuiteRun, could_not_start, run_suite, work_for
 from pullwright.review.checks.untested import find_untested, listed
 from pullwright.review.concurrency import in_threads
 from pullwright.review.result import TestSummary
@@ -51,7 +51,7 @@ def run_tests(
             own = [path for path in related if owner(selection.projects, path) is suite]
             return run_suite(change, testbed.suite(suite), own, progress)
         except CannotRun as error:
-            return not_run(suite, reason_of(error), error.cause, error.remedy)
+            return could_not_start(suite, error)
 
     runs = in_threads(run, selection.suites, width=1 if isinstance(testbed, CannotRun) else testbed.lab.width)
     endings: list[Ending] = [*untested.shortfalls] or [Done(TESTS)]

@@ -30,6 +30,7 @@ _PNPM_BY_LOCK_VERSION = {"5": "7", "6": "8"}
 _SKIP_DOWNLOADS = (
     "export HUSKY=0 CYPRESS_INSTALL_BINARY=0 PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1 PUPPETEER_SKIP_DOWNLOAD=1"
     " ELECTRON_SKIP_BINARY_DOWNLOAD=1 SCARF_ANALYTICS=false npm_config_audit=false npm_config_fund=false"
+    " npm_config_fetch_retries=1"
 )
 # An addon is compiled against the headers beside Node, where it has them, which spares their download.
 _OWN_HEADERS = (
@@ -148,10 +149,13 @@ class Package:
             return [f"{_GET} yarn@1", "yarn install --pure-lockfile --non-interactive --ignore-engines"]
         if self.manager == "bun":
             return ['BUN_INSTALL_CACHE_DIR="$TMPDIR/bun" bun install']
-        # An outdated lock file, peers that disagree, or one addon that cannot be built should not keep all tests out.
+        # An outdated lock file, peers that disagree, an addon that cannot be built or a locked download that cannot be
+        # had should not keep all tests out. Versions that nobody has locked never get to run their install scripts.
         is_locked = any(self.repository.has(self.folder, name) for name in ("package-lock.json", "npm-shrinkwrap.json"))
-        without_scripts = f"{{ npm install --legacy-peer-deps --ignore-scripts && {PARTLY}; }}"
-        return [f"npm {'ci' if is_locked else 'install'} || npm install --legacy-peer-deps || {without_scripts}"]
+        lenient = "npm install --legacy-peer-deps"
+        tries = [f"npm {'ci' if is_locked else 'install'}", lenient, f"{{ {PARTLY}; {lenient} --ignore-scripts; }}"]
+        tries += [f"{lenient} --ignore-scripts --no-package-lock"] if is_locked else []
+        return [" ||\n    ".join(tries)]
 
     def _start_of(self, name: str) -> str:
         """Return a lock file's text, or the start of one that is too large to read."""
