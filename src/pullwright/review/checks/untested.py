@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from posixpath import splitext
 
 from pullwright.domain.config import Tests
@@ -36,18 +37,21 @@ def find_untested(change: Change, rules: Tests, selection: Selection, related: S
         untested.shortfalls += [_no_command(tests)] if tests or rules.is_configured else []
         return untested
     folders = [project.path for project in selection.projects]
+
+    @cache
+    def first_test(project: str, language: object) -> str | None:
+        return next((test for test in tests if is_within(test, project) and _language(test) == language), None)
+
     unbuilt, unrun = [], []
     for path in selection.untested:
-        project = innermost(path, folders) or ""
-        own_tests = [test for test in tests if is_within(test, project) and _language(test) == _language(path)]
         if (
             path.endswith(_COMPILED)
             and not is_test(path)
             and any(is_within(path, suite.path) for suite in selection.suites)
         ):
             unbuilt.append(path)
-        elif own_tests:
-            unrun += own_tests
+        elif test := first_test(innermost(path, folders) or "", _language(path)):
+            unrun.append(test)
         else:
             untested.files.append(path)
     touched = {_language(file.path) for file in change.files}
