@@ -184,8 +184,9 @@ def test_configured_suite_is_set_up_built_and_read_through_junit(repo, review):
     assert (ran.finding["proof"]["output"], ran.notes, "{target}" in ran.out) == ("not the wanted value", "", False)
 
 
-def test_config_for_a_folder_without_a_suite_is_a_shortfall(repo, review):
-    repo.commit(BACKEND | config(suites=[{"path": "bakend", "env": {"A": "b"}}]))
+@pytest.mark.parametrize("keys", [{"env": {"A": "b"}}, {"command": "make"}])
+def test_config_for_a_folder_without_a_suite_is_a_shortfall(repo, review, keys):
+    repo.commit(BACKEND | config(suites=[{"path": "bakend", **keys}]))
     repo.commit({"backend/cart.py": CART + "# A comment.\n"})
 
     ran = review("HEAD")

@@ -31,7 +31,7 @@ class Untested:
 
 
 def find_untested(change: Change, rules: Tests, selection: Selection, related: Sequence[str]) -> Untested:
-    untested = Untested(shortfalls=list(_unmatched_config(rules, selection)))
+    untested = Untested(shortfalls=list(_unmatched_config(change, rules, selection)))
     tests = [path for path in test_files(change) if owner(selection.projects, path) is None]
     if not any(project.runner for project in selection.projects):
         untested.shortfalls += [_no_command(tests)] if tests or rules.is_configured else []
@@ -91,10 +91,11 @@ def _no_command(tests: Sequence[str]) -> Shortfall:
     return Shortfall(work=TESTS, reason=reason, message=f"Tests not run: {cause}", remedy=_ADD_A_SUITE)
 
 
-def _unmatched_config(rules: Tests, selection: Selection) -> Iterator[Shortfall]:
+def _unmatched_config(change: Change, rules: Tests, selection: Selection) -> Iterator[Shortfall]:
     """A mistyped `path` must not leave a suite out in silence."""
     for suite in rules.suites:
-        if not any(project.runner and project.path == suite.path for project in selection.projects):
+        is_there = any(is_within(path, suite.path) for path in (*change.head.entries, *change.base.entries))
+        if not (is_there and any(project.runner and project.path == suite.path for project in selection.projects)):
             message = f"Tests not run: `tests.suites` names `{one_line(suite.path or '.')}`, where no suite was found"
             remedy = "Check its `path`, and give it a `command`."
             yield Shortfall(work=TESTS, reason=Reason.COULD_NOT_RUN, message=message, remedy=remedy)

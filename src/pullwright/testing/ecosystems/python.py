@@ -20,6 +20,7 @@ from pullwright.testing.definitions import (
     named,
 )
 from pullwright.testing.ecosystems.python_requirements import Requirements
+from pullwright.testing.ecosystems.python_setup import pin_of, setup_for
 from pullwright.testing.repository import Repository, dig, innermost, join, relative
 from pullwright.testing.results import Results
 
@@ -64,12 +65,14 @@ def _discover(repository: Repository) -> Iterator[Definition]:
             path=folder,
             ecosystem=ECOSYSTEM,
             runner=runner,
-            setup=project.setup(needs_pytest=runner is not None and runner.name == "pytest", builds=build is not None),
+            setup=setup_for(
+                project, needs_pytest=runner is not None and runner.name == "pytest", builds=build is not None
+            ),
             build=build,
             before=project.job.preparations(folder),
             env=project.job.env,
             services=project.job.services,
-            pin=project.pin(),
+            pin=pin_of(project),
             uses=tuple(all_used(uses, [folder])),
         )
 

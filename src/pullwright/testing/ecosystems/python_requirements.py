@@ -1,7 +1,6 @@
-"""What a Python project says that it needs, and the commands of pip, uv and Poetry that install that."""
+"""What a Python project says that it needs: in its manifests, its requirements files, tox and CI."""
 
 import re
-import shlex
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,8 +9,6 @@ from functools import cached_property, lru_cache
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from pullwright.testing.definitions import PARTLY, Setup
-from pullwright.testing.pins import Pin, npm_ranges, python_ranges
 from pullwright.testing.repository import Repository, dig, join, relative, strings
 from pullwright.testing.workflows import CiJob
 
@@ -33,8 +30,6 @@ _PLUGINS = {
     r"--(?:disable|allow-unix)-socket": "pytest-socket",
     r"^env\b": "pytest-env",
 }
-_GET = 'command -v {0} >/dev/null || {{ python3 -m venv "$TMPDIR/{0}" && "$TMPDIR/{0}/bin/pip" install -q {0}; }}'
-_USE = 'export PATH="$PATH:$TMPDIR/{0}/bin"'
 
 
 @dataclass
@@ -50,14 +45,14 @@ class Requirements:
         return self.repository.toml(join(self.folder, "pyproject.toml"))
 
     @cached_property
-    def _ini(self) -> dict[str, dict[str, str]]:
+    def ini(self) -> dict[str, dict[str, str]]:
         files = (self.repository.ini(join(self.folder, name)) for name in ("setup.cfg", "tox.ini", "pytest.ini"))
         return {name: section for file in files for name, section in file.items()}
 
     @cached_property
     def name(self) -> str:
         name = dig(self.pyproject, str, "project", "name") or dig(self.pyproject, str, "tool", "poetry", "name")
-        return canonicalize_name(name or dig(self._ini, str, "metadata", "name"))
+        return canonicalize_name(name or dig(self.ini, str, "metadata", "name"))
 
     @property
     def is_package(self) -> bool:
@@ -69,7 +64,7 @@ class Requirements:
         sections = (
             table,
             dig(table, dict, "ini_options"),
-            *(self._ini.get(name, {}) for name in ("pytest", "tool:pytest")),
+            *(self.ini.get(name, {}) for name in ("pytest", "tool:pytest")),
         )
         words = {key: [value] if isinstance(value, str) else value for part in sections for key, value in part.items()}
         lines = (
@@ -81,133 +76,39 @@ class Requirements:
     @cached_property
     def to_run(self) -> list[str]:
         declared = strings(dig(self.pyproject, list, "project", "dependencies"))
-        declared += dig(self._ini, str, "options", "install_requires").splitlines()
+        declared += dig(self.ini, str, "options", "install_requires").splitlines()
         declared += _poetry_names(dig(self.pyproject, dict, "tool", "poetry", "dependencies"))
-        return _valid([*declared, *(line for path in self._main_files for line in self._lines(path))])
+        return _valid([*declared, *(line for path in self.main_files for line in self._lines(path))])
 
     @cached_property
     def to_test(self) -> list[str]:
         """What the tests need beside the project, by its groups, extras, tox, CI and pytest settings."""
-        declared = [line for name in self._groups for line in self._group(name)]
-        declared += (line for name in self._extras for line in self._all_extras.get(name, ()))
+        declared = [line for name in self.groups for line in self._group(name)]
+        declared += (line for name in self.extras for line in self._all_extras.get(name, ()))
         declared += strings(dig(self.pyproject, list, "tool", "uv", "dev-dependencies"))
         poetry = dig(self.pyproject, dict, "tool", "poetry")
-        for name in _for_tests(dig(poetry, dict, "group")):
+        for name in for_tests(dig(poetry, dict, "group")):
             declared += _poetry_names(dig(poetry, dict, "group", name, "dependencies"))
         declared += _poetry_names(dig(poetry, dict, "dev-dependencies"))
         declared += (line for path in self._test_files for line in self._lines(path))
-        return [line for line in _valid([*declared, *self._undeclared]) if not _NO_USE_TO_TESTS.fullmatch(_name(line))]
+        return [line for line in _valid([*declared, *self.undeclared]) if not _NO_USE_TO_TESTS.fullmatch(name_of(line))]
 
     @cached_property
     def names(self) -> set[str]:
-        return {_name(line) for line in (*self.to_run, *self.to_test)}
+        return {name_of(line) for line in (*self.to_run, *self.to_test)}
 
     @property
     def to_build(self) -> list[str]:
         return _valid(strings(dig(self.pyproject, list, "build-system", "requires"))) or ["setuptools", "wheel"]
 
-    def setup(self, *, needs_pytest: bool, builds: bool) -> Setup | None:
-        """Work out the set-up, with the project's own package manager. None if nothing needs to be installed."""
-        more = [*(["pytest"] if needs_pytest else []), *(self.to_build if builds else [])]
-        needed = [*self.to_run, *more, *(line for line in self.to_test if _name(line).startswith("pytest"))]
-        needed += self.to_test if not any(map(_FOR_DEVELOPERS.search, self._sources)) else []
-        checked = {line for line in needed if Requirement(line).marker is None and _name(line) != self.name}
-        if not (checked or self.to_test or self.is_package):
-            return None
-        lock = self.repository.nearest(self.folder, "uv.lock")
-        workspace = lock.rpartition("/")[0] if lock else self.folder
-        is_member = dig(self.repository.toml(join(workspace, "pyproject.toml")), dict, "tool", "uv", "workspace")
-        folder = workspace if is_member else self.folder
-        if (
-            is_member
-            or self.repository.has(folder, "uv.lock")
-            or (self.name and dig(self.pyproject, dict, "tool", "uv"))
-        ):
-            steps = self._with_uv(folder, [*more, *self._undeclared])
-        elif self.repository.has(folder, "poetry.lock") or dig(self.pyproject, dict, "tool", "poetry"):
-            steps = self._with_poetry([*more, *self._undeclared])
-        else:
-            steps = self._with_pip(more)
-        check = shlex.join(["python3", "-m", "pullwright_installed", *sorted(checked)])
-        return Setup(folder=folder, command="\n".join(["set -e", *steps]), check=check)
-
-    def pin(self) -> Pin | None:
-        """Return the version of Python that the project asks for, if it does."""
-        file = self.repository.nearest(self.folder, ".python-version") or ""
-        stated = dig(self.pyproject, str, "project", "requires-python") or dig(
-            self._ini, str, "options", "python_requires"
-        )
-        poetrys = dig(self.pyproject, str, "tool", "poetry", "dependencies", "python")
-        tested = [
-            int(found[1])
-            for text in self.job.versions.get("python-version", ())
-            if (found := re.match(r"3\.(\d\d?)\b", text))
-        ]
-        pinned = re.match(r"\s*(3\.\d\d?)\b", self.repository.text(file))
-        choices = (
-            (pinned[1], file, npm_ranges(pinned[1])) if pinned else ("", "", ()),
-            (stated, "its manifest", python_ranges(stated)),
-            (poetrys, "its manifest", npm_ranges(poetrys)),
-            (f">=3.{min(tested)}", "its CI workflow", python_ranges(f">=3.{min(tested)}")) if tested else ("", "", ()),
-        )
-        for wanted, source, ranges in choices:
-            if fitting := [
-                f"3.{minor}" for minor in range(8, 30) if any(f"3.{minor}.99" in allowed for allowed in ranges)
-            ]:
-                fetch = (
-                    f"{_GET.format('uv')}; {_USE.format('uv')}; export UV_PYTHON_INSTALL_DIR=~/tools/python;"
-                    f" uv python install {fitting[0]} && mkdir -p ~/tools/bin"
-                    f' && ln -s "$(uv python find --no-project {fitting[0]})" ~/tools/bin/python3'
-                )
-                return Pin(
-                    program="python3",
-                    title="Python",
-                    wanted=wanted,
-                    source=source,
-                    ranges=ranges,
-                    ask="python3 -V",
-                    fetch=fetch,
-                )
-        return None
-
-    def _with_uv(self, folder: str, more: list[str]) -> list[str]:
-        options = ["--frozen"] if self.repository.has(folder, "uv.lock") else []
-        options += (
-            ["--all-packages"] if folder != self.folder or dig(self.pyproject, dict, "tool", "uv", "workspace") else []
-        )
-        options += (f"--group={name}" for name in self._groups)
-        options += (f"--extra={name}" for name in self._extras)
+    @property
+    def surely_needed(self) -> list[str]:
+        """What the tests cannot do without. Of a list for developers, that is only pytest's plugins."""
+        is_for_developers = any(map(_FOR_DEVELOPERS.search, self._sources))
         return [
-            _GET.format("uv"),
-            f"{_USE.format('uv')} UV_COMPILE_BYTECODE=1 UV_LINK_MODE=copy",
-            f'uv sync --python "$(command -v python3)" {shlex.join(options)}',
-            *([f"uv pip install --python .venv {shlex.join(more)}"] if more else []),
+            *self.to_run,
+            *(line for line in self.to_test if not is_for_developers or name_of(line).startswith("pytest")),
         ]
-
-    def _with_poetry(self, more: list[str]) -> list[str]:
-        groups = _for_tests(dig(self.pyproject, dict, "tool", "poetry", "group"))
-        options = [*(f"--with={name}" for name in groups), *(f"--extras={name}" for name in self._extras)]
-        return [
-            _GET.format("poetry"),
-            _USE.format("poetry"),
-            "python3 -m venv .venv",
-            f"VIRTUAL_ENV=$PWD/.venv poetry install --no-interaction --compile {shlex.join(options)}",
-            *([f".venv/bin/pip install {shlex.join(more)}"] if more else []),
-        ]
-
-    def _with_pip(self, more: list[str]) -> list[str]:
-        steps = ["python3 -m venv .venv"]
-        steps += (f".venv/bin/pip install -r {shlex.quote(relative(path, self.folder))}" for path in self._main_files)
-        if self.is_package:
-            # Many applications have a manifest, and yet cannot be installed as a package.
-            project = f".[{','.join(self._extras)}]" if self._extras else "."
-            otherwise = f" || .venv/bin/pip install {shlex.join(self.to_run)}" if self.to_run else " || true"
-            steps.append(f".venv/bin/pip install -e {shlex.quote(project)}{otherwise}")
-        if wanted := list(dict.fromkeys([*(line for line in self.to_test if _name(line) != self.name), *more])):
-            # One that cannot be built here, such as another database's driver, must not keep out the rest.
-            steps.append(f"set -- {shlex.join(wanted)}")
-            steps.append(f'.venv/bin/pip install "$@" || for one; do .venv/bin/pip install "$one" || {PARTLY}; done')
-        return steps
 
     @cached_property
     def _installs_in_ci(self) -> str:
@@ -219,14 +120,14 @@ class Requirements:
         """The settings that all of tox's environments share."""
         ini = {
             key: value.replace(",", "\n") if key == "extras" else value
-            for key, value in self._ini.get("testenv", {}).items()
+            for key, value in self.ini.get("testenv", {}).items()
         }
         table = dig(self.pyproject, dict, "tool", "tox", "env_run_base")
         keys = ("deps", "extras", "dependency_groups")
         return {key: [*ini.get(key, "").split("\n"), *strings(dig(table, list, key))] for key in keys}
 
     @cached_property
-    def _undeclared(self) -> list[str]:
+    def undeclared(self) -> list[str]:
         """What only tox, CI or pytest's settings ask for."""
         in_ci = re.findall(r"(?<= )pytest-[\w-]+", self._installs_in_ci)
         plugins = [name for pattern, name in _PLUGINS.items() if re.search(pattern, self.pytest_settings, re.M)]
@@ -236,27 +137,27 @@ class Requirements:
     def _all_extras(self) -> dict[str, list[str]]:
         table = dig(self.pyproject, dict, "project", "optional-dependencies")
         extras = {name: strings(dig(table, list, name)) for name in table}
-        extras |= {name: text.splitlines() for name, text in self._ini.get("options.extras_require", {}).items()}
+        extras |= {name: text.splitlines() for name, text in self.ini.get("options.extras_require", {}).items()}
         extras |= {name: [] for name in dig(self.pyproject, dict, "tool", "poetry", "extras")}
         in_code = self.repository.text(join(self.folder, "setup.py")).partition("extras_require")[2]
         return extras | {name: [] for name in re.findall(r"""["'](tests?|testing|dev)["']\s*:""", in_code)}
 
     @cached_property
-    def _extras(self) -> list[str]:
+    def extras(self) -> list[str]:
         if "--all-extras" in self._installs_in_ci:
             return list(self._all_extras)
         in_ci = ",".join(map("".join, re.findall(r"\.\[([\w, -]+)\]|--extras?[ =]([\w-]+)", self._installs_in_ci)))
         asked = {name.strip() for name in (*in_ci.split(","), *self._tox["extras"])}
-        return sorted(asked.intersection(self._all_extras).union(_for_tests(self._all_extras)))
+        return sorted(asked.intersection(self._all_extras).union(for_tests(self._all_extras)))
 
     @cached_property
-    def _groups(self) -> list[str]:
+    def groups(self) -> list[str]:
         groups = dig(self.pyproject, dict, "dependency-groups")
         asked = {
             *re.findall(r"--group[ =]([\w-]+)", self._installs_in_ci),
             *map(str.strip, self._tox["dependency_groups"]),
         }
-        return sorted(asked.intersection(groups).union(_for_tests(groups)))
+        return sorted(asked.intersection(groups).union(for_tests(groups)))
 
     def _group(self, name: str, depth: int = 3) -> list[str]:
         items = dig(self.pyproject, list, "dependency-groups", name)[:200]
@@ -264,7 +165,7 @@ class Requirements:
         return [*strings(items), *(line for other in sorted(included)[:5] for line in self._group(other, depth - 1))]
 
     @cached_property
-    def _main_files(self) -> list[str]:
+    def main_files(self) -> list[str]:
         names = ("requirements.txt", "requirements/base.txt", "requirements/requirements.txt")
         return [join(self.folder, name) for name in names if self.repository.has(self.folder, name)][:1]
 
@@ -273,15 +174,15 @@ class Requirements:
         pattern = re.compile(r"(?:tests?/)?[\w.-]*requirements(?:[\w.-]*|/[\w.-]+)\.txt")
         names = (relative(path, self.folder) for path in self.repository.files_in(self.folder) if path.endswith(".txt"))
         asked = re.findall(r"-r ?(?:\{toxinidir\}/)?([\w./-]+)", "\n".join([self._installs_in_ci, *self._tox["deps"]]))
-        paths = (join(self.folder, name) for name in (*_for_tests(filter(pattern.fullmatch, names)), *asked))
-        return [path for path in dict.fromkeys(paths) if path not in self._main_files][:10]
+        paths = (join(self.folder, name) for name in (*for_tests(filter(pattern.fullmatch, names)), *asked))
+        return [path for path in dict.fromkeys(paths) if path not in self.main_files][:10]
 
     @property
     def _sources(self) -> list[str]:
         """The names of the lists that `to_test` comes from. One for developers holds more than the tests need."""
         poetry = dig(self.pyproject, dict, "tool", "poetry")
-        tables = [*poetry, *dig(self.pyproject, dict, "tool", "uv"), *_for_tests(dig(poetry, dict, "group"))]
-        return [*self._groups, *self._extras, *self._test_files, *tables]
+        tables = [*poetry, *dig(self.pyproject, dict, "tool", "uv"), *for_tests(dig(poetry, dict, "group"))]
+        return [*self.groups, *self.extras, *self._test_files, *tables]
 
     def _lines(self, path: str, depth: int = 2) -> list[str]:
         text = self.repository.text(path).replace("\\\n", " ")
@@ -291,7 +192,7 @@ class Requirements:
         return [*own, *(line for other in paths for line in self._lines(other, depth - 1))]
 
 
-def _for_tests(names: Iterable[str]) -> list[str]:
+def for_tests(names: Iterable[str]) -> list[str]:
     """Pick the lists that are meant for tests, or else those for developers."""
     known = list(names)
     return list(filter(_FOR_TESTS.search, known)) or list(filter(_FOR_DEVELOPERS.search, known))
@@ -312,5 +213,5 @@ def _valid(lines: Iterable[str]) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _name(requirement: str) -> str:
+def name_of(requirement: str) -> str:
     return canonicalize_name(Requirement(requirement).name)
