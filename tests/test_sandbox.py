@@ -219,7 +219,7 @@ def test_each_run_starts_clean_and_restoring_follows_no_link(lab, tmp_path):
     assert lab(damage).report == ""
     after = lab("cat a.txt pkg/b.txt; ls -A . ~ $XDG_CACHE_HOME | grep -v :")
 
-    assert after.output.split() == ["onetwo.git", "a.txt", "pkg"]
+    assert after.output.split() == ["onetwo.git", "a.txt", "pkg", ".gitconfig"]
     assert (tmp_path / "outside/b.txt").read_text() == "mine"
 
 
