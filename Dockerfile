@@ -7,8 +7,10 @@ RUN apt-get update \
 
 # Outside /usr, which the sandbox shows.
 RUN python -m venv /opt/pullwright
-COPY requirements/server.txt /src/
-RUN /opt/pullwright/bin/pip install --no-cache-dir --require-hashes -r /src/server.txt
+COPY requirements /src/requirements
+RUN for lock in server azure bedrock vertex; do \
+        /opt/pullwright/bin/pip install --no-cache-dir --require-hashes -r "/src/requirements/$lock.txt" || exit; \
+    done
 COPY pyproject.toml README.md LICENSE /src/
 COPY src /src/src
 RUN /opt/pullwright/bin/pip install --no-cache-dir --no-deps /src \

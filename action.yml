@@ -10,7 +10,7 @@ inputs:
   base-url:
     description: The address of the model's server.
   model:
-    description: PROVIDER:NAME, for all roles. By default the config chooses.
+    description: PROVIDER:NAME, for all roles. By default the config chooses. Other providers' variables go in `env`.
   github-token:
     description: The token that reads the pull request and posts the review.
     default: ${{ github.token }}
@@ -88,4 +88,6 @@ runs:
         INPUT_APPROVE_FIXES: ${{ inputs.approve-fixes }}
         INPUT_FORKS: ${{ inputs.forks }}
         INPUT_COMMANDS: ${{ inputs.commands }}
-      run: exec "$RUNNER_TEMP/pullwright/env/bin/python" -I -m pullwright action review
+      run: |
+        export PULLWRIGHT_INSTALLER="$GITHUB_ACTION_PATH/script/install-extra"
+        exec "$RUNNER_TEMP/pullwright/env/bin/python" -I -m pullwright action review

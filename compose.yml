@@ -17,8 +17,9 @@ x-pullwright: &pullwright
     GITHUB_SERVER_URL:
     ANTHROPIC_API_KEY:
     ANTHROPIC_BASE_URL:
+    ANTHROPIC_WORKSPACE_ID:
     OPENAI_API_KEY:
-    OPENAI_BASE_URL:
+    OPENAI_BASE_URL: # For another provider, add its variables here: see docs/models.md.
   configs:
     - {source: accounts, target: /data/config.yml}
   # The sandbox makes user namespaces and mounts its own /proc, which Docker's defaults forbid. It needs no capability.

@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, settings
 from pullwright.cli.main import main
 from pullwright.sandbox.backend import NoSandbox
 from pullwright.sandbox.bubblewrap import find_sandbox
-from support import tools
+from support import network_guard, tools
 from support.cli import Ran
 from support.github import APP_TOKEN, GitHub
 from support.model_server import ModelServer
@@ -24,6 +24,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+sys.addaudithook(network_guard.refuse_other_hosts)
+_PROVIDERS = ("ANTHROPIC_", "OPENAI_", "AWS_", "AZURE_", "GOOGLE_", "CLOUD", "GEMINI_", "OPENROUTER_", "OLLAMA_")
 
 
 def pytest_xdist_auto_num_workers():
@@ -57,13 +59,11 @@ def project_python(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch, project_python):
-    """A user with no keys, settings or git config."""
+    """A user with no keys, settings or git config, and no way off this machine."""
     folder = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if (
-            name.startswith(("ANTHROPIC_", "OPENAI_", "XDG_", "GIT_", "GITHUB_", "GH_", "PULLWRIGHT_", "CLAUDE_"))
-            or "COLOR" in name
-        ):
+        is_ours = name.startswith((*_PROVIDERS, "XDG_", "GIT_", "GITHUB_", "GH_", "PULLWRIGHT_", "CLAUDE_"))
+        if is_ours or "COLOR" in name or name.upper() == "ALL_PROXY":
             monkeypatch.delenv(name)
     real_home = Path(tools.REAL_ENVIRON.get("HOME", "/"))
     monkeypatch.setenv("RUSTUP_HOME", tools.REAL_ENVIRON.get("RUSTUP_HOME", str(real_home / ".rustup")))
@@ -73,10 +73,13 @@ def home(tmp_path_factory, monkeypatch, project_python):
     monkeypatch.setenv("XDG_DATA_HOME", str(folder / "data"))
     monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    for name, value in network_guard.ENVIRON.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("PULLWRIGHT_DEBUG", "1")
     monkeypatch.setenv("PATH", f"{project_python / 'bin'}{os.pathsep}{os.environ['PATH']}")
-    return folder
+    network_guard.attempts.clear()
+    yield folder
+    assert not network_guard.attempts, "The test tried to reach another machine."
 
 
 @pytest.fixture(scope="session")

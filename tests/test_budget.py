@@ -10,9 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pullwright.llm.budget import Allowance, Budget
-from pullwright.llm.chat import Usage
 from pullwright.llm.errors import OverBudget
-from pullwright.llm.prices import Tariff, look_up, per_million
+from pullwright.llm.prices import Tariff, per_million
 from support.model_server import UNLIMITED, Disconnect, Refuse, Say, call, claim, confirm, report
 
 pytestmark = pytest.mark.usefixtures("without_tests")
@@ -154,14 +153,6 @@ def test_operators_price_is_used(cart, review, model, user_settings, tmp_path, p
     ran = review("HEAD", "--model", "openai:local")
 
     assert (ran.code, ran.json["cost_usd"]) == (0, pytest.approx(model.tokens() * price / 1e6, abs=1e-6))
-
-
-def test_long_prompts_are_priced_at_their_tier():
-    tariff, window = look_up("gpt-5.4", None)
-
-    assert tariff.cost(Usage(input=300_000)) == pytest.approx(3 * tariff.cost(Usage(input=200_000)))
-    assert window > 300_000
-    assert look_up("mistral", "http://127.0.0.1:1/v1") == (None, None)
 
 
 @given(

@@ -12,10 +12,11 @@ import pytest
 from pullwright.llm.budget import Allowance, Budget
 from pullwright.llm.chat import Prompt, Request, ToolSpec
 from pullwright.llm.counting import was_cut
-from pullwright.llm.endpoint import Endpoint, Unavailable
+from pullwright.llm.endpoint import Endpoint
+from pullwright.llm.errors import Unavailable
 from pullwright.llm.loop import MAX_BAD_REPLIES, Task, run_task
 from pullwright.llm.model import Model
-from pullwright.llm.spec import ModelSpec
+from pullwright.llm.spec import ModelSpec, Route
 from pullwright.review.answers import Suspicions
 from support.model_server import UNLIMITED, Disconnect, ModelServer, Refuse, Say, call, claim, report, verdict
 from support.tools import installed
@@ -41,14 +42,15 @@ def large(repo):
     )
 
 
-def send(server, *, protocol="chat", url=None, **more):
+def send(server, *, protocol="chat", url=None, api_key=None, **more):
     waits, budget = [], Budget(usd=1, tokens=100_000)
 
     async def sleep(seconds):
         waits.append(seconds)
 
     async def main():
-        endpoint = Endpoint(ModelSpec("openai", "local", protocol, url or f"{server.url}/v1", **more), budget, sleep)
+        route = Route(kind="openai", protocol=protocol, base_url=url or f"{server.url}/v1", api_key=api_key)
+        endpoint = Endpoint(ModelSpec(provider="openai", name="local", route=route, **more), budget, sleep)
         try:
             return await endpoint.send(HELLO, Allowance("test"), want=1000)
         except Unavailable as error:
@@ -314,7 +316,9 @@ def test_tool_output_that_passes_the_window_is_trimmed(cart, review, model):
 
 def test_openais_own_api_is_spoken_to_in_responses(model):
     model.script("suspicions", call("nothing"), report(claim()))
-    spec = ModelSpec("openai", "gpt-5.4", "responses", f"{model.url}/v1", api_key="k")
+    spec = ModelSpec(
+        provider="openai", name="gpt-5.4", route=Route(kind="openai", protocol="responses", base_url=f"{model.url}/v1")
+    )
     task = Task("Review.", [Prompt("The change.")], "suspicions", Suspicions, Allowance("test"), share=1)
 
     async def main():

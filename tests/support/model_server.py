@@ -4,6 +4,7 @@ It counts a token for every `bytes_per_token` bytes, caches prefixes, obeys the 
 Scripts are kept by the name of the answer that a request asks for. A request that has no script fails the test.
 """
 
+import base64
 import hashlib
 import json
 import re
@@ -12,14 +13,25 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
+from support import model_wires
 from support.bodies import whole_body
 
 # Dollars for a million tokens: fresh input, output, cache read, cache write.
-LIST_PRICES = {"claude-sonnet-5": (2, 10, 0.2, 2.5), "claude-opus-5": (5, 25, 0.5, 6.25)}
+LIST_PRICES = {
+    "claude-sonnet-5": (2, 10, 0.2, 2.5),
+    "claude-opus-5": (5, 25, 0.5, 6.25),
+    "claude-sonnet-5-5": (2, 10, 0.1, 2.5),
+    "claude-opus-5-5": (4, 20, 0.2, 5),
+    "gpt-5.4": (2.5, 15, 0.25, 2.5),
+}
 UNLIMITED = 10**6
-_FORMATS = {"/v1/messages": "messages", "/v1/chat/completions": "chat", "/v1/responses": "responses"}
-_ASKS_FOR = re.compile(r"^(?:.*\. )?Answer by calling `(\w+)`\.\Z", re.MULTILINE)
+_FORMATS = {"messages": "messages", "chat/completions": "chat", "responses": "responses"}
+_USUAL_PATH = re.compile(r"(.*)/(messages|chat/completions|responses)(/count_tokens|/input_tokens)?")
+_VERTEX_PATH = re.compile(r"(.*)/publishers/anthropic/models/(?:count-tokens:rawPredict|(.+):streamRawPredict)")
+_BEDROCK_PATH = re.compile(r"(.*)/model/([^/]+)/(invoke-with-response-stream|count-tokens)")
+_ASKS_FOR = re.compile(r"^(?:.*\. )?Answer by calling `(\w+)`\.(?=\Z|\n\n)", re.MULTILINE)
 _LISTED_SUSPICION = re.compile(r"^(\d+)\. (.*) \(.*:\d+, \w+\)\nQuote: ", re.MULTILINE)
 
 
@@ -29,6 +41,8 @@ class Say:
 
     A model that thinks UNLIMITED uses all the output that it is allowed, and still ends in time. `claims` are the
     whole of what a find stage's reply suspects, which `confirm` then grades.
+
+    `breaks` ends the stream before its last events: by a "drop", a clean "end", an "error" event, or a "stall".
     """
 
     text: str = ""
@@ -38,6 +52,10 @@ class Say:
     without_usage: bool = False
     delay_s: float = 0
     claims: tuple = ()
+    refuses: bool = False
+    signature: str = ""
+    unlisted_thinking: bool = False
+    breaks: str = ""
 
 
 @dataclass
@@ -46,6 +64,11 @@ class Refuse:
     message: str = ""
     code: str | None = None
     headers: dict = field(default_factory=dict)
+    body: object = None
+
+    def answer(self):
+        error = {"type": self.code or "error", "message": self.message, "code": self.code}
+        return self.status, self.body or {"type": "error", "error": error}, self.headers
 
 
 class Disconnect:
@@ -113,8 +136,9 @@ def claim(**fields):
 class Heard:
     """One request, whatever its format."""
 
-    def __init__(self, wire, body, headers):
-        self.wire, self.body, self.headers = wire, body, headers
+    def __init__(self, wire, body, headers, path="", model=None):
+        self.wire, self.body, self.headers, self.path = wire, body, headers, path
+        self.model = model or body["model"]
         messages = body.get("messages") or body["input"]
         self.blocks = [json.dumps(body.get("tools", [])), *_texts(body.get("system")), *_texts(messages)]
         self.text = "\n".join(self.blocks[1:])
@@ -152,7 +176,12 @@ class Heard:
 
 
 class ModelServer:
+    """It answers under the paths in `bases`. `check` sees each request's path, headers and bytes, and may refuse it."""
+
     def __init__(self):
+        self.bases = ["/v1"]
+        self.check = lambda path, headers, data: None
+        self.streams = True
         self.heard = []
         self.bytes_per_token = 4
         self.caches = True
@@ -201,9 +230,7 @@ class ModelServer:
         total = 0
         for each in self.heard:
             if each.usage and (roles is None or each.role in roles):
-                total += sum(
-                    count * price for count, price in zip(each.usage, LIST_PRICES[each.body["model"]], strict=True)
-                )
+                total += sum(count * price for count, price in zip(each.usage, LIST_PRICES[each.model], strict=True))
         return total / 1e6
 
     def tokens(self):
@@ -224,13 +251,50 @@ class ModelServer:
         with self._lock:
             self._claims |= {" ".join(claim["title"].split()): claim for claim in getattr(reply, "claims", ())}
         if isinstance(reply, Refuse):
-            error = {"type": reply.code or "error", "message": reply.message, "code": reply.code}
-            return reply.status, {"type": "error", "error": error}, reply.headers
+            return reply.answer()
         if isinstance(reply, Disconnect):
             heard.usage = (self.count(heard.blocks), heard.max_tokens, 0, 0)
             return None
         time.sleep(reply.delay_s)
-        return 200, self._completion(heard, reply), {}
+        completion, is_aws = self._completion(heard, reply), _BEDROCK_PATH.fullmatch(heard.path)
+        if not (self.streams and (heard.body.get("stream") or is_aws)):
+            return 200, model_wires.document(heard.wire, completion), {}
+        encode = model_wires.aws_frame if is_aws else model_wires.server_sent
+        kind = "application/vnd.amazon.eventstream" if is_aws else "text/event-stream"
+        events = model_wires.events(heard.wire, completion)
+        if reply.breaks:
+            # The bill is for the whole reply, of which the client sees neither the end nor the usage.
+            events = events[: {"messages": -2, "chat": -3, "responses": -1}[heard.wire]]
+        if reply.breaks == "error":
+            error = {"type": "overloaded_error", "code": "server_error", "message": "Overloaded"}
+            events.append(("error", {"type": "error", "error": error}))
+        return 200, _Stream(b"".join(encode(*event) for event in events), reply.breaks), {"Content-Type": kind}
+
+    def serve(self, method, path, headers, data):
+        """Return the status, body and headers for any request, or None to drop the connection."""
+        heard, is_count = self._parse(path, headers, data) if method == "POST" else (None, False)
+        if heard is None or (is_count and not self.can_count):
+            return 404, {"error": {"message": "Not found"}}, {}
+        if refusal := self.check(path, headers, data):
+            return refusal.answer()
+        if not is_count:
+            return self.answer(heard)
+        self.counted += 1
+        tokens = self.count(heard.blocks)
+        return 200, {"object": "response.input_tokens", "input_tokens": tokens, "inputTokens": tokens}, {}
+
+    def _parse(self, target, headers, data):
+        """Return the request, and whether it asks only for a count."""
+        path, body = target.partition("?")[0], json.loads(data)
+        if (found := _VERTEX_PATH.fullmatch(path)) and found[1] in self.bases:
+            return Heard("messages", body, headers, path, found[2] and unquote(found[2])), not found[2]
+        if (found := _BEDROCK_PATH.fullmatch(path)) and found[1] in self.bases:
+            is_count = found[3] == "count-tokens"
+            body = json.loads(base64.b64decode(body["input"]["invokeModel"]["body"])) if is_count else body
+            return Heard("messages", body, headers, path, unquote(found[2])), is_count
+        if (found := _USUAL_PATH.fullmatch(path)) and found[1] in self.bases:
+            return Heard(_FORMATS[found[2]], body, headers, path), bool(found[3])
+        return None, False
 
     def count(self, blocks):
         return int(sum(len(block.encode()) for block in blocks) / self.bytes_per_token) + 1
@@ -249,28 +313,30 @@ class ModelServer:
         output = min(heard.max_tokens, written + reply.thinks)
         total = reply.input_tokens or self.count(heard.blocks)
         read, kept = (min(total, tokens) for tokens in self._cached(heard))
-        write = max(0, kept - read) if heard.wire == "messages" else 0
+        write = max(0, kept - read) if _needs_marks(heard) else 0
         heard.usage = (total - read - write, output, read, write)
-        body = {"messages": _anthropic, "chat": _chat, "responses": _responses}[heard.wire](
-            text, calls, is_cut, heard.usage
+        return model_wires.Completion(
+            model=heard.model,
+            text=text,
+            calls=calls,
+            usage=None if reply.without_usage else heard.usage,
+            ending="refused" if reply.refuses else "cut" if is_cut else "done",
+            signature=reply.signature,
+            unlisted=max(0, output - written) * reply.unlisted_thinking,
         )
-        if reply.without_usage:
-            del body["usage"]
-        return body | {"id": f"reply_{id(heard)}", "model": heard.body["model"]}
 
     def _cached(self, heard):
         """Return the tokens that are read from the cache, and those that are in it afterwards.
 
-        OpenAI keeps every prefix. Anthropic keeps those that end at a mark in the messages, or all of a marked request.
+        OpenAI keeps every prefix. Claude keeps those that end at a mark in the messages, also through a gateway.
         """
         ends = range(1, len(heard.blocks) + 1)
-        if heard.wire == "messages":
-            marked = [node.get("text") for node in _nodes(heard.body["messages"]) if "cache_control" in node]
-            is_whole = "cache_control" in heard.body
-            ends = [end for end in ends if heard.blocks[end - 1] in marked or (is_whole and end == len(heard.blocks))]
+        if _needs_marks(heard):
+            marked = [list(_texts(node))[-1] for node in _nodes(heard.body["messages"]) if "cache_control" in node]
+            ends = [end for end in ends if heard.blocks[end - 1] in marked]
         if not self.caches or not ends:
             return 0, 0
-        digest, keys = hashlib.sha256(heard.body["model"].encode()), []
+        digest, keys = hashlib.sha256(heard.model.encode()), []
         for block in heard.blocks:
             digest.update(block.encode())
             keys.append(digest.digest())
@@ -280,66 +346,8 @@ class ModelServer:
         return self.count(heard.blocks[:known]) if known else 0, self.count(heard.blocks[: ends[-1]])
 
 
-def _anthropic(text, calls, is_cut, usage):
-    uses = [
-        {"type": "tool_use", "id": id, "name": name, "input": json.loads(arguments)} for id, name, arguments in calls
-    ]
-    names = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-    return {
-        "type": "message",
-        "role": "assistant",
-        "content": ([{"type": "text", "text": text}] if text else []) + uses,
-        "stop_reason": "max_tokens" if is_cut else "tool_use" if calls else "end_turn",
-        "usage": dict(zip(names, usage, strict=True)),
-    }
-
-
-def _chat(text, calls, is_cut, usage):
-    fresh, output, read, _ = usage
-    uses = [
-        {"type": "function", "id": id, "function": {"name": name, "arguments": arguments}}
-        for id, name, arguments in calls
-    ]
-    message = {"role": "assistant", "content": text or None} | ({"tool_calls": uses} if uses else {})
-    return {
-        "object": "chat.completion",
-        "created": 1,
-        "choices": [
-            {"index": 0, "message": message, "finish_reason": "length" if is_cut else "tool_calls" if calls else "stop"}
-        ],
-        "usage": {
-            "prompt_tokens": fresh + read,
-            "completion_tokens": output,
-            "total_tokens": fresh + read + output,
-            "prompt_tokens_details": {"cached_tokens": read},
-        },
-    }
-
-
-def _responses(text, calls, is_cut, usage):
-    fresh, output, read, _ = usage
-    words = {
-        "type": "message",
-        "id": "msg_1",
-        "role": "assistant",
-        "content": [{"type": "output_text", "text": text, "annotations": []}],
-    }
-    uses = [
-        {"type": "function_call", "call_id": id, "name": name, "arguments": arguments} for id, name, arguments in calls
-    ]
-    return {
-        "object": "response",
-        "created_at": 1,
-        "status": "incomplete" if is_cut else "completed",
-        "output": ([words] if text else []) + uses,
-        "usage": {
-            "input_tokens": fresh + read,
-            "output_tokens": output,
-            "total_tokens": fresh + read + output,
-            "input_tokens_details": {"cached_tokens": read},
-            "output_tokens_details": {"reasoning_tokens": 0},
-        },
-    }
+def _needs_marks(heard):
+    return heard.wire == "messages" or (heard.wire == "chat" and "claude" in heard.model)
 
 
 def _nodes(value):
@@ -367,30 +375,31 @@ def _texts(value):
             yield json.dumps(value["input"])
 
 
+@dataclass
+class _Stream:
+    data: bytes
+    breaks: str
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        owner, path = self.server.owner, self.path.partition("?")[0]
         if (sent := whole_body(self)) is None:
             return
-        body = json.loads(sent)
-        counted = path.removesuffix("/count_tokens").removesuffix("/input_tokens")
-        if path in _FORMATS:
-            answer = owner.answer(Heard(_FORMATS[path], body, self.headers))
-        elif counted in _FORMATS and owner.can_count:
-            owner.counted += 1
-            heard = Heard(_FORMATS[counted], {"max_tokens": 0} | body, {})
-            answer = 200, {"object": "response.input_tokens", "input_tokens": owner.count(heard.blocks)}, {}
-        else:
-            answer = 404, {"error": {"message": "Not found"}}, {}
-        if answer:
-            status, document, headers = answer
-            data = json.dumps(document).encode()
-            self.send_response(status)
-            for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **headers}.items():
-                self.send_header(name, str(value))
-            with suppress(ConnectionError):  # The client may have given up.
-                self.end_headers()
-                self.wfile.write(data)
+        if not (answer := self.server.owner.serve(self.command, self.path, self.headers, sent)):
+            return
+        status, body, headers = answer
+        stream = body if isinstance(body, _Stream) else _Stream(json.dumps(body).encode(), "")
+        promised = len(stream.data) + (stream.breaks in ("drop", "stall"))
+        self.send_response(status)
+        for name, value in {"Content-Type": "application/json", "Content-Length": promised, **headers}.items():
+            self.send_header(name, str(value))
+        with suppress(ConnectionError):  # The client may have given up.
+            self.end_headers()
+            self.wfile.write(stream.data)
+            if stream.breaks == "stall":
+                self.rfile.read(1)
+
+    do_GET = do_POST
 
     def log_message(self, *_):
         pass

@@ -27,6 +27,7 @@ from pullwright.git.checkout import Checkout
 from pullwright.github.checks import Check
 from pullwright.github.payloads import read_event
 from pullwright.github.threads import ThreadApi
+from pullwright.llm.providers.routes import URL_VARIABLES
 from pullwright.review.posting import verdicts
 from pullwright.review.posting.plan import Plan
 from pullwright.review.posting.record import read_record
@@ -85,9 +86,10 @@ class Step:
     def model_environ(self) -> dict[str, str]:
         """The job's variables, under the inputs. `base-url` is for the model's provider, or else the key's."""
         model = self.input("MODEL") or ("anthropic:" if self.input("ANTHROPIC_API_KEY") else "openai:")
-        provider = "ANTHROPIC" if model.startswith(("anthropic:", "claude")) else "OPENAI"
+        prefix = model.partition(":")[0].lower() if ":" in model else "anthropic" if model.startswith("claude") else ""
+        url_variable = next((names[0] for kind, names in URL_VARIABLES.items() if kind == prefix), "OPENAI_BASE_URL")
         given = {name: self.input(name) for name in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")}
-        given[f"{provider}_BASE_URL"] = self.input("BASE_URL")
+        given[url_variable] = self.input("BASE_URL")
         return {**self.environ, **{name: value for name, value in given.items() if value}}
 
 
@@ -190,7 +192,9 @@ def _turn(step: Step, runner: Runner, job: Job, event: Event, api: ThreadApi, wo
     approves = work.reason.strip("` \n") if work.kind == "approve" else None
     answer, _, url = publishing.run_alone(job, api, ask, terms, post=not step.dry_run, approves=approves)
     runner.summary(
-        f"Answered at {url}" if url else answer.markdown, fenced(answer.fix.patch, "diff") if answer.fix else ""
+        f"Answered at {url}" if url else answer.markdown,
+        fenced(answer.fix.patch, "diff") if answer.fix else "",
+        inert_line(answer.cost_note),
     )
     runner.outputs(**{"cost-usd": "" if answer.cost_usd is None else f"{answer.cost_usd:.4f}", "review-url": url})
 

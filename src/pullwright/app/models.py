@@ -1,22 +1,23 @@
-"""From names, keys and addresses to the models of a job."""
+"""Choosing the models of a job, and opening them under its budget."""
 
 import asyncio
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
-from urllib.parse import urlsplit
 
+from pullwright.app.extras import install_for_model
+from pullwright.app.model_specs import spec_of
 from pullwright.app.settings import Settings
-from pullwright.domain.config import PROVIDERS, Config, Effort, split_model
+from pullwright.domain.config import Config, Effort, split_model
 from pullwright.domain.errors import UsageError
 from pullwright.domain.stopping import run_stoppable
-from pullwright.domain.text import unquoted
 from pullwright.llm.budget import Budget, Ledger, total_usd
 from pullwright.llm.endpoint import preload
 from pullwright.llm.model import Model
-from pullwright.llm.prices import NOTIONAL_USD, Tariff, per_million
+from pullwright.llm.prices import NOTIONAL_USD
+from pullwright.llm.providers.routes import NotSetUp
 from pullwright.llm.spec import ModelSpec
 from pullwright.review.pipeline import OpenModels
 from pullwright.review.result import NoModel
@@ -27,8 +28,10 @@ T = TypeVar("T")
 _UNREAD = "No model read the change"
 _HOW_TO_ADD = (
     "To add one, set ANTHROPIC_API_KEY; or set OPENAI_API_KEY, or OPENAI_BASE_URL for a local server, "
-    "and pass --model openai:NAME."
+    "and pass --model openai:NAME. docs/models.md has a recipe for each provider."
 )
+# The others are set up as far as we can tell without asking them.
+_KEYED_PROVIDERS = ("anthropic", "openai", "azure", "gemini", "openrouter")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,14 @@ class Roles:
     judge: tuple[ModelSpec, ...]
 
 
+@dataclass(frozen=True)
+class Cost:
+    """What some work cost. `usd` is None if a price is not known, and `note` then gives the upper bound, if any."""
+
+    usd: float | None
+    note: str = ""
+
+
 def choose_models(config: Config, settings: Settings, environ: Mapping[str, str]) -> Roles | NoModel:
     """Choose the model for each role, or say why there is none.
 
@@ -47,28 +58,29 @@ def choose_models(config: Config, settings: Settings, environ: Mapping[str, str]
     if settings.no_model:
         return NoModel(f"{_UNREAD}, as models are switched off", "Drop --no-model or `no_model` for a full review.")
 
-    def spec(name: str, effort: Effort = "medium") -> ModelSpec:
-        return _spec(name, effort, settings, environ)
-
     for name in filter(None, (settings.model, settings.judge_model, *settings.fallback_models)):
-        if not _is_set_up(spec(name)):
-            variable = spec(name).provider.upper()
-            raise UsageError(
-                f"There is no key for {spec(name)}.",
-                f"Set {variable}_API_KEY, or {variable}_BASE_URL for a local server.",
-            )
-    chains = []
-    for name, effort in ((config.models.reviewer, config.effort.reviewer), (config.models.judge, config.effort.judge)):
-        names = dict.fromkeys((name, *settings.fallback_models))
-        chains.append(tuple(filter(_is_set_up, (spec(each, effort) for each in names))))
-    reviewer, judge = chains
+        spec_of(name, "medium", settings, environ)
+    reviewer = _chain(config.models.reviewer, config.effort.reviewer, settings, environ)
     if not reviewer:
-        other = next((each for each in PROVIDERS if _is_set_up(spec(f"{each}:any"))), None)
-        remedy = f"To use the provider that is, pass --model {other}:NAME." if other else _HOW_TO_ADD
-        missing = spec(config.models.reviewer) if other else "none"
-        return NoModel(f"{_UNREAD}, as {missing} is {'not ' if other else ''}set up", remedy)
+        if remedy := _how_to_add(settings, environ):
+            return NoModel(f"{_UNREAD}, as {':'.join(split_model(config.models.reviewer))} is not set up", remedy)
+        return NoModel(f"{_UNREAD}, as none is set up", _HOW_TO_ADD)
     # A repository that names only a reviewer should not need a second provider's key for the default judge.
-    return Roles(reviewer, judge or (spec(config.models.reviewer, config.effort.judge),))
+    judge = _chain(config.models.judge, config.effort.judge, settings, environ)
+    roles = Roles(reviewer, judge or (replace(reviewer[0], effort=config.effort.judge),))
+    for spec in (*roles.reviewer, *roles.judge):
+        if spec.route.extra:
+            install_for_model(spec.route.extra, str(spec), environ)
+    return roles
+
+
+def _chain(model: str, effort: Effort, settings: Settings, environ: Mapping[str, str]) -> tuple[ModelSpec, ...]:
+    """Return those of a model and its fallbacks that are set up."""
+    specs = []
+    for name in dict.fromkeys((model, *settings.fallback_models)):
+        with suppress(NotSetUp):
+            specs.append(spec_of(name, effort, settings, environ))
+    return tuple(specs)
 
 
 @asynccontextmanager
@@ -79,7 +91,7 @@ async def models_for(
     if isinstance(roles, NoModel):
         yield roles
         return
-    loading = threading.Thread(target=preload)
+    loading = threading.Thread(target=preload, args=([roles.reviewer[0], roles.judge[0]],))
     loading.start()
     opened: list[Model] = []
 
@@ -87,6 +99,9 @@ async def models_for(
         await asyncio.to_thread(loading.join)
         budget = Budget(usd=config.budget_usd, tokens=config.budget_tokens, ledger=ledger)
         opened.extend(Model(chain, budget) for chain in (roles.reviewer, roles.judge))
+        # The reviewer comes last, so that it is the model which a local server has loaded.
+        for model in reversed(opened):
+            await model.prepare()
         return Models(opened[0], opened[1], budget)
 
     try:
@@ -102,51 +117,30 @@ def run_with_model(
     environ: Mapping[str, str],
     ledger: Ledger | None,
     work: Callable[[Model], Awaitable[T]],
-) -> tuple[T, float | None]:
-    """Work for the reviewer's model, under a turn's budget. With what it cost, if that is known."""
+) -> tuple[T, Cost]:
+    """Give work to the reviewer's model, under a turn's budget. Return its result and what it cost."""
     usd = settings.turn_budget_usd
     config = config.model_copy(update={"budget_usd": usd, "budget_tokens": int(usd / NOTIONAL_USD)})
     roles = choose_models(config, settings, environ)
     if isinstance(roles, NoModel):
         raise UsageError("No model is set up.", roles.remedy)
 
-    async def run() -> tuple[T, float | None]:
+    async def run() -> tuple[T, Cost]:
         async with models_for(replace(roles, judge=roles.reviewer), config, ledger) as open_models:
             assert not isinstance(open_models, NoModel)
             models = await open_models()
             result = await work(models.reviewer)
-            return result, total_usd(each.usd for each in models.budget.charges)
+            charges, notes = models.budget.charges, models.reviewer.price_notes()
+            most = total_usd(charge.max_usd for charge in charges)
+            note = " ".join([f"Cost: at most ${most:.2f}.", *notes]) if notes and most is not None else ""
+            return result, Cost(total_usd(charge.usd for charge in charges), note)
 
     return run_stoppable(run())
 
 
-def _is_set_up(spec: ModelSpec) -> bool:
-    return bool(spec.api_key or spec.base_url)
-
-
-def _spec(model: str, effort: Effort, settings: Settings, environ: Mapping[str, str]) -> ModelSpec:
-    provider, name = split_model(model)
-    url = settings.anthropic_base_url if provider == "anthropic" else settings.openai_base_url
-    if url and urlsplit(url).hostname == f"api.{provider}.com":
-        url = None
-    if url and provider == "anthropic":
-        url = url.removesuffix("/v1")
-    elif url and not urlsplit(url).path:
-        url += "/v1"
-    variable = f"{provider.upper()}_API_KEY"
-    key = unquoted(environ.get(variable, ""))
-    if not (key.isascii() and key.isprintable()):
-        raise UsageError(f"{variable} holds characters that no key has.", "Copy the key again.")
-    facts = next((each for known, each in settings.models.items() if split_model(known) == (provider, name)), None)
-    price = facts.price if facts else None
-    return ModelSpec(
-        provider=provider,
-        name=name,
-        protocol="messages" if provider == "anthropic" else "chat" if url else "responses",
-        base_url=url,
-        api_key=key or None,
-        effort=effort,
-        tariff=Tariff("usd", ((0, per_million(**price.model_dump())),)) if price else None,
-        context_tokens=facts.context_tokens if facts else None,
-        timeout_s=settings.model_timeout_s,
-    )
+def _how_to_add(settings: Settings, environ: Mapping[str, str]) -> str:
+    for provider in (*settings.providers, *_KEYED_PROVIDERS):
+        with suppress(UsageError):
+            spec_of(f"{provider}:maker/any", "medium", settings, environ)
+            return f"To use the provider that is, pass --model {provider}:NAME."
+    return ""

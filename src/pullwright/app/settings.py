@@ -1,18 +1,27 @@
 """The operator's choices: flags over environment over the per-user settings file."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field, StringConstraints, ValidationError
 
 from pullwright.app.files import read_at_most
 from pullwright.domain import yamlfile
-from pullwright.domain.config import Effort, ModelName, VariableName
+from pullwright.domain.config import (
+    PROVIDERS,
+    Effort,
+    ModelName,
+    ProviderKind,
+    VariableName,
+    VariableValue,
+    split_model,
+)
 from pullwright.domain.errors import UsageError
 from pullwright.domain.limits import MAX_CONFIG_BYTES
+from pullwright.domain.urls import full_address
 from pullwright.domain.yamlfile import Section
 from pullwright.sandbox.backend import SandboxMode
 from pullwright.testing.setups import SetupMode
@@ -20,14 +29,20 @@ from pullwright.testing.setups import SetupMode
 _URL_VARIABLES = {"anthropic_base_url": "ANTHROPIC_BASE_URL", "openai_base_url": "OPENAI_BASE_URL"}
 
 
-def _url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or not url.isprintable():
-        raise ValueError("it must be a full address, such as http://127.0.0.1:11434/v1")
-    return url.rstrip("/")
+def _provider_name(name: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,40}", name, re.ASCII):
+        raise ValueError("a provider's name is one word, such as local")
+    return name
 
 
-Url = Annotated[str, AfterValidator(_url)]
+def _header_name(name: str) -> str:
+    if not re.fullmatch(r"[\w-]+", name, re.ASCII):
+        raise ValueError("a header's name is one word, such as X-Team")
+    return name
+
+
+Url = Annotated[str, AfterValidator(full_address)]
+ProviderName = Annotated[str, StringConstraints(to_lower=True), AfterValidator(_provider_name)]
 
 
 class Price(Section):
@@ -42,6 +57,26 @@ class Price(Section):
 class ModelFacts(Section):
     price: Price | None = None
     context_tokens: int | None = Field(None, ge=1024)
+    base_model: str | None = Field(None, min_length=1)
+
+
+class ProviderSettings(Section):
+    """A key that is left out takes what the usual variables of the provider's kind say."""
+
+    kind: ProviderKind | None = Field(
+        None, description="The built-in provider that it behaves as. If null, the one of its name, or else `openai`."
+    )
+    base_url: Url | None = Field(None, description="Its address.")
+    api_key_env: VariableName | None = Field(None, description="The name of the variable that holds its key.")
+    protocol: Literal["chat", "responses"] | None = Field(
+        None, description="Which of OpenAI's formats to speak. A route that speaks Anthropic's format ignores it."
+    )
+    headers: dict[Annotated[str, AfterValidator(_header_name)], VariableValue] = Field(
+        {}, description="Headers to send with each request.", repr=False
+    )
+    parallel_requests: int | None = Field(
+        None, ge=1, description="The most requests at once. If null, Ollama gets one, and llama.cpp as many as it says."
+    )
 
 
 class Settings(Section):
@@ -75,7 +110,16 @@ class Settings(Section):
         (), description="Other logins whose Pullwright posts are believed; or `PULLWRIGHT_TRUSTED_AUTHORS`."
     )
     model_timeout_s: float = Field(600, gt=0, le=86_400, description="Seconds for one request.")
-    models: dict[ModelName, ModelFacts] = Field({}, description="By model, its `context_tokens` and its `price`.")
+    model_silence_s: float | None = Field(
+        None,
+        gt=0,
+        le=86_400,
+        description="Seconds that a reply may be silent. If null, 180 for a hosted model, and no limit for your own.",
+    )
+    models: dict[ModelName, ModelFacts] = Field(
+        {}, description="By model, its `context_tokens`, its `price` and its `base_model`."
+    )
+    providers: dict[ProviderName, ProviderSettings] = Field({}, description="By name, providers of your own.")
 
 
 def settings_path() -> Path:
@@ -98,9 +142,22 @@ def load_settings(environ: Mapping[str, str], **flags: Any) -> Settings:
     if authors := environ.get("PULLWRIGHT_TRUSTED_AUTHORS"):
         values["trusted_authors"] = authors.replace(",", " ").split()
     try:
-        return Settings.model_validate(values | chosen)
+        settings = Settings.model_validate(values | chosen)
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
         source = _URL_VARIABLES.get(name) or f"--{name.removesuffix('_usd').removeprefix('turn_').replace('_', '-')}"
         raise UsageError(f"{source}: {yamlfile.expectation(problem)}.") from None
+    for model in filter(None, (settings.model, settings.judge_model, *settings.fallback_models, *settings.models)):
+        check_provider(split_model(model)[0], settings)
+    return settings
+
+
+def check_provider(name: str, settings: Settings) -> None:
+    """Raise UsageError unless a provider is built in, or the operator has defined it."""
+    known = dict.fromkeys((*PROVIDERS, *settings.providers))
+    if name not in known:
+        raise UsageError(
+            f'A model names the unknown provider "{name}". The providers are {", ".join(known)}.',
+            f"Write PROVIDER:NAME, such as ollama:qwen3:8b, or define it under `providers` in {settings_path()}.",
+        )

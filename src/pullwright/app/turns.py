@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pullwright.app.jobs import Job
-from pullwright.app.models import run_with_model
+from pullwright.app.models import Cost, run_with_model
 from pullwright.app.pulls import holds_our_commits, is_a_writers
 from pullwright.app.repo_config import load_config
 from pullwright.domain.config import CONFIG_NAME
@@ -62,6 +62,7 @@ class Answer:
     withdraws: bool = False
     cost_usd: float | None = None
     is_tainted: bool = False
+    cost_note: str = ""
 
 
 def plain_answer(markdown: str, status: str = wording.ANSWERED) -> Answer:
@@ -103,7 +104,7 @@ def decide_turn(job: Job, api: ThreadApi, subject: Pull, ask: Ask, terms: Terms,
         bench.may_withdraw = ask.is_writer and is_our_finding and not bench.is_tainted
         bench.needs_approval = job.settings.approve_fixes and bench.is_tainted
         briefing = _briefing(_place(subject, start, continues), request, change, bench, is_writer=ask.is_writer)
-        reply, cost_usd = _think(job, change, bench, briefing, transcript, terms)
+        reply, cost = _think(job, change, bench, briefing, transcript, terms)
         markdown = wording.prose(
             reply.text, f"{api.client.host.server_url}/{subject.ref.repository}", start, bench.start.entries
         )
@@ -118,8 +119,9 @@ def decide_turn(job: Job, api: ThreadApi, subject: Pull, ask: Ask, terms: Terms,
         bench.fix,
         bench.needs_approval or bool(bench.fix and bench.fix.held),
         bench.withdraws,
-        cost_usd,
+        cost.usd,
         bench.is_tainted,
+        cost.note,
     )
 
 
@@ -133,8 +135,9 @@ def ask_checkout(job: Job, folder: Path, question: str) -> Answer:
         bench = _workbench(job, change, change.base_commit or "", terms)
         place = "In the user's working tree. Your reply is printed in their terminal."
         briefing = _briefing(place, request, change, bench, is_writer=True)
-        reply, cost_usd = _think(job, change, bench, briefing, transcript, terms)
-    return Answer(reply.text, "", wording.WAITING if reply.needs_decision else wording.ANSWERED, cost_usd=cost_usd)
+        reply, cost = _think(job, change, bench, briefing, transcript, terms)
+    status = wording.WAITING if reply.needs_decision else wording.ANSWERED
+    return Answer(reply.text, "", status, cost_usd=cost.usd, cost_note=cost.note)
 
 
 def decide_approval(api: ThreadApi, subject: Pull, id: str) -> Answer:
@@ -199,8 +202,8 @@ def _workbench(job: Job, change: Change, commit: str, terms: Terms) -> Workbench
 
 def _think(
     job: Job, change: Change, bench: Workbench, briefing: Briefing, transcript: Transcript, terms: Terms
-) -> tuple[Reply, float | None]:
-    """With what it cost, if that is known."""
+) -> tuple[Reply, Cost]:
+    """Have the model take its turn. Return its reply and what that cost."""
     config = load_config(change.trusted, job.settings, terms.config_name)
 
     async def think(model: Model) -> Reply:

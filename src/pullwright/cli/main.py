@@ -25,7 +25,7 @@ app = App(
 
 Folder = Annotated[Path, Parameter(name="-C", help="The checkout to work in. Default: the current folder.")]
 ModelFlag = Annotated[
-    str | None, Parameter(help="PROVIDER:NAME, for all roles. The providers are anthropic and openai.")
+    str | None, Parameter(help="PROVIDER:NAME, for all roles, such as anthropic:claude-sonnet-5-5 or ollama:qwen3.")
 ]
 JudgeFlag = Annotated[str | None, Parameter(help="PROVIDER:NAME, for the judge alone.")]
 NoModelFlag = Annotated[bool, Parameter(help="Run only the tests, linters and scans.")]
@@ -226,7 +226,7 @@ def user(
     /,
 ) -> int:
     """Manage the web app's users. Each has a writer's power over every served repository."""
-    from pullwright.cli.extras import need
+    from pullwright.app.extras import need
 
     need("server")
     from pullwright.server.users import run
@@ -248,7 +248,7 @@ def serve(
     setup: SetupFlag = None,
 ) -> int:
     """Review, answer and fix on GitHub, as an App or as a user."""
-    from pullwright.cli.extras import need
+    from pullwright.app.extras import need
 
     need("server")
     from pullwright.server.run import serve
@@ -259,7 +259,7 @@ def serve(
 @app.command
 def worker(*, config: ServerConfig = None, sandbox: SandboxFlag = None, setup: SetupFlag = None) -> int:
     """Share a server's jobs, through its Postgres database."""
-    from pullwright.cli.extras import need
+    from pullwright.app.extras import need
 
     need("server")
     from pullwright.server.run import serve
@@ -338,7 +338,7 @@ WithholdFlag = Annotated[bool, Parameter(help="Leave out the text of everyone wh
 def channel(*, withhold_strangers: WithholdFlag = False) -> int:
     import asyncio
 
-    from pullwright.cli.extras import need
+    from pullwright.app.extras import need
 
     need("channel")
     from pullwright.channel.server import serve
@@ -379,8 +379,8 @@ def watch(
     """
     import asyncio
 
+    from pullwright.app.extras import need
     from pullwright.channel import watch
-    from pullwright.cli.extras import need
     from pullwright.cli.terminal import signals_as_interrupts
 
     need("channel")

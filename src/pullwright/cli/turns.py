@@ -69,3 +69,5 @@ def _turn(
 def _tell_cost(answer: turns.Answer) -> None:
     if answer.cost_usd is not None:
         terminal.tell(f"Cost: ${answer.cost_usd:.2f}")
+    elif answer.cost_note:
+        terminal.tell(answer.cost_note)

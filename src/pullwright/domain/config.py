@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
@@ -12,22 +12,21 @@ from pullwright.domain.paths import stays_inside
 from pullwright.domain.yamlfile import Section
 
 CONFIG_NAME = ".pullwright.yml"
-PROVIDERS = ("anthropic", "openai")
+ProviderKind = Literal["anthropic", "openai", "bedrock", "vertex", "azure", "gemini", "openrouter", "ollama"]
+PROVIDERS: tuple[ProviderKind, ...] = get_args(ProviderKind)
 
 
 def split_model(model: str) -> tuple[str, str]:
-    """Provider and name. A bare name is Anthropic's if it starts with `claude`, else OpenAI's."""
+    """Return a model's provider and its name. A bare name is Anthropic's if it starts with `claude`, else OpenAI's.
+
+    Only the operator's settings can tell whether the provider exists.
+    """
     provider, colon, name = model.partition(":")
     if not colon:
         provider, name = "anthropic" if model.startswith("claude") else "openai", model
-    if provider not in PROVIDERS:
-        raise ValueError(
-            f'unknown provider "{provider}"; write anthropic:NAME, or openai:NAME for OpenAI and any '
-            "OpenAI-compatible server, such as openai:qwen3:8b"
-        )
-    if not name or not name.isprintable() or " " in name:
-        raise ValueError("a model is written PROVIDER:NAME, such as anthropic:claude-sonnet-5")
-    return provider, name
+    if not re.fullmatch(r"[\w.-]{1,40}", provider, re.ASCII) or not name or not name.isprintable() or " " in name:
+        raise ValueError(f"a model is written PROVIDER:NAME, and the built-in providers are {', '.join(PROVIDERS)}")
+    return provider.lower(), name
 
 
 def _model(model: str) -> str:
@@ -78,9 +77,9 @@ VariableValue = Annotated[str, BeforeValidator(_variable_value, json_schema_inpu
 
 class Models(Section):
     reviewer: ModelName = Field(
-        "claude-sonnet-5", description="Finds and verifies, and judges if the judge's provider is not set up."
+        "claude-sonnet-5-5", description="Finds and verifies, and judges if the judge's provider is not set up."
     )
-    judge: ModelName = Field("claude-opus-5", description="Scores the review.")
+    judge: ModelName = Field("claude-opus-5-5", description="Scores the review.")
 
 
 class Efforts(Section):
@@ -156,7 +155,9 @@ class Config(Section):
     models: Models = Models()
     effort: Efforts = Efforts()
     budget_usd: float = Field(0.50, ge=0, description="Hard cap on one review's cost.")
-    budget_tokens: int = Field(400_000, ge=0, description="Hard cap for models that have no price, or a price of zero.")
+    budget_tokens: int = Field(
+        400_000, ge=0, description="Hard cap for a model on your own server that has no price, or a price of zero."
+    )
     gate: GateRules = GateRules()
     ignore_paths: tuple[PathPattern, ...] = Field(
         (), description="Patterns as in `.gitignore`, added to the built-in ones. `!pattern` takes files back."

@@ -36,6 +36,12 @@ class Charge:
 
     @property
     def usd(self) -> float | None:
+        """The cost, if the model's price is known."""
+        return None if self.tariff.is_upper_bound else self.max_usd
+
+    @property
+    def max_usd(self) -> float | None:
+        """The most that it can have cost. That is None only for a model on the user's own server."""
         return self.amount if self.unit == "usd" else 0.0 if self.tariff.is_free else None
 
 

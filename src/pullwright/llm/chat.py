@@ -33,12 +33,17 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Reply:
-    """`original` is the provider's own form, which holds reasoning that must be sent back unchanged."""
+    """What a model said. `refusal` is the provider's reason, if it withheld the answer on safety grounds.
+
+    `original` is the provider's own form, which holds reasoning that must be sent back unchanged.
+    """
 
     text: str
     calls: tuple[ToolCall, ...] = ()
     usage: Usage = Usage()
     cut_off: bool = False
+    refusal: str | None = None
+    was_streamed: bool = field(default=False, compare=False)
     original: object = field(default=None, compare=False)
 
 

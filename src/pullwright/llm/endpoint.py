@@ -1,19 +1,22 @@
 """One model on one server: budgeted calls, retries, and what we learn of the server on the way."""
 
 import importlib
-import re
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
 
-from pullwright.llm import prices
+import httpx2
+
+from pullwright.llm import price_list, prices, troubles
 from pullwright.llm.budget import Allowance, Budget
+from pullwright.llm.calls.call import Call
+from pullwright.llm.calls.connection import Connection
 from pullwright.llm.chat import Prompt, Reply, Request, Usage
 from pullwright.llm.counting import BYTES_PER_TOKEN, Counter, was_cut
-from pullwright.llm.errors import Failure, ModelError, NoTools, TooLong, Trouble
+from pullwright.llm.errors import Failure, NoTools, Refused, TooLong, Unavailable
+from pullwright.llm.explanations import unavailable
+from pullwright.llm.providers.own_server import USUAL_OLLAMA, ServerFacts, ask_server
+from pullwright.llm.providers.queue import turn_at
 from pullwright.llm.spec import ModelSpec
-
-if TYPE_CHECKING:
-    from pullwright.llm.wire import Wire
 
 Sleep = Callable[[float], Awaitable[None]]
 
@@ -22,117 +25,131 @@ _UNKNOWN_WINDOW_TOKENS = 128_000
 _SURELY_CACHED_TOKENS = 8000
 _BACKOFF_S = (1, 2, 4, 8)
 _LONGEST_WAIT_S = 120
+# A hosted model sends something long before this. The user's own may be silent for minutes while it reads the prompt.
+_HOSTED_SILENCE_S = 180
 # Input is counted first if its bound would hold more of the cap than this, and so keep other calls waiting.
 _LARGEST_UNCOUNTED_SHARE = 0.2
-_OPTIONAL = {
-    "max_tokens": re.compile(
-        r"max_completion_tokens|max_tokens.{0,40}(?:not supported|unsupported)|param\w*\W+max_tokens"
-    ),
-    "effort": re.compile(r"reasoning|thinking|effort|output_config"),
-    "cache": re.compile(r"cache"),
-    "format": re.compile(r"response_format|json_schema|format|grammar"),
-}
-_STATED_WINDOW = re.compile(r"(?:maximum context length is|context size \(|tokens > )\s*(\d{3,})")
 
 
-class Unavailable(ModelError):
-    """This model will not answer in this job. Another might."""
-
-    def __init__(self, cause: str, remedy: str, trouble: Trouble) -> None:
-        super().__init__(cause, remedy)
-        self.trouble = trouble
-
-
-def preload() -> None:
-    """Import what calling a model needs. The price list is slow to load, so do it on a thread while git works."""
-    for module in ("pullwright.llm.wire", "genai_prices.data"):
+def preload(specs: Iterable[ModelSpec]) -> None:
+    """Import what calling these models needs, and no other provider's library. It is slow, so do it on a thread."""
+    families = {"claude" if spec.route.protocol == "messages" else "openai_style" for spec in specs}
+    for module in ("genai_prices.data", *(f"pullwright.llm.calls.{family}" for family in families)):
         importlib.import_module(module)
 
 
 class Endpoint:
+    """`streams`, `cached_tokens` and `thinking` say what its replies have shown so far."""
+
     def __init__(self, spec: ModelSpec, budget: Budget, sleep: Sleep) -> None:
-        listed, window = prices.look_up(spec.name, spec.base_url)
-        price = spec.tariff or listed
+        listing = price_list.look_up(spec)
         self.spec = spec
-        self.tariff = prices.BY_TOKENS if price is None else price if price.worst(1, 1) else prices.FREE
-        self.window = spec.context_tokens or window or _UNKNOWN_WINDOW_TOKENS
+        self.tariff = _capping(spec.tariff or listing.tariff)
+        self.window = spec.context_tokens or listing.window or _UNKNOWN_WINDOW_TOKENS
         self.counter = Counter()
         self.has_tools = True
-        self.caches = spec.protocol != "chat"
+        self.caches = self.can_count = spec.route.protocol != "chat"
         self.answered = False
+        self.streams = False
+        self.cached_tokens = 0
         self.thinking: list[int] = []
         self.gone: Unavailable | None = None
-        self._largest_accepted = 0
         self._budget = budget
         self._sleep = sleep
+        self._connection = Connection(spec)
+        self._is_hosted = listing.tariff is not None
+        self._is_unasked = spec.route.may_be_own_server and not listing.is_vendors
+        self._server: ServerFacts | None = None
+        self._largest_accepted = 0
+        self._most_output: int | None = None
         self._without: frozenset[str] = frozenset()
-        self.can_count = spec.protocol != "chat"
-        self._connected: Wire | None = None
 
     async def close(self) -> None:
-        if self._connected:
-            await self._connected.close()
+        await self._connection.close()
+
+    async def prepare(self) -> None:
+        """Ask a server that may be the user's own for its limits, unless it has answered that already."""
+        if not self._is_unasked:
+            return
+        try:
+            self._server = await ask_server(self.spec)
+            self._is_unasked = False
+        except (httpx2.HTTPError, httpx2.InvalidURL):
+            self._server = USUAL_OLLAMA if self.spec.route.kind == "ollama" else None
+            return
+        if self._server:
+            self.window = min(self._server.window, self.spec.context_tokens or self._server.window)
+            self.tariff, self._is_hosted = _capping(self.spec.tariff), False
+
+    def tokens_in(self, request: Request) -> int:
+        """Return the room that a request takes in the window.
+
+        A server that cuts silently drops a conversation's first message, which holds the change, and its count need
+        not give that away. So there a conversation gets the hard bound, and not the estimate.
+        """
+        if self._cuts_silently and any(isinstance(message, Reply) for message in request.messages):
+            return self.counter.bound(request)
+        return self.counter.estimate(request)
 
     async def send(self, request: Request, allowance: Allowance, *, want: int, least: int = 0) -> Reply:
         """Send a request with an output limit from `least` to `want` tokens. Raises a ModelError."""
         waits, timed_out = iter(_BACKOFF_S), False
         while not self.gone:
-            without = self._without
-            try:
-                return await self._attempt(request, allowance, without, want=want, least=least)
-            except Failure as failure:
-                if failure.trouble == "window":
-                    stated = _STATED_WINDOW.search(failure.words)
-                    raise self._too_long(request, int(stated[1]) if stated else None, failure.words) from failure
-                if failure.trouble == "no_tools" and request.tools:
-                    self.has_tools = False
-                    raise NoTools(f"{self.spec} cannot call tools") from failure
-                if failure.trouble == "parameter" and (blamed := self._blamed(request, failure.words) - without):
-                    self._without |= blamed
-                elif failure.trouble == "timeout" and not timed_out:
-                    timed_out = True
-                elif failure.trouble == "passing" and (wait := _wait_s(failure, next(waits, None))) is not None:
-                    await self._sleep(wait)
-                else:
-                    self.gone = self.gone or self._unavailable(failure)
+            await self.prepare()
+            width = self.spec.route.parallel_requests or (self._server.parallel_requests if self._server else None)
+            async with turn_at(self.spec.route.base_url or self.spec.provider, width):
+                call, result = await self._attempt(request, allowance, want=want, least=least)
+            if isinstance(result, Reply):
+                return result
+            if self._adapt(call, result):
+                continue
+            if result.trouble in ("timeout", "silence") and not timed_out:
+                timed_out = True
+            elif (wait_s := _wait_s(result, next(waits, None))) is not None:
+                await self._sleep(wait_s)
+            else:
+                self.gone = self.gone or unavailable(self.spec, result)
         raise self.gone
 
     async def _attempt(
-        self, request: Request, allowance: Allowance, without: frozenset[str], *, want: int, least: int
-    ) -> Reply:
+        self, request: Request, allowance: Allowance, *, want: int, least: int
+    ) -> tuple[Call, Reply | Failure]:
+        """Make one call under a reservation of its own."""
         budget, tariff = self._budget, self.tariff
-        room = self.window - self.counter.estimate(request)
+        room = self.window - self.tokens_in(request)
         if room < LEAST_OUTPUT_TOKENS:
-            raise self._too_long(request, self.window, f"its window is {self.window:,} tokens")
-        want = max(LEAST_OUTPUT_TOKENS, min(want, room))
+            raise self._too_long(f"its window is {self.window:,} tokens")
+        want = max(LEAST_OUTPUT_TOKENS, min(want, room, self._most_output or want))
         least = max(LEAST_OUTPUT_TOKENS, min(least, want))
         is_large = tariff.worst(self.counter.split(request)[1]) > budget.caps[tariff.unit] * _LARGEST_UNCOUNTED_SHARE
         if is_large or tariff.worst(self.counter.bound(request), want) > budget.free(tariff.unit, allowance):
             await self.count(request)
         charge = await budget.reserve(tariff, allowance, lambda: self.counter.bound(request), want=want, least=least)
+        call = self._call(request, charge.output_tokens)
         try:
             if self.gone:
-                raise Failure("refused", self.gone.cause, retry_after_s=None, maybe_billed=False)
-            reply = await self._wire.send(request, max_tokens=charge.output_tokens, without=without)
+                raise Failure("rejected", self.gone.cause, maybe_billed=False)
+            reply = await self._connection.send(call)
             usage = reply.usage
-            if usage.input > 0 and usage.output > 0:
+            if usage.input > 0 and (usage.output > 0 or reply.refusal):
                 budget.settle(charge, tariff.cost(usage), input_tokens=usage.input, output_tokens=usage.output)
         except Failure as failure:
             if not failure.maybe_billed:
                 budget.settle(charge, 0, input_tokens=0, output_tokens=0)
-            raise
+            return call, failure
         finally:
             budget.keep(charge)
-        self._learn(request, usage)
-        written = len(reply.text) + sum(len(call.arguments) for call in reply.calls)
-        self.thinking.append(max(0, usage.output - written // BYTES_PER_TOKEN))
-        return reply
+        if reply.refusal:
+            return call, Failure("refusal", reply.refusal, maybe_billed=True)
+        self._check_was_read(request, usage)
+        self._learn(request, reply)
+        return call, reply
 
     async def count(self, request: Request) -> None:
         """Have the provider count the request, if it can: bytes overstate tokens about three times."""
         if self.can_count and self.counter.split(request)[1] > 2000:
             try:
-                tokens = await self._wire.count(request, without=self._without)
+                tokens = await self._connection.count(self._call(request, 2048))
             except Failure:
                 self.can_count = False
             else:
@@ -140,57 +157,112 @@ class Endpoint:
                 if tokens > 0 and not was_cut(request, tokens):
                     self.counter.learn(request, tokens + tokens // 50 + 64)
 
-    def _learn(self, request: Request, usage: Usage) -> None:
-        if self.spec.base_url and was_cut(request, usage.input):
-            words = f"the server read only {usage.input:,} tokens of it, and cut the rest"
-            raise self._too_long(request, usage.input, words)
+    def _call(self, request: Request, max_tokens: int) -> Call:
+        silence_s = self.spec.silence_s or (_HOSTED_SILENCE_S if self._is_hosted else None)
+        return Call(spec=self.spec, request=request, max_tokens=max_tokens, without=self._without, silence_s=silence_s)
+
+    def _adapt(self, call: Call, failure: Failure) -> bool:
+        """Change how we ask, and return whether that may help. Raises a ModelError that is this request's alone."""
+        route = call.spec.route
+        match failure.trouble:
+            case "refusal":
+                cause = f"{self.spec} refused this request on safety grounds ({failure.words})"
+                raise Refused(cause, "Harmless security code can cause that. Set `fallback_models` to ask another.")
+            case "no_tools" if call.request.tools:
+                self.has_tools = False
+                raise NoTools(f"{self.spec} cannot call tools")
+            case "window":
+                self._adopt_window(call, failure.words)
+                return True
+            case "output_limit":
+                allowed = troubles.lower_output_limit(failure.words, call.max_tokens)
+                self._most_output = min(allowed, self._most_output or allowed)
+                return allowed >= LEAST_OUTPUT_TOKENS
+            case "needs_responses" if route.protocol == "chat":
+                self.spec = replace(self.spec, route=replace(route, protocol="responses"))
+                return True
+            case "parameter":
+                blamed = _blamed(call, failure.words) - call.without
+                self._without |= blamed
+                return bool(blamed)
+        return False
+
+    def _adopt_window(self, call: Call, words: str) -> None:
+        """Take the window that an error states. Raises TooLong unless a lower output limit makes the request fit."""
+        window, request = troubles.stated_window(words), call.request
+        if (tokens := troubles.stated_input(words)) and not was_cut(request, tokens):
+            self.counter.learn(request, tokens)
+        if window is not None:
+            self.window = min(self.window, window)
+            if LEAST_OUTPUT_TOKENS <= self.window - self.tokens_in(request) < call.max_tokens:
+                return
+        self._shrink_window(request, is_stated=window is not None)
+        raise self._too_long(words)
+
+    def _check_was_read(self, request: Request, usage: Usage) -> None:
+        """Raise TooLong if the server's count shows that it dropped a part of the prompt. That count is no window."""
+        if not self.spec.route.may_be_own_server:
+            return
+        if was_cut(request, usage.input) or (self._cuts_silently and self._looks_trimmed(request, usage)):
+            self._shrink_window(request, is_stated=self._server is not None)
+            raise self._too_long(f"the server read only {usage.input:,} tokens of it, and cut the rest")
+
+    def _looks_trimmed(self, request: Request, usage: Usage) -> bool:
+        """Whether Ollama's window overflowed. It then trims a prompt to the window, or in some versions to half."""
+        window = self._server.window if self._server else self.window
+        is_halved = abs(usage.input - window // 2) <= 4 and self.counter.bound(request) > window
+        return is_halved or usage.input >= window - 1 or usage.input + usage.output > window
+
+    def _learn(self, request: Request, reply: Reply) -> None:
+        usage = reply.usage
         if usage.input:
             self.counter.learn(request, usage.input)
             self._largest_accepted = max(self._largest_accepted, usage.input)
         # Anthropic reports the write of a marked prefix at once. Others show a cache only when it is read.
         is_marked = any(isinstance(message, Prompt) and message.shared for message in request.messages)
-        must_have_written = is_marked and self.spec.protocol == "messages" and usage.input > _SURELY_CACHED_TOKENS
+        must_have_written = is_marked and self.spec.route.protocol == "messages" and usage.input > _SURELY_CACHED_TOKENS
         if must_have_written or (self.answered and request.continues):
             self.caches = usage.cache_read + usage.cache_write > 0
-        self.answered = True
+        written = len(reply.text) + sum(len(call.arguments) for call in reply.calls)
+        self.thinking.append(max(0, usage.output - written // BYTES_PER_TOKEN))
+        self.answered, self.streams = True, reply.was_streamed
+        self.cached_tokens += usage.cache_read
 
-    def _blamed(self, request: Request, words: str) -> frozenset[str]:
-        """The optional parts that the error names. If it names none, a gateway has renamed one: drop them all."""
-        sent = {"effort", "cache"} | ({"format"} if request.format else set())
-        possible = sent | ({"max_tokens"} if self.spec.protocol == "chat" else set())
-        return frozenset({name for name in possible if _OPTIONAL[name].search(words.lower())} or sent)
+    def _shrink_window(self, request: Request, *, is_stated: bool) -> None:
+        """Lower our idea of the window, so that the same request is not sent again."""
+        sent = self.tokens_in(request)
+        guess = self.window if is_stated else max(sent * 2 // 3, self._largest_accepted + 2 * LEAST_OUTPUT_TOKENS)
+        self.window = min(self.window, guess, sent + LEAST_OUTPUT_TOKENS - 1)
 
-    def _too_long(self, request: Request, window: int | None, words: str) -> TooLong:
-        """Shrink our idea of the window, so that the same request is not sent again."""
-        sent = self.counter.estimate(request)
-        guess = max(sent * 2 // 3, self._largest_accepted + 2 * LEAST_OUTPUT_TOKENS)
-        self.window = min(self.window, window or guess, sent + LEAST_OUTPUT_TOKENS - 1)
+    def _too_long(self, words: str) -> TooLong:
         remedy = (
             "Raise the server's context length (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: -c), "
-            "and set the model's `context_tokens` to match."
+            "and the model's `context_tokens` if you have set it."
         )
-        return TooLong(f"the prompt is too long for {self.spec} ({words})", remedy if self.spec.base_url else "")
-
-    def _unavailable(self, failure: Failure) -> Unavailable:
-        variable = self.spec.provider.upper()
-        cause, remedy = {
-            "quota": ("has no quota or credit left", "Top up the account, or choose another with --model."),
-            "timeout": ("took too long, twice", "Raise `model_timeout_s` in your settings."),
-            "key": ("refused the key", f"Check {variable}_API_KEY."),
-            "passing": ("did not answer", f"Try again later, check {variable}_BASE_URL, or set `fallback_models`."),
-        }.get(failure.trouble, ("refused the request", f"Check the model's name and {variable}_BASE_URL."))
-        return Unavailable(f"{self.spec} {cause} ({failure.words})", remedy, failure.trouble)
+        cause = f"the prompt is too long for {self.spec} ({words})"
+        return TooLong(cause, remedy if self.spec.route.may_be_own_server else "")
 
     @property
-    def _wire(self) -> "Wire":
-        from pullwright.llm.wire import Wire
+    def _cuts_silently(self) -> bool:
+        return self._server is not None and self._server.cuts_silently
 
-        self._connected = self._connected or Wire(self.spec)
-        return self._connected
+
+def _capping(price: prices.Tariff | None) -> prices.Tariff:
+    """Return the tariff that holds a model to a cap. With no price, or a price of zero, that is the cap on tokens."""
+    return prices.BY_TOKENS if price is None else price if price.worst(1, 1) else prices.FREE
+
+
+def _blamed(call: Call, words: str) -> frozenset[str]:
+    """Return the optional parts that an error names. If it names none, a gateway has renamed one: drop them all."""
+    sent = {"effort", "cache"} | ({"format"} if call.request.format else set())
+    possible = sent | {"stream"} | ({"max_tokens"} if call.spec.route.protocol == "chat" else set())
+    return frozenset(troubles.parts_named(words) & possible or sent)
 
 
 def _wait_s(failure: Failure, backoff_s: float | None) -> float | None:
-    """None when we have tried enough, or are asked to wait too long."""
-    if backoff_s is None or failure.retry_after_s is None:
+    """Return how long to wait before trying again, or None if that would not help or would take too long."""
+    if failure.trouble not in ("passing", "rate_limit") or backoff_s is None:
+        return None
+    if failure.retry_after_s is None:
         return backoff_s
     return max(0, failure.retry_after_s) if failure.retry_after_s <= _LONGEST_WAIT_S else None

@@ -17,7 +17,7 @@ from pullwright.llm.chat import Message, Prompt, Reply, Request, ToolCall, ToolR
 from pullwright.llm.errors import ModelError, NoTools, OverBudget, TooLong, Unusable
 from pullwright.llm.model import Model
 from pullwright.llm.paging import READ_MORE, Pager, ReadMore, page_size
-from pullwright.llm.tools import Tool, complaint, spec_of
+from pullwright.llm.tools import Tool, complaint, parse_arguments, spec_of
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -134,7 +134,7 @@ class _Conversation(Generic[T]):
     def _lacks_window(self) -> bool:
         """Whether one more round would leave too little of the window for the answer."""
         endpoint = self._model.current
-        tokens = endpoint.counter.estimate(self._task.request(self._messages))
+        tokens = endpoint.tokens_in(self._task.request(self._messages))
         return tokens + _ROUND_TOKENS + self._model.thinking_tokens + self._task.answer_tokens > endpoint.window * 0.85
 
     def _wrap_up(self) -> None:
@@ -203,7 +203,7 @@ class _Conversation(Generic[T]):
             return f"There is no such tool. The tools are: {', '.join(self._tools)}."
         self._task.on_call(tool.name)
         try:
-            return tool.run(tool.arguments.model_validate_json(call.arguments))
+            return tool.run(parse_arguments(tool.arguments, call.arguments))
         except ValidationError as error:
             return f"Bad arguments: {complaint(error)}"
         except Cancelled:
@@ -256,7 +256,7 @@ def _parse(answer: type[T], text: str, reply: Reply) -> T:
         raise _BadReply(_CUT_OFF)
     fenced = re.fullmatch(r"\s*```(?:json)?\n(.*)\n```\s*", text, re.DOTALL)
     try:
-        return answer.model_validate_json(fenced[1] if fenced else text)
+        return parse_arguments(answer, fenced[1] if fenced else text)
     except ValidationError as error:
         raise _BadReply(complaint(error)) from None
 

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from pullwright.llm.budget import Allowance, Budget
 from pullwright.llm.chat import Reply, Request, Usage
 from pullwright.llm.counting import BYTES_PER_TOKEN
-from pullwright.llm.endpoint import Endpoint, Sleep, Unavailable
+from pullwright.llm.endpoint import Endpoint, Sleep
+from pullwright.llm.errors import Refused, Unavailable
+from pullwright.llm.explanations import how_to_set_a_price
 from pullwright.llm.spec import ModelSpec
 
 _RECENT_REPLIES = 3
@@ -35,19 +37,31 @@ class Model:
         alone.endpoints = [endpoint]
         return alone
 
+    async def prepare(self) -> None:
+        """Learn the window of the model that will be asked first, so that work can be planned for it."""
+        await self.current.prepare()
+
+    def price_notes(self) -> list[str]:
+        """Say how to set the real price of each model in use that is held to an upper bound."""
+        in_use = [endpoint for endpoint in self.endpoints if endpoint is self.current or endpoint.answered]
+        return [how_to_set_a_price(endpoint.spec) for endpoint in in_use if endpoint.tariff.is_upper_bound]
+
     async def close(self) -> None:
         for endpoint in self.endpoints:
             await endpoint.close()
 
     async def send(self, request: Request, allowance: Allowance, *, want: int, least: int = 0) -> Reply:
         """Send a request with an output limit from `least` to `want` tokens. Raises a ModelError."""
-        failures = []
+        failures: list[Unavailable | Refused] = []
         for endpoint in self.endpoints:
             try:
                 return await endpoint.send(request, allowance, want=want, least=least)
-            except Unavailable as failure:
+            except (Unavailable, Refused) as failure:
                 failures.append(failure)
-        raise Unavailable("; ".join(failure.cause for failure in failures), failures[0].remedy, failures[0].trouble)
+        cause, first = "; ".join(failure.cause for failure in failures), failures[0]
+        if isinstance(first, Unavailable) and not any(isinstance(failure, Refused) for failure in failures):
+            raise Unavailable(cause, first.remedy, first.trouble)
+        raise Refused(cause, first.remedy)
 
     def free(self, allowance: Allowance) -> float:
         return self._fraction(self.budget.free(self.current.tariff.unit, allowance, ignoring_open=True))

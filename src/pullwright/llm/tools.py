@@ -1,7 +1,9 @@
 """Tools that a model may call: a name, typed arguments, and what our code does with them."""
 
 import inspect
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -30,6 +32,27 @@ def spec_of(name: str, arguments: type[BaseModel]) -> ToolSpec:
     schema = arguments.model_json_schema()
     description = " ".join(inspect.cleandoc(schema.pop("description", "")).split())
     return ToolSpec(name, description, _plain(schema, schema.pop("$defs", {})))
+
+
+def parse_arguments(arguments: type[A], text: str) -> A:
+    """Read a call's arguments. Raises ValidationError.
+
+    Many servers hand over a list or an object as a string that holds its JSON, so such a string is decoded.
+    """
+    with suppress(ValueError, RecursionError):
+        text = json.dumps(_decoded(json.loads(text), spec_of("", arguments).schema))
+    return arguments.model_validate_json(text)
+
+
+def _decoded(value: object, schema: Mapping[str, Any]) -> object:
+    if isinstance(value, str) and schema.get("type") in ("array", "object"):
+        with suppress(ValueError):
+            value = json.loads(value)
+    if isinstance(value, list):
+        return [_decoded(item, schema.get("items", {})) for item in value]
+    if isinstance(value, dict):
+        return {key: _decoded(item, schema.get("properties", {}).get(key, {})) for key, item in value.items()}
+    return value
 
 
 def complaint(error: ValidationError) -> str:

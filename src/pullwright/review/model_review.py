@@ -205,6 +205,7 @@ class ModelReview:
             budget_tokens=int(models.budget.caps["tokens"]),
         )
         notes = [f"Followed rule `{id}`: {one_line(text, 700)}" for id, text in self._rules_used.items()]
+        notes += dict.fromkeys([*models.reviewer.price_notes(), *models.judge.price_notes()])
         if cut_off := self.reviewer.cut_off:
             notes.append(f"The output limit cut off {count(cut_off, 'answer')}, of which nothing was used.")
         return ModelResult(
@@ -224,5 +225,6 @@ def _spend(models: Models) -> tuple[Spend, ...]:
         charges = [charge for charge in models.budget.charges if charge.role == role and charge.input_tokens]
         if charges:
             tokens = sum(charge.input_tokens for charge in charges), sum(charge.output_tokens for charge in charges)
-            spend.append(Spend(role, len(charges), *tokens, total_usd(charge.usd for charge in charges)))
+            usd, max_usd = total_usd(charge.usd for charge in charges), total_usd(charge.max_usd for charge in charges)
+            spend.append(Spend(role, len(charges), *tokens, usd, max_usd))
     return tuple(spend)

@@ -65,13 +65,17 @@ class Dropped:
 
 @dataclass(frozen=True)
 class Spend:
-    """`usd` is None if a model without a price took part."""
+    """What one role spent. `usd` is None if a model without a price took part.
+
+    `max_usd` is the most that it can have cost, which is also known for a hosted model without a price.
+    """
 
     role: str
     calls: int
     input_tokens: int
     output_tokens: int
     usd: float | None
+    max_usd: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +95,10 @@ class Opinion:
     @property
     def cost_usd(self) -> float | None:
         return total_usd(spend.usd for spend in self.spend)
+
+    @property
+    def max_cost_usd(self) -> float | None:
+        return total_usd(spend.max_usd for spend in self.spend)
 
 
 @dataclass(frozen=True, kw_only=True)

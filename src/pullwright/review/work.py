@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from pullwright.llm.endpoint import Unavailable
-from pullwright.llm.errors import ModelError, OverBudget, OverTokenBudget, TooLong
+from pullwright.llm.errors import ModelError, OverBudget, OverTokenBudget, Refused, TooLong, Trouble, Unavailable
 
 
 class Kind(StrEnum):
@@ -30,6 +29,8 @@ class Reason(StrEnum):
     WINDOW = "window"
     UNUSABLE_REPLY = "unusable_reply"
     KEY_REFUSED = "key_refused"
+    MODEL_ACCESS = "model_access"
+    REFUSAL = "refusal"
     NO_QUOTA = "no_quota"
     MODEL_TIMEOUT = "model_timeout"
     MODEL_UNAVAILABLE = "model_unavailable"
@@ -49,7 +50,20 @@ class Reason(StrEnum):
 
 
 # The model was not there to be asked, which says nothing about how well it reviews.
-OUTAGES = frozenset((Reason.KEY_REFUSED, Reason.NO_QUOTA, Reason.MODEL_TIMEOUT, Reason.MODEL_UNAVAILABLE))
+OUTAGES = frozenset(
+    (Reason.KEY_REFUSED, Reason.MODEL_ACCESS, Reason.NO_QUOTA, Reason.MODEL_TIMEOUT, Reason.MODEL_UNAVAILABLE)
+)
+_BY_TROUBLE: dict[Trouble, Reason] = {
+    "key": Reason.KEY_REFUSED,
+    "login": Reason.MODEL_ACCESS,
+    "workspace": Reason.MODEL_ACCESS,
+    "permission": Reason.MODEL_ACCESS,
+    "region": Reason.MODEL_ACCESS,
+    "quota": Reason.NO_QUOTA,
+    "spend_cap": Reason.NO_QUOTA,
+    "timeout": Reason.MODEL_TIMEOUT,
+    "silence": Reason.MODEL_TIMEOUT,
+}
 
 
 @dataclass(frozen=True)
@@ -95,9 +109,10 @@ def reason_of(error: ModelError) -> Reason:
             return Reason.BUDGET
         case TooLong():
             return Reason.WINDOW
+        case Refused():
+            return Reason.REFUSAL
         case Unavailable():
-            named = {"key": Reason.KEY_REFUSED, "quota": Reason.NO_QUOTA, "timeout": Reason.MODEL_TIMEOUT}
-            return named.get(error.trouble, Reason.MODEL_UNAVAILABLE)
+            return _BY_TROUBLE.get(error.trouble, Reason.MODEL_UNAVAILABLE)
     return Reason.UNUSABLE_REPLY
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-from pullwright.app.models import run_with_model
+from pullwright.app.models import Cost, run_with_model
 from pullwright.app.repo_config import load_config
 from pullwright.domain.accounts import Selection
 from pullwright.domain.errors import UsageError
@@ -65,8 +65,8 @@ class Agents:
         # A follow-up often names nothing.
         about = "\n".join([message, *(each.text for each in earlier[-2:-1] if len(message.split()) < 6)])
         persona = Persona(agent.instructions, tuple(each.text for each in self.recall.carried(agent, about)))
-        text, cost_usd = self._ask(agent, lambda model: chat.answer(model, agent.name, persona, earlier, message))
-        facts = {"cost_usd": cost_usd, "memories": len(persona.memories)}
+        text, cost = self._ask(agent, lambda model: chat.answer(model, agent.name, persona, earlier, message))
+        facts = {"cost_usd": cost.usd, "memories": len(persona.memories)}
         reply = Entry("", "reply", text, agent.name, time=time.time(), facts=facts)
         with self.consent.over(agent):
             self.store.add_to_chat(agent.id, asked, reply)
@@ -93,7 +93,7 @@ class Agents:
 
     def _ask(
         self, agent: Agent, work: Callable[[Model], Awaitable[T]], check: Callable[[], None] = lambda: None
-    ) -> tuple[T, float | None]:
+    ) -> tuple[T, Cost]:
         """With the model and the ceilings of the account that it works for, or else of the first."""
         name = next(iter(self.accounts_of(agent) or self.setup.accounts), "default")
         account = self.setup.accounts.get(name) or Account()

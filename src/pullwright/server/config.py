@@ -11,9 +11,9 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from pydantic import AfterValidator, Field, StringConstraints
 
 from pullwright.app.files import read_at_most
-from pullwright.app.settings import Settings, load_settings
+from pullwright.app.settings import Settings, check_provider, load_settings
 from pullwright.domain import yamlfile
-from pullwright.domain.config import Effort, ModelName, VariableName
+from pullwright.domain.config import Effort, ModelName, VariableName, split_model
 from pullwright.domain.errors import ConfigError
 from pullwright.domain.limits import MAX_CONFIG_BYTES
 from pullwright.domain.pulls import is_repository
@@ -113,10 +113,13 @@ def load_setup(environ: Mapping[str, str], config: Path | None, **flags: str | N
     home, url = home_and_database(environ)
     path = config or home / "config.yml"
     data = read_at_most(path, MAX_CONFIG_BYTES) if config or path.exists() else b""
+    server_config, settings = yamlfile.load(ServerConfig, data, name=str(path)), load_settings(environ, **flags)
+    for model in filter(None, (account.model for account in server_config.accounts.values())):
+        check_provider(split_model(model)[0], settings)
     return Setup(
-        yamlfile.load(ServerConfig, data, name=str(path)),
+        server_config,
         path,
-        load_settings(environ, **flags),
+        settings,
         home,
         find_host(environ),
         environ,

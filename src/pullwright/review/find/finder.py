@@ -8,7 +8,7 @@ from pullwright.domain.diff import FileChange
 from pullwright.domain.paths import is_prose, may_be_a_test
 from pullwright.domain.text import count
 from pullwright.llm.counting import BYTES_PER_TOKEN
-from pullwright.llm.errors import ModelError, OverBudget, TooLong
+from pullwright.llm.errors import ModelError, OverBudget, Refused, TooLong
 from pullwright.llm.loop import Task, run_task
 from pullwright.review.answers import Suspicion, Suspicions
 from pullwright.review.concurrency import together
@@ -116,6 +116,8 @@ class Finder:
                     queue = parts + queue
                 elif isinstance(error, TooLong) and self.briefer.of_slice(sections, room=room) != briefing:
                     queue.insert(0, sections)
+                elif isinstance(error, Refused):
+                    found.endings.append(_unread(slice.work, sections, error))
                 else:
                     lost = [section for part in (sections, *queue) for section in part]
                     found.endings.append(_unread(slice.work, lost, error))
@@ -130,7 +132,7 @@ class Finder:
                     )
                 )
                 found.rules_used += answer.rules_used
-        found.endings.append(Done(slice.work))
+        found.endings = found.endings or [Done(slice.work)]
         return found
 
     def _smaller(self, sections: list[Section], error: ModelError) -> list[list[Section]]:

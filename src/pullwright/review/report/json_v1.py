@@ -44,6 +44,7 @@ def to_json(review: Review) -> dict[str, Any]:
         "model": opinion.model if opinion else None,
         "judge_model": opinion.judge_model if opinion else None,
         "cost_usd": _rounded(opinion.cost_usd) if opinion else None,
+        "max_cost_usd": _rounded(opinion.max_cost_usd) if opinion else None,
         "spend": [
             {
                 "role": each.role,
@@ -51,6 +52,7 @@ def to_json(review: Review) -> dict[str, Any]:
                 "input_tokens": each.input_tokens,
                 "output_tokens": each.output_tokens,
                 "cost_usd": _rounded(each.usd),
+                "max_cost_usd": _rounded(each.max_usd),
             }
             for each in (opinion.spend if opinion else ())
         ],

@@ -150,6 +150,10 @@ def models_line(opinion: Opinion) -> str:
 def cost_line(opinion: Opinion) -> str:
     calls = count(sum(each.calls for each in opinion.spend), "call")
     tokens = sum(each.input_tokens + each.output_tokens for each in opinion.spend)
+    if opinion.cost_usd is None and opinion.max_cost_usd is not None:
+        return (
+            f"Cost at most ${opinion.max_cost_usd:.3f} of ${opinion.budget_usd:g} in {calls}, as a model has no price"
+        )
     if opinion.cost_usd is None:
         return f"Cost unknown, as a model has no price: {tokens:,} tokens (cap {opinion.budget_tokens:,}) in {calls}"
     roles = ", ".join(f"{_STAGES[spend.role]} ${spend.usd:.3f}" for spend in opinion.spend)

@@ -10,7 +10,7 @@ from pullwright.code.symbols import Symbols
 from pullwright.domain.findings import SEVERITIES, Finding, rank
 from pullwright.domain.text import count, keep_ends, one_line
 from pullwright.git.change import Change
-from pullwright.llm.errors import ModelError, OverBudget, TooLong
+from pullwright.llm.errors import ModelError, OverBudget, Refused, TooLong
 from pullwright.llm.loop import Task, run_task
 from pullwright.review.answers import Grades, Suspicion
 from pullwright.review.checks.run import Checks
@@ -169,8 +169,8 @@ class _Verification:
                 if isinstance(error, OverBudget | TooLong) and len(batch.suspicions) > 1:
                     size = len(batch.suspicions) // 2
                     continue
-                # The next may well be shorter. Any other error would only come again.
-                lost = batch.suspicions if isinstance(error, TooLong) else waiting
+                # The next may well be shorter, or harmless. Any other error would only come again.
+                lost = batch.suspicions if isinstance(error, TooLong | Refused) else waiting
                 self._unreached += [(suspicion, error) for suspicion in lost]
                 waiting = waiting[len(lost) :]
             else:

@@ -1,0 +1,20 @@
+"""One request as it is about to be sent."""
+
+from dataclasses import dataclass
+
+from pullwright.llm.chat import Request
+from pullwright.llm.spec import ModelSpec
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    """`without` names the optional parts of a request that the server has refused."""
+
+    spec: ModelSpec
+    request: Request
+    max_tokens: int
+    without: frozenset[str] = frozenset()
+    silence_s: float | None = None
+
+    def sends(self, part: str) -> bool:
+        return part not in self.without and (part != "format" or self.request.format is not None)

@@ -1,0 +1,65 @@
+"""The HTTP client that the SDKs use. It shows us what really happened, which decides what a failure may have cost."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import httpx2
+
+_CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-amz-security-token")
+
+
+@dataclass
+class Exchange:
+    """What became of one call's request.
+
+    `error` is an answer whose status is no success. `whole` is an answer that came as one JSON document.
+    """
+
+    was_sent: bool = False
+    broke: Exception | None = None
+    error: httpx2.Response | None = None
+    whole: httpx2.Response | None = None
+
+
+_current: ContextVar[Exchange] = ContextVar("exchange")
+
+
+@contextmanager
+def recording() -> Iterator[Exchange]:
+    token = _current.set(exchange := Exchange())
+    try:
+        yield exchange
+    finally:
+        _current.reset(token)
+
+
+class RecordingClient(httpx2.AsyncClient):
+    """`secrets` are the credentials that it has sent, which an error may repeat."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.secrets: set[str] = set()
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        exchange = _current.get()
+        # Some servers ignore the wish for a stream. Their answer is read again as a whole, and not paid for twice.
+        if exchange.whole is not None:
+            return exchange.whole
+        self.secrets.update(request.headers.get(name, "").removeprefix("Bearer ") for name in _CREDENTIAL_HEADERS)
+        exchange.was_sent, exchange.error = True, None
+        try:
+            # A redirect would carry the key to another host.
+            options["follow_redirects"] = False
+            response = await super().send(request, **options)
+            if not response.is_success:
+                await response.aread()
+                exchange.error = response
+            elif "json" in response.headers.get("content-type", "") and (await response.aread()).lstrip()[:1] in b"{[":
+                exchange.whole = response
+        except Exception as error:
+            exchange.broke = error
+            raise
+        return response

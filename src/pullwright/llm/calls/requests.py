@@ -1,0 +1,175 @@
+"""A call in pydantic-ai's terms, and its response in ours."""
+
+import re
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any, cast
+
+import httpx2
+from pydantic_ai import direct
+from pydantic_ai import messages as theirs
+from pydantic_ai.exceptions import ModelAPIError
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+
+from pullwright.domain.text import valid
+from pullwright.llm.calls.call import Call
+from pullwright.llm.calls.http import Exchange
+from pullwright.llm.chat import Prompt, Reply, ToolCall, ToolResult, Usage
+from pullwright.llm.errors import Failure
+
+_CONNECT_S = 10
+_THOUGHTS = re.compile(r"\A\s*<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
+# Some chat templates write the opening tag themselves. A tag in quotes, or in JSON, is part of the answer.
+_UNOPENED_THOUGHTS = re.compile(r"\A(?!\s*(?:\{|```))(?:(?!</?think>).)*?(?<![`'\"])</think>\s*", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class _Original:
+    """A reply as the model gave it. Its reasoning is signed, so no other model takes it back."""
+
+    author: tuple[str, str]
+    response: theirs.ModelResponse
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepared:
+    """A call, with the model and the settings that its provider needs.
+
+    With `marks_cache`, each prompt is a part of its own, so that a cache can end at one. Otherwise they are joined,
+    since Ollama would make a message of each part, and drop the first when its window overflows.
+    """
+
+    call: Call
+    model: Model
+    settings: dict[str, Any]
+    marks_cache: bool
+
+    async def reply(self, exchange: Exchange) -> Reply:
+        messages, options = self._messages(), self._options()
+        if self.call.sends("stream"):
+            try:
+                async with direct.model_request_stream(self.model, messages, **options) as stream:
+                    async for _ in stream:
+                        pass
+                    response = stream.get()
+                if exchange.whole is None:
+                    return self._read(_finished(response), exchange)
+            except ModelAPIError:
+                if exchange.whole is None:
+                    raise
+        return self._read(await direct.model_request(self.model, messages, **options), exchange)
+
+    async def count(self) -> int:
+        usage = await self.model.count_tokens(self._messages(), self._settings(), self._parameters())
+        return int(usage.input_tokens)
+
+    def _options(self) -> dict[str, Any]:
+        return {"model_settings": self._settings(), "model_request_parameters": self._parameters(), "instrument": False}
+
+    def _settings(self) -> ModelSettings:
+        call = self.call
+        # An answer that is not streamed is silent until it is whole.
+        timeout = httpx2.Timeout(None, connect=_CONNECT_S, read=call.silence_s if call.sends("stream") else None)
+        settings = {"max_tokens": call.max_tokens, "timeout": timeout, **self.settings}
+        if self.marks_cache:
+            settings["cache"] = {"messages": call.request.continues}
+        return cast(ModelSettings, settings)
+
+    def _parameters(self) -> ModelRequestParameters:
+        request = self.call.request
+        tools = [
+            ToolDefinition(
+                name=tool.name, description=tool.description, parameters_json_schema=dict(tool.schema), strict=False
+            )
+            for tool in request.tools
+        ]
+        if request.format and self.call.sends("format"):
+            strict = None if self.call.spec.route.protocol == "messages" else False
+            answer = OutputObjectDefinition(dict(request.format.schema), name=request.format.name, strict=strict)
+            return ModelRequestParameters(output_mode="native", output_object=answer)
+        return ModelRequestParameters(function_tools=tools)
+
+    def _messages(self) -> list[theirs.ModelMessage]:
+        """All that we say between two replies is one turn: many chat templates insist that the roles alternate."""
+        messages: list[theirs.ModelMessage] = []
+        for is_reply, group in groupby(self.call.request.messages, lambda message: isinstance(message, Reply)):
+            said = list(group)
+            if is_reply:
+                messages += [self._response(reply) for reply in said if isinstance(reply, Reply)]
+                continue
+            parts: list[theirs.ModelRequestPart] = (
+                [] if messages else [theirs.SystemPromptPart(self.call.request.system)]
+            )
+            results = [result for result in said if isinstance(result, ToolResult)]
+            parts += [theirs.ToolReturnPart(result.call.name, result.text, result.call.id) for result in results]
+            if prompts := [prompt for prompt in said if isinstance(prompt, Prompt) and prompt.text]:
+                parts.append(theirs.UserPromptPart(self._content(prompts)))
+            messages.append(theirs.ModelRequest(parts))
+        return messages
+
+    def _content(self, prompts: list[Prompt]) -> str | list[theirs.UserContent]:
+        if not self.marks_cache:
+            return "\n\n".join(prompt.text for prompt in prompts)
+        content: list[theirs.UserContent] = []
+        for prompt in prompts:
+            content += [prompt.text, theirs.CachePoint()] if prompt.shared else [prompt.text]
+        return content
+
+    def _response(self, reply: Reply) -> theirs.ModelResponse:
+        if isinstance(reply.original, _Original) and reply.original.author == self._author:
+            return reply.original.response
+        parts: list[theirs.ModelResponsePart] = [theirs.TextPart(reply.text)] if reply.text.strip() else []
+        # Another provider's ids may hold characters that Anthropic refuses, which pydantic-ai mends.
+        parts += [theirs.ToolCallPart(call.name, call.arguments, call.id) for call in reply.calls]
+        return theirs.ModelResponse(parts)
+
+    def _read(self, response: theirs.ModelResponse, exchange: Exchange) -> Reply:
+        parts = [_cleaned(part) for part in response.parts]
+        # Anthropic refuses a blank text block of its own making.
+        parts = [part for part in parts if not isinstance(part, theirs.TextPart) or part.content.strip()]
+        calls = [part for part in parts if isinstance(part, theirs.ToolCallPart)]
+        used, details = response.usage, response.provider_details or {}
+        reasons = (details.get(key) for key in ("refusal_category", "refusal"))
+        refusal = ": ".join(str(reason) for reason in reasons if reason) or "it gave no reason"
+        return Reply(
+            text="".join(part.content for part in parts if isinstance(part, theirs.TextPart)),
+            calls=tuple(ToolCall(call.tool_call_id, valid(call.tool_name), str(call.args)) for call in calls),
+            usage=Usage(used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens),
+            cut_off=response.finish_reason == "length",
+            refusal=refusal if response.finish_reason == "content_filter" else None,
+            was_streamed=exchange.whole is None,
+            original=_Original(self._author, replace(response, parts=parts)),
+        )
+
+    @property
+    def _author(self) -> tuple[str, str]:
+        return str(self.call.spec), self.call.spec.route.protocol
+
+
+def _finished(response: theirs.ModelResponse) -> theirs.ModelResponse:
+    """Raise Failure for a stream that ended before its last event. What came so far may well parse."""
+    has_ended = response.finish_reason or "finish_reason" in (response.provider_details or {})
+    if not has_ended or response.finish_reason == "error":
+        raise Failure("passing", "its stream ended before the answer did", maybe_billed=True)
+    return response
+
+
+def _cleaned(part: theirs.ModelResponsePart) -> theirs.ModelResponsePart:
+    """Return a part as valid text, with a call's arguments as JSON and no reasoning among the words."""
+    if isinstance(part, theirs.TextPart):
+        return replace(part, content=valid(without_thoughts(part.content)))
+    if isinstance(part, theirs.ThinkingPart):
+        return replace(part, content=valid(part.content))
+    if isinstance(part, theirs.ToolCallPart):
+        arguments = part.args if isinstance(part.args, str) and part.args.strip() else part.args_as_json_str()
+        return replace(part, args=valid(arguments), tool_call_id=valid(part.tool_call_id))
+    return part
+
+
+def without_thoughts(text: str) -> str:
+    """Strip the reasoning that some servers leave before the answer."""
+    answer, found = _THOUGHTS.subn("", text)
+    return answer if found else _UNOPENED_THOUGHTS.sub("", text)

@@ -1,0 +1,117 @@
+"""The published price and window of a model, from genai-prices; or the most that an unlisted one should cost."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from pullwright.llm.prices import FREE, Rates, Tariff, per_million
+from pullwright.llm.spec import ModelSpec
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
+
+_LISTS = {"bedrock": "aws", "vertex": "google", "gemini": "google"}
+# Only their makers host these, so a server that offers one is a gateway.
+_HOSTED_ONLY = {"anthropic": r"claude", "openai": r"(?:chat)?gpt-\d|o\d\b", "google": r"gemini"}
+_NOT_A_FAMILY = frozenset(("preview", "latest", "exp", "v"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listing:
+    """`tariff` is None for a model on the user's own server. `is_vendors` means that the address is a vendor's."""
+
+    tariff: Tariff | None = None
+    window: int | None = None
+    is_vendors: bool = False
+
+
+def look_up(spec: ModelSpec) -> Listing:
+    """Return a model's list price and window. A hosted model that is not listed gets an upper bound for a price."""
+    route, name = spec.route, spec.published_name
+    if route.kind == "ollama":
+        return Listing()
+    vendor = _vendor_at(route.base_url or "") if route.may_be_own_server else _LISTS.get(route.kind, route.kind)
+    maker = next((maker for maker, start in _HOSTED_ONLY.items() if re.match(start, _bare(name))), None)
+    price_list = vendor or maker
+    if price_list is None:
+        return Listing()
+    model = _find(name, price_list) or (None if vendor else _find(_bare(name), price_list))
+    if model is None and price_list == "aws" and not name.count("."):
+        model = _find(f"anthropic.{name}", price_list)
+    tariff = _tariff(model) if model else None
+    if price_list == "openrouter" and name.endswith(":free"):
+        tariff = FREE
+    return Listing(
+        tariff=tariff or _upper_bound(name, price_list),
+        window=model.context_window if model else None,
+        is_vendors=vendor is not None,
+    )
+
+
+def _vendor_at(url: str) -> str | None:
+    from genai_prices.data import providers
+
+    return next((provider.id for provider in providers if re.match(provider.api_pattern, url)), None)
+
+
+def _find(name: str, price_list: str) -> "ModelInfo | None":
+    from genai_prices import Usage, calc_price
+
+    try:
+        return calc_price(Usage(input_tokens=1), name, provider_id=price_list).model
+    except LookupError:
+        return None
+
+
+def _tariff(model: "ModelInfo") -> Tariff | None:
+    from genai_prices.types import TieredPrices
+
+    def at(price: Decimal | TieredPrices | None, start: int) -> float | None:
+        if isinstance(price, TieredPrices):
+            price = [price.base, *(tier.price for tier in price.tiers if tier.start <= start)][-1]
+        return None if price is None else float(price)
+
+    listed = model.get_prices(datetime.now(UTC))
+    prices = [getattr(listed, f"{kind}_mtok", None) for kind in Rates._fields]
+    if prices[0] is None or prices[1] is None:
+        return None
+    starts = {0} | {tier.start for price in prices if isinstance(price, TieredPrices) for tier in price.tiers}
+    tiers = []
+    for start in sorted(starts):
+        fresh, output, read, write = (at(price, start) for price in prices)
+        tiers.append((start, per_million(fresh or 0, output or 0, read, write)))
+    return Tariff("usd", tuple(tiers))
+
+
+def _upper_bound(name: str, price_list: str) -> Tariff | None:
+    """Return the dearest rates of the model's family, such as "claude sonnet", else "claude", else of the list."""
+    priced = [(_family(model.id), tariff) for model in _models_in(price_list) if (tariff := _tariff(model))]
+    family = _family(name)
+    for shared in (family, family[:1], []):
+        relatives = [tariff for words, tariff in priced if words[: len(shared)] == shared]
+        rates = [rates for tariff in relatives for _, rates in tariff.tiers]
+        if any(map(any, rates)):
+            dearest = Rates(*map(max, zip(*rates, strict=True)))
+            return Tariff("usd", ((0, dearest),), is_upper_bound=True)
+    return None
+
+
+def _models_in(price_list: str) -> Iterable["ModelInfo"]:
+    """A cloud's list holds only a part of what it sells, and names the makers' lists that hold the rest."""
+    from genai_prices.data import providers
+
+    by_id = {provider.id: provider for provider in providers}
+    lists = (price_list, *(by_id[price_list].fallback_model_providers or ()))
+    return (model for id in lists for model in by_id[id].models)
+
+
+def _bare(name: str) -> str:
+    """Strip a gateway's or a cloud's prefix, as in `anthropic/claude-…` and `us.anthropic.claude-…`."""
+    return re.sub(r"^(?:[a-z-]+\.)+", "", name.lower().rpartition("/")[2])
+
+
+def _family(name: str) -> list[str]:
+    return [word for word in re.findall(r"[a-z]+", _bare(name)) if word not in _NOT_A_FAMILY][:2]

@@ -1,0 +1,1 @@
+"""What is known of each provider without loading its library: its variables, its addresses and its limits."""

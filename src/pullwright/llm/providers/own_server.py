@@ -1,0 +1,74 @@
+"""Asking the user's own server for its real window, and for how many requests it takes at once."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import httpx2
+
+from pullwright.llm.spec import ModelSpec
+
+_ASKING_S = 10
+_OLLAMAS_DEFAULT_WINDOW = 4096
+_ODD_ANSWER = (ValueError, LookupError, TypeError, AttributeError)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerFacts:
+    """What a server says of itself. One that `cuts_silently` drops part of a long prompt, and answers all the same."""
+
+    window: int
+    parallel_requests: int | None
+    cuts_silently: bool
+
+
+USUAL_OLLAMA = ServerFacts(window=_OLLAMAS_DEFAULT_WINDOW, parallel_requests=1, cuts_silently=True)
+
+
+async def ask_server(spec: ModelSpec) -> ServerFacts | None:
+    """Return the facts of Ollama or llama.cpp, and None for any other server. Raises httpx2.HTTPError if it is down."""
+    route = spec.route
+    root = httpx2.URL(route.base_url or "")
+    root = root.copy_with(path=root.path.removesuffix("/v1") or "/", query=None)
+    headers = ({"Authorization": f"Bearer {route.api_key}"} if route.api_key else {}) | dict(route.headers)
+    async with httpx2.AsyncClient(base_url=root, headers=headers, timeout=_ASKING_S) as http:
+        if "models" in _object(await http.get("/api/ps")):
+            return await _ask_ollama(http, spec)
+        if route.kind == "ollama":
+            return USUAL_OLLAMA
+        properties = _object(await http.get("/props"))
+    with suppress(*_ODD_ANSWER):
+        if (window := int(properties["default_generation_settings"]["n_ctx"])) > 0:
+            slots = max(1, int(properties["total_slots"]))
+            return ServerFacts(window=window, parallel_requests=slots, cuts_silently=False)
+    return None
+
+
+async def _ask_ollama(http: httpx2.AsyncClient, spec: ModelSpec) -> ServerFacts:
+    """Only a loaded model shows the window that it really got. A request with no prompt loads it, and runs nothing."""
+    await http.post("/api/generate", json={"model": spec.name, "stream": False}, timeout=spec.timeout_s)
+    loaded = _object(await http.get("/api/ps"))
+    names = {spec.name.lower(), f"{spec.name.lower()}:latest"}
+    window = 0
+    with suppress(*_ODD_ANSWER):
+        windows = [int(model["context_length"]) for model in loaded["models"] if model["name"].lower() in names]
+        window = min(windows)
+    if window <= 0:
+        window = _shown_window(_object(await http.post("/api/show", json={"model": spec.name})))
+    return ServerFacts(window=window, parallel_requests=1, cuts_silently=True)
+
+
+def _shown_window(shown: dict[str, Any]) -> int:
+    """Read the window from a model's description. Only a model in Ollama's cloud gets all that it was trained for."""
+    with suppress(*_ODD_ANSWER):
+        if shown.get("remote_host"):
+            return max(int(value) for key, value in shown["model_info"].items() if key.endswith(".context_length"))
+    stated = re.search(r"^num_ctx\s+([1-9]\d*)", str(shown.get("parameters")), re.MULTILINE)
+    return int(stated[1]) if stated else _OLLAMAS_DEFAULT_WINDOW
+
+
+def _object(response: httpx2.Response) -> dict[str, Any]:
+    with suppress(*_ODD_ANSWER):
+        return dict(response.json()) if response.is_success else {}
+    return {}
