@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pullwright.app.doctor import diagnose
+from pullwright.app.doctor.diagnosis import diagnose
 from pullwright.app.init import initialise
 from pullwright.app.jobs import Job, start_job
 from pullwright.app.local import review_local
