@@ -1,5 +1,6 @@
 import compileall
 import gc
+import json
 import os
 import shutil
 import sys
@@ -7,8 +8,9 @@ import sysconfig
 import venv
 from pathlib import Path
 
+import hypothesis
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck
 
 from pullwright.cli.main import main
 from pullwright.sandbox.backend import NoSandbox
@@ -20,10 +22,10 @@ from support.model_server import ModelServer
 from support.repos import CART, CART_TESTS, CART_WITHOUT_GUARD, Repo
 from support.servers import postgres
 
-settings.register_profile(
+hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
-settings.load_profile("seeded")
+hypothesis.settings.load_profile("seeded")
 sys.addaudithook(network_guard.refuse_other_hosts)
 _PROVIDERS = ("ANTHROPIC_", "OPENAI_", "AWS_", "AZURE_", "GOOGLE_", "CLOUD", "GEMINI_", "OPENROUTER_", "OLLAMA_")
 
@@ -130,6 +132,12 @@ def without_tests(tmp_path, user_settings):
     """For tests of the model stages that run no code."""
     (tmp_path / "no-tests.yml").write_text("tests: {enabled: false}")
     user_settings(f"config: {tmp_path / 'no-tests.yml'}")
+
+
+@pytest.fixture
+def settings(user_settings, without_tests, tmp_path):
+    """Write the user's settings with these keys, and still run no code."""
+    return lambda **keys: user_settings(json.dumps({"config": str(tmp_path / "no-tests.yml"), **keys}))
 
 
 @pytest.fixture

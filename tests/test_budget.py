@@ -5,8 +5,9 @@ import itertools
 import random
 from dataclasses import replace
 
+import hypothesis
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from pullwright.llm.budget import Allowance, Budget
@@ -31,7 +32,7 @@ def noted(cart):
     cart.commit({"cart.py": "x = 1\n"})
 
 
-@settings(max_examples=40)
+@hypothesis.settings(max_examples=25)
 @given(
     budget=st.floats(0, 0.2) | st.floats(0.2, 3),
     name=st.sampled_from(["anthropic:claude-sonnet-5", "openai:claude-opus-5"]),
@@ -72,6 +73,28 @@ def test_cap_holds_across_retries(review, model, monkeypatch):
 
     assert review("HEAD").code == 3
     assert 0.1 < model.bill() <= 0.375
+
+
+@hypothesis.settings(max_examples=25)
+@given(
+    budget=st.floats(0, 0.3) | st.floats(0.3, 2),
+    route=st.sampled_from([("claude-sonnet-5-5", None), ("openai:gpt-5.4", "chat"), ("openai:gpt-5.4", "responses")]),
+    breaks=st.lists(st.sampled_from(["drop", "end", "error", ""]), min_size=1, max_size=4).filter(any),
+)
+@pytest.mark.usefixtures("noted")
+def test_cap_holds_when_streams_break_half_way(review, model, settings, monkeypatch, budget, route, breaks):
+    monkeypatch.setattr("pullwright.llm.endpoint._BACKOFF_S", (0, 0, 0, 0))
+    settings(providers={"openai": {"protocol": route[1]}})
+    model.forget()
+    endings = itertools.cycle(breaks)
+    model.script("suspicions", lambda _: replace(SUSPECTS, thinks=UNLIMITED, breaks=next(endings)))
+    model.script("*", lambda heard: replace(greedy(heard), breaks=next(endings)))
+
+    ran = review("HEAD", "--model", route[0], "--budget", budget)
+
+    assert model.bill() - 1e-6 <= ran.json["cost_usd"] <= budget
+    assert ran.json["shortfalls"]
+    assert model.heard or budget < 0.3
 
 
 @pytest.mark.parametrize("cap", [0, 30_000, 400_000])

@@ -18,6 +18,7 @@ from pullwright.llm.loop import MAX_BAD_REPLIES, Task, run_task
 from pullwright.llm.model import Model
 from pullwright.llm.spec import ModelSpec, Route
 from pullwright.review.answers import Suspicions
+from support import network_guard
 from support.model_server import UNLIMITED, Disconnect, ModelServer, Refuse, Say, call, claim, report, verdict
 from support.tools import installed
 
@@ -367,3 +368,32 @@ def test_real_server_whose_window_is_too_small(llama_server, cart, review, monke
 
     assert (ran.code, ran.files["cart.py"]["reason"]) == (3, "too long for the model's window")
     assert "its window is 512 tokens" in ran.reasons
+
+
+@pytest.fixture(scope="module")
+def real_ollama(tmp_path_factory):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    folder, program = tmp_path_factory.mktemp("ollama"), installed("ollama/bin/ollama")
+    (folder / "Modelfile").write_text(f"FROM {installed('smollm.gguf')}")
+    env = {"HOME": str(folder), "OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1", "OLLAMA_CONTEXT_LENGTH": "768"}
+    quiet = {"env": env | network_guard.ENVIRON, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([program, "serve"], **quiet) as server:
+        try:
+            while server.poll() is None and subprocess.run([program, "create", "smol"], cwd=folder, **quiet).returncode:
+                time.sleep(0.1)
+            yield address
+        finally:
+            server.terminate()
+
+
+@pytest.mark.parametrize("provider", ["ollama", "openai"])
+def test_real_ollama_is_asked_for_its_window(real_ollama, cart, review, run, monkeypatch, provider):
+    monkeypatch.setenv("OLLAMA_HOST", real_ollama)
+    monkeypatch.setenv("OPENAI_BASE_URL", f"http://{real_ollama}/v1")
+
+    ran = review("HEAD", "--model", f"{provider}:smol")
+    doctor = run("doctor", "-C", cart.path, "--model", f"{provider}:smol")
+
+    assert (ran.code, "its window is 768 tokens" in ran.reasons) == (3, True)
+    assert "answers, but its window of 768 tokens" in doctor.out

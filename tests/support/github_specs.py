@@ -58,6 +58,11 @@ class Operation:
         self.name = f"{method} {template}"
         self._spec = _as_json_schema(_rest()["paths"][template][method.lower()])
 
+    @property
+    def required_fields(self):
+        content = self._spec.get("requestBody", {}).get("content", {})
+        return content.get("application/json", {}).get("schema", {}).get("required", [])
+
     def check_request(self, query, body):
         parameters = {
             each["name"]: each["schema"] for each in self._spec.get("parameters", ()) if each["in"] == "query"

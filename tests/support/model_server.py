@@ -68,7 +68,7 @@ class Refuse:
 
     def answer(self):
         error = {"type": self.code or "error", "message": self.message, "code": self.code}
-        return self.status, self.body or {"type": "error", "error": error}, self.headers
+        return self.status, {"type": "error", "error": error} if self.body is None else self.body, self.headers
 
 
 class Disconnect:
@@ -297,7 +297,7 @@ class ModelServer:
         return None, False
 
     def count(self, blocks):
-        return int(sum(len(block.encode()) for block in blocks) / self.bytes_per_token) + 1
+        return int(sum(len(block.encode(errors="replace")) for block in blocks) / self.bytes_per_token) + 1
 
     def _completion(self, heard, reply):
         calls = [

@@ -269,15 +269,26 @@ def worker(*, config: ServerConfig = None, sandbox: SandboxFlag = None, setup: S
 
 @app.command
 def doctor(
-    *, folder: Folder = Path(), model: ModelFlag = None, config: ConfigFlag = None, sandbox: SandboxFlag = None
+    *,
+    folder: Folder = Path(),
+    deep: Annotated[bool, Parameter(help="Have the models review a tiny known bug, for at most $0.10.")] = False,
+    repository: Annotated[
+        str | None, Parameter(help="OWNER/REPO, in which to check the GitHub token's permissions. Nothing is written.")
+    ] = None,
+    model: ModelFlag = None,
+    judge_model: JudgeFlag = None,
+    config: ConfigFlag = None,
+    sandbox: SandboxFlag = None,
 ) -> int:
     """Check git, the sandbox, the config and the models.
 
-    Each model is sent one short request. Exit code: 0 ready, 1 something needs mending.
+    Each model is sent one short request. The output holds no secret. Exit code: 0 ready, 1 something needs mending.
     """
     from pullwright.cli import commands
 
-    return commands.doctor(folder, model=model, config=config, sandbox=sandbox)
+    return commands.doctor(
+        folder, deep=deep, repository=repository, model=model, judge_model=judge_model, config=config, sandbox=sandbox
+    )
 
 
 @app.command

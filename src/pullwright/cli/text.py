@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from pullwright.app.doctor.diagnosis import Check
+from pullwright.app.doctor.check import Check
 from pullwright.review.report.text import Lines, code_block, prose
 from pullwright.review.verify.replay import Replayed
 

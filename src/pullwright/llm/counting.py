@@ -1,6 +1,7 @@
 """How many tokens a request takes: a bound for the budget, and an estimate for planning."""
 
 import hashlib
+import math
 import re
 from collections.abc import Iterator
 
@@ -18,17 +19,25 @@ class Counter:
 
     def __init__(self) -> None:
         self._bounds: dict[bytes, int] = {}
+        self._exact: set[bytes] = set()
 
     def learn(self, request: Request, tokens: int) -> None:
-        for key, _ in _prefixes(request):
+        keys = [key for key, _ in _prefixes(request)]
+        for key in keys:
             self._bounds[key] = min(tokens, self._bounds.get(key, tokens))
+        self._exact.add(keys[-1])
 
     def bound(self, request: Request) -> int:
         """The last reported count plus the new bytes."""
         return sum(self.split(request))
 
     def estimate(self, request: Request) -> int:
-        counted, new_bytes = self.split(request)
+        """Return the likely count. One that was reported for a longer request can lower it, and never raises it."""
+        counted, new_bytes = 0, _PREAMBLE_TOKENS
+        for key, size in _prefixes(request):
+            new_bytes += size + _MESSAGE_TOKENS
+            if key in self._exact or self._bounds.get(key, math.inf) < counted + new_bytes // BYTES_PER_TOKEN:
+                counted, new_bytes = self._bounds[key], 0
         return counted + new_bytes // BYTES_PER_TOKEN
 
     def split(self, request: Request) -> tuple[int, int]:

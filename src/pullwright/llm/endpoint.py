@@ -14,7 +14,7 @@ from pullwright.llm.chat import Prompt, Reply, Request, Usage
 from pullwright.llm.counting import BYTES_PER_TOKEN, Counter, was_cut
 from pullwright.llm.errors import Failure, NoTools, Refused, TooLong, Unavailable
 from pullwright.llm.explanations import unavailable
-from pullwright.llm.providers.own_server import USUAL_OLLAMA, ServerFacts, ask_server
+from pullwright.llm.providers.own_server import ServerFacts, ask_server, ollama_with
 from pullwright.llm.providers.queue import turn_at
 from pullwright.llm.spec import ModelSpec
 
@@ -75,7 +75,7 @@ class Endpoint:
             self._server = await ask_server(self.spec)
             self._is_unasked = False
         except (httpx2.HTTPError, httpx2.InvalidURL):
-            self._server = USUAL_OLLAMA if self.spec.route.kind == "ollama" else None
+            self._server = ollama_with(None, self.spec) if self.spec.route.kind == "ollama" else None
             return
         if self._server:
             self.window = min(self._server.window, self.spec.context_tokens or self._server.window)

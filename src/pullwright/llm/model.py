@@ -85,7 +85,7 @@ class Model:
         tokens = endpoint.counter.estimate(request)
         if not endpoint.caches:
             return self.cost(Usage(tokens, output_tokens))
-        cached = tokens if repeated else endpoint.counter.split(request)[0]
+        cached = tokens if repeated else min(tokens, endpoint.counter.split(request)[0])
         return self.cost(Usage(tokens, output_tokens, cache_read=cached, cache_write=tokens - cached))
 
     def input_tokens_for(self, fraction: float) -> int:

@@ -95,7 +95,7 @@ class Activity:
 
     @route("GET", f"{R}/issues")
     def _issues(self, caller):
-        assert (caller.query["state"], caller.query["sort"]) == ("all", "updated")
+        assert caller.query == {"per_page": "1"} or (caller.query["state"], caller.query["sort"]) == ("all", "updated")
         return [
             {
                 "number": pull.number,
@@ -118,6 +118,11 @@ class Activity:
         after = commits.partition("...")[2]
         is_forced = any(each["after"] == after and each["activity_type"] == "force_push" for each in self.pushes)
         return {"status": "diverged" if is_forced else "ahead"}
+
+    @route("POST", f"{R}/git/refs", 201)
+    @route("POST", f"{R}/issues", 201)
+    def _never_used(self, _):
+        raise AssertionError("Pullwright asks these only with an empty body, to learn of its permissions.")
 
     @route("GET", f"{R}/git/ref/{{ref}}")
     def _ref(self, _, ref):

@@ -85,7 +85,9 @@ class Ci:
         return {}
 
     def _run(self, id):
-        return next(each for each in self.runs if each["id"] == int(id))
+        if run := next((run for run in self.runs if run["id"] == int(id)), None):
+            return run
+        raise Refusal(404, "Not Found")
 
     @route("GET", f"{R}/actions/jobs/{{job_id}}/logs")
     def _log(self, _, id):
@@ -121,7 +123,7 @@ class Ci:
 
     @route("GET", f"{R}/commits/{{ref}}/check-runs")
     def _list_checks(self, caller, commit):
-        assert caller.query["filter"] == "all"
+        assert caller.query == {"per_page": "1"} or caller.query["filter"] == "all"
         if self.hides_checks:
             raise Refusal(403, "Resource not accessible by personal access token")
         return {"check_runs": [public(each) for each in self.checks if each["head_sha"] == commit]}

@@ -40,6 +40,15 @@ from support.repos import Repo
 
 FAULTS = ("500", "rate limit", "lost answer", "expired token")
 HOURLY_LIMIT = 5000
+_PERMISSIONS = {
+    "/check-runs": "checks",
+    "/statuses": "statuses",
+    "/actions": "actions",
+    "/git/": "contents",
+    "/pulls": "pull-requests",
+    "/issues": "issues",
+    "/collaborators": "collaborators",
+}
 
 
 class Repository(Pulls, Activity, Ci, Graph, Hooks, Issues, Listed):
@@ -76,7 +85,7 @@ class GitHub(Repository, Apps, People):
             ADMIN_TOKEN: ("owner", True),
         }
         self.is_private = self.refuses_comments = False
-        self.validates, self.minted = True, {}
+        self.validates, self.minted, self.withheld = True, {}, set()
         self.profiles, self.pins, self.scopes, self.codes, self.signed_in = {}, {}, {}, {}, None
         self.after_request = lambda method, path: None
         self.requests, self.faults, self.violations, self.logs, self.headers = [], {}, [], {}, {}
@@ -190,7 +199,11 @@ class GitHub(Repository, Apps, People):
             raise Refusal(404, "Not Found")
         if method != "GET" and not caller.can_write and not template.startswith("/app-manifests"):
             raise Refusal(403, "Resource not accessible by integration")
+        if self._is_withheld(method, template, caller):
+            raise Refusal(403, "Resource not accessible by integration")
         operation = github_specs.operation(method, template)
+        if caller.body == {} and (missing := operation.required_fields):
+            raise Refusal(422, f"Invalid request. {missing[0]} wasn't supplied.")
         if self.validates:
             operation.check_request(caller.query, caller.body)
         value, following = _page(handler(repository, caller, *arguments[2 * is_in_one :]), caller.query)
@@ -209,6 +222,12 @@ class GitHub(Repository, Apps, People):
             else None,
             headers,
         )
+
+    def _is_withheld(self, method, template, caller):
+        """Whether the request needs a permission that is in `withheld`, or that only an App can have."""
+        name = next((name for part, name in _PERMISSIONS.items() if part in template), None)
+        needed = {f"{name}: read", f"{name}: write"} if method != "GET" else {f"{name}: read"}
+        return bool(needed & self.withheld) or (name == "checks" and caller.body == {} and not caller.is_app)
 
     def serve_log(self, _method, target, headers, _data):
         if "Authorization" in headers:

@@ -1,67 +1,72 @@
-"""Checking that this machine and this repository are ready, and saying how to mend what is not."""
+"""The doctor's checks, in the order in which they are shown."""
 
 import asyncio
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+from pullwright.app.doctor.check import Check, problem, without_secrets
+from pullwright.app.doctor.ping import ping
+from pullwright.app.doctor.token import check_token
+from pullwright.app.doctor.trial import try_models
 from pullwright.app.jobs import Job, start_job
 from pullwright.app.models import choose_models
 from pullwright.app.repo_config import load_config
 from pullwright.app.settings import Settings, load_settings, settings_path
 from pullwright.domain.config import CONFIG_NAME, Config
-from pullwright.domain.errors import PullwrightError
+from pullwright.domain.errors import PullwrightError, UsageError
+from pullwright.domain.pulls import is_repository
 from pullwright.git.checkout import Checkout
 from pullwright.git.command import Git
-from pullwright.llm.budget import Allowance, Budget
-from pullwright.llm.chat import Prompt, Request
-from pullwright.llm.endpoint import Endpoint
-from pullwright.llm.spec import ModelSpec
 from pullwright.review.result import NoModel
 from pullwright.sandbox.bubblewrap import find_sandbox
 
 _OLDEST_GIT = (2, 32)
-_PING_USD = 0.05
 
 
-@dataclass(frozen=True)
-class Check:
-    name: str
-    state: Literal["ok", "warning", "problem"]
-    detail: str
-    remedy: str = ""
+def diagnose(
+    folder: Path, environ: Mapping[str, str], *, deep: bool, repository: str | None, **flags: Any
+) -> Iterator[Check]:
+    """Yield each check as it ends. With `deep` the models review a sample, and `repository` adds GitHub's token."""
+    if repository is not None and not is_repository(repository):
+        raise UsageError("--repository must be written OWNER/REPO.")
+    for check in _checks(folder, environ, deep=deep, repository=repository, **flags):
+        yield without_secrets(check, environ)
 
 
-def diagnose(folder: Path, environ: Mapping[str, str], **flags: Any) -> Iterator[Check]:
+def _checks(
+    folder: Path, environ: Mapping[str, str], *, deep: bool, repository: str | None, **flags: Any
+) -> Iterator[Check]:
     yield _git()
-    settings = Settings()
+    settings, has_settings = Settings(), False
     try:
-        settings = load_settings(environ, **flags)
-        yield Check(
-            "settings", "ok", f"{settings_path()}{'' if settings_path().exists() else ' (not there; optional)'}"
-        )
+        settings, has_settings = load_settings(environ, **flags), True
+        path = settings_path()
+        yield Check("settings", "ok", f"{path}{'' if path.exists() else ' (not there; optional)'}")
     except PullwrightError as error:
-        yield _problem("settings", error)
+        yield problem("settings", error)
     yield _sandbox(settings)
     with start_job(settings, environ, lambda _: None) as job:
         config, check = _config(job, folder)
+        yield check
         cache = job.install_cache()
-    yield check
-    yield Check("cache", "ok", f"{cache.size() / 10**9:.1f} GB of installations; to clear them, remove {cache.folder}")
-    yield from _models(config, settings, environ)
-
-
-def _problem(name: str, error: PullwrightError) -> Check:
-    return Check(name, "problem", error.cause, error.remedy)
+        size = f"{cache.size() / 10**9:.1f} GB of installations"
+        yield Check("cache", "ok", f"{size}; to clear them, remove {cache.folder}")
+        if has_settings:
+            yield from _models(job, config, deep=deep)
+        else:
+            # The defaults could send a key to another server than the one that was meant.
+            yield Check("model", "warning", "not tried until the settings are mended")
+    if repository:
+        yield from check_token(repository, environ)
 
 
 def _git() -> Check:
     try:
         version = Git(Path("/")).line("--version")
     except PullwrightError as error:
-        return _problem("git", error)
+        return problem("git", error)
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
         return Check("git", "problem", version, "Install git {}.{} or later.".format(*_OLDEST_GIT))
     return Check("git", "ok", version)
@@ -73,7 +78,7 @@ def _sandbox(settings: Settings) -> Check:
     try:
         return Check("sandbox", "ok", f"{find_sandbox().program} hides files, processes and the network")
     except PullwrightError as error:
-        return _problem("sandbox", error)
+        return problem("sandbox", error)
 
 
 def _config(job: Job, folder: Path) -> tuple[Config, Check]:
@@ -88,37 +93,22 @@ def _config(job: Job, folder: Path) -> tuple[Config, Check]:
             config = load_config(tree, job.settings)
             source = job.settings.config or (CONFIG_NAME if CONFIG_NAME in tree.entries else None)
     except PullwrightError as error:
-        return defaults, _problem("config", error)
+        return defaults, problem("config", error)
     if source is None and (checkout.root / ".pullwright.yaml").exists():
         return config, Check("config", "warning", ".pullwright.yaml is not read", f"Rename it to {CONFIG_NAME}.")
     return config, Check("config", "ok", f"{source} is valid" if source else f"no {CONFIG_NAME}; the defaults apply")
 
 
-def _models(config: Config, settings: Settings, environ: Mapping[str, str]) -> Iterator[Check]:
+def _models(job: Job, config: Config, *, deep: bool) -> Iterator[Check]:
     try:
-        roles = choose_models(config, settings, environ)
+        roles = choose_models(config, job.settings, job.environ)
+        if isinstance(roles, NoModel):
+            detail = "none, so only the tests, linters and scans will run"
+            yield Check("model", "problem" if deep else "warning", detail, roles.remedy)
+        elif deep:
+            yield from asyncio.run(try_models(job, config, roles))
+        else:
+            for spec in {str(spec): spec for spec in (*roles.reviewer, *roles.judge)}.values():
+                yield asyncio.run(ping(spec))
     except PullwrightError as error:
-        yield _problem("model", error)
-        return
-    if isinstance(roles, NoModel):
-        yield Check("model", "warning", "none, so only the tests, linters and scans will run", roles.remedy)
-        return
-    for spec in {str(spec): spec for spec in (*roles.reviewer, *roles.judge)}.values():
-        yield asyncio.run(_ping(spec))
-
-
-async def _ping(spec: ModelSpec) -> Check:
-    async def no_wait(_: float) -> None:
-        pass
-
-    endpoint = Endpoint(spec, Budget(usd=_PING_USD, tokens=5000), no_wait)
-    try:
-        await endpoint.send(Request("Answer in one word.", (Prompt("Say ok."),)), Allowance("doctor"), want=0)
-    except PullwrightError as error:
-        return _problem("model", error)
-    finally:
-        await endpoint.close()
-    if endpoint.tariff.unit == "usd" or endpoint.tariff.is_free:
-        return Check("model", "ok", f"{spec} answers")
-    remedy = f"To see costs, give its `price` under `models` in {settings_path()}."
-    return Check("model", "ok", f"{spec} answers; it has no known price, so `budget_tokens` caps it", remedy)
+        yield problem("model", error)

@@ -19,11 +19,14 @@ class ServerFacts:
     """What a server says of itself. One that `cuts_silently` drops part of a long prompt, and answers all the same."""
 
     window: int
-    parallel_requests: int | None
+    parallel_requests: int
     cuts_silently: bool
 
 
-USUAL_OLLAMA = ServerFacts(window=_OLLAMAS_DEFAULT_WINDOW, parallel_requests=1, cuts_silently=True)
+def ollama_with(window: int | None, spec: ModelSpec) -> ServerFacts:
+    """Return Ollama's facts. Where it states no window, that is the operator's, or else Ollama's default."""
+    window = window or spec.context_tokens or _OLLAMAS_DEFAULT_WINDOW
+    return ServerFacts(window=window, parallel_requests=1, cuts_silently=True)
 
 
 async def ask_server(spec: ModelSpec) -> ServerFacts | None:
@@ -34,9 +37,9 @@ async def ask_server(spec: ModelSpec) -> ServerFacts | None:
     headers = ({"Authorization": f"Bearer {route.api_key}"} if route.api_key else {}) | dict(route.headers)
     async with httpx2.AsyncClient(base_url=root, headers=headers, timeout=_ASKING_S) as http:
         if "models" in _object(await http.get("/api/ps")):
-            return await _ask_ollama(http, spec)
+            return ollama_with(await _ollamas_window(http, spec), spec)
         if route.kind == "ollama":
-            return USUAL_OLLAMA
+            return ollama_with(None, spec)
         properties = _object(await http.get("/props"))
     with suppress(*_ODD_ANSWER):
         if (window := int(properties["default_generation_settings"]["n_ctx"])) > 0:
@@ -45,27 +48,24 @@ async def ask_server(spec: ModelSpec) -> ServerFacts | None:
     return None
 
 
-async def _ask_ollama(http: httpx2.AsyncClient, spec: ModelSpec) -> ServerFacts:
+async def _ollamas_window(http: httpx2.AsyncClient, spec: ModelSpec) -> int | None:
     """Only a loaded model shows the window that it really got. A request with no prompt loads it, and runs nothing."""
     await http.post("/api/generate", json={"model": spec.name, "stream": False}, timeout=spec.timeout_s)
     loaded = _object(await http.get("/api/ps"))
     names = {spec.name.lower(), f"{spec.name.lower()}:latest"}
-    window = 0
     with suppress(*_ODD_ANSWER):
         windows = [int(model["context_length"]) for model in loaded["models"] if model["name"].lower() in names]
-        window = min(windows)
-    if window <= 0:
-        window = _shown_window(_object(await http.post("/api/show", json={"model": spec.name})))
-    return ServerFacts(window=window, parallel_requests=1, cuts_silently=True)
+        return min(window for window in windows if window > 0)
+    return _shown_window(_object(await http.post("/api/show", json={"model": spec.name})))
 
 
-def _shown_window(shown: dict[str, Any]) -> int:
+def _shown_window(shown: dict[str, Any]) -> int | None:
     """Read the window from a model's description. Only a model in Ollama's cloud gets all that it was trained for."""
     with suppress(*_ODD_ANSWER):
         if shown.get("remote_host"):
             return max(int(value) for key, value in shown["model_info"].items() if key.endswith(".context_length"))
     stated = re.search(r"^num_ctx\s+([1-9]\d*)", str(shown.get("parameters")), re.MULTILINE)
-    return int(stated[1]) if stated else _OLLAMAS_DEFAULT_WINDOW
+    return int(stated[1]) if stated else None
 
 
 def _object(response: httpx2.Response) -> dict[str, Any]:

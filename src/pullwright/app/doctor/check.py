@@ -1,0 +1,41 @@
+"""One line of the doctor's report."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from pullwright.domain.errors import PullwrightError
+from pullwright.domain.secrets import REDACTED, redact
+from pullwright.domain.text import unquoted
+
+State = Literal["ok", "warning", "problem"]
+
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+_PASSWORD_IN_AN_ADDRESS = re.compile(r"(?<=://)[^/\s@]+(?=@)")
+_SHORTEST_SECRET = 8
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: State
+    detail: str
+    remedy: str = ""
+
+
+def problem(name: str, error: PullwrightError) -> Check:
+    return Check(name, "problem", error.cause, error.remedy)
+
+
+def without_secrets(check: Check, environ: Mapping[str, str]) -> Check:
+    """Make a line safe to paste into a bug report."""
+    secrets = [unquoted(value) for name, value in environ.items() if _SECRET_NAME.search(name)]
+
+    def cleaned(text: str) -> str:
+        for secret in sorted(secrets, key=len, reverse=True):
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, REDACTED)
+        return redact(_PASSWORD_IN_AN_ADDRESS.sub(REDACTED, text))
+
+    return replace(check, detail=cleaned(check.detail), remedy=cleaned(check.remedy))

@@ -1,0 +1,54 @@
+"""The quick check of a model: one short request."""
+
+from pullwright.app.doctor.check import Check, problem
+from pullwright.app.settings import settings_path
+from pullwright.domain.errors import PullwrightError
+from pullwright.llm.budget import Allowance, Budget
+from pullwright.llm.chat import Prompt, Request
+from pullwright.llm.endpoint import Endpoint
+from pullwright.llm.errors import OverBudget
+from pullwright.llm.explanations import how_to_set_a_price
+from pullwright.llm.spec import ModelSpec
+
+_PING_USD, _PING_TOKENS = 0.05, 5000
+# The review's own instructions and tools take about 3,000 tokens, and its answer needs room too.
+_SMALLEST_USEFUL_WINDOW = 16_000
+
+
+async def ping(spec: ModelSpec) -> Check:
+    async def no_wait(_: float) -> None:
+        pass
+
+    endpoint = Endpoint(spec, Budget(usd=_PING_USD, tokens=_PING_TOKENS), no_wait)
+    try:
+        await endpoint.prepare()
+        # This request fits any window, whatever room a review would keep free.
+        window, endpoint.window = endpoint.window, max(endpoint.window, _PING_TOKENS)
+        await endpoint.send(Request("Answer in one word.", (Prompt("Say ok."),)), Allowance("doctor"), want=0)
+        endpoint.window = window
+    except OverBudget:
+        return too_dear(endpoint)
+    except PullwrightError as error:
+        return problem("model", error)
+    finally:
+        await endpoint.close()
+    return answering(endpoint)
+
+
+def answering(endpoint: Endpoint) -> Check:
+    """Describe a model that answers, with what would hold its reviews back."""
+    spec, tariff = endpoint.spec, endpoint.tariff
+    if endpoint.window < _SMALLEST_USEFUL_WINDOW:
+        detail = f"{spec} answers, but its window of {endpoint.window:,} tokens holds little of a change"
+        return Check("model", "warning", detail, "Raise it to 32,768 (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: -c).")
+    if tariff.is_upper_bound:
+        return Check("model", "warning", f"{spec} answers; it has no known price", how_to_set_a_price(spec))
+    if tariff.unit == "usd" or tariff.is_free:
+        return Check("model", "ok", f"{spec} answers")
+    remedy = f"To see costs, give its `price` under `models` in {settings_path()}."
+    return Check("model", "ok", f"{spec} answers; it has no known price, so `budget_tokens` caps it", remedy)
+
+
+def too_dear(endpoint: Endpoint) -> Check:
+    remedy = how_to_set_a_price(endpoint.spec) if endpoint.tariff.is_upper_bound else ""
+    return Check("model", "warning", f"{endpoint.spec} was not tried, as that could exceed this check's budget", remedy)

@@ -1,0 +1,177 @@
+"""The deep check of the models: a short conversation with each, and then a tiny review of a known bug."""
+
+import secrets
+from dataclasses import replace
+
+from pydantic import BaseModel
+
+from pullwright.app.doctor.check import Check, problem
+from pullwright.app.doctor.ping import answering, too_dear
+from pullwright.app.doctor.sample import BUG, sample_change
+from pullwright.app.jobs import Job
+from pullwright.app.models import Roles, models_for
+from pullwright.domain.config import Config, Tests
+from pullwright.domain.text import count, one_line
+from pullwright.llm.budget import Allowance, Budget, total_usd
+from pullwright.llm.chat import Prompt
+from pullwright.llm.endpoint import Endpoint
+from pullwright.llm.errors import ModelError, OverBudget, Unusable
+from pullwright.llm.loop import Task, run_task
+from pullwright.llm.model import Model
+from pullwright.llm.prompts import template
+from pullwright.llm.tools import Tool
+from pullwright.review.incremental import Earlier
+from pullwright.review.pipeline import ReviewTools, review_change
+from pullwright.review.remedies import Remedies
+from pullwright.review.result import NoModel, Review
+from pullwright.review.reviewer import Models
+from pullwright.review.work import Reason
+
+MOST_USD = 0.10
+_PROBING = Allowance("doctor")
+# A reply that is this much longer than its words has hidden thinking.
+_LEAST_THINKING_TOKENS = 30
+_FOR_MONEY = (Reason.BUDGET, Reason.TOKEN_BUDGET)
+
+
+class LookUpWord(BaseModel):
+    """Get the word."""
+
+
+class Word(BaseModel):
+    """Give the word that you looked up."""
+
+    word: str
+
+
+async def try_models(job: Job, config: Config, roles: Roles) -> list[Check]:
+    """Try everything that a review depends on. One budget holds all of it."""
+    chosen = job.settings.budget_usd
+    usd = MOST_USD if chosen is None else min(MOST_USD, chosen)
+    config = Config(
+        effort=config.effort, tests=Tests(enabled=False), budget_usd=usd, budget_tokens=config.budget_tokens
+    )
+    async with models_for(roles, config) as open_models:
+        assert not isinstance(open_models, NoModel)
+        models = await open_models()
+        reviewer, judge = models.reviewer.current, models.judge.current
+        checks = await _converse(models.reviewer.only(reviewer))
+        if reviewer.answered:
+            # With no fallback, which would hide the first choice's trouble.
+            alone = replace(models, reviewer=models.reviewer.only(reviewer), judge=models.judge.only(judge))
+            review = await _review(job, config, alone)
+            checks += [_streaming(reviewer), _caching(reviewer), _thinking(reviewer), _found(review)]
+            checks += _unfinished(review)
+        others = {str(endpoint.spec): endpoint for endpoint in (*models.reviewer.endpoints, *models.judge.endpoints)}
+        others.pop(str(reviewer.spec))
+        for endpoint in others.values():
+            checks += [answering(endpoint)] if endpoint.answered else (await _converse(models.judge.only(endpoint)))[:1]
+        return [*checks, _cost(models.budget)]
+
+
+async def _converse(model: Model) -> list[Check]:
+    """Have a model fetch a word with a tool and say it, which takes two rounds."""
+    endpoint, word, looked_up = model.current, secrets.token_hex(3), list[str]()
+    task = Task(
+        system=template("pullwright.app", "probe").template,
+        prompts=[Prompt("Begin.")],
+        answer_name="word",
+        answer=Word,
+        allowance=_PROBING,
+        share=1,
+        tools=[Tool("look_up_word", LookUpWord, lambda _: word)],
+        on_call=looked_up.append,
+        from_text=lambda text: Word(word=text),
+        max_rounds=2,
+        answer_tokens=100,
+    )
+    said = ""
+    try:
+        said = (await run_task(model, task)).word
+    except OverBudget:
+        return [too_dear(endpoint)]
+    except Unusable:
+        pass
+    except ModelError as error:
+        if not looked_up:
+            return [problem("model", error)]
+        return [answering(endpoint), Check("tools", "ok", "it called a tool"), problem("rounds", error)]
+    if not looked_up:
+        remedy = "It will verify with no look at the code, and no proof. For llama.cpp, pass --jinja."
+        no_tools = Check(
+            "tools", "warning", "it called no tool" if endpoint.has_tools else "it cannot call tools", remedy
+        )
+        return [answering(endpoint), no_tools, Check("rounds", "warning", "a second round could not be tried")]
+    if word in said:
+        rounds = Check("rounds", "ok", "it used the tool's result in a second round")
+    else:
+        rounds = Check("rounds", "problem", "it lost the tool's result in the second round", "Choose a stronger model.")
+    return [answering(endpoint), Check("tools", "ok", "it called a tool"), rounds]
+
+
+async def _review(job: Job, config: Config, models: Models) -> Review:
+    async def opened() -> Models:
+        return models
+
+    with sample_change(job.scratch) as change:
+        tools = ReviewTools(
+            open_testbed=lambda: job.open_testbed(change, config, None),
+            open_models=opened,
+            remedies=Remedies(entrance="cli"),
+            progress=job.progress,
+        )
+        return await review_change(change, config, Earlier(), tools)
+
+
+def _streaming(endpoint: Endpoint) -> Check:
+    if endpoint.streams:
+        return Check("stream", "ok", "its replies are streamed")
+    return Check("stream", "warning", "its replies are not streamed, so a stall shows only at `model_timeout_s`")
+
+
+def _caching(endpoint: Endpoint) -> Check:
+    if endpoint.cached_tokens:
+        return Check("caching", "ok", f"{endpoint.cached_tokens:,} tokens were read from the prompt cache")
+    if endpoint.tariff.unit != "usd":
+        return Check("caching", "ok", "no read from a prompt cache was reported, which costs no money here")
+    remedy = "Reviews will cost more. Some models cache only longer prompts, and some gateways drop the marks."
+    return Check("caching", "warning", "nothing was read from the prompt cache", remedy)
+
+
+def _thinking(endpoint: Endpoint) -> Check:
+    most, effort = max(endpoint.thinking), endpoint.spec.effort
+    if most < _LEAST_THINKING_TOKENS:
+        return Check("thinking", "ok", f"none was seen at {effort} effort")
+    return Check("thinking", "ok", f"up to about {most:,} tokens in a reply, at {effort} effort")
+
+
+def _found(review: Review) -> Check:
+    for finding in review.findings:
+        if finding.path == BUG.path and finding.line in BUG.lines:
+            return Check("review", "ok", f"the known bug was found: {one_line(finding.title, 120)}")
+    if any(shortfall.reason in _FOR_MONEY for shortfall in review.shortfalls):
+        return Check("review", "warning", "the known bug was not found within this check's budget")
+    remedy = "" if review.shortfalls else "This model will miss much. Choose a stronger one with --model."
+    return Check("review", "problem", "the known bug was not found", remedy)
+
+
+def _unfinished(review: Review) -> list[Check]:
+    """This check's small budget says nothing against the set-up."""
+    return [
+        Check("review", "warning", shortfall.message)
+        if shortfall.reason in _FOR_MONEY
+        else Check("review", "problem", shortfall.message, shortfall.remedy)
+        for shortfall in review.shortfalls
+    ]
+
+
+def _cost(budget: Budget) -> Check:
+    charges = [charge for charge in budget.charges if charge.input_tokens]
+    calls = count(len(charges), "call")
+    tokens = sum(charge.input_tokens + charge.output_tokens for charge in charges)
+    paid = [charge for charge in charges if charge.unit == "usd"]
+    if charges and not paid:
+        return Check("cost", "ok", f"{tokens:,} tokens in {calls}, with no price")
+    amount = f"${sum(charge.amount for charge in paid):.3f} of ${budget.caps['usd']:.2f}"
+    is_exact = total_usd(charge.usd for charge in paid) is not None
+    return Check("cost", "ok", f"{'' if is_exact else 'at most '}{amount}, for {tokens:,} tokens in {calls}")
