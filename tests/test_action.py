@@ -14,6 +14,7 @@ from pullwright.action.resolve import resolve
 from pullwright.domain.pulls import Skip
 from pullwright.github.payloads import read_event, read_pull
 from support import github_specs
+from support.clouds import AWS_LOGIN, needs_signature
 from support.github import APP_TOKEN, READ_ONLY_TOKEN, REPOSITORY
 from support.model_server import call, claim, report
 from support.packages import PASSWORD, PackageIndex
@@ -279,7 +280,12 @@ def test_actionlint_and_zizmor_pass(repo, run):
 
 
 @pytest.mark.usefixtures("sandbox")
-def test_real_change_through_the_real_action(repo, github, model, tmp_path, project_python):
+def test_real_change_through_the_real_action(repo, github, model, tmp_path, project_python, user_settings):
+    """Its judge is on Bedrock, with the variables that a login step leaves, so the Action installs that extra too."""
+    user_settings("judge_model: bedrock:eu.anthropic.claude-opus-5-5")
+    signed = needs_signature("bedrock")
+    model.bases.append("")
+    model.check = lambda path, *rest: signed(path, *rest) if path.startswith("/model/") else None
     sqlparse_downgrade(repo, "0.5.2", "0.5.1")
     github.push_main("HEAD~")
     pull = github.open_pull()
@@ -310,6 +316,9 @@ def test_real_change_through_the_real_action(repo, github, model, tmp_path, proj
     python = shutil.copytree(project_python, tmp_path / "python", symlinks=True)
     shutil.copytree(pip.stdout.strip(), next(python.glob("lib/*/site-packages")) / "pip")
     env |= {"ACT_DISABLE_VERSION_CHECK": "1", "PATH": f"{python}/bin:{REAL_ENVIRON['PATH']}"}
+    wheels = str(installed("wheels"))
+    env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": wheels, "UV_OFFLINE": "1", "UV_FIND_LINKS": wheels}
+    env |= AWS_LOGIN | {"AWS_ENDPOINT_URL_BEDROCK_RUNTIME": model.url}
 
     done = subprocess.run(command, cwd=repo.path, env=env, capture_output=True, text=True)
 
@@ -321,6 +330,7 @@ def test_real_change_through_the_real_action(repo, github, model, tmp_path, proj
     )
     assert (github.checks[0]["conclusion"], "planted-key" in str(model.heard[0].headers)) == ("failure", True)
     assert "gate=tripped" in done.stdout
+    assert [heard.model for heard in model.of("verdict")] == ["eu.anthropic.claude-opus-5-5"]
     assert len(github.requests) <= 12
 
 

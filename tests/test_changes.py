@@ -292,7 +292,7 @@ def test_patch_cannot_leave_the_tree(repo, review, patch, tmp_path, path):
         ("--format xml", "json"),
         ("--budget -1", "--budget: it must be greater than or equal to 0"),
         ("--budget nan", "--budget: it must be a finite number"),
-        ("--model ollama:x", 'unknown provider "ollama"'),
+        ("--model olama:x", 'unknown provider "olama"'),
         ("--model openai:x", "Set OPENAI_API_KEY"),
         ("--bugdet 1", "--budget"),
     ],

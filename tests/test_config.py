@@ -12,7 +12,7 @@ from pullwright.domain.errors import ConfigError, LimitError
 from support.tools import ROOT
 
 DEFAULTS = """\
-models: {reviewer: claude-sonnet-5, judge: claude-opus-5}
+models: {reviewer: claude-sonnet-5-5, judge: claude-opus-5-5}
 effort: {reviewer: medium, judge: high}
 budget_usd: 0.50
 budget_tokens: 400000
@@ -74,7 +74,7 @@ def test_as_people_save_it(encoding, newline):
         ("linters: ruff check", "it must be a list"),
         ("tests: {command: no}", "put it in quotes"),
         ("tests: pytest", "it must hold keys"),
-        ("models: {judge: 'qwen3:8b'}", "openai:qwen3:8b"),
+        ("models: {judge: 'my model'}", "PROVIDER:NAME"),
         ("on: push", "c.yml:1: unknown key"),
         ("max_files: 1\nmax_files: 2", 'c.yml:2: "max_files" is set twice'),
         ("ignore_paths:\n  - *.md", "c.yml:2: this is not valid YAML"),

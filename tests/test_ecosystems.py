@@ -31,6 +31,8 @@ def named(ran):
 
 
 JAVA = {
+    # Each run starts several JVMs, which are too short-lived to gain from their optimising compiler.
+    ".pullwright.yml": "tests: {env: {JAVA_TOOL_OPTIONS: '-XX:TieredStopAtLevel=1 -XX:+UseSerialGC'}}",
     "src/main/java/shop/Half.java": "package shop;\npublic class Half { static int of(int n) { return n / 2; } }\n",
     "src/test/java/shop/HalfTest.java": """package shop;
 import org.junit.*;

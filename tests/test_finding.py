@@ -27,9 +27,9 @@ def test_one_pass_reads_the_change_and_the_verifier_pays_for_it_from_the_cache(c
 
     find, verify, judge = model.heard
     assert [(heard.role, heard.body["model"], heard.body["output_config"]["effort"]) for heard in model.heard] == [
-        ("suspicions", "claude-sonnet-5", "medium"),
-        ("grades", "claude-sonnet-5", "medium"),
-        ("verdict", "claude-opus-5", "high"),
+        ("suspicions", "claude-sonnet-5-5", "medium"),
+        ("grades", "claude-sonnet-5-5", "medium"),
+        ("verdict", "claude-opus-5-5", "high"),
     ]
     assert find.blocks[:3] == verify.blocks[:3]
     assert verify.usage[2] == find.usage[3] == model.count(find.blocks[:3])

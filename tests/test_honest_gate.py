@@ -188,7 +188,9 @@ def test_defect_that_both_a_test_and_the_model_find_is_one_comment(open_pull, po
     "reason",
     sorted(
         {Reason.BUDGET, Reason.TOKEN_BUDGET, Reason.NO_MODEL, Reason.WINDOW, Reason.UNUSABLE_REPLY, Reason.NO_SANDBOX}
-        | OUTAGES
+        | {Reason.REFUSAL}
+        # Its remedies name variables and roles, which are the same at every entrance.
+        | (OUTAGES - {Reason.MODEL_ACCESS})
     ),
 )
 def test_remedy_names_no_flag_where_there_is_no_command_line(entrance, reason):

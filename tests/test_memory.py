@@ -278,7 +278,7 @@ def test_distill_error(connected, answer):
 
 def test_distill_unavailable_and_a_failed_readme_give_the_window_back(connected):
     connected.model.script("facts", Refuse(404, "gone"))
-    tried = ["anthropic:claude-sonnet-5", "openai:spare"]
+    tried = ["anthropic:claude-sonnet-5-5", "openai:spare"]
     more = "window_refunded", "providers_tried", "retry_at"
     assert refusal(connected.seed(), *more) == (503, "distill_unavailable", True, tried, None)
 

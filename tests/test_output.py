@@ -61,11 +61,11 @@ def test_text(cart, run, model):
         "    +    return 0\n\n"
         "1 of 1 changed file reviewed in commit *.\n"
         "Tests not run: `tests.enabled` is false.\n"
-        "Reviewed by anthropic:claude-sonnet-5. "
-        "The review's confidence is 0.90, as anthropic:claude-opus-5 judged it.\n"
+        "Reviewed by anthropic:claude-sonnet-5-5. "
+        "The review's confidence is 0.90, as anthropic:claude-opus-5-5 judged it.\n"
         "Cost * of $0.5 in 3 calls: finding *, verifying *, judging *.\n"
     )
-    assert "Judging with anthropic:claude-opus-5..." in ran.err
+    assert "Judging with anthropic:claude-opus-5-5..." in ran.err
 
 
 def test_colour_only_on_a_terminal_that_wants_it(conflicted):

@@ -331,7 +331,7 @@ def test_judges_suspicion_that_the_budget_does_not_reach_is_a_shortfall(cart, re
     model.reviews()
     model.script("verdict", replace(verdict(0.7, suspicions=[suspicion(claim())]), thinks=10**6))
 
-    ran = review("HEAD", "--budget", "0.2")
+    ran = review("HEAD", "--budget", "0.15")
 
     assert (ran.code, [(one["work"], one["reason"]) for one in ran.json["shortfalls"]]) == (3, [("verify", "budget")])
 

@@ -7,7 +7,7 @@ from typing import Literal, get_args, get_origin
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from pullwright.app.settings import Settings
+from pullwright.app.settings import ProviderSettings, Settings
 from pullwright.cli.main import app
 from pullwright.domain.config import Config, SuiteConfig, json_schema
 from pullwright.server.config import Account, ServerConfig
@@ -67,6 +67,7 @@ def _commands(group, path):
 def generated():
     """Each file that has generated text, and what it should hold."""
     models = {"config": Config, "settings": Settings, "account": Account, "server": ServerConfig, "suite": SuiteConfig}
+    models["provider"] = ProviderSettings
     blocks = {name: _table(("Key", "Default", "Meaning"), _keys(model)) for name, model in models.items()}
     blocks["commands"] = "".join(_commands(app, "pullwright")).rstrip() + "\n"
     files = {ROOT / "docs/pullwright.schema.json": json.dumps(json_schema(), indent=2) + "\n"}

@@ -23,7 +23,7 @@ _SERVER = {
     Reason.NO_MODEL: "The server's operator can set ANTHROPIC_API_KEY, or another key and the account's `model`.",
     Reason.WINDOW: "The server's operator can raise the model's context length, or change the account's `model`.",
     Reason.UNUSABLE_REPLY: "The server's operator can set a stronger `model` for the account.",
-    Reason.KEY_REFUSED: "The server's operator can check the key of the model's provider.",
+    Reason.KEY_REFUSED: "The server's operator can check the provider's key, such as ANTHROPIC_API_KEY.",
     Reason.REFUSAL: "Ask for a review again. The server's operator can set `fallback_models`.",
     Reason.NO_QUOTA: "The server's operator can top up the account or raise its spend cap, or set another `model`.",
     Reason.MODEL_TIMEOUT: "The server's operator can raise `model_timeout_s` or `model_silence_s`.",

@@ -42,6 +42,8 @@ class ClaudeClient:
             self._name = f"anthropic.{spec.name}" if spec.name.startswith("claude") else spec.name
             region = logins.aws_region(route)
             url = route.base_url or bedrock_address(self._name, region)
+            # The SDK signs that path for the Mantle host alone.
+            url = url.removesuffix("/anthropic") if "bedrock-runtime." in url else url
             sdk = (
                 anthropic.AsyncAnthropicBedrockMantle if url.endswith("/anthropic") else anthropic.AsyncAnthropicBedrock
             )
