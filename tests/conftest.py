@@ -31,8 +31,8 @@ _PROVIDERS = ("ANTHROPIC_", "OPENAI_", "AWS_", "AZURE_", "GOOGLE_", "CLOUD", "GE
 
 
 def pytest_xdist_auto_num_workers():
-    """One more than there are cores, since many tests wait."""
-    return min((os.cpu_count() or 1) + 1, 8)
+    """More than there are cores, since many tests wait."""
+    return min((os.cpu_count() or 1) + 2, 8)
 
 
 def pytest_runtest_teardown():
