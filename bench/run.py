@@ -102,7 +102,7 @@ def cost(folder):
 
 
 def chain(folder):
-    """The suite runs beside the find stage; then come the verifier, with one round of tools, and the judge.
+    """The suite runs beside the loading of the SDK and the find stage; then come the verifier, with one round of tools, and the judge.
 
     The finding has no replacement, so the suite runs once.
     """
@@ -117,12 +117,15 @@ def chain(folder):
             runs.append((seconds, [len(server.of(stage)) for stage in STAGES]))
     seconds, calls = statistics.median_low(runs)
     finding_s, verifying_s, judging_s = (CALL_S * number for number in calls)
-    chain_s = max(SUITE_S, finding_s) + verifying_s + judging_s
+    loading_s = statistics.median(
+        measure([sys.executable, "-c", "import pullwright.llm.calls.claude"])[0] for _ in range(3)
+    )
+    chain_s = max(SUITE_S, loading_s + finding_s) + verifying_s + judging_s
     start_up_s = statistics.median(measure([PULLWRIGHT, "--version"])[0] for _ in range(9))
     limit_s = 1.15 * chain_s + start_up_s
     yield (
         f"a suite of {SUITE_S} s, and {counted_calls(calls)} of {CALL_S} s each: {seconds:.1f} s, of {limit_s:.1f} s "
-        f"(a chain of {chain_s} s, and {start_up_s:.2f} s to start)",
+        f"(a chain of {chain_s:.1f} s, and {start_up_s:.2f} s to start)",
         seconds <= limit_s,
     )
 

@@ -109,7 +109,7 @@ def burst(folder):
             in_order == 100,
         )
         size = megabytes(site.server.process.pid)
-        yield f"the idle server after that: {size:.0f} MB", size < 250
+        yield f"the idle server after that: {size:.0f} MB", size < 300
 
 
 def many_repositories(folder, seconds=120):

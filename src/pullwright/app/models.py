@@ -14,7 +14,7 @@ from pullwright.domain.config import Config, Effort, split_model
 from pullwright.domain.errors import UsageError
 from pullwright.domain.stopping import run_stoppable
 from pullwright.llm.budget import Budget, Ledger, total_usd
-from pullwright.llm.endpoint import preload
+from pullwright.llm.calls.loading import preload
 from pullwright.llm.model import Model
 from pullwright.llm.prices import NOTIONAL_USD
 from pullwright.llm.providers.routes import NotSetUp
@@ -81,6 +81,17 @@ def _chain(model: str, effort: Effort, settings: Settings, environ: Mapping[str,
         with suppress(NotSetUp):
             specs.append(spec_of(name, effort, settings, environ))
     return tuple(specs)
+
+
+def start_loading(settings: Settings, environ: Mapping[str, str]) -> None:
+    """Start to import the library of a model that the operator has chosen, so that it loads while git fetches.
+
+    Any other model is known only once the repository's config has been fetched.
+    """
+    if settings.model and not settings.no_model:
+        with suppress(UsageError):
+            spec = spec_of(settings.model, "medium", settings, environ)
+            threading.Thread(target=preload, args=([spec],)).start()
 
 
 @asynccontextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pullwright.app import history
 from pullwright.app.jobs import Job
-from pullwright.app.models import choose_models
+from pullwright.app.models import choose_models, start_loading
 from pullwright.app.repo_config import load_config
 from pullwright.app.settings import Settings
 from pullwright.domain.config import CONFIG_NAME
@@ -155,6 +155,8 @@ def _publish(job: Job, api: PullApi, pull: Pull, check: Check, record: Record, r
 
 
 def _decide(job: Job, api: PullApi, pull: Pull, order: Order, record: Record) -> Reviewed:
+    if not order.checks_only:
+        start_loading(job.settings, job.environ)
     job.progress("Fetching the change")
     git, tip = _repository(job, api, pull, order)
     with borrow(git, job.scratch / "git") as objects:

@@ -1,7 +1,6 @@
 """One model on one server: budgeted calls, retries, and what we learn of the server on the way."""
 
-import importlib
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 import httpx2
@@ -29,13 +28,6 @@ _LONGEST_WAIT_S = 120
 _HOSTED_SILENCE_S = 180
 # Input is counted first if its bound would hold more of the cap than this, and so keep other calls waiting.
 _LARGEST_UNCOUNTED_SHARE = 0.2
-
-
-def preload(specs: Iterable[ModelSpec]) -> None:
-    """Import what calling these models needs, and no other provider's library. It is slow, so do it on a thread."""
-    families = {"claude" if spec.route.protocol == "messages" else "openai_style" for spec in specs}
-    for module in ("genai_prices.data", *(f"pullwright.llm.calls.{family}" for family in families)):
-        importlib.import_module(module)
 
 
 class Endpoint:

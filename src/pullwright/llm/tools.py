@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -28,6 +29,7 @@ class Tool(Generic[A]):
     keeps_end: bool = False
 
 
+@cache
 def spec_of(name: str, arguments: type[BaseModel]) -> ToolSpec:
     schema = arguments.model_json_schema()
     description = " ".join(inspect.cleandoc(schema.pop("description", "")).split())

@@ -14,6 +14,7 @@ from pullwright.domain.text import one_line, valid
 from pullwright.llm.calls.call import Call
 from pullwright.llm.calls.failures import failure_of
 from pullwright.llm.calls.http import Exchange, RecordingClient, recording
+from pullwright.llm.calls.loading import preload
 from pullwright.llm.chat import Reply
 from pullwright.llm.errors import Failure
 from pullwright.llm.spec import ModelSpec
@@ -88,6 +89,7 @@ class Connection:
 
 def _open(spec: ModelSpec, http: RecordingClient) -> Client:
     """Load the one SDK that this model needs. Finding a cloud's login may block."""
+    preload([spec])
     if spec.route.protocol == "messages":
         from pullwright.llm.calls.claude import ClaudeClient
 

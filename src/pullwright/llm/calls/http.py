@@ -1,9 +1,12 @@
 """The HTTP client that the SDKs use. It shows us what really happened, which decides what a failure may have cost."""
 
+import os
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import httpx2
@@ -36,11 +39,21 @@ def recording() -> Iterator[Exchange]:
         _current.reset(token)
 
 
+def tls_context() -> ssl.SSLContext:
+    """Return the trusted certificates. Reading them is slow, so all clients share them."""
+    return _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+
+
+@cache
+def _tls_context(*_variables: str | None) -> ssl.SSLContext:
+    return httpx2.create_ssl_context()
+
+
 class RecordingClient(httpx2.AsyncClient):
     """`secrets` are the credentials that it has sent, which an error may repeat."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(verify=tls_context())
         self.secrets: set[str] = set()
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:

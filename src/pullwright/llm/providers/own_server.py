@@ -7,6 +7,7 @@ from typing import Any
 
 import httpx2
 
+from pullwright.llm.calls.http import tls_context
 from pullwright.llm.spec import ModelSpec
 
 _ASKING_S = 10
@@ -35,7 +36,7 @@ async def ask_server(spec: ModelSpec) -> ServerFacts | None:
     root = httpx2.URL(route.base_url or "")
     root = root.copy_with(path=root.path.removesuffix("/v1") or "/", query=None)
     headers = ({"Authorization": f"Bearer {route.api_key}"} if route.api_key else {}) | dict(route.headers)
-    async with httpx2.AsyncClient(base_url=root, headers=headers, timeout=_ASKING_S) as http:
+    async with httpx2.AsyncClient(base_url=root, headers=headers, timeout=_ASKING_S, verify=tls_context()) as http:
         if "models" in _object(await http.get("/api/ps")):
             return ollama_with(await _ollamas_window(http, spec), spec)
         if route.kind == "ollama":
