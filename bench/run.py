@@ -102,9 +102,9 @@ def cost(folder):
 
 
 def chain(folder):
-    """The suite runs beside the loading of the SDK and the find stage; then come the verifier, with one round of tools, and the judge.
+    """The suite runs beside the SDK's import and the find stage. Then come the verifier and the judge.
 
-    The finding has no replacement, so the suite runs once.
+    The verifier makes one round of tool calls. The finding has no replacement, so the suite runs once.
     """
     repo = changed_project(folder / "chain", files=3, lines=60, suite_s=SUITE_S)
     runs = []

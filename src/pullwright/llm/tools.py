@@ -5,7 +5,6 @@ import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -14,6 +13,7 @@ from pullwright.domain.text import one_line
 from pullwright.llm.chat import ToolSpec
 
 A = TypeVar("A", bound=BaseModel)
+_specs: dict[tuple[str, type[BaseModel]], ToolSpec] = {}
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,14 @@ class Tool(Generic[A]):
     keeps_end: bool = False
 
 
-@cache
 def spec_of(name: str, arguments: type[BaseModel]) -> ToolSpec:
+    """Describe a tool to a model. Each description is made once, since every estimate of a cost needs them all."""
+    if (name, arguments) not in _specs:
+        _specs[name, arguments] = _described(name, arguments)
+    return _specs[name, arguments]
+
+
+def _described(name: str, arguments: type[BaseModel]) -> ToolSpec:
     schema = arguments.model_json_schema()
     description = " ".join(inspect.cleandoc(schema.pop("description", "")).split())
     return ToolSpec(name, description, _plain(schema, schema.pop("$defs", {})))
