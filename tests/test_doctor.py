@@ -18,7 +18,9 @@ def says_the_word(heard):
 
 
 @pytest.fixture
-def doctor(run, repo):
+def doctor(run, repo, monkeypatch):
+    monkeypatch.setattr("pullwright.llm.endpoint._BACKOFF_S", (0, 0, 0, 0))
+
     def doctor(*flags):
         ran = run("doctor", "-C", repo.path, *flags)
         lines = [" ".join(line.split()) for line in re.split(r"\n(?=\S)", ran.out)]
@@ -81,6 +83,14 @@ def test_failing_second_round_and_failing_judge_are_problems(doctor, able):
     assert (ran.code, "claude-opus-5-5 needs a permission" in " ".join(ran.lines("problem"))) == (1, True)
 
 
+def test_model_that_never_answered_is_a_problem(doctor, model):
+    model.script("*", Say(breaks="drop"))
+
+    for name, words in (("claude-sonnet-5-5", "its stream broke"), ("openai:gpt-9", "To set its real price")):
+        ran = doctor("--deep", "--model", name)
+        assert (ran.code, words in " ".join(ran.lines("problem"))) == (1, True)
+
+
 def test_with_no_model_the_deep_check_fails(doctor):
     assert [line.split()[0] for line in doctor("--deep").lines("problem")][-1:] == ["model"]
 
@@ -88,12 +98,10 @@ def test_with_no_model_the_deep_check_fails(doctor):
 @pytest.mark.parametrize("flags", [(), ("--deep",)])
 def test_output_holds_no_secret(doctor, model, settings, monkeypatch, flags):
     address = model.url.replace("//", "//me:planted-password@") + "/v1?code=planted-query"
-    provider = {"base_url": address, "api_key_env": "MINE", "headers": {"X-Pass": "planted-header"}}
+    provider = {"base_url": address, "api_key_env": "MINE", "headers": {"X-Pass": "Bearer planted-header"}}
     settings(model="mine:x", providers={"mine": provider})
     monkeypatch.setenv("MINE", "planted-key")
-    model.script(
-        "*", lambda heard: Refuse(401, f"planted-key planted-password planted-query {heard.headers['X-Pass']}")
-    )
+    model.script("*", lambda heard: Refuse(401, "planted-key planted-password planted-query planted-header"))
 
     ran = doctor(*flags)
 

@@ -65,7 +65,9 @@ def test_only_what_should_be_a_list_or_an_object_is_decoded(quote, item_as_text,
     assert (answer.summary, answer.suspicions[0].quote) == (quote, quote)
 
 
-@pytest.mark.parametrize("thoughts", ["Let me see.\n</think>\n\n", "<think>Let me see.</think>", "Hm.</think>"])
+@pytest.mark.parametrize(
+    "thoughts", ["Let me see.\n</think>\n\n", "<think>Let me see.</think>", "Hm.</think>", 'Say "so"</think>\n']
+)
 def test_reasoning_is_stripped_from_an_answer(cart, run, model, thoughts):
     model.script("*", Say(f"{thoughts}It strips `<think>` and `</think>` tags."))
 
@@ -91,7 +93,9 @@ def test_answer_is_read_whether_or_not_the_gateway_streams(cart, review, model, 
     assert ran.json["cost_usd"] == pytest.approx(model.bill(), abs=1e-6)
 
 
-def test_server_that_refuses_to_stream_is_asked_for_whole_answers(cart, review, model):
+@pytest.mark.parametrize("streams", [True, "always"])
+def test_server_that_refuses_to_stream_is_asked_for_whole_answers_and_read_either_way(cart, review, model, streams):
+    model.streams = streams
     refusal = Refuse(400, "Your organization must be verified to stream this model.", "unsupported_value")
     refusing_when(model, lambda heard: heard.body.get("stream"), refusal)
 
@@ -126,6 +130,7 @@ def test_silence_has_an_end(cart, review, model, settings):
         "max_tokens is too large: 16000. This model supports at most 8,192 completion tokens.",
         "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]",
         "It has a maxOutputTokens value of 16000 but the supported range is from 1 (inclusive) to 8193 (exclusive).",
+        "`max_tokens` must be less than or equal to `8192`, which is less than the `context_window` for this model",
         "The maximum tokens you requested exceeds the model limit.",
     ],
 )
@@ -175,7 +180,7 @@ def ollama(monkeypatch):
         yield server
 
 
-@pytest.mark.parametrize("provider", ["ollama", "openai"])
+@pytest.mark.parametrize("provider", ["ollama", "openai", "proxied"])
 @pytest.mark.parametrize(("lines", "bytes_per_token"), [(300, 4), (130, 2.2)])
 def test_ollama_reads_every_line_of_a_change_just_over_its_window(
     repo, review, ollama, provider, lines, bytes_per_token
@@ -186,10 +191,13 @@ def test_ollama_reads_every_line_of_a_change_just_over_its_window(
     ollama.bytes_per_token = bytes_per_token
     ollama.reviews(replace(report(), delay_s=0.05))
 
-    ran = review("HEAD", "--model", f"{provider}:qwen3")
+    ollama.is_behind_a_proxy = provider == "proxied"
+
+    ran = review("HEAD", "--model", "ollama:qwen3" if provider == "ollama" else "openai:qwen3")
 
     read = [heard.text for heard in ollama.of("suspicions") if not heard.is_trimmed and not heard.is_second_look]
-    assert (ran.code, ollama.dropped, ollama.most_at_once) == (0, 0, 1), ran.reasons
+    assert (ran.code, ollama.dropped) == (0, 0), ran.reasons
+    assert ollama.most_at_once == 1 or provider == "proxied"
     assert len(read) > 1
     assert all(any(f"value_{n} =" in text for text in read) for n in range(lines))
 
@@ -309,6 +317,8 @@ def test_tools_that_need_responses_get_them(cart, review, model):
         (403, "User is not authorized to perform: bedrock:InvokeModel", "model_access", "needs a permission"),
         (401, "The principal lacks the required data action", "model_access", "needs a permission"),
         (400, "API key not valid. Please pass a valid API key.", "key_refused", "Check ANTHROPIC_API_KEY"),
+        (404, "No endpoints found matching your data policy (model training)", "model_access", "needs a permission"),
+        (404, "Your organization must be verified to use the model", "model_access", "needs a permission"),
         (404, "404 page not found", "model_unavailable", "Check ANTHROPIC_BASE_URL"),
         (400, "messages: roles must alternate", "model_unavailable", "roles must alternate"),
         (404, "model: claude-sonet-5-5", "model_unavailable", "Check the model's name"),
@@ -339,3 +349,30 @@ def test_reply_that_is_not_valid_text_can_be_sent_back(cart, review, model):
     model.script("grades", Say("Half a pair: \ud83d", calls=[("list_files", "{}")]), None)
 
     assert review("HEAD").finding["line"] == 6
+
+
+@pytest.mark.usefixtures("wire")
+def test_error_before_any_answer_costs_little_and_is_named(cart, review, model):
+    model.script("*", Say(breaks="error at once"))
+
+    ran = review("HEAD")
+
+    assert (len(model.heard), "Overloaded" in ran.reasons, ran.json["cost_usd"] < 0.25) == (5, True, True)
+
+
+def test_failed_attempts_that_take_the_money_are_named(cart, review, model):
+    model.script("*", replace(report(), breaks="drop"))
+
+    ran = review("HEAD")
+
+    assert (len(model.heard) < 5, ran.json["shortfalls"][0]["reason"]) == (True, "model_unavailable")
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [Say(refuses="content_filter: PROHIBITED_CONTENT"), Say("It breaks our usage policy.", breaks="error at once")],
+)
+def test_refusal_in_other_words(cart, review, model, refusal):
+    model.script("*", refusal)
+
+    assert (review(*LOCAL).json["shortfalls"][0]["reason"], len(model.heard)) == ("refusal", 1)

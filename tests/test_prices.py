@@ -51,7 +51,14 @@ def test_unlisted_hosted_model_gets_its_familys_dearest_price_or_else_its_provid
 
 
 @pytest.mark.parametrize(
-    "model", ["openai:mistral", "openai:gpt-oss-20b", "ollama:gpt-oss:20b", "ollama:claude-opus-5"]
+    "model",
+    [
+        "openai:mistral",
+        "openai:qwen3-claude-4-distill",
+        "openai:gpt-oss-20b",
+        "ollama:gpt-oss:20b",
+        "ollama:claude-opus-5",
+    ],
 )
 def test_model_on_the_users_own_server_gets_no_hosted_price(model):
     assert listing(model, "http://127.0.0.1:1/v1").tariff is None
@@ -59,6 +66,9 @@ def test_model_on_the_users_own_server_gets_no_hosted_price(model):
 
 def test_vendor_that_is_reached_as_an_openai_server_is_hosted():
     assert listing("openai:brand-new", "https://api.deepseek.com/v1").tariff.is_upper_bound
+    assert listing("openai:openai.gpt-oss-9", "https://bedrock-mantle.us-east-1.api.aws/v1").tariff.is_upper_bound
+    for alias in ("databricks-claude-sonnet-5-5", "anthropic--claude-sonnet-5-5", "us.anthropic.claude-sonnet-5-5"):
+        assert listing(f"openai:{alias}", "http://127.0.0.1:1/v1").tariff == listing("claude-sonnet-5-5").tariff
     assert listing("openrouter:qwen/qwen3-coder:free").tariff.is_free
 
 

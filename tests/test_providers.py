@@ -12,7 +12,7 @@ from pullwright.app.model_specs import spec_of
 from pullwright.app.settings import Settings
 from support import network_guard
 from support.clouds import AWS_LOGIN, TokenIssuer, needs_headers, needs_signature
-from support.model_server import UNLIMITED, ModelServer, call, claim, report
+from support.model_server import UNLIMITED, ModelServer, Refuse, call, claim, report
 from support.socks import socks_proxy
 from support.tools import ROOT
 
@@ -395,3 +395,11 @@ def test_the_tests_guard_refuses_other_machines():
         sys.audit("socket.getaddrinfo", "elsewhere.invalid", 443, 0, 0, 0)
 
     assert network_guard.attempts.pop() == "elsewhere.invalid"
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "openai"])
+def test_query_of_an_address_is_kept(cart, review, server, export, provider):
+    export({f"{provider.upper()}_BASE_URL": "URL?code=abc"})
+    server.check = lambda target, *_: None if "code=abc" in target else Refuse(401)
+
+    assert review("HEAD", "--model", f"{provider}:local").json["shortfalls"] == []

@@ -42,7 +42,7 @@ class Say:
     A model that thinks UNLIMITED uses all the output that it is allowed, and still ends in time. `claims` are the
     whole of what a find stage's reply suspects, which `confirm` then grades.
 
-    `breaks` ends the stream before its last events: by a "drop", a clean "end", an "error" event, or a "stall".
+    `breaks` ends the stream early: by a "drop", a clean "end", an "error" event, an "error at once", or a "stall".
     """
 
     text: str = ""
@@ -52,7 +52,7 @@ class Say:
     without_usage: bool = False
     delay_s: float = 0
     claims: tuple = ()
-    refuses: bool = False
+    refuses: bool | str = False
     signature: str = ""
     unlisted_thinking: bool = False
     breaks: str = ""
@@ -257,7 +257,7 @@ class ModelServer:
             return None
         time.sleep(reply.delay_s)
         completion, is_aws = self._completion(heard, reply), _BEDROCK_PATH.fullmatch(heard.path)
-        if not (self.streams and (heard.body.get("stream") or is_aws)):
+        if not (self.streams == "always" or (self.streams and (heard.body.get("stream") or is_aws))):
             return 200, model_wires.document(heard.wire, completion), {}
         encode = model_wires.aws_frame if is_aws else model_wires.server_sent
         kind = "application/vnd.amazon.eventstream" if is_aws else "text/event-stream"
@@ -265,8 +265,10 @@ class ModelServer:
         if reply.breaks:
             # The bill is for the whole reply, of which the client sees neither the end nor the usage.
             events = events[: {"messages": -2, "chat": -3, "responses": -1}[heard.wire]]
-        if reply.breaks == "error":
-            error = {"type": "overloaded_error", "code": "server_error", "message": "Overloaded"}
+        if reply.breaks == "error at once":
+            events, heard.usage = events[:1] if heard.wire != "chat" else [], None
+        if reply.breaks.startswith("error"):
+            error = {"type": "overloaded_error", "code": "server_error", "message": reply.text or "Overloaded"}
             events.append(("error", {"type": "error", "error": error}))
         return 200, _Stream(b"".join(encode(*event) for event in events), reply.breaks), {"Content-Type": kind}
 
@@ -320,7 +322,13 @@ class ModelServer:
             text=text,
             calls=calls,
             usage=None if reply.without_usage else heard.usage,
-            ending="refused" if reply.refuses else "cut" if is_cut else "done",
+            ending=reply.refuses
+            if isinstance(reply.refuses, str)
+            else "refused"
+            if reply.refuses
+            else "cut"
+            if is_cut
+            else "done",
             signature=reply.signature,
             unlisted=max(0, output - written) * reply.unlisted_thinking,
         )

@@ -105,7 +105,8 @@ def _chat(reply):
         for id, name, arguments in reply.calls
     ]
     message = {"role": "assistant", "content": reply.text or None} | ({"tool_calls": uses} if uses else {})
-    ending = {"cut": "length", "refused": "content_filter"}.get(reply.ending, "tool_calls" if uses else "stop")
+    endings = {"cut": "length", "refused": "content_filter", "done": "tool_calls" if uses else "stop"}
+    ending = endings.get(reply.ending, reply.ending)
     fresh, output, read, written = reply.usage or (0, 0, 0, 0)
     usage = {
         "prompt_tokens": fresh + read + written,

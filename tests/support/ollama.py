@@ -12,10 +12,10 @@ class Ollama(ModelServer):
     def __init__(self, window):
         super().__init__()
         self.window, self.loaded, self.dropped, self.most_at_once = window, [], 0, 0
-        self._under_way = set()
+        self._under_way, self.is_behind_a_proxy = set(), False
 
     def serve(self, method, path, headers, data):
-        if path == "/api/ps":
+        if path == "/api/ps" and not self.is_behind_a_proxy:
             return 200, {"models": [{"name": name, "context_length": self.window} for name in self.loaded]}, {}
         if path == "/api/generate":
             name = json.loads(data)["model"]

@@ -54,12 +54,13 @@ def permissions_in(client: Client, repository: str) -> Permissions:
     # A re-run needs no fields, so ask for one of a run that does not exist. A user who may not push gets 404 too.
     may_rerun = writes("/actions/runs/0/rerun-failed-jobs", {}, allowed=NotFound)
     reads_runs = reads("/actions/runs", head_sha=_NO_COMMIT)
+    has_no_issues = facts.get("has_issues") is False
     is_an_apps = (client.token() or "").startswith("ghs_")
     is_a_readers = not is_an_apps and not facts.get("permissions", {}).get("push")
     return Permissions(
         contents=level(reads(f"/git/ref/heads/{branch}"), writes("/git/refs", {})),
         pull_requests=level(reads("/pulls", per_page="1"), writes("/pulls", {})),
-        issues=level(reads("/issues", per_page="1"), writes("/issues", {})),
+        issues=level(reads("/issues", per_page="1"), has_no_issues or writes("/issues", {})),
         checks=level(reads(f"/commits/{branch}/check-runs", per_page="1"), writes("/check-runs", {})),
         statuses=level(reads(f"/commits/{branch}/statuses", per_page="1"), writes(f"/statuses/{_NO_COMMIT}", {})),
         actions=level(reads_runs, reads_runs and may_rerun and not is_a_readers),

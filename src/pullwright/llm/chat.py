@@ -77,6 +77,8 @@ class Request:
         """Each part as text, with the most tokens that it can take: a token is at least a byte."""
         specs = [*self.tools, *filter(None, [self.format])]
         preamble = json.dumps([(spec.name, spec.description, spec.schema) for spec in specs]) + self.system
+        # A server shows its model the tools, but not always the format.
+        preamble += " " * (self.format is not None)
         yield preamble, len(preamble.encode())
         for message in self.messages:
             text = message.text

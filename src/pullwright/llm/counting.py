@@ -40,6 +40,11 @@ class Counter:
                 counted, new_bytes = self._bounds[key], 0
         return counted + new_bytes // BYTES_PER_TOKEN
 
+    def opening(self, request: Request) -> int:
+        """Return the count of the first request of this conversation, or 0 if it is the first."""
+        earlier = [key for key, _ in _prefixes(request)][:-1]
+        return next((self._bounds[key] for key in earlier if key in self._exact), 0)
+
     def split(self, request: Request) -> tuple[int, int]:
         """The tokens of the best-known prefix, and the bytes after it."""
         counted, new_bytes = 0, _PREAMBLE_TOKENS

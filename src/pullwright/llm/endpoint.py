@@ -1,5 +1,6 @@
 """One model on one server: budgeted calls, retries, and what we learn of the server on the way."""
 
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from pullwright.llm.calls.call import Call
 from pullwright.llm.calls.connection import Connection
 from pullwright.llm.chat import Prompt, Reply, Request, Usage
 from pullwright.llm.counting import BYTES_PER_TOKEN, Counter, was_cut
-from pullwright.llm.errors import Failure, NoTools, Refused, TooLong, Unavailable
+from pullwright.llm.errors import Failure, NoTools, OverBudget, Refused, TooLong, Unavailable
 from pullwright.llm.explanations import unavailable
 from pullwright.llm.providers.own_server import ServerFacts, ask_server, ollama_with
 from pullwright.llm.providers.queue import turn_at
@@ -22,10 +23,13 @@ Sleep = Callable[[float], Awaitable[None]]
 LEAST_OUTPUT_TOKENS = 512
 _UNKNOWN_WINDOW_TOKENS = 128_000
 _SURELY_CACHED_TOKENS = 8000
+_USUAL_WINDOWS = frozenset(2**power for power in range(11, 19))
 _BACKOFF_S = (1, 2, 4, 8)
 _LONGEST_WAIT_S = 120
 # A hosted model sends something long before this. The user's own may be silent for minutes while it reads the prompt.
 _HOSTED_SILENCE_S = 180
+# No hosted model thinks faster than this, which bounds what it can have thought unseen.
+_FASTEST_TOKENS_A_SECOND = 1000
 # Input is counted first if its bound would hold more of the cap than this, and so keep other calls waiting.
 _LARGEST_UNCOUNTED_SHARE = 0.2
 
@@ -52,6 +56,7 @@ class Endpoint:
         self._is_hosted = listing.tariff is not None
         self._is_unasked = spec.route.may_be_own_server and not listing.is_vendors
         self._server: ServerFacts | None = None
+        self._has_cut = False
         self._largest_accepted = 0
         self._most_output: int | None = None
         self._without: frozenset[str] = frozenset()
@@ -69,6 +74,9 @@ class Endpoint:
         except (httpx2.HTTPError, httpx2.InvalidURL):
             self._server = ollama_with(None, self.spec) if self.spec.route.kind == "ollama" else None
             return
+        if self._server and self._is_hosted and not self._server.runs_the_model:
+            # A gateway that imitates Ollama.
+            self._server = None
         if self._server:
             self.window = min(self._server.window, self.spec.context_tokens or self._server.window)
             self.tariff, self._is_hosted = _capping(self.spec.tariff), False
@@ -85,14 +93,21 @@ class Endpoint:
 
     async def send(self, request: Request, allowance: Allowance, *, want: int, least: int = 0) -> Reply:
         """Send a request with an output limit from `least` to `want` tokens. Raises a ModelError."""
-        waits, timed_out = iter(_BACKOFF_S), False
+        waits, timed_out, last_failure = iter(_BACKOFF_S), False, None
         while not self.gone:
             await self.prepare()
             width = self.spec.route.parallel_requests or (self._server.parallel_requests if self._server else None)
             async with turn_at(self.spec.route.base_url or self.spec.provider, width):
-                call, result = await self._attempt(request, allowance, want=want, least=least)
+                try:
+                    call, result = await self._attempt(request, allowance, want=want, least=least)
+                except OverBudget:
+                    # It was the failed attempts that took the money.
+                    if last_failure and last_failure.maybe_billed:
+                        raise unavailable(self.spec, last_failure) from None
+                    raise
             if isinstance(result, Reply):
                 return result
+            last_failure = result
             if self._adapt(call, result):
                 continue
             if result.trouble in ("timeout", "silence") and not timed_out:
@@ -117,7 +132,7 @@ class Endpoint:
         if is_large or tariff.worst(self.counter.bound(request), want) > budget.free(tariff.unit, allowance):
             await self.count(request)
         charge = await budget.reserve(tariff, allowance, lambda: self.counter.bound(request), want=want, least=least)
-        call = self._call(request, charge.output_tokens)
+        call, began = self._call(request, charge.output_tokens), time.monotonic()
         try:
             if self.gone:
                 raise Failure("rejected", self.gone.cause, maybe_billed=False)
@@ -128,6 +143,10 @@ class Endpoint:
         except Failure as failure:
             if not failure.maybe_billed:
                 budget.settle(charge, 0, input_tokens=0, output_tokens=0)
+            elif failure.wrote_nothing:
+                thought = min(charge.output_tokens, int((time.monotonic() - began) * _FASTEST_TOKENS_A_SECOND))
+                amount = tariff.worst(charge.input_tokens, thought)
+                budget.settle(charge, amount, input_tokens=charge.input_tokens, output_tokens=thought)
             return call, failure
         finally:
             budget.keep(charge)
@@ -195,15 +214,25 @@ class Endpoint:
         """Raise TooLong if the server's count shows that it dropped a part of the prompt. That count is no window."""
         if not self.spec.route.may_be_own_server:
             return
-        if was_cut(request, usage.input) or (self._cuts_silently and self._looks_trimmed(request, usage)):
-            self._shrink_window(request, is_stated=self._server is not None)
+        if was_cut(request, usage.input) or (not self._is_hosted and self._looks_trimmed(request, usage)):
+            self._has_cut = True
+            self._shrink_window(request, is_stated=self._server is not None, at_least=usage.input)
             raise self._too_long(f"the server read only {usage.input:,} tokens of it, and cut the rest")
 
     def _looks_trimmed(self, request: Request, usage: Usage) -> bool:
-        """Whether Ollama's window overflowed. It then trims a prompt to the window, or in some versions to half."""
-        window = self._server.window if self._server else self.window
+        """Whether Ollama's window overflowed. It then trims a prompt to the window, or in some versions to half.
+
+        Behind a proxy it cannot be asked for that window, but a count that stops at a power of two gives it away. So
+        does a conversation that has become shorter than its own opening.
+        """
+        could_be_longer = self.counter.bound(request) > usage.input + 1
+        if self._server is None:
+            has_shrunk = 0 < usage.input < self.counter.opening(request)
+            return has_shrunk or (could_be_longer and usage.input in _USUAL_WINDOWS)
+        window = self._server.window
         is_halved = abs(usage.input - window // 2) <= 4 and self.counter.bound(request) > window
-        return is_halved or usage.input >= window - 1 or usage.input + usage.output > window
+        is_full = usage.input >= window - 1 or usage.input + usage.output > window
+        return self._server.cuts_silently and (is_halved or is_full)
 
     def _learn(self, request: Request, reply: Reply) -> None:
         usage = reply.usage
@@ -220,11 +249,11 @@ class Endpoint:
         self.answered, self.streams = True, reply.was_streamed
         self.cached_tokens += usage.cache_read
 
-    def _shrink_window(self, request: Request, *, is_stated: bool) -> None:
+    def _shrink_window(self, request: Request, *, is_stated: bool, at_least: int = 0) -> None:
         """Lower our idea of the window, so that the same request is not sent again."""
         sent = self.tokens_in(request)
         guess = self.window if is_stated else max(sent * 2 // 3, self._largest_accepted + 2 * LEAST_OUTPUT_TOKENS)
-        self.window = min(self.window, guess, sent + LEAST_OUTPUT_TOKENS - 1)
+        self.window = min(self.window, max(guess, at_least), sent + LEAST_OUTPUT_TOKENS - 1)
 
     def _too_long(self, words: str) -> TooLong:
         remedy = (
@@ -236,7 +265,7 @@ class Endpoint:
 
     @property
     def _cuts_silently(self) -> bool:
-        return self._server is not None and self._server.cuts_silently
+        return self._has_cut or (self._server is not None and self._server.cuts_silently)
 
 
 def _capping(price: prices.Tariff | None) -> prices.Tariff:

@@ -69,11 +69,23 @@ class Unavailable(ModelError):
 
 
 class Failure(Exception):
-    """One failed request. `maybe_billed` is true where the provider may have done the work."""
+    """One failed request. `maybe_billed` is true where the provider may have done the work.
 
-    def __init__(self, trouble: Trouble, words: str, *, maybe_billed: bool, retry_after_s: float | None = None) -> None:
+    `wrote_nothing` means that the server itself ended its stream with an error, before any of the answer.
+    """
+
+    def __init__(
+        self,
+        trouble: Trouble,
+        words: str,
+        *,
+        maybe_billed: bool,
+        wrote_nothing: bool = False,
+        retry_after_s: float | None = None,
+    ) -> None:
         super().__init__(words)
         self.trouble = trouble
         self.words = words
         self.retry_after_s = retry_after_s
         self.maybe_billed = maybe_billed
+        self.wrote_nothing = wrote_nothing

@@ -1,9 +1,7 @@
 """What to tell the user when a model cannot be used: the real cause, and what mends it."""
 
-from urllib.parse import urlsplit
-
 from pullwright.llm.errors import Failure, Unavailable
-from pullwright.llm.spec import ModelSpec, Route
+from pullwright.llm.spec import ModelSpec
 
 _LOGINS = {
     "anthropic": "Check ANTHROPIC_FEDERATION_RULE_ID and the variables beside it, or ANTHROPIC_PROFILE.",
@@ -39,6 +37,7 @@ def unavailable(spec: ModelSpec, failure: Failure) -> Unavailable:
     route = spec.route
     credentials = _LOGINS[route.kind] if route.uses_login else f"Check {route.key_variable}."
     address = route.url_setting or "the provider's address"
+    first_step = "Start `ollama serve`" if route.kind == "ollama" else "Try again later"
     cause, remedy = {
         "quota": ("has no quota or credit left", "Top up the account, or choose another with --model."),
         "spend_cap": (
@@ -66,8 +65,8 @@ def unavailable(spec: ModelSpec, failure: Failure) -> Unavailable:
             _REGIONS.get(route.kind, "Call it from a country that the provider serves, or choose another provider."),
         ),
         "wrong_name": ("is not a model that its server knows", _NAMES.get(route.kind, "Check the model's name.")),
-        "wrong_address": (f"is not served at {_shown(route)}", f"Check {address}."),
-        "passing": ("did not answer", f"Try again later, check {address}, or set `fallback_models`."),
+        "wrong_address": ("is not served at that address", f"Check {address}, and above all its path."),
+        "passing": ("did not answer", f"{first_step}, check {address}, or set `fallback_models`."),
     }.get(failure.trouble, ("rejected the request", "Run `pullwright doctor --deep`, or choose another with --model."))
     trouble = "login" if failure.trouble == "key" and route.uses_login else failure.trouble
     return Unavailable(f"{spec} {cause} ({failure.words})", remedy, trouble)
@@ -79,8 +78,3 @@ def how_to_set_a_price(spec: ModelSpec) -> str:
         f"{spec} is not in the price list, so it was held to the budget at the dearest price of its kind. "
         f"To set its real price, in dollars for a million tokens, write `{example}` in the operator's settings."
     )
-
-
-def _shown(route: Route) -> str:
-    """The path of the address alone, since its host and its query may be private."""
-    return f"the path `{urlsplit(route.base_url or '').path or '/'}`"

@@ -60,6 +60,7 @@ class Task(Generic[T]):
     from_text: Callable[[str], T] | None = None
     max_rounds: int = MAX_ROUNDS
     answer_tokens: int = _ANSWER_TOKENS
+    most_output_tokens: int = _MOST_OUTPUT_TOKENS
     listed: Sequence[ToolSpec] = ()
     on_cut_off: Callable[[], None] = field(default=lambda: None)
     on_no_money_for_tools: Callable[[], None] = field(default=lambda: None)
@@ -238,7 +239,7 @@ async def _send(model: Model, request: Request, task: Task[T], spent: float, *, 
     affordable = model.output_tokens_for(task.share - spent - model.worst(request, 0))
     needed = model.thinking_tokens + task.answer_tokens
     want = _MOST_OUTPUT_TOKENS if was_cut_off else max(affordable, 2 * needed, _ROOMY_OUTPUT_TOKENS)
-    want = min(want, _MOST_OUTPUT_TOKENS, model.current.window // 4)
+    want = min(want, task.most_output_tokens, model.current.window // 4)
     least = min(model.thinking_tokens + task.answer_tokens // 2, want // 2)
     reply = await model.send(request, task.allowance, want=want, least=least)
     if reply.cut_off:

@@ -15,7 +15,14 @@ if TYPE_CHECKING:
 
 _LISTS = {"bedrock": "aws", "vertex": "google", "gemini": "google"}
 # Only their makers host these, so a server that offers one is a gateway.
-_HOSTED_ONLY = {"anthropic": r"claude", "openai": r"(?:chat)?gpt-\d|o\d\b", "google": r"gemini"}
+_HOSTED_ONLY = {
+    "anthropic": r"\bclaude-(?:\d|[a-z]+-(?:\d|latest)).*",
+    "openai": r"(?:\b(?:chat)?gpt-\d|(?:^|(?<=/))o\d\b).*",
+    "google": r"\bgemini-(?:\d|pro|flash).*",
+}
+# An open model that was taught by a hosted one often carries that one's name too.
+_OPEN_MODEL = re.compile(r"distill|gguf|qwen|llama|gemma|mistral")
+_MORE_ADDRESSES = {"aws": r"https://bedrock-mantle\.[\w-]+\.api\.aws\b", "openai": r"https://\w+\.api\.openai\.com\b"}
 _NOT_A_FAMILY = frozenset(("preview", "latest", "exp", "v"))
 
 
@@ -34,11 +41,12 @@ def look_up(spec: ModelSpec) -> Listing:
     if route.kind == "ollama":
         return Listing()
     vendor = _vendor_at(route.base_url or "") if route.may_be_own_server else _LISTS.get(route.kind, route.kind)
-    maker = next((maker for maker, start in _HOSTED_ONLY.items() if re.match(start, _bare(name))), None)
+    maker, makers_name = _maker_of(name)
     price_list = vendor or maker
     if price_list is None:
         return Listing()
-    model = _find(name, price_list) or (None if vendor else _find(_bare(name), price_list))
+    name = name if vendor else makers_name
+    model = _find(name, price_list)
     if model is None and price_list == "aws" and not name.count("."):
         model = _find(f"anthropic.{name}", price_list)
     tariff = _tariff(model) if model else None
@@ -54,7 +62,16 @@ def look_up(spec: ModelSpec) -> Listing:
 def _vendor_at(url: str) -> str | None:
     from genai_prices.data import providers
 
-    return next((provider.id for provider in providers if re.match(provider.api_pattern, url)), None)
+    patterns = [*((provider.id, provider.api_pattern) for provider in providers), *_MORE_ADDRESSES.items()]
+    return next((id for id, pattern in patterns if re.match(pattern, url)), None)
+
+
+def _maker_of(name: str) -> tuple[str | None, str]:
+    """Return the only company that hosts a model of this name, if any, and the name without a gateway's prefix."""
+    for maker, pattern in () if _OPEN_MODEL.search(name.lower()) else _HOSTED_ONLY.items():
+        if found := re.search(pattern, name.lower()):
+            return maker, found[0]
+    return None, name
 
 
 def _find(name: str, price_list: str) -> "ModelInfo | None":

@@ -15,12 +15,15 @@ _REFUSAL = re.compile(r"content[_ ]filter|content (?:management )?policy|usage p
 _WORKSPACE = re.compile(r"workspace[-_ ]id|workspace\b.{0,80}not found")
 _REGION = re.compile(
     r"unsupported[_ ]countr|country, region|location is not supported|on-demand throughput"
-    r"|not (?:available|servable|supported) in (?:\w+ )?(?:region|location|country)"
+    r"|not (?:available|enabled|servable|supported) in (?:\w+ )?(?:region|location|country)"
 )
 _BAD_KEY = re.compile(
     r"api[_ ]key[_ ](?:not valid|invalid|expired)|security token|signature we calculated|expiredtoken"
 )
-_NO_PERMISSION = re.compile(r"missing scopes|required data action|permissiondenied|use case details")
+_NO_PERMISSION = re.compile(
+    r"missing scopes|required data action|permissiondenied|use case details|data policy|must be verified to use"
+    r"|not allowed to use"
+)
 _NEEDS_RESPONSES = re.compile(r"(?:use|only (?:\w+ )?(?:in|on|via|with)) (?:the )?\W?(?:/?v1/responses|responses api)")
 _WINDOW = re.compile(
     r"context[_ ](?:length|size|window|limit)|prompt is too long|too many (?:input )?tokens|input is too long"
@@ -35,6 +38,7 @@ _NO_TOOLS = re.compile(
 )
 _WRONG_NAME = re.compile(
     r"model_not_found|model identifier is invalid|not a valid model|(?:invalid|unknown|no such) model|model not exist"
+    r"|no endpoints found for"
 )
 _PARAMETER = re.compile(
     r"unsupported|not support|unknown|unrecognized|unexpected|not permitted|not allowed|param|argument|thinking"
@@ -66,10 +70,15 @@ def classify(status: int, body: str, *, names_a_wait: bool = False) -> Trouble:
     # A rate limit may speak of too many tokens, too.
     if status == 429 and "request too large" not in body:
         return "rate_limit"
+    if _REFUSAL.search(body):
+        return "refusal"
     if status < 500 and (trouble := _about_access(status, body)):
         return trouble
     if _NEEDS_RESPONSES.search(body):
         return "needs_responses"
+    # Some word their output limit by comparing it with the window.
+    if status < 500 and _OUTPUT_LIMIT.search(body) and "less than or equal" in body:
+        return "output_limit"
     if status == 413 or _WINDOW.search(body):
         return "window"
     if _NO_TOOLS.search(body):
@@ -86,8 +95,6 @@ def classify(status: int, body: str, *, names_a_wait: bool = False) -> Trouble:
 
 
 def _about_access(status: int, body: str) -> Trouble | None:
-    if _REFUSAL.search(body):
-        return "refusal"
     if _WORKSPACE.search(body):
         return "workspace"
     if _REGION.search(body):

@@ -58,7 +58,7 @@ class Hooks:
     def _repository(self, caller):
         role = self.permissions.get(caller.login)
         permissions = {"admin": role == "admin", "push": bool(role), "pull": True}
-        return {"full_name": self.name, "default_branch": "main", "permissions": permissions}
+        return {"full_name": self.name, "default_branch": "main", "has_issues": True, "permissions": permissions}
 
     @route("GET", f"{R}/hooks")
     def _hooks(self, caller):

@@ -51,4 +51,6 @@ def answering(endpoint: Endpoint) -> Check:
 
 def too_dear(endpoint: Endpoint) -> Check:
     remedy = how_to_set_a_price(endpoint.spec) if endpoint.tariff.is_upper_bound else ""
-    return Check("model", "warning", f"{endpoint.spec} was not tried, as that could exceed this check's budget", remedy)
+    return Check(
+        "model", "problem", f"{endpoint.spec} could not be tried, as that could exceed this check's budget", remedy
+    )

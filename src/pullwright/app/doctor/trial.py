@@ -84,6 +84,7 @@ async def _converse(model: Model) -> list[Check]:
         from_text=lambda text: Word(word=text),
         max_rounds=2,
         answer_tokens=100,
+        most_output_tokens=1500,
     )
     said = ""
     try:

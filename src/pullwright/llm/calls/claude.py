@@ -2,6 +2,7 @@
 
 import re
 from typing import Any
+from urllib.parse import parse_qsl
 
 import anthropic
 from pydantic_ai.models.anthropic import AnthropicModel
@@ -12,6 +13,7 @@ from pullwright.llm.calls import logins
 from pullwright.llm.calls.call import Call
 from pullwright.llm.calls.http import RecordingClient
 from pullwright.llm.calls.requests import Prepared
+from pullwright.llm.providers.routes import is_on_mantle
 from pullwright.llm.spec import ModelSpec
 
 _MAY_THINK_ON_A_BUDGET = re.compile(r"claude-(?:[a-z]+-)?[34]\b")
@@ -50,7 +52,8 @@ class ClaudeClient:
             return sdk(base_url=url, aws_region=region, api_key=route.api_key, **shared)
         # Given no key at all, the SDK would look for one, and send it to this address.
         key = None if route.uses_login else route.api_key or "none"
-        return anthropic.AsyncAnthropic(base_url=route.base_url or "https://api.anthropic.com", api_key=key, **shared)
+        url, _, query = (route.base_url or "https://api.anthropic.com").partition("?")
+        return anthropic.AsyncAnthropic(base_url=url, default_query=dict(parse_qsl(query)), api_key=key, **shared)
 
     async def prepare(self, call: Call) -> Prepared:
         if self._google_token and isinstance(self._sdk, anthropic.AsyncAnthropicVertex):
@@ -73,7 +76,6 @@ class ClaudeClient:
 
 
 def bedrock_address(name: str, region: str) -> str:
-    """Return the host that serves a Claude model. Inference profiles, ARNs and versioned ids are the runtime's."""
-    if name.startswith("anthropic.") and not re.search(r"-v\d", name):
+    if is_on_mantle(name):
         return f"https://bedrock-mantle.{region}.api.aws/anthropic"
     return f"https://bedrock-runtime.{region}.amazonaws.com"

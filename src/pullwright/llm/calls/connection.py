@@ -16,7 +16,6 @@ from pullwright.llm.calls.failures import failure_of
 from pullwright.llm.calls.http import Exchange, RecordingClient, recording
 from pullwright.llm.calls.loading import preload
 from pullwright.llm.chat import Reply
-from pullwright.llm.errors import Failure
 from pullwright.llm.spec import ModelSpec
 
 if TYPE_CHECKING:
@@ -52,6 +51,7 @@ class Connection:
     async def send(self, call: Call) -> Reply:
         """Make one request for a reply. Raises Failure."""
         async with self._prepared(call) as (prepared, exchange):
+            exchange.wants_stream = call.sends("stream")
             reply = await prepared.reply(exchange)
         return replace(reply, refusal=reply.refusal and self._without_secrets(reply.refusal))
 
@@ -70,17 +70,19 @@ class Connection:
                         self._client = self._client or await asyncio.to_thread(_open, self._spec, self._http)
                     yield await self._client.prepare(call), exchange
             # The SDKs do not check what a server sends, so an odd answer can raise anything.
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001
                 failure = failure_of(error, exchange, call)
-                words = self._without_secrets(failure.words)
-                raise Failure(
-                    failure.trouble, words, maybe_billed=failure.maybe_billed, retry_after_s=failure.retry_after_s
-                ) from error
+                failure.words = self._without_secrets(failure.words)
+                failure.args = (failure.words,)
+                raise failure from None
 
     def _without_secrets(self, words: str) -> str:
         route = self._spec.route
         address = urlsplit(route.base_url or "")
-        secrets = {route.api_key, address.password, *route.headers.values(), *dict(parse_qsl(address.query)).values()}
+        secrets = {route.api_key, address.password, *dict(parse_qsl(address.query)).values()}
+        secrets |= {word for value in route.headers.values() for word in (value, *value.split())}
+        # A gateway may take its token in the path.
+        secrets |= {part for part in address.path.split("/") if len(part) >= 2 * _SHORTEST_SECRET}
         for secret in sorted(filter(None, secrets | (self._http.secrets if self._http else set())), key=len)[::-1]:
             if len(secret) >= _SHORTEST_SECRET:
                 words = words.replace(secret, REDACTED)

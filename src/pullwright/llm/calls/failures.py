@@ -40,7 +40,13 @@ def failure_of(error: Exception, exchange: Exchange, call: Call) -> Failure:
     body = getattr(error, "body", None)
     text = json.dumps(body, default=str)[:_READ_CHARACTERS] if body else _named(error)
     status = max(400, getattr(error, "status_code", 500))
-    return Failure(classify(status, text), f"its stream broke: {_message_in(text)}", maybe_billed=True)
+    is_reported = getattr(error, "in_stream", False) is True
+    return Failure(
+        classify(status, text),
+        f"its stream broke: {_message_in(text)}",
+        maybe_billed=True,
+        wrote_nothing=is_reported and not exchange.has_begun,
+    )
 
 
 def _before_sending(error: Exception, call: Call) -> Failure:

@@ -18,13 +18,17 @@ _CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-amz-security-
 class Exchange:
     """What became of one call's request.
 
-    `error` is an answer whose status is no success. `whole` is an answer that came as one JSON document.
+    `error` is an answer whose status is no success. `whole` is an answer that came as one JSON document, and
+    `unasked_stream` one that was streamed against our wish. `has_begun` means that some of the answer has come.
     """
 
+    wants_stream: bool = False
     was_sent: bool = False
+    has_begun: bool = False
     broke: Exception | None = None
     error: httpx2.Response | None = None
     whole: httpx2.Response | None = None
+    unasked_stream: httpx2.Response | None = None
 
 
 _current: ContextVar[Exchange] = ContextVar("exchange")
@@ -58,9 +62,9 @@ class RecordingClient(httpx2.AsyncClient):
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         exchange = _current.get()
-        # Some servers ignore the wish for a stream. Their answer is read again as a whole, and not paid for twice.
-        if exchange.whole is not None:
-            return exchange.whole
+        # Some servers ignore what we say of streaming. Their answer is read again the other way, and paid for once.
+        if (kept := exchange.whole or exchange.unasked_stream) is not None:
+            return kept
         self.secrets.update(request.headers.get(name, "").removeprefix("Bearer ") for name in _CREDENTIAL_HEADERS)
         exchange.was_sent, exchange.error = True, None
         try:
@@ -72,6 +76,8 @@ class RecordingClient(httpx2.AsyncClient):
                 exchange.error = response
             elif "json" in response.headers.get("content-type", "") and (await response.aread()).lstrip()[:1] in b"{[":
                 exchange.whole = response
+            elif not exchange.wants_stream and (await response.aread()).lstrip().startswith((b"data:", b"event:")):
+                exchange.unasked_stream = response
         except Exception as error:
             exchange.broke = error
             raise

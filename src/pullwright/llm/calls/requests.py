@@ -23,7 +23,7 @@ from pullwright.llm.errors import Failure
 _CONNECT_S = 10
 _THOUGHTS = re.compile(r"\A\s*<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
 # Some chat templates write the opening tag themselves. A tag in quotes, or in JSON, is part of the answer.
-_UNOPENED_THOUGHTS = re.compile(r"\A(?!\s*(?:\{|```))(?:(?!</?think>).)*?(?<![`'\"])</think>\s*", re.DOTALL)
+_UNOPENED_THOUGHTS = re.compile(r"\A(?!\s*(?:\{|```))(?:(?!</?think>).)*?</think>(?![`'\"])\s*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -48,19 +48,23 @@ class Prepared:
     marks_cache: bool
 
     async def reply(self, exchange: Exchange) -> Reply:
-        messages, options = self._messages(), self._options()
-        if self.call.sends("stream"):
-            try:
-                async with direct.model_request_stream(self.model, messages, **options) as stream:
-                    async for _ in stream:
-                        pass
-                    response = stream.get()
-                if exchange.whole is None:
-                    return self._read(_finished(response), exchange)
-            except ModelAPIError:
-                if exchange.whole is None:
-                    raise
-        return self._read(await direct.model_request(self.model, messages, **options), exchange)
+        """Ask for the reply, and read it in the form in which it comes."""
+        asked, other = (self._streamed, self._whole) if exchange.wants_stream else (self._whole, self._streamed)
+        try:
+            return self._read(await asked(exchange), exchange)
+        except (ModelAPIError, Failure):
+            if (exchange.whole if exchange.wants_stream else exchange.unasked_stream) is None:
+                raise
+        return self._read(await other(exchange), exchange)
+
+    async def _streamed(self, exchange: Exchange) -> theirs.ModelResponse:
+        async with direct.model_request_stream(self.model, self._messages(), **self._options()) as stream:
+            async for _ in stream:
+                exchange.has_begun = True
+            return _finished(stream.get())
+
+    async def _whole(self, _: Exchange) -> theirs.ModelResponse:
+        return await direct.model_request(self.model, self._messages(), **self._options())
 
     async def count(self) -> int:
         usage = await self.model.count_tokens(self._messages(), self._settings(), self._parameters())
@@ -132,14 +136,16 @@ class Prepared:
         parts = [part for part in parts if not isinstance(part, theirs.TextPart) or part.content.strip()]
         calls = [part for part in parts if isinstance(part, theirs.ToolCallPart)]
         used, details = response.usage, response.provider_details or {}
-        reasons = (details.get(key) for key in ("refusal_category", "refusal"))
+        # Gemini adds its reason to the word.
+        ending, _, why = str(details.get("finish_reason")).partition(": ")
+        reasons = why, details.get("refusal_category"), details.get("refusal")
         refusal = ": ".join(str(reason) for reason in reasons if reason) or "it gave no reason"
         return Reply(
             text="".join(part.content for part in parts if isinstance(part, theirs.TextPart)),
             calls=tuple(ToolCall(call.tool_call_id, valid(call.tool_name), str(call.args)) for call in calls),
             usage=Usage(used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens),
             cut_off=response.finish_reason == "length",
-            refusal=refusal if response.finish_reason == "content_filter" else None,
+            refusal=refusal if "content_filter" in (response.finish_reason, ending) else None,
             was_streamed=exchange.whole is None,
             original=_Original(self._author, replace(response, parts=parts)),
         )

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import httpx2
@@ -22,6 +22,7 @@ class ServerFacts:
     window: int
     parallel_requests: int
     cuts_silently: bool
+    runs_the_model: bool = True
 
 
 def ollama_with(window: int | None, spec: ModelSpec) -> ServerFacts:
@@ -38,7 +39,8 @@ async def ask_server(spec: ModelSpec) -> ServerFacts | None:
     headers = ({"Authorization": f"Bearer {route.api_key}"} if route.api_key else {}) | dict(route.headers)
     async with httpx2.AsyncClient(base_url=root, headers=headers, timeout=_ASKING_S, verify=tls_context()) as http:
         if "models" in _object(await http.get("/api/ps")):
-            return ollama_with(await _ollamas_window(http, spec), spec)
+            window = await _ollamas_window(http, spec)
+            return replace(ollama_with(window, spec), runs_the_model=window is not None)
         if route.kind == "ollama":
             return ollama_with(None, spec)
         properties = _object(await http.get("/props"))

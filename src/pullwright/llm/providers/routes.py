@@ -93,9 +93,11 @@ class _Lookup:
         provider, own_key = self.provider, f"the `api_key_env` of {self.provider.name}"
         if provider.api_key_env:
             key_variable, key = self.first(provider.api_key_env)
+            # What is not written like a variable may be the key itself, pasted in the wrong place.
+            key_variable = key_variable if key_variable.isupper() else f"the variable that {own_key} names"
             if key is None:
                 raise self.lacks("key", f"Set {key_variable}.")
-        elif self.stands_apart:
+        elif self.stands_apart and provider.kind != "bedrock":
             key_variable, key = own_key, None
         else:
             key_variable, key = self.first(*(keys or KEY_VARIABLES[provider.kind]))
@@ -148,11 +150,19 @@ def _openai(lookup: _Lookup) -> Route:
 
 
 def _bedrock(lookup: _Lookup) -> Route:
-    route = lookup.route("messages" if is_claude(lookup.model) else "chat")
+    *runtime, mantle = URL_VARIABLES["bedrock"]
+    # A private address of either host is better than the public one of the right host.
+    urls = (mantle, *runtime) if is_on_mantle(lookup.model) else (*runtime, mantle)
+    route = lookup.route("messages" if is_claude(lookup.model) else "chat", urls=urls)
     region = lookup.label("AWS_REGION", "AWS_DEFAULT_REGION")
     if not (lookup.is_chosen or region or route.api_key or lookup.value("AWS_PROFILE")):
         raise lookup.lacks("AWS region", "Set AWS_REGION, and sign in to AWS.")
     return replace(route, region=region, uses_login=not route.api_key, extra="bedrock")
+
+
+def is_on_mantle(name: str) -> bool:
+    """Whether Bedrock serves a model on its Mantle host. Profiles, ARNs and versioned ids are the runtime's."""
+    return name.startswith(("claude", "anthropic.")) and not re.search(r"-v\d", name)
 
 
 def _vertex(lookup: _Lookup) -> Route:
@@ -187,8 +197,9 @@ def _azure(lookup: _Lookup) -> Route:
     has_foundry, has_openai = bool(resource or lookup.value(foundry[1])), bool(lookup.value(openai[1]))
     for_claude = is_claude(lookup.model)
     key, url = foundry if has_foundry and (for_claude or not has_openai) else openai
+    keys = (key,) if for_claude else (key, "AZURE_OPENAI_AD_TOKEN")
     other_protocol: Protocol = "chat" if _CHAT_ONLY_ON_AZURE.search(lookup.model) else "responses"
-    route = lookup.route("messages" if for_claude else other_protocol, keys=(key,), urls=(url,))
+    route = lookup.route("messages" if for_claude else other_protocol, keys=keys, urls=(url,))
     address = route.base_url or (resource and f"https://{resource}.services.ai.azure.com")
     if not address:
         raise lookup.lacks("Azure resource", "Set AZURE_OPENAI_ENDPOINT, or ANTHROPIC_FOUNDRY_RESOURCE.")
