@@ -9,7 +9,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from pullwright.server.workspaces import sweep, thread_hash, workspace
+from pullwright.server.jobs.workspaces import sweep, thread_hash, workspace
 from pullwright.store.database import Database
 from pullwright.store.jobs import WorkerStore
 from support.fixes import DELIVER, EDITS, adds

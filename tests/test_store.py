@@ -18,10 +18,10 @@ from pullwright.github.activity import ActivityApi
 from pullwright.github.client import Client
 from pullwright.github.conditional import Conditional
 from pullwright.github.hosts import Host
-from pullwright.server.accounts import Served
+from pullwright.server.accounts.serving import Served
+from pullwright.server.accounts.states import OneUseState
 from pullwright.server.config import Account
-from pullwright.server.ledger import DailyLedger, DayIsSpent
-from pullwright.server.states import OneUseState
+from pullwright.server.jobs.ledger import DailyLedger, DayIsSpent
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore, take_events

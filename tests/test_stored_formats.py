@@ -8,14 +8,15 @@ from pathlib import Path
 import pytest
 
 from pullwright.app import history
-from pullwright.app.autofix import Outcome
+from pullwright.app.engine.autofix import Outcome
+from pullwright.app.engine.triggers import Trigger
 from pullwright.autofix.switch import Round
 from pullwright.backtest.journal import Journal
 from pullwright.backtest.report import report_of
 from pullwright.domain import findings
 from pullwright.review.posting.markers import read_marker
-from pullwright.server.switches import switch_of
-from pullwright.server.vault import Vault
+from pullwright.server.accounts.vault import Vault
+from pullwright.server.jobs.switches import switch_of
 from pullwright.store import values
 from pullwright.store.agents import AgentStore
 from pullwright.store.connections import ConnectionStore
@@ -29,7 +30,6 @@ from pullwright.store.overview import list_threads, thread_cost
 from pullwright.store.rules import RuleStore
 from pullwright.store.sessions import SessionStore
 from pullwright.threads.fixes import Fix
-from pullwright.threads.triggers import Trigger
 
 FINDING_MARKER = (
     "<!-- pullwright:1 eJw1jtsKgzAMhl9FcrWBjB3d5vXeQkS0jTNM2pJWmRPffekOV/nJ94X8MzzIaMihlUHmDuk/eciLGSiy7W"

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pullwright.app.engine.triggers import Rules, trigger_of
 from pullwright.domain.activity import FeedEvent, Item
 from pullwright.domain.pulls import PullRef, Skip
 from pullwright.threads.mentions import Summons, find_summons
-from pullwright.threads.triggers import Rules, trigger_of
 
 OURS = "<!-- pullwright:1 e30= -->\n\nAsk @bot again."
 

@@ -14,7 +14,7 @@ import httpx2
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from pullwright.server.vault import Vault
+from pullwright.server.accounts.vault import Vault
 from pullwright.store.database import Database
 from pullwright.store.options import Options
 from support import demo

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from pullwright.app.pushes import after_push, config_on
+from pullwright.app.engine.pushes import after_push, config_on
 from pullwright.domain.pulls import REVIEW_LABEL, Event, Pull, Skip
 from pullwright.github.pulls import PullApi
 

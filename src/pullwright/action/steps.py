@@ -10,10 +10,10 @@ from pathlib import Path
 
 from pullwright.action.resolve import Commands, Forks, Work, resolve
 from pullwright.action.runner import Runner
-from pullwright.app import publishing, turns
+from pullwright.app.engine import publishing, turns
+from pullwright.app.engine.pulls import Order, Reviewed, believed_authors, completed_on_error, connect, review_pull
 from pullwright.app.files import read_at_most
 from pullwright.app.jobs import Job, start_job
-from pullwright.app.pulls import Order, Reviewed, believed_authors, completed_on_error, connect, review_pull
 from pullwright.app.settings import load_settings
 from pullwright.domain.config import CONFIG_NAME
 from pullwright.domain.errors import Forbidden, ForgeError, PullwrightError, UsageError

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from pullwright.app import history
+from pullwright.app.engine.pulls import connect
 from pullwright.app.jobs import Job
-from pullwright.app.pulls import connect
 from pullwright.app.repo_config import load_config
 from pullwright.domain.errors import UsageError
 from pullwright.domain.pulls import names_a_pull, parse_pull

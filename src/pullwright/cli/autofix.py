@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from pullwright.app import autofix, publishing, pulls, turns
+from pullwright.app.engine import autofix, publishing, pulls, turns
 from pullwright.autofix import wording
 from pullwright.autofix.switch import Round, Switch, heard, next_round, settled, turned
 from pullwright.cli import terminal

@@ -40,7 +40,7 @@ def review(folder: Path, target: str | None, patch: Path | None, *, post: bool, 
 
 
 def _review_pull(folder: Path, target: str, *, post: bool, full: bool, **flags: Any) -> int:
-    from pullwright.app import pulls
+    from pullwright.app.engine import pulls
 
     ref = parse_pull(target, find_host(os.environ).server_url)
     order = pulls.Order(post, full, checkout=pulls.checkout_of(ref, folder))

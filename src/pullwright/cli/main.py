@@ -229,7 +229,7 @@ def user(
     from pullwright.app.extras import need
 
     need("server")
-    from pullwright.server.users import run
+    from pullwright.server.accounts.users import run
 
     print(run(action, name, os.environ))
     return 0

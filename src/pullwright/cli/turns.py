@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pullwright.app import publishing, pulls, turns
+from pullwright.app.engine import publishing, pulls, turns
 from pullwright.app.jobs import Job
 from pullwright.cli import terminal
 from pullwright.cli.commands import job_for

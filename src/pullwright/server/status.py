@@ -15,13 +15,13 @@ from pullwright.domain.errors import PullwrightError
 from pullwright.review.result import NoModel
 from pullwright.sandbox.backend import NoSandbox
 from pullwright.sandbox.bubblewrap import find_sandbox
-from pullwright.server.accounts import Accounts
-from pullwright.server.agents import Agents
+from pullwright.server.accounts.serving import Accounts
+from pullwright.server.agents.agents import Agents
+from pullwright.server.agents.connections import Connections
 from pullwright.server.config import Setup
-from pullwright.server.connections import Connections
-from pullwright.server.dispatch import Dispatcher
-from pullwright.server.ledger import day_of
-from pullwright.server.watcher import Watcher
+from pullwright.server.jobs.dispatch import Dispatcher
+from pullwright.server.jobs.ledger import day_of
+from pullwright.server.jobs.watcher import Watcher
 from pullwright.store.agents import DEFAULT
 from pullwright.store.database import Database
 from pullwright.store.jobs import JobStore, WorkerStore

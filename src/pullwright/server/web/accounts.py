@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from pullwright.domain.text import timestamp
-from pullwright.server.watcher import Health
+from pullwright.server.jobs.watcher import Health
 from pullwright.server.web.errors import Refusal
 from pullwright.server.web.given import Server
 from pullwright.store.options import Options, autofix_default

@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from pullwright.domain.text import timestamp
 from pullwright.github.oauth import SCOPE, OAuthApp
-from pullwright.server.connections import warnings
+from pullwright.server.accounts.users import public_url
+from pullwright.server.agents.connections import warnings
 from pullwright.server.status import Status
-from pullwright.server.users import public_url
 from pullwright.server.web.errors import Refusal
 from pullwright.server.web.given import Server, Text, User
 

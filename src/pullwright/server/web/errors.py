@@ -13,8 +13,8 @@ from pullwright.domain.errors import Forbidden, ForgeError, PullwrightError
 from pullwright.domain.text import one_line, timestamp
 from pullwright.memory.consent import AgentGone, TooSoon
 from pullwright.memory.seeding import NotOffered
-from pullwright.server.connections import TokenRefused, TooPowerful
-from pullwright.server.ledger import DayIsSpent
+from pullwright.server.agents.connections import TokenRefused, TooPowerful
+from pullwright.server.jobs.ledger import DayIsSpent
 from pullwright.server.web.rendering import render
 
 # Where a browser goes by itself, and is shown a page.

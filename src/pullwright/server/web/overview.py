@@ -6,7 +6,7 @@ from collections import defaultdict
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from pullwright.server.ledger import day_of
+from pullwright.server.jobs.ledger import day_of
 from pullwright.server.web.given import Server
 from pullwright.store.overview import findings_by_repository, spend_since
 

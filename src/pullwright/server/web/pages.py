@@ -7,8 +7,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import ValidationError
 
 from pullwright.domain.errors import PullwrightError
+from pullwright.server.accounts.users import public_url
 from pullwright.server.status import Status
-from pullwright.server.users import public_url
 from pullwright.server.web import access, accounts, connections, overview, setup, threads
 from pullwright.server.web.errors import Refusal
 from pullwright.server.web.gate import COOKIE

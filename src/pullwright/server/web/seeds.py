@@ -11,7 +11,7 @@ from pullwright.domain.pulls import is_repository
 from pullwright.domain.text import timestamp
 from pullwright.memory.consent import SOURCE, Withdrawn
 from pullwright.memory.seeding import MOST_KEYS, NoAnswer, NoFacts
-from pullwright.server.connections import TokenRefused
+from pullwright.server.agents.connections import TokenRefused
 from pullwright.server.status import Status
 from pullwright.server.web.connections import connect_url, status
 from pullwright.server.web.errors import Refusal, in_the_app

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field, StringConstraints
 
 from pullwright.github.webhooks import EVENTS
-from pullwright.server.states import OneUseState
-from pullwright.server.users import public_url
+from pullwright.server.accounts.states import OneUseState
+from pullwright.server.accounts.users import public_url
 from pullwright.server.web.errors import Refusal
 from pullwright.server.web.given import Server, Text, User
 

@@ -15,13 +15,13 @@ from pullwright.domain.pulls import PullRef, parse_pull
 from pullwright.domain.text import one_line, printable, safe_link, timestamp
 from pullwright.domain.turns import Entry
 from pullwright.feed.changes import latest
-from pullwright.server.accounts import Served
+from pullwright.server.accounts.serving import Served
+from pullwright.server.jobs.switches import switch_of
+from pullwright.server.jobs.workspaces import thread_hash
 from pullwright.server.status import Status
-from pullwright.server.switches import switch_of
 from pullwright.server.web.errors import Refusal
 from pullwright.server.web.given import Server, Text, Thread, User
 from pullwright.server.web.rendering import render
-from pullwright.server.workspaces import thread_hash
 from pullwright.store.conversations import Conversation
 from pullwright.store.feed import FeedStore
 from pullwright.store.jobs import JobStore

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from pullwright.llm.errors import OverBudget
 from pullwright.llm.prices import Unit, in_usd
-from pullwright.server.accounts import Served
+from pullwright.server.accounts.serving import Served
 from pullwright.store.spend import SpendStore
 
 # Too little to begin a job with.

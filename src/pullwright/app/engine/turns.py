@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from pullwright.app.engine.pulls import holds_our_commits, is_a_writers
 from pullwright.app.jobs import Job
 from pullwright.app.models import Cost, run_with_model
-from pullwright.app.pulls import holds_our_commits, is_a_writers
 from pullwright.app.repo_config import load_config
 from pullwright.domain.config import CONFIG_NAME
 from pullwright.domain.errors import GitError, UsageError

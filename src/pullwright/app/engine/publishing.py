@@ -4,8 +4,8 @@ from contextlib import suppress
 from functools import partial
 from urllib.parse import urlsplit
 
+from pullwright.app.engine.turns import Answer, Terms, decide_approval, decide_turn, is_foreign
 from pullwright.app.jobs import Job
-from pullwright.app.turns import Answer, Terms, decide_approval, decide_turn, is_foreign
 from pullwright.domain.errors import Forbidden, ForgeError
 from pullwright.domain.turns import Ask, Reaction
 from pullwright.git.mirror import Remote

@@ -6,22 +6,22 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from pullwright.app.publishing import react
+from pullwright.app.engine.publishing import react
+from pullwright.app.engine.triggers import Trigger, trigger_of
 from pullwright.domain.activity import FeedEvent
 from pullwright.domain.errors import ForgeError
 from pullwright.domain.pulls import Skip
 from pullwright.domain.turns import Reaction
-from pullwright.server.accounts import Accounts, Served
-from pullwright.server.autofixing import Autofixer
+from pullwright.server.accounts.serving import Accounts, Served
+from pullwright.server.jobs.autofixing import Autofixer
+from pullwright.server.jobs.workspaces import thread_hash
 from pullwright.server.logs import facts
 from pullwright.server.loops import Loop
-from pullwright.server.workspaces import thread_hash
 from pullwright.store import values
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore
 from pullwright.store.jobs import JobRecord, JobStore
-from pullwright.threads.triggers import Trigger, trigger_of
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from pullwright.app.autofix import Outcome
+from pullwright.app.engine.autofix import Outcome
+from pullwright.app.engine.triggers import Trigger
+from pullwright.app.engine.turns import Answer
 from pullwright.app.jobs import Job
-from pullwright.app.turns import Answer
 from pullwright.domain.errors import PullwrightError
 from pullwright.domain.memories import NOBODY, Persona
 from pullwright.domain.pulls import CheckResult, Pull
@@ -19,10 +20,10 @@ from pullwright.memory.consent import SOURCE, Consent
 from pullwright.memory.recall import Recall
 from pullwright.memory.rules import Ruling
 from pullwright.review.posting.plan import Plan
-from pullwright.server.accounts import Accounts
+from pullwright.server.accounts.serving import Accounts
 from pullwright.server.config import Setup
-from pullwright.server.ledger import DailyLedger
-from pullwright.server.workspaces import workspace
+from pullwright.server.jobs.ledger import DailyLedger
+from pullwright.server.jobs.workspaces import workspace
 from pullwright.store import values
 from pullwright.store.agents import Agent, AgentStore
 from pullwright.store.conversations import Conversation
@@ -31,7 +32,6 @@ from pullwright.store.jobs import JobRecord, State
 from pullwright.store.rules import RuleStore
 from pullwright.store.spend import SpendStore
 from pullwright.threads.delivery import Delivery
-from pullwright.threads.triggers import Trigger
 
 log = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ import logging
 from contextlib import suppress
 from dataclasses import replace
 
-from pullwright.app import pulls
-from pullwright.app.pushes import after_push, config_on
-from pullwright.app.turns import plain_answer
+from pullwright.app.engine import pulls
+from pullwright.app.engine.pushes import after_push, config_on
+from pullwright.app.engine.turns import plain_answer
 from pullwright.domain.errors import Forbidden
 from pullwright.domain.findings import Finding
 from pullwright.domain.pulls import Pull, Skip
@@ -15,7 +15,7 @@ from pullwright.domain.text import keep_ends, printable
 from pullwright.domain.turns import Entry
 from pullwright.github.checks import Check
 from pullwright.review.posting import verdicts
-from pullwright.server.context import Context, Decision
+from pullwright.server.jobs.context import Context, Decision
 from pullwright.server.logs import facts
 from pullwright.store.overview import note_findings
 

@@ -12,7 +12,7 @@ from pullwright.domain.pulls import PullRef
 from pullwright.feed.repository import ONE_LOOK, follow_hints, poll
 from pullwright.github.quota import Throttle
 from pullwright.github.webhooks import read_hint, read_rerun
-from pullwright.server.accounts import Accounts, Served
+from pullwright.server.accounts.serving import Accounts, Served
 from pullwright.server.logs import facts
 from pullwright.server.loops import Loop, note_trouble
 from pullwright.store.feed import FeedStore

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from pullwright.app import publishing
-from pullwright.app.turns import Answer, plain_answer
+from pullwright.app.engine import publishing
+from pullwright.app.engine.turns import Answer, plain_answer
 from pullwright.domain.errors import (
     Cancelled,
     Forbidden,
@@ -23,9 +23,9 @@ from pullwright.domain.pulls import REVIEW_LABEL
 from pullwright.domain.stopping import check_stop, stopped_by
 from pullwright.domain.turns import Entry
 from pullwright.review.posting import verdicts
-from pullwright.server import answering, learning, reviewing
-from pullwright.server.context import Context, Decision
-from pullwright.server.ledger import DayIsSpent, day_of
+from pullwright.server.jobs import answering, learning, reviewing
+from pullwright.server.jobs.context import Context, Decision
+from pullwright.server.jobs.ledger import DayIsSpent, day_of
 from pullwright.server.logs import facts
 from pullwright.store.jobs import JobStore
 from pullwright.threads import wording

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from contextlib import closing
 
 from pullwright.github.hosts import find_host
+from pullwright.server.accounts.vault import Vault
+from pullwright.server.agents.connections import Connections
 from pullwright.server.config import home_and_database
-from pullwright.server.connections import Connections
-from pullwright.server.vault import Vault
 from pullwright.store.database import Database
 from pullwright.store.options import Options
 from pullwright.store.users import UserStore

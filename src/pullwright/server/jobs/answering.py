@@ -3,18 +3,18 @@
 import time
 from dataclasses import replace
 
-from pullwright.app import autofix, publishing, turns
-from pullwright.app.turns import Answer, plain_answer
+from pullwright.app.engine import autofix, publishing, turns
+from pullwright.app.engine.turns import Answer, plain_answer
 from pullwright.autofix import wording as autofix_wording
 from pullwright.autofix.switch import Round, Switch, heard, open_comments, put_back, settled
 from pullwright.domain.activity import FeedEvent, Item
 from pullwright.domain.pulls import Pull
 from pullwright.domain.turns import Entry
 from pullwright.llm.errors import OverBudget
-from pullwright.server import learning
-from pullwright.server.context import Context, Decision
-from pullwright.server.dispatch import STRANGERS_TURNS
-from pullwright.server.switches import changing_switch, switch_of
+from pullwright.server.jobs import learning
+from pullwright.server.jobs.context import Context, Decision
+from pullwright.server.jobs.dispatch import STRANGERS_TURNS
+from pullwright.server.jobs.switches import changing_switch, switch_of
 from pullwright.store import values
 from pullwright.store.feed import FeedStore
 from pullwright.store.overview import thread_row

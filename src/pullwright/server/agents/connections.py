@@ -15,8 +15,8 @@ from pullwright.github.client import Client
 from pullwright.github.hosts import Host
 from pullwright.github.oauth import OAuthApp
 from pullwright.memory.consent import Consent
-from pullwright.server.states import OneUseState
-from pullwright.server.vault import Vault
+from pullwright.server.accounts.states import OneUseState
+from pullwright.server.accounts.vault import Vault
 from pullwright.store.connections import ConnectionStore
 from pullwright.store.database import Database
 

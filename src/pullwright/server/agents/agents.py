@@ -20,9 +20,9 @@ from pullwright.llm.model import Model
 from pullwright.memory import chat, seeding
 from pullwright.memory.consent import Consent
 from pullwright.memory.recall import Recall
-from pullwright.server.accounts import Accounts, Served
+from pullwright.server.accounts.serving import Accounts, Served
 from pullwright.server.config import Account, Setup
-from pullwright.server.ledger import DailyLedger
+from pullwright.server.jobs.ledger import DailyLedger
 from pullwright.store.agents import Agent, AgentStore
 from pullwright.store.database import Database
 from pullwright.store.spend import SpendStore

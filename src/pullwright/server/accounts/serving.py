@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+from pullwright.app.engine.triggers import Rules
 from pullwright.app.settings import Settings
 from pullwright.domain.errors import ConfigError, Forbidden
 from pullwright.domain.pulls import PullRef
@@ -17,9 +18,8 @@ from pullwright.github.conditional import Conditional
 from pullwright.github.payloads import login
 from pullwright.github.quota import Quota, Throttle
 from pullwright.github.threads import ThreadApi
+from pullwright.server.accounts.vault import Vault
 from pullwright.server.config import Account, Setup
-from pullwright.server.vault import Vault
-from pullwright.threads.triggers import Rules
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 
-from pullwright.app import pulls
+from pullwright.app.engine import pulls
 from pullwright.app.models import run_with_model
 from pullwright.app.repo_config import load_config
 from pullwright.domain.activity import Item
@@ -14,7 +14,7 @@ from pullwright.domain.pulls import MARKER_START, Pull
 from pullwright.domain.turns import Ask, Entry
 from pullwright.llm.errors import ModelError
 from pullwright.memory.rules import Rulebook, Ruling, draft, plain_draft
-from pullwright.server.context import Context, Decision
+from pullwright.server.jobs.context import Context, Decision
 from pullwright.server.logs import facts
 from pullwright.threads import wording
 from pullwright.threads.mentions import find_summons

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from pullwright.app.engine.triggers import Trigger
 from pullwright.autofix.switch import heard, next_round, turned
 from pullwright.domain.activity import FeedEvent
 from pullwright.domain.errors import ForgeError
@@ -10,9 +11,9 @@ from pullwright.domain.pulls import PullRef
 from pullwright.domain.text import one_line
 from pullwright.domain.turns import Ask
 from pullwright.feed.repository import ONE_LOOK
-from pullwright.server.accounts import Accounts, Served
-from pullwright.server.switches import changing_switch, switch_of, switched_on
-from pullwright.server.workspaces import thread_hash
+from pullwright.server.accounts.serving import Accounts, Served
+from pullwright.server.jobs.switches import changing_switch, switch_of, switched_on
+from pullwright.server.jobs.workspaces import thread_hash
 from pullwright.store import values
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
@@ -20,7 +21,6 @@ from pullwright.store.feed import FeedStore
 from pullwright.store.options import Options, autofix_default
 from pullwright.store.overview import thread_row
 from pullwright.store.repositories import RepositoryStore
-from pullwright.threads.triggers import Trigger
 
 # Makes a job, and stores nothing else.
 AddJob = Callable[[Served, str, Trigger], object]

@@ -15,14 +15,14 @@ from dbos import error as dbos_error
 
 from pullwright.domain.text import timestamp
 from pullwright.memory.recall import Recall
-from pullwright.server.accounts import Accounts
+from pullwright.server.accounts.serving import Accounts
 from pullwright.server.config import Setup
-from pullwright.server.context import Context, Decision
 from pullwright.server.heap import give_back
+from pullwright.server.jobs.context import Context, Decision
+from pullwright.server.jobs.steps import Work
+from pullwright.server.jobs.workspaces import sweep
 from pullwright.server.logs import facts
 from pullwright.server.loops import Loop, note_trouble
-from pullwright.server.work import Work
-from pullwright.server.workspaces import sweep
 from pullwright.store import values
 from pullwright.store.database import Database
 from pullwright.store.jobs import JobRecord, JobStore, WorkerStore

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import BaseModel, Field
 
-from pullwright.app import turns
+from pullwright.app.engine import turns
+from pullwright.app.engine.turns import Answer, Terms, plain_answer
 from pullwright.app.jobs import Job
-from pullwright.app.turns import Answer, Terms, plain_answer
 from pullwright.autofix import wording
 from pullwright.autofix.honesty import fakes_green
 from pullwright.autofix.switch import CHECKS, Round, check_id, is_failure, is_our_check

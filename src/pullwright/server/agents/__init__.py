@@ -1,0 +1,1 @@
+"""Agents, and the GitHub accounts that they learn from."""
