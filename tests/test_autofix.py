@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pullwright.app.connecting import connect
 from pullwright.app.engine.autofix import failing_checks
-from pullwright.app.engine.pulls import connect
 from pullwright.autofix import wording
 from pullwright.autofix.honesty import fakes_green
 from pullwright.autofix.switch import MOST_TURNS, PATIENCE_S, Switch, heard, next_round, put_back, settled, turned

@@ -65,6 +65,7 @@ def test_every_kind_by_relay_and_by_polling_with_the_same_text(github, state, co
         "draft",
         "auto_merge",
         "queue",
+        "retarget",
         *["resolve", "conflict"] * 2,
         *["close"] * 2,
         "merge",
@@ -227,13 +228,37 @@ def test_watch(github, state, run):
     assert (unknown.code, unknown.out) == (2, "") and "There is no pull request" in unknown.err
 
 
-def test_a_damaged_database_is_named(state, run):
+def test_a_database_that_is_corrupt_at_the_start_is_set_aside(github, state, run):
     state.prepare()
     state.database.write_text("not a database, though long enough to be taken for one" * 10)
+    github.open_pull(commit("no checks"))
 
-    ran = run("watch", "octo/shop#1")
+    ran = run("watch", "octo/shop#1", "--until", "checks")
 
-    assert ran.code == 2 and "channel.db cannot be opened" in ran.err and "move it away" in ran.err
+    assert ran.code == 3 and "has no checks" in ran.err
+    assert (state.folder / "channel.db.damaged").read_text().startswith("not a database")
+
+
+def test_a_watch_outlives_a_corrupt_database_and_tells_of_the_gap(github, state):
+    pull = github.open_pull(commit("first"))
+    command = [PULLWRIGHT, "watch", "octo/shop#1", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as watch:
+        try:
+            texts = (json.loads(line)["text"] for line in watch.stdout)
+            assert "is now watched" in watch.stderr.readline()
+            github.say(pull, "writer", "Before")
+            assert any("Before" in text for text in texts)
+
+            for file in state.folder.glob("channel.db*"):
+                with file.open("r+b") as opened:
+                    opened.write(b"\xff" * file.stat().st_size)
+
+            assert any("may have had events that were not sent" in text for text in texts)
+            github.say(pull, "writer", "After")
+            assert any("After" in text for text in texts) and watch.poll() is None
+            assert (state.folder / "channel.db.damaged").exists()
+        finally:
+            watch.kill()
 
 
 def test_a_missing_extra_is_named(run, monkeypatch):

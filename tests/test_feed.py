@@ -298,7 +298,7 @@ def test_a_stale_answer_invents_no_push(github, feed, pull, seconds):
 
 
 def test_broken_graphql_holds_nothing_else_back(github, feed, pull):
-    github.graphql_error = "Field 'fullDatabaseId' doesn't exist"
+    github.graphql_error = {"message": "Field 'fullDatabaseId' doesn't exist"}
     github.remark(pull, "writer", "Why?")
 
     assert feed.kinds(15) == ["review_comment"]

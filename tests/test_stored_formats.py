@@ -9,13 +9,12 @@ import pytest
 
 from pullwright.app import history
 from pullwright.app.engine.autofix import Outcome
-from pullwright.app.engine.triggers import Trigger
-from pullwright.autofix.switch import Round
 from pullwright.backtest.journal import Journal
 from pullwright.backtest.report import report_of
 from pullwright.domain import findings
 from pullwright.review.posting.markers import read_marker
 from pullwright.server.accounts.vault import Vault
+from pullwright.server.jobs.earlier import read_trigger
 from pullwright.server.jobs.switches import switch_of
 from pullwright.store import values
 from pullwright.store.agents import AgentStore
@@ -92,13 +91,13 @@ def test_server_database(tmp_path):
     with closing(Database(tmp_path / "old.db")) as database:
         (thread,) = list_threads(database, "", archived=False, limit=9, offset=0)
         (held,) = (each.facts for each in Conversation(database, thread.id).entries() if "proposal" in each.facts)
-        triggers = [values.load(Trigger, JobStore(database).get(id).request) for id in job_ids]
+        triggers = [read_trigger(JobStore(database).get(id).request) for id in job_ids]
         switch = switch_of(database, thread.id)
 
         assert [each.kind for each in triggers] == ["autofix", "autofix", "round", "approve"]
         assert (switch.is_on, switch.turns) == (True, 1) and thread_cost(database, thread.id) > 0
-        assert Fix.unpacked(held["proposal"]).id == held["fix"] == triggers[-1].argument
-        assert values.load(Outcome, held["round"]).tried == values.load(Round, triggers[2].argument).items
+        assert Fix.unpacked(held["proposal"]).id == held["fix"] == triggers[-1].request.fix
+        assert values.load(Outcome, held["round"]).tried == triggers[2].request.round.items
 
 
 def test_memory_in_the_database(tmp_path):

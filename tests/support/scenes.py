@@ -181,6 +181,10 @@ class Scenes:
         self.github.move_main(commit(mark), conflicts={self.pull.number: self.pull.mergeable}, computing=1)
         return [("conflict_cleared" if self.pull.mergeable else "conflict", "`main`")]
 
+    def retarget(self, _):
+        self.github.retarget(self.pull, self.pull.base)
+        return [("base_changed", "changed to `main` by")]
+
     def close(self, _):
         (self.github.reopen if self.pull.closed_at else self.github.close)(self.pull)
         return [("closed", "closed") if self.pull.closed_at else ("reopened", "reopened")]

@@ -10,8 +10,17 @@ from pathlib import Path
 
 from pullwright.action.resolve import Commands, Forks, Work, resolve
 from pullwright.action.runner import Runner
-from pullwright.app.engine import publishing, turns
-from pullwright.app.engine.pulls import Order, Reviewed, believed_authors, completed_on_error, connect, review_pull
+from pullwright.app.connecting import connect
+from pullwright.app.engine import publishing
+from pullwright.app.engine.pulls import believed_authors
+from pullwright.app.engine.requests import (
+    OverrideRequest,
+    Request,
+    ReviewRequest,
+    Trigger,
+)
+from pullwright.app.engine.steps import run_inline
+from pullwright.app.engine.surroundings import Inline, Options
 from pullwright.app.files import read_at_most
 from pullwright.app.jobs import Job, start_job
 from pullwright.app.settings import load_settings
@@ -24,7 +33,6 @@ from pullwright.domain.pulls import REVIEW_LABEL, CheckResult, Event, Skip
 from pullwright.domain.text import count, keep_ends
 from pullwright.domain.turns import Ask
 from pullwright.git.checkout import Checkout
-from pullwright.github.checks import Check
 from pullwright.github.payloads import read_event
 from pullwright.github.threads import ThreadApi
 from pullwright.llm.providers.routes import URL_VARIABLES
@@ -33,6 +41,7 @@ from pullwright.review.posting.plan import Plan
 from pullwright.review.posting.record import read_record
 from pullwright.review.report import wording
 from pullwright.review.report.markdown import markdown_blocks
+from pullwright.review.result import Review
 
 _LARGEST_EVENT = 25 * MIB
 _READ_ONLY = "The token is read-only, so the result is in this summary alone."
@@ -119,12 +128,14 @@ def run_review(step: Step) -> int:
                 job = replace(
                     started, install_packages=None if step.dry_run else partial(_install_packages, step, runner)
                 )
-                if work.kind in ("override", "queue"):
-                    _pass_verdict(step, runner, job, event, api, work)
-                elif work.kind in ("ask", "fix", "approve"):
-                    _turn(step, runner, job, event, api, work)
+                if work.request is None:
+                    _pass_verdict_on(step, runner, job, api, work)
+                elif isinstance(work.request, ReviewRequest):
+                    _review(step, runner, job, api, work, work.request)
+                elif isinstance(work.request, OverrideRequest):
+                    _override(step, runner, job, event, api, work, work.request)
                 else:
-                    _review(step, runner, job, api, work)
+                    _turn(step, runner, job, event, api, work, work.request)
         finally:
             if event.action == "labeled" and not step.dry_run:
                 with suppress(ForgeError):
@@ -160,37 +171,41 @@ def _run(step: Step, act: Callable[[Runner, Event, ThreadApi, Work], None]) -> i
         if step.environ.get("PULLWRIGHT_DEBUG") and not isinstance(error, PullwrightError | KeyboardInterrupt):
             raise
         failed = verdicts.of_error(error)
-        runner.annotate("error", str(error) if isinstance(error, PullwrightError) else failed.title)
+        runner.annotate("error", str(error) if isinstance(error, PullwrightError) else f"{failed.title}: {error}")
         runner.summary(failed.summary)
         return 1
     return 0
 
 
-def _review(step: Step, runner: Runner, job: Job, api: ThreadApi, work: Work) -> None:
+def _review(step: Step, runner: Runner, job: Job, api: ThreadApi, work: Work, request: ReviewRequest) -> None:
     folder = step.workspace or Path(step.environ.get("GITHUB_WORKSPACE", "."))
     checkout = Checkout.find(folder) if step.local_diff or (folder / ".git").exists() else None
-    order = Order(
-        not step.dry_run, work.kind == "full", work.kind == "recheck", step.config_name, checkout, step.local_diff
+    options = Options(
+        post=not step.dry_run, config_name=step.config_name, checkout=checkout, local_diff=step.local_diff
     )
     # A queued run reviews the head as it is now; a saved event names its own.
-    reviewed = review_pull(job, api, work.pull if step.local_diff and work.pull else api.pull(), order)
-    is_read_only = bool(reviewed.check_refused) and isinstance(reviewed.failure, Forbidden | None) and not reviewed.url
-    _report(runner, reviewed, _READ_ONLY if is_read_only else "")
+    around = Inline(job, api, options, work.pull if step.local_diff else None)
+    finished = run_inline(Trigger(request, publishing.operators_ask()), around)
+    reviewed, failure = finished.progress.review, finished.failure
+    assert reviewed and reviewed.draft and reviewed.plan
+    is_refused = around.check(reviewed.pull.head_sha).refused is not None
+    is_read_only = is_refused and isinstance(failure, Forbidden | None) and not reviewed.url
+    _report(runner, reviewed.draft.review, reviewed.url, _READ_ONLY if is_read_only else "")
     if step.dry_run:
         runner.log(_described(reviewed.plan))
-    if reviewed.failure and not is_read_only:
-        raise reviewed.failure
-    if reviewed.check_refused and not is_read_only:
+    if failure and not is_read_only:
+        raise failure
+    if is_refused and not is_read_only:
         runner.annotate("warning", "No check was set. Give the job `checks: write`.")
 
 
-def _turn(step: Step, runner: Runner, job: Job, event: Event, api: ThreadApi, work: Work) -> None:
+def _turn(step: Step, runner: Runner, job: Job, event: Event, api: ThreadApi, work: Work, request: Request) -> None:
     source = f"comment:{event.comment_id}"
-    text = turns.fix_request(work.reason) if work.kind == "fix" else work.reason
-    ask = Ask(f"{api.ref}:{source}", event.commenter, True, text, event.comment_time, source, event.comment_id)
-    terms = turns.Terms("/pullwright", "/pullwright fix", may_fix=work.kind == "fix", config_name=step.config_name)
-    approves = work.reason.strip("` \n") if work.kind == "approve" else None
-    answer, _, url = publishing.run_alone(job, api, ask, terms, post=not step.dry_run, approves=approves)
+    ask = Ask(f"{api.ref}:{source}", event.commenter, True, work.text, event.comment_time, source, event.comment_id)
+    around = Inline(job, api, Options(post=not step.dry_run, config_name=step.config_name))
+    reply = run_inline(Trigger(request, ask), around).progress.reply
+    answer, url = reply.answer, reply.url
+    assert answer
     runner.summary(
         f"Answered at {url}" if url else answer.markdown,
         fenced(answer.fix.patch, "diff") if answer.fix else "",
@@ -199,8 +214,8 @@ def _turn(step: Step, runner: Runner, job: Job, event: Event, api: ThreadApi, wo
     runner.outputs(**{"cost-usd": "" if answer.cost_usd is None else f"{answer.cost_usd:.4f}", "review-url": url})
 
 
-def _report(runner: Runner, reviewed: Reviewed, note: str) -> None:
-    review, opinion = reviewed.review, reviewed.review.opinion
+def _report(runner: Runner, review: Review, url: str | None, note: str) -> None:
+    opinion = review.opinion
     dropped = [
         f"{each.path}: {each.title} ({each.stage}: {each.reason})" for each in (opinion.dropped if opinion else ())
     ]
@@ -213,27 +228,43 @@ def _report(runner: Runner, reviewed: Reviewed, note: str) -> None:
     runner.log(f"{wording.headline(review)}. {note}".strip())
     score, cost = (opinion.score, opinion.cost_usd) if opinion else (None, None)
     values = {"score": "" if score is None else f"{score:g}", "cost-usd": "" if cost is None else f"{cost:.4f}"}
-    runner.outputs(gate=review.gate, **values, **{"review-url": reviewed.url or ""})
+    runner.outputs(gate=review.gate, **values, **{"review-url": url or ""})
 
 
-def _pass_verdict(step: Step, runner: Runner, job: Job, event: Event, api: ThreadApi, work: Work) -> None:
-    def decide(me: str) -> CheckResult:
-        if work.kind == "override":
-            return verdicts.of_override(event.commenter, work.reason)
-        pull = api.pull()
-        return verdicts.of_queue(
-            pull, read_record(api, pull, believed_authors(job.settings, me)).verdict, required=work.required
-        )
+def _override(
+    step: Step, runner: Runner, job: Job, event: Event, api: ThreadApi, work: Work, request: OverrideRequest
+) -> None:
+    around = Inline(job, api, Options(post=not step.dry_run), work.pull)
+    ask = Ask(f"{api.ref}:comment:{event.comment_id}", event.commenter, True, "", is_local=True)
+    overridden = run_inline(Trigger(request, ask), around).progress.review
+    assert overridden and overridden.verdict
+    if refusal := around.check(work.head_sha).refused:
+        raise refusal
+    _report_verdict(runner, overridden.verdict)
 
-    check = Check(api, work.head_sha)
-    if step.dry_run:
-        result = decide(check.author)
-    else:
-        with completed_on_error(check):
+
+def _pass_verdict_on(step: Step, runner: Runner, job: Job, api: ThreadApi, work: Work) -> None:
+    """Give a merge queue's commit the verdict of its pull request."""
+    check = api.check(work.head_sha)
+    try:
+        if not step.dry_run:
             check.start()
-            if check.refused:
-                raise check.refused
-            check.finish(result := decide(check.author))
+        if check.refused:
+            raise check.refused
+        pull = api.pull()
+        verdict = read_record(api, pull, believed_authors(job.settings, check.author)).verdict
+        result = verdicts.of_queue(pull, verdict, required=work.required)
+    except BaseException as error:
+        if not step.dry_run:
+            with suppress(ForgeError):
+                check.finish(verdicts.of_error(error))
+        raise
+    if not step.dry_run:
+        check.finish(result)
+    _report_verdict(runner, result)
+
+
+def _report_verdict(runner: Runner, result: CheckResult) -> None:
     runner.summary(result.summary)
     runner.outputs(
         gate="incomplete" if result.is_unfinished else "pass" if result.conclusion == "success" else "tripped"

@@ -17,7 +17,7 @@ _MODULES = {
     "server": (
         "alembic",
         "cryptography",
-        "dbos",
+        "psycopg",
         "fastapi",
         "jinja2",
         "numpy",

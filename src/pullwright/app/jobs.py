@@ -10,6 +10,7 @@ from urllib.parse import quote, urlsplit
 
 import platformdirs
 
+from pullwright.app.engine.forge import Access
 from pullwright.app.models import Roles, models_for
 from pullwright.app.settings import Settings
 from pullwright.domain.config import Config
@@ -18,7 +19,6 @@ from pullwright.git.change import Change
 from pullwright.git.checkout import Checkout
 from pullwright.git.mirror import Mirror, Remote
 from pullwright.git.replica import nearest_tag
-from pullwright.github.client import Client
 from pullwright.llm.budget import Ledger
 from pullwright.review.incremental import Earlier
 from pullwright.review.pipeline import ReviewTools, review_change
@@ -54,6 +54,7 @@ class Job:
 
     `learned` are the rules that the server keeps for the job's repository. `entrance` chooses the wording of remedies.
     `install_packages` is given where the machine is the job's own, so that a missing service can be installed.
+    `before_push` raises Cancelled if the job has been stopped.
     """
 
     settings: Settings
@@ -68,13 +69,14 @@ class Job:
     ledger: Ledger | None = None
     private: tuple[Path, ...] = ()
     git_token: Callable[[str], str | None] | None = None
+    before_push: Callable[[], None] = lambda: None
     learned: tuple[Rule, ...] = ()
     entrance: Entrance = "cli"
 
-    def mirror(self, client: Client, repository: str) -> Mirror:
-        server = client.host.server_url
+    def mirror(self, access: Access, repository: str) -> Mirror:
+        server = access.server_url
         folder = self.mirrors / quote(urlsplit(server).netloc) / f"{repository.lower()}.git"
-        return Mirror(folder, Remote(f"{server}/{repository}.git", client.token))
+        return Mirror(folder, Remote(f"{server}/{repository}.git", access.token))
 
     async def review(
         self, change: Change, config: Config, roles: Roles | NoModel, checkout: Checkout | None, earlier: Earlier

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from pullwright.app import history
-from pullwright.app.engine.pulls import connect
+from pullwright.app.connecting import connect
 from pullwright.app.jobs import Job
 from pullwright.app.repo_config import load_config
 from pullwright.domain.errors import UsageError

@@ -36,12 +36,16 @@ class Switch:
 
 @dataclass(frozen=True)
 class Round:
-    """What one round is about. If it `gives_up`, it only says what is left."""
+    """What one round is about. If it `gives_up`, it only says what is left.
+
+    One that a writer asked for with "now" `takes_findings`: our own review's open ones.
+    """
 
     number: int
     items: tuple[Item, ...]
     rerun: frozenset[str] = frozenset()
     gives_up: bool = False
+    takes_findings: bool = False
 
 
 def turned(switch: Switch, how: str, by: str, now: float) -> Switch:
@@ -81,7 +85,8 @@ def next_round(switch: Switch, state: ThreadState, me: str, now: float) -> tuple
     is_pending = any(result == PENDING and not is_our_check(name, me) for name, result in state.checks.items())
     if is_pending and not any(each.kind not in CHECKS and now - each.time >= PATIENCE_S for each in due):
         return switch, None
-    if not due:
+    takes_findings = switch.wants_now and any(is_our_check(name, me) for name in state.checks)
+    if not due and not takes_findings:
         return replace(switch, wants_now=False), None
     keys, gives_up = {each.key for each in due}, switch.turns >= MOST_TURNS
     after = replace(
@@ -92,7 +97,7 @@ def next_round(switch: Switch, state: ThreadState, me: str, now: float) -> tuple
         rounds=switch.rounds + 1,
         handled=switch.handled | keys,
     )
-    return after, Round(after.rounds, tuple(due), switch.rerun, gives_up)
+    return after, Round(after.rounds, tuple(due), switch.rerun, gives_up, takes_findings)
 
 
 def settled(switch: Switch, round: Round, *, took_turn: bool, rerun: Collection[str], halts: bool) -> Switch:

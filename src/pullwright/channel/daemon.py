@@ -8,6 +8,7 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from pullwright import __version__
@@ -22,6 +23,7 @@ from pullwright.domain.text import one_line
 from pullwright.feed.schedule import Pace
 from pullwright.github.hosts import Host
 from pullwright.store.database import Database
+from pullwright.store.sessions import Session
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +38,7 @@ class Daemon:
         self._wake, self._news = asyncio.Event(), asyncio.Condition()
         self.is_leaving = False
         self._writers: set[asyncio.StreamWriter] = set()
-        self._database = Database(home.database)
+        self._database = Database(home.database, partial(_start_afresh, home))
         loop = asyncio.get_running_loop()
 
         def on_change() -> None:
@@ -102,10 +104,12 @@ class Daemon:
             while (text := await reader.readline()) and not self.is_leaving:
                 request = json.loads(text)
                 if request["op"] == "hello":
+                    was_lost = self._find_place_again(request["args"])
                     if operations or not (operations := self._greet(request["args"])):
                         return
                     session = self.hub.store.session(operations.window.session)
                     result = {"version": __version__, "pushed": session.pushed if session else 0}
+                    result |= {"was_lost": True} if was_lost else operations.watched()
                     writer.write(line({"id": request["id"], "result": result}))
                 else:
                     tasks.add(task := asyncio.create_task(self._answer(request, operations, writer)))
@@ -122,6 +126,14 @@ class Daemon:
             # A client closes its connection only as it ends. When we leave, it lives on.
             if operations and not self.is_leaving:
                 self.hub.disconnect(operations.window)
+
+    def _find_place_again(self, hello: Json) -> bool:
+        """If the store has lost a client that was here before, make its session anew, and return True."""
+        if hello["is_new"] or self.hub.store.session(hello["session"]):
+            return False
+        position = hello.get("position") or 0
+        self.hub.store.create(Session(hello["session"], hello["is_named"], self._clock(), position, position, position))
+        return True
 
     def _greet(self, hello: Json) -> Operations | None:
         ours, theirs = version_key(__version__), version_key(hello["version"])
@@ -142,7 +154,7 @@ class Daemon:
             if request["op"] == "status":
                 answer = {"result": status(self.hub)}
             elif request["op"] == "ping":
-                answer = {"result": {}}
+                answer = {"result": operations.watched() if operations else {}}
             else:
                 answer = {"result": await getattr(operations, f"op_{request['op']}")(**request["args"])}
         except PullwrightError as error:
@@ -152,6 +164,13 @@ class Daemon:
             answer = {"error": [f"The daemon failed: {one_line(repr(error))}", f"See {self._home.log}."]}
         if not writer.is_closing():
             writer.write(line({"id": request.get("id"), **answer}))
+
+
+def _start_afresh(home: Home) -> None:
+    """End at once, as nothing more may be written. Our clients start the next daemon, and subscribe again."""
+    log.error("The database is corrupt. It is set aside as %s.damaged", home.database.name)
+    home.set_database_aside()
+    os._exit(0)
 
 
 def run(home: Home, settings: Settings) -> None:

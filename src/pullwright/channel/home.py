@@ -71,6 +71,12 @@ class Home:
         held = (each for each in self.folder.glob("in-use-*") if _is_held(each, fcntl.LOCK_EX))
         return max((version_key(each.name) for each in held), default=())
 
+    def set_database_aside(self) -> None:
+        """Rename a corrupt database, with SQLite's files beside it, so that the next daemon starts a new one."""
+        for suffix in ("", "-wal", "-shm"):
+            with suppress(FileNotFoundError):
+                Path(f"{self.database}{suffix}").replace(f"{self.database}.damaged{suffix}")
+
     def last_logged(self) -> str:
         with suppress(OSError, IndexError):
             return self.log.read_bytes()[-2000:].decode(errors="replace").strip().splitlines()[-1]

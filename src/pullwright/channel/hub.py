@@ -72,7 +72,7 @@ class Hub:
                 summary = " ".join(str(each.ref) for each in mine)
                 if summary != session.announced or session.pushed < session.last:
                     self.store.update(session.id, announced=summary)
-                    self._tell(mine[0], "resumed", notices.resumed(mine))
+                    self.tell(mine[0], "resumed", notices.resumed(mine))
             self.store.update(window.session, seen_at=self._clock())
         self.windows.append(window)
         if token:
@@ -167,7 +167,7 @@ class Hub:
             for subscription in over:
                 watched = self.feeds.watched(subscription)
                 is_merged = watched and watched.state.pull.is_merged
-                self._tell(subscription, "ended", notices.ENDED_AFTER_MERGE if is_merged else notices.ENDED_AFTER_CLOSE)
+                self.tell(subscription, "ended", notices.ENDED_AFTER_MERGE if is_merged else notices.ENDED_AFTER_CLOSE)
                 self.store.unsubscribe(subscription)
             has_forgotten = self._forget_absent()
         if over or has_forgotten:
@@ -190,7 +190,7 @@ class Hub:
     def _tell_window(self, subscription: Subscription, item: Item) -> None:
         if item.kind in ("merged", "closed"):
             ends_at = max(item.time, subscription.since) + self._window_s(item.kind == "merged")
-            self._tell(subscription, f"until:{item.key}", notices.window(item.kind == "merged", ends_at))
+            self.tell(subscription, f"until:{item.key}", notices.window(item.kind == "merged", ends_at))
 
     def _is_over(self, subscription: Subscription) -> bool:
         """Only once a sync after the window's end has succeeded, so being offline ends nothing."""
@@ -212,14 +212,14 @@ class Hub:
             repository = self.feeds.by_host[host].repositories[name]
             source = repository.relay.source
             if source.reason and not any(each.knows_of_polling for each in group):
-                self._tell(group[0], "polling", f"is not live. {notices.source(source, self._settings.poll_seconds)}")
+                self.tell(group[0], "polling", f"is not live. {notices.source(source, self._settings.poll_seconds)}")
             for each in group if source.reason or source.is_live else ():
                 if each.knows_of_polling == source.is_live:
                     self._mark(each, knows_of_polling=not source.is_live)
             until = 0 if source.is_live else repository.schedule.paused_until()
             if until and (session := self.store.session(id)) and session.paused_until < self._clock():
                 self.store.update(id, paused_until=until)
-                self._tell(group[0], "paused", notices.paused(self._settings.poll_reserve, until))
+                self.tell(group[0], "paused", notices.paused(self._settings.poll_reserve, until))
 
     def _mark(self, subscription: Subscription, *, knows_of_polling: bool) -> None:
         self.store.subscribe(replace(subscription, knows_of_polling=knows_of_polling))
@@ -267,5 +267,5 @@ class Hub:
         except OSError as error:
             log.warning("No beat can be written to %s: %s", window.beat_dir, error.strerror)
 
-    def _tell(self, subscription: Subscription, name: str, text: str) -> None:
+    def tell(self, subscription: Subscription, name: str, text: str) -> None:
         self.store.post(subscription.session, notice(subscription.ref, subscription.url, name, self._clock(), text))

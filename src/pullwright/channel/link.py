@@ -56,28 +56,41 @@ class Link:
         self._trouble: PullwrightError | None = None
         # Our own place in the inbox. The stored cursor is that of whichever window is ahead.
         self.position: int | None = None
+        # What we watch, and what of that the daemon has lost and we have yet to subscribe to again.
+        self._subscribed: set[str] = set()
+        self._lost: set[str] = set()
+        self._refusal: PullwrightError | None = None
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator["Link"]:
         self._home.prepare()
         in_use = self._home.use_version(__version__)
-        keeper = asyncio.create_task(self._keep_connected())
+        keepers = [asyncio.create_task(self._keep_connected()), asyncio.create_task(self._keep_subscribed())]
         try:
             yield self
         finally:
-            keeper.cancel()
-            await asyncio.wait([keeper])
+            for keeper in keepers:
+                keeper.cancel()
+            await asyncio.wait(keepers)
             os.close(in_use)
 
-    async def subscribe(self, target: str) -> Json:
+    def is_whole(self) -> bool:
+        """Whether the daemon has all our subscriptions. Raises what keeps a lost one from being made again."""
+        if self._lost and self._refusal:
+            raise self._refusal
+        return not self._lost
+
+    async def subscribe(self, target: str, **more: bool) -> Json:
         ref = parse_pull(target.strip(), self._host.server_url)
         token = await asyncio.to_thread(find_token, self._environ, self._host)
         if not token:
             raise UsageError("There is no GitHub token.", "Run `gh auth login`, or set GITHUB_TOKEN for this program.")
-        return await self.call("subscribe", **vars(ref), token=token)
+        return await self.call("subscribe", **vars(ref), token=token, **more)
 
     async def unsubscribe(self, target: str) -> Json:
-        return await self.call("unsubscribe", **vars(parse_pull(target.strip(), self._host.server_url)))
+        ref = parse_pull(target.strip(), self._host.server_url)
+        self._lost = {lost for lost in self._lost if lost.lower() != str(ref).lower()}
+        return await self.call("unsubscribe", **vars(ref))
 
     async def call(self, op: str, **args: Any) -> Json:
         """Fails fast if the daemon is hung. Every operation may be repeated, and is after a lost connection."""
@@ -124,7 +137,7 @@ class Link:
                 token = await asyncio.to_thread(find_token, self._environ, self._host)
             reader, writer = await self._connect()
             self._writer, self._trouble = writer, None
-            hello = self._send("hello", self._hello | {"token": token})
+            hello = self._send("hello", self._hello | {"token": token, "position": self.position})
             pinging = asyncio.create_task(self._ping(hello))
             try:
                 with suppress(OSError, ValueError):
@@ -138,11 +151,24 @@ class Link:
                     self._settle({"id": next(iter(self._answers))})
             await asyncio.sleep(0.05)
 
+    async def _keep_subscribed(self) -> None:
+        while True:
+            await asyncio.sleep(0.2)
+            for ref in sorted(self._lost):
+                try:
+                    await self.subscribe(ref, after_loss=True)
+                    self._lost.discard(ref)
+                except PullwrightError as error:
+                    self._refusal = None if isinstance(error, Unavailable) else error
+                    await asyncio.sleep(_PING_EVERY_S)
+
     def _settle(self, message: Json) -> None:
         answer = self._answers.pop(message["id"])
         if answer.done():
             return
         if "result" in message:
+            self._lost |= self._subscribed if "was_lost" in message["result"] else set()
+            self._subscribed = set(message["result"].get("watched", self._subscribed))
             answer.set_result(message["result"])
         else:
             answer.set_exception(PullwrightError(*message["error"]) if "error" in message else _Lost())

@@ -8,6 +8,7 @@ from pullwright.feed.relay import Source
 from pullwright.feed.wording import defused, name, names, person, quoted
 from pullwright.store.sessions import MOST_HELD, Subscription
 
+GAP = "may have had events that were not sent, as the channel's database was lost. This is its state now:"
 ENDED_AFTER_MERGE = "is no longer watched: the time for late comments after its merge is over."
 ENDED_AFTER_CLOSE = "is no longer watched: it was closed and has not been reopened."
 

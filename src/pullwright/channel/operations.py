@@ -30,7 +30,11 @@ class Operations:
         self._hub, self._news, self._wake, self._clock = hub, news, wake, clock
         self.window = window
 
-    async def op_subscribe(self, repository: str, number: int, token: str) -> Json:
+    def watched(self) -> Json:
+        """Return what the session watches. A client remembers that, in case the database is lost."""
+        return {"watched": [str(each.ref) for each in self._hub.of(self.window.session)]}
+
+    async def op_subscribe(self, repository: str, number: int, token: str, after_loss: bool = False) -> Json:
         hub, asked = self._hub, PullRef(repository, number)
         reader = hub.feeds.reader(self.window.host, token)
         feed = hub.feeds.by_host[self.window.host.server_url]
@@ -52,14 +56,18 @@ class Operations:
             hub.feeds.offer(self.window.session, ref.repository, reader)
             subscription = hub.subscribe(self.window, ref)
             await asyncio.to_thread(feed.repositories[ref.repository].relay.has_tried.wait, _RELAY_S)
-            return {"pr": str(ref), "text": hub.describe(self.window, subscription)}
+            text = hub.describe(self.window, subscription)
+            if after_loss:
+                hub.tell(subscription, f"gap:{subscription.since:.0f}", f"{notices.GAP}\n{text}")
+            return {"pr": str(ref), "text": text, **self.watched()}
 
     async def op_unsubscribe(self, repository: str, number: int) -> Json:
         ref = PullRef(repository, number)
         if subscription := self._hub.find(self.window, ref):
             self._hub.unsubscribe(subscription)
         others = ", ".join(str(each.ref) for each in self._hub.of(self.window.session)) or "nothing"
-        return {"text": f"{ref} {'is no longer' if subscription else 'was not'} watched. Still watched: {others}."}
+        text = f"{ref} {'is no longer' if subscription else 'was not'} watched. Still watched: {others}."
+        return {"text": text, **self.watched()}
 
     async def op_next(self, cursor: Cursor, after: int | None, wait_s: float, limit: int = 50) -> Json:
         """Waits for an event. `after` is where this client has got to, if it knows better than the stored cursor."""
@@ -73,7 +81,7 @@ class Operations:
         return {
             "events": [{"position": position, **self._public(event)} for position, event in events],
             "more": more,
-            "watched": [str(each.ref) for each in self._hub.of(session)],
+            **self.watched(),
         }
 
     async def op_move(self, cursor: Cursor, position: int) -> Json:

@@ -53,7 +53,8 @@ async def _outcome(link: Link, refs: Sequence[str], until: Until | None) -> int:
     while codes.keys() != set(refs):
         standing = await link.insist("standing")
         last |= standing["pulls"]
-        for ref in (each for each in refs if each not in codes and standing["is_current"]):
+        is_current = link.is_whole() and standing["is_current"]
+        for ref in (each for each in refs if each not in codes and is_current):
             code, words = _verdict(last.get(ref), until, is_watched=ref in standing["pulls"])
             if code is not None:
                 codes[ref] = code

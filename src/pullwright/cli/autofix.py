@@ -1,12 +1,18 @@
 """`autofix`: the server's auto-fix for one pull request, in the foreground."""
 
 import os
-import secrets
 import time
 from pathlib import Path
 from typing import Any
 
-from pullwright.app.engine import autofix, publishing, pulls, turns
+from pullwright.app.connecting import connect
+from pullwright.app.engine import autofix, publishing, pulls
+from pullwright.app.engine.requests import (
+    RoundRequest,
+    Trigger,
+)
+from pullwright.app.engine.steps import run_inline
+from pullwright.app.engine.surroundings import Inline, Options
 from pullwright.autofix import wording
 from pullwright.autofix.switch import Round, Switch, heard, next_round, settled, turned
 from pullwright.cli import terminal
@@ -14,26 +20,22 @@ from pullwright.cli.commands import job_for
 from pullwright.domain.errors import Forbidden, ForgeError, Unauthorized, UsageError
 from pullwright.domain.pulls import parse_pull
 from pullwright.domain.text import printable
-from pullwright.domain.turns import Ask
 from pullwright.feed.sync import sync
 from pullwright.feed.unstored import UnstoredFeed
-from pullwright.github.activity import ActivityApi
-from pullwright.github.conditional import Conditional
 from pullwright.github.hosts import find_host
 from pullwright.github.threads import ThreadApi
 from pullwright.threads import wording as replies
-from pullwright.threads.transcript import Unstored
 
 
 def autofix_pull(folder: Path, target: str, *, now: bool, poll_s: float, **flags: Any) -> int:
     if not 0 < poll_s <= 3600:
         raise UsageError("--poll-seconds must be above 0, and at most 3600.")
     ref = parse_pull(target, find_host(os.environ).server_url)
-    with pulls.connect(ref, os.environ) as api, terminal.signals_as_interrupts():
+    with connect(ref, os.environ) as api, terminal.signals_as_interrupts():
         api.client.need_token("Auto-fix")
         ref, store = api.pull().ref, UnstoredFeed()
-        forge = ActivityApi(Conditional(api.client), ref.repository)
-        terms = turns.Terms("", "", checkout=pulls.checkout_of(ref, folder))
+        forge = api.activity()
+        options = Options(checkout=pulls.checkout_of(ref, folder))
         how = "now" if now else "on"
         switch = turned(Switch(), how, publishing.OPERATOR, forge.server_time() or time.time())
         terminal.tell(wording.switched(how, autofix.failing_checks(api), "run this with --now"))
@@ -52,25 +54,20 @@ def autofix_pull(folder: Path, target: str, *, now: bool, poll_s: float, **flags
                 for event in store.take():
                     switch = heard(switch, event, api.me, ())
                 switch, round = next_round(switch, state, api.me, time.time())
-                switch = _run(api, round, switch, terms, flags) if round else switch
+                switch = _run(api, round, switch, options, flags) if round else switch
             time.sleep(poll_s if switch.is_on else 0)
     return 1
 
 
-def _run(api: ThreadApi, round: Round, switch: Switch, terms: turns.Terms, flags: dict[str, Any]) -> Switch:
+def _run(api: ThreadApi, round: Round, switch: Switch, options: Options, flags: dict[str, Any]) -> Switch:
     """With nobody here to answer it, a turn that waits for a person ends the command."""
-    key = f"autofix:{secrets.token_hex(8)}"
-    ask = Ask(key, publishing.OPERATOR, True, "", source=key)
+    trigger = Trigger(RoundRequest(round=round), publishing.operators_ask())
     with job_for(format="text", **flags) as job:
-        answer, outcome = autofix.decide_round(job, api, round, ask, terms, Unstored())
-        delivery = publishing.deliver(job, api, answer, ask.author) if answer else None
+        reply = run_inline(trigger, Inline(job, api, options)).progress.reply
+    answer, delivery, outcome = reply.answer, reply.delivery, reply.outcome or autofix.Outcome()
     if answer:
-        if autofix.halts(answer, outcome, delivery):
-            answer = autofix.with_halt(answer, outcome.tried, autofix.why_halted(delivery), "")
-        url = api.answer(ask, publishing.reply_body(api, ask, answer, delivery, "/pullwright"))
-        autofix.answer_comments(api, ask, answer, outcome, delivery)
         status = replies.status(delivery) if delivery else answer.status
-        terminal.write(f"{printable(answer.words)}\n{status.capitalize()}: {url}\n\n")
+        terminal.write(f"{printable(answer.words)}\n{status.capitalize()}: {reply.url}\n\n")
         if answer.fix and delivery and delivery.how == "proposed":
             terminal.tell(f"To push it: pullwright fix {api.ref} --approve {answer.fix.id}")
     ends = bool(outcome.tried) and not (delivery and delivery.how == "pushed")

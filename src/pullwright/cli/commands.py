@@ -40,17 +40,27 @@ def review(folder: Path, target: str | None, patch: Path | None, *, post: bool, 
 
 
 def _review_pull(folder: Path, target: str, *, post: bool, full: bool, **flags: Any) -> int:
-    from pullwright.app.engine import pulls
+    from pullwright.app import history
+    from pullwright.app.connecting import connect
+    from pullwright.app.engine.publishing import operators_ask
+    from pullwright.app.engine.pulls import checkout_of
+    from pullwright.app.engine.requests import ReviewRequest, Trigger
+    from pullwright.app.engine.steps import run_inline
+    from pullwright.app.engine.surroundings import Inline, Options
 
     ref = parse_pull(target, find_host(os.environ).server_url)
-    order = pulls.Order(post, full, checkout=pulls.checkout_of(ref, folder))
-    with job_for(**flags) as job, pulls.connect(ref, os.environ) as api:
-        reviewed = pulls.review_pull(job, api, api.pull(), order)
-    code = _show(pulls.remember(reviewed, order), job)
-    if failure := reviewed.failure:
+    options = Options(post=post, checkout=checkout_of(ref, folder))
+    with job_for(**flags) as job, connect(ref, os.environ) as api:
+        around = Inline(job, api, options)
+        finished = run_inline(Trigger(ReviewRequest(full=full), operators_ask()), around)
+    reviewed = finished.progress.review
+    assert reviewed and reviewed.draft
+    code = _show(history.keep(reviewed.draft.review, options.checkout.root if options.checkout else Path()), job)
+    if failure := finished.failure:
         raise ForgeError(f"The review above was not published in full. {failure.cause}", failure.remedy)
     if post:
-        check = "The token may not set a check." if reviewed.check_refused else "The check is set."
+        is_refused = around.check(reviewed.pull.head_sha).refused
+        check = "The token may not set a check." if is_refused else "The check is set."
         terminal.tell(f"Posted {reviewed.url}. {check}" if reviewed.url else f"No new review was needed. {check}")
     return code
 

@@ -1,20 +1,27 @@
 """`ask` and `fix`: a turn with no server."""
 
 import os
-import secrets
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from pullwright.app.connecting import connect
 from pullwright.app.engine import publishing, pulls, turns
+from pullwright.app.engine.requests import (
+    ApprovalRequest,
+    Request,
+    Trigger,
+    TurnRequest,
+)
+from pullwright.app.engine.steps import run_inline
+from pullwright.app.engine.surroundings import Inline, Options
 from pullwright.app.jobs import Job
 from pullwright.cli import terminal
 from pullwright.cli.commands import job_for
 from pullwright.domain.errors import UsageError
 from pullwright.domain.pulls import names_a_pull, parse_pull
 from pullwright.domain.text import encode, printable
-from pullwright.domain.turns import Ask
 from pullwright.github.hosts import find_host
 from pullwright.threads import wording
 from pullwright.threads.delivery import Delivery
@@ -27,7 +34,7 @@ def ask(folder: Path, words: Sequence[str], **flags: Any) -> int:
         raise UsageError("There is no question.", 'Write: pullwright ask [PR or ISSUE] "QUESTION"')
     with job_for(format="text", **flags) as job:
         if target:
-            answer = _turn(job, folder, target, question, may_fix=False)[0]
+            answer = _turn(job, folder, target, question, TurnRequest(may_fix=False))[0]
         else:
             answer = turns.ask_checkout(job, folder, question)
     terminal.write(f"{printable(answer.words)}\n")
@@ -37,10 +44,8 @@ def ask(folder: Path, words: Sequence[str], **flags: Any) -> int:
 
 def fix(folder: Path, issue: str, *, post: bool, approve: str | None, **flags: Any) -> int:
     with job_for(format="text", **flags) as job:
-        request = turns.fix_request("")
-        answer, delivery, url = _turn(
-            job, folder, issue, request, may_fix=True, post=post or bool(approve), approves=approve
-        )
+        request = ApprovalRequest(fix=approve) if approve else TurnRequest()
+        answer, delivery, url = _turn(job, folder, issue, turns.fix_request(""), request, post=post or bool(approve))
     print(printable(answer.words), file=sys.stderr)
     if answer.fix:
         print(f"\n{printable(wording.evidence(answer.fix))}", file=sys.stderr)
@@ -56,14 +61,14 @@ def fix(folder: Path, issue: str, *, post: bool, approve: str | None, **flags: A
 
 
 def _turn(
-    job: Job, folder: Path, target: str, text: str, *, may_fix: bool, post: bool = False, approves: str | None = None
+    job: Job, folder: Path, target: str, text: str, request: Request, *, post: bool = False
 ) -> tuple[turns.Answer, Delivery | None, str]:
     ref = parse_pull(target, find_host(os.environ).server_url)
-    terms = turns.Terms("/pullwright", "/pullwright fix", may_fix, checkout=pulls.checkout_of(ref, folder))
-    with pulls.connect(ref, os.environ) as api:
-        # Whoever runs the command is the operator.
-        request = Ask(f"cli:{secrets.token_hex(8)}", publishing.OPERATOR, True, text)
-        return publishing.run_alone(job, api, request, terms, post=post, approves=approves)
+    with connect(ref, os.environ) as api:
+        around = Inline(job, api, Options(post=post, checkout=pulls.checkout_of(ref, folder)))
+        reply = run_inline(Trigger(request, publishing.operators_ask(text)), around).progress.reply
+    assert reply.answer
+    return reply.answer, reply.delivery, reply.url
 
 
 def _tell_cost(answer: turns.Answer) -> None:

@@ -25,7 +25,7 @@ class GitError(PullwrightError):
 
 
 class Unreachable(GitError):
-    """Git could not fetch. That may pass."""
+    """Git could not reach the remote. That may pass."""
 
 
 class Cancelled(PullwrightError):
@@ -49,7 +49,11 @@ class Unauthorized(ForgeError):
 
 
 class RateLimited(ForgeError):
-    """GitHub wants no more requests for now."""
+    """GitHub wants no more requests for `wait_s` seconds."""
+
+    def __init__(self, cause: str, remedy: str = "", wait_s: float = 0) -> None:
+        super().__init__(cause, remedy)
+        self.wait_s = wait_s
 
 
 class Rejected(ForgeError):

@@ -205,7 +205,10 @@ class CheckResult:
 
 @dataclass(frozen=True)
 class Event:
-    """A workflow's trigger. `pull` is there when the payload holds it, `ref` whenever it is about one."""
+    """A workflow's trigger. `pull` is there when the payload holds it, `ref` whenever it is about one.
+
+    An edit that changes the base branch has the `action` "retargeted".
+    """
 
     name: str
     action: str

@@ -46,7 +46,7 @@ def baseline(reading: Reading) -> ThreadState:
 
 def compare(state: ThreadState, reading: Reading) -> Outcome:
     now, pull = reading.ended, reading.pull
-    traced = [*reading.pushes, *_story(reading), *_finished_checks(reading)]
+    traced = [*reading.pushes, *_story(state, reading), *_finished_checks(reading)]
     unseen = list({each.key: each for each in traced if each.key not in state.seen}.values())
     # What happened during the reading waits: something just before it may be missing from a list read earlier.
     ready = [each for each in unseen if each in reading.pushes or not reading.began < each.time <= now]
@@ -130,13 +130,16 @@ def _past_last(commits: list[str], commit: str) -> int:
     return len(commits) - commits[::-1].index(commit) if commit in commits else 0
 
 
-def _story(reading: Reading) -> Iterator[Item]:
+def _story(state: ThreadState, reading: Reading) -> Iterator[Item]:
     """A forced push is told from `pushes`. A merge also closes, which is no news."""
     kinds = [each.kind for each in reading.story]
     is_merged = reading.pull.is_merged or "merged" in kinds
     pushed = {each.key for each in reading.pushes}
     for n, item in enumerate(reading.story):
         is_untold = item.kind == "force_push" or (item.kind == "closed" and is_merged and "reopened" not in kinds[n:])
+        if item.kind == "base_changed":
+            # GitHub's entry names no branch. A state that an older release stored has not seen the earlier entries.
+            is_untold, item = item.time < int(state.since), replace(item, facts={"base": reading.pull.base_branch})
         if item.key not in pushed:
             yield replace(item, kind="") if is_untold else item
 

@@ -25,6 +25,7 @@ _HEADLINES = {
     "thread_unresolved": "had the thread on {place} marked unresolved",
     "push": "has a push{by}: its head went from {before} to {commit}",
     "force_push": "was force-pushed{by}: its head went from {before} to {commit}",
+    "base_changed": "had its base branch changed to {base}{by}",
     "labeled": "was given the label {label} by {who}",
     "unlabeled": "had the label {label} removed by {who}",
     "auto_merge_enabled": "had auto-merge ({method}) turned on by {who}",

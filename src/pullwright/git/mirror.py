@@ -20,6 +20,10 @@ from pullwright.git.locks import try_lock
 _FOR_GOOD = re.compile(
     r"not our ref|find remote ref|returned (?:error: )?(?:40[0-7]|30\d)|not found|Authentication|read Username"
 )
+_PASSING = re.compile(
+    r"(?:error:|HTTP) (?:5\d\d|429)|Failed to connect|Could not resolve|timed out|Empty reply|Connection reset"
+    r"|Internal Server Error|RPC failed; curl"
+)
 _REMEDY = "Check GITHUB_SERVER_URL, and that the token may read the repository's contents."
 
 
@@ -80,7 +84,7 @@ class Mirror:
             return decode(git.run("commit-tree", git.line("write-tree"), "-p", parent, stdin=encode(message))).strip()
 
     def push(self, commit: str, branch: str, remote: Remote | None = None) -> None:
-        """Never by force. Raises GitError if it is refused."""
+        """Never by force. Raises GitError if it is refused, and Unreachable if the fault may pass."""
         remote = remote or self.origin
         plain = ("--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
         self._remotely(remote, "push", *plain, remote.url, f"{commit}:refs/heads/{branch}", tries=1)
@@ -118,7 +122,7 @@ class Mirror:
             return self._with_credential(remote).run(*args)
         except GitError as error:
             if args[0] == "push":
-                raise
+                raise Unreachable(error.cause) if _PASSING.search(error.cause) else error from None
             kind = GitError if _FOR_GOOD.search(error.cause) else Unreachable
             raise kind(f"Could not fetch {remote.url}. {error.cause}", _REMEDY) from None
 

@@ -17,7 +17,9 @@ class Check:
     A job that may be run again gives a `key`, by which it finds the check run that it began.
     """
 
-    def __init__(self, api: PullApi, commit: str, key: str | None = None) -> None:
+    def __init__(self, api: PullApi, commit: str, key: str | None = None, author: str | None = None) -> None:
+        self._author = author
+        self._has_copies = False
         self._api = api
         self._commit = commit
         self._key = key or secrets.token_hex(8)
@@ -29,7 +31,7 @@ class Check:
     def author(self) -> str:
         """Who we post as. An App's token cannot ask, but its check run tells."""
         app = self._run and self._run.get("app")
-        return self._api.user or (f"{app['slug']}[bot]" if app else WORKFLOW_BOT)
+        return self._author or self._api.user or (f"{app['slug']}[bot]" if app else WORKFLOW_BOT)
 
     def start(self) -> None:
         try:
@@ -49,24 +51,35 @@ class Check:
             title = "".join(each for each in result.title if ord(each) <= 0xFFFF)
             self._set_status(state, title[: _LONGEST_DESCRIPTION - len(result.tag)] + result.tag, url)
             return
-        self._run = self._run or self._find()
-        if self._run is None:
-            self._create(_completed(result))
-            return
-        if self._may_exist and self._run["conclusion"]:
-            return
-        client, path = self._api.client, f"{self._api.repository}/check-runs/{self._run['id']}"
+        # A run that was created again after a lost answer may be there twice, and neither may stay pending.
+        runs = self._find_all() if self._has_copies or not self._run else [self._run]
+        if not runs:
+            self._run = self._create(_completed(result))
+        for run in runs:
+            self._run = run
+            if not (self._may_exist and run["conclusion"]):
+                self._complete(run, result)
+
+    def _complete(self, run: Json, result: CheckResult) -> None:
+        client, path = self._api.client, f"{self._api.repository}/check-runs/{run['id']}"
         # A repeated update would add its annotations again.
         client.write("PATCH", path, _completed(result), look=lambda: client.get(path)["conclusion"])
 
     def _create(self, fields: Json) -> Json:
         body = {"name": CHECK_NAME, "head_sha": self._commit, "external_id": self._key, **fields}
-        return self._api.client.write("POST", f"{self._api.repository}/check-runs", body, look=self._find)
+        path = f"{self._api.repository}/check-runs"
+        return self._api.client.write("POST", path, body, look=self._find, tidy=self._note_copies)
+
+    def _note_copies(self) -> None:
+        self._has_copies = True
 
     def _find(self) -> Json:
+        return next(iter(self._find_all()), None)
+
+    def _find_all(self) -> list[Json]:
         path = f"{self._api.repository}/commits/{self._commit}/check-runs"
         runs = self._api.client.get(path, check_name=CHECK_NAME, filter="all", per_page="100")["check_runs"]
-        return next((run for run in runs if run["external_id"] == self._key), None)
+        return [run for run in runs if run["external_id"] == self._key]
 
     def _set_status(self, state: str, description: str, url: str | None = None) -> None:
         body = {"state": state, "context": CHECK_NAME, "description": description, "target_url": url}

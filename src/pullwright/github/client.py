@@ -4,6 +4,7 @@ import copy
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import httpx2
@@ -18,6 +19,8 @@ Json = Any
 Look = Callable[[], Json | None]
 
 _BACKOFF_S = (1, 3, 9)
+# GitHub gives up on a request after ten seconds, and its write may land at any time until then.
+_LANDING_S = (1, 3, 5)
 _LONGEST_WAIT_S = 300
 _MOST_HOPS = 4
 _DOWNLOAD_S = 20
@@ -49,7 +52,7 @@ class Client:
         self.quota = Quota(clock)
         self._api = httpx2.URL(host.api_url)
         self._sleep = sleep
-        self._patient = patient
+        self._longest_wait_s: float = _LONGEST_WAIT_S if patient else 0
         self._clock = clock
         self.writes = Throttle(clock)
         self._on_refused: Callable[[], None] = lambda: None
@@ -63,15 +66,12 @@ class Client:
         token: Callable[[], str | None],
         on_refused: Callable[[], None] = lambda: None,
         *,
-        patient: bool | None = None,
+        longest_wait_s: float | None = None,
     ) -> "Client":
         """Shares this one's connections and limits. `on_refused` is called before a refused token is asked anew."""
         other = copy.copy(self)
-        other.token, other._on_refused, other._patient = (
-            token,
-            on_refused,
-            self._patient if patient is None else patient,
-        )
+        other.token, other._on_refused = token, on_refused
+        other._longest_wait_s = self._longest_wait_s if longest_wait_s is None else longest_wait_s
         return other
 
     def need_token(self, purpose: str) -> None:
@@ -90,11 +90,43 @@ class Client:
             body, response = self._request("GET", following)
         raise ForgeError(f"{path} has more than {MOST_PAGES} pages.")
 
-    def write(self, method: str, path: str, body: Json = None, *, look: Look | None = None, paced: bool = True) -> Json:
-        """After a lost answer, `look` finds out whether the write arrived. Omit it only if a repeat is harmless."""
+    def write(
+        self,
+        method: str,
+        path: str,
+        body: Json = None,
+        *,
+        look: Look | None = None,
+        tidy: Callable[[], None] | None = None,
+        paced: bool = True,
+    ) -> Json:
+        """After a lost answer, `look` finds out whether the write arrived. Omit it only if a repeat is harmless.
+
+        A write can land long after its answer was lost. So if it was sent again, `tidy` later removes a second copy.
+        """
         if paced:
             self._pace()
-        return self._request(method, self.host.api_url + path, body=body, look=look)[0]
+        misses: list[None] = []
+
+        def look_for_a_while() -> Json:
+            for pause_s in _LANDING_S if look else ():
+                self._sleep(pause_s)
+                if look and (found := look()) is not None:
+                    return found
+            misses.append(None)
+            return None
+
+        try:
+            answer = self._request(method, self.host.api_url + path, body=body, look=look and look_for_a_while)[0]
+        except Rejected:
+            # The first copy may have landed after all, and be why the second is refused.
+            if not (misses and look and (answer := look()) is not None):
+                raise
+        if misses and tidy:
+            self._sleep(_LANDING_S[-1])
+            with suppress(ForgeError):
+                tidy()
+        return answer
 
     def graphql(self, query: str, **variables: object) -> Json:
         """A query's answer may have gaps where the token lacks a permission. Mutations must be safe to repeat."""
@@ -150,10 +182,10 @@ class Client:
         """The answer, and its response unless it was `look` that found it."""
         what = f"{method} {url.removeprefix(self.host.api_url).partition('?')[0]}"
         resource = "graphql" if url == self.host.graphql_url else "core"
-        if not self._patient and (blocked_s := self.quota.blocked_until(resource) - self._clock()) > 0:
+        if (blocked_s := self.quota.blocked_until(resource) - self._clock()) > self._longest_wait_s:
             raise self._limited(blocked_s)
         renewed = False
-        for backoff_s in (*(_BACKOFF_S if self._patient else (0,)), None):
+        for backoff_s in (*([wait_s for wait_s in _BACKOFF_S if wait_s <= self._longest_wait_s] or [0]), None):
             try:
                 response = self._send(method, url, query, body, etag)
                 answer = response.json() if response.is_success and response.content else None
@@ -166,7 +198,7 @@ class Client:
                 trouble = f"HTTP {response.status_code}: {_message(response)}"
                 maybe_arrived = response.status_code >= 500
                 if limited_s is not None:
-                    if limited_s > (_LONGEST_WAIT_S if self._patient else 0):
+                    if limited_s > self._longest_wait_s:
                         raise self._limited(limited_s)
                     wait_s = None if backoff_s is None else int(limited_s)
                 elif response.status_code == 401 and not renewed:
@@ -186,7 +218,8 @@ class Client:
 
     def _limited(self, seconds: float) -> RateLimited:
         remedy = "Try again then." if self.token() else "Set GITHUB_TOKEN for a higher limit."
-        return RateLimited(f"GitHub's rate limit is spent for {count(math.ceil(seconds / 60), 'minute')}.", remedy)
+        cause = f"GitHub's rate limit is spent for {count(math.ceil(seconds / 60), 'minute')}."
+        return RateLimited(cause, remedy, seconds)
 
     def _send(
         self, method: str, url: str, query: Mapping[str, str] | None, body: Json, etag: str | None

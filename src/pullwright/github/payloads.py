@@ -83,6 +83,7 @@ def _event(name: str, payload: Json, repository: str) -> Event:
     if name == "pull_request":
         pull = read_pull(payload["pull_request"])
         label = (payload.get("label") or {}).get("name") or ""
+        action = "retargeted" if action == "edited" and "base" in (payload.get("changes") or {}) else action
         return Event(name, action, PullRef(repository, pull.ref.number), pull, label, base_branch=pull.base_branch)
     if name == "issue_comment":
         comment, ref = payload["comment"], PullRef(repository, payload["issue"]["number"])

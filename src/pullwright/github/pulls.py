@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Literal
 from urllib.parse import quote
 
 from pullwright.domain.errors import Forbidden
@@ -138,9 +139,21 @@ class PullApi:
         """Its URL. The body's first line must be a marker that no other review has."""
         marker = body.partition("\n")[0]
 
+        def copies() -> list[Json]:
+            return [review for review in self.client.pages(f"{self._pull}/reviews") if is_ours(review, me, marker)]
+
         def look() -> Json:
-            reviews = self.client.pages(f"{self._pull}/reviews")
-            return next((each for each in reviews if is_ours(each, me, marker)), None)
+            return next(iter(copies()), None)
+
+        def tidy() -> None:
+            """A submitted review cannot be deleted, so a second copy is emptied and folded."""
+            for copy in copies()[1:]:
+                inline = self.client.pages(f"{self._pull}/comments")
+                self.remove_comments(
+                    "pulls", [one for one in inline if one.get("pull_request_review_id") == copy["id"]]
+                )
+                self.edit_review(copy["id"], "GitHub received this review twice. The other copy stands.")
+                self.fold(copy["node_id"])
 
         review = {
             "commit_id": commit,
@@ -148,19 +161,29 @@ class PullApi:
             "body": body,
             "comments": [_placed(each) for each in comments],
         }
-        return str(self.client.write("POST", f"{self._pull}/reviews", review, look=look)["html_url"])
+        return str(self.client.write("POST", f"{self._pull}/reviews", review, look=look, tidy=tidy)["html_url"])
 
     def edit_review(self, review: int, body: str) -> None:
         self.client.write("PUT", f"{self._pull}/reviews/{review}", {"body": body})
 
     def reply(self, comment: int, body: str, *, me: str) -> None:
-        def look() -> Json:
+        def copies() -> list[Json]:
             replies = (
-                each for each in self.client.pages(f"{self._pull}/comments") if each.get("in_reply_to_id") == comment
+                one for one in self.client.pages(f"{self._pull}/comments") if one.get("in_reply_to_id") == comment
             )
-            return next((each for each in replies if is_ours(each, me, body.partition("\n")[0])), None)
+            return [reply for reply in replies if is_ours(reply, me, body.partition("\n")[0])]
 
-        self.client.write("POST", f"{self._pull}/comments/{comment}/replies", {"body": body}, look=look)
+        self.client.write(
+            "POST",
+            f"{self._pull}/comments/{comment}/replies",
+            {"body": body},
+            look=lambda: next(iter(copies()), None),
+            tidy=lambda: self.remove_comments("pulls", copies()[1:]),
+        )
+
+    def remove_comments(self, kind: Literal["pulls", "issues"], comments: Sequence[Json]) -> None:
+        for comment in comments:
+            self.client.write("DELETE", f"{self.repository}/{kind}/comments/{comment['id']}")
 
     def resolve(self, thread: str) -> None:
         self.client.graphql(_RESOLVE, id=thread)

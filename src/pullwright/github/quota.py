@@ -6,6 +6,8 @@ from typing import Any
 
 import httpx2
 
+_GRAPHQL_LIMITS = ("RATE_LIMITED", "RATE_LIMIT")
+
 
 class Quota:
     def __init__(self, clock: Callable[[], float]) -> None:
@@ -33,7 +35,7 @@ class Quota:
         if interval_s is not None:
             self.poll_interval_s = interval_s
         errors = answer.get("errors") if isinstance(answer, dict) else None
-        in_graphql = any(isinstance(each, dict) and each.get("type") == "RATE_LIMITED" for each in errors or ())
+        in_graphql = any(isinstance(each, dict) and each.get("type") in _GRAPHQL_LIMITS for each in errors or ())
         if response.status_code not in (403, 429, 503) and not in_graphql:
             return None
         if retry_s is not None:

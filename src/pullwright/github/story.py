@@ -26,6 +26,8 @@ _KINDS = {
     "auto_merge_disabled": "auto_merge_disabled",
     "added_to_merge_queue": "queue_added",
     "removed_from_merge_queue": "queue_removed",
+    "base_ref_changed": "base_changed",
+    "automatic_base_change_succeeded": "base_changed",
     "head_ref_force_pushed": "force_push",
 }
 

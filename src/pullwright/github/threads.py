@@ -2,19 +2,51 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
+from typing import Self
 
 from pullwright.domain.activity import TALK, Item
 from pullwright.domain.errors import Forbidden, Rejected
 from pullwright.domain.pulls import Pull
 from pullwright.domain.turns import Ask, OwnPull, Reaction
 from pullwright.github import story
-from pullwright.github.checks import WORKFLOW_BOT
+from pullwright.github.activity import ActivityApi
+from pullwright.github.checks import WORKFLOW_BOT, Check
 from pullwright.github.client import Json
+from pullwright.github.conditional import Conditional
 from pullwright.github.payloads import login, read_issue
+from pullwright.github.people import is_writer
 from pullwright.github.pulls import PullApi, is_ours
 
 
 class ThreadApi(PullApi):
+    @property
+    def server_url(self) -> str:
+        return self.client.host.server_url
+
+    @property
+    def starts_no_ci(self) -> bool:
+        """Whether our pushes start no workflow, as those of a workflow's own token do not."""
+        return self.me == WORKFLOW_BOT
+
+    def token(self) -> str | None:
+        return self.client.token()
+
+    def need_token(self, purpose: str) -> None:
+        self.client.need_token(purpose)
+
+    def with_token(self, token: str | None) -> Self:
+        """Return the same thread with another token, or with this one's if that is None."""
+        return type(self)(self.client.with_token(lambda: token or self.client.token()), self.ref)
+
+    def is_writer_in(self, repository: str, user: str) -> bool:
+        return is_writer(self.client.get, repository, user)
+
+    def activity(self) -> ActivityApi:
+        return ActivityApi(Conditional(self.client), self.ref.repository)
+
+    def check(self, commit: str, key: str | None = None, author: str | None = None) -> Check:
+        return Check(self, commit, key, author)
+
     @cached_property
     def me(self) -> str:
         """Who we post as. Empty with no token."""
@@ -44,13 +76,19 @@ class ThreadApi(PullApi):
         """Where it was asked, unless the body's first line, a marker, is there already. Returns the answer's URL."""
         path = f"{self._pull}/comments" if ask.thread else f"{self._issue}/comments"
 
-        def look() -> Json:
+        def copies() -> list[Json]:
             marker = body.partition("\n")[0]
-            return next((each for each in self.client.pages(path) if is_ours(each, self.me, marker)), None)
+            return [comment for comment in self.client.pages(path) if is_ours(comment, self.me, marker)]
+
+        def look() -> Json:
+            return next(iter(copies()), None)
+
+        def tidy() -> None:
+            self.remove_comments("pulls" if ask.thread else "issues", copies()[1:])
 
         target = f"{path}/{ask.thread}/replies" if ask.thread else path
         try:
-            posted = look() or self.client.write("POST", target, {"body": body}, look=look)
+            posted = look() or self.client.write("POST", target, {"body": body}, look=look, tidy=tidy)
         except (Forbidden, Rejected):
             if not ask.thread:
                 raise

@@ -2,6 +2,7 @@
 
 import hmac
 import json
+from urllib.parse import parse_qs
 
 from pullwright.domain.activity import UNNAMED, Hint
 from pullwright.domain.pulls import CHECK_NAME
@@ -33,6 +34,16 @@ _TALK = {
 def is_signed(secret: str, body: bytes, signature: str) -> bool:
     expected = "sha256=" + hmac.new(secret.encode(), body, "sha256").hexdigest()
     return hmac.compare_digest(expected.encode(), signature.encode("utf-8", "replace"))
+
+
+def json_in(body: bytes) -> bytes | None:
+    """Return a webhook's JSON, or None if it has none. By default a repository's hook sends it as a form's field."""
+    try:
+        if not body.lstrip().startswith(b"{"):
+            body = parse_qs(body.decode())["payload"][0].encode()
+        return body if isinstance(json.loads(body), dict) else None
+    except _ODD_SHAPE:
+        return None
 
 
 def read_hint(name: str, body: bytes) -> Hint | None:

@@ -8,6 +8,8 @@ from typing import Protocol
 from pullwright.llm.errors import OverBudget, OverTokenBudget
 from pullwright.llm.prices import Tariff, Unit
 
+_ASK_AGAIN_S = 0.2
+
 
 @dataclass(frozen=True)
 class Allowance:
@@ -45,6 +47,10 @@ class Charge:
         return self.amount if self.unit == "usd" else 0.0 if self.tariff.is_free else None
 
 
+class HeldByOthers(Exception):
+    """A shared ceiling has room for a call only once other calls have settled."""
+
+
 class Ledger(Protocol):
     """Keeps a job's spend where it outlasts a crash, under ceilings that jobs share."""
 
@@ -52,7 +58,7 @@ class Ledger(Protocol):
         """As much of `wanted` as is left."""
 
     def hold(self, unit: Unit, amount: float) -> int:
-        """Returns a ticket. Raises OverBudget."""
+        """Reserve the amount, and return a ticket. Raises OverBudget or HeldByOthers."""
 
     def settle(self, ticket: int, unit: Unit, amount: float) -> None: ...
 
@@ -90,7 +96,11 @@ class Budget:
             others_running = any(each.is_open and each.unit == tariff.unit for each in self.charges)
             if fits >= max(least, want // 2 if others_running else 0):
                 charge = Charge(allowance.role, tariff, tariff.worst(tokens, fits), tokens, fits)
-                charge.ticket = self._ledger.hold(charge.unit, charge.amount) if self._ledger else 0
+                try:
+                    charge.ticket = self._ledger.hold(charge.unit, charge.amount) if self._ledger else 0
+                except HeldByOthers:
+                    await asyncio.sleep(_ASK_AGAIN_S)
+                    continue
                 self.charges.append(charge)
                 return charge
             if not others_running:
@@ -99,15 +109,15 @@ class Budget:
 
     def settle(self, charge: Charge, amount: float, *, input_tokens: int, output_tokens: int) -> None:
         charge.amount, charge.input_tokens, charge.output_tokens = amount, input_tokens, output_tokens
-        if self._ledger:
-            self._ledger.settle(charge.ticket, charge.unit, amount)
         self.keep(charge)
 
     def keep(self, charge: Charge) -> None:
         """Close a call whose cost we cannot know at its worst case."""
-        charge.is_open = False
+        was_open, charge.is_open = charge.is_open, False
         self._settled.set()
         self._settled = asyncio.Event()
+        if self._ledger and was_open:
+            self._ledger.settle(charge.ticket, charge.unit, charge.amount)
 
     def exhausted(self, unit: Unit) -> OverBudget:
         if unit == "usd":

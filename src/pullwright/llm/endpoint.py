@@ -1,5 +1,6 @@
 """One model on one server: budgeted calls, retries, and what we learn of the server on the way."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -7,7 +8,7 @@ from dataclasses import replace
 import httpx2
 
 from pullwright.llm import price_list, prices, troubles
-from pullwright.llm.budget import Allowance, Budget
+from pullwright.llm.budget import Allowance, Budget, Charge
 from pullwright.llm.calls.call import Call
 from pullwright.llm.calls.connection import Connection
 from pullwright.llm.chat import Prompt, Reply, Request, Usage
@@ -144,10 +145,13 @@ class Endpoint:
             if not failure.maybe_billed:
                 budget.settle(charge, 0, input_tokens=0, output_tokens=0)
             elif failure.wrote_nothing:
-                thought = min(charge.output_tokens, int((time.monotonic() - began) * _FASTEST_TOKENS_A_SECOND))
-                amount = tariff.worst(charge.input_tokens, thought)
-                budget.settle(charge, amount, input_tokens=charge.input_tokens, output_tokens=thought)
+                _settle_by_time(budget, charge, time.monotonic() - began)
             return call, failure
+        except asyncio.CancelledError:
+            # A server stops writing when its stream is closed. Any other answer it may well finish, and bill.
+            if call.sends("stream"):
+                _settle_by_time(budget, charge, time.monotonic() - began)
+            raise
         finally:
             budget.keep(charge)
         if reply.refusal:
@@ -287,3 +291,10 @@ def _wait_s(failure: Failure, backoff_s: float | None) -> float | None:
     if failure.retry_after_s is None:
         return backoff_s
     return max(0, failure.retry_after_s) if failure.retry_after_s <= _LONGEST_WAIT_S else None
+
+
+def _settle_by_time(budget: Budget, charge: Charge, seconds: float) -> None:
+    """Charge a call that was cut off for its input, and for the most that a model can write in that time."""
+    written = min(charge.output_tokens, int(seconds * _FASTEST_TOKENS_A_SECOND))
+    amount = charge.tariff.worst(charge.input_tokens, written)
+    budget.settle(charge, amount, input_tokens=charge.input_tokens, output_tokens=written)

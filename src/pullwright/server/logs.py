@@ -26,6 +26,3 @@ def start_logging() -> None:
     handler.setFormatter(_Formatter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("pullwright").setLevel(logging.INFO)
-    # DBOS adds a handler of its own unless it finds one.
-    logging.getLogger("dbos").handlers = [handler]
-    logging.getLogger("dbos").propagate = False

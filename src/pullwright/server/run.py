@@ -28,7 +28,7 @@ from pullwright.server.heap import share_heaps
 from pullwright.server.jobs.dispatch import Dispatcher
 from pullwright.server.jobs.switches import switched_on
 from pullwright.server.jobs.watcher import Watcher
-from pullwright.server.jobs.worker import Engine
+from pullwright.server.jobs.worker import Worker
 from pullwright.server.logs import facts, start_logging
 from pullwright.server.status import Status, sandbox_trouble, still_to_set_up
 from pullwright.server.web.app import make_app
@@ -62,9 +62,9 @@ def serve(
     # Threads that sync must not keep a webhook waiting for its turn.
     sys.setswitchinterval(0.001)
     ending = _on_signals()
-    engine = Engine(setup, database, accounts, agents.recall)
-    engine.start()
-    stop_listening = _start_listening(agents, vault, engine, listener, trouble) if listener else None
+    worker = Worker(setup, database, accounts, agents.recall)
+    worker.start()
+    stop_listening = _start_listening(agents, vault, worker, listener, trouble) if listener else None
     where = {"url": _announce(database, listener, environ)} if listener else {}
     kept_in = "Postgres" if setup.database_url else f"SQLite in {setup.home}"
     log.info(f"Pullwright {__version__} is up", extra=facts(**where, database=kept_in))
@@ -78,20 +78,20 @@ def serve(
     log.info("Draining: running jobs may finish. A second signal stops at once.")
     if stop_listening:
         stop_listening()
-    engine.drain()
+    worker.drain()
     log.info("Stopped")
     # Threads that wait for GitHub or a model must not hold us.
     os._exit(0)
 
 
 def _start_listening(
-    agents: Agents, vault: Vault, engine: Engine, listener: socket.socket, sandbox: str
+    agents: Agents, vault: Vault, worker: Worker, listener: socket.socket, sandbox: str
 ) -> Callable[[], None]:
     setup, database, accounts = agents.setup, agents.database, agents.accounts
     # A seed that a crash cut off has stored nothing.
     agents.store.end_seeding()
     feed, positions = FeedStore(database, setup.host.server_url), RepositoryStore(database, setup.host.server_url)
-    dispatcher = Dispatcher(database, feed, accounts, engine.enqueue)
+    dispatcher = Dispatcher(database, feed, accounts, worker.wake)
     with_checks = partial(switched_on, database, feed.host)
     watcher = Watcher(
         accounts, feed, positions, dispatcher.loop.wake, with_checks, has_webhooks=bool(setup.webhook_secret)

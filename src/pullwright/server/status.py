@@ -25,6 +25,7 @@ from pullwright.server.jobs.watcher import Watcher
 from pullwright.store.agents import DEFAULT
 from pullwright.store.database import Database
 from pullwright.store.jobs import JobStore, WorkerStore
+from pullwright.store.queue import Queue
 from pullwright.store.repositories import RepositoryStore
 from pullwright.store.spend import SpendStore
 
@@ -80,18 +81,25 @@ class Status:
     def to_do(self) -> list[str]:
         return list(dict.fromkeys(still_to_set_up(self.agents, self.sandbox)))
 
-    def health(self) -> dict[str, object]:
-        """Anyone may ask, so it names nothing."""
+    def troubles(self) -> dict[str, str]:
+        """Return what holds up each served repository that is in trouble."""
+        watched = {name: health.trouble or health.sync_trouble for name, health in dict(self.watcher.health).items()}
+        found = Queue(self.database).troubles() | self.dispatcher.troubles
+        found |= {name: trouble for name, trouble in watched.items() if trouble}
+        return {name: trouble for name, trouble in found.items() if name in self.accounts.served}
+
+    def health(self, *, with_names: bool) -> dict[str, object]:
+        """Say how the server is. Anyone may ask, so repositories are named only `with_names`."""
         try:
-            has_database = bool(self.database.rows(sa.select(sa.literal(1))))
+            has_database, troubles = True, self.troubles()
         except sa.exc.SQLAlchemyError:
-            has_database = False
+            has_database, troubles = False, {}
         served = list(self.accounts.served)
         polled = [each for name in served if (each := self.watcher.health.get(name))]
-        failing = sum(bool(each.trouble) for each in polled)
         is_well = (
-            not self.to_do
-            and not failing
+            has_database
+            and not self.to_do
+            and not troubles
             and not any(each.trouble for each in (self.dispatcher.loop, *self.watcher.loops))
         )
         return {
@@ -100,13 +108,18 @@ class Status:
             "sandbox": not self.sandbox,
             "repositories": len(served),
             "repositories_polled": sum(bool(each.polled_at) for each in polled),
-            "repositories_failing": failing,
+            "repositories_failing": len(troubles),
+            **({"troubles": troubles} if with_names else {}),
         }
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         now, jobs = time.time(), JobStore(self.database).by_state()
         states = {(state,): jobs.get(state, (0, 0))[0] for state in ("queued", "running", "done", "failed", "stopped")}
         yield _gauge("jobs", "Jobs by state.", states, "state")
+        yield _gauge("jobs_waiting", "Jobs that wait for GitHub.", {(): Queue(self.database).waiting()})
+        troubles = self.troubles()
+        failing = {(name, served.name): name in troubles for name, served in self.accounts.served.items()}
+        yield _gauge("repository_failing", "1 for a repository in trouble.", failing, "repository", "account")
         yield _gauge(
             "queue_lag_seconds",
             "How long the oldest queued job has waited.",
@@ -125,10 +138,12 @@ class Status:
         yield _gauge("poll_age_seconds", "Time since the last good poll.", ages, "repository")
         spend = {}
         for name in self.setup.accounts:
-            today = SpendStore(self.database).of_day(name, day_of(now))
+            today = SpendStore(self.database).of_day(name, day_of(now), with_reserved=False)
             for kind in ("review", "turn"):
                 spend[name, kind] = sum(usd for (is_turn, _), usd in today.items() if is_turn == (kind == "turn"))
-        yield _gauge("spend_today_usd", "Reserved and spent since 00:00 UTC.", spend, "account", "kind")
+        yield _gauge("spend_today_usd", "Spent since 00:00 UTC.", spend, "account", "kind")
+        reserved = {(name,): SpendStore(self.database).reserved(name) for name in self.setup.accounts}
+        yield _gauge("reserved_usd", "The worst case of the model calls that are running.", reserved, "account")
         budgets = {(name,): each.daily_budget_usd for name, each in self.setup.accounts.items()}
         yield _gauge("daily_budget_usd", "The day's ceiling.", budgets, "account")
         left = {

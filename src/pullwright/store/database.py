@@ -1,11 +1,15 @@
 """Opening the database, bringing it up to date, and transactions."""
 
 import threading
+import time
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
-from typing import Any
+from sqlite3 import SQLITE_CORRUPT, SQLITE_NOTADB
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from alembic import command
@@ -18,6 +22,20 @@ from pullwright.domain.errors import PullwrightError
 from pullwright.domain.text import one_line
 
 _VERSION_TABLE = "pullwright_version"
+# The database is down, locked or full, or every connection to it is taken.
+OUTAGES = (sa.exc.OperationalError, sa.exc.TimeoutError)
+_WAITS: ContextVar[bool] = ContextVar("waits", default=False)
+T = TypeVar("T")
+
+
+@contextmanager
+def waiting_out_outages() -> Iterator[None]:
+    """Make single statements, and the start of a transaction, wait for the database however long it is away."""
+    token = _WAITS.set(True)
+    try:
+        yield
+    finally:
+        _WAITS.reset(token)
 
 
 class StoreError(PullwrightError):
@@ -27,7 +45,8 @@ class StoreError(PullwrightError):
 class Database:
     """SQLite for a path, Postgres for a URL."""
 
-    def __init__(self, where: Path | str) -> None:
+    def __init__(self, where: Path | str, on_damage: Callable[[], None] = lambda: None) -> None:
+        """`on_damage` is called, on any thread, when SQLite finds its file corrupt."""
         self._current = threading.local()
         self.is_sqlite = isinstance(where, Path)
         # SQLite's own wait for the write lock is a slow poll.
@@ -36,6 +55,7 @@ class Database:
             self._engine = sa.create_engine(sa.URL.create("sqlite", database=str(where)), connect_args={"timeout": 30})
             sa.event.listen(self._engine, "connect", _prepare_sqlite)
             sa.event.listen(self._engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
+            sa.event.listen(self._engine, "handle_error", partial(_report_damage, on_damage))
             name, remedy = str(where), "If it is damaged, move it away and start again."
         else:
             url = sa.make_url(where).set(drivername="postgresql+psycopg")
@@ -55,8 +75,8 @@ class Database:
         if outer := getattr(self._current, "connection", None):
             yield outer
             return
-        with self._turn, self._engine.begin() as connection:
-            self._current.connection = connection
+        with ExitStack() as stack:
+            self._current.connection = connection = self._patiently(lambda: stack.enter_context(self._begin()))
             try:
                 yield connection
             finally:
@@ -87,19 +107,39 @@ class Database:
         return (sa.func.julianday("now") - 2440587.5) * 86400 if self.is_sqlite else sa.extract("epoch", sa.func.now())
 
     def rows(self, query: sa.Executable) -> list[Any]:
-        with self.transaction() as connection:
-            return list(connection.execute(query))
+        return self._execute(query, list)
 
     def run(self, statement: sa.Executable) -> int:
         """How many rows it touched."""
-        with self.transaction() as connection:
-            return connection.execute(statement).rowcount
+        return self._execute(statement, lambda result: result.rowcount)
 
     def scrub(self) -> None:
         """After deleting what must not linger: SQLite's log still holds it. Call it outside any transaction."""
         if self.is_sqlite:
             with self._turn, closing(self._engine.raw_connection()) as connection:
                 connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    @contextmanager
+    def _begin(self) -> Iterator[sa.Connection]:
+        with self._turn, self._engine.begin() as connection:
+            yield connection
+
+    def _execute(self, statement: sa.Executable, read: Callable[[sa.CursorResult[Any]], T]) -> T:
+        def attempt() -> T:
+            with self.transaction() as connection:
+                return read(connection.execute(statement))
+
+        # A failure has undone the whole of an outer transaction, so one statement of it must not be repeated.
+        return attempt() if getattr(self._current, "connection", None) else self._patiently(attempt)
+
+    def _patiently(self, attempt: Callable[[], T]) -> T:
+        while True:
+            try:
+                return attempt()
+            except OUTAGES:
+                if not _WAITS.get():
+                    raise
+            time.sleep(1)
 
     def _migrate(self) -> None:
         """Migrations only add, so after a rollback an older release works on a newer one's tables as they are."""
@@ -111,6 +151,12 @@ class Database:
             if context.get_current_revision() in {None, *known}:
                 config.attributes.update(connection=connection, version_table=_VERSION_TABLE)
                 command.upgrade(config, "head")
+
+
+def _report_damage(on_damage: Callable[[], None], failure: sa.engine.ExceptionContext) -> None:
+    # An extended code has the plain one as its lowest byte.
+    if getattr(failure.original_exception, "sqlite_errorcode", 0) & 0xFF in (SQLITE_CORRUPT, SQLITE_NOTADB):
+        on_damage()
 
 
 def _prepare_sqlite(connection: Any, _: object) -> None:

@@ -1,4 +1,4 @@
-"""Jobs as we see them, and the workers that run them. The queue itself is DBOS's."""
+"""Jobs, and the workers that run them. `queue.py` says which job runs next."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -16,17 +16,24 @@ UNFINISHED = jobs.c.state.in_(("queued", "running"))
 
 @dataclass(frozen=True)
 class JobRecord:
-    """`request` is its trigger, as JSON. `starts` counts how often its deciding has begun."""
+    """A job's row. `request` and `progress` are JSON, and `step` is the one to run next.
+
+    `starts` counts how often its deciding has begun without ending, and `waits` how often this step has been put off.
+    """
 
     seq: int
     id: str
     thread: str
     ref: PullRef
     account: str
+    asker: str
     request: str
     state: State
     is_stopped: bool
     starts: int
+    step: str
+    progress: str
+    waits: int
 
 
 class JobStore:
@@ -34,55 +41,65 @@ class JobStore:
         self._db = database
 
     def add(self, **row: object) -> None:
-        """Nothing happens if its id is there already."""
-        self._db.insert_new(jobs, row | {"state": "queued", "is_stopped": False, "starts": 0})
+        """Queue a job. Nothing happens if its id is there already."""
+        self._db.insert_new(jobs, row | {"state": "queued", "is_stopped": False, "starts": 0, "step": "gather"})
 
     def get(self, id: str) -> JobRecord | None:
         query = sa.select(jobs, threads.c.repository, threads.c.number).join_from(jobs, threads).where(jobs.c.id == id)
         for row in self._db.rows(query):
-            ref = PullRef(row.repository, row.number)
+            copied = ("seq", "id", "thread", "account", "asker", "request", "state", "is_stopped", "starts", "waits")
             return JobRecord(
-                row.seq, id, row.thread, ref, row.account, row.request, row.state, row.is_stopped, row.starts
+                ref=PullRef(row.repository, row.number),
+                step=row.step or "",
+                progress=row.progress or "",
+                **{name: getattr(row, name) for name in copied},
             )
         return None
 
-    def queued(self, kind: str) -> list[JobRecord]:
-        ids = self._db.rows(sa.select(jobs.c.id).filter_by(state="queued", kind=kind))
-        return [job for row in ids if (job := self.get(row.id))]
-
-    def start(self, id: str) -> None:
-        self._db.run(sa.update(jobs).filter_by(id=id).values(state="running", starts=jobs.c.starts + 1))
-
-    def finish(self, id: str, state: State) -> None:
-        self._db.run(sa.update(jobs).filter_by(id=id).values(state=state))
+    def count_start(self, id: str, starts: int) -> None:
+        self._db.run(sa.update(jobs).filter_by(id=id).values(starts=starts))
 
     def stop(self, thread: str, asker: str | None = None) -> int:
-        """The thread's unfinished jobs, or only that person's."""
-        whose = {"asker": asker} if asker else {}
-        return self._db.run(sa.update(jobs).filter_by(thread=thread, **whose).where(UNFINISHED).values(is_stopped=True))
+        """Stop the thread's unfinished jobs, or only that person's, and return how many there were."""
+        return self._stop(jobs.c.thread == thread, jobs.c.asker == asker if asker else sa.true())
+
+    def stop_waiting(self, thread: str) -> None:
+        """If one of the thread's jobs has been put off, stop it and those behind it."""
+        with self._db.transaction():
+            if self._db.rows(sa.select(jobs.c.id).filter_by(thread=thread).where(UNFINISHED, jobs.c.waits > 0)):
+                self._stop(jobs.c.thread == thread)
 
     def stopped(self, ids: Collection[str]) -> list[str]:
         return [row.id for row in self._db.rows(sa.select(jobs.c.id).where(jobs.c.id.in_(ids), jobs.c.is_stopped))]
+
+    def has_later(self, job: JobRecord, kind: str) -> bool:
+        """Whether the same person has a job of this kind behind that one."""
+        query = sa.select(jobs.c.id).filter_by(thread=job.thread, kind=kind, asker=job.asker, is_stopped=False)
+        return bool(self._db.rows(query.where(jobs.c.seq > job.seq).limit(1)))
 
     def asked_since(self, account: str, stranger: str, time: float) -> int:
         query = sa.select(sa.func.count()).where(jobs.c.created_at >= time, jobs.c.counts_for_stranger)
         return int(self._db.rows(query.where(jobs.c.account == account, jobs.c.asker == stranger))[0][0])
 
     def by_state(self) -> dict[str, tuple[int, float]]:
-        """How many there are, and when the oldest was made."""
+        """Return how many jobs are in each state, and when the oldest of them was made."""
         query = sa.select(jobs.c.state, sa.func.count(), sa.func.min(jobs.c.created_at)).group_by(jobs.c.state)
         return {state: (number, oldest) for state, number, oldest in self._db.rows(query)}
+
+    def _stop(self, *which: sa.ColumnElement[bool]) -> int:
+        # One that has been put off is due at once, so that it can end.
+        return self._db.run(sa.update(jobs).where(UNFINISHED, *which).values(is_stopped=True, due_at=0))
 
 
 class WorkerStore:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def enter(self, id: str) -> None:
-        self._db.insert_new(workers, {"id": id, "beat_at": self._db.now()})
+    def enter(self, id: str, slots: int) -> None:
+        self._db.insert_new(workers, {"id": id, "beat_at": self._db.now(), "slots": slots})
 
     def beat(self, id: str) -> bool:
-        """False if it has been taken for dead."""
+        """Say that the worker lives. Return False if it has been taken for dead."""
         return bool(self._db.run(sa.update(workers).filter_by(id=id).values(beat_at=self._db.now())))
 
     def leave(self, id: str) -> None:
@@ -91,5 +108,6 @@ class WorkerStore:
     def bury(self, silent_s: float, *, but: str) -> None:
         self._db.run(sa.delete(workers).where(workers.c.beat_at <= self._db.now() - silent_s, workers.c.id != but))
 
-    def living(self) -> set[str]:
-        return {row.id for row in self._db.rows(sa.select(workers.c.id))}
+    def living(self) -> dict[str, int | None]:
+        """Return each worker's number of slots. One of a release before revision 0005 states none."""
+        return {row.id: row.slots for row in self._db.rows(sa.select(workers))}

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from pullwright.domain.pulls import PullRef
 from pullwright.store.database import Database
 from pullwright.store.jobs import UNFINISHED
+from pullwright.store.spend import is_reserved
 from pullwright.store.tables import autofixes, charges, findings, jobs, thread_entries, threads
 
 _IS_BUSY = sa.exists().where(jobs.c.thread == threads.c.id, UNFINISHED)
@@ -53,9 +54,10 @@ def list_threads(database: Database, search: str, *, archived: bool, limit: int,
     return _rows(database, query.order_by(threads.c.updated_at.desc()).limit(limit).offset(offset))
 
 
-def thread_cost(database: Database, id: str) -> float:
+def thread_cost(database: Database, id: str, *, reserved: bool = False) -> float:
+    """Return what the thread has spent, or else what its running calls have `reserved`."""
     query = sa.select(sa.func.sum(charges.c.usd)).where(charges.c.job.in_(sa.select(jobs.c.id).filter_by(thread=id)))
-    return float(database.rows(query)[0][0] or 0)
+    return float(database.rows(query.where(is_reserved() if reserved else ~is_reserved()))[0][0] or 0)
 
 
 def note_findings(database: Database, thread: str, states: Mapping[str, str]) -> None:
@@ -76,7 +78,7 @@ def findings_by_repository(database: Database) -> list[tuple[str, str, int]]:
 def spend_since(database: Database, day: str) -> list[tuple[str, str, str, bool, float]]:
     """Account, repository, day, whether it was turns, dollars."""
     groups = charges.c.account, charges.c.repository, charges.c.day, charges.c.is_turn
-    query = sa.select(*groups, sa.func.sum(charges.c.usd)).where(charges.c.day >= day).group_by(*groups)
+    query = sa.select(*groups, sa.func.sum(charges.c.usd)).where(charges.c.day >= day, ~is_reserved()).group_by(*groups)
     return [tuple(row) for row in database.rows(query)]
 
 

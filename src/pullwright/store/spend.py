@@ -1,5 +1,6 @@
-"""What has been reserved and spent. A reservation that a crash leaves open stays spent."""
+"""What has been reserved and spent. A reservation that a crash leaves open becomes spent, at its worst case."""
 
+import time
 from contextlib import AbstractContextManager
 
 import sqlalchemy as sa
@@ -7,27 +8,43 @@ import sqlalchemy as sa
 from pullwright.store.database import Database
 from pullwright.store.tables import charges
 
+# After this long, a reservation that nobody has settled counts as spent.
+_LONGEST_CALL_S = 1800
+
+
+def is_reserved() -> sa.ColumnElement[bool]:
+    return charges.c.open_until > time.time()
+
 
 class SpendStore:
     def __init__(self, database: Database) -> None:
         self._db = database
 
     def alone(self, account: str) -> AbstractContextManager[object]:
-        """No other charge of the account is added meanwhile."""
+        """Return a transaction during which no other charge of the account is added."""
         return self._db.exclusively(f"spend {account}")
 
-    def add(self, **row: object) -> int:
+    def reserve(self, **row: object) -> int:
         with self._db.transaction() as connection:
-            return int((connection.execute(sa.insert(charges), row).inserted_primary_key or [0])[0])
+            added = connection.execute(sa.insert(charges), row | {"open_until": time.time() + _LONGEST_CALL_S})
+            return int((added.inserted_primary_key or [0])[0])
 
-    def correct(self, seq: int, usd: float) -> None:
-        self._db.run(sa.update(charges).filter_by(seq=seq).values(usd=usd))
+    def settle(self, seq: int, usd: float) -> None:
+        self._db.run(sa.update(charges).filter_by(seq=seq).values(usd=usd, open_until=0))
+
+    def close_reservations(self, job: str) -> None:
+        self._db.run(sa.update(charges).filter_by(job=job).where(charges.c.open_until > 0).values(open_until=0))
 
     def of_job(self, job: str) -> float:
         return float(self._db.rows(sa.select(sa.func.sum(charges.c.usd)).filter_by(job=job))[0][0] or 0)
 
-    def of_day(self, account: str, day: str) -> dict[tuple[bool, bool], float]:
-        """By whether it was a turn, and whether a stranger's."""
+    def of_day(self, account: str, day: str, *, with_reserved: bool) -> dict[tuple[bool, bool], float]:
+        """Return the day's sums, by whether it was a turn and whether it was a stranger's."""
         groups = charges.c.is_turn, charges.c.is_strangers
         query = sa.select(*groups, sa.func.sum(charges.c.usd)).filter_by(account=account, day=day).group_by(*groups)
-        return {(is_turn, is_strangers): usd for is_turn, is_strangers, usd in self._db.rows(query)}
+        rows = self._db.rows(query if with_reserved else query.where(~is_reserved()))
+        return {(is_turn, is_strangers): usd for is_turn, is_strangers, usd in rows}
+
+    def reserved(self, account: str) -> float:
+        query = sa.select(sa.func.sum(charges.c.usd)).filter_by(account=account).where(is_reserved())
+        return float(self._db.rows(query)[0][0] or 0)

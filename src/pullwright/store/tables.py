@@ -101,6 +101,7 @@ threads = sa.Table(
     sa.Column("is_archived", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("is_closed", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("updated_at", sa.Double, nullable=False, index=True),
+    sa.Column("stopped_at", sa.Double, nullable=False, server_default="0"),
 )
 thread_entries = sa.Table(
     "thread_entries",
@@ -127,6 +128,12 @@ jobs = sa.Table(
     sa.Column("is_stopped", sa.Boolean, nullable=False),
     sa.Column("starts", sa.Integer, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False, index=True),
+    sa.Column("step", sa.Text),
+    sa.Column("progress", sa.Text),
+    sa.Column("worker", sa.Text),
+    sa.Column("due_at", sa.Double, nullable=False, server_default="0"),
+    sa.Column("waits", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("trouble", sa.Text, index=True),
     sa.UniqueConstraint("id", name="uq_jobs_id"),
     sqlite_autoincrement=True,
 )
@@ -142,6 +149,7 @@ charges = sa.Table(
     sa.Column("is_strangers", sa.Boolean, nullable=False),
     sa.Column("is_priced", sa.Boolean, nullable=False),
     sa.Column("usd", sa.Double, nullable=False),
+    sa.Column("open_until", sa.Double, nullable=False, server_default="0"),
     sqlite_autoincrement=True,
 )
 workers = sa.Table(
@@ -149,6 +157,7 @@ workers = sa.Table(
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("beat_at", sa.Double, nullable=False),
+    sa.Column("slots", sa.Integer),
 )
 autofixes = sa.Table(
     "autofixes",

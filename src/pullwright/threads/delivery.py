@@ -1,11 +1,12 @@
 """Where a fix goes. Every write is looked for first, so a delivery can be run again after a crash."""
 
 import re
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
-from pullwright.domain.errors import Forbidden, GitError, Rejected
+from pullwright.domain.errors import Forbidden, GitError, Rejected, Unreachable
 from pullwright.domain.pulls import FIX_TRAILER, Pull
 from pullwright.domain.text import one_line
 from pullwright.domain.turns import OwnPull
@@ -15,6 +16,7 @@ from pullwright.threads import wording
 from pullwright.threads.fixes import Fix
 
 BRANCHES = "pullwright/fix/"
+_PUSH_PAUSES_S = (1, 2)
 
 
 class Forge(Protocol):
@@ -29,13 +31,17 @@ class Forge(Protocol):
 
 @dataclass(frozen=True)
 class Delivery:
-    """`why` tells why it is only `shown`, only on a `branch`, or not on the pull request's own head."""
+    """`why` tells why it is only `shown`, only on a `branch`, or not on the pull request's own head.
+
+    `was_refused` means that only the push itself failed, so that another may succeed.
+    """
 
     how: Literal["pushed", "opened", "updated", "branch", "shown", "proposed"]
     commit: str = ""
     branch: str = ""
     url: str = ""
     why: str = ""
+    was_refused: bool = False
 
 
 def branch_prefix(subject: Pull) -> str:
@@ -55,27 +61,30 @@ class Courier:
     subject: Pull
     is_foreign: bool
     email: str
+    before_push: Callable[[], None]
 
     def deliver(self, fix: Fix) -> Delivery:
         if fix.is_guarded:
             return Delivery("shown", why="it changes workflows or Pullwright's config, which I never push")
+        if not self.subject.is_issue and not self.subject.is_open:
+            return Delivery("shown", why="the pull request is closed")
         self.mirror.bring(fix.base)
         why = ""
         if not self.subject.is_issue:
-            if isinstance(outcome := self._to_head(fix), Delivery):
+            outcome = self._to_head(fix)
+            outcome = Delivery("shown", why=outcome) if isinstance(outcome, str) else outcome
+            if outcome.how == "pushed" or fix.is_automatic:
                 return outcome
-            why = outcome
-            if fix.is_automatic:
-                return Delivery("shown", why=why)
+            why = outcome.why
             if self.is_foreign:
-                return Delivery("shown", why=f"{why}, and I do not carry a fork's commits into this repository")
+                return replace(outcome, why=f"{why}, and I do not carry a fork's commits into this repository")
         return self._to_own_branch(fix, why)
 
     def _to_head(self, fix: Fix) -> Delivery | str:
-        """Or why not."""
+        """Push the fix to the pull request's branch. Return the reason if it may not go there."""
         pull, branch = self.subject, self.subject.head_branch
-        if not pull.is_open or not pull.head_repository:
-            return "the pull request's fork is gone" if pull.is_open else "the pull request is closed"
+        if not pull.head_repository:
+            return "the pull request's fork is gone"
         if branch in (pull.head_default_branch, self.forge.default_branch):
             return "the pull request's head is a default branch"
         if not (remote := self.remote_of(pull.head_repository)):
@@ -86,8 +95,11 @@ class Courier:
                 if tip != fix.base:
                     return "the pull request's head has moved"
                 commit = self._push(fix, tip, branch, remote)
+        except Unreachable:
+            raise
         except GitError as error:
-            return f"the push to its branch was refused ({one_line(error.cause)})"
+            why = f"the push to its branch was refused ({one_line(error.cause)})"
+            return Delivery("shown", why=why, was_refused=True)
         return Delivery("pushed", commit, branch, pull.url)
 
     def _to_own_branch(self, fix: Fix, why: str) -> Delivery:
@@ -98,8 +110,11 @@ class Courier:
         if not (commit := self._find(fix, tip)):
             try:
                 commit = self._push(fix, tip or fix.base, branch, None)
+            except Unreachable:
+                raise
             except GitError as error:
-                return Delivery("shown", why=f"it could not be pushed to {branch} ({one_line(error.cause)})")
+                why = f"it could not be pushed to {branch} ({one_line(error.cause)})"
+                return Delivery("shown", why=why, was_refused=True)
             if tip and tip != fix.base:
                 why = "that branch has moved, so the tests ran on an earlier commit of it"
         if own:
@@ -137,10 +152,16 @@ class Courier:
     def _push(self, fix: Fix, parent: str, branch: str, remote: Remote | None) -> str:
         message = f"{wording.title(fix)}\n\n{FIX_TRAILER} {fix.id}\n"
         commit = self.mirror.commit(parent, fix.patch, message, author=self.forge.me, email=self.email, time=fix.time)
-        try:
-            self.mirror.push(commit, branch, remote)
-        except GitError:
-            # Only its answer may have been lost.
-            if not self._find(fix, self.mirror.tip(branch, remote)):
-                raise
+        for pause_s in (*_PUSH_PAUSES_S, None):
+            self.before_push()
+            try:
+                self.mirror.push(commit, branch, remote)
+                break
+            except GitError as error:
+                # Only its answer may have been lost.
+                if self._find(fix, self.mirror.tip(branch, remote)):
+                    break
+                if pause_s is None or not isinstance(error, Unreachable):
+                    raise
+                time.sleep(pause_s)
         return commit

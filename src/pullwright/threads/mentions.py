@@ -13,9 +13,23 @@ from pullwright.domain.markdown import HTML_COMMENT
 from pullwright.domain.text import valid
 
 Verb = Literal[
-    "turn", "review", "stop", "help", "approve", "override", "autofix", "remember", "accept", "forget", "rules"
+    "turn",
+    "ask",
+    "fix",
+    "review",
+    "stop",
+    "help",
+    "approve",
+    "override",
+    "autofix",
+    "remember",
+    "accept",
+    "forget",
+    "rules",
 ]
 
+SLASH = "/pullwright"
+_SLASH = re.compile(rf"\A\s*{SLASH}(?=[ \t])", re.IGNORECASE)
 _MARKDOWN = bounded(MarkdownIt("commonmark"))
 _UNSPOKEN_TAG = re.compile(r"<(/?)(?:code|pre|blockquote|tt|samp|kbd)\b[^<>]{0,200}>", re.IGNORECASE)
 _CODE = re.compile(r"\x02((?:[0-9a-f]{2})*)\x02")
@@ -31,7 +45,9 @@ _AFTER_VERB: dict[Verb, str] = {
     "help": _END,
     "approve": rf"[ \t]+\x01?([0-9a-f]{{6,40}})\x01?{_END}",
     "autofix": rf"[ \t]+(on|off|now){_END}",
-    "override": r":[ \t]*(\S.*)",
+    "override": rf"(?::|{_NO_QUESTION}[ \t])[ \t]*(\S.*)",
+    "ask": r"(?![\w-])",
+    "fix": r"(?![\w-])",
     "remember": _NO_QUESTION,
     "accept": rf"(?:[ \t]+(?:rule )?\x01?([0-9a-f]{{8}})\x01?)?{_END}",
     "forget": _NO_QUESTION,
@@ -50,7 +66,11 @@ class Summons:
 
 
 def find_summons(text: str, name: str) -> Summons | None:
-    """By the first mention outside code, quotes and hidden comments. A command follows it on its line."""
+    """By the first mention outside code, quotes and hidden comments. A command follows it on its line.
+
+    `/pullwright` at the very start of the text counts as a mention.
+    """
+    text = _SLASH.sub(f"@{name}", text)
     if f"@{name}".lower() not in text.lower():
         return None
     spoken = "".join(_spoken(text))
@@ -59,16 +79,21 @@ def find_summons(text: str, name: str) -> Summons | None:
         return None
     for verb, pattern in _COMMANDS.items():
         if command := pattern.match(spoken, found.end()):
-            if verb in ("remember", "forget"):
+            if verb in ("remember", "forget", "ask", "fix"):
                 return _as_written(text, mention, verb)
             return Summons(verb, _with_code(command[1] or "").strip() if pattern.groups else "")
     return Summons("turn")
 
 
+def starts_with_slash(text: str) -> bool:
+    return bool(_SLASH.match(text))
+
+
 def _as_written(text: str, mention: re.Pattern[str], verb: Verb) -> Summons:
     """With the rest of the comment's source: Markdown would make `init` of `__init__`, and drop `<T>`."""
     text = _QUOTED_LINE.sub("", HTML_COMMENT.sub("", text.replace("\r\n", "\n")))
-    command = re.compile(rf"[*_ \t,:]*(?:please )?{verb}(?:[*_]+(?=[\s:]))?[\s:,]*(?:that )?", re.IGNORECASE)
+    filler = "(?:that )?" if verb in ("remember", "forget") else ""
+    command = re.compile(rf"[*_ \t,:]*(?:please )?{verb}(?:[*_]+(?=[\s:]))?[\s:,]*{filler}", re.IGNORECASE)
     for found in islice(mention.finditer(text), 10):
         start = command.match(text, found.end())
         if (

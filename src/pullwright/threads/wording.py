@@ -71,7 +71,7 @@ def status(delivery: "Delivery") -> str:
 
 def delivered(fix: Fix, delivery: "Delivery", *, summons: str, starts_no_ci: bool) -> list[str]:
     commit, branch, why = delivery.commit[:10], span(delivery.branch), inert_line(delivery.why)
-    doubt = inert_line(fix.held) or "I have read text from someone who is not a writer"
+    doubt = why or inert_line(fix.held) or "I have read text from someone who is not a writer"
     approval = f"A writer's {span(f'{summons} approve {fix.id}')}" if summons else "Approving it"
     where = {
         "pushed": f"I pushed {commit} to {branch}.",

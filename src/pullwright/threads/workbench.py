@@ -5,12 +5,13 @@ Edits make a new git tree, and commands run on a copy of it. So nothing that a c
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from pullwright.domain.errors import PullwrightError
+from pullwright.domain.findings import Finding
 from pullwright.domain.limits import MAX_FILE_BYTES
 from pullwright.domain.paths import folders_of, stays_inside
 from pullwright.domain.secrets import REDACTED
@@ -19,6 +20,7 @@ from pullwright.git.change import Change
 from pullwright.git.objects import EXECUTABLE, REGULAR, SUBMODULE, Tree
 from pullwright.llm import reading
 from pullwright.llm.tools import Tool
+from pullwright.review.verify.replay import replay_proof
 from pullwright.sandbox.backend import CannotRun
 from pullwright.sandbox.lab import Lab
 from pullwright.testing.testbed import Testbed
@@ -107,9 +109,11 @@ class Workbench:
     needs_approval: bool = False
     vet: Callable[[Change], str] | None = None
     more_tools: Sequence[Tool[Any]] = ()
+    findings: Sequence[Finding] = ()
     fix: Fix | None = None
     withdraws: bool = False
     tree: Tree = field(init=False)
+    _was_told_of_proofs: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         self.tree = self.start
@@ -225,6 +229,7 @@ class Workbench:
             testbed = self._for_tests()
             edited = testbed.edited_in(self.tree)
             trial = try_out(change, [testbed.suite(suite, edited) for suite in testbed.affected_in(self.tree)])
+            trial = self._with_proofs(trial, testbed)
         except CannotRun as error:
             trial = Trial(one_line(error.cause, 400))
         facts = guarded, trial.untested, trial.ran, trial.mended, trial.still_failing
@@ -241,6 +246,18 @@ class Workbench:
         return "\n".join(
             [f"Accepted: {trial.ran} ran, none broke. Failed before and pass now:", *trial.mended, "Now reply."]
         )
+
+    def _with_proofs(self, trial: Trial, testbed: Testbed) -> Trial:
+        """Run the findings' proofs on the fix. It goes back to the agent once if any still fails."""
+        proofs = {f"the proof of {one_line(one.title, 80)}": one.proof for one in self.findings if one.proof}
+        results = {name: replay_proof(proof, testbed, self.tree) for name, proof in proofs.items()}
+        failing = [name for name, replayed in results.items() if replayed.result == "fails"]
+        if failing and not self._was_told_of_proofs:
+            self._was_told_of_proofs = True
+            shown = [f"With this fix, {name} still fails:\n{results[name].output}" for name in failing[:5]]
+            raise Refused("\n".join([*shown, "Mend that. If the finding is wrong, deliver again and say why."]))
+        passing = [name for name, replayed in results.items() if replayed.result == "passes"]
+        return replace(trial, mended=(*trial.mended, *passing), still_failing=(*trial.still_failing, *failing))
 
     def _withdraw(self, _: WithdrawFinding) -> str:
         self.withdraws = True

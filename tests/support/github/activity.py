@@ -52,6 +52,10 @@ class Activity:
         pull.draft = draft
         self.note(pull, *(("convert_to_draft", "converted_to_draft") if draft else ("ready_for_review",) * 2))
 
+    def retarget(self, pull, base):
+        pull.base = base
+        self.note(pull, "base_ref_changed", "edited")
+
     def close(self, pull, *, merged=False):
         pull.closed_at = self.site.stamp()
         if merged:

@@ -26,7 +26,7 @@ class Graph:
         if not caller.login:
             raise Refusal(401, "This endpoint requires you to be authenticated.")
         if self.site.graphql_error:
-            return 200, {"errors": [{"message": self.site.graphql_error}]}, {}
+            return 200, {"errors": [self.site.graphql_error]}, {}
         schema, document = github_specs.graphql_schema(), _checked(caller.body["query"])
 
         def change(field, key, value):

@@ -47,6 +47,11 @@ class Issues:
             raise Refusal(422, "Body is too long")
         return _comment(self.say(self._thread(number), caller.login, caller.body["body"]))
 
+    @route("DELETE", f"{R}/issues/comments/{{comment_id}}", 204)
+    def _delete_comment(self, _, id):
+        for thread in self.pulls.values():
+            thread.timeline[:] = [each for each in thread.timeline if each.get("id") != int(id)]
+
     @route("GET", f"{R}/issues/{{issue_number}}/reactions")
     def _reactions(self, caller, number):
         return [each for each in self._thread(number).reactions if each["content"] == caller.query["content"]]

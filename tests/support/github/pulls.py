@@ -20,6 +20,7 @@ class PullRequest:
     body: str | None = None
     draft: bool = False
     maintainer_can_modify: bool = True
+    base: str = "main"
     base_sha: str = "0" * 40
     mergeable: bool = True
     computing: int = 0
@@ -105,7 +106,7 @@ class Pulls:
             "state": "closed" if pull.closed_at else "open",
             "user": user(pull.author),
             "head": {"sha": pull.head, "ref": pull.branch, "repo": repository},
-            "base": {"sha": pull.base_sha, "ref": "main", "repo": {"full_name": self.name}},
+            "base": {"sha": pull.base_sha, "ref": pull.base, "repo": {"full_name": self.name}},
             "labels": [{"name": each} for each in pull.labels],
             "maintainer_can_modify": pull.maintainer_can_modify,
             "mergeable": None if pull.computing or pull.closed_at else pull.mergeable,
@@ -122,7 +123,7 @@ class Pulls:
         return self.pulls[int(number) - 1]
 
     def _merge_base(self, pull, commit=None):
-        return self.bare.git("merge-base", "main", commit or pull.head)
+        return self.bare.git("merge-base", pull.base, commit or pull.head)
 
     @route("GET", f"{R}/pulls/{{pull_number}}")
     def _get_pull(self, _, number):
@@ -185,6 +186,11 @@ class Pulls:
         pull = self._pull(number)
         assert int(comment) in [each["id"] for each in pull.threads]
         return public(self.add_comment(pull, caller.login, caller.body["body"], in_reply_to_id=int(comment)))
+
+    @route("DELETE", f"{R}/pulls/comments/{{comment_id}}", 204)
+    def _delete_review_comment(self, _, id):
+        for pull in self.pulls.values():
+            pull.comments[:] = [each for each in pull.comments if each["id"] != int(id)]
 
     @route("GET", f"{R}/pulls/comments/{{comment_id}}/reactions")
     def _comment_reactions(self, _, id):

@@ -11,7 +11,7 @@ import time
 import traceback
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlencode
 
@@ -61,6 +61,8 @@ class Repository(Pulls, Activity, Ci, Graph, Hooks, Issues, Listed):
         self.events, self.pushes, self.hooks, self.lagging = [], [], [], set()
         self.main, self.hides_checks, self.refuses_pushes, self.refuses_pulls = "0" * 40, False, False, False
         self.refuses_git = False
+        # Gives the status with which a request to git fails, if it does.
+        self.git_fault = lambda target: None
         self.on_commit = lambda commit: None
         self.on_webhook = self.deliver
 
@@ -73,7 +75,10 @@ class Repository(Pulls, Activity, Ci, Graph, Hooks, Issues, Listed):
 
 
 class GitHub(Repository, Apps, People):
-    """The site, and its first repository. `faults` go by a request's number, and `outage` strikes them all."""
+    """The site, and its first repository. `faults` go by a request's number, and `outage` strikes them all.
+
+    A request that it `holds_back` gets a 502, and takes effect at the next `land`.
+    """
 
     def __init__(self, folder, source=None, clock=time.time):
         super().__init__(self, REPOSITORY, source)
@@ -92,6 +97,7 @@ class GitHub(Repository, Apps, People):
         self.outage, self.retry_after, self.graphql_error = None, 0, None
         self.limit, self.spent, self.graphql_calls, self.reset_at = HOURLY_LIMIT, 0, 0, int(clock()) + 3600
         self.before_request = lambda method, path: None
+        self.holds_back, self.held_back = lambda method, path: False, []
         self.new_id = itertools.count(1001).__next__
         self.lock = threading.RLock()
         self._servers = [_Server(("127.0.0.1", 0), _Handler) for _ in range(2)]
@@ -130,6 +136,17 @@ class GitHub(Repository, Apps, People):
     def answer(self, method, target, headers, data):
         path, _, query = target.partition("?")
         self.before_request(method, path)
+        if self.holds_back(method, path):
+            self.held_back.append(partial(self._answer, method, path, query, headers, data))
+            return 502, {"message": "Bad Gateway"}, {}
+        return self._answer(method, path, query, headers, data)
+
+    def land(self):
+        """Carry out the writes that were held back."""
+        while self.held_back:
+            self.held_back.pop(0)()
+
+    def _answer(self, method, path, query, headers, data):
         with self.lock:
             fault = self.faults.pop(len(self.requests), self.outage)
             self.requests.append((method, path, headers))
@@ -245,6 +262,8 @@ class GitHub(Repository, Apps, People):
             caller = None
         if repository and repository.refuses_git:
             return 403, b"", {}
+        if repository and (status := repository.git_fault(target)):
+            return status, b"", {}
         if not caller or (is_push and not login):
             return 401, b"", {"WWW-Authenticate": 'Basic realm="GitHub"'}
         if is_push and not (

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from pydantic import BaseModel, Field
 
 from pullwright.app.engine import turns
+from pullwright.app.engine.forge import ThreadForge
+from pullwright.app.engine.pulls import record_of
 from pullwright.app.engine.turns import Answer, Terms, plain_answer
 from pullwright.app.jobs import Job
 from pullwright.autofix import wording
@@ -16,13 +18,12 @@ from pullwright.autofix.switch import CHECKS, Round, check_id, is_failure, is_ou
 from pullwright.autofix.triage import triage
 from pullwright.domain.activity import Item
 from pullwright.domain.errors import Forbidden, Rejected
+from pullwright.domain.findings import Finding
 from pullwright.domain.pulls import Pull
 from pullwright.domain.text import one_line
 from pullwright.domain.turns import Ask, Entry
 from pullwright.feed.changes import latest
-from pullwright.github.activity import ActivityApi
-from pullwright.github.conditional import Conditional
-from pullwright.github.threads import ThreadApi
+from pullwright.feed.ports import Forge as Activity
 from pullwright.llm.tools import Tool
 from pullwright.threads import wording as replies
 from pullwright.threads.delivery import Delivery
@@ -46,27 +47,29 @@ class Outcome:
     answers: Mapping[str, tuple[bool, str]] = field(default_factory=dict)
 
 
-def failing_checks(api: ThreadApi) -> list[str]:
-    results = latest(_activity(api).checks(api.pull().head_sha))
+def failing_checks(api: ThreadForge) -> list[str]:
+    results = latest(api.activity().checks(api.pull().head_sha))
     return [name for name, result in results.items() if is_failure(result) and not is_our_check(name, api.me)]
 
 
-def unanswered_comments(api: ThreadApi, pull: Pull) -> list[Item]:
+def unanswered_comments(api: ThreadForge, pull: Pull) -> list[Item]:
     """In threads that are not resolved, and since our last word there."""
-    details, threads = _activity(api).details(pull.ref.number), dict[str, list[Item]]()
+    details, threads = api.activity().details(pull.ref.number), dict[str, list[Item]]()
     for comment in (each for each in api.talk(pull) if each.kind == "review_comment"):
         thread = comment.thread
         threads[thread] = [] if comment.is_marked_by(api.me) else [*threads.get(thread, ()), comment]
     return [each for id, rest in threads.items() if not details or id not in details.resolved for each in rest]
 
 
+def giving_up(round: Round, summons: str) -> Answer:
+    return plain_answer(wording.halted(wording.TOO_MANY, round.items, summons), "auto-fix stopped")
+
+
 def decide_round(
-    job: Job, api: ThreadApi, round: Round, ask: Ask, terms: Terms, transcript: Transcript
+    job: Job, api: ThreadForge, round: Round, ask: Ask, terms: Terms, transcript: Transcript
 ) -> tuple[Answer | None, Outcome]:
     """Its only writes are re-runs, which it looks for first."""
-    if round.gives_up:
-        return plain_answer(wording.halted(wording.TOO_MANY, round.items, terms.summons), "auto-fix stopped"), Outcome()
-    pull, activity = api.pull(), _activity(api)
+    pull, activity = api.pull(), api.activity()
     current = tuple(each for each in round.items if each.kind not in CHECKS or each.facts["commit"] == pull.head_sha)
     base = activity.tip(pull.base_branch) if any(each.kind in CHECKS for each in current) else ""
     names = {each.facts["name"] for each in current if each.kind in CHECKS}
@@ -77,10 +80,12 @@ def decide_round(
     ]
     triaged = triage(replace(round, items=current if pull.is_open else ()), on_base, api.run_again)
     notes, rerun = wording.set_aside(triaged.on_base_too, triaged.rerun), tuple(map(check_id, triaged.rerun))
+    findings = _open_findings(job, api, pull) if round.takes_findings and pull.is_open else []
+    triaged.to_fix += map(wording.as_item, findings)
     if not triaged.to_fix:
         return plain_answer("\n\n".join(notes), "nothing to fix yet") if notes else None, Outcome(rerun=rerun)
     answers: dict[str, tuple[bool, str]] = {}
-    asked = [each.facts["id"] for each in triaged.to_fix if each.kind not in CHECKS]
+    asked = [each.facts["id"] for each in triaged.to_fix if each.kind not in (*CHECKS, wording.FINDING)]
 
     def answer_comment(said: AnswerComment) -> str:
         if str(said.id) not in asked:
@@ -91,7 +96,9 @@ def decide_round(
     ask = replace(ask, text=wording.request(triaged.to_fix), time=time.time())
     transcript.add(Entry(ask.source, "message", ask.text, "Auto-fix"))
     tools = (Tool("answer_comment", AnswerComment, answer_comment),) if asked else ()
-    answer = turns.decide_turn(job, api, pull, ask, replace(terms, vet=fakes_green, tools=tools), transcript)
+    answer = turns.decide_turn(
+        job, api, pull, ask, replace(terms, vet=fakes_green, tools=tools, findings=findings), transcript
+    )
     answer = replace(answer, markdown="\n\n".join([answer.markdown, *notes]))
     return answer, Outcome(tuple(triaged.to_fix), rerun, answers)
 
@@ -110,7 +117,7 @@ def with_halt(answer: Answer, items: tuple[Item, ...], why: str, summons: str) -
     return replace(answer, markdown=f"{answer.markdown}\n\n{wording.halted(why, items, summons)}")
 
 
-def answer_comments(api: ThreadApi, ask: Ask, answer: Answer, outcome: Outcome, delivery: Delivery | None) -> None:
+def answer_comments(api: ThreadForge, ask: Ask, answer: Answer, outcome: Outcome, delivery: Delivery | None) -> None:
     """Each gets the commit, or why not. A review's own text has no thread: the turn's reply answers it."""
     for comment in (each for each in outcome.tried if each.kind == "review_comment"):
         is_done, text = outcome.answers.get(comment.facts["id"], (None, ""))
@@ -130,12 +137,13 @@ def answer_comments(api: ThreadApi, ask: Ask, answer: Answer, outcome: Outcome, 
             )
 
 
-def _with_jobs(activity: ActivityApi, check: Item) -> Item:
+def _with_jobs(activity: Activity, check: Item) -> Item:
     if check.kind != "workflow_run" or not is_failure(check.facts["result"]):
         return check
     jobs = "\n".join(one_line(each.name, 100) for each in activity.failed_jobs(check))
     return replace(check, facts={**check.facts, "jobs": jobs})
 
 
-def _activity(api: ThreadApi) -> ActivityApi:
-    return ActivityApi(Conditional(api.client), api.ref.repository)
+def _open_findings(job: Job, api: ThreadForge, pull: Pull) -> list[Finding]:
+    findings = record_of(job.settings, api, pull, api.me).that_are("open")
+    return [finding for finding in findings if finding.severity != "low"]

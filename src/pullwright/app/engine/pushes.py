@@ -2,14 +2,14 @@
 
 from typing import Literal
 
+from pullwright.app.engine.forge import ThreadForge
 from pullwright.domain import yamlfile
 from pullwright.domain.config import CONFIG_NAME, Config
 from pullwright.domain.errors import ConfigError, LimitError
 from pullwright.domain.pulls import Pull, Skip
-from pullwright.github.pulls import PullApi
 
 
-def config_on(api: PullApi, branch: str, name: str = CONFIG_NAME) -> Config | None:
+def config_on(api: ThreadForge, branch: str, name: str = CONFIG_NAME) -> Config | None:
     """None if it is broken: the work then goes ahead, so that the error shows in the check."""
     try:
         return yamlfile.load(Config, api.file(name, branch), name=name)

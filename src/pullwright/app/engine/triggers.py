@@ -2,15 +2,20 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Literal, cast
+from typing import Literal
 
+from pullwright.app.engine.requests import CommandRequest, ReviewRequest, Trigger, TurnRequest, request_for
 from pullwright.domain.activity import TALK, FeedEvent
 from pullwright.domain.pulls import AUTOFIX_LABEL, REVIEW_LABEL, Skip
 from pullwright.domain.turns import Ask
-from pullwright.threads.mentions import Verb, find_summons
+from pullwright.threads.mentions import SLASH, find_summons, starts_with_slash
 from pullwright.threads.transcript import is_listed
 
-Kind = Verb | Literal["push", "rework", "refuse", "round"]
+# The commands that each of the Action's two workflows acts on.
+WORKFLOW_COMMANDS: dict[str, Literal["review", "fix"]] = {
+    **dict.fromkeys(("review", "override"), "review"),
+    **dict.fromkeys(("ask", "fix", "approve"), "fix"),
+}
 
 
 @dataclass(frozen=True)
@@ -26,38 +31,15 @@ class Rules:
     allowed_bots: Collection[str] = ()
 
 
-@dataclass(frozen=True)
-class Trigger:
-    """Stored as JSON. One that `is_asked_for` counts towards a stranger's turns."""
-
-    kind: Kind
-    ask: Ask
-    argument: str = ""
-    is_asked_for: bool = True
-
-    @property
-    def counts_for_stranger(self) -> bool:
-        return self.is_asked_for and not self.ask.is_writer
-
-    @property
-    def is_by_label(self) -> bool:
-        return (self.kind, self.argument) == ("review", "label")
-
-    @property
-    def gets_reactions(self) -> bool:
-        """Not those that mostly come to nothing."""
-        return self.kind not in ("push", "rework", "refuse") and not self.ask.is_local
-
-
 def trigger_of(event: FeedEvent, rules: Rules) -> Trigger | Skip:
     item, actor = event.item, event.item.actor.lower()
     is_talk = item.kind in TALK
     if item.kind == "web":
         ask = replace(_ask(event), is_local=True, is_private="is_public" not in item.facts)
-        return Trigger(cast(Kind, item.facts["verb"]), ask, item.facts.get("argument", ""))
-    if item.kind in ("push", "force_push"):
+        return Trigger(request_for(item.facts["verb"], item.facts.get("argument", "")), ask)
+    if item.kind in ("push", "force_push", "base_changed"):
         # Even a bot's: a required check is needed on every head.
-        return Trigger("push", _ask(event), is_asked_for=False)
+        return Trigger(ReviewRequest(cause="push", commit=item.facts.get("commit", "")), _ask(event))
     if item.is_ours(rules.me):
         return Skip("it is our own doing")
     if actor.endswith("[bot]"):
@@ -79,9 +61,13 @@ def _on_talk(event: FeedEvent, rules: Rules) -> Trigger | Skip:
         verb = "turn"
     if verb in ("approve", "override", "autofix", "remember", "accept", "forget") and not event.by_writer:
         return Skip(f"only a writer may use `{verb}`")
-    if verb == "turn" and not rules.auto_respond:
+    if verb in ("turn", "ask", "fix") and not rules.auto_respond:
         return Skip("`auto_respond` is off")
-    return Trigger(verb, _ask(event), argument if verb in ("override", "remember") else argument.lower())
+    is_in_the_actions_words = starts_with_slash(event.item.body) or f"/{rules.mention.lower()}" == SLASH
+    reaches_the_action = event.item.kind == "comment" and event.by_writer and is_in_the_actions_words
+    return Trigger(
+        request_for(verb, argument), _ask(event), WORKFLOW_COMMANDS.get(verb) if reaches_the_action else None
+    )
 
 
 def _on_issue(event: FeedEvent, rules: Rules) -> Trigger | Skip:
@@ -89,7 +75,7 @@ def _on_issue(event: FeedEvent, rules: Rules) -> Trigger | Skip:
         return Skip(f"{event.item.kind} starts nothing")
     if not (rules.auto_respond and rules.auto_issues):
         return Skip("`auto_issues` is off" if rules.auto_respond else "`auto_respond` is off")
-    return Trigger("turn", _ask(event))
+    return Trigger(TurnRequest(), _ask(event))
 
 
 def _on_pull(event: FeedEvent, rules: Rules) -> Trigger | Skip:
@@ -97,16 +83,16 @@ def _on_pull(event: FeedEvent, rules: Rules) -> Trigger | Skip:
     if kind in ("opened", "ready"):
         if "draft" in facts or not rules.auto_review:
             return Skip("it is a draft" if "draft" in facts else "`auto_review` is off")
-        return Trigger("review", _ask(event), is_asked_for=False)
+        return Trigger(ReviewRequest(cause="opened"), _ask(event))
     if kind == "labeled" and facts.get("label", "").lower() == REVIEW_LABEL:
-        return Trigger("review", _ask(event), "label")
+        return Trigger(ReviewRequest(by_label=True), _ask(event))
     if kind in ("labeled", "unlabeled") and facts.get("label", "").lower() == AUTOFIX_LABEL:
-        how = "on" if kind == "labeled" else "off"
-        return Trigger("autofix", _ask(event), how) if event.by_writer else Skip("only a writer may switch auto-fix")
+        switch = CommandRequest(verb="autofix", argument="on" if kind == "labeled" else "off")
+        return Trigger(switch, _ask(event)) if event.by_writer else Skip("only a writer may switch auto-fix")
     if kind == "rerun" or (kind == "review_requested" and facts.get("reviewer", "").lower() == rules.me.lower()):
-        return Trigger("review", _ask(event))
+        return Trigger(ReviewRequest(), _ask(event))
     if kind == "withdrawn" or (kind == "thread_resolved" and event.item.is_in_thread_of(rules.me) and event.by_writer):
-        return Trigger("rework", _ask(event), is_asked_for=False)
+        return Trigger(ReviewRequest(cause="rework"), _ask(event))
     return Skip(f"{kind} starts nothing")
 
 

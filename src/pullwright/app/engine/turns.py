@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from pullwright.app.engine.forge import ThreadForge
 from pullwright.app.engine.pulls import holds_our_commits, is_a_writers
 from pullwright.app.jobs import Job
 from pullwright.app.models import Cost, run_with_model
 from pullwright.app.repo_config import load_config
 from pullwright.domain.config import CONFIG_NAME
 from pullwright.domain.errors import GitError, UsageError
+from pullwright.domain.findings import Finding
 from pullwright.domain.memories import NOBODY, Persona
 from pullwright.domain.pulls import Pull
 from pullwright.domain.text import decode
@@ -20,7 +22,6 @@ from pullwright.domain.turns import Ask, Entry
 from pullwright.git.change import Change, compare
 from pullwright.git.checkout import Checkout
 from pullwright.git.objects import Objects, borrow
-from pullwright.github.threads import ThreadApi
 from pullwright.llm.model import Model
 from pullwright.llm.tools import Tool
 from pullwright.review.posting.markers import read_marker
@@ -36,7 +37,8 @@ from pullwright.threads.workbench import Workbench, once
 class Terms:
     """`summons` is how people call us here, and `follow_up` how they go on with a turn.
 
-    `checkout` lends its installed dependencies. `vet` makes the turn an automatic one.
+    `checkout` lends its installed dependencies. `vet` makes the turn an automatic one. A fix should make the
+    proofs of `findings` pass.
     """
 
     summons: str
@@ -47,6 +49,7 @@ class Terms:
     checkout: Checkout | None = None
     vet: Callable[[Change], str] | None = None
     tools: Sequence[Tool[Any]] = ()
+    findings: Sequence[Finding] = ()
     persona: Persona = NOBODY
 
 
@@ -70,7 +73,7 @@ def plain_answer(markdown: str, status: str = wording.ANSWERED) -> Answer:
     return Answer(markdown, markdown, status)
 
 
-def decide_turn(job: Job, api: ThreadApi, subject: Pull, ask: Ask, terms: Terms, transcript: Transcript) -> Answer:
+def decide_turn(job: Job, api: ThreadForge, subject: Pull, ask: Ask, terms: Terms, transcript: Transcript) -> Answer:
     job.progress("Reading the conversation")
     talk = api.talk(subject)
     take_in(transcript, said_before(ask, subject, talk, me=api.me, bots=terms.bots, is_writer=api.is_writer))
@@ -81,7 +84,7 @@ def decide_turn(job: Job, api: ThreadApi, subject: Pull, ask: Ask, terms: Terms,
     is_a_strangers = is_foreign(api, subject)
 
     job.progress("Fetching the code")
-    mirror = job.mirror(api.client, subject.ref.repository)
+    mirror = job.mirror(api, subject.ref.repository)
     tip = mirror.tip(api.default_branch) if subject.is_issue else mirror.fetch(subject)[1]
     if tip is None:
         raise GitError("The repository has no commits.")
@@ -97,7 +100,7 @@ def decide_turn(job: Job, api: ThreadApi, subject: Pull, ask: Ask, terms: Terms,
             objects, base, start, tip, by_stranger=is_a_strangers or not ask.is_writer, by_writer=by_writer
         )
         bench = _workbench(job, change, start, terms)
-        bench.vet, bench.more_tools = terms.vet, terms.tools
+        bench.vet, bench.more_tools, bench.findings = terms.vet, terms.tools, terms.findings
         bench.may_deliver = ask.is_writer and terms.may_fix
         is_our_finding = asking is not None and asking.is_in_thread_of(api.me)
         bench.is_tainted = is_a_strangers or has_strangers_text(transcript.entries(), terms.bots)
@@ -105,9 +108,7 @@ def decide_turn(job: Job, api: ThreadApi, subject: Pull, ask: Ask, terms: Terms,
         bench.needs_approval = job.settings.approve_fixes and bench.is_tainted
         briefing = _briefing(_place(subject, start, continues), request, change, bench, is_writer=ask.is_writer)
         reply, cost = _think(job, change, bench, briefing, transcript, terms)
-        markdown = wording.prose(
-            reply.text, f"{api.client.host.server_url}/{subject.ref.repository}", start, bench.start.entries
-        )
+        markdown = wording.prose(reply.text, f"{api.server_url}/{subject.ref.repository}", start, bench.start.entries)
     is_waiting = reply.needs_decision and not bench.fix
     if is_waiting and terms.follow_up:
         markdown += f"\n\nTo go on, start your answer with `{terms.follow_up}`."
@@ -140,29 +141,41 @@ def ask_checkout(job: Job, folder: Path, question: str) -> Answer:
     return Answer(reply.text, "", status, cost_usd=cost.usd, cost_note=cost.note)
 
 
-def decide_approval(api: ThreadApi, subject: Pull, id: str) -> Answer:
-    """A fix that waits is kept in the comment that showed it. Its id is its hash, so an edit cannot change it."""
-    for item in reversed(api.talk(subject)):
-        marker = read_marker(item.body) if item.actor.lower() == api.me.lower() else None
-        with suppress(ValueError, TypeError, AttributeError):
-            if marker and marker.proposal and (fix := Fix.unpacked(marker.proposal)).id == id.lower():
-                return Answer("", "", fix=fix)
+def shown_fix(api: ThreadForge, subject: Pull, id: str) -> Fix:
+    """Find a held fix in the comment that showed it. Its id is its hash, so an edit cannot change it.
+
+    A writer's comment counts too, since `pullwright fix --post` shows a fix under the writer's own name.
+    """
+    for author, fix in showings(api, subject, id):
+        if author.lower() == api.me.lower() or api.is_writer(author):
+            return fix
     raise UsageError(
         "I have shown no fix with that id here.", "Copy the whole id from the comment that shows the patch."
     )
+
+
+def showings(api: ThreadForge, subject: Pull, id: str) -> list[tuple[str, Fix]]:
+    """Return the author and the fix of each comment that holds a fix with this id, the latest first."""
+    found = []
+    for item in reversed(api.talk(subject)):
+        marker = read_marker(item.body)
+        with suppress(ValueError, TypeError, AttributeError):
+            if marker and marker.proposal and (fix := Fix.unpacked(marker.proposal)).id == id.lower():
+                found.append((item.actor, fix))
+    return found
 
 
 def fix_request(words: str) -> str:
     return f"Make a fix for this. {words}".strip()
 
 
-def is_foreign(api: ThreadApi, subject: Pull) -> bool:
+def is_foreign(api: ThreadForge, subject: Pull) -> bool:
     return not subject.is_issue and subject.is_fork and not is_a_writers(api, subject)
 
 
-def _starting_point(job: Job, api: ThreadApi, subject: Pull, tip: str, *, may_fix: bool) -> tuple[str, bool]:
+def _starting_point(job: Job, api: ThreadForge, subject: Pull, tip: str, *, may_fix: bool) -> tuple[str, bool]:
     """The thread's own commit; or the head of our open pull request for it, which a follow-up builds on."""
-    start, mirror = subject.head_sha or tip, job.mirror(api.client, subject.ref.repository)
+    start, mirror = subject.head_sha or tip, job.mirror(api, subject.ref.repository)
     own = api.own_pull(branch_prefix(subject)) if may_fix and api.me else None
     ours = mirror.tip(own.branch) if own else None
     if ours and (subject.is_issue or mirror.git.ask("merge-base", start, ours) == start):

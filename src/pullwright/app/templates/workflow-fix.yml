@@ -7,7 +7,8 @@ jobs:
     if: >-
       startsWith(github.event.comment.body, '/pullwright ask') ||
       startsWith(github.event.comment.body, '/pullwright fix') ||
-      startsWith(github.event.comment.body, '/pullwright approve')
+      startsWith(github.event.comment.body, '/pullwright approve') ||
+      contains(github.event.comment.body, '@pullwright ')
     runs-on: ubuntu-latest
     permissions: {contents: write, issues: write, pull-requests: write}
     steps:

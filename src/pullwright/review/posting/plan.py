@@ -1,7 +1,7 @@
 """Deciding what to post. The plan is plain data, so a dry run can print it."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pullwright.domain.config import Config
@@ -39,16 +39,45 @@ class Plan:
     thumb: bool | None
 
 
-def plan_posts(
-    review: Review, files: Sequence[FileChange], pull: Pull, record: Record, config: Config, *, checks_only: bool
-) -> Plan:
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    """A finished review, with all that it takes to plan its posts against any record.
+
+    `spans` holds the lines that a comment can be put on, by finding. `earlier_reviews` is how many of ours it has seen.
+    """
+
+    review: Review
+    spans: Mapping[str, tuple[int, int]]
+    max_comments: int
+    when_clean: str
+    is_required: bool
+    checks_only: bool
+    earlier_reviews: int
+
+
+def draft_of(
+    review: Review, files: Sequence[FileChange], config: Config, record: Record, *, checks_only: bool
+) -> Draft:
+    return Draft(
+        review=review,
+        spans={finding.id: span for finding in review.findings if (span := _span(finding, files))},
+        max_comments=config.max_comments,
+        when_clean=config.when_clean,
+        is_required=config.gate.required,
+        checks_only=checks_only,
+        earlier_reviews=len(record.reviews),
+    )
+
+
+def plan_posts(draft: Draft, pull: Pull, record: Record) -> Plan:
+    review = draft.review
     posted = {finding.id for finding in record.that_are("open")}
     fixed = posted.intersection(review.fixed)
     new = [finding for finding in review.findings if finding.id not in posted]
     earlier = [finding for finding in review.findings if finding.id in posted]
     comments: dict[str, NewComment] = {}
     for finding in new:
-        if finding.severity != "low" and len(comments) < config.max_comments and (span := _span(finding, files)):
+        if finding.severity != "low" and len(comments) < draft.max_comments and (span := draft.spans.get(finding.id)):
             is_exact = span == (finding.line, finding.end_line)
             text = bodies.comment_body(finding, pull.url, can_suggest=is_exact)
             comments[finding.id] = NewComment(finding.path, *span, text)
@@ -66,25 +95,25 @@ def plan_posts(
     last, last_marker = record.reviews[-1] if record.reviews else (None, None)
     if is_clean:
         is_news = last is None or last_marker is None or (last.commit, last_marker.gate) != (pull.head_sha, "pass")
-        worth_saying = config.when_clean == "comment" and is_news
+        worth_saying = draft.when_clean == "comment" and is_news
     else:
         is_news = last_marker is None or last_marker.gate != review.gate
         is_doubtful = review.gate == "incomplete" or review.is_unsure
-        worth_saying = any(finding in new for finding in to_mend) or (is_news and is_doubtful and not checks_only)
+        worth_saying = any(finding in new for finding in to_mend) or (is_news and is_doubtful and not draft.checks_only)
 
     # A summary stays unfolded while it is the only place where an open finding is spelled out.
     needed = {record.findings[finding.id].review for finding in earlier}
     stale = [each for each, _ in record.reviews if worth_saying or each.commit != pull.head_sha or is_clean]
-    stale = stale if worth_saying or config.when_clean == "react" or not is_clean else stale[:-1]
+    stale = stale if worth_saying or draft.when_clean == "react" or not is_clean else stale[:-1]
     summary = bodies.fitted(bodies.review_blocks(review, pull.url, in_full=in_body, earlier=earlier))
     return Plan(
         commit=pull.head_sha,
-        check=verdicts.of_review(review, pull, record, summary, required=config.gate.required),
+        check=verdicts.of_review(review, pull, record, summary, required=draft.is_required),
         review=NewReview(body(in_body), tuple(comments.values()), body(new)) if worth_saying else None,
         fixed=tuple(each for each in record.findings.values() if each.finding.id in fixed and each.comment),
         amended=tuple(_amendments(record, fixed)),
         outdated=tuple(each.node_id for each in stale if each.node_id not in record.folded | needed),
-        thumb=(config.when_clean == "react" or None) if earns_thumb else False,
+        thumb=(draft.when_clean == "react" or None) if earns_thumb else False,
     )
 
 

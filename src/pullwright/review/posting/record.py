@@ -1,6 +1,7 @@
 """What earlier reviews did, read back from the pull request. There is no other record."""
 
 import hashlib
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
@@ -27,7 +28,10 @@ class Posted:
 
 @dataclass(frozen=True)
 class Record:
-    """`checkpoint` is the newest record of what models have read. `verdict` is the newest check on the head."""
+    """`checkpoint` is the newest record of what models have read. `verdict` is the newest check on the head.
+
+    One that was made against another base is no verdict.
+    """
 
     findings: dict[str, Posted] = field(default_factory=dict)
     reviews: tuple[tuple[PostedReview, Marker], ...] = ()
@@ -84,7 +88,25 @@ def read_record(forge: Forge, pull: Pull, believed: Collection[str]) -> Record:
     last = next((marker for marker in reversed(markers) if marker.commit or marker.is_unsure), None)
     checkpoint = last if last and last.commit else None
     verdict = next((check for check in reversed(checks) if check.commit == pull.head_sha), None)
+    verdict = None if verdict and _key_of(verdict) not in (None, check_key(pull)) else verdict
     return Record(findings, reviews, timeline.folded, checkpoint, verdict)
+
+
+def base_note(pull: Pull) -> str:
+    """Return the text that ties a check which has no marker, such as an override, to its base."""
+    return f"<!-- pullwright:base {check_key(pull)} -->"
+
+
+def judgement_of(record: Record, pull: Pull) -> Marker | None:
+    """Return the marker of the review that has judged this head against this base, if one has."""
+    return _check_marker(record.verdict, pull) if record.verdict else None
+
+
+def _key_of(check: PostedCheck) -> str | None:
+    """Return the key of the pull request and base that a check is for, where it says."""
+    noted = re.search(r"<!-- pullwright:base (\w+) -->| \[read (\w+)\]$", check.text or check.title)
+    marker = read_marker(check.text)
+    return marker.key if marker else noted[1] or noted[2] if noted else None
 
 
 def _check_marker(check: PostedCheck, pull: Pull) -> Marker | None:

@@ -8,7 +8,7 @@ from pullwright.domain.markdown import fenced, inert, inert_line, span
 from pullwright.domain.pulls import Annotation, CheckResult, PostedCheck, Pull
 from pullwright.domain.text import keep_ends, one_line, printable, valid
 from pullwright.review.posting.markers import Marker
-from pullwright.review.posting.record import UNSURE_TAG, Record, check_key, read_tag
+from pullwright.review.posting.record import UNSURE_TAG, Record, base_note, check_key, read_tag
 from pullwright.review.report import wording
 from pullwright.review.result import Review
 from pullwright.review.work import Kind
@@ -43,14 +43,15 @@ def of_error(error: BaseException) -> CheckResult:
     error = first_error(error)
     if isinstance(error, KeyboardInterrupt):
         error = PullwrightError("The review was stopped before it finished.")
-    words = str(error) if isinstance(error, PullwrightError) else f"Internal error: {type(error).__name__}: {error}"
+    # Any other error's text may name paths or addresses of the server, so it is only logged.
+    words = str(error) if isinstance(error, PullwrightError) else f"Internal error: {type(error).__name__}"
     summary = f"### The review failed\n\n{fenced(keep_ends(words, 4000), 'text')}"
     return CheckResult("failure", one_line(words.partition("\n")[0]), summary, is_unfinished=True)
 
 
-def of_override(writer: str, reason: str) -> CheckResult:
+def of_override(writer: str, reason: str, pull: Pull) -> CheckResult:
     summary = f"{span(writer)} overrode the gate for this commit:\n\n{inert(keep_ends(reason, 2000))}"
-    return CheckResult("success", one_line(f"{_OVERRIDDEN} {writer}: {reason}"), summary)
+    return CheckResult("success", one_line(f"{_OVERRIDDEN} {writer}: {reason}"), summary, base_note(pull))
 
 
 def of_queue(pull: Pull, verdict: PostedCheck | None, *, required: bool) -> CheckResult:

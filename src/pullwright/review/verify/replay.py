@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pullwright.domain.findings import SUITE, Proof
-from pullwright.git.objects import REGULAR
+from pullwright.git.objects import REGULAR, Tree
 from pullwright.sandbox.snapshot import File, Version
 from pullwright.testing.definitions import Definition
 from pullwright.testing.messages import lacks_dependency
@@ -21,9 +21,9 @@ class Replayed:
     output: str = ""
 
 
-def replay_proof(proof: Proof, testbed: Testbed) -> Replayed:
-    """Run a proof on the change's head. A test that is gone or skipped did not run, and is no pass."""
-    version = Version(testbed.change.head)
+def replay_proof(proof: Proof, testbed: Testbed, tree: Tree | None = None) -> Replayed:
+    """Run a proof on a tree, by default the change's head. A test that is gone or skipped is no pass."""
+    version = Version(tree or testbed.change.head)
     replayed = Replayed("not_run", "No suite was found to run it. Add one under `tests.suites`.")
     if proof.code is not None:
         path = proof.tests[0].file

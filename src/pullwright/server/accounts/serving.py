@@ -21,6 +21,9 @@ from pullwright.github.threads import ThreadApi
 from pullwright.server.accounts.vault import Vault
 from pullwright.server.config import Account, Setup
 
+# A job that must wait longer than this gives up its slot.
+_JOBS_WAIT_S = 3
+
 
 @dataclass(frozen=True)
 class Served:
@@ -109,27 +112,29 @@ class Accounts:
 
     def activity(self, repository: str) -> ActivityApi:
         if repository not in self._readers:
-            self._readers[repository] = Conditional(self._client(repository, as_app=bool(self._app), patient=False))
+            self._readers[repository] = Conditional(self._client(repository, as_app=bool(self._app), longest_wait_s=0))
         return ActivityApi(self._readers[repository], repository)
 
     def thread_api(self, served: Served, ref: PullRef) -> ThreadApi:
-        api = ThreadApi(self._client(served.repository, as_app=self._is_app(served.account), patient=True), ref)
+        api = ThreadApi(
+            self._client(served.repository, as_app=self.posts_as_app(served.account), longest_wait_s=_JOBS_WAIT_S), ref
+        )
         api.me = self.me(served.account)
-        api.user = None if self._is_app(served.account) else api.me
+        api.user = None if self.posts_as_app(served.account) else api.me
         return api
 
     def git_token(self, served: Served, repository: str) -> str | None:
         """The App's, where it is installed on that repository too."""
         with suppress(Forbidden):
-            return self._app.token(repository) if self._app and self._is_app(served.account) else None
+            return self._app.token(repository) if self._app and self.posts_as_app(served.account) else None
         return None
 
     def me(self, account: Account) -> str:
-        return f"{self._app.slug}[bot]" if self._app and self._is_app(account) else self._user
+        return f"{self._app.slug}[bot]" if self._app and self.posts_as_app(account) else self._user
 
     def rules(self, account: Account) -> Rules:
         me = self.me(account)
-        mention = account.mention or (me.removesuffix("[bot]") if self._is_app(account) else "pullwright")
+        mention = account.mention or (me.removesuffix("[bot]") if self.posts_as_app(account) else "pullwright")
         switches = account.auto_review, account.auto_respond, account.auto_issues, account.strangers == "ignore"
         return Rules(me, mention, *switches, account.allowed_bots)
 
@@ -143,19 +148,19 @@ class Accounts:
     def _user(self) -> str:
         return login(self._root.get("/user"))
 
-    def _is_app(self, account: Account) -> bool:
+    def posts_as_app(self, account: Account) -> bool:
         return bool(self._app) and account.post_as != "user"
 
-    def _client(self, repository: str, *, as_app: bool, patient: bool) -> Client:
+    def _client(self, repository: str, *, as_app: bool, longest_wait_s: float) -> Client:
         app = self._app if as_app else None
         owner = f"installation {app.installation(repository)}" if app else "user"
         with self._lock:
             shared = self.clients.get(owner) or self.clients.setdefault(owner, self._limited())
         if app:
             return shared.with_token(
-                partial(app.token, repository), partial(app.forget_token, repository), patient=patient
+                partial(app.token, repository), partial(app.forget_token, repository), longest_wait_s=longest_wait_s
             )
-        return shared.with_token(shared.token, patient=patient)
+        return shared.with_token(shared.token, longest_wait_s=longest_wait_s)
 
     def _limited(self) -> Client:
         client = self._root.with_token(self._root.token)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from pullwright.app.engine.triggers import Trigger
+from pullwright.app.engine.requests import RoundRequest, Trigger
 from pullwright.autofix.switch import heard, next_round, turned
 from pullwright.domain.activity import FeedEvent
 from pullwright.domain.errors import ForgeError
@@ -14,7 +14,6 @@ from pullwright.feed.repository import ONE_LOOK
 from pullwright.server.accounts.serving import Accounts, Served
 from pullwright.server.jobs.switches import changing_switch, switch_of, switched_on
 from pullwright.server.jobs.workspaces import thread_hash
-from pullwright.store import values
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore
@@ -68,4 +67,4 @@ class Autofixer:
                         if round:
                             key = f"autofix:{round.number}"
                             ask = Ask(f"{ref}:{key}", held.switch.by, True, "", source=key, is_local=True)
-                            add_job(served, thread, Trigger("round", ask, values.dump(round), is_asked_for=False))
+                            add_job(served, thread, Trigger(RoundRequest(round=round), ask))

@@ -1,99 +1,180 @@
-"""What a job's steps work with, and what they hand on."""
+"""The server's surroundings for one step of a job: its account, its budget, and what the database remembers."""
 
+import hashlib
 import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from pullwright.app.engine.autofix import Outcome
-from pullwright.app.engine.triggers import Trigger
-from pullwright.app.engine.turns import Answer
+from pullwright.app.engine.forge import Check, ThreadForge
+from pullwright.app.engine.progress import ReplyProgress
+from pullwright.app.engine.requests import ApprovalRequest, CommandRequest, Trigger
+from pullwright.app.engine.surroundings import Purpose, Surroundings
+from pullwright.app.engine.turns import Terms
 from pullwright.app.jobs import Job
-from pullwright.domain.errors import PullwrightError
+from pullwright.app.settings import Settings
+from pullwright.autofix.switch import Switch
+from pullwright.domain.errors import Cancelled
 from pullwright.domain.memories import NOBODY, Persona
-from pullwright.domain.pulls import CheckResult, Pull
+from pullwright.domain.pulls import Pull
 from pullwright.domain.text import one_line
-from pullwright.github.threads import ThreadApi
+from pullwright.llm.errors import OverBudget
 from pullwright.memory.consent import SOURCE, Consent
 from pullwright.memory.recall import Recall
-from pullwright.memory.rules import Ruling
-from pullwright.review.posting.plan import Plan
 from pullwright.server.accounts.serving import Accounts
 from pullwright.server.config import Setup
+from pullwright.server.jobs import commands
+from pullwright.server.jobs.earlier import read_trigger
 from pullwright.server.jobs.ledger import DailyLedger
+from pullwright.server.jobs.sharing import reaches_the_action
+from pullwright.server.jobs.switches import switch_of
 from pullwright.server.jobs.workspaces import workspace
 from pullwright.store import values
 from pullwright.store.agents import Agent, AgentStore
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
-from pullwright.store.jobs import JobRecord, State
+from pullwright.store.jobs import JobRecord, JobStore
+from pullwright.store.overview import thread_row
 from pullwright.store.rules import RuleStore
 from pullwright.store.spend import SpendStore
-from pullwright.threads.delivery import Delivery
+from pullwright.threads.fixes import Fix
+from pullwright.threads.transcript import PublicPart, Transcript
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Decision:
-    """Stored as JSON in the queue, so a new field needs a default.
-
-    `pull` is pinned for a review. `verdict` completes its check where there is no `plan`. `findings` are for the web
-    app. `round` is auto-fix's. `ruling` changes the repository's rules.
-    """
-
-    state: State = "done"
-    is_over: bool = False
-    pull: Pull | None = None
-    checks_only: bool = False
-    plan: Plan | None = None
-    findings: tuple[dict[str, str], ...] = ()
-    verdict: CheckResult | None = None
-    answer: Answer | None = None
-    delivery: Delivery | None = None
-    round: Outcome | None = None
-    ruling: Ruling | None = None
+def findings_fix_key(commit: str) -> str:
+    """Return the key of the note that we pushed this commit to mend our own findings."""
+    return f"findings:{commit}"
 
 
-class Context:
+class Context(Surroundings):
     def __init__(self, setup: Setup, database: Database, accounts: Accounts, recall: Recall, record: JobRecord) -> None:
         self._recall, self.rules = recall, RuleStore(database, setup.host.server_url, record.ref.repository)
         self.setup, self.database, self.accounts, self.record = setup, database, accounts, record
         self.served = accounts.of_job(record.account, record.ref)
-        self.settings = accounts.settings(self.served.account)
-        self.trigger = values.load(Trigger, record.request)
+        self.ignores_strangers = self.served.account.strangers == "ignore"
+        self.trigger = read_trigger(record.request)
         self.ask = self.trigger.ask
         self._seeded: Agent | None = None
+        self._checks: dict[str, Check] = {}
         self.conversation = Conversation(database, record.thread)
 
     @cached_property
-    def api(self) -> ThreadApi:
+    def api(self) -> ThreadForge:
         return self.accounts.thread_api(self.served, self.record.ref)
+
+    @property
+    def settings(self) -> Settings:
+        return self.accounts.settings(self.served.account)
 
     @property
     def summons(self) -> str:
         return f"@{self.accounts.rules(self.served.account).mention}"
 
     @property
+    def switch_summons(self) -> str:
+        return self.summons
+
+    @property
     def cost_usd(self) -> float:
         return SpendStore(self.database).of_job(self.record.id)
+
+    def check(self, commit: str) -> Check:
+        key = hashlib.sha256(self.record.id.encode()).hexdigest()[:16]
+        return self._checks.setdefault(commit, self.api.check(commit, key, self.api.me))
 
     def subject(self) -> Pull:
         subject = self.api.subject()
         self.conversation.update(title=one_line(subject.title, 300), is_closed=not subject.is_open)
         return subject
 
-    def is_by_a_writer(self) -> bool:
-        """Asked again, since access can be taken away while a job waits."""
-        return self.ask.is_writer and (self.ask.is_local or self.api.is_writer(self.ask.author))
+    def transcript(self, *, for_writer: bool) -> Transcript:
+        return self.conversation if for_writer else PublicPart(self.conversation)
 
-    def need_a_writer(self) -> None:
-        if not self.is_by_a_writer():
-            raise PullwrightError("only a writer may ask for that")
+    def terms(self, trigger: Trigger, subject: Pull, *, for_writer: bool) -> Terms:
+        persona = self._persona(f"{self.ask.text}\n{subject.title}", for_writer=for_writer)
+        follow_up = "" if self.ask.is_private else self.summons
+        return Terms(self.summons, follow_up, bots=self.served.account.allowed_bots, persona=persona)
 
-    def persona(self, about: str, *, for_writer: bool) -> Persona:
+    def command(self, request: CommandRequest, subject: Pull) -> ReplyProgress | None:
+        return commands.carry_out(self, request, subject)
+
+    def is_for_another(self, trigger: Trigger) -> bool:
+        request = trigger.request
+        # The Action does not believe an App's comment, so it cannot deliver a fix that the App holds.
+        if isinstance(request, ApprovalRequest) and self.held_fix(request.fix) and not self.api.user:
+            return False
+        return bool(trigger.workflow) and reaches_the_action(self.api, trigger)
+
+    def explains_failure(self, trigger: Trigger) -> bool:
+        return trigger.kind not in ("push", "rework")
+
+    def held_fix(self, id: str) -> Fix | None:
+        shown = self.conversation.proposals(id)
+        return Fix.unpacked(shown[0].facts["proposal"]) if shown else None
+
+    def held_round(self, fix: str) -> Outcome | None:
+        stored = (entry.facts["round"] for entry in self.conversation.proposals(fix) if "round" in entry.facts)
+        return next((values.load(Outcome, text) for text in stored), None)
+
+    def is_round_called_off(self) -> bool:
+        row, switch = thread_row(self.database, self.record.thread), switch_of(self.database, self.record.thread)
+        return not (switch or Switch()).is_on or bool(row and row.is_archived)
+
+    def has_later_push(self) -> bool:
+        return JobStore(self.database).has_later(self.record, "push")
+
+    def was_pushed_for_findings(self, commit: str) -> bool:
+        return self.conversation.entry(findings_fix_key(commit)) is not None
+
+    def ledger(self, *, is_turn: bool, is_strangers: bool) -> DailyLedger:
+        return DailyLedger(SpendStore(self.database), self.served, self.record.id, is_turn, is_strangers, time.time)
+
+    @contextmanager
+    def job(self, purpose: Purpose, *, for_writer: bool) -> Iterator[Job]:
+        """Lend a folder and the day's budget. Only a writer's turn works in the thread's own folder."""
+        is_turn, account = purpose == "turn", self.served.account
+        ledger = self.ledger(is_turn=is_turn, is_strangers=not for_writer)
+        if purpose in ("turn", "review"):
+            ledger.check()
+        thread = self.record.thread if is_turn and for_writer else None
+        try:
+            with workspace(self.setup.workspaces(account), thread) as folder:
+                yield self._job_in(folder, ledger)
+        except OverBudget as error:
+            raise (ledger.spent_by(error, account.turn_budget_usd) if is_turn else error) from None
+        finally:
+            # A turn may have gone on while its seed was revoked.
+            if self._seeded:
+                Consent(self.database).clean_up_after(self._seeded)
+
+    def _job_in(self, folder: Path, ledger: DailyLedger) -> Job:
+        setup = self.setup
+        return Job(
+            self.settings.model_copy(update={"setup_env": self._setup_env()}),
+            setup.environ,
+            log.debug,
+            folder,
+            mirrors=setup.home / "mirrors",
+            installations=setup.home / "installations",
+            ledger=ledger,
+            private=(setup.home, *(setup.workspaces(account) for account in setup.accounts.values())),
+            git_token=lambda repository: self.accounts.git_token(self.served, repository),
+            before_push=self._refuse_after_a_stop,
+            learned=self.rules.kept(),
+            entrance="server",
+        )
+
+    def _refuse_after_a_stop(self) -> None:
+        """Ask the database itself, since the job's switch learns of a Stop a moment later."""
+        if JobStore(self.database).stopped([self.record.id]):
+            raise Cancelled("It was stopped before it finished.")
+
+    def _persona(self, about: str, *, for_writer: bool) -> Persona:
         """A stranger could have memories read out, and so gets none."""
         if not (agent := AgentStore(self.database).named(self.served.account.agent)):
             return NOBODY
@@ -101,35 +182,9 @@ class Context:
         self._seeded = agent if any(each.context["source"] == SOURCE for each in memories) else None
         return Persona(agent.instructions, tuple(each.text for each in memories), agent.id if self._seeded else "")
 
-    def honour_revocation(self) -> None:
-        """After a turn, which may have gone on while its seed was revoked."""
-        if self._seeded:
-            Consent(self.database).clean_up_after(self._seeded)
-
-    def ledger(self, *, is_turn: bool, is_strangers: bool) -> DailyLedger:
-        return DailyLedger(SpendStore(self.database), self.served, self.record.id, is_turn, is_strangers, time.time)
-
     def _setup_env(self) -> tuple[str, ...]:
         """A server has many repositories, so each gets only the variables that are listed for it by name."""
         listed = self.served.account.setup_env.items()
         return next(
             (names for repository, names in listed if repository.lower() == self.record.ref.repository.lower()), ()
         )
-
-    @contextmanager
-    def job(self, *, throwaway: bool, ledger: DailyLedger | None = None) -> Iterator[Job]:
-        setup = self.setup
-        with workspace(setup.workspaces(self.served.account), None if throwaway else self.record.thread) as folder:
-            yield Job(
-                self.settings.model_copy(update={"setup_env": self._setup_env()}),
-                setup.environ,
-                log.debug,
-                folder,
-                mirrors=setup.home / "mirrors",
-                installations=setup.home / "installations",
-                ledger=ledger,
-                private=(setup.home, *(setup.workspaces(each) for each in setup.accounts.values())),
-                git_token=lambda repository: self.accounts.git_token(self.served, repository),
-                learned=self.rules.kept(),
-                entrance="server",
-            )

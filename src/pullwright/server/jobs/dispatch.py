@@ -7,60 +7,60 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from pullwright.app.engine.publishing import react
-from pullwright.app.engine.triggers import Trigger, trigger_of
+from pullwright.app.engine.requests import CommandRequest, Trigger
+from pullwright.app.engine.triggers import trigger_of
 from pullwright.domain.activity import FeedEvent
 from pullwright.domain.errors import ForgeError
 from pullwright.domain.pulls import Skip
 from pullwright.domain.turns import Reaction
 from pullwright.server.accounts.serving import Accounts, Served
 from pullwright.server.jobs.autofixing import Autofixer
+from pullwright.server.jobs.commands import STRANGERS_TURNS
+from pullwright.server.jobs.stopping import came_before_a_stop, stop_thread
 from pullwright.server.jobs.workspaces import thread_hash
 from pullwright.server.logs import facts
-from pullwright.server.loops import Loop
+from pullwright.server.loops import Loop, note_trouble
 from pullwright.store import values
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore
-from pullwright.store.jobs import JobRecord, JobStore
+from pullwright.store.jobs import JobStore
 
 log = logging.getLogger(__name__)
 
-STRANGERS_TURNS = 5
-
 
 class Dispatcher:
-    def __init__(
-        self, database: Database, feed: FeedStore, accounts: Accounts, enqueue: Callable[[JobRecord], None]
-    ) -> None:
-        self._db, self._feed, self._accounts, self._enqueue = database, feed, accounts, enqueue
+    def __init__(self, database: Database, feed: FeedStore, accounts: Accounts, on_job: Callable[[], None]) -> None:
+        self._db, self._feed, self._accounts, self._on_job = database, feed, accounts, on_job
         self._jobs, self.autofixer = JobStore(database), Autofixer(database, feed, accounts)
         # Reactions go past the queue, so that they show at once.
         self._reactions = ThreadPoolExecutor(2)
         self.loop = Loop(self._dispatch, 1)
+        # Why a repository's events wait, by its name.
+        self.troubles: dict[str, str] = {}
 
     def _dispatch(self) -> None:
         """A repository whose event cannot be dealt with waits, in order, and the others go on."""
-        last, waiting = 0, dict[str, Exception | None]()
+        last, waiting = 0, dict[str, str]()
         while events := self._feed.events(100, after=last):
             for last, event in events:
                 repository = event.ref.repository
                 if repository not in self._accounts.served and not self._accounts.is_discovered:
-                    waiting.setdefault(repository, None)
+                    waiting.setdefault(repository, "")
                 if repository in waiting:
                     continue
                 try:
                     skip = self._take(event)
                 except Exception as error:  # noqa: BLE001
-                    waiting[repository] = error
+                    before = self.troubles.get(repository, "")
+                    waiting[repository] = note_trouble("dispatch", error, before, repository=repository)
                     continue
                 if skip:
                     log.info("skipped", extra=facts(event=event.id, reason=skip.reason))
                 self._feed.dealt_with(last)
+        self.troubles = {repository: trouble for repository, trouble in waiting.items() if trouble}
         self.autofixer.start_rounds(self._add_job)
-        for job in self._jobs.queued("round"):
-            self._enqueue(job)
-        if trouble := next(filter(None, waiting.values()), None):
-            raise trouble
+        self._on_job()
 
     def _take(self, event: FeedEvent) -> Skip | None:
         served = self._accounts.served.get(event.ref.repository)
@@ -69,6 +69,8 @@ class Dispatcher:
         conversation = Conversation(self._db, thread_hash(self._feed.host, event.ref.repository, event.ref.number))
         if event.item.kind in ("closed", "merged", "reopened"):
             conversation.update(is_closed=event.item.kind != "reopened")
+        if event.item.kind in ("closed", "merged") and not event.is_issue:
+            self._jobs.stop_waiting(conversation.id)
         trigger = trigger_of(event, self._accounts.rules(served.account))
         if isinstance(trigger, Skip) or trigger.kind == "rework":
             self.autofixer.hear(served, event)
@@ -80,24 +82,29 @@ class Dispatcher:
             if not (allowed := self._within_limit(served, trigger)):
                 return Skip(f"this stranger has had {STRANGERS_TURNS} turns today")
             trigger = allowed
-            with self._db.transaction():
+            request = trigger.request
+            # A Stop takes the same lock, so it finds either this job or nothing that would make one.
+            with self._db.exclusively(f"autofix {conversation.id}"):
+                if trigger.is_asked_for and came_before_a_stop(self._db, conversation.id, event.item):
+                    return Skip("a writer has stopped the thread's work since")
                 conversation.open(self._feed.host, event.ref, event.url)
-                if trigger.kind == "autofix" and not trigger.ask.is_local:
-                    self.autofixer.turn(event.ref, event.url, trigger.argument, trigger.ask.author, event.item.time)
+                if isinstance(request, CommandRequest) and request.verb == "autofix" and not trigger.ask.is_local:
+                    self.autofixer.turn(event.ref, event.url, request.argument, trigger.ask.author, event.item.time)
                 self._add_job(served, conversation.id, trigger)
         job = self._jobs.get(event.id)
-        if not job or job.state != "queued":
+        if not job or job.state not in ("queued", "running"):
             return Skip("it has been dealt with")
-        if trigger.gets_reactions:
+        if trigger.gets_reactions and not trigger.workflow:
             self._react(served, event, trigger, "eyes")
-        self._enqueue(job)
+        self._on_job()
         log.info("queued", extra=facts(event=event.id, kind=trigger.kind, by=trigger.ask.author))
         return None
 
     def _stop(self, served: Served, event: FeedEvent, trigger: Trigger, thread: str) -> Skip | None:
         ask = trigger.ask
-        stopped = self._jobs.stop(thread, None if ask.is_writer else ask.author.lower())
-        if not stopped and not ask.is_writer:
+        if ask.is_writer:
+            stopped = stop_thread(self._db, thread, ask.author, event.item.time)
+        elif not (stopped := self._jobs.stop(thread, ask.author.lower())):
             return Skip("a stranger may stop only their own jobs")
         log.info("stopping", extra=facts(event=event.id, jobs=stopped))
         self._react(served, event, trigger, "rocket")
@@ -109,7 +116,7 @@ class Dispatcher:
             return trigger
         asked = self._jobs.asked_since(served.name, trigger.ask.author.lower(), time.time() // 86400 * 86400)
         if asked == STRANGERS_TURNS:
-            return replace(trigger, kind="refuse")
+            return replace(trigger, request=CommandRequest(verb="refuse"))
         return trigger if asked < STRANGERS_TURNS else None
 
     def _add_job(self, served: Served, thread: str, trigger: Trigger) -> None:

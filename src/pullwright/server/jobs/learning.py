@@ -1,43 +1,26 @@
-"""A repository's rules on GitHub: the commands, and a proposal after a dismissal."""
+"""A repository's rules: storing a command's ruling, and proposing a rule after a dismissal."""
 
 import logging
 from collections.abc import Sequence
 
 from pullwright.app.engine import pulls
+from pullwright.app.engine.progress import Progress
 from pullwright.app.models import run_with_model
 from pullwright.app.repo_config import load_config
 from pullwright.domain.activity import Item
 from pullwright.domain.errors import PullwrightError, UsageError
 from pullwright.domain.findings import Finding
 from pullwright.domain.memories import Rule
-from pullwright.domain.pulls import MARKER_START, Pull
+from pullwright.domain.pulls import MARKER_START
 from pullwright.domain.turns import Ask, Entry
 from pullwright.llm.errors import ModelError
 from pullwright.memory.rules import Rulebook, Ruling, draft, plain_draft
-from pullwright.server.jobs.context import Context, Decision
+from pullwright.server.jobs.context import Context
 from pullwright.server.logs import facts
 from pullwright.threads import wording
 from pullwright.threads.mentions import find_summons
 
 log = logging.getLogger(__name__)
-
-KINDS = ("remember", "accept", "forget", "rules")
-
-
-def decide(context: Context, subject: Pull) -> Ruling | None:
-    """None if the words were no command after all, and are for the agent."""
-    kind, argument, ask = context.trigger.kind, context.trigger.argument, context.ask
-    book = Rulebook(context.rules.all(), context.summons)
-    if kind == "rules":
-        return book.listed()
-    context.need_a_writer()
-    if kind == "forget":
-        otherwise = None if context.served.account.auto_respond else book.listed()
-        return book.forget(argument, ask.thread) or otherwise
-    url = next((each.link for each in context.api.talk(subject) if each.key == ask.source), None) or subject.url
-    if kind == "accept":
-        return book.accept(argument, ask.thread, ask.author, url)
-    return book.remember(argument, ask.author, url)
 
 
 def apply(context: Context, ruling: Ruling) -> None:
@@ -48,16 +31,16 @@ def apply(context: Context, ruling: Ruling) -> None:
         context.rules.remove(ruling.forgets)
 
 
-def propose(context: Context, decided: Decision) -> None:
+def propose(context: Context, decided: Progress) -> None:
     """Once for each finding that a writer has dismissed and replied to. A failure leaves it for the next review."""
-    dismissed = {each["id"] for each in decided.findings if each["state"] == "dismissed"}
+    dismissed = {id for id, state in (decided.review.closed_findings if decided.review else ()) if state == "dismissed"}
     # The reason may come after the dismissal. After a withdrawal, the check is worked out again anyway.
     is_reply = context.trigger.kind == "turn" and context.ask.thread and context.ask.is_writer
     if decided.state != "done" or not (is_reply or any(not context.conversation.entry(_done(id)) for id in dismissed)):
         return
     try:
         api, talk = context.api, None
-        pull = decided.pull or api.subject()
+        pull = decided.review.pull if decided.review else api.subject()
         for id, posted in pulls.record_of(context.settings, api, pull, api.me).findings.items():
             if posted.state == "dismissed" and posted.comment and not context.conversation.entry(_done(id)):
                 talk = talk or api.talk(pull)
@@ -72,7 +55,7 @@ def _is_reason(context: Context, item: Item, thread: int) -> bool:
     if item.facts.get("reply_to") != str(thread) or item.body.startswith(MARKER_START):
         return False
     summons = find_summons(item.body, context.summons[1:])
-    return (not summons or summons.verb == "turn") and context.api.is_writer(item.actor)
+    return (not summons or summons.verb in ("turn", "ask", "fix")) and context.api.is_writer(item.actor)
 
 
 def _propose(context: Context, finding: Finding, thread: int, reasons: Sequence[Item]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from pullwright.llm.budget import HeldByOthers
 from pullwright.llm.errors import OverBudget
 from pullwright.llm.prices import Unit, in_usd
 from pullwright.server.accounts.serving import Served
@@ -47,7 +48,9 @@ class DailyLedger:
             room, ceiling = self._room()
             if in_usd(unit, amount) > room:
                 raise DayIsSpent(ceiling)
-            return self.store.add(
+            if in_usd(unit, amount) > self._room(with_reserved=True)[0]:
+                raise HeldByOthers
+            return self.store.reserve(
                 job=self.job,
                 account=self.served.name,
                 repository=self.served.repository,
@@ -59,16 +62,16 @@ class DailyLedger:
             )
 
     def settle(self, ticket: int, unit: Unit, amount: float) -> None:
-        self.store.correct(ticket, in_usd(unit, amount))
+        self.store.settle(ticket, in_usd(unit, amount))
 
     def spent_by(self, error: OverBudget, job_cap_usd: float) -> OverBudget:
         """The day's ceiling, if it was that which left the job too little."""
         room, ceiling = self._room()
         return DayIsSpent(ceiling) if room + self.store.of_job(self.job) < job_cap_usd else error
 
-    def _room(self) -> tuple[float, str]:
+    def _room(self, *, with_reserved: bool = False) -> tuple[float, str]:
         """What is left under the tightest ceiling that applies, and its name."""
-        spent, rooms = self.store.of_day(self.served.name, day_of(self.clock())), []
+        spent, rooms = self.store.of_day(self.served.name, day_of(self.clock()), with_reserved=with_reserved), []
         for turns in {False, self.is_turn}:
             for strangers in {False, self.is_strangers}:
                 used = sum(usd for (turn, stranger), usd in spent.items() if turn >= turns and stranger >= strangers)

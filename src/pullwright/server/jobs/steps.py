@@ -1,136 +1,145 @@
-"""A job's steps. Deciding restarts clean after a crash, and each step after it looks before it writes."""
+"""The engine's steps as durable ones. Each stores what it decided, and a last one settles the server's own records."""
 
 import logging
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
 
-from pullwright.app.engine import publishing
-from pullwright.app.engine.turns import Answer, plain_answer
-from pullwright.domain.errors import (
-    Cancelled,
-    Forbidden,
-    ForgeError,
-    PullwrightError,
-    Rejected,
-    Unreachable,
-    first_error,
-)
+from pullwright.app.engine.progress import STEPS, Progress, ReplyProgress, Step
+from pullwright.app.engine.publishing import react
+from pullwright.app.engine.requests import RoundRequest
+from pullwright.app.engine.steps import LEFT_TO_ANOTHER, after_failure, run_step
+from pullwright.app.engine.turns import plain_answer
+from pullwright.domain.errors import Cancelled, ForgeError, PullwrightError, Unauthorized, first_error
 from pullwright.domain.pulls import REVIEW_LABEL
 from pullwright.domain.stopping import check_stop, stopped_by
 from pullwright.domain.turns import Entry
-from pullwright.review.posting import verdicts
-from pullwright.server.jobs import answering, learning, reviewing
-from pullwright.server.jobs.context import Context, Decision
+from pullwright.server.jobs import learning, records
+from pullwright.server.jobs.context import Context
 from pullwright.server.jobs.ledger import DayIsSpent, day_of
+from pullwright.server.jobs.waiting import is_our_own_outage, pause_for
 from pullwright.server.logs import facts
+from pullwright.store import values
 from pullwright.store.jobs import JobStore
+from pullwright.store.overview import thread_row
+from pullwright.store.queue import Queue
 from pullwright.threads import wording
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
-# While GitHub cannot be reached, a step waits, and its thread with it: about four hours in all.
-_RETRIES_S = (2, 10, 30, 60, 120, *[600] * 24)
+# Jobs outlive releases, so these names stay.
+DURABLE_STEPS = (*STEPS, "finish")
 _MOST_STARTS = 5
 
 
 class Work:
+    """Runs a job's next step."""
+
     def __init__(self, context: Context, stop: threading.Event) -> None:
-        self._context, self._stop = context, stop
+        self._context, self._stop, self._queue = context, stop, Queue(context.database)
         self._record, self._trigger = context.record, context.trigger
 
-    def gather(self, _: Decision) -> Decision:
-        if self._record.is_stopped:
-            return Decision("stopped", is_over=True)
-        is_review = self._trigger.kind in reviewing.KINDS
-        return self._guarded(Decision(), lambda: reviewing.gather(self._context)) if is_review else Decision()
-
-    def decide(self, before: Decision) -> Decision:
-        if before.is_over:
-            return before
-        JobStore(self._context.database).start(self._record.id)
-        if self._record.starts >= _MOST_STARTS:
-            return self._failed(before, PullwrightError("the work was cut off again and again"))
-        if pull := before.pull:
-            return self._guarded(before, lambda: reviewing.decide(self._context, before, pull))
-        return self._guarded(before, lambda: answering.decide(self._context))
-
-    def deliver(self, before: Decision) -> Decision:
-        context, answer = self._context, before.answer
-        if not answer or not answer.fix:
-            return before
-        return self._guarded(before, lambda: replace(before, delivery=answering.deliver(context, answer)))
-
-    def publish(self, before: Decision) -> Decision:
-        """What has been decided is published even after a `stop`: a fix may have been pushed."""
+    def run_step(self) -> bool:
+        """Return whether the job goes on at once. It raises only if the database is away or the disk is full."""
+        record = self._record
+        before = values.load(Progress, record.progress) if record.progress else Progress()
+        step = next((name for name in STEPS if name == record.step), None)
+        if step is None:
+            self._finish(before)
+            return False
         try:
-            self._patiently(lambda: self._publish(before), threading.Event())
-        except Exception as error:  # noqa: BLE001
-            before = self._failed(before, error)
-            with suppress(PullwrightError):
-                self._publish(before)
-        return before
+            after = self._publish(before) if step == "publish" else self._run_stoppably(step, before)
+        except Exception as raised:
+            if is_our_own_outage(raised, self._context.setup.home):
+                JobStore(self._context.database).count_start(record.id, 0)
+                raise
+            error = self._unless_abandoned(step, first_error(raised))
+            if self._put_off(error):
+                return False
+            after = self._give_up(step, before, error)
+        self._queue.advance(record.id, DURABLE_STEPS[DURABLE_STEPS.index(step) + 1], values.dump(after))
+        return True
 
-    def finish(self, before: Decision) -> Decision:
-        context = self._context
+    def _run_stoppably(self, step: Step, before: Progress) -> Progress:
+        context, record = self._context, self._record
+        if step == "gather" and self._stop.is_set():
+            return Progress(state="stopped", is_over=True)
+        if before.is_over or (step == "deliver" and not (before.reply.answer and before.reply.answer.fix)):
+            return before
+        if step == "decide":
+            if record.starts >= _MOST_STARTS:
+                raise PullwrightError("the work was cut off again and again")
+            JobStore(context.database).count_start(record.id, record.starts + 1)
         with stopped_by(self._stop):
-            learning.propose(context, before)
-        with suppress(ForgeError):
-            if self._trigger.gets_reactions and before.state != "stopped":
-                publishing.react(context.api, context.ask, "rocket" if before.state == "done" else "confused")
-            if self._trigger.is_by_label:
-                context.api.remove_label(REVIEW_LABEL)
-        answering.finish(context, before)
-        JobStore(context.database).finish(self._record.id, before.state)
-        log.info(before.state, extra=facts(job=self._record.id, usd=f"{context.cost_usd:.4f}"))
-        return Decision(before.state)
-
-    def _publish(self, decided: Decision) -> None:
-        if decided.pull:
-            reviewing.publish(self._context, decided, decided.pull)
-        if decided.answer:
-            answering.publish(self._context, decided, decided.answer)
-
-    def _guarded(self, before: Decision, work: Callable[[], Decision]) -> Decision:
-        try:
-            with stopped_by(self._stop):
-                check_stop()
-                return self._patiently(work, self._stop)
-        except Exception as error:  # noqa: BLE001
-            return self._failed(before, error)
-
-    def _patiently(self, work: Callable[[], T], stop: threading.Event) -> T:
-        for wait_s in _RETRIES_S:
-            try:
-                return work()
-            except (ForgeError, Unreachable) as error:
-                if isinstance(error, Forbidden | Rejected):
-                    raise
-                log.warning("waiting for GitHub", extra=facts(job=self._record.id, cause=error.cause, seconds=wait_s))
-            stop.wait(wait_s)
             check_stop()
-        return work()
+            after = run_step(step, self._trigger, context, before)
+        if step == "gather" and after.skipped:
+            log.info("skipped", extra=facts(event=record.id, reason=after.skipped))
+        elif step == "gather" and self._trigger.workflow:
+            # The dispatcher could not yet know whether the comment is ours to deal with.
+            react(context.api, context.ask, "eyes")
+        return after
 
-    def _failed(self, before: Decision, raised: BaseException) -> Decision:
-        error, conversation = first_error(raised), self._context.conversation
-        is_ours, is_stopped = isinstance(error, PullwrightError), isinstance(error, Cancelled)
+    def _publish(self, decided: Progress) -> Progress:
+        """Publish even after a Stop, since a fix may have been pushed."""
+        if decided.reply.ruling:
+            learning.apply(self._context, decided.reply.ruling)
+        published = run_step("publish", self._trigger, self._context, decided)
+        records.keep(self._context, published)
+        return published
+
+    def _pause_for(self, error: BaseException) -> float | None:
+        is_personal = not self._context.accounts.posts_as_app(self._context.served.account)
+        return pause_for(error, self._record.waits, has_personal_token=is_personal)
+
+    def _unless_abandoned(self, step: Step, error: BaseException) -> BaseException:
+        """Return a Stop in place of a failure that may pass, if nobody wants the job's result any more."""
+        if step == "publish" or self._pause_for(error) is None:
+            return error
+        thread = thread_row(self._context.database, self._record.thread)
+        is_pointless = bool(thread and thread.is_closed) and not self._trigger.is_asked_for
+        return Cancelled("It was stopped before it finished.") if is_pointless or self._stop.is_set() else error
+
+    def _put_off(self, error: BaseException) -> bool:
+        if (pause_s := self._pause_for(error)) is None or not isinstance(error, PullwrightError):
+            return False
+        log.warning("waiting for GitHub", extra=facts(job=self._record.id, cause=error.cause, seconds=pause_s))
+        self._queue.put_off(self._record.id, pause_s, error.cause, self._record.waits + 1)
+        return True
+
+    def _give_up(self, step: Step, before: Progress, error: BaseException) -> Progress:
+        is_ours = isinstance(error, PullwrightError)
         log.warning("gave up", exc_info=None if is_ours else error, extra=facts(job=self._record.id, cause=error))
-        answer: Answer | None = plain_answer(wording.failure(error), wording.FAILED)
-        verdict = verdicts.of_error(error) if before.pull and self._trigger.kind != "override" else None
-        if is_stopped:
-            # A push that was under way may have arrived.
-            words = "Stopped." if before.answer and before.answer.fix else "Stopped. Nothing was changed."
-            answer = None if before.pull else plain_answer(words, wording.STOPPED)
-        elif isinstance(error, DayIsSpent):
-            key = f"budget:{day_of(time.time())}:{error.cause}"
-            conversation.add(Entry(key, "note", f"Not answered: {error.cause}.", facts={"job": self._record.id}))
-            is_first = (said := conversation.entry(key)) and said.facts["job"] == self._record.id
-            words = f"{wording.failure(error)} {error.remedy}"
-            answer = plain_answer(words, "budget spent") if is_first or self._context.ask.is_local else None
-        elif self._trigger.kind in ("push", "rework"):
-            answer = None
-        return Decision("stopped" if is_stopped else "failed", True, before.pull, verdict=verdict, answer=answer)
+        failed = after_failure(step, self._trigger, self._context, before, error)
+        if isinstance(error, DayIsSpent):
+            failed = replace(failed, reply=self._say_once_that_the_day_is_spent(error))
+        if isinstance(error, Unauthorized):
+            failed = replace(failed, trouble=error.cause)
+        if step == "publish":
+            with suppress(PullwrightError):
+                self._publish(failed)
+        return failed
+
+    def _say_once_that_the_day_is_spent(self, error: DayIsSpent) -> ReplyProgress:
+        conversation, key = self._context.conversation, f"budget:{day_of(time.time())}:{error.cause}"
+        conversation.add(Entry(key, "note", f"Not answered: {error.cause}.", facts={"job": self._record.id}))
+        is_first = (said := conversation.entry(key)) and said.facts["job"] == self._record.id
+        answer = plain_answer(f"{wording.failure(error)} {error.remedy}", "budget spent")
+        return ReplyProgress(answer=answer if is_first or self._context.ask.is_local else None)
+
+    def _finish(self, progress: Progress) -> None:
+        context, trigger = self._context, self._trigger
+        if isinstance(trigger.request, RoundRequest):
+            records.settle_round(context, trigger.request.round, progress)
+        with stopped_by(self._stop):
+            learning.propose(context, progress)
+        with suppress(ForgeError):
+            if trigger.gets_reactions and progress.state != "stopped" and progress.skipped != LEFT_TO_ANOTHER:
+                react(context.api, context.ask, "rocket" if progress.state == "done" else "confused")
+            if trigger.is_by_label:
+                context.api.remove_label(REVIEW_LABEL)
+        if progress.state == "done":
+            self._queue.forget_troubles(self._record.ref.repository)
+        self._queue.finish(self._record.id, progress.state, progress.trouble)
+        log.info(progress.state, extra=facts(job=self._record.id, usd=f"{context.cost_usd:.4f}"))

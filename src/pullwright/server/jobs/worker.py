@@ -1,48 +1,44 @@
-"""Durable jobs, on DBOS: one queue, partitioned by thread, and a heartbeat that frees a dead worker's jobs."""
+"""A worker: it takes jobs from the queue into its slots, and its heartbeat keeps them from being given to another."""
 
 import logging
 import os
 import secrets
 import socket
-import sqlite3
 import threading
 import time
-from contextlib import closing, suppress
 
-import sqlalchemy as sa
-from dbos import DBOS, DBOSConfig, SetEnqueueOptions, SetWorkflowID
-from dbos import error as dbos_error
-
-from pullwright.domain.text import timestamp
 from pullwright.memory.recall import Recall
 from pullwright.server.accounts.serving import Accounts
 from pullwright.server.config import Setup
 from pullwright.server.heap import give_back
-from pullwright.server.jobs.context import Context, Decision
+from pullwright.server.jobs.context import Context
+from pullwright.server.jobs.earlier import adopt_earlier_jobs
 from pullwright.server.jobs.steps import Work
+from pullwright.server.jobs.waiting import is_our_own_outage
 from pullwright.server.jobs.workspaces import sweep
 from pullwright.server.logs import facts
 from pullwright.server.loops import Loop, note_trouble
-from pullwright.store import values
-from pullwright.store.database import Database
-from pullwright.store.jobs import JobRecord, JobStore, WorkerStore
+from pullwright.store.database import Database, waiting_out_outages
+from pullwright.store.jobs import JobStore, WorkerStore
+from pullwright.store.queue import Queue
 
 log = logging.getLogger(__name__)
 
-_QUEUE = "jobs"
-# Queued work outlives releases. These steps, their order and this version must therefore stay as they are.
-_STEPS, _VERSION = ("gather", "decide", "deliver", "publish", "finish"), "1"
-_BEAT_S, _DEAD_S, _KEPT_S = 2, 20, 7 * 86400
+_BEAT_S, _DEAD_S = 2, 20
 
 
-class Engine:
+class Worker:
     def __init__(self, setup: Setup, database: Database, accounts: Accounts, recall: Recall) -> None:
         self._setup, self._db, self._accounts, self._recall = setup, database, accounts, recall
-        self._jobs, self._workers = JobStore(database), WorkerStore(database)
+        self._jobs, self._workers, self._queue = JobStore(database), WorkerStore(database), Queue(database)
         self.id = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self._beat_at = self._steady_since = time.monotonic()
-        self._stops: dict[str, threading.Event] = {}
+        # The jobs in our slots, each with the switch that stops it.
+        self._running: dict[str, threading.Event] = {}
+        self._taking, self._is_draining = threading.Lock(), False
+        self._taker = Loop(self._take_jobs, 0.5)
         self.loops = [
+            self._taker,
             Loop(self._beat, _BEAT_S),
             Loop(self._watch_stops, 0.25),
             Loop(self._prune, 600),
@@ -50,99 +46,71 @@ class Engine:
             Loop(recall.embedder.rest, 20),
         ]
 
-        @DBOS.step(name="step")
-        def step(id: str, name: str, before: str) -> str:
-            return self._sure_step(id, name, before)
-
-        @DBOS.workflow(name="job", max_recovery_attempts=1000)
-        def job(id: str) -> None:
-            decision = ""
-            for name in _STEPS:
-                decision = step(id, name, decision)
-            # The thread is free only once this has returned.
-            threading.Timer(0.05, self._wake).start()
-
-        self._workflow = job
-
     def start(self) -> None:
-        url = self._setup.database_url
-        if url is None:
-            path = self._setup.home / "queue.db"
-            with closing(sqlite3.connect(path)) as connection:
-                connection.execute("PRAGMA journal_mode=WAL")
-        config: DBOSConfig = {
-            "name": "pullwright",
-            "system_database_url": url or f"sqlite:///{path}",
-            "application_version": _VERSION,
-            "executor_id": self.id,
-            "log_level": "WARNING",
-            "sys_db_pool_size": 10,
-        }
-        self._workers.enter(self.id)
-        DBOS(config=config)
-        DBOS.launch()
-        concurrency = self._setup.config.jobs_per_worker
-        DBOS.register_queue(
-            _QUEUE,
-            worker_concurrency=concurrency,
-            partition_concurrency=1,
-            polling_interval_sec=0.5,
-            on_conflict="always_update",
-        )
+        self._workers.enter(self.id, self._setup.config.jobs_per_worker)
         for loop in self.loops:
             loop.start()
 
-    def enqueue(self, job: JobRecord) -> None:
-        """A second time does nothing. The priority keeps the order where the database's clock is too coarse to."""
-        with SetWorkflowID(job.id), SetEnqueueOptions(queue_partition_key=job.thread, priority=job.seq):
-            DBOS.enqueue_workflow(_QUEUE, self._workflow, job.id)
-        self._wake()
+    def wake(self) -> None:
+        """Look at the queue at once."""
+        self._taker.wake()
 
     def drain(self) -> None:
         """Take no more jobs, and wait for those that run. Any that is cut off starts again elsewhere."""
-        DBOS.destroy(workflow_completion_timeout_sec=self._setup.config.drain_seconds)
+        with self._taking:
+            self._is_draining = True
+        deadline = time.monotonic() + self._setup.config.drain_seconds
+        while self._running and time.monotonic() < deadline:
+            time.sleep(0.05)
         for loop in self.loops:
             loop.stop()
         self._workers.leave(self.id)
 
-    def _wake(self) -> None:
-        with suppress(dbos_error.DBOSException):  # While it drains.
-            DBOS.wake_queue(_QUEUE)
+    def _take_jobs(self) -> None:
+        with self._taking:
+            while not self._is_draining and len(self._running) < self._setup.config.jobs_per_worker:
+                job = self._queue.claim(self.id, set(self._running), accounts=len(self._setup.accounts))
+                if not job:
+                    return
+                if job.worker:
+                    log.info("recovering", extra=facts(job=job.id, worker=job.worker))
+                self._running[job.id] = threading.Event()
+                threading.Thread(target=self._run, args=(job.id,), name="job", daemon=True).start()
 
-    def _sure_step(self, id: str, name: str, before: str) -> str:
-        """It does not fail: DBOS would record that, and never finish the job."""
-        trouble = ""
-        while True:
-            try:
-                return self._step(id, name, before)
-            except sa.exc.OperationalError as error:
-                trouble = note_trouble(name, error, trouble, job=id)
-                time.sleep(_BEAT_S)
-            except Exception as error:  # noqa: BLE001
-                note_trouble(name, error, "", job=id)
-                self._jobs.finish(id, "failed")
-                return values.dump(Decision("failed", is_over=True))
-
-    def _step(self, id: str, name: str, before: str) -> str:
-        if name in ("deliver", "publish"):
-            self._stay_alive()
-        record = self._jobs.get(id)
-        assert record
-        self._stops[id] = stop = threading.Event()
+    def _run(self, id: str) -> None:
         try:
-            if record.is_stopped:
-                stop.set()
-            work = Work(Context(self._setup, self._db, self._accounts, self._recall, record), stop)
-            return values.dump(getattr(work, name)(values.load(Decision, before) if before else Decision()))
+            with waiting_out_outages():
+                self._run_steps(id)
         finally:
-            del self._stops[id]
+            del self._running[id]
+            self.wake()
+
+    def _run_steps(self, id: str) -> None:
+        """Run the job until it is finished or put off. A step that our own outage has cut off is run again."""
+        trouble, goes_on = "", True
+        while goes_on:
+            try:
+                record = self._jobs.get(id)
+                assert record
+                if record.step in ("deliver", "publish"):
+                    self._stay_alive()
+                if record.is_stopped:
+                    self._running[id].set()
+                context = Context(self._setup, self._db, self._accounts, self._recall, record)
+                goes_on = Work(context, self._running[id]).run_step()
+            except Exception as error:  # noqa: BLE001
+                trouble = note_trouble("a job", error, trouble, job=id)
+                if not is_our_own_outage(error, self._setup.home):
+                    self._queue.finish(id, "failed")
+                    return
+                time.sleep(_BEAT_S)
 
     def _watch_stops(self) -> None:
-        for id in self._jobs.stopped(running) if (running := dict(self._stops)) else ():
+        for id in self._jobs.stopped(running) if (running := dict(self._running)) else ():
             running[id].set()
 
     def _stay_alive(self) -> None:
-        if not self._workers.beat(self.id):
+        if not self._workers.beat(self.id) and not (self._is_draining and not self._running):
             log.error(
                 "This worker was taken for dead, and others have its jobs. It stops, so as to post nothing twice."
             )
@@ -158,17 +126,9 @@ class Engine:
         # the others get their time to come back.
         if self._db.is_sqlite or now - self._steady_since >= _DEAD_S:
             self._workers.bury(0 if self._db.is_sqlite else _DEAD_S, but=self.id)
-        pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
-        if dead := {each.executor_id for each in pending if each.executor_id} - self._workers.living():
-            log.info("recovering", extra=facts(workers=", ".join(sorted(dead))))
-            DBOS.recover_workflows(list(dead))
-            self._wake()
+        adopt_earlier_jobs(self._db, self._setup.home)
+        self.wake()
 
     def _prune(self) -> None:
-        before = timestamp(time.time() - _KEPT_S)
-        while old := DBOS.list_workflows(
-            status="SUCCESS", end_time=before, limit=500, load_input=False, load_output=False
-        ):
-            DBOS.delete_workflows([each.workflow_id for each in old])
         for account in self._setup.accounts.values():
             sweep(self._setup.workspaces(account), time.time() - account.workspace_ttl_hours * 3600)

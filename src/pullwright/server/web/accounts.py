@@ -34,7 +34,7 @@ class RepositoryChanges(BaseModel):
 
 @router.get("/accounts")
 def accounts(server: Server) -> list[AccountState]:
-    options, states = Options(server.database), []
+    options, troubles, states = Options(server.database), server.troubles(), []
     for name, account in server.setup.config.accounts.items():
         names = sorted(each.repository for each in server.accounts.served.values() if each.name == name)
         healths = [server.watcher.health.get(each, Health()) for each in names]
@@ -42,7 +42,7 @@ def accounts(server: Server) -> list[AccountState]:
             RepositoryState(
                 name=each,
                 last_sync=timestamp(health.polled_at) if health.polled_at else None,
-                last_error=health.trouble or health.sync_trouble or None,
+                last_error=troubles.get(each),
                 autofix_default=bool(options.get(autofix_default(each))),
             )
             for each, health in zip(names, healths, strict=True)

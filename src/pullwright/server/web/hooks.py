@@ -1,6 +1,7 @@
 """The routes for other programs: webhooks, health and metrics."""
 
 import hashlib
+from contextlib import suppress
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -8,9 +9,11 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect
 
-from pullwright.github.webhooks import MAX_PAYLOAD_BYTES, is_signed
+from pullwright.github.webhooks import MAX_PAYLOAD_BYTES, is_signed, json_in
 from pullwright.server.web.errors import Refusal
 from pullwright.server.web.given import Server
+from pullwright.store.database import OUTAGES
+from pullwright.store.users import UserStore
 
 router = APIRouter()
 
@@ -21,13 +24,18 @@ async def webhook(request: Request, server: Server) -> Response:
     if not secret or not is_signed(secret, body, request.headers.get("x-hub-signature-256", "")):
         raise Refusal(401, "bad_signature", "The signature does not match the webhook secret, or none is set.")
     delivery = hashlib.sha256(request.headers.get("x-github-delivery", "").encode() or body).hexdigest()[:24]
-    await run_in_threadpool(server.watcher.hear, request.headers.get("x-github-event", ""), delivery, body)
+    if (payload := await run_in_threadpool(json_in, body)) is None:
+        raise Refusal(400, "unreadable", "The payload is no JSON object, bare or in a form's `payload` field.")
+    await run_in_threadpool(server.watcher.hear, request.headers.get("x-github-event", ""), delivery, payload)
     return Response(status_code=202)
 
 
 @router.get("/healthz")
-def health(server: Server) -> Response:
-    report = server.health()
+def health(request: Request, server: Server) -> Response:
+    token, is_known = request.headers.get("authorization", "").partition(" ")[2].strip(), False
+    with suppress(*OUTAGES):
+        is_known = bool(token and UserStore(server.database).owner(token, "token"))
+    report = server.health(with_names=is_known)
     return JSONResponse(report, 503 if report["status"] == "down" else 200)
 
 

@@ -16,6 +16,7 @@ from pullwright.domain.text import one_line, printable, safe_link, timestamp
 from pullwright.domain.turns import Entry
 from pullwright.feed.changes import latest
 from pullwright.server.accounts.serving import Served
+from pullwright.server.jobs.stopping import stop_thread
 from pullwright.server.jobs.switches import switch_of
 from pullwright.server.jobs.workspaces import thread_hash
 from pullwright.server.status import Status
@@ -24,7 +25,6 @@ from pullwright.server.web.given import Server, Text, Thread, User
 from pullwright.server.web.rendering import render
 from pullwright.store.conversations import Conversation
 from pullwright.store.feed import FeedStore
-from pullwright.store.jobs import JobStore
 from pullwright.store.overview import ThreadRow, list_threads, thread_cost, thread_row
 
 router = APIRouter(tags=["threads"])
@@ -49,6 +49,7 @@ class ThreadDetail(ThreadSummary):
     autofix_turn_limit: int = MOST_TURNS
     autofix_open_comments: int
     cost_usd: float
+    reserved_usd: float = Field(description="The worst case of the model calls that are running.")
 
 
 class EntryOut(BaseModel):
@@ -117,6 +118,7 @@ def detail(server: Status, id: str) -> ThreadDetail:
         autofix_turns=switch.turns,
         autofix_open_comments=open_comments(switch),
         cost_usd=thread_cost(server.database, id),
+        reserved_usd=thread_cost(server.database, id, reserved=True),
     )
 
 
@@ -199,8 +201,9 @@ def send(server: Server, thread: Thread, user: User, body: Message) -> ThreadDet
 
 
 @router.post("/threads/{id}/stop")
-def stop(server: Server, thread: Thread) -> ThreadDetail:
-    JobStore(server.database).stop(thread.id)
+def stop(server: Server, thread: Thread, user: User) -> ThreadDetail:
+    """Ends the running, queued and due work, and turns auto-fix off."""
+    stop_thread(server.database, thread.id, user, time.time())
     return detail(server, thread.id)
 
 

@@ -11,6 +11,7 @@ function show(next) {
   thread = next;
   Object.assign($("#state"), { textContent: thread.state, className: `badge ${thread.state}` });
   $("#cost").textContent = `$${thread.cost_usd.toFixed(2)}`;
+  $("#reserved").textContent = thread.reserved_usd ? `, $${thread.reserved_usd.toFixed(2)} reserved` : "";
   $("#stop").hidden = thread.state !== "working";
   $("#archive").textContent = thread.archived ? "Unarchive" : "Archive";
   for (const each of entries.querySelectorAll("[data-delivered]")) $(`[data-approve="${each.dataset.delivered}"]`)?.remove();

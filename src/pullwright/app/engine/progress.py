@@ -1,0 +1,57 @@
+"""What a job's steps hand on. The server stores it as JSON after each step, so a new field needs a default."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pullwright.app.engine.autofix import Outcome
+from pullwright.app.engine.turns import Answer
+from pullwright.domain.pulls import CheckResult, Pull
+from pullwright.memory.rules import Ruling
+from pullwright.review.posting.plan import Draft, Plan
+from pullwright.threads.delivery import Delivery
+
+Step = Literal["gather", "decide", "deliver", "publish"]
+STEPS: tuple[Step, ...] = ("gather", "decide", "deliver", "publish")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewProgress:
+    """A job's work on one commit, which `pull` pins.
+
+    `plan` is what to post, and `draft` is enough to plan again. `verdict` completes the check where there is no plan.
+    `closed_findings` holds the state of each earlier finding that is fixed or dismissed, by id.
+    """
+
+    pull: Pull
+    checks_only: bool = False
+    draft: Draft | None = None
+    plan: Plan | None = None
+    closed_findings: tuple[tuple[str, str], ...] = ()
+    verdict: CheckResult | None = None
+    url: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplyProgress:
+    """A job's reply, and its fix. `outcome` is an auto-fix round's, and `ruling` changes the repository's rules."""
+
+    answer: Answer | None = None
+    delivery: Delivery | None = None
+    outcome: Outcome | None = None
+    ruling: Ruling | None = None
+    url: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """With `is_over`, nothing is left to decide. `skipped` says why the job had nothing to do.
+
+    `trouble` says why it failed, if the next job will fail in the same way until the operator steps in.
+    """
+
+    state: Literal["done", "failed", "stopped"] = "done"
+    is_over: bool = False
+    skipped: str = ""
+    trouble: str = ""
+    review: ReviewProgress | None = None
+    reply: ReplyProgress = ReplyProgress()

@@ -1,0 +1,126 @@
+"""What a job can be asked to do. The server stores these as JSON, so a new field needs a default."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pullwright.autofix.switch import Round
+from pullwright.domain.turns import Ask
+
+CommandVerb = Literal["stop", "help", "autofix", "remember", "accept", "forget", "rules", "refuse"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewRequest:
+    """Review a pull request's head.
+
+    A `push` names its `commit`, and a new base counts as one. `rework` works the check out again after a dismissal.
+    """
+
+    type: Literal["review"] = "review"
+    cause: Literal["asked", "opened", "push", "rework"] = "asked"
+    full: bool = False
+    checks_only: bool = False
+    by_label: bool = False
+    commit: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OverrideRequest:
+    """Pass the check on a pull request's head."""
+
+    type: Literal["override"] = "override"
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnRequest:
+    """Answer what was said, with a fix if the asker may have one."""
+
+    type: Literal["turn"] = "turn"
+    may_fix: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApprovalRequest:
+    """Deliver the held fix that has this id."""
+
+    type: Literal["approve"] = "approve"
+    fix: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoundRequest:
+    """Run one round of auto-fix."""
+
+    type: Literal["round"] = "round"
+    round: Round
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandRequest:
+    """Carry out a command that needs no model. `refuse` tells a stranger that the day's turns are used."""
+
+    type: Literal["command"] = "command"
+    verb: CommandVerb
+    argument: str = ""
+
+
+Request = ReviewRequest | OverrideRequest | TurnRequest | ApprovalRequest | RoundRequest | CommandRequest
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """A request, and who made it.
+
+    `workflow` names the Action's workflow that would act on the same comment, if the repository has it.
+    """
+
+    request: Request
+    ask: Ask
+    workflow: Literal["review", "fix"] | None = None
+
+    @property
+    def kind(self) -> str:
+        """One word for logs and for the jobs' table."""
+        match self.request:
+            case CommandRequest(verb=verb):
+                return verb
+            case ReviewRequest(cause="push" | "rework" as cause):
+                return cause
+        return self.request.type
+
+    @property
+    def is_asked_for(self) -> bool:
+        """Whether a person asked for it, and not an event that we act on by ourselves."""
+        if isinstance(self.request, ReviewRequest):
+            return self.request.cause == "asked"
+        return not isinstance(self.request, RoundRequest)
+
+    @property
+    def counts_for_stranger(self) -> bool:
+        return self.is_asked_for and not self.ask.is_writer
+
+    @property
+    def is_by_label(self) -> bool:
+        return isinstance(self.request, ReviewRequest) and self.request.by_label
+
+    @property
+    def gets_reactions(self) -> bool:
+        """Whether to mark the comment with 👀 and 🚀. Those that mostly come to nothing are not marked."""
+        return self.kind not in ("push", "rework", "refuse") and not self.ask.is_local
+
+
+def request_for(verb: str, argument: str) -> Request:
+    """Return what a command asks for. Any word that is no command starts a turn."""
+    match verb:
+        case "review":
+            return ReviewRequest(full=argument.lower() == "full")
+        case "override":
+            return OverrideRequest(reason=argument)
+        case "approve":
+            return ApprovalRequest(fix=argument.lower())
+        case "remember":
+            return CommandRequest(verb="remember", argument=argument)
+        case "stop" | "help" | "autofix" | "accept" | "forget" | "rules" | "refuse":
+            return CommandRequest(verb=verb, argument=argument.lower())
+    return TurnRequest(may_fix=verb != "ask")

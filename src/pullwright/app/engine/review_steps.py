@@ -1,0 +1,132 @@
+"""The steps of a job that is about one commit: a review, or an override."""
+
+from dataclasses import replace
+
+from pullwright.app.engine import pulls
+from pullwright.app.engine.progress import Progress, ReplyProgress, ReviewProgress
+from pullwright.app.engine.pushes import after_push, config_on
+from pullwright.app.engine.requests import OverrideRequest, ReviewRequest, Trigger
+from pullwright.app.engine.surroundings import Surroundings
+from pullwright.app.engine.turns import plain_answer
+from pullwright.domain.errors import Forbidden
+from pullwright.domain.pulls import Pull, Skip
+from pullwright.review.posting import verdicts
+from pullwright.review.posting.plan import Plan, plan_posts
+from pullwright.review.posting.publish import publish as carry_out
+from pullwright.review.posting.record import Record, judgement_of, our_reviews
+
+
+def gather(trigger: Trigger, around: Surroundings) -> Progress:
+    """Pin the commit, so that a restart finds the check that it began, and see whether there is anything to do."""
+    pull, request = around.pull(), trigger.request
+    if not isinstance(request, ReviewRequest):
+        return Progress(review=ReviewProgress(pull=pull))
+    if request.cause != "asked":
+        checks_only = _when_automatic(request, trigger, pull, around)
+        if isinstance(checks_only, Skip):
+            return Progress(is_over=True, skipped=checks_only.reason)
+        return Progress(review=ReviewProgress(pull=pull, checks_only=checks_only))
+    if not trigger.ask.is_writer and _record(around, pull).verdict:
+        # Else a stranger could replace it, with a review that they then stop.
+        answer = plain_answer("This commit has been reviewed. A writer can ask again.")
+        return Progress(is_over=True, reply=ReplyProgress(answer=answer))
+    return Progress(review=ReviewProgress(pull=pull, checks_only=request.checks_only))
+
+
+def _when_automatic(request: ReviewRequest, trigger: Trigger, pull: Pull, around: Surroundings) -> bool | Skip:
+    """Return whether a review that nobody asked for runs the checks alone, or why it does not run."""
+    if not pull.is_open:
+        return Skip("the pull request is closed")
+    if request.cause == "rework":
+        return True if _record(around, pull).verdict else Skip("its head has no check of ours")
+    if request.cause == "opened" and pull.is_draft:
+        return Skip("it has become a draft")
+    if request.commit not in ("", pull.head_sha) and around.has_later_push():
+        return Skip("its head is outdated")
+    checks_only = _on_push(trigger, pull, around) if request.cause == "push" else False
+    if isinstance(checks_only, Skip):
+        return checks_only
+    judgement = judgement_of(_record(around, pull), pull)
+    # A push may have got the checks alone, which is not enough for a pull request that has become ready.
+    if judgement and (request.cause == "push" or judgement.commit == pull.head_sha):
+        return Skip("its head has been judged against this base")
+    return checks_only
+
+
+def _on_push(trigger: Trigger, pull: Pull, around: Surroundings) -> bool | Skip:
+    mends_findings = around.was_pushed_for_findings(pull.head_sha)
+    if around.ignores_strangers and not trigger.ask.is_writer and not mends_findings:
+        return Skip("it is a stranger's, and `strangers` is `ignore`")
+    config = config_on(around.api, pull.base_branch, around.options.config_name)
+    if config is None:
+        return False
+    kind = after_push(config, pull)
+    if trigger.ask.author.endswith("[bot]") and not config.gate.required and not isinstance(kind, Skip):
+        kind = Skip("it is a bot's")
+    if isinstance(kind, Skip):
+        # The findings' proofs say whether our fix has mended them.
+        return True if mends_findings else kind
+    return kind == "recheck"
+
+
+def decide(trigger: Trigger, around: Surroundings, pinned: ReviewProgress) -> ReviewProgress:
+    """Start the check, and write nothing else."""
+    request, pull, options = trigger.request, pinned.pull, around.options
+    if isinstance(request, OverrideRequest):
+        return replace(pinned, verdict=verdicts.of_override(trigger.ask.author, request.reason, pull))
+    check, api = around.check(pull.head_sha), around.api
+    with around.job("checks" if pinned.checks_only else "review", for_writer=trigger.ask.is_writer) as job:
+        # Starting a commit status overwrites the last one, which is our record.
+        record = _record(around, pull) if options.post and api.user else None
+        if options.post:
+            check.start()
+        record = record or _record(around, pull)
+        order = pulls.Order(
+            full=isinstance(request, ReviewRequest) and request.full,
+            checks_only=pinned.checks_only,
+            config_name=options.config_name,
+            checkout=options.checkout,
+            local_diff=options.local_diff,
+        )
+        draft = pulls.review_pull(job, api, pull, order, record)
+    states = {id: posted.state for id, posted in record.findings.items()} | dict.fromkeys(draft.review.fixed, "fixed")
+    closed = tuple((id, state) for id, state in states.items() if state != "open")
+    return replace(pinned, draft=draft, plan=plan_posts(draft, pull, record), closed_findings=closed)
+
+
+def publish(around: Surroundings, decided: ReviewProgress) -> ReviewProgress:
+    """Post the plan and complete the check. It is safe after a crash, and after another run has posted."""
+    check = around.check(decided.pull.head_sha)
+    if decided.plan:
+        plan, url = _still_to_do(around, decided, decided.plan)
+        url = carry_out(plan, around.api, me=check.author) or url
+        check.finish(plan.check, url)
+        return replace(decided, plan=plan, url=url)
+    if decided.verdict:
+        try:
+            check.finish(decided.verdict)
+        except Forbidden as refusal:
+            check.refused = refusal
+    return decided
+
+
+def _still_to_do(around: Surroundings, decided: ReviewProgress, plan: Plan) -> tuple[Plan, str | None]:
+    """Return the plan less what has been done, and the URL of its review if that is posted already."""
+    pull, draft, url = decided.pull, decided.draft, None
+    if plan.review:
+        believed = pulls.believed_authors(around.settings, around.check(pull.head_sha).author)
+        posted = [review for review, _ in our_reviews(around.api, believed)]
+        bodies = (plan.review.body.strip(), plan.review.body_alone.strip())
+        url = next((review.url for review in posted if review.body.strip() in bodies), None)
+        if url:
+            plan = replace(plan, review=None)
+        elif draft and len(posted) > draft.earlier_reviews:
+            return plan_posts(draft, pull, _record(around, pull)), None
+    if plan.fixed:
+        answered = {finding.id for finding in _record(around, pull).that_are("fixed")}
+        plan = replace(plan, fixed=tuple(posted for posted in plan.fixed if posted.finding.id not in answered))
+    return plan, url
+
+
+def _record(around: Surroundings, pull: Pull) -> Record:
+    return pulls.record_of(around.settings, around.api, pull, around.check(pull.head_sha).author)

@@ -1,0 +1,106 @@
+"""A job's four steps, for any request. Deciding restarts clean, and each later step looks before it writes."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from pullwright.app.engine import reply_steps, review_steps
+from pullwright.app.engine.progress import STEPS, Progress, ReplyProgress, Step
+from pullwright.app.engine.publishing import react
+from pullwright.app.engine.requests import OverrideRequest, ReviewRequest, Trigger
+from pullwright.app.engine.surroundings import Surroundings
+from pullwright.app.engine.turns import plain_answer
+from pullwright.domain.errors import Cancelled, ForgeError, Unreachable, first_error
+from pullwright.domain.text import one_line
+from pullwright.review.posting import verdicts
+from pullwright.threads import wording
+from pullwright.threads.delivery import Delivery
+
+LEFT_TO_ANOTHER = "another entrance acts on this comment"
+
+
+def run_step(step: Step, trigger: Trigger, around: Surroundings, before: Progress) -> Progress:
+    """Run one step, and return what the next one needs. If it raises, `after_failure` says how the job goes on."""
+    if step == "gather" and around.is_for_another(trigger):
+        return Progress(is_over=True, skipped=LEFT_TO_ANOTHER)
+    if step == "gather":
+        is_about_a_commit = isinstance(trigger.request, ReviewRequest | OverrideRequest)
+        return review_steps.gather(trigger, around) if is_about_a_commit else before
+    if step == "decide":
+        return before if before.is_over else _decide(trigger, around, before)
+    if not around.options.post:
+        return before
+    if step == "deliver":
+        return replace(before, reply=reply_steps.deliver(trigger, around, before.reply))
+    review = before.review and review_steps.publish(around, before.review)
+    return replace(before, review=review, reply=reply_steps.publish(trigger, around, before))
+
+
+def _decide(trigger: Trigger, around: Surroundings, before: Progress) -> Progress:
+    if isinstance(trigger.request, OverrideRequest):
+        reply_steps.need_a_writer(trigger, around)
+    if before.review:
+        return replace(before, review=review_steps.decide(trigger, around, before.review))
+    return replace(before, reply=reply_steps.decide(trigger, around))
+
+
+def after_failure(
+    step: Step, trigger: Trigger, around: Surroundings, before: Progress, raised: BaseException
+) -> Progress:
+    """Return what is left to publish once a step has failed for good: a failed check, or a reply that says why."""
+    error = first_error(raised)
+    if step == "deliver" and isinstance(error, Unreachable):
+        # The patch is worth showing all the same.
+        shown = Delivery("shown", why=f"it could not be pushed ({one_line(error.cause)})", was_refused=True)
+        return replace(before, reply=reply_steps.with_delivery(trigger, before.reply, shown))
+    is_stopped, review = isinstance(error, Cancelled), before.review
+    if review:
+        verdict = None if isinstance(trigger.request, OverrideRequest) else verdicts.of_error(error)
+        review = replace(review, draft=None, plan=None, closed_findings=(), verdict=verdict)
+    answer = plain_answer(wording.failure(error), wording.FAILED)
+    if is_stopped:
+        # A push that was under way may have arrived.
+        had_a_fix = before.reply.answer and before.reply.answer.fix
+        answer = plain_answer("Stopped." if had_a_fix else "Stopped. Nothing was changed.", wording.STOPPED)
+    is_told = (
+        around.explains_failure(trigger) and not (is_stopped and review) and not isinstance(error, KeyboardInterrupt)
+    )
+    reply = ReplyProgress(answer=answer if is_told else None)
+    return Progress(state="stopped" if is_stopped else "failed", is_over=True, review=review, reply=reply)
+
+
+@dataclass(frozen=True)
+class Finished:
+    """`failure` kept a review from being published. The review itself is still there to show."""
+
+    progress: Progress
+    failure: ForgeError | None = None
+
+
+def run_inline(trigger: Trigger, around: Surroundings) -> Finished:
+    """Run every step in this process. However it ends, a check that it started is completed."""
+    posts, progress = around.options.post, Progress()
+    if posts:
+        around.api.need_token("Posting")
+    is_marked = posts and trigger.gets_reactions
+    for step in STEPS:
+        if progress.skipped == LEFT_TO_ANOTHER:
+            return Finished(progress)
+        if is_marked and step == "decide":
+            react(around.api, trigger.ask, "eyes")
+        try:
+            progress = run_step(step, trigger, around, progress)
+        except BaseException as error:
+            failed = after_failure(step, trigger, around, progress, error)
+            if failed.state == "done":
+                progress = failed
+                continue
+            with suppress(ForgeError):
+                run_step("publish", trigger, around, failed)
+            if is_marked:
+                react(around.api, trigger.ask, "confused")
+            if isinstance(error, ForgeError) and progress.review and progress.review.draft:
+                return Finished(progress, error)
+            raise
+    if is_marked:
+        react(around.api, trigger.ask, "rocket")
+    return Finished(progress)

@@ -1,0 +1,137 @@
+"""What an entrance lends to a job. This is all that differs between the CLI, the Action and the server."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from pullwright.app.engine.autofix import Outcome
+from pullwright.app.engine.forge import Check, ThreadForge
+from pullwright.app.engine.progress import ReplyProgress
+from pullwright.app.engine.requests import ApprovalRequest, CommandRequest, Trigger
+from pullwright.app.engine.turns import Terms, plain_answer, showings
+from pullwright.app.jobs import Job
+from pullwright.app.settings import Settings
+from pullwright.domain.config import CONFIG_NAME
+from pullwright.domain.pulls import Pull
+from pullwright.git.checkout import Checkout
+from pullwright.threads import wording
+from pullwright.threads.fixes import Fix
+from pullwright.threads.mentions import SLASH
+from pullwright.threads.transcript import Transcript, Unstored
+
+Purpose = Literal["review", "checks", "turn", "delivery"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Without `post`, nothing is written. `checkout` lends its dependencies, and with `local_diff` its commits too."""
+
+    post: bool = True
+    config_name: str = CONFIG_NAME
+    checkout: Checkout | None = None
+    local_diff: bool = False
+
+
+class Surroundings:
+    """The surroundings of a job that has no database. The server's add what it remembers."""
+
+    options = Options()
+    ignores_strangers = False
+
+    @property
+    def api(self) -> ThreadForge:
+        raise NotImplementedError
+
+    @property
+    def settings(self) -> Settings:
+        raise NotImplementedError
+
+    @property
+    def summons(self) -> str:
+        """How people call us here."""
+        return SLASH
+
+    @property
+    def switch_summons(self) -> str:
+        """How people turn auto-fix on again, or nothing where no comment can."""
+        return ""
+
+    def job(self, purpose: Purpose, *, for_writer: bool) -> AbstractContextManager[Job]:
+        raise NotImplementedError
+
+    def check(self, commit: str) -> Check:
+        """Return this job's check on a commit, which is the same one each time."""
+        raise NotImplementedError
+
+    def subject(self) -> Pull:
+        return self.api.subject()
+
+    def pull(self) -> Pull:
+        return self.subject()
+
+    def transcript(self, *, for_writer: bool) -> Transcript:
+        return Unstored()
+
+    def terms(self, trigger: Trigger, subject: Pull, *, for_writer: bool) -> Terms:
+        follow_up = "" if trigger.kind == "round" else f"{SLASH} fix"
+        return Terms(self.summons, follow_up, config_name=self.options.config_name, checkout=self.options.checkout)
+
+    def command(self, request: CommandRequest, subject: Pull) -> ReplyProgress | None:
+        """Carry out a command. None means that the words were no command after all, and are for the agent."""
+        return ReplyProgress(answer=plain_answer(wording.help(self.summons)))
+
+    def is_for_another(self, trigger: Trigger) -> bool:
+        """Whether another entrance acts on the same comment. Here that is a server, for a fix that its App holds."""
+        if not isinstance(trigger.request, ApprovalRequest) or trigger.ask.is_local:
+            return False
+        showers = {author for author, _ in showings(self.api, self.subject(), trigger.request.fix)}
+        return bool(showers) and all(author.endswith("[bot]") and author != self.api.me for author in showers)
+
+    def explains_failure(self, trigger: Trigger) -> bool:
+        """Whether a failure gets a reply. Otherwise the check, or the terminal, tells of it."""
+        return trigger.ask.comment is not None
+
+    def held_fix(self, id: str) -> Fix | None:
+        """Return a fix that was shown for approval elsewhere than on the forge."""
+        return None
+
+    def held_round(self, fix: str) -> Outcome | None:
+        """Return the auto-fix round that made a held fix."""
+        return None
+
+    def is_round_called_off(self) -> bool:
+        return False
+
+    def has_later_push(self) -> bool:
+        """Whether a job for a later push waits behind this one."""
+        return False
+
+    def was_pushed_for_findings(self, commit: str) -> bool:
+        return False
+
+
+class Inline(Surroundings):
+    """For a job that runs from start to end in this process. `pinned` is a pull request that is not read again."""
+
+    def __init__(self, job: Job, api: ThreadForge, options: Options, pinned: Pull | None = None) -> None:
+        self._job, self._api, self.options, self._pinned = job, api, options, pinned
+        self._checks: dict[str, Check] = {}
+
+    @property
+    def api(self) -> ThreadForge:
+        return self._api
+
+    @property
+    def settings(self) -> Settings:
+        return self._job.settings
+
+    @contextmanager
+    def job(self, purpose: Purpose, *, for_writer: bool) -> Iterator[Job]:
+        yield self._job
+
+    def check(self, commit: str) -> Check:
+        return self._checks.setdefault(commit, self._api.check(commit))
+
+    def pull(self) -> Pull:
+        return self._pinned or self._api.pull()

@@ -1,0 +1,32 @@
+"""A writer's Stop, from a comment or from the web app."""
+
+import time
+
+import sqlalchemy as sa
+
+from pullwright.autofix.switch import turned
+from pullwright.domain.activity import Item
+from pullwright.domain.turns import Entry
+from pullwright.server.jobs.switches import changing_switch
+from pullwright.store.conversations import Conversation
+from pullwright.store.database import Database
+from pullwright.store.jobs import JobStore
+from pullwright.store.tables import threads
+
+
+def stop_thread(database: Database, thread: str, by: str, at: float) -> int:
+    """End the thread's running, queued and due work, and return how many jobs that was."""
+    conversation = Conversation(database, thread)
+    with changing_switch(database, thread) as held:
+        if held.switch.is_on:
+            conversation.add(Entry(f"stop:{at}", "note", f"{by} stopped the work, so auto-fix is off."))
+            held.switch = turned(held.switch, "off", by, time.time())
+        database.run(sa.update(threads).filter_by(id=thread).where(threads.c.stopped_at < at).values(stopped_at=at))
+        return JobStore(database).stop(thread)
+
+
+def came_before_a_stop(database: Database, thread: str, item: Item) -> bool:
+    """Whether a request had been made when Stop was pressed, though we had not yet heard of it."""
+    # GitHub's times are cut off at the second.
+    latest_time = item.time if item.kind == "web" else item.time + 1
+    return bool(database.rows(sa.select(threads.c.id).filter_by(id=thread).where(threads.c.stopped_at >= latest_time)))

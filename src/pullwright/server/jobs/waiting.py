@@ -1,0 +1,40 @@
+"""Which failures may pass, and how long a job waits for them."""
+
+import errno
+import os
+import shutil
+from pathlib import Path
+
+from pullwright.domain.errors import (
+    Forbidden,
+    ForgeError,
+    RateLimited,
+    Rejected,
+    Unauthorized,
+    Unreachable,
+    first_error,
+)
+from pullwright.store.database import OUTAGES
+
+# About four hours in all.
+_PAUSES_S = (2, 10, 30, 60, 120, *[600] * 24)
+_FULL_BELOW_BYTES = 2**20
+
+
+def pause_for(error: BaseException, waits: int, *, has_personal_token: bool) -> float | None:
+    """Return how long to put a job off that GitHub has failed `waits` times before, or None to give up."""
+    if not isinstance(error, ForgeError | Unreachable) or isinstance(error, Forbidden | Rejected):
+        return None
+    # An App gets a new token by itself, but nobody renews a person's while we wait.
+    if waits >= len(_PAUSES_S) or (has_personal_token and isinstance(error, Unauthorized)):
+        return None
+    return max(_PAUSES_S[waits], error.wait_s if isinstance(error, RateLimited) else 0)
+
+
+def is_our_own_outage(raised: BaseException, home: Path) -> bool:
+    """Whether the database is away or the disk is full. No other job could run either, so a job waits in its slot."""
+    error = first_error(raised)
+    if isinstance(error, OUTAGES) or os.strerror(errno.ENOSPC) in str(error):
+        return True
+    # Programs that we start fail in many ways on a full disk.
+    return shutil.disk_usage(home).free < _FULL_BELOW_BYTES
