@@ -46,6 +46,8 @@ def step(run, github, tmp_path, monkeypatch):
                 "base_ref": "refs/heads/main",
             }
             event, payload = trigger, {"action": "checks_requested", "merge_group": group}
+        elif trigger == "retargeted":
+            payload |= {"action": "edited", "changes": {"base": {"ref": {"from": "main"}}}}
         elif trigger == "pull_request_target":
             event, payload["action"] = trigger, "opened"
         else:
@@ -84,10 +86,15 @@ def step(run, github, tmp_path, monkeypatch):
         ("synchronize", {"config": "on_push: recheck"}, True),
         ("synchronize", {"config": "gate: {required: true}"}, True),
         ("synchronize", {"config": "broken: ["}, True),
+        ("edited", {"config": "gate: {required: true}"}, False),
+        ("retargeted", {"config": "gate: {required: true}"}, True),
+        ("retargeted", {}, False),
         ("merge_group", {}, False),
         ("merge_group", {"config": "gate: {required: true}"}, True),
         (("writer", "/PullWright Review FULL"), FORK, True),
         (("writer", "/pullwright review\r\nplease"), {}, True),
+        (("writer", "@pullwright review"), {}, True),
+        (("writer", "@pullwright override: it is fine"), {}, True),
         (("writer", "/pullwright reviewer"), {}, False),
         (("writer", "> /pullwright review"), {}, False),
         (("writer", "/pullwright override"), {}, False),

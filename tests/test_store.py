@@ -18,6 +18,7 @@ from pullwright.github.activity import ActivityApi
 from pullwright.github.client import Client
 from pullwright.github.conditional import Conditional
 from pullwright.github.hosts import Host
+from pullwright.llm.budget import HeldByOthers
 from pullwright.server.accounts.serving import Served
 from pullwright.server.accounts.states import OneUseState
 from pullwright.server.config import Account
@@ -74,13 +75,13 @@ def test_a_transcript_keeps_any_text_once_and_in_order(database):
 def test_a_silent_worker_is_buried_and_learns_of_it(database):
     workers = WorkerStore(database)
     for id in "ab":
-        workers.enter(id)
+        workers.enter(id, 4)
     workers.bury(30, but="a")
     assert workers.beat("b")
 
     workers.bury(0, but="a")
 
-    assert (workers.living(), workers.beat("b")) == ({"a"}, False)
+    assert (workers.living(), workers.beat("b")) == ({"a": 4}, False)
 
 
 def ledger(database, job, is_turn=True, is_strangers=False, time=0):
@@ -95,7 +96,7 @@ def test_no_mix_of_jobs_passes_a_daily_ceiling(database, calls):
     database.run(sa.delete(charges))
 
     def hold(call):
-        with suppress(DayIsSpent):
+        with suppress(DayIsSpent, HeldByOthers):
             ledger(database, "job", *call[:2]).hold("usd", call[2])
             return call
 
@@ -114,6 +115,10 @@ def test_turns_cannot_starve_reviews_and_a_restart_resets_nothing(database):
     assert ledger(database, "first").cap("usd", 2) == pytest.approx(1)
 
     ledger(database, "second").hold("usd", 9)
+    with pytest.raises(HeldByOthers):
+        ledger(database, "third").hold("usd", 1)
+    for job in ("first", "second"):
+        SpendStore(database).close_reservations(job)
 
     with pytest.raises(DayIsSpent, match="for answers is spent"):
         ledger(database, "third").check()

@@ -3,15 +3,18 @@
 import json
 import os
 import secrets
+import shutil
 import signal
 import subprocess
 import tempfile
 import threading
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
+from urllib.parse import urlsplit
 
 import httpx2
 import psutil
+import psycopg
 
 from pullwright.store.database import Database
 from pullwright.store.users import UserStore
@@ -27,10 +30,10 @@ SECRET = "a webhook secret"
 class Process:
     """`logs` are its lines, parsed. With no `url`, it is a worker."""
 
-    def __init__(self, env, *args):
+    def __init__(self, env, *args, wrapper=()):
         self.logs = []
         self.process = subprocess.Popen(
-            [PULLWRIGHT, *map(str, args)], env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+            [*wrapper, PULLWRIGHT, *map(str, args)], env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         )
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
@@ -90,17 +93,17 @@ class Deployment:
         config = {"write_interval_seconds": 0, "accounts": {"main": account}, **(top or {})}
         (self.home / "config.yml").write_text(json.dumps(config))
 
-    def start(self, *, polled=1):
-        self.processes.append(server := Process(self.env, "serve", "--port", 0))
+    def start(self, *, polled=1, wrapper=()):
+        self.processes.append(server := Process(self.env, "serve", "--port", 0, wrapper=wrapper))
         self.server = server.wait_until_up()
         until(lambda: not polled or self.get("/healthz").json()["repositories_polled"] >= polled)
         for each in self.github.repositories.values():
             each.on_webhook = self.webhook
         return server
 
-    def add_worker(self, name):
+    def add_worker(self, name, wrapper=()):
         env = self.env | {"PULLWRIGHT_HOME": str(self.home.with_name(name))}
-        self.processes.append(Process(env, "worker", "--config", self.home / "config.yml"))
+        self.processes.append(Process(env, "worker", "--config", self.home / "config.yml", wrapper=wrapper))
         return self.processes[-1]
 
     @cached_property
@@ -133,6 +136,33 @@ class Deployment:
         if self._shows_log:
             print(*(line for each in self.processes for line in each.logs), sep="\n")
         assert not (traces := [line for each in self.processes for line in each.logs if "traceback" in line]), traces
+
+
+@contextmanager
+def unreachable(database_url):
+    """Drop every connection to a Postgres database, and refuse new ones meanwhile."""
+    name = urlsplit(database_url).path[1:]
+    with psycopg.connect(database_url, dbname="postgres", autocommit=True) as admin:
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        admin.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s", [name])
+        try:
+            yield
+        finally:
+            admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+
+
+@contextmanager
+def full_disk(folder):
+    """Fill the small file system that holds the folder."""
+    assert shutil.disk_usage(folder).total <= 2**30
+    filler = folder / "filler"
+    with suppress(OSError), filler.open("wb", buffering=0) as file:
+        while True:
+            file.write(bytes(2**20))
+    try:
+        yield
+    finally:
+        filler.unlink()
 
 
 @contextmanager

@@ -205,7 +205,9 @@ def _turn(step: Step, runner: Runner, job: Job, event: Event, api: ThreadApi, wo
     around = Inline(job, api, Options(post=not step.dry_run, config_name=step.config_name))
     reply = run_inline(Trigger(request, ask), around).progress.reply
     answer, url = reply.answer, reply.url
-    assert answer
+    if not answer:
+        runner.summary("A server holds that fix, and delivers it.")
+        return
     runner.summary(
         f"Answered at {url}" if url else answer.markdown,
         fenced(answer.fix.patch, "diff") if answer.fix else "",

@@ -21,7 +21,7 @@ _FOR_GOOD = re.compile(
     r"not our ref|find remote ref|returned (?:error: )?(?:40[0-7]|30\d)|not found|Authentication|read Username"
 )
 _PASSING = re.compile(
-    r"(?:error:|HTTP) (?:5\d\d|429)|Failed to connect|Could not resolve|timed out|Empty reply|Connection reset"
+    r"(?:returned|HTTP) (?:5\d\d|429)|Failed to connect|Could not resolve|timed out|Empty reply|Connection reset"
     r"|Internal Server Error|RPC failed; curl"
 )
 _REMEDY = "Check GITHUB_SERVER_URL, and that the token may read the repository's contents."

@@ -1,6 +1,7 @@
 """The hard cap. Every model call reserves its worst case here first, and settles afterwards."""
 
 import asyncio
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol
@@ -101,6 +102,13 @@ class Budget:
                 except HeldByOthers:
                     await asyncio.sleep(_ASK_AGAIN_S)
                     continue
+                except OverBudget:
+                    # Other jobs have spent since our cap was set. A shorter answer may still fit.
+                    left = self._ledger.cap(charge.unit, math.inf) if self._ledger else 0
+                    want = int((left - tariff.worst(tokens)) / rate) - 1 if rate else 0
+                    if least <= want < fits:
+                        continue
+                    raise
                 self.charges.append(charge)
                 return charge
             if not others_running:

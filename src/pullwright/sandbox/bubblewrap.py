@@ -29,7 +29,7 @@ _ANYWAY = "To run the change's code with no sandbox at all, pass --sandbox none.
 _USER_NAMESPACES = (
     "Allow user namespaces. On Ubuntu 24.04: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0. "
     "In Docker: --security-opt seccomp=unconfined --security-opt apparmor=unconfined "
-    "--security-opt systempaths=unconfined."
+    "--security-opt systempaths=unconfined, and on an Ubuntu 24.04 host that sysctl too, set on the host."
 )
 
 

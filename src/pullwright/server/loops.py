@@ -5,7 +5,9 @@ import threading
 from collections.abc import Callable
 
 from pullwright.domain.errors import PullwrightError
+from pullwright.domain.text import one_line
 from pullwright.server.logs import facts
+from pullwright.store.database import OUTAGES
 
 log = logging.getLogger(__name__)
 
@@ -40,9 +42,11 @@ class Loop:
 
 
 def note_trouble(what: str, error: Exception, before: str, **more: object) -> str:
-    """Logged unless it is the same as before."""
-    is_ours = isinstance(error, PullwrightError)
-    trouble = str(error) if is_ours else f"Internal error: {type(error).__name__}"
+    """Return the error in words for the operator, and log it unless it is the same as `before`."""
+    is_expected = isinstance(error, (PullwrightError, *OUTAGES))
+    trouble = str(error) if is_expected else f"Internal error: {type(error).__name__}"
+    if isinstance(error, OUTAGES):
+        trouble = f"The database cannot be used: {one_line(str(getattr(error, 'orig', error)), 300)}"
     if trouble != before:
-        log.warning(f"{what} failed", exc_info=None if is_ours else error, extra=facts(cause=trouble, **more))
+        log.warning(f"{what} failed", exc_info=None if is_expected else error, extra=facts(cause=trouble, **more))
     return trouble

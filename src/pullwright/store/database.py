@@ -22,6 +22,7 @@ from pullwright.domain.errors import PullwrightError
 from pullwright.domain.text import one_line
 
 _VERSION_TABLE = "pullwright_version"
+_LOCK_WAIT_S = 30
 # The database is down, locked or full, or every connection to it is taken.
 OUTAGES = (sa.exc.OperationalError, sa.exc.TimeoutError)
 _WAITS: ContextVar[bool] = ContextVar("waits", default=False)
@@ -52,7 +53,9 @@ class Database:
         # SQLite's own wait for the write lock is a slow poll.
         self._turn: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
         if isinstance(where, Path):
-            self._engine = sa.create_engine(sa.URL.create("sqlite", database=str(where)), connect_args={"timeout": 30})
+            self._engine = sa.create_engine(
+                sa.URL.create("sqlite", database=str(where)), connect_args={"timeout": _LOCK_WAIT_S}
+            )
             sa.event.listen(self._engine, "connect", _prepare_sqlite)
             sa.event.listen(self._engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
             sa.event.listen(self._engine, "handle_error", partial(_report_damage, on_damage))

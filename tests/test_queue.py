@@ -1,0 +1,112 @@
+"""The queue's order and fairness, and what waits for what."""
+
+import sqlite3
+import threading
+from collections import Counter
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pullwright.domain.errors import Forbidden, ForgeError, RateLimited, Unauthorized, Unreachable
+from pullwright.domain.pulls import PullRef
+from pullwright.server.jobs.waiting import pause_for
+from pullwright.store.conversations import Conversation
+from pullwright.store.database import Database, waiting_out_outages
+from pullwright.store.jobs import JobStore, WorkerStore
+from pullwright.store.queue import Head, Queue, next_to_run
+
+
+@pytest.fixture
+def database(database_url, tmp_path):
+    with closing(Database(database_url or tmp_path / "queue.db")) as opened:
+        yield opened
+
+
+def add(database, id, number):
+    Conversation(database, f"thread-{number}").open("host", PullRef("octo/shop", number), "")
+    row = {"account": "main", "kind": "turn", "request": "{}", "asker": "writer", "counts_for_stranger": False}
+    JobStore(database).add(id=id, thread=f"thread-{number}", created_at=0, **row)
+
+
+def test_a_job_that_is_put_off_frees_its_slot_and_keeps_its_place(database):
+    queue = Queue(database)
+    WorkerStore(database).enter("worker", 1)
+    for id, number in (("first", 1), ("behind it", 1), ("elsewhere", 2)):
+        add(database, id, number)
+
+    def claimed(*in_hand):
+        job = queue.claim("worker", in_hand, accounts=1)
+        return job and job.id
+
+    assert claimed() == "first"
+    queue.put_off("first", 600, "git is down", 1)
+    assert [claimed(), claimed("elsewhere")] == ["elsewhere", None]
+    assert (queue.troubles(), queue.waiting()) == ({"octo/shop": "git is down"}, 1)
+
+    JobStore(database).stop_waiting("thread-2")
+    JobStore(database).stop_waiting("thread-1")
+
+    assert sorted(JobStore(database).stopped(["first", "behind it", "elsewhere"])) == ["behind it", "first"]
+    assert claimed("elsewhere") == "first"
+
+
+def test_only_a_dead_workers_job_goes_to_another(database):
+    queue, workers = Queue(database), WorkerStore(database)
+    for id in "ab":
+        workers.enter(id, 1)
+    add(database, "job", 1)
+    assert queue.claim("a", (), accounts=1).worker is None and queue.claim("b", (), accounts=1) is None
+
+    workers.leave("a")
+
+    assert queue.claim("a", (), accounts=1) is None and queue.claim("b", (), accounts=1).worker == "a"
+
+
+@given(st.lists(st.sampled_from(["a/1", "a/2", "b/1"]), min_size=1, max_size=12), st.integers(2, 6))
+def test_no_repository_or_account_takes_every_slot_and_none_idles_needlessly(repositories, slots):
+    due, running = [Head(n, str(n), name, name[0]) for n, name in enumerate(repositories)], []
+    while len(running) < slots and (job := next_to_run(due, running, slots, repositories=3, accounts=2)):
+        assert job == next(each for each in due if each.repository == job.repository)
+        due.remove(job)
+        running.append(job)
+
+    by_account = Counter(job.account for job in running)
+    assert max(by_account.values()) < slots
+    assert len(running) == slots or all(by_account[job.account] == slots - 1 for job in due)
+
+
+@pytest.mark.parametrize(
+    ("error", "waits", "is_personal", "pause_s"),
+    [
+        (ForgeError("502"), 0, True, 2),
+        (Unreachable("503"), 1, False, 10),
+        (Unreachable("503"), 99, False, None),
+        (RateLimited("spent", wait_s=1800), 0, False, 1800),
+        (Unauthorized("expired"), 0, False, 2),
+        (Unauthorized("expired"), 0, True, None),
+        (Forbidden("no"), 0, False, None),
+        (KeyError("ours"), 0, False, None),
+    ],
+)
+def test_which_failures_are_waited_out(error, waits, is_personal, pause_s):
+    assert pause_for(error, waits, has_personal_token=is_personal) == pause_s
+
+
+def test_a_job_waits_for_sqlites_lock_past_its_time_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("pullwright.store.database._LOCK_WAIT_S", 0.05)
+    with (
+        closing(Database(tmp_path / "locked.db")) as database,
+        closing(sqlite3.connect(tmp_path / "locked.db", check_same_thread=False)) as other,
+    ):
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(sa.exc.OperationalError, match="locked"):
+            add(database, "job", 1)
+        threading.Timer(0.3, other.rollback).start()
+
+        with waiting_out_outages():
+            add(database, "job", 1)
+
+        assert JobStore(database).get("job").step == "gather"
