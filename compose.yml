@@ -23,6 +23,7 @@ x-pullwright: &pullwright
   configs:
     - {source: accounts, target: /data/config.yml}
   # The sandbox makes user namespaces and mounts its own /proc, which Docker's defaults forbid. It needs no capability.
+  # An Ubuntu 24.04 host also needs: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
   security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
   cap_drop: [ALL]
 
