@@ -15,7 +15,7 @@ from pullwright.domain.pulls import Skip
 from pullwright.github.payloads import read_event, read_pull
 from support import github_specs
 from support.clouds import AWS_LOGIN, needs_signature
-from support.github import APP_TOKEN, READ_ONLY_TOKEN, REPOSITORY
+from support.github import ADMIN_TOKEN, APP_TOKEN, READ_ONLY_TOKEN, REPOSITORY
 from support.model_server import call, claim, report
 from support.packages import PASSWORD, PackageIndex
 from support.releases import sqlparse_downgrade
@@ -370,3 +370,17 @@ def test_action_installs_a_missing_service(step, open_pull, without_redis, tmp_p
     pull = open_pull(config="tests: {services: [redis], command: 'test -S /tmp/redis.sock'}")
 
     assert step("review", pull, "opened").outputs["gate"] == "pass"
+
+
+@pytest.mark.parametrize("token", [APP_TOKEN, ADMIN_TOKEN])
+def test_an_override_does_not_hold_for_another_base(github, open_pull, step, monkeypatch, token):
+    monkeypatch.setenv("GITHUB_TOKEN", token)
+    pull = open_pull(CONFLICT, config=OFF + "gate: {required: true}")
+    github.bare.git("branch", "stable", "main")
+    step("review", pull, ("owner", "/pullwright override it is a tutorial"))
+    github.retarget(pull, "stable")
+
+    step("review", pull, "retargeted")
+
+    results = [check["conclusion"] for check in github.checks] + [status["state"] for status in github.statuses]
+    assert (results[0], results[-1]) == ("success", "failure")

@@ -202,11 +202,16 @@ def test_pushes_and_new_bases(github, repo, open_pull, model, site):
     github.retarget(pull, "stable")
     assert len(checks()) == 2
 
+    pull.base = "main"
+    github.note(pull, "base_ref_changed", "edited", by="visitor")
+    assert checks()[2:] == ["failure"] and "against its new base" in github.checks[-1]["output"]["title"]
+
+    skips = len(site.logged("`strangers` is `ignore`"))
     repo.git("checkout", "-q", github.main)
     github.push_main(repo.commit({".pullwright.yml": "broken: ["}))
     github.move_head(ignored, pull.head, by="visitor")
-    until(lambda: site.logged("`strangers` is `ignore`"))
-    assert len(github.checks) == 3
+    until(lambda: site.logged("`strangers` is `ignore`")[skips:])
+    assert len(github.checks) == 4
 
 
 def test_calls_wait_for_other_jobs_reservations(github, open_pull, model, site):

@@ -58,6 +58,16 @@ def test_one_comment_stands(github, open_pull, is_very_late, is_reply):
     assert len(pull.comments[1:] if is_reply else github.said(pull, BOT)) == 1
 
 
+def test_copies_that_an_earlier_try_left_are_removed(github, open_pull):
+    pull, body = open_pull(), "<!-- pullwright:1 key -->\nBecause."
+    first, _ = (github.say(pull, BOT, body) for _ in range(2))
+
+    with connect(PullRef("octo/shop", 1), os.environ) as api:
+        api.answer(Ask("key", "writer", True, ""), body)
+
+    assert github.said(pull, BOT) == [first]
+
+
 @WHEN
 def test_no_check_stays_pending(github, open_pull, post, is_very_late):
     posts = delay_first(github, "/check-runs$", is_very_late)

@@ -1,5 +1,6 @@
 """The queue's order and fairness, and what waits for what."""
 
+import errno
 import sqlite3
 import threading
 from collections import Counter
@@ -10,9 +11,9 @@ import sqlalchemy as sa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pullwright.domain.errors import Forbidden, ForgeError, RateLimited, Unauthorized, Unreachable
+from pullwright.domain.errors import Forbidden, ForgeError, GitError, RateLimited, Unauthorized, Unreachable
 from pullwright.domain.pulls import PullRef
-from pullwright.server.jobs.waiting import pause_for
+from pullwright.server.jobs.waiting import is_our_own_outage, pause_for
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database, waiting_out_outages
 from pullwright.store.jobs import JobStore, WorkerStore
@@ -25,9 +26,9 @@ def database(database_url, tmp_path):
         yield opened
 
 
-def add(database, id, number):
+def add(database, id, number, kind="turn"):
     Conversation(database, f"thread-{number}").open("host", PullRef("octo/shop", number), "")
-    row = {"account": "main", "kind": "turn", "request": "{}", "asker": "writer", "counts_for_stranger": False}
+    row = {"account": "main", "kind": kind, "request": "{}", "asker": "writer", "counts_for_stranger": False}
     JobStore(database).add(id=id, thread=f"thread-{number}", created_at=0, **row)
 
 
@@ -42,7 +43,7 @@ def test_a_job_that_is_put_off_frees_its_slot_and_keeps_its_place(database):
         return job and job.id
 
     assert claimed() == "first"
-    queue.put_off("first", 600, "git is down", 1)
+    queue.put_off(JobStore(database).get("first"), 600, "git is down")
     assert [claimed(), claimed("elsewhere")] == ["elsewhere", None]
     assert (queue.troubles(), queue.waiting()) == ({"octo/shop": "git is down"}, 1)
 
@@ -60,9 +61,30 @@ def test_only_a_dead_workers_job_goes_to_another(database):
     add(database, "job", 1)
     assert queue.claim("a", (), accounts=1).worker is None and queue.claim("b", (), accounts=1) is None
 
+    as_a_had_it = JobStore(database).get("job")
     workers.leave("a")
 
     assert queue.claim("a", (), accounts=1) is None and queue.claim("b", (), accounts=1).worker == "a"
+    queue.advance(as_a_had_it, "deliver", "{}")
+    queue.finish(as_a_had_it, "failed")
+    assert (JobStore(database).get("job").step, JobStore(database).get("job").state) == ("gather", "running")
+
+
+def test_a_stranger_cannot_stop_what_their_push_started(database):
+    add(database, "question", 1)
+    add(database, "new base", 1, kind="push")
+
+    JobStore(database).stop("thread-1", "writer")
+
+    assert JobStore(database).stopped(["question", "new base"]) == ["question"]
+
+
+def test_what_is_no_outage_of_ours(database, tmp_path):
+    with waiting_out_outages(), pytest.raises(sa.exc.DBAPIError):
+        database.rows(sa.text("SELECT * FROM no_such_table"))
+
+    assert not is_our_own_outage(GitError("remote: No space left on device"), tmp_path)
+    assert is_our_own_outage(OSError(errno.ENOSPC, ""), tmp_path)
 
 
 @given(st.lists(st.sampled_from(["a/1", "a/2", "b/1"]), min_size=1, max_size=12), st.integers(2, 6))

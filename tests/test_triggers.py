@@ -1,5 +1,7 @@
 """What summons us, and what that starts."""
 
+from importlib.resources import files
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 from pullwright.app.engine.triggers import Rules, trigger_of
 from pullwright.domain.activity import FeedEvent, Item
 from pullwright.domain.pulls import PullRef, Skip
+from pullwright.server.jobs.sharing import is_started_by
 from pullwright.threads.mentions import Summons, find_summons
 
 OURS = "<!-- pullwright:1 e30= -->\n\nAsk @bot again."
@@ -133,3 +136,17 @@ def test_our_own_posts_summon_nothing_but_the_owner_can():
         == started("comment", OURS, by="visitor", me="owner")
         == "turn"
     )
+
+
+@pytest.mark.parametrize(
+    ("comment", "template", "starts"),
+    [
+        ("/Pullwright review", "workflow.yml", True),
+        ("Thanks. @pullwright review", "workflow.yml", True),
+        ("@pullwright, review", "workflow.yml", False),
+        ("/pullwright fix it", "workflow-fix.yml", True),
+        ("/pullwright please fix it", "workflow-fix.yml", False),
+    ],
+)
+def test_only_comments_that_start_its_workflow_are_left_to_the_action(comment, template, starts):
+    assert is_started_by(files("pullwright.app").joinpath("templates", template).read_text(), comment) == starts

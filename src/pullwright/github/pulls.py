@@ -137,23 +137,12 @@ class PullApi:
 
     def post_review(self, commit: str, body: str, comments: Sequence[NewComment], *, me: str) -> str:
         """Its URL. The body's first line must be a marker that no other review has."""
-        marker = body.partition("\n")[0]
-
-        def copies() -> list[Json]:
-            return [review for review in self.client.pages(f"{self._pull}/reviews") if is_ours(review, me, marker)]
 
         def look() -> Json:
-            return next(iter(copies()), None)
+            return next(iter(self._copies_of_review(body, me)), None)
 
         def tidy() -> None:
-            """A submitted review cannot be deleted, so a second copy is emptied and folded."""
-            for copy in copies()[1:]:
-                inline = self.client.pages(f"{self._pull}/comments")
-                self.remove_comments(
-                    "pulls", [one for one in inline if one.get("pull_request_review_id") == copy["id"]]
-                )
-                self.edit_review(copy["id"], "GitHub received this review twice. The other copy stands.")
-                self.fold(copy["node_id"])
+            self.fold_copies(body, me=me)
 
         review = {
             "commit_id": commit,
@@ -162,6 +151,18 @@ class PullApi:
             "comments": [_placed(each) for each in comments],
         }
         return str(self.client.write("POST", f"{self._pull}/reviews", review, look=look, tidy=tidy)["html_url"])
+
+    def fold_copies(self, body: str, *, me: str) -> None:
+        """Empty and fold all but the first copy of a review, since a submitted review cannot be deleted."""
+        for copy in self._copies_of_review(body, me)[1:]:
+            inline = self.client.pages(f"{self._pull}/comments")
+            self.remove_comments("pulls", [one for one in inline if one.get("pull_request_review_id") == copy["id"]])
+            self.edit_review(copy["id"], "GitHub received this review twice. The other copy stands.")
+            self.fold(copy["node_id"])
+
+    def _copies_of_review(self, body: str, me: str) -> list[Json]:
+        marker = body.partition("\n")[0]
+        return [review for review in self.client.pages(f"{self._pull}/reviews") if is_ours(review, me, marker)]
 
     def edit_review(self, review: int, body: str) -> None:
         self.client.write("PUT", f"{self._pull}/reviews/{review}", {"body": body})

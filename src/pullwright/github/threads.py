@@ -88,7 +88,10 @@ class ThreadApi(PullApi):
 
         target = f"{path}/{ask.thread}/replies" if ask.thread else path
         try:
-            posted = look() or self.client.write("POST", target, {"body": body}, look=look, tidy=tidy)
+            # An earlier try may have given up after sending it twice.
+            if (earlier := copies())[1:]:
+                tidy()
+            posted = earlier[0] if earlier else self.client.write("POST", target, {"body": body}, look=look, tidy=tidy)
         except (Forbidden, Rejected):
             if not ask.thread:
                 raise

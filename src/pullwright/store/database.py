@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
-from sqlite3 import SQLITE_CORRUPT, SQLITE_NOTADB
+from sqlite3 import SQLITE_CORRUPT, SQLITE_ERROR, SQLITE_NOTADB
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -27,6 +27,13 @@ _LOCK_WAIT_S = 30
 OUTAGES = (sa.exc.OperationalError, sa.exc.TimeoutError)
 _WAITS: ContextVar[bool] = ContextVar("waits", default=False)
 T = TypeVar("T")
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the database is away. Its drivers raise the same class for a statement that can never succeed."""
+    cause = getattr(error, "orig", None)
+    is_past_a_limit = str(getattr(cause, "sqlstate", "")).startswith("54")
+    return isinstance(error, OUTAGES) and not is_past_a_limit and getattr(cause, "sqlite_errorcode", 0) != SQLITE_ERROR
 
 
 @contextmanager
@@ -139,8 +146,8 @@ class Database:
         while True:
             try:
                 return attempt()
-            except OUTAGES:
-                if not _WAITS.get():
+            except OUTAGES as error:
+                if not (_WAITS.get() and is_outage(error)):
                     raise
             time.sleep(1)
 

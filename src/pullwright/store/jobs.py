@@ -26,6 +26,7 @@ class JobRecord:
     thread: str
     ref: PullRef
     account: str
+    kind: str
     asker: str
     request: str
     state: State
@@ -34,6 +35,7 @@ class JobRecord:
     step: str
     progress: str
     waits: int
+    worker: str | None
 
 
 class JobStore:
@@ -50,6 +52,8 @@ class JobStore:
             copied = ("seq", "id", "thread", "account", "asker", "request", "state", "is_stopped", "starts", "waits")
             return JobRecord(
                 ref=PullRef(row.repository, row.number),
+                kind=row.kind,
+                worker=row.worker,
                 step=row.step or "",
                 progress=row.progress or "",
                 **{name: getattr(row, name) for name in copied},
@@ -61,12 +65,14 @@ class JobStore:
 
     def stop(self, thread: str, asker: str | None = None) -> int:
         """Stop the thread's unfinished jobs, or only that person's, and return how many there were."""
-        return self._stop(jobs.c.thread == thread, jobs.c.asker == asker if asker else sa.true())
+        # What a push starts guards the required check, so it is not the pusher's to stop.
+        whose = (jobs.c.asker == asker) & (jobs.c.kind != "push") if asker else sa.true()
+        return self._stop(jobs.c.thread == thread, whose)
 
     def stop_waiting(self, thread: str) -> None:
         """If one of the thread's jobs has been put off, stop it and those behind it."""
         with self._db.transaction():
-            if self._db.rows(sa.select(jobs.c.id).filter_by(thread=thread).where(UNFINISHED, jobs.c.waits > 0)):
+            if self._db.rows(sa.select(jobs.c.id).filter_by(thread=thread, state="queued").where(jobs.c.waits > 0)):
                 self._stop(jobs.c.thread == thread)
 
     def stopped(self, ids: Collection[str]) -> list[str]:

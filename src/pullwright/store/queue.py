@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from pullwright.store.database import Database
-from pullwright.store.jobs import UNFINISHED, State, WorkerStore
+from pullwright.store.jobs import UNFINISHED, JobRecord, State, WorkerStore
 from pullwright.store.spend import SpendStore
 from pullwright.store.tables import feed_repositories, jobs, threads
 
@@ -72,24 +72,25 @@ class Queue:
             chosen = next_to_run(due, running, slots, repositories=repositories, accounts=accounts)
             if not chosen or worker not in living:
                 return None
-            self._change(chosen.id, worker=worker, state="running")
+            self._db.run(sa.update(jobs).filter_by(id=chosen.id).values(worker=worker, state="running"))
             SpendStore(self._db).close_reservations(chosen.id)
             return chosen
 
-    def advance(self, id: str, step: str, progress: str) -> None:
+    def advance(self, job: JobRecord, step: str, progress: str) -> None:
         """Store what a step has decided, and which one comes next."""
-        self._change(id, step=step, progress=progress, waits=0, trouble=None)
+        self._change(job, step=step, progress=progress, waits=0, trouble=None)
 
-    def put_off(self, id: str, seconds: float, trouble: str, waits: int) -> None:
+    def put_off(self, job: JobRecord, seconds: float, trouble: str) -> None:
         """Give up the job's slot. It keeps its place in its thread."""
         due_at = self._db.now() + seconds
-        self._change(id, worker=None, state="queued", starts=0, due_at=due_at, waits=waits, trouble=trouble)
+        self._change(job, worker=None, state="queued", starts=0, due_at=due_at, waits=job.waits + 1, trouble=trouble)
 
-    def finish(self, id: str, state: State, trouble: str = "") -> None:
+    def finish(self, job: JobRecord, state: State, trouble: str = "") -> None:
         """End the job, and drop what its steps handed on."""
+        changes = {"state": state, "worker": None, "progress": None, "trouble": trouble or None}
         with self._db.transaction():
-            self._change(id, state=state, worker=None, progress=None, due_at=self._db.now(), trouble=trouble or None)
-            SpendStore(self._db).close_reservations(id)
+            if self._change(job, due_at=self._db.now(), **changes):
+                SpendStore(self._db).close_reservations(job.id)
 
     def troubles(self) -> dict[str, str]:
         """Return why jobs wait or lately failed, by repository."""
@@ -106,5 +107,6 @@ class Queue:
         """Count the jobs that have been put off."""
         return int(self._db.rows(sa.select(sa.func.count()).where(UNFINISHED, jobs.c.waits > 0))[0][0])
 
-    def _change(self, id: str, **changes: object) -> None:
-        self._db.run(sa.update(jobs).filter_by(id=id).values(changes))
+    def _change(self, job: JobRecord, **changes: object) -> bool:
+        """Change the job's row, unless another worker has taken the job since it was read."""
+        return bool(self._db.run(sa.update(jobs).filter_by(id=job.id, worker=job.worker).values(changes)))

@@ -13,7 +13,7 @@ CommandVerb = Literal["stop", "help", "autofix", "remember", "accept", "forget",
 class ReviewRequest:
     """Review a pull request's head.
 
-    A `push` names its `commit`, and a new base counts as one. `rework` works the check out again after a dismissal.
+    A `push` names its `commit`, unless it `is_new_base`. `rework` works the check out again after a dismissal.
     """
 
     type: Literal["review"] = "review"
@@ -22,6 +22,7 @@ class ReviewRequest:
     checks_only: bool = False
     by_label: bool = False
     commit: str = ""
+    is_new_base: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,13 +24,22 @@ def gather(trigger: Trigger, around: Surroundings) -> Progress:
     if request.cause != "asked":
         checks_only = _when_automatic(request, trigger, pull, around)
         if isinstance(checks_only, Skip):
-            return Progress(is_over=True, skipped=checks_only.reason)
+            voided = _void_old_check(around, pull) if request.is_new_base and pull.is_open else None
+            return Progress(is_over=True, skipped=checks_only.reason, review=voided)
         return Progress(review=ReviewProgress(pull=pull, checks_only=checks_only))
     if not trigger.ask.is_writer and _record(around, pull).verdict:
         # Else a stranger could replace it, with a review that they then stop.
         answer = plain_answer("This commit has been reviewed. A writer can ask again.")
         return Progress(is_over=True, reply=ReplyProgress(answer=answer))
     return Progress(review=ReviewProgress(pull=pull, checks_only=request.checks_only))
+
+
+def _void_old_check(around: Surroundings, pull: Pull) -> ReviewProgress | None:
+    """Fail a required check after a change of base that gets no review. The head's old check would stay green."""
+    config = config_on(around.api, pull.base_branch, around.options.config_name)
+    if (config and not config.gate.required) or _record(around, pull).verdict:
+        return None
+    return ReviewProgress(pull=pull, verdict=verdicts.of_unreviewed_base(pull))
 
 
 def _when_automatic(request: ReviewRequest, trigger: Trigger, pull: Pull, around: Surroundings) -> bool | Skip:
@@ -117,9 +126,10 @@ def _still_to_do(around: Surroundings, decided: ReviewProgress, plan: Plan) -> t
         believed = pulls.believed_authors(around.settings, around.check(pull.head_sha).author)
         posted = [review for review, _ in our_reviews(around.api, believed)]
         bodies = (plan.review.body.strip(), plan.review.body_alone.strip())
-        url = next((review.url for review in posted if review.body.strip() in bodies), None)
-        if url:
-            plan = replace(plan, review=None)
+        if copies := [review for review in posted if review.body.strip() in bodies]:
+            plan, url = replace(plan, review=None), copies[0].url
+            if copies[1:]:
+                around.api.fold_copies(copies[0].body, me=copies[0].author)
         elif draft and len(posted) > draft.earlier_reviews:
             return plan_posts(draft, pull, _record(around, pull)), None
     if plan.fixed:

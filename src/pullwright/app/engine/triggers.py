@@ -39,7 +39,8 @@ def trigger_of(event: FeedEvent, rules: Rules) -> Trigger | Skip:
         return Trigger(request_for(item.facts["verb"], item.facts.get("argument", "")), ask)
     if item.kind in ("push", "force_push", "base_changed"):
         # Even a bot's: a required check is needed on every head.
-        return Trigger(ReviewRequest(cause="push", commit=item.facts.get("commit", "")), _ask(event))
+        push = ReviewRequest(cause="push", commit=item.facts.get("commit", ""), is_new_base=item.kind == "base_changed")
+        return Trigger(push, _ask(event))
     if item.is_ours(rules.me):
         return Skip("it is our own doing")
     if actor.endswith("[bot]"):

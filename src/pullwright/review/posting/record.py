@@ -97,6 +97,11 @@ def base_note(pull: Pull) -> str:
     return f"<!-- pullwright:base {check_key(pull)} -->"
 
 
+def base_tag(pull: Pull) -> str:
+    """Return what does the same at the end of a commit status, which has no text."""
+    return f" [base {check_key(pull)}]"
+
+
 def judgement_of(record: Record, pull: Pull) -> Marker | None:
     """Return the marker of the review that has judged this head against this base, if one has."""
     return _check_marker(record.verdict, pull) if record.verdict else None
@@ -104,7 +109,9 @@ def judgement_of(record: Record, pull: Pull) -> Marker | None:
 
 def _key_of(check: PostedCheck) -> str | None:
     """Return the key of the pull request and base that a check is for, where it says."""
-    noted = re.search(r"<!-- pullwright:base (\w+) -->| \[read (\w+)\]$", check.text or check.title)
+    noted = re.search(
+        r"<!-- pullwright:base (\w+) -->| \[(?:read|base) (\w+)\](?: \[unsure\])?$", check.text or check.title
+    )
     marker = read_marker(check.text)
     return marker.key if marker else noted[1] or noted[2] if noted else None
 

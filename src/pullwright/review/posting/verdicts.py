@@ -8,7 +8,7 @@ from pullwright.domain.markdown import fenced, inert, inert_line, span
 from pullwright.domain.pulls import Annotation, CheckResult, PostedCheck, Pull
 from pullwright.domain.text import keep_ends, one_line, printable, valid
 from pullwright.review.posting.markers import Marker
-from pullwright.review.posting.record import UNSURE_TAG, Record, base_note, check_key, read_tag
+from pullwright.review.posting.record import UNSURE_TAG, Record, base_note, base_tag, check_key, read_tag
 from pullwright.review.report import wording
 from pullwright.review.result import Review
 from pullwright.review.work import Kind
@@ -51,7 +51,15 @@ def of_error(error: BaseException) -> CheckResult:
 
 def of_override(writer: str, reason: str, pull: Pull) -> CheckResult:
     summary = f"{span(writer)} overrode the gate for this commit:\n\n{inert(keep_ends(reason, 2000))}"
-    return CheckResult("success", one_line(f"{_OVERRIDDEN} {writer}: {reason}"), summary, base_note(pull))
+    title = one_line(f"{_OVERRIDDEN} {writer}: {reason}")
+    return CheckResult("success", title, summary, base_note(pull), tag=base_tag(pull))
+
+
+def of_unreviewed_base(pull: Pull) -> CheckResult:
+    """Return the check for a head that has a new base and gets no review, so that the old base's does not stand."""
+    title = "It has not been reviewed against its new base"
+    summary = f"{title}. A writer can comment `/pullwright review`."
+    return CheckResult("failure", title, summary, base_note(pull), tag=base_tag(pull), is_unfinished=True)
 
 
 def of_queue(pull: Pull, verdict: PostedCheck | None, *, required: bool) -> CheckResult:

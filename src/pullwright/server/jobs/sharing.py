@@ -1,9 +1,12 @@
 """Sharing a repository with the Action, which cannot know of us. We leave it the comments that it acts on."""
 
+import re
+
 from pullwright.app.engine.forge import ThreadForge
 from pullwright.app.engine.requests import Trigger
 from pullwright.app.init import FIX_WORKFLOW, WORKFLOW
-from pullwright.threads.mentions import SLASH, starts_with_slash
+
+_TEST_OF_A_COMMENT = re.compile(r"(startswith|contains)\(github\.event\.comment\.body, *'([^']+)'\)")
 
 
 def reaches_the_action(api: ThreadForge, trigger: Trigger) -> bool:
@@ -12,5 +15,10 @@ def reaches_the_action(api: ThreadForge, trigger: Trigger) -> bool:
         return False
     path = WORKFLOW if trigger.workflow == "review" else FIX_WORKFLOW
     workflow = api.file(path, api.default_branch).decode(errors="replace")
-    # A workflow from an earlier `init` starts for `/pullwright` alone.
-    return (f"'{SLASH} " if starts_with_slash(trigger.ask.text) else "'@pullwright ") in workflow
+    return is_started_by(workflow, trigger.ask.text)
+
+
+def is_started_by(workflow: str, comment: str) -> bool:
+    """Apply the workflow's own tests of a comment's text, which are plainer than our grammar and ignore case."""
+    text, tests = comment.lower(), _TEST_OF_A_COMMENT.findall(workflow.lower())
+    return any(text.startswith(words) if how == "startswith" else words in text for how, words in tests)

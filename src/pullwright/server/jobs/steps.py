@@ -58,7 +58,7 @@ class Work:
             if self._put_off(error):
                 return False
             after = self._give_up(step, before, error)
-        self._queue.advance(record.id, DURABLE_STEPS[DURABLE_STEPS.index(step) + 1], values.dump(after))
+        self._queue.advance(record, DURABLE_STEPS[DURABLE_STEPS.index(step) + 1], values.dump(after))
         return True
 
     def _run_stoppably(self, step: Step, before: Progress) -> Progress:
@@ -105,7 +105,7 @@ class Work:
         if (pause_s := self._pause_for(error)) is None or not isinstance(error, PullwrightError):
             return False
         log.warning("waiting for GitHub", extra=facts(job=self._record.id, cause=error.cause, seconds=pause_s))
-        self._queue.put_off(self._record.id, pause_s, error.cause, self._record.waits + 1)
+        self._queue.put_off(self._record, pause_s, error.cause)
         return True
 
     def _give_up(self, step: Step, before: Progress, error: BaseException) -> Progress:
@@ -117,7 +117,8 @@ class Work:
         if isinstance(error, Unauthorized):
             failed = replace(failed, trouble=error.cause)
         if step == "publish":
-            with suppress(PullwrightError):
+            # The same fault may well strike again, and the job must still reach its last step.
+            with suppress(Exception):
                 self._publish(failed)
         return failed
 
@@ -141,5 +142,5 @@ class Work:
                 context.api.remove_label(REVIEW_LABEL)
         if progress.state == "done":
             self._queue.forget_troubles(self._record.ref.repository)
-        self._queue.finish(self._record.id, progress.state, progress.trouble)
+        self._queue.finish(self._record, progress.state, progress.trouble)
         log.info(progress.state, extra=facts(job=self._record.id, usd=f"{context.cost_usd:.4f}"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
@@ -32,6 +32,12 @@ def changing_switch(database: Database, thread: str) -> Iterator[Held]:
         if held.switch != before:
             row = {"is_on": held.switch.is_on, "switch": values.dump(held.switch)}
             database.put(autofixes, {"thread": thread}, row)
+
+
+def release_round(database: Database, thread: str) -> None:
+    """Turn the switch off after a round that could not run at all, so that a writer can start it again."""
+    with changing_switch(database, thread) as held:
+        held.switch = replace(held.switch, is_on=False, settled=held.switch.rounds)
 
 
 def switched_on(database: Database, host: str) -> dict[PullRef, str]:

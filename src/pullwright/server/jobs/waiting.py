@@ -14,11 +14,11 @@ from pullwright.domain.errors import (
     Unreachable,
     first_error,
 )
-from pullwright.store.database import OUTAGES
+from pullwright.store.database import is_outage
 
 # About four hours in all.
 _PAUSES_S = (2, 10, 30, 60, 120, *[600] * 24)
-_FULL_BELOW_BYTES = 2**20
+_FULL_BYTES, _NEARLY_FULL_BYTES = 2**20, 2**28
 
 
 def pause_for(error: BaseException, waits: int, *, has_personal_token: bool) -> float | None:
@@ -34,7 +34,9 @@ def pause_for(error: BaseException, waits: int, *, has_personal_token: bool) -> 
 def is_our_own_outage(raised: BaseException, home: Path) -> bool:
     """Whether the database is away or the disk is full. No other job could run either, so a job waits in its slot."""
     error = first_error(raised)
-    if isinstance(error, OUTAGES) or os.strerror(errno.ENOSPC) in str(error):
+    if is_outage(error) or (isinstance(error, OSError) and error.errno == errno.ENOSPC):
         return True
-    # Programs that we start fail in many ways on a full disk.
-    return shutil.disk_usage(home).free < _FULL_BELOW_BYTES
+    # Programs that we start fail in many ways on a full disk, and may free some of it as they end. Their words
+    # alone prove nothing, since those may quote a remote or a stranger.
+    says_so = os.strerror(errno.ENOSPC) in str(error)
+    return shutil.disk_usage(home).free < (_NEARLY_FULL_BYTES if says_so else _FULL_BYTES)

@@ -14,6 +14,7 @@ from pullwright.server.heap import give_back
 from pullwright.server.jobs.context import Context
 from pullwright.server.jobs.earlier import adopt_earlier_jobs
 from pullwright.server.jobs.steps import Work
+from pullwright.server.jobs.switches import release_round
 from pullwright.server.jobs.waiting import is_our_own_outage
 from pullwright.server.jobs.workspaces import sweep
 from pullwright.server.logs import facts
@@ -89,9 +90,10 @@ class Worker:
         """Run the job until it is finished or put off. A step that our own outage has cut off is run again."""
         trouble, goes_on = "", True
         while goes_on:
+            record = self._jobs.get(id)
+            if not record or record.worker != self.id:
+                return
             try:
-                record = self._jobs.get(id)
-                assert record
                 if record.step in ("deliver", "publish"):
                     self._stay_alive()
                 if record.is_stopped:
@@ -101,7 +103,9 @@ class Worker:
             except Exception as error:  # noqa: BLE001
                 trouble = note_trouble("a job", error, trouble, job=id)
                 if not is_our_own_outage(error, self._setup.home):
-                    self._queue.finish(id, "failed")
+                    if record.kind == "round":
+                        release_round(self._db, record.thread)
+                    self._queue.finish(record, "failed")
                     return
                 time.sleep(_BEAT_S)
 
