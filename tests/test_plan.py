@@ -88,7 +88,8 @@ def test_every_added_line_is_planned_once_or_its_file_is_a_shortfall(files, capa
 @given(changes, capacities | st.builds(NoModel, st.just("None"), is_recheck=st.booleans()), configs, st.data())
 def test_every_item_ends_as_done_or_short_and_no_required_shortfall_passes(files, capacity, config, data):
     plan = planned(files, capacity, config)
-    failures = st.sampled_from(sorted(set(Reason) - {Reason.NO_MODEL}))
+    # These two are never required, and have tests of their own.
+    failures = st.sampled_from(sorted(set(Reason) - {Reason.NO_MODEL, Reason.UNRELATED_NOT_LOADED}))
     # A stage may say that an item is done, that it fell short, or nothing at all. Most runs have one fault at most.
     faults = data.draw(st.dictionaries(st.sampled_from(plan.items), st.none() | failures, max_size=2))
     endings = [Done(work) for work in plan.items if work not in faults]

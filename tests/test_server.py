@@ -273,7 +273,7 @@ def test_the_web_limits_and_stopping(github, model, site, shop, sandbox):
             True
         ] and not sleeping()
 
-    model.script("reply", Say("Costly", input_tokens=950_000))
+    model.script("reply", Say("Costly", input_tokens=1_000_000))
     assert "Costly" in answer_to(github, issue, "@helper once more")
     assert "budget for answers is spent" in answer_to(github, issue, "@helper again")
     assert answer_to(github, issue, "@helper and again") is None

@@ -136,10 +136,12 @@ def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
     assert page.locator("#entries img, #entries script, #entries a[href^=javascript]").count() == 0
     assert_sound(page)
 
+    expect(page.get_by_text(f"Reviewed {pull.head[:10]}")).to_be_visible()
     page.get_by_role("button", name="Archive").click()
     expect(page.get_by_text("No threads yet.")).to_be_visible()
     page.get_by_role("link", name="Overview").click()
-    expect(page.get_by_role("row", name="octo/shop 1 0 0")).to_be_visible()
+    # "Fix now" took our own finding too, so the push was checked again.
+    expect(page.get_by_role("row", name="octo/shop 1 1 0")).to_be_visible()
     assert_sound(page)
     page.get_by_role("button", name="Sign out").click()
     page.wait_for_url("**/sign-in")
