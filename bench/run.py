@@ -10,6 +10,7 @@ from pathlib import Path
 
 from backtests import backtest
 from channel import idle, latency, soak
+from faults import faults_on_postgres, faults_on_sqlite
 from large import large_repository
 from measuring import measure, module
 from memory import recall
@@ -154,6 +155,7 @@ BENCHMARKS = (
     *(second_review, guilty_hunk),
     *(latency, idle, soak),
     *(webhooks, burst, many_repositories, pages, recall),
+    *(faults_on_sqlite, faults_on_postgres),
 )
 
 

@@ -36,7 +36,9 @@ class Graph:
                         "Resource not accessible by integration", extensions={"type": "FORBIDDEN"}
                     )
                 id = int(input[field].rpartition("-")[2])
-                records = (each for pull in self.pulls.values() for each in pull.reviews + pull.comments)
+                # A mutation names no repository.
+                pulls = (pull for repository in self.site.repositories.values() for pull in repository.pulls.values())
+                records = (each for pull in pulls for each in pull.reviews + pull.comments)
                 next(each for each in records if each["id"] == id)[key] = value
                 return {"clientMutationId": None}
 
