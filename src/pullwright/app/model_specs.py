@@ -11,7 +11,10 @@ from pullwright.llm.spec import ModelSpec
 
 
 def spec_of(model: str, effort: Effort, settings: Settings, environ: Mapping[str, str]) -> ModelSpec:
-    """Raises NotSetUp if its provider lacks a key or an address, and UsageError for any other mistake."""
+    """Work out how to reach a model from its name.
+
+    Raises NotSetUp if its provider lacks a key or an address, and UsageError for any other mistake.
+    """
     prefix, name = split_model(model)
     provider = provider_named(prefix, settings)
     if provider.kind == "openrouter" and "/" not in name:

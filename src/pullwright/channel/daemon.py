@@ -128,7 +128,7 @@ class Daemon:
                 self.hub.disconnect(operations.window)
 
     def _find_place_again(self, hello: Json) -> bool:
-        """If the store has lost a client that was here before, make its session anew, and return True."""
+        """Make a returning client's session anew if the store has lost it, and return whether it had."""
         if hello["is_new"] or self.hub.store.session(hello["session"]):
             return False
         position = hello.get("position") or 0

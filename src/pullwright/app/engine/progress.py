@@ -44,8 +44,9 @@ class ReplyProgress:
 
 @dataclass(frozen=True, kw_only=True)
 class Progress:
-    """With `is_over`, nothing is left to decide. `skipped` says why the job had nothing to do.
+    """Where a job stands after a step.
 
+    With `is_over`, nothing is left to decide. `skipped` says why the job had nothing to do.
     `trouble` says why it failed, if the next job will fail in the same way until the operator steps in.
     """
 

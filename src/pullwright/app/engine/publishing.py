@@ -57,7 +57,7 @@ def reply_body(api: ThreadForge, ask: Ask, answer: Answer, delivery: Delivery | 
 
 
 def react(api: ThreadForge, ask: Ask, reaction: Reaction) -> None:
-    """As far as it can be done."""
+    """Put a reaction on what asked, and ignore a failure to do so."""
     with suppress(ForgeError):
         api.react(ask, reaction)
 

@@ -25,7 +25,10 @@ Purpose = Literal["review", "checks", "turn", "delivery"]
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Without `post`, nothing is written. `checkout` lends its dependencies, and with `local_diff` its commits too."""
+    """The choices that an entrance makes for a job.
+
+    Without `post`, nothing is written. `checkout` lends its dependencies, and with `local_diff` its commits too.
+    """
 
     post: bool = True
     config_name: str = CONFIG_NAME
@@ -49,12 +52,12 @@ class Surroundings:
 
     @property
     def summons(self) -> str:
-        """How people call us here."""
+        """The word that starts a command here, such as `/pullwright` or a mention."""
         return SLASH
 
     @property
     def switch_summons(self) -> str:
-        """How people turn auto-fix on again, or nothing where no comment can."""
+        """The word that starts the command to turn auto-fix on again. It is empty where no comment can do that."""
         return ""
 
     def job(self, purpose: Purpose, *, for_writer: bool) -> AbstractContextManager[Job]:
@@ -112,7 +115,7 @@ class Surroundings:
 
 
 class Inline(Surroundings):
-    """For a job that runs from start to end in this process. `pinned` is a pull request that is not read again."""
+    """The surroundings of a job that runs wholly in this process. A `pinned` pull request is not read again."""
 
     def __init__(self, job: Job, api: ThreadForge, options: Options, pinned: Pull | None = None) -> None:
         self._job, self._api, self.options, self._pinned = job, api, options, pinned
