@@ -31,6 +31,9 @@ class Unreachable(GitError):
 class Cancelled(PullwrightError):
     """The job was stopped from outside."""
 
+    def __init__(self, cause: str = "It was stopped before it finished.", remedy: str = "") -> None:
+        super().__init__(cause, remedy)
+
 
 class ForgeError(PullwrightError):
     """GitHub could not be reached, or refused."""

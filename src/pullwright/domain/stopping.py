@@ -26,7 +26,7 @@ def stopped_by(switch: threading.Event) -> Iterator[None]:
 
 def check_stop() -> None:
     if (switch := _SWITCH.get()) and switch.is_set():
-        raise Cancelled("It was stopped before it finished.")
+        raise Cancelled()
 
 
 def run_stoppable(work: Coroutine[Any, Any, T]) -> T:

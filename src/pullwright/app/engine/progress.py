@@ -12,6 +12,8 @@ from pullwright.threads.delivery import Delivery
 
 Step = Literal["gather", "decide", "deliver", "publish"]
 STEPS: tuple[Step, ...] = ("gather", "decide", "deliver", "publish")
+# The server adds a step of its own. Its jobs outlive releases, so these names stay.
+DURABLE_STEPS = (*STEPS, "finish")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -172,7 +172,7 @@ class Context(Surroundings):
     def _refuse_after_a_stop(self) -> None:
         """Ask the database itself, since the job's switch learns of a Stop a moment later."""
         if JobStore(self.database).stopped([self.record.id]):
-            raise Cancelled("It was stopped before it finished.")
+            raise Cancelled()
 
     def _persona(self, about: str, *, for_writer: bool) -> Persona:
         """A stranger could have memories read out, and so gets none."""

@@ -11,7 +11,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from pullwright.app.engine.autofix import Outcome
-from pullwright.app.engine.progress import STEPS, Progress, ReplyProgress, ReviewProgress
+from pullwright.app.engine.progress import DURABLE_STEPS, STEPS, Progress, ReplyProgress, ReviewProgress
 from pullwright.app.engine.requests import Request, ReviewRequest, RoundRequest, Trigger, request_for
 from pullwright.app.engine.turns import Answer
 from pullwright.autofix.switch import Round
@@ -69,7 +69,7 @@ def adopt_earlier_jobs(database: Database, home: Path) -> None:
     for id in ids:
         outputs = _recorded_outputs(database, home, id)[: len(STEPS)]
         progress = values.dump(_progress_in(outputs[-1])) if outputs else None
-        step = (*STEPS, "finish")[len(outputs)]
+        step = DURABLE_STEPS[len(outputs)]
         database.run(sa.update(jobs).filter_by(id=id).where(is_earlier).values(step=step, progress=progress))
 
 

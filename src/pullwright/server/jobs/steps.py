@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
-from pullwright.app.engine.progress import STEPS, Progress, ReplyProgress, Step
+from pullwright.app.engine.progress import DURABLE_STEPS, STEPS, Progress, ReplyProgress, Step
 from pullwright.app.engine.publishing import react
 from pullwright.app.engine.requests import RoundRequest
 from pullwright.app.engine.steps import LEFT_TO_ANOTHER, after_failure, run_step
@@ -28,8 +28,6 @@ from pullwright.threads import wording
 
 log = logging.getLogger(__name__)
 
-# Jobs outlive releases, so these names stay.
-DURABLE_STEPS = (*STEPS, "finish")
 _MOST_STARTS = 5
 
 
@@ -99,7 +97,7 @@ class Work:
             return error
         thread = thread_row(self._context.database, self._record.thread)
         is_pointless = bool(thread and thread.is_closed) and not self._trigger.is_asked_for
-        return Cancelled("It was stopped before it finished.") if is_pointless or self._stop.is_set() else error
+        return Cancelled() if is_pointless or self._stop.is_set() else error
 
     def _put_off(self, error: BaseException) -> bool:
         if (pause_s := self._pause_for(error)) is None or not isinstance(error, PullwrightError):
