@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import statistics
 import subprocess
+import sys
 import threading
 import time
 from collections import Counter
@@ -21,24 +22,34 @@ from support.github.issues import reactions
 from support.model_server import ModelServer, call, claim, reply, report
 from support.repos import CART, CART_WITHOUT_GUARD, Repo
 from support.scenes import until
-from support.servers import Deployment, full_disk, postgres, unreachable
+from support.servers import Deployment, full_disk, postgres
 
-SEED, JOBS, REPOSITORIES, STOPS, SECONDS, DAILY_USD = 1, 300, 10, 3, 90, 16
+SEED, JOBS, REPOSITORIES, STOPS, SECONDS, START_UP_S = 1, 300, 10, 3, 150, 30
+# One repository has an account of its own, whose budget runs out on both days.
+DAILY_USD, THRIFTY = {"main": 40, "thrifty": 0.3}, "octo/r1"
+HOLD_LOCK = (
+    "import sqlite3, sys, time; (c := sqlite3.connect(sys.argv[1], 60)).execute('BEGIN IMMEDIATE'); time.sleep(8)"
+)
 WORDS = {"question": "why?", "help": "help", "review": "review full", "fix": "fix it"}
 MIX = {"question": 40, "help": 25, "review": 20, "fix": 15}
 SHIFTED_CLOCK = "import time\nreal = time.time\ntime.time = lambda: real() + {}\n"
 
 
 class Soak:
-    """One run. With a `database_url`, three workers run beside the server."""
+    """One run. With `postgres`, three workers run beside the server."""
 
-    def __init__(self, folder, github, model, database_url):
-        self.folder, self.github, self.model, self.database_url = folder, github, model, database_url
+    def __init__(self, folder, github, model, postgres):
+        self.folder, self.github, self.model, self.postgres = folder, github, model, postgres
+        self.database_url = database_url = postgres and postgres()
         self.random, self.released = random.Random(SEED), threading.Event()
         self.asks, self.waits, self.stopped, self.thinking = [], {}, [], set()
         self.site = Deployment(github, folder / "disk/server", database_url, shows_log=False)
         self.site.env["ANTHROPIC_BASE_URL"] = model.url
-        self.site.configure(daily_budget_usd=DAILY_USD, auto_issues=False, poll_seconds=5)
+        accounts = {
+            name: {"daily_budget_usd": usd, "auto_issues": False, "poll_seconds": 5} for name, usd in DAILY_USD.items()
+        }
+        accounts["thrifty"]["repositories"] = [THRIFTY]
+        self.site.configure({"accounts": accounts})
         model.reviews(report(claim()))
         model.script("reply", self._reply)
         model.script("recheck", call("recheck", fixed=[]))
@@ -98,20 +109,28 @@ class Soak:
 
     def faults_found(self):
         """Count what went wrong, by kind."""
-        found = Counter(lost=sum("rocket" not in reactions(ask[3]) for ask in self.asks))
+        found = Counter()
+        for repository, _, kind, comment, _ in self.asks:
+            if not reactions(comment) & ({"rocket", "confused"} if repository.name == THRIFTY else {"rocket"}):
+                found[f"unfinished {kind}"] += 1
         for repository in self.repositories:
             found["pending"] += sum(check["status"] != "completed" for check in repository.checks)
             found["doubled"] += sum(n - 1 for n in Counter(c["external_id"] for c in repository.checks).values())
             for thread in (thread for thread in repository.pulls.values() if thread not in self.to_stop):
-                due = sum(asked is thread and kind != "review" for _, asked, kind, *_ in self.asks)
+                asks = [(kind, reactions(comment)) for _, asked, kind, comment, _ in self.asks if asked is thread]
+                due = sum(kind != "review" and "rocket" in marks for kind, marks in asks)
+                # A request that the budget has refused gets a reply only if it is the day's first.
+                refused = sum("confused" in marks for _, marks in asks)
                 posted = len(repository.said(thread, APP_BOT))
                 found["lost"] += max(0, due - posted)
-                found["doubled"] += max(0, posted - due) + max(0, len(thread.threads) - 1)
+                found["doubled"] += max(0, posted - due - refused) + max(0, len(thread.threads) - 1)
         found["pushed after a Stop"] = sum(pull.head != head for pull, head in self.stopped)
         found["Stops not pressed"] = STOPS - len(self.stopped)
-        days = self.query("SELECT sum(usd) FROM charges GROUP BY day")
-        found["over a cap"] = sum(usd > DAILY_USD for (usd,) in days) + (self.model.bill() > sum(u for (u,) in days))
-        found["no midnight"] = len(days) != 2
+        days = self.query("SELECT account, sum(usd) FROM charges GROUP BY account, day")
+        found["over a cap"] = sum(usd > DAILY_USD[account] for account, usd in days)
+        found["billed more than was charged"] = self.model.bill() > sum(usd for _, usd in days) + 1e-9
+        found["no cap reached"] = not self.site.logged("is spent")
+        found["no midnight"] = len(days) != 2 * len(DAILY_USD)
         for line in self.site.logged("Traceback"):
             found[f"logged {line.get('traceback', '').strip()[-200:]}"] += 1
         return +found
@@ -162,18 +181,27 @@ class Soak:
             self.stopped.append((pull, head))
 
     def _break_things(self):
-        self._sleep_until(10)
+        self._sleep_until(SECONDS * 0.1)
         self._kill_one()
-        self._sleep_until(25)
-        if self.database_url:
-            with unreachable(self.database_url):
-                time.sleep(8)
-        self._sleep_until(50)
+        self._sleep_until(SECONDS * 0.3)
+        self._take_database_away()
+        self._sleep_until(SECONDS * 0.55)
         with full_disk(self.disk):
             time.sleep(15)
-        self._sleep_until(72)
+        self._sleep_until(SECONDS * 0.8)
         self.site.server.kill_with_children()
         self.site.start(polled=0, wrapper=self.wrapper)
+
+    def _take_database_away(self):
+        """Stop Postgres, or lock SQLite, for 8 s."""
+        if self.postgres:
+            self.postgres.stop()
+            time.sleep(8)
+            self.postgres.start()
+        else:
+            subprocess.run(
+                [*self.wrapper, sys.executable, "-c", HOLD_LOCK, self.site.home / "pullwright.db"], check=True
+            )
 
     def _kill_one(self):
         (self.workers[0] if self.workers else self.site.server).kill_with_children()
@@ -202,29 +230,46 @@ class Soak:
         time.sleep(max(0, second - self._elapsed()))
 
 
-def one_run(folder, database_url, *, breaks_one):
+def one_run(folder, postgres, *, breaks_one):
     """Return what went wrong, the healthy repositories' median wait, and the growth in bytes for each job."""
     (folder / "disk").mkdir(parents=True)
-    shift_s = -(time.time() + SECONDS / 2) % 86400
+    start_at = time.time() + START_UP_S
+    shift_s = -(start_at + SECONDS / 2) % 86400
     with (
         GitHub(folder / "github", Repo(folder / "source"), lambda: time.time() + shift_s) as github,
         ModelServer() as model,
     ):
         github.validates, github.limit = False, 10**6
-        soak = Soak(folder, github, model, database_url)
+        soak = Soak(folder, github, model, postgres)
         soak.stock()
         with soak.deployed(shift_s):
             before = soak.sizes()
+            time.sleep(max(0, start_at - time.time()))
             soak.run(breaks_one=breaks_one)
             growth = [(after - first) / JOBS for first, after in zip(before, soak.sizes(), strict=True)]
+            if os.environ.get("SOAK_LOG"):
+                Path(os.environ["SOAK_LOG"] + folder.name).write_text(
+                    "\n".join(
+                        [
+                            *map(str, soak.site.logged("")),
+                            *(
+                                str((a[0].name, a[1].number, a[2], a[3]["id"], reactions(a[3]), soak.waits.get(n)))
+                                for n, a in enumerate(soak.asks)
+                            ),
+                            *map(
+                                str, soak.query("select id, kind, state, step, trouble from jobs where state != 'done'")
+                            ),
+                        ]
+                    )
+                )
             return soak.faults_found(), soak.healthy_median_s(), growth
 
 
-def soak_on(name, folder, new_database):
-    found, wait_s, (database, disk) = one_run(folder / f"{name}-broken", new_database(), breaks_one=True)
+def soak_on(name, folder, postgres):
+    found, wait_s, (database, disk) = one_run(folder / f"{name}-broken", postgres, breaks_one=True)
     yield f"{name}, {JOBS} jobs with one repository broken: {dict(found) or 'nothing wrong'}", not found
     yield f"{name}: a job adds {database / 1000:.1f} kB to the database and {disk / 1000:.1f} kB of other files", True
-    found, usual_s, _ = one_run(folder / f"{name}-whole", new_database(), breaks_one=False)
+    found, usual_s, _ = one_run(folder / f"{name}-whole", postgres, breaks_one=False)
     yield f"{name}, with none broken: {dict(found) or 'nothing wrong'}", not found
     yield (
         f"{name}: the healthy repositories' median wait is {wait_s:.1f} s, against {usual_s:.1f} s",
@@ -233,11 +278,11 @@ def soak_on(name, folder, new_database):
 
 
 def faults_on_sqlite(folder):
-    yield from soak_on("SQLite", folder, lambda: None)
+    yield from soak_on("SQLite", folder, None)
 
 
 def faults_on_postgres(folder):
-    with postgres() as new_database:
+    with postgres() as server:
         # Our processes run in a user namespace, from which they must reach the folder of Postgres's socket.
-        Path(new_database().rpartition("host=")[2]).chmod(0o711)
-        yield from soak_on("Postgres", folder, new_database)
+        Path(server.folder).chmod(0o711)
+        yield from soak_on("Postgres", folder, server)

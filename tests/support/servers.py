@@ -165,27 +165,44 @@ def full_disk(folder):
         filler.unlink()
 
 
-@contextmanager
-def postgres():
-    """Yields a function that makes an empty database, and returns its URL. Postgres will not run as root."""
-    programs, as_other = installed("services/bin"), {"user": "nobody", "group": 65534} if os.geteuid() == 0 else {}
-    with tempfile.TemporaryDirectory(prefix="pg-", dir="/tmp") as folder:
+class Postgres:
+    """A Postgres server in a folder. Calling it makes an empty database, and returns its URL."""
+
+    def __init__(self, folder):
+        self.folder, self._programs = folder, installed("services/bin")
+        # Postgres will not run as root.
+        as_other = {"user": "nobody", "group": 65534} if os.geteuid() == 0 else {}
         if as_other:
             os.chown(folder, 65534, 65534)
-        options = {"cwd": "/", "env": {"PATH": os.defpath, "LC_ALL": "C"}, **as_other}
-        init = [programs / "initdb", "-D", f"{folder}/data", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-sync"]
-        made = subprocess.run(init, capture_output=True, text=True, **options)
+        self._options = {"cwd": "/", "env": {"PATH": os.defpath, "LC_ALL": "C"}, **as_other}
+        made = self._run("initdb", "-D", f"{folder}/data", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-sync")
         assert made.returncode == 0, made.stderr
-        start = [programs / "postgres", "-D", f"{folder}/data", "-k", folder, "-h", "", "-F", "-N", "200"]
-        with subprocess.Popen(start, stderr=subprocess.DEVNULL, **options) as server:
-            try:
-                until(lambda: subprocess.run([programs / "pg_isready", "-qh", folder], **options).returncode == 0)
 
-                def create():
-                    name = f"test_{secrets.token_hex(4)}"
-                    subprocess.run([programs / "createdb", "-h", folder, "-U", "test", name], check=True, **options)
-                    return f"postgresql://test@/{name}?host={folder}"
+    def __call__(self):
+        name = f"test_{secrets.token_hex(4)}"
+        self._run("createdb", "-h", self.folder, "-U", "test", name).check_returncode()
+        return f"postgresql://test@/{name}?host={self.folder}"
 
-                yield create
-            finally:
-                server.send_signal(signal.SIGQUIT)
+    def start(self):
+        command = [self._programs / "postgres", "-D", f"{self.folder}/data", "-k", self.folder, "-h", "", "-F"]
+        self._server = subprocess.Popen([*command, "-N", "200"], stderr=subprocess.DEVNULL, **self._options)
+        until(lambda: self._run("pg_isready", "-qh", self.folder).returncode == 0)
+
+    def stop(self):
+        """Stop at once, as in a crash."""
+        self._server.send_signal(signal.SIGQUIT)
+        self._server.wait()
+
+    def _run(self, program, *args):
+        return subprocess.run([self._programs / program, *args], capture_output=True, text=True, **self._options)
+
+
+@contextmanager
+def postgres():
+    with tempfile.TemporaryDirectory(prefix="pg-", dir="/tmp") as folder:
+        server = Postgres(folder)
+        try:
+            server.start()
+            yield server
+        finally:
+            server.stop()

@@ -1,5 +1,6 @@
 """Every error is `{"error": CODE, "message": ...}`."""
 
+import logging
 import math
 import time
 
@@ -16,6 +17,9 @@ from pullwright.memory.seeding import NotOffered
 from pullwright.server.agents.connections import TokenRefused, TooPowerful
 from pullwright.server.jobs.ledger import DayIsSpent
 from pullwright.server.web.rendering import render
+from pullwright.store.database import OUTAGES, is_outage
+
+log = logging.getLogger(__name__)
 
 # Where a browser goes by itself, and is shown a page.
 _BROWSED = ("/agents/", "/api/auth/github/c")
@@ -40,6 +44,8 @@ def in_the_app(error: PullwrightError) -> str:
 
 def translate_errors(app: FastAPI) -> None:
     def translated(request: Request, error: Exception) -> Response:
+        if isinstance(error, OUTAGES) and not is_outage(error):
+            log.error("a request failed", exc_info=error)
         refusal = refusal_for(error)
         if "text/html" in request.headers.get("accept", "") and request.url.path.startswith(_BROWSED):
             return HTMLResponse(render("refused", message=refusal.message), refusal.status)
@@ -47,7 +53,7 @@ def translate_errors(app: FastAPI) -> None:
         response.headers.update(getattr(error, "headers", None) or {})
         return response
 
-    for kind in (Refusal, RequestValidationError, HTTPException, PullwrightError, Exception):
+    for kind in (Refusal, RequestValidationError, HTTPException, PullwrightError, *OUTAGES, Exception):
         app.add_exception_handler(kind, translated)
 
 
@@ -80,4 +86,6 @@ def refusal_for(error: Exception) -> Refusal:
             return Refusal(502, "github_error", str(error))
         case PullwrightError():
             return Refusal(400, "validation_error", str(error))
+    if is_outage(error):
+        return Refusal(503, "unavailable", "The server cannot use its database at the moment. Try again shortly.")
     return Refusal(500, "internal_error", "This is a fault of Pullwright's. The server's log has more.")

@@ -9,7 +9,8 @@ from fastapi.responses import RedirectResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from pullwright.server.web.errors import Refusal
+from pullwright.server.web.errors import Refusal, refusal_for
+from pullwright.store.database import OUTAGES
 from pullwright.store.users import UserStore
 
 COOKIE = "pullwright_session"
@@ -42,9 +43,11 @@ class Gate:
                 )
             await send(message)
 
-        refusal = (
-            None if is_static or scope["path"] in _OPEN else await run_in_threadpool(self._refusal, Request(scope))
-        )
+        is_open = is_static or scope["path"] in _OPEN
+        try:
+            refusal = None if is_open else await run_in_threadpool(self._refusal, Request(scope))
+        except OUTAGES as error:
+            refusal = refusal_for(error).response
         await (refusal or self._app)(scope, receive, with_headers)
 
     def _refusal(self, request: Request) -> Response | None:
