@@ -117,6 +117,18 @@ def test_what_starts_a_review(open_pull, step, trigger, facts, runs):
     assert runs or "skipped" in ran.summary
 
 
+def test_a_late_run_for_a_push_leaves_a_judged_head_alone(github, open_pull, step, model, monkeypatch):
+    pull = open_pull(config=f"{OFF}gate: {{required: true}}")
+    model.reviews(report(claim()))
+
+    gates = [step("review", pull, "synchronize").outputs["gate"] for _ in range(2)]
+
+    assert (gates, len(github.checks)) == (["tripped", "tripped"], 1)
+    monkeypatch.setenv("GITHUB_RUN_ATTEMPT", "2")
+    step("review", pull, "synchronize")
+    assert len(github.checks) == 2
+
+
 def test_forks_skip_holds_in_both_steps(github, open_pull, step, monkeypatch):
     monkeypatch.setenv("INPUT_FORKS", "skip")
 

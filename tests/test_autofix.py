@@ -17,6 +17,7 @@ from pullwright.autofix.honesty import fakes_green
 from pullwright.autofix.switch import MOST_TURNS, PATIENCE_S, Switch, heard, next_round, put_back, settled, turned
 from pullwright.autofix.triage import triage
 from pullwright.domain.activity import FeedEvent, Item, ThreadState
+from pullwright.domain.item_facts import ItemFacts
 from pullwright.domain.pulls import Pull, PullRef
 from pullwright.git.checkout import Checkout
 from support import demo
@@ -41,12 +42,12 @@ def check(key, result="failure", *, name="CI", commit="a", time=200):
     return FeedEvent(
         REF,
         "",
-        Item(key, "workflow_run", time, facts={"name": name, "check": name, "commit": commit, "result": result}),
+        Item(key, "workflow_run", time, facts=ItemFacts(name=name, check=name, commit=commit, result=result)),
     )
 
 
 def comment(key, by="writer", body="Rename it", kind="review_comment", **facts):
-    return FeedEvent(REF, "", Item(key, kind, 200, by, body, facts={"id": key, **facts}), by == "writer")
+    return FeedEvent(REF, "", Item(key, kind, 200, by, body, facts=ItemFacts(**{"id": key, **facts})), by == "writer")
 
 
 def fired(*events, switch=ON, at=None, now=300):
@@ -109,7 +110,7 @@ def test_many_long_comments_fit_one_message():
 
 def test_a_job_that_passes_on_the_base_is_not_the_bases_fault():
     def failed(jobs):
-        return replace(item := check("1").item, facts={**item.facts, "jobs": jobs})
+        return replace(item := check("1").item, facts=replace(item.facts, jobs=tuple(jobs.splitlines())))
 
     def is_left(here, there):
         round = next_round(replace(ON, items=(failed(here),)), state(), ME, 300)[1]

@@ -280,7 +280,7 @@ def test_an_apps_later_jobs_do_not_repeat_its_failure(github, feed, pull):
         github.add_check(pull.head, "circle", name, result)
         feed.run(2)
 
-    assert [each.item.facts["result"] for each in feed.events] == ["failure", "success"]
+    assert [each.item.facts.result for each in feed.events] == ["failure", "success"]
 
 
 @pytest.mark.parametrize("seconds", [0, 5])

@@ -155,6 +155,7 @@ def test_a_review_outlasts_an_outage_of_postgres(github, open_pull, model, tmp_p
         with unreachable(url):
             gate.opened.set()
             until(lambda: site.logged("beat failed") and site.get("/healthz").status_code == 503)
+            assert site.http.get(f"{site.server.url}/api/threads").json()["error"] == "unavailable"
 
         assert answered(ask) and len(pull.reviews) == len(pull.comments) == 1
         assert github.checks[0]["output"]["title"] == "1 high finding trips the gate"
@@ -174,6 +175,8 @@ def test_jobs_go_on_after_a_full_disk(github, open_pull, model, site):
         reviewing.opened.set()
         answering.opened.set()
         until(lambda: site.logged("beat failed"))
+        hint = {"action": "edited", "repository": {"full_name": github.name}, "issue": {"number": issue.number}}
+        assert site.webhook("issues", json.dumps(hint).encode()) == 503
 
     assert all(map(answered, asks)) and len(pull.reviews) == 1
     assert statuses(github, issue) == ["pull request opened"]

@@ -5,24 +5,29 @@ import sqlite3
 import threading
 from collections import Counter
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pullwright.app.engine.progress import Progress
 from pullwright.domain.errors import Forbidden, ForgeError, GitError, RateLimited, Unauthorized, Unreachable
 from pullwright.domain.pulls import PullRef
+from pullwright.server.jobs.earlier import adopt_earlier_jobs
 from pullwright.server.jobs.waiting import is_our_own_outage, pause_for
+from pullwright.store import values
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database, waiting_out_outages
 from pullwright.store.jobs import JobStore, WorkerStore
 from pullwright.store.queue import Head, Queue, next_to_run
+from pullwright.store.tables import jobs
 
 
 @pytest.fixture
 def database(database_url, tmp_path):
-    with closing(Database(database_url or tmp_path / "queue.db")) as opened:
+    with closing(Database(database_url or tmp_path / "pullwright.db")) as opened:
         yield opened
 
 
@@ -68,6 +73,33 @@ def test_only_a_dead_workers_job_goes_to_another(database):
     queue.advance(as_a_had_it, "deliver", "{}")
     queue.finish(as_a_had_it, "failed")
     assert (JobStore(database).get("job").step, JobStore(database).get("job").state) == ("gather", "running")
+
+
+def test_jobs_of_an_earlier_release_are_adopted_at_their_steps_once_its_workers_are_gone(database, tmp_path):
+    sample = Path(__file__).with_name("samples").joinpath("queue-1-in-flight.sql").read_text()
+    with closing(sqlite3.connect(tmp_path / "queue.db")) as earlier:
+        earlier.executescript(sample)
+        outputs = earlier.execute("SELECT workflow_uuid, function_id, output FROM operation_outputs").fetchall()
+    if not database.is_sqlite:
+        database.run(sa.text("CREATE SCHEMA dbos"))
+        database.run(sa.text("CREATE TABLE dbos.operation_outputs (workflow_uuid text, function_id int, output text)"))
+        for id, number, output in outputs:
+            insert = sa.text("INSERT INTO dbos.operation_outputs VALUES (:id, :number, :output)")
+            database.run(insert.bindparams(id=id, number=number, output=output))
+    ids = [f"octo/shop#{name}" for name in ("3:comment:1009", "3:comment:1007", "4:comment:1011", "1:comment:1003")]
+    for id in ids:
+        add(database, id, 1)
+    database.run(sa.update(jobs).values(step=None))
+    WorkerStore(database).enter("of the earlier release", None)
+
+    def steps_after_adoption():
+        adopt_earlier_jobs(database, tmp_path)
+        return [JobStore(database).get(id).step for id in ids]
+
+    assert steps_after_adoption() == [""] * 4
+    WorkerStore(database).leave("of the earlier release")
+    assert steps_after_adoption() == ["gather", "decide", "deliver", "publish"]
+    assert values.load(Progress, JobStore(database).get(ids[-1]).progress).review.plan.review
 
 
 def test_a_stranger_cannot_stop_what_their_push_started(database):

@@ -12,6 +12,8 @@ from pullwright.app.engine.autofix import Outcome
 from pullwright.backtest.journal import Journal
 from pullwright.backtest.report import report_of
 from pullwright.domain import findings
+from pullwright.domain.activity import Item
+from pullwright.domain.item_facts import ItemFacts
 from pullwright.review.posting.markers import read_marker
 from pullwright.server.accounts.vault import Vault
 from pullwright.server.jobs.earlier import read_trigger
@@ -90,14 +92,14 @@ def test_server_database(tmp_path):
 
     with closing(Database(tmp_path / "old.db")) as database:
         (thread,) = list_threads(database, "", archived=False, limit=9, offset=0)
-        (held,) = (each.facts for each in Conversation(database, thread.id).entries() if "proposal" in each.facts)
+        (held,) = (each.facts for each in Conversation(database, thread.id).entries() if each.facts.proposal)
         triggers = [read_trigger(JobStore(database).get(id).request) for id in job_ids]
         switch = switch_of(database, thread.id)
 
         assert [each.kind for each in triggers] == ["autofix", "autofix", "round", "approve"]
         assert (switch.is_on, switch.turns) == (True, 1) and thread_cost(database, thread.id) > 0
-        assert Fix.unpacked(held["proposal"]).id == held["fix"] == triggers[-1].request.fix
-        assert values.load(Outcome, held["round"]).tried == triggers[2].request.round.items
+        assert Fix.unpacked(held.proposal).id == held.fix == triggers[-1].request.fix
+        assert values.load(Outcome, held.round).tried == triggers[2].request.round.items
 
 
 def test_memory_in_the_database(tmp_path):
@@ -117,6 +119,16 @@ def test_memory_in_the_database(tmp_path):
         assert vault.unseal("github admin", ConnectionStore(database).get("admin").sealed_token) == "a token"
         assert [(each.text, each.proposed_in) for each in rules] == [("Prices are in cents.", None), ("Skip carts.", 7)]
         assert [each.text for each in AgentStore(database).chat("default", 9)] == ["Hello"]
+
+
+def test_an_items_facts_are_stored_as_texts():
+    facts = {"line": "12", "attempt": "2", "jobs": "lint\ntest", "lacks_log": "true", "commit": "abc"}
+    stored = {"key": "k", "kind": "workflow_run", "time": 1.0, "actor": "", "body": "", "link": "", "facts": facts}
+
+    item = values.load(Item, json.dumps(stored))
+
+    assert item.facts == ItemFacts(line=12, attempt=2, jobs=("lint", "test"), lacks_log=True, commit="abc")
+    assert json.loads(values.dump(item)) == stored
 
 
 def test_backtest_run():

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from pullwright.app.engine.triggers import Rules, trigger_of
 from pullwright.domain.activity import FeedEvent, Item
+from pullwright.domain.item_facts import ItemFacts
 from pullwright.domain.pulls import PullRef, Skip
 from pullwright.server.jobs.sharing import is_started_by
 from pullwright.threads.mentions import Summons, find_summons
@@ -70,7 +71,7 @@ def test_a_fenced_or_quoted_text_never_summons(text):
 
 
 def triggered(kind, body="", *, by="writer", on="pull", facts=None, **rules):
-    item = Item("key", kind, 0, by, body, facts={"id": "5", **(facts or {})})
+    item = Item("key", kind, 0, by, body, facts=ItemFacts(**{"id": "5", **(facts or {})}))
     event = FeedEvent(PullRef("octo/shop", 1), f"https://github.com/octo/shop/{on}/1", item, by in ("writer", "owner"))
     return trigger_of(event, Rules(**{"me": "bot[bot]", "mention": "bot"} | rules))
 
@@ -84,7 +85,7 @@ def test_what_starts_a_review():
     label, us = {"label": "Pullwright:Review"}, {"reviewer": "owner"}
 
     assert started("opened") == started("opened", by="visitor") == started("ready") == "review"
-    assert started("opened", facts={"draft": "true"}) is started("opened", auto_review=False) is None
+    assert started("opened", facts={"draft": True}) is started("opened", auto_review=False) is None
     assert started("labeled", facts=label, auto_review=False) == started("rerun", auto_review=False) == "review"
     assert started("review_requested", facts=us, me="owner", auto_review=False) == "review"
     assert started("comment", "@bot review", auto_review=False, auto_respond=False) == "review"

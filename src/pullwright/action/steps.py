@@ -12,7 +12,7 @@ from pullwright.action.resolve import Commands, Forks, Work, resolve
 from pullwright.action.runner import Runner
 from pullwright.app.connecting import connect
 from pullwright.app.engine import publishing
-from pullwright.app.engine.pulls import believed_authors
+from pullwright.app.engine.pulls import believed_authors, record_of
 from pullwright.app.engine.requests import (
     OverrideRequest,
     Request,
@@ -38,7 +38,7 @@ from pullwright.github.threads import ThreadApi
 from pullwright.llm.providers.routes import URL_VARIABLES
 from pullwright.review.posting import verdicts
 from pullwright.review.posting.plan import Plan
-from pullwright.review.posting.record import read_record
+from pullwright.review.posting.record import judgement_of, read_record
 from pullwright.review.report import wording
 from pullwright.review.report.markdown import markdown_blocks
 from pullwright.review.result import Review
@@ -130,6 +130,9 @@ def run_review(step: Step) -> int:
                 )
                 if work.request is None:
                     _pass_verdict_on(step, runner, job, api, work)
+                elif event.action == "synchronize" and (verdict := _standing_verdict(step, job, api)):
+                    runner.annotate("notice", "Skipped: the head has been judged against this base.")
+                    _report_verdict(runner, verdict)
                 elif isinstance(work.request, ReviewRequest):
                     _review(step, runner, job, api, work, work.request)
                 elif isinstance(work.request, OverrideRequest):
@@ -175,6 +178,17 @@ def _run(step: Step, act: Callable[[Runner, Event, ThreadApi, Work], None]) -> i
         runner.summary(failed.summary)
         return 1
     return 0
+
+
+def _standing_verdict(step: Step, job: Job, api: ThreadApi) -> CheckResult | None:
+    """Return the verdict of a review that has read the present head already. A re-run of the job reviews again."""
+    if step.local_diff or step.environ.get("GITHUB_RUN_ATTEMPT", "1") != "1":
+        return None
+    pull = api.pull()
+    record = record_of(job.settings, api, pull, api.check(pull.head_sha).author)
+    judgement = judgement_of(record, pull)
+    is_read = judgement and judgement.commit == pull.head_sha
+    return verdicts.of_queue(pull, record.verdict, required=True) if is_read else None
 
 
 def _review(step: Step, runner: Runner, job: Job, api: ThreadApi, work: Work, request: ReviewRequest) -> None:

@@ -60,14 +60,14 @@ def turned(switch: Switch, how: str, by: str, now: float) -> Switch:
 def heard(switch: Switch, event: FeedEvent, me: str, bots: Collection[str]) -> Switch:
     """Our own check and our own posts never count."""
     item, kept = event.item, switch.items
-    if item.kind in CHECKS and not is_our_check(item.facts["name"], me):
+    if item.kind in CHECKS and not is_our_check(item.facts.name, me):
         kept = tuple(each for each in kept if each.kind not in CHECKS or check_id(each) != check_id(item))
-        kept += (item,) if is_failure(item.facts["result"]) else ()
-    elif item.kind == "review_comment" or (item.kind == "review" and item.facts.get("verdict") != "approved"):
+        kept += (item,) if is_failure(item.facts.result) else ()
+    elif item.kind == "review_comment" or (item.kind == "review" and item.facts.verdict != "approved"):
         is_new = item.body.strip() and item.key not in {each.key for each in kept} | switch.handled
         kept += (item,) if is_new and not item.is_ours(me) and (event.by_writer or is_listed(item.actor, bots)) else ()
     elif item.kind == "thread_resolved" and event.by_writer:
-        first = item.facts.get("id")
+        first = item.facts.id
         kept = tuple(each for each in kept if each.kind != "review_comment" or each.thread != first)
     return replace(switch, items=kept[-_MOST_KEPT:])
 
@@ -79,7 +79,7 @@ def next_round(switch: Switch, state: ThreadState, me: str, now: float) -> tuple
     due = [
         each
         for each in switch.items
-        if (each.kind not in CHECKS or each.facts["commit"] == state.pull.head_sha)
+        if (each.kind not in CHECKS or each.facts.commit == state.pull.head_sha)
         and (switch.wants_now or (each.time >= switch.since and each.key not in switch.handled))
     ][:_MOST_AT_ONCE]
     is_pending = any(result == PENDING and not is_our_check(name, me) for name, result in state.checks.items())
@@ -130,7 +130,7 @@ def open_comments(switch: Switch) -> int:
 
 
 def check_id(check: Item) -> str:
-    return f"{check.facts['commit']} {check.facts['check']}"
+    return f"{check.facts.commit} {check.facts.check}"
 
 
 def is_failure(result: str) -> bool:

@@ -25,12 +25,12 @@ class Triaged:
 
 def triage(round: Round, on_base: Sequence[Item], run_again: Callable[[Item], bool]) -> Triaged:
     """`run_again` says whether it could. Comments are always to be fixed."""
-    there = {(each.kind, each.facts["name"]): each for each in on_base if each.kind}
+    there = {(each.kind, each.facts.name): each for each in on_base if each.kind}
     sorted_out = Triaged()
     for item in round.items:
         if item.kind not in CHECKS:
             sorted_out.to_fix.append(item)
-        elif _fails_alike(item, there.get((item.kind, item.facts["name"]))):
+        elif _fails_alike(item, there.get((item.kind, item.facts.name))):
             sorted_out.on_base_too.append(item)
         elif looks_like_an_outage(item) and check_id(item) not in round.rerun and run_again(item):
             sorted_out.rerun.append(item)
@@ -41,12 +41,12 @@ def triage(round: Round, on_base: Sequence[Item], run_again: Callable[[Item], bo
 
 def _fails_alike(check: Item, on_base: Item | None) -> bool:
     """In no job but those that fail on the base, as far as they are known."""
-    if on_base is None or not is_failure(on_base.facts["result"]):
+    if on_base is None or not is_failure(on_base.facts.result):
         return False
-    here, there = (set(each.facts.get("jobs", "").splitlines()) for each in (check, on_base))
+    here, there = (set(each.facts.jobs) for each in (check, on_base))
     return not there or here <= there
 
 
 def looks_like_an_outage(check: Item) -> bool:
-    is_cut_off = check.facts["result"] in ("timed_out", "startup_failure")
+    is_cut_off = check.facts.result in ("timed_out", "startup_failure")
     return check.kind == "workflow_run" and (is_cut_off or bool(_OUTAGE.search(check.body)))

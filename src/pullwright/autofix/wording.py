@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pullwright.autofix.switch import CHECKS, MOST_TURNS
 from pullwright.domain.activity import Item
 from pullwright.domain.findings import Finding
+from pullwright.domain.item_facts import ItemFacts
 from pullwright.domain.markdown import fenced, span
 from pullwright.domain.pulls import CHECK_NAME
 from pullwright.domain.text import count, keep_ends, one_line, safe_link
@@ -31,7 +32,7 @@ def request(items: Sequence[Item]) -> str:
     comments = [item for item in items if item.kind not in (*CHECKS, FINDING)]
     parts += ["These review comments are open. Call `answer_comment` for each."] if comments else []
     for comment in comments:
-        parts += [f"- Comment {comment.facts['id']}: {label(comment)}", fenced(keep_ends(comment.body, room), "text")]
+        parts += [f"- Comment {comment.facts.id}: {label(comment)}", fenced(keep_ends(comment.body, room), "text")]
     parts.append(
         "Mend the cause of each, run the tests, and deliver one fix for all of it. Leave existing tests, and the "
         "settings of CI and linters, as they are: a fix that changes them is held for a person. If the cause is not "
@@ -46,14 +47,14 @@ def as_item(finding: Finding) -> Item:
     body = "\n\n".join(
         filter(None, (finding.title, finding.body, (proof.code or str(proof.tests[0])) if proof else ""))
     )
-    facts = {"id": finding.id, "path": finding.path, "line": str(finding.line)}
+    facts = ItemFacts(id=finding.id, path=finding.path, line=finding.line)
     return Item(f"{FINDING}:{finding.id}", FINDING, 0, CHECK_NAME, body, facts=facts)
 
 
 def label(item: Item) -> str:
     if item.kind in CHECKS:
-        jobs = item.facts.get("jobs", "").splitlines()
-        words = span(one_line(item.facts["name"], 100)) + (f" ({names(jobs)})" if jobs else "")
+        jobs = list(item.facts.jobs)
+        words = span(one_line(item.facts.name, 100)) + (f" ({names(jobs)})" if jobs else "")
     else:
         words = f"{span(item.actor)} on {span(one_line(item.place or 'the whole change'))}"
     return f"{words} <{item.link}>" if safe_link(item.link) else words

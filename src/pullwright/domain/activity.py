@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from pullwright.domain.item_facts import NO_FACTS, ItemFacts, StoredItemFacts
 from pullwright.domain.pulls import MARKER_START, Pull, PullRef
 
 Standing = Literal["passed", "failed", "pending", "none", "unknown"]
@@ -28,7 +29,7 @@ class Item:
     actor: str = ""
     body: str = ""
     link: str = ""
-    facts: Mapping[str, str] = field(default_factory=dict)
+    facts: StoredItemFacts = NO_FACTS
 
     def is_marked_by(self, me: str) -> bool:
         return self.actor.lower() == me.lower() and self.body.startswith(MARKER_START)
@@ -39,17 +40,17 @@ class Item:
 
     def is_in_thread_of(self, me: str) -> bool:
         """Whether we opened its review thread."""
-        return bool(me) and self.facts.get("marked_by", "").lower() == me.lower()
+        return bool(me) and self.facts.marked_by.lower() == me.lower()
 
     @property
     def thread(self) -> str:
         """A review comment's thread, by the id of its first comment."""
-        return self.facts.get("reply_to", self.facts["id"])
+        return self.facts.reply_to or self.facts.id
 
     @property
     def place(self) -> str:
         """`path:line`, if it is about one."""
-        return f"{self.facts['path']}:{self.facts.get('line', 1)}" if "path" in self.facts else ""
+        return f"{self.facts.path}:{self.facts.line or 1}" if self.facts.path else ""
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class Details:
     """What only GraphQL tells. `resolved` maps a thread's first comment to who resolved it."""
 
     resolved: Mapping[str, str]
-    facts_by_node: Mapping[str, Mapping[str, str]]
+    facts_by_node: Mapping[str, ItemFacts]
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """A thread's conversation: what was asked, and what has been said."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import asdict, dataclass
+from typing import Annotated, Literal
+
+from pydantic import PlainSerializer
 
 Reaction = Literal["eyes", "rocket", "confused"]
 
@@ -28,6 +29,52 @@ class Ask:
     is_private: bool = False
 
 
+@dataclass(frozen=True, kw_only=True)
+class ShownFinding:
+    """A finding as the web app shows it under its review. `place` is `path:line`."""
+
+    id: str = ""
+    severity: str = ""
+    title: str = ""
+    body: str = ""
+    evidence: str = ""
+    code: str = ""
+    state: str = ""
+    place: str = ""
+    proof: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EntryFacts:
+    """What the server keeps with an entry. One that `is_private` was said in the web app alone."""
+
+    is_private: bool = False
+    cost_usd: float | None = None
+
+    # A reply as people see it. `memories` counts those that a chat's reply was given.
+    markdown: str = ""
+    status: str = ""
+    memories: int = 0
+
+    # A reply's fix, by its id. If it is held for approval, `proposal` is the packed fix, and `round` is the JSON of
+    # the auto-fix round that made it.
+    fix: str = ""
+    patch: str = ""
+    proposal: str = ""
+    round: str = ""
+
+    # A note's. `job` is the job that wrote it.
+    findings: tuple[ShownFinding, ...] = ()
+    job: str = ""
+
+
+def _as_stored(facts: EntryFacts) -> dict[str, object]:
+    return {name: value for name, value in asdict(facts).items() if value != getattr(_NO_FACTS, name)}
+
+
+_NO_FACTS = EntryFacts()
+
+
 @dataclass(frozen=True)
 class Entry:
     """One line of a transcript. `key` is unique in its thread.
@@ -44,7 +91,7 @@ class Entry:
     is_writer: bool = True
     detail: str = ""
     time: float = 0
-    facts: Mapping[str, Any] = field(default_factory=dict)
+    facts: Annotated[EntryFacts, PlainSerializer(_as_stored)] = _NO_FACTS
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pullwright.domain.activity import PENDING, TALK, UNREADABLE, Item, ThreadState
+from pullwright.domain.item_facts import ItemFacts
 from pullwright.domain.pulls import Pull
 
 NEW_HEAD_S = 300
@@ -90,14 +91,14 @@ def busy_heads(state: ThreadState, now: float) -> list[str]:
 def latest(checks: Sequence[Item]) -> dict[str, str]:
     """Each check's result, under a name that no other has."""
     results: dict[str, str] = {}
-    for check in {each.facts["check"]: each for each in checks}.values():
-        name = check.facts["name"]
-        results[f"{name} ({len(results) + 1})" if name in results else name] = check.facts["result"]
+    for check in {each.facts.check: each for each in checks}.values():
+        name = check.facts.name
+        results[f"{name} ({len(results) + 1})" if name in results else name] = check.facts.result
     return results
 
 
 def is_finished(check: Item) -> bool:
-    return check.facts["result"] not in (PENDING, UNREADABLE)
+    return check.facts.result not in (PENDING, UNREADABLE)
 
 
 def chain_pushes(state: ThreadState, pull: Pull, traces: Sequence[Item]) -> list[Item]:
@@ -107,20 +108,20 @@ def chain_pushes(state: ThreadState, pull: Pull, traces: Sequence[Item]) -> list
     """
     head = state.pull.head_sha
     pushes: list[Item] = []
-    befores, afters = ([each.facts[name] for each in traces] for name in ("before", "commit"))
+    befores, afters = [trace.facts.before for trace in traces], [trace.facts.commit for trace in traces]
     start = befores.index(head) if head in befores else _past_last(afters, head)
     # The branch can be ahead of the pull request.
     end = _past_last(afters, pull.head_sha) or (0 if head == pull.head_sha else len(traces))
 
     def gap(commit: str, time: float) -> Item:
         key = f"push:{state.since:.0f}-{state.unnamed_changes + len(pushes)}"
-        return Item(key, "push", time, facts={"before": head, "commit": commit, "inferred": "true"})
+        return Item(key, "push", time, facts=ItemFacts(before=head, commit=commit, inferred=True))
 
     for trace in traces[start:end]:
-        if trace.facts["before"] != head:
-            pushes.append(gap(trace.facts["before"], trace.time))
+        if trace.facts.before != head:
+            pushes.append(gap(trace.facts.before, trace.time))
         pushes.append(trace)
-        head = trace.facts["commit"]
+        head = trace.facts.commit
     if head != pull.head_sha:
         pushes.append(gap(pull.head_sha, max([pull.updated_at, *(each.time for each in pushes)])))
     return pushes
@@ -139,15 +140,18 @@ def _story(state: ThreadState, reading: Reading) -> Iterator[Item]:
         is_untold = item.kind == "force_push" or (item.kind == "closed" and is_merged and "reopened" not in kinds[n:])
         if item.kind == "base_changed":
             # GitHub's entry names no branch. A state that an older release stored has not seen the earlier entries.
-            is_untold, item = item.time < int(state.since), replace(item, facts={"base": reading.pull.base_branch})
+            is_untold, item = (
+                item.time < int(state.since),
+                replace(item, facts=ItemFacts(base=reading.pull.base_branch)),
+            )
         if item.key not in pushed:
             yield replace(item, kind="") if is_untold else item
 
 
 def _finished_checks(reading: Reading) -> Iterator[Item]:
     """A commit may have been tested on another branch first. That is news only once it is pushed here."""
-    pushed_at = {each.facts["commit"]: each.time for each in reversed(reading.pushes)}
-    pushed_at.pop(reading.pushes[0].facts["before"] if reading.pushes else "", None)
+    pushed_at = {each.facts.commit: each.time for each in reversed(reading.pushes)}
+    pushed_at.pop(reading.pushes[0].facts.before if reading.pushes else "", None)
     for commit, items in reading.checks.items():
         for item in filter(is_finished, items):
             yield replace(item, time=max(item.time, pushed_at.get(commit, 0)))
@@ -159,7 +163,7 @@ def _heads(state: ThreadState, reading: Reading, pending: frozenset[str], is_par
     for commit in reading.checks.keys() - heads.keys():
         heads[commit] = now
     for push in reading.pushes:
-        heads[push.facts["before"]] = heads[push.facts["commit"]] = now
+        heads[push.facts.before] = heads[push.facts.commit] = now
     return {
         commit: since
         for commit, since in heads.items()
@@ -173,7 +177,7 @@ def _resolutions(state: ThreadState, reading: Reading) -> Iterator[Item]:
     if state.resolved is None or reading.resolved is None:
         return
     for first in reading.story:
-        id = first.facts.get("id", "")
+        id = first.facts.id
         if first.kind == "review_comment" and (id in state.resolved) != (id in reading.resolved):
             kind = "thread_resolved" if id in reading.resolved else "thread_unresolved"
             yield Item("", kind, reading.ended, reading.resolved.get(id, ""), link=first.link, facts=first.facts)
@@ -183,4 +187,4 @@ def _conflict(state: ThreadState, reading: Reading) -> Iterator[Item]:
     pull = reading.pull
     if pull.is_open and pull.conflicts is not None and pull.conflicts != bool(state.conflict):
         kind = "conflict" if pull.conflicts else "conflict_cleared"
-        yield Item("", kind, reading.ended, facts={"base": pull.base_branch})
+        yield Item("", kind, reading.ended, facts=ItemFacts(base=pull.base_branch))

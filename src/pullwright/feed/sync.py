@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from pullwright.domain.activity import PASSING, Details, FeedEvent, Item, ThreadState
+from pullwright.domain.item_facts import NO_FACTS, ItemFacts
 from pullwright.domain.pulls import Pull, PullRef
 from pullwright.domain.text import one_line
 from pullwright.feed.changes import Outcome, Reading, baseline, busy_heads, chain_pushes, compare, is_finished, latest
@@ -41,7 +42,7 @@ def sync(
         else:
             outcome = compare(state, reading)
         items = [_with_log(forge, each, reading.pull) for each in outcome.news]
-        if state and any("lacks_log" in each.facts and reading.ended - each.time < _LOG_LAG_S for each in items):
+        if state and any(each.facts.lacks_log and reading.ended - each.time < _LOG_LAG_S for each in items):
             return Outcome(state, (), is_partial=True, wait_s=2)
         events = [FeedEvent(ref, reading.pull.url, each, is_writer(each.actor), recovered) for each in items]
         if outcome.state == stored or store.advance(ref, version, outcome.state, events):
@@ -65,9 +66,9 @@ def _as_of(forge: Forge, ref: PullRef, floor: float) -> ThreadState:
     old = [each for each in _story(forge, pull) if each.time < floor]
     since = max(floor, pull.created_at + 1)
     if not pull.is_issue and (pushes := forge.pushes(pull, lambda each: each.time >= since)):
-        pull = replace(pull, head_sha=pushes[0].facts["before"])
+        pull = replace(pull, head_sha=pushes[0].facts.before)
     # Nothing tells when a thread was resolved. An old one's resolution counts as old.
-    old_threads = {each.facts["id"] for each in old if each.kind == "review_comment"}
+    old_threads = {each.facts.id for each in old if each.kind == "review_comment"}
     details = forge.details(ref.number) if old_threads else None
     resolved = frozenset(old_threads & details.resolved.keys() if details else ())
     seen = frozenset(each.key for each in old)
@@ -77,8 +78,7 @@ def _as_of(forge: Forge, ref: PullRef, floor: float) -> ThreadState:
 def _story(forge: Forge, pull: Pull) -> list[Item]:
     story = forge.story(pull)
     was_draft = next((each.kind == "ready" for each in story if each.kind in ("ready", "draft")), pull.is_draft)
-    facts = {"draft": "true"} if was_draft else {}
-    return [Item("opened", "opened", pull.created_at, pull.author, pull.body, facts=facts), *story]
+    return [Item("opened", "opened", pull.created_at, pull.author, pull.body, facts=ItemFacts(draft=was_draft)), *story]
 
 
 def _read(forge: Forge, ref: PullRef, state: ThreadState | None, now: float, *, with_checks: bool) -> Reading:
@@ -90,16 +90,16 @@ def _read(forge: Forge, ref: PullRef, state: ThreadState | None, now: float, *, 
     if any(each.kind == "review_comment" or (each.kind in _HAVE_DETAILS and each.key in unseen) for each in story):
         details = forge.details(ref.number)
     more = details.facts_by_node if details else {}
-    story = [replace(each, facts={**each.facts, **more.get(each.facts.get("node", ""), {})}) for each in story]
+    story = [replace(each, facts=each.facts.updated_by(more.get(each.facts.node, NO_FACTS))) for each in story]
     new = [each for each in story if each.key in unseen]
 
     pushes = _pushes(forge, state, pull, new) if state else []
     if state and _is_stale(state, pull, pushes):
         pull, pushes = state.pull, []
-    heads = [*(state.heads if state else ()), *(each.facts["commit"] for each in pushes)]
-    if any("inferred" in each.facts for each in pushes):
+    heads = [*(state.heads if state else ()), *(each.facts.commit for each in pushes)]
+    if any(each.facts.inferred for each in pushes):
         # Any new commit may have been the head for a while.
-        heads += [each.facts["commit"] for each in new if each.key.startswith("commit:")][-_MOST_GUESSED_HEADS:]
+        heads += [each.facts.commit for each in new if each.key.startswith("commit:")][-_MOST_GUESSED_HEADS:]
     checks = {commit: forge.checks(commit) for commit in dict.fromkeys([*heads, pull.head_sha]) if with_checks}
     return Reading(
         pull, story, pushes, checks, details.resolved if details else None, began, forge.server_time() or now
@@ -108,7 +108,7 @@ def _read(forge: Forge, ref: PullRef, state: ThreadState | None, now: float, *, 
 
 def _is_stale(state: ThreadState, pull: Pull, pushes: Sequence[Item]) -> bool:
     """One of GitHub's servers can be behind another. A real return to an earlier head leaves a trace."""
-    has_gone_back = pull.head_sha in state.heads and any("inferred" in each.facts for each in pushes[-1:])
+    has_gone_back = pull.head_sha in state.heads and any(each.facts.inferred for each in pushes[-1:])
     return pull.updated_at < state.pull.updated_at or (has_gone_back and pull.updated_at == state.pull.updated_at)
 
 
@@ -117,10 +117,10 @@ def _pushes(forge: Forge, state: ThreadState, pull: Pull, new: Sequence[Item]) -
     if pull.head_sha == state.pull.head_sha and not forced:
         return []
     traces = forge.pushes(pull, lambda each: each.key not in state.seen and each.time >= state.since)
-    traces = traces or [each for each in forced if {"before", "commit"} <= each.facts.keys()]
+    traces = traces or [each for each in forced if each.facts.before and each.facts.commit]
     return [
         replace(each, kind="force_push")
-        if "inferred" in each.facts and forge.was_forced(each.facts["before"], each.facts["commit"])
+        if each.facts.inferred and forge.was_forced(each.facts.before, each.facts.commit)
         else each
         for each in chain_pushes(state, pull, traces)
     ]
@@ -128,12 +128,11 @@ def _pushes(forge: Forge, state: ThreadState, pull: Pull, new: Sequence[Item]) -
 
 def _with_log(forge: Forge, item: Item, pull: Pull) -> Item:
     """A log is printed by the pull request's code, so it counts as its author's words."""
-    if item.kind != "workflow_run" or item.facts["result"] in PASSING:
+    if item.kind != "workflow_run" or item.facts.result in PASSING:
         return item
     jobs = forge.failed_jobs(item)
     logs = [(job.name, telling_lines(job.log)) for job in jobs if job.log]
     body = "\n\n".join(f"== {one_line(name, 100)} ==\n{lines}" if len(jobs) > 1 else lines for name, lines in logs)
-    facts = {**item.facts, "jobs": "\n".join(one_line(job.name, 100) for job in jobs)}
-    return replace(
-        item, actor=pull.author, body=body, facts=facts | ({"lacks_log": "true"} if jobs and not logs else {})
-    )
+    names = tuple(one_line(job.name, 100) for job in jobs)
+    facts = replace(item.facts, jobs=names, lacks_log=bool(jobs) and not logs)
+    return replace(item, actor=pull.author, body=body, facts=facts)

@@ -67,7 +67,7 @@ def render(event: FeedEvent, *, withhold_strangers: bool = False) -> str:
         is_log = item.kind == "workflow_run"
         whose = f"{'Log of code' if is_log else 'Text'} by {person(item.actor, event.by_writer)}"
         lines.append(quoted(whose, item.body, _LONGEST_LOG if is_log else _LONGEST_QUOTE, is_withheld=is_withheld))
-    elif "lacks_log" in item.facts:
+    elif item.facts.lacks_log:
         lines.append("The log could not be read.")
     # Only a status brings a link of its author's choosing.
     if safe_link(item.link) and not (is_withheld and item.kind == "status"):
@@ -98,24 +98,25 @@ def defused(text: str) -> str:
 
 def _headline(event: FeedEvent) -> str:
     item, facts = event.item, event.item.facts
-    who, result = person(item.actor, event.by_writer), facts.get("result", "")
-    jobs = facts.get("jobs", "").splitlines() if result not in PASSING else []
-    line = f" line {facts['line']}" if "line" in facts else ""
+    who = person(item.actor, event.by_writer)
+    jobs = list(facts.jobs) if facts.result not in PASSING else []
+    line = f" line {facts.line}" if facts.line else ""
     parts = {
         "who": who,
         "by": f" by {who}" if item.actor else "",
-        "place": name(facts.get("path", "")) + line + (" (a reply)" if "reply_to" in facts else ""),
-        "verdict": _VERDICTS.get(facts.get("verdict", ""), "was reviewed"),
-        "reviewer": f"the team {name(facts['team'])}"
-        if "team" in facts
-        else one_line(facts.get("reviewer", "someone")),
-        "why": f", because: {name(facts['reason'])}" if "reason" in facts else "",
-        "method": facts.get("method", "merge"),
-        "result": _RESULTS.get(result) or f"ended as {one_line(result)}",
-        "attempt": f", attempt {facts['attempt']}" if facts.get("attempt", "1") != "1" else "",
+        "place": name(facts.path) + line + (" (a reply)" if facts.reply_to else ""),
+        "verdict": _VERDICTS.get(facts.verdict, "was reviewed"),
+        "reviewer": f"the team {name(facts.team)}" if facts.team else one_line(facts.reviewer or "someone"),
+        "why": f", because: {name(facts.reason)}" if facts.reason else "",
+        "method": facts.method or "merge",
+        "result": _RESULTS.get(facts.result) or f"ended as {one_line(facts.result)}",
+        "attempt": f", attempt {facts.attempt}" if facts.attempt > 1 else "",
         "jobs": f". Failed {'job' if len(jobs) == 1 else 'jobs'}: {names(jobs)}" if jobs else "",
-        **{key: facts.get(key, "")[:7] for key in ("before", "commit")},
-        **{key: name(facts.get(key, "")) for key in ("label", "base", "name")},
+        "before": facts.before[:7],
+        "commit": facts.commit[:7],
+        "label": name(facts.label),
+        "base": name(facts.base),
+        "name": name(facts.name),
     }
     # A later release may have stored a kind that this one does not know.
     return _HEADLINES.get(item.kind, "has news").format_map(parts)

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from pullwright.domain.activity import Details, FailedJob, Item, Listing, Update
 from pullwright.domain.errors import Forbidden, RateLimited, Rejected
+from pullwright.domain.item_facts import ItemFacts
 from pullwright.domain.pulls import Pull
 from pullwright.github import people, story
 from pullwright.github.ci import Ci
@@ -61,8 +62,8 @@ class ActivityApi:
         for _ in range(3):
             comments = self._api.pages(f"{self._root}/pulls/{number}/comments", story.read_review_comment)
             # A review that was submitted between the two reads would come after its own comments.
-            reviews = {None, *(each.facts["id"] for each in timeline if each and each.kind == "review")}
-            if all(each.facts.get("review") in reviews for each in comments) or timeline == (again := read_timeline()):
+            reviews = {"", *(each.facts.id for each in timeline if each and each.kind == "review")}
+            if all(each.facts.review in reviews for each in comments) or timeline == (again := read_timeline()):
                 break
             timeline = again
         return story.weave(timeline, comments)
@@ -146,6 +147,6 @@ def _events(events: Json) -> Listing:
     return Listing(entries, len(events) >= PAGE_SIZE)
 
 
-def _node_facts(node: Json) -> dict[str, str]:
-    before, after = ((node.get(name) or {}).get("oid") for name in ("beforeCommit", "afterCommit"))
-    return story.present({"reason": node.get("reason"), "before": before, "commit": after})
+def _node_facts(node: Json) -> ItemFacts:
+    before, after = ((node.get(name) or {}).get("oid") or "" for name in ("beforeCommit", "afterCommit"))
+    return ItemFacts(reason=node.get("reason") or "", before=before, commit=after)

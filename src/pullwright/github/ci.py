@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from pullwright.domain.activity import ABANDONED, PASSING, PENDING, UNREADABLE, FailedJob, Item
 from pullwright.domain.errors import Forbidden, ForgeError, Rejected
+from pullwright.domain.item_facts import ItemFacts
 from pullwright.github.client import Json
 from pullwright.github.conditional import Conditional
 from pullwright.github.payloads import login, moment
-from pullwright.github.story import present
 
 ACTIONS_APP = "github-actions"
 _UNTOLD = (PENDING, "skipped", *ABANDONED)
@@ -35,14 +35,14 @@ class Ci:
             try:
                 items += source(commit)
             except Forbidden:
-                items.append(Item(UNREADABLE, "", 0, facts={"check": name, "name": name, "result": UNREADABLE}))
+                items.append(Item(UNREADABLE, "", 0, facts=ItemFacts(check=name, name=name, result=UNREADABLE)))
             except Rejected:  # The commit is gone.
                 continue
-        return [replace(each, facts={**each.facts, "commit": commit}) for each in items]
+        return [replace(each, facts=replace(each.facts, commit=commit)) for each in items]
 
     def failed_jobs(self, run: Item) -> list[FailedJob]:
         """A log that cannot be had does not hold back the news of the failure."""
-        path = f"{self._root}/actions/runs/{run.facts['id']}/attempts/{run.facts['attempt']}/jobs"
+        path = f"{self._root}/actions/runs/{run.facts.id}/attempts/{run.facts.attempt}/jobs"
         try:
             jobs = self._api.pages(path, lambda each: (each["id"], each["name"], each["conclusion"]), within="jobs")
         except Forbidden:
@@ -61,10 +61,10 @@ class Ci:
 
     def _runs(self, commit: str) -> Iterator[Item]:
         runs = self._api.pages(f"{self._root}/actions/runs", read_run, within="workflow_runs", head_sha=commit)
-        for run in sorted(runs, key=lambda each: int(each.facts["id"])):
+        for run in sorted(runs, key=lambda each: int(each.facts.id)):
             # The list shows only the last attempt.
-            for attempt in range(1, int(run.facts["attempt"])):
-                path = f"{self._root}/actions/runs/{run.facts['id']}/attempts/{attempt}"
+            for attempt in range(1, run.facts.attempt):
+                path = f"{self._root}/actions/runs/{run.facts.id}/attempts/{attempt}"
                 yield self._api.get(path, read_run, is_final=True)
             yield run
 
@@ -74,7 +74,7 @@ class Ci:
         path = f"{self._root}/commits/{commit}/check-runs"
         for run in self._api.pages(path, _read_check_run, within="check_runs", filter="all"):
             if run:
-                suites[run.facts["suite"]].append(run)
+                suites[run.facts.suite].append(run)
         for runs in suites.values():
             for current, replaced in _rounds(sorted(runs, key=lambda each: int(each.key))):
                 yield _suite(current, replaced)
@@ -90,13 +90,13 @@ def read_run(data: Json) -> Item:
     # A run that waits for approval goes on under the same attempt.
     key = f"run:{data['id']}:{attempt}" + (":held" if result == "action_required" else "")
     check = f"workflow {data.get('workflow_id')} {data.get('event')}"
-    facts = present({"id": data["id"], "attempt": attempt, "name": name, "check": check, "result": result})
+    facts = ItemFacts(id=str(data["id"]), attempt=int(attempt), name=name, check=check, result=result)
     link = data["html_url"].partition("/attempts/")[0] + f"/attempts/{attempt}"
     return Item(key, _told("workflow_run", result), moment(data["updated_at"]), link=link, facts=facts)
 
 
 def _read_status(data: Json) -> Item:
-    facts = {"name": data["context"], "check": f"status {data['context']}", "result": data["state"]}
+    facts = ItemFacts(name=data["context"], check=f"status {data['context']}", result=data["state"])
     actor, body, link = login(data.get("creator")), data.get("description") or "", data.get("target_url") or ""
     kind = _told("status", data["state"])
     return Item(f"status:{data['id']}", kind, moment(data["created_at"]), actor, body, link, facts)
@@ -107,7 +107,7 @@ def _read_check_run(data: Json) -> Item | None:
     if app == ACTIONS_APP:
         return None
     suite = str((data.get("check_suite") or {}).get("id") or app)
-    facts = {"suite": suite, "name": data["name"], "result": _result(data), "started": data.get("started_at") or ""}
+    facts = ItemFacts(suite=suite, name=data["name"], result=_result(data), started=data.get("started_at") or "")
     body = "\n".join(filter(None, (output.get("title"), output.get("summary"))))[:4000]
     link = data.get("html_url") or ""
     return Item(str(data["id"]), "", moment(data.get("completed_at")), f"{app}[bot]", body, link, facts)
@@ -118,8 +118,8 @@ def _rounds(runs: Sequence[Item]) -> Iterator[tuple[list[Item], int]]:
     current: dict[str, Item] = {}
     fresh: set[str] = set()
     for number, run in enumerate(runs):
-        name, started = run.facts["name"], moment(run.facts["started"])
-        is_done = all(each.facts["result"] != PENDING for each in current.values())
+        name, started = run.facts.name, moment(run.facts.started)
+        is_done = all(each.facts.result != PENDING for each in current.values())
         if name in current and is_done and (name in fresh or all(each.time < started for each in current.values())):
             yield list(current.values()), number - len(current)
             fresh.clear()
@@ -129,17 +129,17 @@ def _rounds(runs: Sequence[Item]) -> Iterator[tuple[list[Item], int]]:
 
 
 def _suite(runs: Sequence[Item], replaced: int) -> Item:
-    results = {each.facts["result"] for each in runs}
+    results = {each.facts.result for each in runs}
     result = next((each for each in (PENDING, *_WORST_FIRST) if each in results), "failure")
-    failed = [each for each in runs if each.facts["result"] not in (*PASSING, *_UNTOLD)]
+    failed = [each for each in runs if each.facts.result not in (*PASSING, *_UNTOLD)]
     first, time = (failed or runs)[0], max(each.time for each in runs)
     app = first.actor.removesuffix("[bot]")
-    jobs = "\n".join(each.facts["name"] for each in failed)
-    facts = present({"name": app, "check": f"suite {first.facts['suite']}", "result": result, "jobs": jobs})
+    jobs = tuple(run.facts.name for run in failed)
+    facts = ItemFacts(name=app, check=f"suite {first.facts.suite}", result=result, jobs=jobs)
     body = "\n\n".join(each.body for each in failed if each.body)
     # An app may re-run by a new check run, or by finishing an old one again. One more job that passes is no news.
     decided_at = max((each.time for each in failed), default=min(each.time for each in runs))
-    key = f"suite:{first.facts['suite']}:{replaced}:{len(failed)}:{decided_at:.0f}"
+    key = f"suite:{first.facts.suite}:{replaced}:{len(failed)}:{decided_at:.0f}"
     return Item(key, _told("check_suite", result), time, first.actor, body, first.link, facts)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pullwright.domain.activity import Item
+from pullwright.domain.item_facts import NO_FACTS, ItemFacts
 from pullwright.domain.pulls import MARKER_START
 from pullwright.github.client import Json
 from pullwright.github.payloads import commit_id, login, moment
@@ -36,81 +37,77 @@ def read_entry(data: Json) -> Item | None:
     """One entry of the timeline. None for what is of no interest."""
     event = data.get("event")
     if event == "commented":
-        return _talk("comment", data, data["created_at"], {})
+        return _talk("comment", data, data["created_at"], NO_FACTS)
     if event == "reviewed":
-        return _talk("review", data, data.get("submitted_at"), {"verdict": data["state"].lower()})
+        return _talk("review", data, data.get("submitted_at"), ItemFacts(verdict=data["state"].lower()))
     if event == "committed":
-        return Item(f"commit:{commit_id(data['sha'])}", "", 0, facts={"commit": data["sha"]})
+        return Item(f"commit:{commit_id(data['sha'])}", "", 0, facts=ItemFacts(commit=data["sha"]))
     if event not in _KINDS:
         return None
     dismissed, team = data.get("dismissed_review") or {}, data.get("requested_team") or {}
-    facts = {
-        "node": data.get("node_id"),
-        "label": (data.get("label") or {}).get("name"),
-        "reviewer": login(data.get("requested_reviewer")),
-        "team": team.get("slug"),
-        "review": dismissed.get("review_id"),
-        "verdict": dismissed.get("state", "").lower(),
-        "method": event.split("_")[1] if _KINDS[event] == "auto_merge_enabled" else None,
-    }
+    facts = ItemFacts(
+        node=data.get("node_id") or "",
+        label=(data.get("label") or {}).get("name") or "",
+        reviewer=login(data.get("requested_reviewer")),
+        team=team.get("slug") or "",
+        review=str(dismissed.get("review_id") or ""),
+        verdict=dismissed.get("state", "").lower(),
+        method=event.split("_")[1] if _KINDS[event] == "auto_merge_enabled" else "",
+    )
     actor, body = login(data.get("actor")), dismissed.get("dismissal_message") or ""
-    return Item(f"event:{data['id']}", _KINDS[event], moment(data["created_at"]), actor, body, facts=present(facts))
+    return Item(f"event:{data['id']}", _KINDS[event], moment(data["created_at"]), actor, body, facts=facts)
 
 
 def read_review_comment(data: Json) -> Item:
-    facts = {
-        "path": data["path"],
+    facts = ItemFacts(
+        path=data["path"],
         # `line` follows later pushes, and ends as null.
-        "line": data.get("original_line") or data.get("line"),
-        "review": data.get("pull_request_review_id"),
-        "reply_to": data.get("in_reply_to_id"),
-    }
-    return _talk("review_comment", data, data["created_at"], present(facts))
+        line=int(data.get("original_line") or data.get("line") or 0),
+        review=str(data.get("pull_request_review_id") or ""),
+        reply_to=str(data.get("in_reply_to_id") or ""),
+    )
+    return _talk("review_comment", data, data["created_at"], facts)
 
 
 def weave(timeline: Sequence[Item | None], review_comments: Sequence[Item]) -> list[Item]:
     """In GitHub's order, each review followed by its comments. A review that is not yet submitted is left out."""
     entries = [each for each in timeline if each]
-    dismissed = {each.facts.get("review"): each for each in entries if each.kind == "review_dismissed"}
-    reviews = {each.facts["id"]: each for each in entries if each.kind == "review"}
+    dismissed = {each.facts.review: each for each in entries if each.kind == "review_dismissed"}
+    reviews = {each.facts.id: each for each in entries if each.kind == "review"}
     of_review = defaultdict(list)
-    firsts = {each.facts["id"]: each for each in review_comments}
-    review_comments = [_in_thread(each, firsts.get(each.facts.get("reply_to", ""), each)) for each in review_comments]
+    firsts = {each.facts.id: each for each in review_comments}
+    review_comments = [_in_thread(each, firsts.get(each.facts.reply_to, each)) for each in review_comments]
     for comment in review_comments:
-        of_review[comment.facts.get("review")].append(comment)
+        of_review[comment.facts.review].append(comment)
     story = []
     for item in entries:
-        if item.kind == "review_dismissed" and (review := reviews.get(item.facts.get("review", ""))):
-            story.append(replace(item, facts={**item.facts, "reviewer": review.actor}))
+        if item.kind == "review_dismissed" and (review := reviews.get(item.facts.review)):
+            story.append(replace(item, facts=replace(item.facts, reviewer=review.actor)))
         elif item.kind != "review":
             story.append(item)
-        elif item.facts["verdict"] != "pending":
+        elif item.facts.verdict != "pending":
             # A dismissal overwrites the review's state, and keeps the old one itself.
-            verdict = dismissed.get(item.facts["id"], item).facts.get("verdict", "commented")
+            verdict = dismissed.get(item.facts.id, item).facts.verdict or "commented"
             kind = "review" if item.body.strip() or verdict != "commented" else ""
-            story.append(replace(item, kind=kind, facts={**item.facts, "verdict": verdict}))
+            story.append(replace(item, kind=kind, facts=replace(item.facts, verdict=verdict)))
             # A comment is dated when it was drafted, and appears when its review is submitted.
-            story += [replace(each, time=max(each.time, item.time)) for each in of_review[item.facts["id"]]]
-    return story + [each for each in review_comments if each.facts.get("review") not in reviews]
+            story += [replace(each, time=max(each.time, item.time)) for each in of_review[item.facts.id]]
+    return story + [each for each in review_comments if each.facts.review not in reviews]
 
 
 def _in_thread(comment: Item, first: Item) -> Item:
     """`marked_by` is who opened its thread, if that was with a marker like ours."""
     is_marked = first.body.startswith(MARKER_START)
-    return replace(comment, facts={**comment.facts, "marked_by": first.actor}) if is_marked else comment
+    return replace(comment, facts=replace(comment.facts, marked_by=first.actor)) if is_marked else comment
 
 
 def read_push(data: Json) -> Item:
     """One entry of a repository's activity."""
     kind = data["activity_type"] if data["activity_type"] in ("push", "force_push") else ""
-    facts = {"before": commit_id(data["before"]), "commit": commit_id(data["after"])}
+    facts = ItemFacts(before=commit_id(data["before"]), commit=commit_id(data["after"]))
     return Item(f"push:{data['id']}", kind, moment(data["timestamp"]), login(data.get("actor")), facts=facts)
 
 
-def present(facts: dict[str, object]) -> dict[str, str]:
-    return {name: str(value) for name, value in facts.items() if value}
-
-
-def _talk(kind: str, data: Json, time: str | None, facts: dict[str, str]) -> Item:
+def _talk(kind: str, data: Json, time: str | None, facts: ItemFacts) -> Item:
     actor, body, link = login(data.get("user")), data.get("body") or "", data.get("html_url") or ""
-    return Item(f"{kind}:{data['id']}", kind, moment(time), actor, body, link, facts | {"id": str(data["id"])})
+    return Item(f"{kind}:{data['id']}", kind, moment(time), actor, body, link, replace(facts, id=str(data["id"])))

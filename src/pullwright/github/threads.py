@@ -124,10 +124,10 @@ class ThreadApi(PullApi):
 
     def run_again(self, run: Item) -> bool:
         """Its failed jobs, unless that has been done. False if we may not."""
-        path = f"{self.repository}/actions/runs/{run.facts['id']}"
+        path = f"{self.repository}/actions/runs/{run.facts.id}"
 
         def look() -> Json:
-            return self.client.get(path)["run_attempt"] > int(run.facts["attempt"]) or None
+            return self.client.get(path)["run_attempt"] > run.facts.attempt or None
 
         try:
             if not look():

@@ -46,7 +46,7 @@ class Conversation:
 
     def proposals(self, fix: str) -> list[Entry]:
         """The entries that showed a fix with that id for approval, in order. Their descriptions may differ."""
-        return [each for each in self.entries() if each.facts.get("fix") == fix and "proposal" in each.facts]
+        return [each for each in self.entries() if each.facts.fix == fix and each.facts.proposal]
 
 
 def remove_entries(database: Database, key_prefix: str) -> None:

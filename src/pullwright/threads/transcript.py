@@ -40,7 +40,7 @@ class PublicPart:
 
     def __init__(self, whole: Transcript) -> None:
         self._whole = whole
-        self._has_private = any(each.facts.get("is_private") for each in whole.entries())
+        self._has_private = any(each.facts.is_private for each in whole.entries())
 
     def entries(self) -> list[Entry]:
         return list(filter(self._is_public, self._whole.entries()))
@@ -50,7 +50,7 @@ class PublicPart:
             self._whole.add(entry)
 
     def _is_public(self, entry: Entry) -> bool:
-        return not (entry.facts.get("is_private") or (entry.role == "summary" and self._has_private))
+        return not (entry.facts.is_private or (entry.role == "summary" and self._has_private))
 
 
 def said_before(

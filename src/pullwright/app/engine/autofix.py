@@ -70,13 +70,11 @@ def decide_round(
 ) -> tuple[Answer | None, Outcome]:
     """Its only writes are re-runs, which it looks for first."""
     pull, activity = api.pull(), api.activity()
-    current = tuple(each for each in round.items if each.kind not in CHECKS or each.facts["commit"] == pull.head_sha)
+    current = tuple(each for each in round.items if each.kind not in CHECKS or each.facts.commit == pull.head_sha)
     base = activity.tip(pull.base_branch) if any(each.kind in CHECKS for each in current) else ""
-    names = {each.facts["name"] for each in current if each.kind in CHECKS}
+    names = {each.facts.name for each in current if each.kind in CHECKS}
     on_base = [
-        _with_jobs(activity, each)
-        for each in (activity.checks(base) if base else ())
-        if each.facts.get("name") in names
+        _with_jobs(activity, each) for each in (activity.checks(base) if base else ()) if each.facts.name in names
     ]
     triaged = triage(replace(round, items=current if pull.is_open else ()), on_base, api.run_again)
     notes, rerun = wording.set_aside(triaged.on_base_too, triaged.rerun), tuple(map(check_id, triaged.rerun))
@@ -85,7 +83,7 @@ def decide_round(
     if not triaged.to_fix:
         return plain_answer("\n\n".join(notes), "nothing to fix yet") if notes else None, Outcome(rerun=rerun)
     answers: dict[str, tuple[bool, str]] = {}
-    asked = [each.facts["id"] for each in triaged.to_fix if each.kind not in (*CHECKS, wording.FINDING)]
+    asked = [each.facts.id for each in triaged.to_fix if each.kind not in (*CHECKS, wording.FINDING)]
 
     def answer_comment(said: AnswerComment) -> str:
         if str(said.id) not in asked:
@@ -120,7 +118,7 @@ def with_halt(answer: Answer, items: tuple[Item, ...], why: str, summons: str) -
 def answer_comments(api: ThreadForge, ask: Ask, answer: Answer, outcome: Outcome, delivery: Delivery | None) -> None:
     """Each gets the commit, or why not. A review's own text has no thread: the turn's reply answers it."""
     for comment in (each for each in outcome.tried if each.kind == "review_comment"):
-        is_done, text = outcome.answers.get(comment.facts["id"], (None, ""))
+        is_done, text = outcome.answers.get(comment.facts.id, (None, ""))
         if is_done is False:
             lead = "Not changed."
         elif delivery and delivery.commit:
@@ -138,10 +136,10 @@ def answer_comments(api: ThreadForge, ask: Ask, answer: Answer, outcome: Outcome
 
 
 def _with_jobs(activity: Activity, check: Item) -> Item:
-    if check.kind != "workflow_run" or not is_failure(check.facts["result"]):
+    if check.kind != "workflow_run" or not is_failure(check.facts.result):
         return check
-    jobs = "\n".join(one_line(each.name, 100) for each in activity.failed_jobs(check))
-    return replace(check, facts={**check.facts, "jobs": jobs})
+    jobs = tuple(one_line(job.name, 100) for job in activity.failed_jobs(check))
+    return replace(check, facts=replace(check.facts, jobs=jobs))
 
 
 def _open_findings(job: Job, api: ThreadForge, pull: Pull) -> list[Finding]:

@@ -94,6 +94,6 @@ def _round_to_answer(trigger: Trigger, around: Surroundings, decided: ReplyProgr
         return decided.outcome or autofix.Outcome(() if request.round.gives_up else request.round.items)
     is_settled = decided.delivery and decided.delivery.how != "proposed"
     if isinstance(request, ApprovalRequest) and is_settled and (held := around.held_round(request.fix)):
-        unrefused = (item for item in held.tried if held.answers.get(item.facts.get("id", ""), (True,))[0])
+        unrefused = (item for item in held.tried if held.answers.get(item.facts.id, (True,))[0])
         return replace(held, tried=tuple(unrefused))
     return None

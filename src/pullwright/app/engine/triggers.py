@@ -35,11 +35,11 @@ def trigger_of(event: FeedEvent, rules: Rules) -> Trigger | Skip:
     item, actor = event.item, event.item.actor.lower()
     is_talk = item.kind in TALK
     if item.kind == "web":
-        ask = replace(_ask(event), is_local=True, is_private="is_public" not in item.facts)
-        return Trigger(request_for(item.facts["verb"], item.facts.get("argument", "")), ask)
+        ask = replace(_ask(event), is_local=True, is_private=not item.facts.is_public)
+        return Trigger(request_for(item.facts.verb, item.facts.argument), ask)
     if item.kind in ("push", "force_push", "base_changed"):
         # Even a bot's: a required check is needed on every head.
-        push = ReviewRequest(cause="push", commit=item.facts.get("commit", ""), is_new_base=item.kind == "base_changed")
+        push = ReviewRequest(cause="push", commit=item.facts.commit, is_new_base=item.kind == "base_changed")
         return Trigger(push, _ask(event))
     if item.is_ours(rules.me):
         return Skip("it is our own doing")
@@ -82,15 +82,15 @@ def _on_issue(event: FeedEvent, rules: Rules) -> Trigger | Skip:
 def _on_pull(event: FeedEvent, rules: Rules) -> Trigger | Skip:
     kind, facts = event.item.kind, event.item.facts
     if kind in ("opened", "ready"):
-        if "draft" in facts or not rules.auto_review:
-            return Skip("it is a draft" if "draft" in facts else "`auto_review` is off")
+        if facts.draft or not rules.auto_review:
+            return Skip("it is a draft" if facts.draft else "`auto_review` is off")
         return Trigger(ReviewRequest(cause="opened"), _ask(event))
-    if kind == "labeled" and facts.get("label", "").lower() == REVIEW_LABEL:
+    if kind == "labeled" and facts.label.lower() == REVIEW_LABEL:
         return Trigger(ReviewRequest(by_label=True), _ask(event))
-    if kind in ("labeled", "unlabeled") and facts.get("label", "").lower() == AUTOFIX_LABEL:
+    if kind in ("labeled", "unlabeled") and facts.label.lower() == AUTOFIX_LABEL:
         switch = CommandRequest(verb="autofix", argument="on" if kind == "labeled" else "off")
         return Trigger(switch, _ask(event)) if event.by_writer else Skip("only a writer may switch auto-fix")
-    if kind == "rerun" or (kind == "review_requested" and facts.get("reviewer", "").lower() == rules.me.lower()):
+    if kind == "rerun" or (kind == "review_requested" and facts.reviewer.lower() == rules.me.lower()):
         return Trigger(ReviewRequest(), _ask(event))
     if kind == "withdrawn" or (kind == "thread_resolved" and event.item.is_in_thread_of(rules.me) and event.by_writer):
         return Trigger(ReviewRequest(cause="rework"), _ask(event))
@@ -99,6 +99,6 @@ def _on_pull(event: FeedEvent, rules: Rules) -> Trigger | Skip:
 
 def _ask(event: FeedEvent) -> Ask:
     item = event.item
-    comment = int(item.facts["id"]) if item.kind in ("comment", "review_comment") else None
+    comment = int(item.facts.id) if item.kind in ("comment", "review_comment") else None
     thread = int(item.thread) if item.kind == "review_comment" else None
     return Ask(event.id, item.actor, event.by_writer, item.body, item.time, item.key, comment, thread)

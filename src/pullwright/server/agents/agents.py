@@ -13,7 +13,7 @@ from pullwright.domain.accounts import Selection
 from pullwright.domain.errors import UsageError
 from pullwright.domain.memories import Memory, Persona
 from pullwright.domain.text import timestamp
-from pullwright.domain.turns import Entry
+from pullwright.domain.turns import Entry, EntryFacts
 from pullwright.github.account import AccountApi
 from pullwright.llm.errors import ModelError
 from pullwright.llm.model import Model
@@ -66,7 +66,7 @@ class Agents:
         about = "\n".join([message, *(each.text for each in earlier[-2:-1] if len(message.split()) < 6)])
         persona = Persona(agent.instructions, tuple(each.text for each in self.recall.carried(agent, about)))
         text, cost = self._ask(agent, lambda model: chat.answer(model, agent.name, persona, earlier, message))
-        facts = {"cost_usd": cost.usd, "memories": len(persona.memories)}
+        facts = EntryFacts(cost_usd=cost.usd, memories=len(persona.memories))
         reply = Entry("", "reply", text, agent.name, time=time.time(), facts=facts)
         with self.consent.over(agent):
             self.store.add_to_chat(agent.id, asked, reply)

@@ -115,10 +115,10 @@ class Context(Surroundings):
 
     def held_fix(self, id: str) -> Fix | None:
         shown = self.conversation.proposals(id)
-        return Fix.unpacked(shown[0].facts["proposal"]) if shown else None
+        return Fix.unpacked(shown[0].facts.proposal) if shown else None
 
     def held_round(self, fix: str) -> Outcome | None:
-        stored = (entry.facts["round"] for entry in self.conversation.proposals(fix) if "round" in entry.facts)
+        stored = (entry.facts.round for entry in self.conversation.proposals(fix) if entry.facts.round)
         return next((values.load(Outcome, text) for text in stored), None)
 
     def is_round_called_off(self) -> bool:

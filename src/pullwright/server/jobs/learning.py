@@ -52,7 +52,7 @@ def propose(context: Context, decided: Progress) -> None:
 
 
 def _is_reason(context: Context, item: Item, thread: int) -> bool:
-    if item.facts.get("reply_to") != str(thread) or item.body.startswith(MARKER_START):
+    if item.facts.reply_to != str(thread) or item.body.startswith(MARKER_START):
         return False
     summons = find_summons(item.body, context.summons[1:])
     return (not summons or summons.verb in ("turn", "ask", "fix")) and context.api.is_writer(item.actor)

@@ -1,6 +1,7 @@
 """What the server keeps of a job that has published: its entry in the thread, its findings, and auto-fix's state."""
 
 import time
+from dataclasses import replace
 
 from pullwright.app.engine.autofix import Outcome
 from pullwright.app.engine.progress import Progress, ReviewProgress
@@ -12,7 +13,7 @@ from pullwright.autofix.wording import FINDING
 from pullwright.domain.activity import FeedEvent, Item
 from pullwright.domain.findings import Finding
 from pullwright.domain.text import keep_ends, printable
-from pullwright.domain.turns import Entry
+from pullwright.domain.turns import Entry, EntryFacts, ShownFinding
 from pullwright.server.jobs.context import Context, findings_fix_key
 from pullwright.server.jobs.switches import changing_switch
 from pullwright.store import values
@@ -52,16 +53,16 @@ def _keep_review(context: Context, review: ReviewProgress) -> None:
     key = f"review:{context.record.id}"
     if review.plan:
         findings = [_shown(finding) for finding in review.draft.review.findings] if review.draft else []
-        states = dict(review.closed_findings) | {finding["id"]: "open" for finding in findings}
+        states = dict(review.closed_findings) | {finding.id: "open" for finding in findings}
         note_findings(context.database, context.record.thread, states)
         text = f"Reviewed {review.pull.head_sha[:10]}: {review.plan.check.title}"
-        shown = {"findings": findings, "cost_usd": context.cost_usd}
+        shown = EntryFacts(findings=tuple(findings), cost_usd=context.cost_usd)
         context.conversation.add(Entry(key, "note", text, detail=review.url or "", facts=shown))
     elif review.verdict:
         context.conversation.add(Entry(key, "note", review.verdict.title))
 
 
-def _shown(finding: Finding) -> dict[str, str]:
+def _shown(finding: Finding) -> ShownFinding:
     proof = finding.proof
     texts = {
         **{name: getattr(finding, name) for name in ("id", "severity", "title", "body", "evidence", "code")},
@@ -69,7 +70,7 @@ def _shown(finding: Finding) -> dict[str, str]:
         "place": f"{finding.path}:{finding.line}",
         "proof": "\n\n".join(filter(None, (proof.code, proof.output))) if proof else "",
     }
-    return {name: keep_ends(printable(text), 4000) for name, text in texts.items()}
+    return ShownFinding(**{name: keep_ends(printable(text), 4000) for name, text in texts.items()})
 
 
 def _keep_reply(context: Context, published: Progress, answer: Answer) -> None:
@@ -77,20 +78,19 @@ def _keep_reply(context: Context, published: Progress, answer: Answer) -> None:
     reply, fix, ask = published.reply, answer.fix, context.ask
     delivery = reply.delivery
     status = wording.status(delivery) if delivery else answer.status
-    shown: dict[str, object] = {"markdown": answer.markdown, "status": status, "cost_usd": context.cost_usd}
-    shown |= {"is_private": True} if ask.is_private else {}
+    shown = EntryFacts(markdown=answer.markdown, status=status, cost_usd=context.cost_usd, is_private=ask.is_private)
     if fix and delivery:
         summons = "" if ask.is_private else context.summons
         where, _, evidence = wording.delivered(fix, delivery, summons=summons, starts_no_ci=False)
-        shown |= {"markdown": f"{answer.markdown}\n\n{where}\n\n{evidence}", "fix": fix.id, "patch": fix.patch}
-        shown |= {"proposal": fix.packed()} if delivery.how == "proposed" else {}
-        shown |= {"round": values.dump(reply.outcome)} if delivery.how == "proposed" and reply.outcome else {}
+        shown = replace(shown, markdown=f"{answer.markdown}\n\n{where}\n\n{evidence}", fix=fix.id, patch=fix.patch)
+        if delivery.how == "proposed":
+            shown = replace(shown, proposal=fix.packed(), round=values.dump(reply.outcome) if reply.outcome else "")
     text = f"{answer.words}\n\n[Pullwright added: {status}. {delivery.url if delivery else ''}]"
     key = f"reply:{wording.reply_key(ask)}"
     context.conversation.add(Entry(key, "reply", text, context.api.me, detail=reply.url, facts=shown))
     # A command or a failure does not answer what was asked before it.
     if context.trigger.kind in ("turn", "round", "approve", "autofix") and ask.is_writer and published.state == "done":
-        context.conversation.update(is_waiting=answer.status == wording.WAITING or "proposal" in shown)
+        context.conversation.update(is_waiting=answer.status == wording.WAITING or bool(shown.proposal))
 
 
 def _note_a_fix_for_findings(context: Context, published: Progress) -> None:

@@ -14,7 +14,7 @@ from pullwright.app.engine.turns import plain_answer
 from pullwright.domain.errors import Cancelled, ForgeError, PullwrightError, Unauthorized, first_error
 from pullwright.domain.pulls import REVIEW_LABEL
 from pullwright.domain.stopping import check_stop, stopped_by
-from pullwright.domain.turns import Entry
+from pullwright.domain.turns import Entry, EntryFacts
 from pullwright.server.jobs import learning, records
 from pullwright.server.jobs.context import Context
 from pullwright.server.jobs.ledger import DayIsSpent, day_of
@@ -122,8 +122,8 @@ class Work:
 
     def _say_once_that_the_day_is_spent(self, error: DayIsSpent) -> ReplyProgress:
         conversation, key = self._context.conversation, f"budget:{day_of(time.time())}:{error.cause}"
-        conversation.add(Entry(key, "note", f"Not answered: {error.cause}.", facts={"job": self._record.id}))
-        is_first = (said := conversation.entry(key)) and said.facts["job"] == self._record.id
+        conversation.add(Entry(key, "note", f"Not answered: {error.cause}.", facts=EntryFacts(job=self._record.id)))
+        is_first = (said := conversation.entry(key)) and said.facts.job == self._record.id
         answer = plain_answer(f"{wording.failure(error)} {error.remedy}", "budget spent")
         return ReplyProgress(answer=answer if is_first or self._context.ask.is_local else None)
 

@@ -3,7 +3,8 @@
 import asyncio
 import secrets
 import time
-from typing import Annotated, Any, Literal
+from dataclasses import asdict
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
 from fastapi.concurrency import run_in_threadpool
@@ -11,9 +12,10 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from pullwright.autofix.switch import MOST_TURNS, Switch, open_comments
 from pullwright.domain.activity import FeedEvent, Item
+from pullwright.domain.item_facts import ItemFacts
 from pullwright.domain.pulls import PullRef, parse_pull
 from pullwright.domain.text import one_line, printable, safe_link, timestamp
-from pullwright.domain.turns import Entry
+from pullwright.domain.turns import Entry, EntryFacts
 from pullwright.feed.changes import latest
 from pullwright.server.accounts.serving import Served
 from pullwright.server.jobs.stopping import stop_thread
@@ -192,9 +194,9 @@ async def entries(
 def send(server: Server, thread: Thread, user: User, body: Message) -> ThreadDetail:
     """Starts a turn, whose reply stays in the web app."""
     with server.database.transaction():
-        key = _ask(server, thread, user, body.text, verb="turn")
+        key = _ask(server, thread, user, body.text, ItemFacts(verb="turn"))
         conversation = Conversation(server.database, thread.id)
-        conversation.add(Entry(key, "message", body.text, user, facts={"is_private": True}))
+        conversation.add(Entry(key, "message", body.text, user, facts=EntryFacts(is_private=True)))
         conversation.update(is_archived=False)
     server.dispatcher.loop.wake()
     return detail(server, thread.id)
@@ -214,8 +216,8 @@ def approve(server: Server, thread: Thread, user: User, body: Approval) -> Threa
         raise Refusal(404, "not_found", "No fix with that id has been shown here.")
     with server.database.transaction():
         # It is answered where it was shown.
-        where = {"is_public": "true"} if shown[-1].detail else {}
-        key = _ask(server, thread, user, "", verb="approve", argument=body.fix, **where)
+        facts = ItemFacts(verb="approve", argument=body.fix, is_public=bool(shown[-1].detail))
+        key = _ask(server, thread, user, "", facts)
         conversation.add(Entry(key, "note", f"{user} approved the fix {body.fix}."))
     server.dispatcher.loop.wake()
     return detail(server, thread.id)
@@ -228,7 +230,7 @@ def autofix(server: Server, thread: Thread, user: User, body: Autofix) -> Thread
     how = "off" if not body.enabled else "now" if body.now else "on"
     if how == "now" or body.enabled != thread.has_autofix:
         with server.database.transaction():
-            _ask(server, thread, user, "", verb="autofix", argument=how)
+            _ask(server, thread, user, "", ItemFacts(verb="autofix", argument=how))
             server.dispatcher.autofixer.turn(thread.ref, thread.url, how, _actor(user), time.time())
         server.dispatcher.loop.wake()
     return detail(server, thread.id)
@@ -240,7 +242,7 @@ def checks(server: Server, thread: Thread) -> Checks:
     activity = server.accounts.activity(_served(server, thread.ref).repository)
     pull = activity.pull(thread.ref.number)
     items = activity.checks(pull.head_sha)
-    links = [each.link for each in {each.facts["check"]: each for each in items}.values()]
+    links = [each.link for each in {each.facts.check: each for each in items}.values()]
     found = [
         CheckOut(name=one_line(name), result=one_line(result), url=link if safe_link(link) else None)
         for (name, result), link in zip(latest(items).items(), links, strict=True)
@@ -254,7 +256,7 @@ def _served(server: Status, ref: PullRef) -> Served:
     raise Refusal(409, "conflict", f"This server does not serve {ref.repository}.")
 
 
-def _ask(server: Status, thread: ThreadRow, user: str, text: str, **facts: str) -> str:
+def _ask(server: Status, thread: ThreadRow, user: str, text: str, facts: ItemFacts) -> str:
     """By way of the feed, like any other request. Returns its key."""
     _served(server, thread.ref)
     item = Item(f"web:{secrets.token_hex(8)}", "web", time.time(), _actor(user), text, facts=facts)
@@ -270,19 +272,17 @@ def _actor(user: str) -> str:
 
 
 def _entry(seq: int, entry: Entry) -> EntryOut:
-    facts: dict[str, Any] = dict.fromkeys(
-        ("markdown", "status", "patch", "proposal", "fix", "findings", "cost_usd")
-    ) | {**entry.facts}
+    facts = entry.facts
     return EntryOut(
         seq=seq,
         role=entry.role,
         author=one_line(entry.author),
         time=timestamp(entry.time),
-        text=printable(facts["markdown"] or entry.text),
+        text=printable(facts.markdown or entry.text),
         detail=printable(entry.detail),
-        fix=facts["proposal"] and facts["fix"],
-        patch=facts["patch"] and printable(facts["patch"]),
-        findings=facts["findings"] or [],
-        cost_usd=facts["cost_usd"],
-        html=render("entry", entry=entry, seq=seq, **facts),
+        fix=facts.fix if facts.proposal else None,
+        patch=printable(facts.patch) or None,
+        findings=[asdict(finding) for finding in facts.findings],
+        cost_usd=facts.cost_usd,
+        html=render("entry", entry=entry, seq=seq, **vars(facts)),
     )
