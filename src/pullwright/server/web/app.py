@@ -7,22 +7,12 @@ from fastapi.staticfiles import StaticFiles
 
 from pullwright import __version__
 from pullwright.server.status import Status
-from pullwright.server.web import (
-    access,
-    accounts,
-    agent_pages,
-    agents,
-    connections,
-    hooks,
-    overview,
-    pages,
-    rules,
-    seeds,
-    setup,
-    threads,
-)
+from pullwright.server.web import hooks
+from pullwright.server.web.api import accounts, agents, connections, overview, rules, seeds, setup, threads, tokens
 from pullwright.server.web.errors import Problem, translate_errors
 from pullwright.server.web.gate import Gate
+from pullwright.server.web.pages import agents as agent_pages
+from pullwright.server.web.pages import common as pages
 from pullwright.store.users import UserStore
 
 
@@ -37,7 +27,7 @@ def make_app(status: Status) -> FastAPI:
         openapi_url="/api/openapi.json",
     )
     app.state.status = status
-    for api in (threads, access, overview, accounts, setup, rules, agents, seeds, connections):
+    for api in (threads, tokens, overview, accounts, setup, rules, agents, seeds, connections):
         app.include_router(api.router, prefix="/api", responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}})
     for router in (hooks.router, pages.router, agent_pages.router):
         app.include_router(router, include_in_schema=False)

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pullwright.domain.errors import PullwrightError
 from pullwright.server.accounts.users import public_url
 from pullwright.server.status import Status
-from pullwright.server.web import access, accounts, connections, overview, setup, threads
+from pullwright.server.web.api import accounts, connections, overview, setup, threads, tokens
 from pullwright.server.web.errors import Refusal
 from pullwright.server.web.gate import COOKIE
 from pullwright.server.web.given import Server, Text, User
@@ -77,7 +77,7 @@ def settings_page(server: Server, user: User) -> Response:
         user,
         "settings",
         accounts=accounts.accounts(server),
-        tokens=access.tokens(server, user),
+        tokens=tokens.tokens(server, user),
         github=connections.status(server, user),
         rules={
             name: kept

@@ -13,7 +13,7 @@ from pullwright.memory.consent import SOURCE, Withdrawn
 from pullwright.memory.seeding import MOST_KEYS, NoAnswer, NoFacts
 from pullwright.server.agents.connections import TokenRefused
 from pullwright.server.status import Status
-from pullwright.server.web.connections import connect_url, status
+from pullwright.server.web.api.connections import connect_url, status
 from pullwright.server.web.errors import Refusal, in_the_app
 from pullwright.server.web.given import OwnAgent, Server
 from pullwright.store.memories import MemoryStore

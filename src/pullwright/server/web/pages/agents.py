@@ -7,9 +7,9 @@ from fastapi import APIRouter, Query, Response
 from pullwright.domain.errors import ForgeError
 from pullwright.memory import seeding
 from pullwright.memory.consent import SOURCE, WINDOW_S
-from pullwright.server.web import agents, seeds
+from pullwright.server.web.api import agents, seeds
 from pullwright.server.web.given import OwnAgent, Server, Text, User
-from pullwright.server.web.pages import page
+from pullwright.server.web.pages.common import page
 from pullwright.store.memories import MemoryStore
 
 router = APIRouter(prefix="/agents")
