@@ -34,6 +34,9 @@ inputs:
   approve-fixes:
     description: false pushes a fix without approval, even after the model has read a stranger's text.
     default: "true"
+  shadow:
+    description: true puts each review in the job summary alone, and writes nothing to GitHub.
+    default: "false"
 
 outputs:
   score:
@@ -62,6 +65,7 @@ runs:
       env:
         GITHUB_TOKEN: ${{ inputs.github-token }}
         INPUT_CONFIG_PATH: ${{ inputs.config-path }}
+        INPUT_SHADOW: ${{ inputs.shadow }}
         INPUT_FORKS: ${{ inputs.forks }}
         INPUT_COMMANDS: ${{ inputs.commands }}
       run: exec "$RUNNER_TEMP/pullwright/env/bin/python" -I -m pullwright action resolve
@@ -86,6 +90,7 @@ runs:
         INPUT_SETUP: ${{ inputs.setup }}
         INPUT_SETUP_ENV: ${{ inputs.setup-env }}
         INPUT_APPROVE_FIXES: ${{ inputs.approve-fixes }}
+        INPUT_SHADOW: ${{ inputs.shadow }}
         INPUT_FORKS: ${{ inputs.forks }}
         INPUT_COMMANDS: ${{ inputs.commands }}
       run: |

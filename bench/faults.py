@@ -26,7 +26,7 @@ from support.servers import Deployment, full_disk, postgres
 
 SEED, JOBS, REPOSITORIES, STOPS, SECONDS, START_UP_S = 1, 300, 10, 3, 150, 30
 # One repository has an account of its own, whose budget runs out on both days.
-DAILY_USD, THRIFTY = {"main": 40, "thrifty": 0.3}, "octo/r1"
+DAILY_USD, THRIFTY = {"main": 40, "thrifty": 0.07}, "octo/r1"
 HOLD_LOCK = (
     "import sqlite3, sys, time; (c := sqlite3.connect(sys.argv[1], 60)).execute('BEGIN IMMEDIATE'); time.sleep(8)"
 )
@@ -247,21 +247,6 @@ def one_run(folder, postgres, *, breaks_one):
             time.sleep(max(0, start_at - time.time()))
             soak.run(breaks_one=breaks_one)
             growth = [(after - first) / JOBS for first, after in zip(before, soak.sizes(), strict=True)]
-            if os.environ.get("SOAK_LOG"):
-                Path(os.environ["SOAK_LOG"] + folder.name).write_text(
-                    "\n".join(
-                        [
-                            *map(str, soak.site.logged("")),
-                            *(
-                                str((a[0].name, a[1].number, a[2], a[3]["id"], reactions(a[3]), soak.waits.get(n)))
-                                for n, a in enumerate(soak.asks)
-                            ),
-                            *map(
-                                str, soak.query("select id, kind, state, step, trouble from jobs where state != 'done'")
-                            ),
-                        ]
-                    )
-                )
             return soak.faults_found(), soak.healthy_median_s(), growth
 
 

@@ -2,17 +2,24 @@
 
 import json
 import multiprocessing
+import random
 import statistics
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, redirect_stdout
+from typing import get_args
 
 import httpx2
 from playwright.sync_api import sync_playwright
 
 from channel import megabytes
+from pullwright.domain.findings import SEVERITIES, Evidence
+from pullwright.domain.outcomes import FindingOutcome
 from pullwright.domain.pulls import PullRef
 from pullwright.domain.turns import Entry
+from pullwright.server.jobs.ledger import day_of
+from pullwright.store import tables
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
 from support.github import GitHub
@@ -125,6 +132,43 @@ def many_repositories(folder, seconds=120):
         yield f"the idle server meanwhile: {size:.0f} MB", size < 250
 
 
+def add_findings_and_costs(database):
+    """Each of the 10,000 threads gets five findings, and a review of ten calls within the last 90 days."""
+    pick, now, rows = random.Random(1).choice, time.time(), defaultdict(list)
+    for n in range(1, 10_001):
+        at, place = now - n * 777, {"thread": f"thread-{n}", "repository": f"octo/shop{n % 20}"}
+        for k in range(5):
+            kinds = {
+                "severity": pick(SEVERITIES),
+                "evidence": pick(get_args(Evidence)),
+                "outcome": pick(get_args(FindingOutcome)),
+            }
+            words = {
+                "title": "An empty cart divides by zero",
+                "place": "cart.py:6",
+                "url": f"https://example.invalid/{n}",
+            }
+            rows[tables.findings].append(
+                {"id": f"{n}-{k}", "state": "open", "created_at": at, **kinds, **words, **place}
+            )
+        causes = {"why_incomplete": pick(("", "budget")), "why_untested": pick(("", "no_tests"))}
+        rows[tables.reviews].append({"job": f"job-{n}", "created_at": at, "is_recheck": False, **causes, **place})
+        charge = {
+            "job": f"job-{n}",
+            "account": "main",
+            "repository": place["repository"],
+            "day": day_of(at),
+            "usd": 0.02,
+        }
+        rows[tables.charges] += [charge | {"is_turn": False, "is_strangers": False, "is_priced": True}] * 10
+        rows[tables.audit].append(
+            {"key": str(n), "created_at": at, "actor": "admin", "action": "stopped", "what": "the work", **place}
+        )
+    with database.transaction() as connection:
+        for table, added in rows.items():
+            connection.execute(table.insert(), added)
+
+
 def pages(folder):
     with deployed(folder / "pages") as (github, site), closing(Database(site.home / "pullwright.db")) as database:
         words = "The guard at `cart.py:6` is **missing**.\n\n```python\nassert average([]) == 0\n```\n" * 3
@@ -135,6 +179,7 @@ def pages(folder):
                 conversation.update(title=f"Change number {n}")
                 for k in range(1000 if n == 1 else 3):
                     conversation.add(Entry(f"{k}", "reply" if k % 2 else "message", f"{words} {k}", "writer"))
+            add_findings_and_costs(database)
         slowest = {}
         for path in (
             "/",
@@ -143,6 +188,10 @@ def pages(folder):
             "/parts/sidebar?q=number+77",
             "/overview",
             "/settings",
+            "/findings",
+            "/findings?repository=octo/shop7&severity=low&evidence=tool&outcome=fixed",
+            "/findings?offset=40000",
+            "/audit",
         ):
             times = []
             for _ in range(21):
@@ -151,7 +200,7 @@ def pages(folder):
                 times.append((time.perf_counter() - began) * 1000)
             slowest[path] = statistics.median(times[1:])
         text = ", ".join(f"{path} {ms:.0f} ms" for path, ms in slowest.items())
-        yield f"pages with 10,000 threads, median of 20: {text}", max(slowest.values()) < 100
+        yield f"pages with 10,000 threads and 50,000 findings, median of 20: {text}", max(slowest.values()) < 100
 
         with sync_playwright() as playwright:
             page = open_browser(playwright).new_page()

@@ -11,6 +11,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 from hypothesis import HealthCheck
+from playwright.sync_api import expect, sync_playwright
 
 from pullwright.cli.main import main
 from pullwright.sandbox.backend import NoSandbox
@@ -198,6 +199,19 @@ def github(repo, tmp_path, monkeypatch):
         for name, value in server.environ(APP_TOKEN).items():
             monkeypatch.setenv(name, value)
         yield server
+
+
+@pytest.fixture
+def page():
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        browser = tools.open_browser(playwright)
+        page, errors = browser.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
+        yield page
+        browser.close()
+    assert errors == []
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import json
 import re
 import sqlite3
-import threading
 from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
@@ -21,6 +20,7 @@ from support.model_server import Say, agent, call, claim, reply, report
 from support.repos import CART, CART_TESTS, CART_WITHOUT_GUARD, EMPTY_CART_TEST
 from support.scenes import until
 from support.servers import Deployment, full_disk, unreachable
+from support.web import Gate, answered, once_idle, thread_path
 
 REQUIRED = "tests: {enabled: false}\ngate: {required: true}"
 
@@ -31,30 +31,6 @@ def site(github, model, tmp_path):
     with closing(Deployment(github, tmp_path / "home")) as deployment:
         deployment.configure(auto_issues=False)
         yield deployment
-
-
-class Gate:
-    """A scripted reply that waits until it is let through."""
-
-    def __init__(self, then):
-        self.reached, self.opened, self._then = threading.Event(), threading.Event(), then
-
-    def __call__(self, heard):
-        self.reached.set()
-        self.opened.wait(100)
-        return self._then(heard) if callable(self._then) else self._then
-
-
-def answered(comment):
-    return until(lambda: reactions(comment) & {"rocket", "confused"}, 120) == {"rocket"}
-
-
-def thread_path(site, thread):
-    return "/threads/" + site.api("POST", "/threads", ref=f"octo/shop#{thread.number}").json()["id"]
-
-
-def once_idle(site, path):
-    return until(lambda: (thread := site.api("GET", path).json())["state"] != "working" and thread)
 
 
 def ended(site):

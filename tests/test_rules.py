@@ -100,7 +100,7 @@ def test_a_dismissal_becomes_a_rule_only_if_a_writer_accepts_it(github, repo, mo
         assert "zebras" in site.api("GET", f"/threads/{thread}/entries").text
         site.api("DELETE", "/auth/github/disconnect")
         assert "zebras" not in site.api("GET", f"/threads/{thread}/entries").text
-        assert site.api("PATCH", "/agents/default", name="Shopkeeper").status_code == 409
+        assert site.api("PATCH", "/agents/default", name="Shopkeeper").json()["accounts"] == []
 
 
 def test_an_exported_rule_is_named_by_the_finding_that_rests_on_it(repo, review, model, without_tests):

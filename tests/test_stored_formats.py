@@ -27,9 +27,10 @@ from pullwright.store.feed import FeedStore, take_events
 from pullwright.store.jobs import JobStore
 from pullwright.store.memories import MemoryStore
 from pullwright.store.options import Options
-from pullwright.store.overview import list_threads, thread_cost
 from pullwright.store.rules import RuleStore
 from pullwright.store.sessions import SessionStore
+from pullwright.store.spend import SpendStore
+from pullwright.store.threads import list_threads
 from pullwright.threads.fixes import Fix
 
 FINDING_MARKER = (
@@ -97,7 +98,7 @@ def test_server_database(tmp_path):
         switch = switch_of(database, thread.id)
 
         assert [each.kind for each in triggers] == ["autofix", "autofix", "round", "approve"]
-        assert (switch.is_on, switch.turns) == (True, 1) and thread_cost(database, thread.id) > 0
+        assert (switch.is_on, switch.turns) == (True, 1) and SpendStore(database).of_thread(thread.id) > 0
         assert Fix.unpacked(held.proposal).id == held.fix == triggers[-1].request.fix
         assert values.load(Outcome, held.round).tried == triggers[2].request.round.items
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import httpx2
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from pullwright.server.accounts.vault import Vault
 from pullwright.store.database import Database
@@ -25,9 +25,7 @@ from support.model_server import Refuse, Say, agent, call, claim, reply, report
 from support.repos import CART_WITHOUT_GUARD
 from support.scenes import until
 from support.servers import Deployment
-from support.tools import installed, open_browser
-
-SCRIPT = "<script>window.ran=1</script><img/src=x/onerror=window.ran=1>"
+from support.web import SCRIPT, agree_to_questions, assert_sound
 
 
 @pytest.fixture
@@ -36,34 +34,6 @@ def site(github, repo, model, tmp_path):
     demo.stock_shop(github, repo, "tests: {enabled: false}")
     with closing(Deployment(github, tmp_path / "home")) as deployment:
         yield deployment
-
-
-@pytest.fixture
-def page():
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        browser = open_browser(playwright)
-        page, errors = browser.new_page(), []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
-        yield page
-        browser.close()
-    assert errors == []
-
-
-def assert_sound(page):
-    """Nothing serious for axe, in light and in dark; nothing too wide for a phone; and no planted script has run."""
-    page.evaluate(installed("axe/node_modules/axe-core/axe.min.js").read_text())
-    for scheme in ("dark", "light"):
-        page.emulate_media(color_scheme=scheme)
-        found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
-        assert [
-            (each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")
-        ] == []
-    size = page.viewport_size
-    page.set_viewport_size({"width": 360, "height": 700})
-    assert page.evaluate("[document.documentElement.scrollWidth, window.ran ?? 0]") == [360, 0]
-    page.set_viewport_size(size)
 
 
 def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
@@ -79,7 +49,10 @@ def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
 
     page.get_by_role("link", name="Go to Settings").click()
     page.get_by_role("button", name="Create the App").click()
+    page.wait_for_url("**/installations/new")
+    assert "The App is not installed" in until(lambda: "Still to" in (text := site.get("/settings").text) and text)
     page.get_by_role("link", name="Install").click()
+    assert page.get_by_role("switch", name="octo/shop").count() == 1
     until(lambda: site.get("/healthz").json()["repositories_polled"])
     assert github.manifest["public"] is False and {"workflows", "administration"}.isdisjoint(
         github.manifest["default_permissions"]
@@ -88,7 +61,7 @@ def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
     page.get_by_role("switch", name="octo/shop").check()
     page.get_by_label("What the token is for").fill(SCRIPT)
     page.keyboard.press("Enter")
-    token = page.locator("#new-token code:not(:empty)").inner_text()
+    token = page.locator("#new-tokens code").inner_text()
     page.reload()
     expect(page.get_by_role("switch", name="octo/shop")).to_be_checked()
     assert_sound(page)
@@ -141,7 +114,7 @@ def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
     expect(page.get_by_text("No threads yet.")).to_be_visible()
     page.get_by_role("link", name="Overview").click()
     # "Fix now" took our own finding too, so the push was checked again.
-    expect(page.get_by_role("row", name="octo/shop 1 1 0")).to_be_visible()
+    expect(page.locator("#repositories li")).to_contain_text("Fixed 1Dismissed 0")
     assert_sound(page)
     page.get_by_role("button", name="Sign out").click()
     page.wait_for_url("**/sign-in")
@@ -222,7 +195,7 @@ def test_connect_tick_seed_chat_and_revoke(github, model, site, page):
     github.publish("sam/loom", language="Elixir", readme="LOOM README")
     model.script("facts", call("facts", facts=["The owner simulates kites in Rust.", SCRIPT]))
     site.env |= OAUTH
-    page.on("dialog", lambda dialog: dialog.accept())
+    agree_to_questions(page)
     page.goto(site.start().first_link().split()[-1])
     page.get_by_role("link", name="Agents").click()
     page.get_by_label("Name of a new agent").fill(SCRIPT)
@@ -239,6 +212,7 @@ def test_connect_tick_seed_chat_and_revoke(github, model, site, page):
 
     page.goto(consent)
     learn, readme = page.get_by_role("button", name="Learn from"), page.get_by_label("README of sam/kite")
+    learn.wait_for()
     assert (page.locator("#seed input").count(), page.locator("#seed :checked").count()) == (5, 0)
     assert learn.is_disabled() and readme.is_disabled()
     page.get_by_label("sam/kite", exact=True).check()
@@ -258,7 +232,7 @@ def test_connect_tick_seed_chat_and_revoke(github, model, site, page):
     page.wait_for_url(consent.removesuffix("/seed"))
     page.get_by_label("Message").fill("What do I build?")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("No reply")
+    expect(page.locator("#chat .field-error")).to_contain_text("No reply")
     page.keyboard.press("Enter")
     expect(page.locator(".reply .prose strong")).to_have_text("kites")
     assert "simulates kites" in model.heard[-1].text and model.heard[-1].text.count("What do I build?") == 1

@@ -19,6 +19,7 @@ from support.servers import Deployment
 
 LOOK = Say(calls=[("read_file", {"path": "cart.py"}), ("search", {"pattern": "average"})], thinks=2000)
 CAUSE = "`average` divides by the number of prices at `cart.py:6`, and this change removed the guard for an empty cart."
+PROVEN_CLAIM = claim(proof_path="tests/test_proof.py", proof_code=EMPTY_CART_TEST)
 SKIP = {
     "path": "tests/test_empty.py",
     "old": "def test_empty",
@@ -53,19 +54,44 @@ def script(model):
     model.reviews(report(claim()))
 
 
-def stock_shop(github, repo, config=""):
-    tests = {"tests/test_cart.py": CART_TESTS, "tests/test_empty.py": EMPTY_CART_TEST}
+def stock_shop(github, repo, config="", *, has_empty_cart_test=True):
+    tests = {"tests/test_cart.py": CART_TESTS} | (
+        {"tests/test_empty.py": EMPTY_CART_TEST} if has_empty_cart_test else {}
+    )
     github.push_main(repo.commit({"cart.py": CART, ".pullwright.yml": config, **tests}))
+
+
+def drop_the_guard(github, repo, title, **facts):
+    repo.git("switch", "-q", "--detach", github.main)
+    repo.commit({"cart.py": CART_WITHOUT_GUARD}, title)
+    return github.open_pull(title=title, branch=title.lower().replace(" ", "-"), **facts)
+
+
+def push_the_guard(github, repo, pull):
+    repo.git("switch", "-q", "--detach", pull.head)
+    repo.commit({"cart.py": CART.replace("if not prices", "if len(prices) == 0")}, "Guard the empty cart")
+    github.push(pull)
 
 
 def red_pull(github, repo, title, **facts):
     """Auto-fix is switched on, and then its CI fails."""
-    repo.git("switch", "-q", "--detach", github.main)
-    repo.commit({"cart.py": CART_WITHOUT_GUARD}, title)
-    pull = github.open_pull(title=title, branch=title.lower().replace(" ", "-"), **facts)
+    pull = drop_the_guard(github, repo, title, **facts)
     github.label(pull, "pullwright:autofix")
     github.on_commit(pull.head)
     return pull
+
+
+def play_outcomes(github, repo, site):
+    """One finding is fixed by a push, one is dismissed, and one is merged while it is open."""
+    titles = ("Shorten the average", "Trim the cart's code", "Drop a branch")
+    mended, dismissed, merged = pulls = [drop_the_guard(github, repo, title, age_s=0) for title in titles]
+    until(lambda: all(pull.comments for pull in pulls), 600)
+    push_the_guard(github, repo, mended)
+    github.resolve(dismissed, dismissed.comments[0], "writer")
+    github.say(merged, "owner", "@helper override: the release cannot wait")
+    github.close(merged, merged=True)
+    until(lambda: site.api("GET", "/findings?outcome=fixed").json()["total"] >= 2, 600)
+    print("Three more pull requests: a finding fixed, one dismissed, one merged while open.", flush=True)
 
 
 def statuses(github, pull):
@@ -108,7 +134,10 @@ def main():
                 pull = red_pull(github, repo, title, age_s=0 if last == "fix pushed" else 60)
                 until(lambda pull=pull, last=last: last in statuses(github, pull), 600)
                 print(f"{title}: {last}", flush=True)
-            print("The scenes are played. Ctrl-C ends the simulation.", flush=True)
+            play_outcomes(github, repo, site)
+            print(
+                "The scenes are played. See Overview, Findings and Audit too. Ctrl-C ends the simulation.", flush=True
+            )
             threading.Event().wait()
 
 

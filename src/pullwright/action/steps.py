@@ -19,6 +19,7 @@ from pullwright.app.engine.requests import (
     ReviewRequest,
     Trigger,
 )
+from pullwright.app.engine.shadow import IN_SHADOW, repository_wants_shadow
 from pullwright.app.engine.steps import run_inline
 from pullwright.app.engine.surroundings import Inline, Options
 from pullwright.app.files import read_at_most
@@ -44,6 +45,7 @@ from pullwright.review.report.markdown import markdown_blocks
 from pullwright.review.result import Review
 
 _LARGEST_EVENT = 25 * MIB
+_SHADOW = "Shadow mode is on, so the result is in this summary alone."
 _READ_ONLY = "The token is read-only, so the result is in this summary alone."
 
 
@@ -58,6 +60,7 @@ class Step:
     workspace: Path | None = None
     local_diff: bool = False
     dry_run: bool = False
+    is_shadow: bool = False
 
     def input(self, name: str) -> str | None:
         return self.environ.get(f"INPUT_{name}", "").strip() or None
@@ -81,6 +84,16 @@ class Step:
             raise UsageError("`commands` must be review or fix.")
         return "fix" if self.input("COMMANDS") == "fix" else "review"
 
+    @property
+    def asks_for_shadow(self) -> bool:
+        if (given := (self.input("SHADOW") or "false").lower()) not in ("true", "false"):
+            raise UsageError("`shadow` must be true or false.")
+        return given == "true"
+
+    @property
+    def posts(self) -> bool:
+        return not (self.dry_run or self.is_shadow)
+
     def event(self) -> Event:
         file = self.event_file or self.environ.get("GITHUB_EVENT_PATH")
         name = self.event_name or self.environ.get("GITHUB_EVENT_NAME")
@@ -103,14 +116,14 @@ class Step:
 
 
 def run_resolve(step: Step) -> int:
-    def announce(runner: Runner, _event: Event, _api: ThreadApi, work: Work) -> None:
+    def announce(_step: Step, runner: Runner, _event: Event, _api: ThreadApi, work: Work) -> None:
         runner.outputs(run="true", head_sha=work.head_sha)
 
     return _run(step, announce)
 
 
 def run_review(step: Step) -> int:
-    def do(runner: Runner, event: Event, api: ThreadApi, work: Work) -> None:
+    def do(step: Step, runner: Runner, event: Event, api: ThreadApi, work: Work) -> None:
         environ = step.model_environ()
         try:
             try:
@@ -130,9 +143,10 @@ def run_review(step: Step) -> int:
                 )
                 if work.request is None:
                     _pass_verdict_on(step, runner, job, api, work)
-                elif event.action == "synchronize" and (verdict := _standing_verdict(step, job, api)):
+                elif event.action in ("synchronize", "retargeted") and (gate := _standing_gate(step, job, api)):
                     runner.annotate("notice", "Skipped: the head has been judged against this base.")
-                    _report_verdict(runner, verdict)
+                    runner.summary("Pullwright skipped this run: the head has been judged against this base.")
+                    runner.outputs(gate=gate)
                 elif isinstance(work.request, ReviewRequest):
                     _review(step, runner, job, api, work, work.request)
                 elif isinstance(work.request, OverrideRequest):
@@ -140,7 +154,7 @@ def run_review(step: Step) -> int:
                 else:
                     _turn(step, runner, job, event, api, work, work.request)
         finally:
-            if event.action == "labeled" and not step.dry_run:
+            if event.action == "labeled" and step.posts:
                 with suppress(ForgeError):
                     api.remove_label(REVIEW_LABEL)
 
@@ -156,20 +170,24 @@ def _install_packages(step: Step, runner: Runner, packages: Sequence[str]) -> No
         subprocess.run([script, *packages], env=env, stdin=subprocess.DEVNULL, check=False)
 
 
-def _run(step: Step, act: Callable[[Runner, Event, ThreadApi, Work], None]) -> int:
+def _run(step: Step, act: Callable[[Step, Runner, Event, ThreadApi, Work], None]) -> int:
     runner = Runner(step.environ, step.dry_run)
     try:
         with ExitStack() as stack:
             event = step.event()
             api = stack.enter_context(connect(event.ref, step.environ)) if event.ref else None
             work = resolve(event, api, forks=step.forks, config_name=step.config_name, commands=step.commands)
+            if api and not isinstance(work, Skip) and _is_in_shadow(step, api):
+                api.forbid_writes()
+                step = replace(step, is_shadow=True)
+                work = work if isinstance(work.request, ReviewRequest) else Skip(IN_SHADOW)
             if isinstance(work, Skip):
                 head = event.pull.head_sha if event.pull else event.queue_sha
                 runner.annotate("notice", f"Skipped: {work.reason}.")
                 runner.summary(inert_line(f"Pullwright skipped this run: {work.reason}."))
                 runner.outputs(run="false", head_sha=head, gate="skipped")
             elif api:
-                act(runner, event, api, work)
+                act(step, runner, event, api, work)
     except (Exception, KeyboardInterrupt) as error:
         if step.environ.get("PULLWRIGHT_DEBUG") and not isinstance(error, PullwrightError | KeyboardInterrupt):
             raise
@@ -180,23 +198,28 @@ def _run(step: Step, act: Callable[[Runner, Event, ThreadApi, Work], None]) -> i
     return 0
 
 
-def _standing_verdict(step: Step, job: Job, api: ThreadApi) -> CheckResult | None:
-    """Return the verdict of a review that has read the present head already. A re-run of the job reviews again."""
+def _is_in_shadow(step: Step, api: ThreadApi) -> bool:
+    return step.asks_for_shadow or (not step.dry_run and repository_wants_shadow(api, step.config_name))
+
+
+def _standing_gate(step: Step, job: Job, api: ThreadApi) -> str | None:
+    """Return the gate of a review that has judged this head against its base. A re-run of the job reviews again."""
     if step.local_diff or step.environ.get("GITHUB_RUN_ATTEMPT", "1") != "1":
         return None
     pull = api.pull()
     record = record_of(job.settings, api, pull, api.check(pull.head_sha).author)
-    judgement = judgement_of(record, pull)
-    is_read = judgement and judgement.commit == pull.head_sha
-    return verdicts.of_queue(pull, record.verdict, required=True) if is_read else None
+    if not record.verdict or not judgement_of(record, pull):
+        return None
+    if record.verdict.conclusion != "failure":
+        return "pass" if record.verdict.conclusion == "success" else "incomplete"
+    # A required check also fails when the review is incomplete.
+    return "incomplete" if record.reviews and record.reviews[-1][1].gate == "incomplete" else "tripped"
 
 
 def _review(step: Step, runner: Runner, job: Job, api: ThreadApi, work: Work, request: ReviewRequest) -> None:
     folder = step.workspace or Path(step.environ.get("GITHUB_WORKSPACE", "."))
     checkout = Checkout.find(folder) if step.local_diff or (folder / ".git").exists() else None
-    options = Options(
-        post=not step.dry_run, config_name=step.config_name, checkout=checkout, local_diff=step.local_diff
-    )
+    options = Options(post=step.posts, config_name=step.config_name, checkout=checkout, local_diff=step.local_diff)
     # A queued run reviews the head as it is now; a saved event names its own.
     around = Inline(job, api, options, work.pull if step.local_diff else None)
     finished = run_inline(Trigger(request, publishing.operators_ask()), around)
@@ -204,7 +227,9 @@ def _review(step: Step, runner: Runner, job: Job, api: ThreadApi, work: Work, re
     assert reviewed and reviewed.draft and reviewed.plan
     is_refused = around.check(reviewed.pull.head_sha).refused is not None
     is_read_only = is_refused and isinstance(failure, Forbidden | None) and not reviewed.url
-    _report(runner, reviewed.draft.review, reviewed.url, _READ_ONLY if is_read_only else "")
+    _report(
+        runner, reviewed.draft.review, reviewed.url, _SHADOW if step.is_shadow else _READ_ONLY if is_read_only else ""
+    )
     if step.dry_run:
         runner.log(_described(reviewed.plan))
     if failure and not is_read_only:

@@ -38,7 +38,7 @@ class Switch:
 class Round:
     """What one round is about. If it `gives_up`, it only says what is left.
 
-    One that a writer asked for with "now" `takes_findings`: our own review's open ones.
+    One that `is_asked_for` follows a writer's "now". It then `takes_findings`, if we have reviewed: our open ones.
     """
 
     number: int
@@ -46,6 +46,7 @@ class Round:
     rerun: frozenset[str] = frozenset()
     gives_up: bool = False
     takes_findings: bool = False
+    is_asked_for: bool = False
 
 
 def turned(switch: Switch, how: str, by: str, now: float) -> Switch:
@@ -97,7 +98,7 @@ def next_round(switch: Switch, state: ThreadState, me: str, now: float) -> tuple
         rounds=switch.rounds + 1,
         handled=switch.handled | keys,
     )
-    return after, Round(after.rounds, tuple(due), switch.rerun, gives_up, takes_findings)
+    return after, Round(after.rounds, tuple(due), switch.rerun, gives_up, takes_findings, switch.wants_now)
 
 
 def settled(switch: Switch, round: Round, *, took_turn: bool, rerun: Collection[str], halts: bool) -> Switch:

@@ -219,19 +219,25 @@ def autofix(
 @app.command
 def user(
     action: Annotated[
-        Literal["add", "link", "token", "remove"],
-        Parameter(help="add and link print a sign-in link, token an API token. remove ends all access."),
+        Literal["add", "link", "token", "role", "remove"],
+        Parameter(
+            help="add and link print a sign-in link, token an API token. role sets a role. remove ends all access."
+        ),
     ],
     name: Annotated[str, Parameter(help="Up to 60 letters, digits and . _ @ -")],
     /,
+    role: Annotated[
+        Literal["admin", "member", "viewer"] | None,
+        Parameter(help="A viewer only looks, a member acts, and an admin runs the server. Default for add: admin."),
+    ] = None,
 ) -> int:
-    """Manage the web app's users. Each has a writer's power over every served repository."""
+    """Manage the web app's users who sign in with a link."""
     from pullwright.app.extras import need
 
     need("server")
     from pullwright.server.accounts.users import run
 
-    print(run(action, name, os.environ))
+    print(run(action, name, role, os.environ))
     return 0
 
 

@@ -31,6 +31,15 @@ class Catalog:
     repos: tuple[Repo, ...]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Membership:
+    """A repository that a person owns, or has been let into."""
+
+    repository: str
+    is_private: bool
+    may_push: bool
+
+
 @dataclass(frozen=True)
 class Selection:
     """What the owner has ticked."""
@@ -42,10 +51,11 @@ class Selection:
 
 @dataclass(frozen=True)
 class Connection:
-    """`scopes` is None where GitHub names none, as for a fine-grained token."""
+    """`scopes` is None where GitHub names none, as for a fine-grained token. `is_expired` once it is refused."""
 
     username: str
     method: Literal["token", "oauth"]
     scopes: tuple[str, ...] | None
     connected_at: float
     sealed_token: str
+    is_expired: bool = False

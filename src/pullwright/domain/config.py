@@ -171,6 +171,10 @@ class Config(Section):
         "react", description="A clean review leaves a 👍 and the check, or a comment."
     )
     on_push: Literal["none", "recheck", "review"] = Field("none", description="What a push to a pull request starts.")
+    shadow: bool = Field(
+        False,
+        description="The server and the Action review, and write nothing to GitHub. Read from the default branch.",
+    )
 
 
 def json_schema() -> dict[str, Any]:

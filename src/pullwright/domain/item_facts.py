@@ -63,7 +63,7 @@ class ItemFacts:
 def _as_stored(facts: ItemFacts) -> dict[str, str]:
     """Return the facts that are set, each as text, which is how every release stores them."""
     texts = {"jobs": "\n".join(facts.jobs)} | {name: "true" for name, value in vars(facts).items() if value is True}
-    return {name: texts.get(name) or str(value) for name, value in vars(facts).items() if value}
+    return {name: texts.get(name, str(value)) for name, value in vars(facts).items() if value}
 
 
 StoredItemFacts = Annotated[ItemFacts, PlainSerializer(_as_stored)]

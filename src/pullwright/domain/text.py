@@ -158,3 +158,8 @@ def safe_link(link: str) -> bool:
 
 def timestamp(time: float) -> str:
     return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def without_paths(text: str) -> str:
+    """Replace each absolute file path by an ellipsis, so that an error can be posted without the machine's layout."""
+    return re.sub(r"(?<![\w:/.~*-])(?:/[\w.@+-]+){2,}/?", "…", text)

@@ -48,6 +48,7 @@ def baseline(reading: Reading) -> ThreadState:
 def compare(state: ThreadState, reading: Reading) -> Outcome:
     now, pull = reading.ended, reading.pull
     traced = [*reading.pushes, *_story(state, reading), *_finished_checks(reading)]
+    traced += _untraced_base_change(state, reading, traced)
     unseen = list({each.key: each for each in traced if each.key not in state.seen}.values())
     # What happened during the reading waits: something just before it may be missing from a list read earlier.
     ready = [each for each in unseen if each in reading.pushes or not reading.began < each.time <= now]
@@ -146,6 +147,17 @@ def _story(state: ThreadState, reading: Reading) -> Iterator[Item]:
             )
         if item.key not in pushed:
             yield replace(item, kind="") if is_untold else item
+
+
+def _untraced_base_change(state: ThreadState, reading: Reading, traced: Sequence[Item]) -> list[Item]:
+    """Return a change of base that the timeline does not show yet. A required check depends on hearing of it."""
+    pull = reading.pull
+    if pull.base_branch == state.pull.base_branch or any(
+        item.kind == "base_changed" and item.key not in state.seen for item in traced
+    ):
+        return []
+    key = f"base_changed:{state.since:.0f}-{len(state.seen)}"
+    return [Item(key, "base_changed", min(pull.updated_at, reading.began), facts=ItemFacts(base=pull.base_branch))]
 
 
 def _finished_checks(reading: Reading) -> Iterator[Item]:

@@ -3,7 +3,7 @@
 import base64
 from contextlib import suppress
 
-from pullwright.domain.accounts import Catalog, Profile, Repo
+from pullwright.domain.accounts import Catalog, Membership, Profile, Repo
 from pullwright.domain.errors import Forbidden, NotFound, Rejected
 from pullwright.domain.text import decode, one_line, valid, without_bom
 from pullwright.github.client import Client, Json
@@ -24,6 +24,22 @@ class AccountApi:
         user, response = self._client.get_if_changed(f"{self._client.host.api_url}/user", {}, None)
         scopes = response.headers.get("x-oauth-scopes")
         return user["login"], None if scopes is None else tuple(scopes.replace(",", " ").split())
+
+    def user(self) -> tuple[int, str]:
+        """Return the account's id, which never changes, and its login."""
+        user = self._client.get("/user")
+        return int(user["id"]), str(user["login"])
+
+    def memberships(self) -> list[Membership]:
+        """List the repositories that the user has been let into, which leaves out others' public ones."""
+        return [
+            Membership(
+                repository=repo["full_name"].lower(),
+                is_private=repo["private"],
+                may_push=bool((repo.get("permissions") or {}).get("push")),
+            )
+            for repo in self._client.pages("/user/repos")
+        ]
 
     def catalog(self) -> Catalog:
         user = self._client.get("/user")

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from pullwright.domain.activity import Details, FailedJob, Item, Listing, Update
 from pullwright.domain.errors import Forbidden, RateLimited, Rejected
 from pullwright.domain.item_facts import ItemFacts
-from pullwright.domain.pulls import Pull
+from pullwright.domain.pulls import MARKER_START, Pull
 from pullwright.github import people, story
 from pullwright.github.ci import Ci
 from pullwright.github.client import Json
@@ -111,6 +111,12 @@ class ActivityApi:
     def failed_jobs(self, run: Item) -> list[FailedJob]:
         return self._ci.failed_jobs(run)
 
+    def thumbs_down(self, number: int) -> dict[int, int]:
+        """Count the 👎 on each of our kind of review comment that has any. No webhook or date tells of a reaction."""
+        # Its query differs from that of `story`, since an address must always be read the same way.
+        counts = self._api.pages(f"{self._root}/pulls/{number}/comments", _thumbs_down, sort="created")
+        return {comment: count for comment, count in counts if count}
+
     def is_writer(self, user: str) -> bool:
         return people.is_writer(lambda path: self._api.get(path, _permission), self._repository, user)
 
@@ -134,6 +140,11 @@ class ActivityApi:
 
 def _permission(data: Json) -> Json:
     return {"permission": data["permission"]}
+
+
+def _thumbs_down(comment: Json) -> tuple[int, int]:
+    is_marked = (comment.get("body") or "").startswith(MARKER_START)
+    return comment["id"], (comment.get("reactions") or {}).get("-1", 0) if is_marked else 0
 
 
 def _update(issue: Json) -> Update:

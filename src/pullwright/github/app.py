@@ -13,12 +13,18 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from pullwright.domain.errors import ConfigError, ForgeError, Unauthorized
-from pullwright.github.client import MOST_PAGES, Client
+from pullwright.domain.errors import ConfigError, ForgeError, NotFound, Unauthorized
+from pullwright.github.client import MOST_PAGES, Client, Json
 from pullwright.github.payloads import moment
 
 _PEM = re.compile(r"-----BEGIN ([A-Z ]+)-----(.*?)-----END", re.DOTALL)
 _RENEW_BEFORE_S = 600
+
+
+class AppRefused(ForgeError):
+    def __init__(self) -> None:
+        remedy = "Check this machine's clock, and that the App and its key still exist."
+        super().__init__("GitHub refused the App's credentials.", remedy)
 
 
 def load_key(text: str, setting: str) -> RSAPrivateKey:
@@ -42,7 +48,7 @@ class App:
         self._id, self._key, self._clock = id, key, clock
         self._client = client.with_token(self._jwt)
         self._installations: dict[str, int] = {}
-        self._listed: dict[int, list[str]] = {}
+        self._listed: dict[int, list[Json]] = {}
         self._tokens: dict[tuple[int, str], tuple[str, float]] = {}
         self._locks: dict[tuple[int, str], threading.Lock] = defaultdict(threading.Lock)
 
@@ -51,30 +57,41 @@ class App:
         try:
             return str(self._client.get("/app")["slug"])
         except Unauthorized:
-            remedy = "Check PULLWRIGHT_GITHUB_APP_ID, that the key is this App's, and this machine's clock."
-            raise ForgeError("GitHub refused the App's credentials.", remedy) from None
+            raise AppRefused from None
+
+    def installations(self) -> list[Json]:
+        """List the App's installations. GitHub answers 404 for an App that has been deleted."""
+        try:
+            return list(self._client.pages("/app/installations"))
+        except (Unauthorized, NotFound):
+            raise AppRefused from None
+
+    def public_repositories(self) -> set[str]:
+        """Return the names, in lower case, of the public repositories that it is installed on."""
+        active = (installation["id"] for installation in self.installations() if not installation.get("suspended_at"))
+        return {repo["full_name"].lower() for id in active for repo in self._list(id) if repo.get("private") is False}
 
     def repositories(self) -> tuple[list[str], ForgeError | None]:
         """All that it is installed on, but for archived ones. An installation that fails keeps its last list."""
         trouble, listed = None, {}
-        for installation in self._client.pages("/app/installations"):
+        for installation in self.installations():
             id = installation["id"]
             try:
                 listed[id] = [] if installation.get("suspended_at") else self._list(id)
             except ForgeError as error:
                 listed[id], trouble = self._listed.get(id, []), ForgeError(f"Installation {id}: {error.cause}")
         self._listed = listed
-        return [name for names in listed.values() for name in names], trouble
+        return [repo["full_name"] for repos in listed.values() for repo in repos if not repo.get("archived")], trouble
 
-    def _list(self, installation: int) -> list[str]:
-        client, names = self._client.with_token(partial(self._token, installation, "")), []
+    def _list(self, installation: int) -> list[Json]:
+        client, repos = self._client.with_token(partial(self._token, installation, "")), []
         for page in range(1, MOST_PAGES + 1):
             found = client.get("/installation/repositories", per_page="100", page=str(page))["repositories"]
             self._installations |= {each["full_name"].lower(): installation for each in found}
-            names += [each["full_name"] for each in found if not each.get("archived")]
+            repos += [{name: repo.get(name) for name in ("full_name", "archived", "private")} for repo in found]
             if len(found) < 100:
                 break
-        return names
+        return repos
 
     def installation(self, repository: str) -> int:
         """Raises Forbidden if the App is not installed there."""
@@ -108,6 +125,7 @@ class App:
 
 
 def from_manifest(client: Client, code: str) -> dict[str, str]:
-    """The App that GitHub has just made: `id`, `pem`, `webhook_secret` and `html_url`."""
+    """Return the credentials and the address of the App that GitHub has just made."""
     made = client.with_token(lambda: None).write("POST", f"/app-manifests/{quote(code, safe='')}/conversions")
-    return {name: str(made.get(name) or "") for name in ("id", "pem", "webhook_secret", "html_url")}
+    kept = "id", "pem", "webhook_secret", "html_url", "client_id", "client_secret"
+    return {name: str(made.get(name) or "") for name in kept}

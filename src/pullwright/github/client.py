@@ -55,6 +55,7 @@ class Client:
         self._longest_wait_s: float = _LONGEST_WAIT_S if patient else 0
         self._clock = clock
         self.writes = Throttle(clock)
+        self.is_read_only = False
         self._on_refused: Callable[[], None] = lambda: None
         self._http = httpx2.Client(headers=HEADERS, timeout=httpx2.Timeout(30, connect=10))
 
@@ -104,6 +105,7 @@ class Client:
 
         A write can land long after its answer was lost. So if it was sent again, `tidy` later removes a second copy.
         """
+        self._refuse_if_read_only()
         if paced:
             self._pace()
         misses: list[None] = []
@@ -131,6 +133,7 @@ class Client:
     def graphql(self, query: str, **variables: object) -> Json:
         """A query's answer may have gaps where the token lacks a permission. Mutations must be safe to repeat."""
         if query.startswith("mutation"):
+            self._refuse_if_read_only()
             self._pace()
         answer, _ = self._request("POST", self.host.graphql_url, body={"query": query, "variables": variables})
         if not any((answer.get("data") or {}).values()):
@@ -164,6 +167,10 @@ class Client:
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise ForgeError(f"GitHub did not give {path} ({type(error).__name__}).") from None
         raise ForgeError(f"GitHub redirects {path} without end.")
+
+    def _refuse_if_read_only(self) -> None:
+        if self.is_read_only:
+            raise Forbidden("Nothing is written to GitHub in shadow mode.")
 
     def _pace(self) -> None:
         if wait_s := self.writes.take():

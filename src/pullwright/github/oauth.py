@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import time
 from dataclasses import dataclass, field
 from urllib.parse import quote, urlencode
 
@@ -15,22 +16,40 @@ from pullwright.github.hosts import Host
 SCOPE = "read:user"
 
 
+@dataclass(frozen=True, repr=False)
+class Grant:
+    """A user's token. A GitHub App's expires, and `refresh_token` then gets the next one, once."""
+
+    token: str
+    refresh_token: str = ""
+    expires_at: float | None = None
+
+
 @dataclass(frozen=True)
 class OAuthApp:
+    """An OAuth app; or, with no `scope`, a GitHub App's user authorisation."""
+
     host: Host
     id: str
     secret: str = field(repr=False)
+    scope: str = SCOPE
 
     def authorize_url(self, redirect_uri: str, state: str, verifier: str) -> str:
         challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode().rstrip("=")
-        query = {"client_id": self.id, "redirect_uri": redirect_uri, "scope": SCOPE, "state": state}
+        query = {"client_id": self.id, "redirect_uri": redirect_uri, "state": state}
+        query |= {"scope": self.scope} if self.scope else {}
         query |= {"code_challenge": challenge, "code_challenge_method": "S256"}
         return f"{self.host.server_url}/login/oauth/authorize?{urlencode(query)}"
 
-    def exchange(self, code: str, redirect_uri: str, verifier: str) -> str:
-        """The token. GitHub reports a refusal under a status of 200."""
-        form = {"client_id": self.id, "client_secret": self.secret, "code": code}
-        form |= {"redirect_uri": redirect_uri, "code_verifier": verifier}
+    def exchange(self, code: str, redirect_uri: str, verifier: str) -> Grant:
+        return self._grant(code=code, redirect_uri=redirect_uri, code_verifier=verifier)
+
+    def refresh(self, grant: Grant) -> Grant:
+        return self._grant(grant_type="refresh_token", refresh_token=grant.refresh_token)
+
+    def _grant(self, **fields: str) -> Grant:
+        """Ask for a token. GitHub reports a refusal under a status of 200, and that is raised as Unauthorized."""
+        form = {"client_id": self.id, "client_secret": self.secret, **fields}
         url, headers = f"{self.host.server_url}/login/oauth/access_token", HEADERS | {"Accept": "application/json"}
         try:
             answer = dict(httpx2.post(url, data=form, headers=headers, timeout=20).raise_for_status().json())
@@ -39,7 +58,8 @@ class OAuthApp:
         if not answer.get("access_token"):
             why = one_line(str(answer.get("error_description") or answer.get("error")))
             raise Unauthorized(f"GitHub refused the sign-in: {why}")
-        return str(answer["access_token"])
+        expires_at = time.time() + float(answer["expires_in"]) if answer.get("expires_in") else None
+        return Grant(str(answer["access_token"]), str(answer.get("refresh_token") or ""), expires_at)
 
     def revoke_grant(self, token: str) -> bool:
         url = f"{self.host.api_url}/applications/{quote(self.id, safe='')}/grant"

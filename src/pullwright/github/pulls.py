@@ -97,9 +97,9 @@ class PullApi:
         return f"{issue['title']}\n\n{issue.get('body') or ''}".strip()
 
     def file(self, path: str, branch: str) -> bytes:
-        """Empty if there is none."""
+        """Return a file's content, which is empty if there is none. An empty `branch` stands for the default one."""
         try:
-            found = self.client.get(f"{self.repository}/contents/{quote(path)}", ref=branch)
+            found = self.client.get(f"{self.repository}/contents/{quote(path)}", **({"ref": branch} if branch else {}))
         except Forbidden:
             return b""
         return base64.b64decode(found.get("content") or "") if isinstance(found, dict) else b""

@@ -34,6 +34,9 @@ class ThreadApi(PullApi):
     def need_token(self, purpose: str) -> None:
         self.client.need_token(purpose)
 
+    def forbid_writes(self) -> None:
+        self.client.is_read_only = True
+
     def with_token(self, token: str | None) -> Self:
         """Return the same thread with another token, or with this one's if that is None."""
         return type(self)(self.client.with_token(lambda: token or self.client.token()), self.ref)

@@ -76,14 +76,16 @@ class Consent:
             if current.consent != agent.consent:
                 raise Withdrawn
 
-    def store(self, agent: Agent, facts: Sequence[Memory], selection: Selection, now: float) -> None:
+    def store(
+        self, agent: Agent, facts: Sequence[Memory], selection: Selection, readmes_read: Sequence[str], now: float
+    ) -> None:
         memories = MemoryStore(self.database, agent.id)
         with self.of(agent.owner):
             self.check(agent)
             memories.remove(source=SOURCE)
             memories.add(facts)
             seed = {"charged_at": now, "seeded_at": now, "selection": values.dump(selection), "seeding_since": None}
-            AgentStore(self.database).update(agent.id, **seed)
+            AgentStore(self.database).update(agent.id, readmes_read="\n".join(readmes_read), **seed)
         self.database.scrub()
 
     def revoke(self, agent: Agent) -> int:
@@ -123,5 +125,5 @@ class Consent:
 
     def _revoke(self, agent: Agent) -> int:
         remove_entries(self.database, tool_key_prefix(agent.id))
-        AgentStore(self.database).update(agent.id, consent=stamp(), seeded_at=None, selection=None)
+        AgentStore(self.database).update(agent.id, consent=stamp(), seeded_at=None, selection=None, readmes_read=None)
         return MemoryStore(self.database, agent.id).remove(source=SOURCE)

@@ -14,9 +14,12 @@ _SOURCE = "owner"
 
 
 def add_note(consent: Consent, agent: Agent, text: str, tier: Tier, now: float) -> Memory:
+    """Store a note. If the same one is there already, return that."""
     memory = Memory(secrets.token_hex(8), text, "note", (), 0.7, tier, {"source": _SOURCE, "user": agent.owner}, now)
     store = MemoryStore(consent.database, agent.id)
     with consent.over(agent):
+        if same := store.find(text, source=_SOURCE, tier=tier):
+            return same
         if tier == "working" and store.count(source=_SOURCE, tier=tier) >= MOST_WORKING:
             raise LimitError(f"At most {MOST_WORKING} notes can be in the working tier.", "Delete one first.")
         if store.count() >= MOST_MEMORIES:

@@ -125,7 +125,7 @@ async def recheck(
         progress("Checking the earlier findings again")
     result, doubtful = Rechecked(dismissed=[on_head(finding, change) for finding in earlier.dismissed]), []
     for finding in earlier.open:
-        is_fixed = await asyncio.to_thread(_is_fixed, finding, change, checks)
+        is_fixed = await asyncio.to_thread(shown_fixed, finding, change, checks)
         if is_fixed:
             result.fixed.append(finding.id)
         else:
@@ -133,16 +133,16 @@ async def recheck(
             doubtful += [finding] if is_fixed is None else []
     if doubtful and reviewer and earlier.has_moved:
         try:
-            for start in range(0, len(doubtful), _ASKED_AT_ONCE):
-                result.fixed += await _ask(reviewer, doubtful[start : start + _ASKED_AT_ONCE], change)
+            for batch in in_batches(doubtful):
+                result.fixed += await ask_which_are_fixed(reviewer, batch, change)
         except ModelError as error:
             result.notes.append(f"Some earlier findings could not be checked again, and stay open: {error.cause}.")
     result.open = [on_head(finding, change) for finding in result.open if finding.id not in result.fixed]
     return result
 
 
-def _is_fixed(finding: Finding, change: Change, checks: Checks) -> bool | None:
-    """None where it takes a reviewer to say."""
+def shown_fixed(finding: Finding, change: Change, checks: Checks) -> bool | None:
+    """Return whether the checks show that a finding is fixed, or None where it takes a reviewer to say."""
     placed = on_head(finding, change)
     if any(_is_same(now, placed) for now in checks.findings):
         return False
@@ -161,7 +161,12 @@ def _is_fixed(finding: Finding, change: Change, checks: Checks) -> bool | None:
     return None if replayed == "not_run" or (replayed == "passes" and change.by_stranger) else replayed == "passes"
 
 
-async def _ask(reviewer: Model, findings: Sequence[Finding], change: Change) -> list[str]:
+def in_batches(findings: Sequence[Finding]) -> list[Sequence[Finding]]:
+    """Split findings into as many as one question to a model may hold."""
+    return [findings[start : start + _ASKED_AT_ONCE] for start in range(0, len(findings), _ASKED_AT_ONCE)]
+
+
+async def ask_which_are_fixed(reviewer: Model, findings: Sequence[Finding], change: Change) -> list[str]:
     parts = []
     for number, finding in enumerate(findings, 1):
         now = on_head(finding, change)

@@ -23,6 +23,7 @@ from pullwright.github.app import load_key
 from pullwright.github.hosts import Host, find_host, token_in
 
 _APP_ID, _APP_KEY = "PULLWRIGHT_GITHUB_APP_ID", "PULLWRIGHT_GITHUB_APP_PRIVATE_KEY"
+_CLIENT_ID, _CLIENT_SECRET = "PULLWRIGHT_GITHUB_APP_CLIENT_ID", "PULLWRIGHT_GITHUB_APP_CLIENT_SECRET"
 _POSTGRES = re.compile(r"postgres(?:ql)?(?:\+psycopg)?://(?:[^@/]*@)?(?:\[.*\]|[^@:/]*)(?::\d+)?/[^/?]+(?:\?.*)?")
 
 
@@ -49,6 +50,7 @@ class Account(Section):
     workspace_dir: Path = Field(Path("workspaces"), description="Relative to the home folder.")
     workspace_ttl_hours: float = Field(24, ge=0, description="An unused workspace is then removed.")
     poll_seconds: float = Field(60, gt=0, le=86_400, description="How often each repository is polled.")
+    shadow: bool = Field(False, description="Review and show the results in the web app, but write nothing to GitHub.")
     auto_review: bool = Field(True, description="Review new pull requests. An explicit request works without it.")
     auto_respond: bool = Field(True, description="Answer mentions and replies.")
     auto_issues: bool = Field(True, description="Answer new issues, if `auto_respond` is on too.")
@@ -66,7 +68,10 @@ class Account(Section):
     )
     approve_fixes: bool = Field(True, description="Hold a fix for approval after a stranger's text was read.")
     agent: str = Field(
-        "default", min_length=1, max_length=100, description="The id or name of the agent that works its threads."
+        "default",
+        min_length=1,
+        max_length=100,
+        description="The id or name of the agent that works its threads. It is looked up once, and stored.",
     )
     setup_env: dict[Annotated[str, AfterValidator(_repository)], tuple[VariableName, ...]] = Field(
         {}, description="By repository, the server's variables that its set-up may see."
@@ -88,7 +93,7 @@ class ServerConfig(Section):
 
 @dataclass(frozen=True)
 class Setup:
-    """`database_url` is None for SQLite in `home`."""
+    """`database_url` is None for SQLite in `home`. `app_client` is the App's client id and secret."""
 
     config: ServerConfig
     config_path: Path
@@ -98,6 +103,7 @@ class Setup:
     environ: Mapping[str, str] = field(repr=False)
     database_url: str | None = field(repr=False)
     app: tuple[str, RSAPrivateKey] | None = field(repr=False)
+    app_client: tuple[str, str] | None = field(repr=False)
     user_token: str | None = field(repr=False)
     webhook_secret: str = field(repr=False)
 
@@ -125,6 +131,7 @@ def load_setup(environ: Mapping[str, str], config: Path | None, **flags: str | N
         environ,
         url,
         _app(environ),
+        _both_or_neither(environ, _CLIENT_ID, _CLIENT_SECRET, "Sign-in with GitHub"),
         token_in(environ),
         environ.get("PULLWRIGHT_WEBHOOK_SECRET", "").strip(),
     )
@@ -141,12 +148,17 @@ def home_and_database(environ: Mapping[str, str]) -> tuple[Path, str | None]:
     return home, f"postgresql://{url.partition('://')[2]}" if url else None
 
 
+def _both_or_neither(environ: Mapping[str, str], first: str, second: str, user: str) -> tuple[str, str] | None:
+    one, other = (unquoted(environ.get(name, "")) for name in (first, second))
+    if bool(one) != bool(other):
+        raise ConfigError(f"{second if one else first} is not set.", f"{user} needs both {first} and {second}.")
+    return (one, other) if one else None
+
+
 def _app(environ: Mapping[str, str]) -> tuple[str, RSAPrivateKey] | None:
-    id, key = (unquoted(environ.get(name, "")) for name in (_APP_ID, _APP_KEY))
-    if bool(id) != bool(key):
-        raise ConfigError(f"{_APP_KEY if id else _APP_ID} is not set.", f"An App needs both {_APP_ID} and {_APP_KEY}.")
-    if not id:
+    if not (given := _both_or_neither(environ, _APP_ID, _APP_KEY, "An App")):
         return None
+    id, key = given
     if "-----" not in key and len(key) < 250 and (file := Path(key).expanduser()).is_file():
         key = decode(without_bom(read_at_most(file, MAX_CONFIG_BYTES)))
     return id, load_key(key, _APP_KEY)

@@ -18,6 +18,7 @@ from pullwright.domain.errors import UsageError
 from pullwright.git.locks import try_lock
 from pullwright.memory.embedder import Embedder
 from pullwright.memory.recall import Recall
+from pullwright.server.accounts.github_users import GitHubUsers
 from pullwright.server.accounts.serving import Accounts
 from pullwright.server.accounts.users import public_url, sign_in_link
 from pullwright.server.accounts.vault import Vault
@@ -62,10 +63,12 @@ def serve(
     # Threads that sync must not keep a webhook waiting for its turn.
     sys.setswitchinterval(0.001)
     ending = _on_signals()
+    where = {"url": _announce(database, listener, environ)} if listener else {}
+    if listener:
+        agents.bindings.resolve()
     worker = Worker(setup, database, accounts, agents.recall)
     worker.start()
     stop_listening = _start_listening(agents, vault, worker, listener, trouble) if listener else None
-    where = {"url": _announce(database, listener, environ)} if listener else {}
     kept_in = "Postgres" if setup.database_url else f"SQLite in {setup.home}"
     log.info(f"Pullwright {__version__} is up", extra=facts(**where, database=kept_in))
     for line in dict.fromkeys(still_to_set_up(agents, trouble)):
@@ -94,7 +97,13 @@ def _start_listening(
     dispatcher = Dispatcher(database, feed, accounts, worker.wake)
     with_checks = partial(switched_on, database, feed.host)
     watcher = Watcher(
-        accounts, feed, positions, dispatcher.loop.wake, with_checks, has_webhooks=bool(setup.webhook_secret)
+        accounts,
+        feed,
+        positions,
+        dispatcher.follower,
+        dispatcher.loop.wake,
+        with_checks,
+        has_webhooks=bool(setup.webhook_secret),
     )
     app = make_app(
         Status(
@@ -107,6 +116,7 @@ def _start_listening(
             sandbox,
             agents,
             Connections(setup.environ, setup.host, database, vault),
+            GitHubUsers(UserStore(database), accounts, vault),
         )
     )
     web = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none"))
@@ -133,10 +143,11 @@ def _announce(database: Database, listener: socket.socket, environ: Mapping[str,
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     Options(database).set("url", public_url(environ) or url)
     with database.exclusively("first user"):
-        if not UserStore(database).names():
+        if not UserStore(database).roles():
             UserStore(database).add("admin")
             print(f"Sign in as admin, once, within a day: {sign_in_link(database, 'admin', environ)}", flush=True)
-        AgentStore(database).add(UserStore(database).names()[0], DEFAULT, id=DEFAULT)
+        if admins := [name for name, role in UserStore(database).roles().items() if role == "admin"]:
+            AgentStore(database).add(admins[0], DEFAULT, id=DEFAULT)
     return url
 
 

@@ -15,6 +15,7 @@ from pullwright.domain.errors import PullwrightError
 from pullwright.review.result import NoModel
 from pullwright.sandbox.backend import NoSandbox
 from pullwright.sandbox.bubblewrap import find_sandbox
+from pullwright.server.accounts.github_users import GitHubUsers
 from pullwright.server.accounts.serving import Accounts
 from pullwright.server.agents.agents import Agents
 from pullwright.server.agents.connections import Connections
@@ -23,6 +24,7 @@ from pullwright.server.jobs.dispatch import Dispatcher
 from pullwright.server.jobs.ledger import day_of
 from pullwright.server.jobs.watcher import Watcher
 from pullwright.store.agents import DEFAULT
+from pullwright.store.bindings import Binding
 from pullwright.store.database import Database
 from pullwright.store.jobs import JobStore, WorkerStore
 from pullwright.store.queue import Queue
@@ -44,16 +46,21 @@ def still_to_set_up(agents: Agents, sandbox: str) -> Iterator[str]:
     setup, accounts = agents.setup, agents.accounts
     if accounts.is_app_sealed:
         yield "The stored App cannot be read. Set PULLWRIGHT_SECRET as it was, or create the App again in Settings."
+    elif accounts.is_app_refused:
+        remedy = "Replace it in Settings." if accounts.may_make_app else "Check PULLWRIGHT_GITHUB_APP_ID and its key."
+        yield f"GitHub refuses the App: it or its key has been deleted, or this machine's clock is wrong. {remedy}"
+    elif accounts.is_app_uninstalled:
+        yield "The App is not installed on any repository. Install it on GitHub."
     elif not accounts.has_credentials:
         yield "Create a GitHub App in Settings. Or set PULLWRIGHT_GITHUB_APP_ID and its key, or GITHUB_TOKEN."
     if not setup.accounts:
         yield f"No account is enabled in {setup.config_path}."
+    bindings = agents.bindings.all()
     for name, account in setup.accounts.items():
         if setup.user_token and not accounts.has_app and not account.repositories:
             example = f"accounts: {{{name}: {{repositories: [OWNER/REPO]}}}}"
             yield f"A personal token needs a list of repositories. In {setup.config_path}, write: {example}"
-        if account.agent != DEFAULT and not agents.store.named(account.agent):
-            yield f'The account "{name}" has no agent, as there is no "{account.agent}". Create it under Agents.'
+        yield from _about_its_agent(agents, bindings[name])
         settings = accounts.settings(account)
         try:
             if isinstance(choose_models(load_config(None, settings), settings, setup.environ), NoModel):
@@ -63,6 +70,16 @@ def still_to_set_up(agents: Agents, sandbox: str) -> Iterator[str]:
             yield f"{error.cause} {error.remedy}"
     if sandbox:
         yield sandbox
+
+
+def _about_its_agent(agents: Agents, binding: Binding) -> Iterator[str]:
+    start = f'The account "{binding.account}" has no agent'
+    if binding.agent not in (None, DEFAULT) and not agents.store.get(binding.agent or ""):
+        yield f"{start}, as its agent was deleted. Pick another in Settings."
+    elif not binding.agent and binding.offered_agent:
+        yield f"{start} until the agent's owner agrees, on the agent's page."
+    elif not binding.is_resolved and binding.setting not in ("", DEFAULT):
+        yield f'{start}, as there is no "{binding.setting}". Create it under Agents, or pick another in Settings.'
 
 
 @dataclass(frozen=True)
@@ -76,6 +93,7 @@ class Status:
     sandbox: str
     agents: Agents
     connections: Connections
+    github_users: GitHubUsers
 
     @property
     def to_do(self) -> list[str]:

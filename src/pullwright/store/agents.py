@@ -17,7 +17,10 @@ DEFAULT = "default"
 
 @dataclass(frozen=True)
 class Agent:
-    """`edition` changes with its memories, and `consent` when its owner revokes a seed or disconnects."""
+    """`edition` changes with its memories, and `consent` when its owner revokes a seed or disconnects.
+
+    `readmes_read` names the repositories whose README its seed read, one a line. It is None where that is not known.
+    """
 
     id: str
     owner: str
@@ -30,6 +33,7 @@ class Agent:
     charged_at: float | None
     seeded_at: float | None
     selection: Selection | None
+    readmes_read: str | None
 
 
 class AgentStore:
@@ -45,9 +49,12 @@ class AgentStore:
     def get(self, id: str) -> Agent | None:
         return next(iter(self._find(id=id)), None)
 
-    def named(self, id_or_name: str) -> Agent | None:
-        """Of several with one name, the oldest."""
-        return next(iter(self._find(id=id_or_name) or self._find(name=id_or_name)), None)
+    def named(self, name: str) -> list[Agent]:
+        """Return every user's agents of that name, the oldest first."""
+        return self._find(name=name)
+
+    def all(self) -> list[Agent]:
+        return self._find()
 
     def of(self, owner: str) -> list[Agent]:
         return self._find(owner=owner)

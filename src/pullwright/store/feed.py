@@ -44,6 +44,11 @@ class FeedStore:
         query = query.order_by(feed_events.c.seq).limit(limit)
         return [(row.seq, values.load(FeedEvent, row.event)) for row in self._db.rows(query)]
 
+    def waiting(self, ref: PullRef) -> list[FeedEvent]:
+        """Return the thread's events that have not been dealt with."""
+        query = sa.select(feed_events.c.event).filter_by(**self._key(ref))
+        return [values.load(FeedEvent, row.event) for row in self._db.rows(query)]
+
     def is_behind(self, ref: PullRef) -> bool:
         """Whether any of its events has not been dealt with."""
         return bool(self._db.rows(sa.select(feed_events.c.seq).filter_by(**self._key(ref)).limit(1)))

@@ -19,6 +19,7 @@ class JobRecord:
     """A job's row. `request` and `progress` are JSON, and `step` is the one to run next.
 
     `starts` counts how often its deciding has begun without ending, and `waits` how often this step has been put off.
+    `is_shadow` is None until its first step has found that out.
     """
 
     seq: int
@@ -36,6 +37,8 @@ class JobRecord:
     progress: str
     waits: int
     worker: str | None
+    is_shadow: bool | None
+    trouble: str
 
 
 class JobStore:
@@ -54,11 +57,21 @@ class JobStore:
                 ref=PullRef(row.repository, row.number),
                 kind=row.kind,
                 worker=row.worker,
+                is_shadow=row.is_shadow,
+                trouble=row.trouble or "",
                 step=row.step or "",
                 progress=row.progress or "",
                 **{name: getattr(row, name) for name in copied},
             )
         return None
+
+    def unfinished(self, thread: str) -> list[JobRecord]:
+        """Return the thread's queued and running jobs, in order."""
+        query = sa.select(jobs.c.id).filter_by(thread=thread).where(UNFINISHED).order_by(jobs.c.seq)
+        return [job for row in self._db.rows(query) if (job := self.get(row.id))]
+
+    def set_shadow(self, id: str, is_shadow: bool) -> None:
+        self._db.run(sa.update(jobs).filter_by(id=id).values(is_shadow=is_shadow))
 
     def count_start(self, id: str, starts: int) -> None:
         self._db.run(sa.update(jobs).filter_by(id=id).values(starts=starts))
@@ -66,13 +79,13 @@ class JobStore:
     def stop(self, thread: str, asker: str | None = None) -> int:
         """Stop the thread's unfinished jobs, or only that person's, and return how many there were."""
         # What a push starts guards the required check, so it is not the pusher's to stop.
-        whose = (jobs.c.asker == asker) & (jobs.c.kind != "push") if asker else sa.true()
+        whose = (jobs.c.asker == asker) & jobs.c.kind.not_in(("push", "outcomes")) if asker else sa.true()
         return self._stop(jobs.c.thread == thread, whose)
 
     def stop_waiting(self, thread: str) -> None:
         """If one of the thread's jobs has been put off, stop it and those behind it."""
         with self._db.transaction():
-            if self._db.rows(sa.select(jobs.c.id).filter_by(thread=thread, state="queued").where(jobs.c.waits > 0)):
+            if self._db.rows(sa.select(jobs.c.id).filter_by(thread=thread).where(UNFINISHED, jobs.c.waits > 0)):
                 self._stop(jobs.c.thread == thread)
 
     def stopped(self, ids: Collection[str]) -> list[str]:

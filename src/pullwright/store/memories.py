@@ -41,6 +41,12 @@ class MemoryStore:
         query = query.order_by(memories.c.tier.desc(), memories.c.seq).limit(limit).offset(offset)
         return [values.load(Memory, row.memory) for row in self.database.rows(query)]
 
+    def find(self, text: str, **which: str) -> Memory | None:
+        """Return a memory that has exactly this text."""
+        query = sa.select(memories.c.memory).filter_by(agent=self.agent, **which)
+        rows = self.database.rows(query.where(memories.c.memory.contains(values.dump(text), autoescape=True)))
+        return next((memory for row in rows if (memory := values.load(Memory, row.memory)).text == text), None)
+
     def with_embeddings(self) -> list[tuple[Memory, bytes | None]]:
         query = sa.select(memories.c.memory, memories.c.embedding).filter_by(agent=self.agent).order_by(memories.c.seq)
         return [(values.load(Memory, row.memory), row.embedding) for row in self.database.rows(query)]

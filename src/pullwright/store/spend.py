@@ -6,7 +6,8 @@ from contextlib import AbstractContextManager
 import sqlalchemy as sa
 
 from pullwright.store.database import Database
-from pullwright.store.tables import charges
+from pullwright.store.tables import charges, jobs
+from pullwright.store.visibility import Visibility
 
 # After this long, a reservation that nobody has settled counts as spent.
 _LONGEST_CALL_S = 1800
@@ -37,6 +38,24 @@ class SpendStore:
 
     def of_job(self, job: str) -> float:
         return float(self._db.rows(sa.select(sa.func.sum(charges.c.usd)).filter_by(job=job))[0][0] or 0)
+
+    def of_thread(self, thread: str, *, reserved: bool = False) -> float:
+        """Return what the thread has spent, or else what its running calls have `reserved`."""
+        is_there = charges.c.job.in_(sa.select(jobs.c.id).filter_by(thread=thread))
+        query = sa.select(sa.func.sum(charges.c.usd)).where(is_there, is_reserved() if reserved else ~is_reserved())
+        return float(self._db.rows(query)[0][0] or 0)
+
+    def on_reviews(self, visibility: Visibility) -> dict[str, float]:
+        """Return what reviews have ever cost, by repository."""
+        query = sa.select(charges.c.repository, sa.func.sum(charges.c.usd)).filter_by(is_turn=False)
+        query = query.where(~is_reserved(), visibility.of_whole(charges.c.repository))
+        return dict(self._db.rows(query.group_by(charges.c.repository)))
+
+    def since(self, day: str, visibility: Visibility) -> list[tuple[str, str, str, bool, float]]:
+        """Return the dollars spent by account, repository, day, and whether it was on turns."""
+        groups = charges.c.account, charges.c.repository, charges.c.day, charges.c.is_turn
+        query = sa.select(*groups, sa.func.sum(charges.c.usd)).where(charges.c.day >= day, ~is_reserved())
+        return self._db.rows(query.where(visibility.of_whole(charges.c.repository)).group_by(*groups))
 
     def of_day(self, account: str, day: str, *, with_reserved: bool) -> dict[tuple[bool, bool], float]:
         """Return the day's sums, by whether it was a turn and whether it was a stranger's."""

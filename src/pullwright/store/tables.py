@@ -102,6 +102,8 @@ threads = sa.Table(
     sa.Column("is_closed", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("updated_at", sa.Double, nullable=False, index=True),
     sa.Column("stopped_at", sa.Double, nullable=False, server_default="0"),
+    sa.Column("head_sha", sa.Text, nullable=False, server_default=""),
+    sa.Column("is_merged", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 thread_entries = sa.Table(
     "thread_entries",
@@ -110,6 +112,8 @@ thread_entries = sa.Table(
     sa.Column("thread", sa.Text, sa.ForeignKey("threads.id"), nullable=False),
     sa.Column("key", sa.Text, nullable=False),
     sa.Column("entry", sa.Text, nullable=False),
+    sa.Column("second", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("audience", sa.Text, nullable=False, server_default="team"),
     sa.UniqueConstraint("thread", "key", name="uq_thread_entries_key"),
     sqlite_autoincrement=True,
 )
@@ -134,6 +138,7 @@ jobs = sa.Table(
     sa.Column("due_at", sa.Double, nullable=False, server_default="0"),
     sa.Column("waits", sa.Integer, nullable=False, server_default="0"),
     sa.Column("trouble", sa.Text, index=True),
+    sa.Column("is_shadow", sa.Boolean),
     sa.UniqueConstraint("id", name="uq_jobs_id"),
     sqlite_autoincrement=True,
 )
@@ -150,6 +155,7 @@ charges = sa.Table(
     sa.Column("is_priced", sa.Boolean, nullable=False),
     sa.Column("usd", sa.Double, nullable=False),
     sa.Column("open_until", sa.Double, nullable=False, server_default="0"),
+    sa.Index("ix_charges_totals", "is_turn", "repository", "open_until", "usd"),
     sqlite_autoincrement=True,
 )
 workers = sa.Table(
@@ -172,12 +178,65 @@ findings = sa.Table(
     sa.Column("thread", sa.Text, sa.ForeignKey("threads.id"), primary_key=True),
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("state", sa.Text, nullable=False),
+    *(
+        sa.Column(name, sa.Text, nullable=False, server_default="")
+        for name in ("repository", "severity", "evidence", "title", "place", "url", "checked_commit", "noted")
+    ),
+    sa.Column("outcome", sa.Text, nullable=False, server_default="open"),
+    sa.Column("is_posted", sa.Boolean, nullable=False, server_default=sa.true()),
+    sa.Column("created_at", sa.Double, nullable=False, server_default="0"),
+    sa.Index("ix_findings_totals", "repository", "is_posted", "outcome", "severity", "evidence"),
+    sa.Index("ix_findings_newest", "created_at", "repository", "is_posted", "outcome", "severity", "evidence"),
+)
+reviews = sa.Table(
+    "reviews",
+    metadata,
+    sa.Column("job", sa.Text, primary_key=True),
+    sa.Column("thread", sa.Text, sa.ForeignKey("threads.id"), nullable=False, index=True),
+    sa.Column("repository", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False, index=True),
+    sa.Column("is_recheck", sa.Boolean, nullable=False),
+    sa.Column("why_incomplete", sa.Text, nullable=False),
+    sa.Column("why_untested", sa.Text, nullable=False),
+    sa.Column("shadow_check", sa.Text),
+)
+held_fixes = sa.Table(
+    "held_fixes",
+    metadata,
+    sa.Column("thread", sa.Text, sa.ForeignKey("threads.id"), primary_key=True),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("head_sha", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+)
+audit = sa.Table(
+    "audit",
+    metadata,
+    _seq(),
+    sa.Column("key", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("what", sa.Text, nullable=False),
+    sa.Column("repository", sa.Text, nullable=False),
+    sa.Column("thread", sa.Text),
+    sa.UniqueConstraint("key", name="uq_audit_key"),
+    sqlite_autoincrement=True,
 )
 users = sa.Table(
     "users",
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("role", sa.Text, nullable=False, server_default="admin"),
+)
+github_users = sa.Table(
+    "github_users",
+    metadata,
+    sa.Column("name", sa.Text, sa.ForeignKey("users.name", ondelete="CASCADE"), primary_key=True),
+    sa.Column("login", sa.Text, nullable=False),
+    sa.Column("sealed_grant", sa.Text, nullable=False),
+    sa.Column("access", sa.Text, nullable=False),
+    sa.Column("checked_at", sa.Double, nullable=False),
 )
 credentials = sa.Table(
     "credentials",
@@ -210,6 +269,16 @@ agents = sa.Table(
     sa.Column("charged_at", sa.Double),
     sa.Column("seeded_at", sa.Double),
     sa.Column("selection", sa.Text),
+    sa.Column("readmes_read", sa.Text),
+)
+bindings = sa.Table(
+    "bindings",
+    metadata,
+    sa.Column("account", sa.Text, primary_key=True),
+    sa.Column("setting", sa.Text, nullable=False),
+    sa.Column("is_resolved", sa.Boolean, nullable=False),
+    sa.Column("agent", sa.Text),
+    sa.Column("offered_agent", sa.Text),
 )
 memories = sa.Table(
     "memories",

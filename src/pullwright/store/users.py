@@ -1,9 +1,11 @@
 """The web app's users, and what they sign in with. Only a secret's hash is kept."""
 
 import hashlib
+import json
 import re
 import secrets
 import time
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -11,33 +13,87 @@ import sqlalchemy as sa
 from pullwright.domain.errors import UsageError
 from pullwright.domain.text import one_line
 from pullwright.store.database import Database
-from pullwright.store.tables import credentials, users
+from pullwright.store.tables import credentials, github_users, users
 
 Kind = Literal["link", "session", "token"]
+Role = Literal["admin", "member", "viewer"]
+Access = Literal["read", "write"]
 LIFETIMES_S: dict[Kind, int | None] = {"link": 86400, "session": 30 * 86400, "token": None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class GitHubUser:
+    """A user who signs in with GitHub. `access` goes by repository, and GitHub confirmed it at `checked_at`."""
+
+    login: str
+    sealed_grant: str
+    access: dict[str, Access]
+    checked_at: float
 
 
 class UserStore:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def names(self) -> list[str]:
-        return [row.name for row in self._db.rows(sa.select(users.c.name).order_by(users.c.created_at))]
+    def roles(self) -> dict[str, Role]:
+        """Return the role of each user who was made by link, the oldest first."""
+        query = sa.select(users.c.name, users.c.role).where(users.c.name.not_in(sa.select(github_users.c.name)))
+        return dict(self._db.rows(query.order_by(users.c.created_at)))
 
-    def add(self, name: str) -> None:
+    def role(self, name: str) -> Role | None:
+        return next((row.role for row in self._db.rows(sa.select(users.c.role).filter_by(name=name))), None)
+
+    def add(self, name: str, role: Role = "admin") -> None:
         if not re.fullmatch(r"\w[\w.@-]{0,59}", name):
             raise UsageError(f'"{one_line(name, 80)}" cannot be a name.', "Use up to 60 letters, digits and . _ @ -")
-        if not self._db.insert_new(users, {"name": name, "created_at": time.time()}):
+        if not self._db.insert_new(users, {"name": name, "role": role, "created_at": time.time()}):
             raise UsageError(f"There is a user {name} already.", f"For a new sign-in link: pullwright user link {name}")
+
+    def set_role(self, name: str, role: Role) -> None:
+        self._db.run(sa.update(users).filter_by(name=name).values(role=role))
+
+    def github_users(self, **which: str) -> dict[str, GitHubUser]:
+        """Return the users who sign in with GitHub, by name."""
+        return {
+            row.name: GitHubUser(
+                login=row.login, sealed_grant=row.sealed_grant, access=json.loads(row.access), checked_at=row.checked_at
+            )
+            for row in self._db.rows(sa.select(github_users).filter_by(**which).order_by(github_users.c.login))
+        }
+
+    def add_github_user(self, name: str, user: GitHubUser) -> None:
+        with self._db.transaction():
+            self._db.insert_new(users, {"name": name, "role": "viewer", "created_at": time.time()})
+            self._db.put(github_users, {"name": name}, vars(user) | {"access": json.dumps(user.access)})
+
+    def update_github_user(self, name: str, user: GitHubUser) -> None:
+        row = vars(user) | {"access": json.dumps(user.access)}
+        self._db.run(sa.update(github_users).filter_by(name=name).values(row))
+
+    def shown_name(self, name: str) -> str:
+        """Return the name that people know a user by, which is `@login` for one who signs in with GitHub."""
+        return next((f"@{user.login}" for user in self.github_users(name=name).values()), name)
+
+    def find(self, shown_name: str) -> str:
+        """Return the name under which a user is stored. Raises UsageError if there is none."""
+        known = {name: name for name in self.roles()}
+        known |= {f"@{user.login.lower()}": name for name, user in self.github_users().items()}
+        if name := known.get(shown_name.lower() if shown_name.startswith("@") else shown_name):
+            return name
+        raise UsageError(
+            f'There is no user "{one_line(shown_name, 80)}".', f"The users are: {', '.join(known) or 'none yet'}."
+        )
+
+    def sign_out_everywhere(self, name: str) -> None:
+        """End every session and API token of theirs."""
+        self._db.run(sa.delete(credentials).filter_by(user=name))
 
     def remove(self, name: str) -> None:
         """With every link, session and token of theirs."""
-        self._need(name)
         self._db.run(sa.delete(users).filter_by(name=name))
 
     def issue(self, name: str, kind: Kind, label: str = "") -> tuple[str, str]:
         """Its id, and the secret, which is never shown again."""
-        self._need(name)
         id, secret, now = secrets.token_hex(6), f"pw{kind[0]}_{secrets.token_urlsafe(32)}", time.time()
         expires_at = now + lifetime if (lifetime := LIFETIMES_S[kind]) else None
         self._db.run(sa.delete(credentials).where(credentials.c.expires_at < now))
@@ -63,12 +119,6 @@ class UserStore:
 
     def revoke(self, name: str, id: str) -> bool:
         return bool(self._db.run(sa.delete(credentials).filter_by(user=name, kind="token", id=id)))
-
-    def _need(self, name: str) -> None:
-        if name not in (names := self.names()):
-            raise UsageError(
-                f'There is no user "{one_line(name, 80)}".', f"The users are: {', '.join(names) or 'none yet'}."
-            )
 
 
 def _hash(secret: str) -> str:

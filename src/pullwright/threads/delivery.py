@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 
 from pullwright.domain.errors import Forbidden, GitError, Rejected, Unreachable
 from pullwright.domain.pulls import FIX_TRAILER, Pull
-from pullwright.domain.text import one_line
+from pullwright.domain.text import one_line, without_paths
 from pullwright.domain.turns import OwnPull
 from pullwright.git.mirror import Mirror, Remote
 from pullwright.review.posting.markers import read_marker
@@ -98,7 +98,7 @@ class Courier:
         except Unreachable:
             raise
         except GitError as error:
-            why = f"the push to its branch was refused ({one_line(error.cause)})"
+            why = f"the push to its branch was refused ({one_line(without_paths(error.cause))})"
             return Delivery("shown", why=why, was_refused=True)
         return Delivery("pushed", commit, branch, pull.url)
 
@@ -107,13 +107,15 @@ class Courier:
         branch, tip = (own.branch, self.mirror.tip(own.branch)) if own else self._free_branch(fix)
         if branch == self.forge.default_branch:
             return Delivery("shown", why="its branch has become the default branch")
+        if not own and not self._find(fix, tip) and self._builds_on_abandoned_work(fix):
+            return Delivery("shown", why="the pull request that it builds on has been closed")
         if not (commit := self._find(fix, tip)):
             try:
                 commit = self._push(fix, tip or fix.base, branch, None)
             except Unreachable:
                 raise
             except GitError as error:
-                why = f"it could not be pushed to {branch} ({one_line(error.cause)})"
+                why = f"it could not be pushed to {branch} ({one_line(without_paths(error.cause))})"
                 return Delivery("shown", why=why, was_refused=True)
             if tip and tip != fix.base:
                 why = "that branch has moved, so the tests ran on an earlier commit of it"
@@ -134,6 +136,12 @@ class Courier:
         except (Forbidden, Rejected) as error:
             return Delivery("branch", commit, branch, why=one_line(error.cause, 400))
         return Delivery("opened", commit, branch, opened.url, why)
+
+    def _builds_on_abandoned_work(self, fix: Fix) -> bool:
+        """Whether the fix's base has a commit of ours that is in neither the subject nor the default branch."""
+        kept = filter(None, (self.mirror.tip(self.forge.default_branch), self.subject.head_sha))
+        not_in = [f"^{commit}" for commit in kept if self.mirror.has(commit)]
+        return bool(self.mirror.git.line("rev-list", "-1", f"--grep=^{FIX_TRAILER}", fix.base, *not_in))
 
     def _free_branch(self, fix: Fix) -> tuple[str, str | None]:
         """One that does not exist, or that holds this fix already. That of a closed pull request is left alone."""

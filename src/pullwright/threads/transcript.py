@@ -72,9 +72,9 @@ def said_before(
             text = f"(On {item.place})\n{text}"
         if marker:
             key = f"reply:{marker.key}" if marker.kind == "turn" and item is not opening else item.key
-            yield Entry(key, "reply", text, item.actor, not marker.is_tainted, time=item.time)
+            yield Entry(key, "reply", text, item.actor, not marker.is_tainted, item.link, item.time)
         elif item is opening or (text.strip() and (not item.actor.endswith("[bot]") or is_listed(item.actor, bots))):
-            yield Entry(item.key, "message", text, item.actor, is_writer(item.actor), time=item.time)
+            yield Entry(item.key, "message", text, item.actor, is_writer(item.actor), item.link, item.time)
 
 
 def take_in(transcript: Transcript, entries: Iterable[Entry]) -> None:

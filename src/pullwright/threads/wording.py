@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from pullwright.domain.errors import PullwrightError, first_error
+from pullwright.domain.errors import ForgeError, PullwrightError, first_error
 from pullwright.domain.markdown import defanged, fenced, folded, inert, inert_line, span
 from pullwright.domain.pulls import Pull
-from pullwright.domain.text import count, keep_ends, one_line
+from pullwright.domain.text import count, keep_ends, one_line, without_paths
 from pullwright.domain.turns import Ask
 from pullwright.review.posting.bodies import fitted
 from pullwright.review.posting.markers import Marker, read_marker
@@ -131,7 +131,7 @@ def failure(error: BaseException) -> str:
     error = first_error(error)
     if not isinstance(error, PullwrightError):
         return f"I could not finish, because of a fault of my own ({type(error).__name__}). The log has more."
-    cause = one_line(error.cause, 600).rstrip(".")
+    cause = one_line(error.cause if isinstance(error, ForgeError) else without_paths(error.cause), 600).rstrip(".")
     return inert_line(f"I could not finish: {cause}.")
 
 

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from support.github.routing import Caller, R, Refusal, route
 
 APP_ID, APP_BOT = "4242", "helper[bot]"
+APP_CLIENT = {"PULLWRIGHT_GITHUB_APP_CLIENT_ID": "Iv1.helper", "PULLWRIGHT_GITHUB_APP_CLIENT_SECRET": "app-secret"}
 _ITSELF = "the App itself"
 
 
@@ -37,14 +38,17 @@ class Apps:
             )
         except jwt.InvalidTokenError:
             raise Refusal(401, "A JSON web token could not be decoded") from None
-        if claims["iss"] != APP_ID or not claims["iat"] <= self.clock() < claims["exp"] <= self.clock() + 600:
+        if claims["iss"] != self.app_id or not claims["iat"] <= self.clock() < claims["exp"] <= self.clock() + 600:
             raise Refusal(401, "The token's claims are wrong")
         return Caller(_ITSELF, True)
 
     def serve_page(self, method, target, _headers, data):
-        """The two pages of the manifest flow."""
+        """The pages of the manifest flow."""
+        if target.endswith("/installed"):
+            self.is_app_installed = True
+            return 302, b"", {"Location": self.manifest["setup_url"]}
         if method == "GET":
-            return 200, f'<a href="{self.manifest["setup_url"]}">Install</a>'.encode(), {"Content-Type": "text/html"}
+            return 200, b'<a href="/apps/helper/installed">Install</a>', {"Content-Type": "text/html"}
         self.manifest = json.loads(dict(parse_qsl(data.decode()))["manifest"])
         return 302, b"", {"Location": f"{self.manifest['redirect_url']}?code=made&{target.partition('?')[2]}"}
 
@@ -52,8 +56,13 @@ class Apps:
     def _convert(self, caller, code):
         if code != "made":
             raise Refusal(404, "Not Found")
-        caller.undescribed = {"pem": app_pem(), "webhook_secret": None}
-        return {"id": int(APP_ID), "html_url": f"{self.url}/apps/helper"}
+        self.app_id, self.is_app_installed = str(self.new_id()), False
+        caller.undescribed = {
+            "pem": app_pem(),
+            "webhook_secret": None,
+            **dict(zip(("client_id", "client_secret"), APP_CLIENT.values(), strict=True)),
+        }
+        return {"id": int(self.app_id), "html_url": f"{self.url}/apps/helper"}
 
     @route("GET", "/app")
     def _app(self, caller):
@@ -63,7 +72,7 @@ class Apps:
     @route("GET", "/app/installations")
     def _installations(self, caller):
         _only_the_app(caller)
-        return [{"id": 1}]
+        return [{"id": 1}] if self.is_app_installed else []
 
     @route("GET", f"{R}/installation")
     def _installation(self, caller):
@@ -86,4 +95,10 @@ class Apps:
 
     @route("GET", "/installation/repositories")
     def _repositories(self, _):
-        return {"repositories": [{"full_name": name} for name in self.repositories if name.startswith("octo/")]}
+        return {
+            "repositories": [
+                {"full_name": name, "private": repository.is_hidden}
+                for name, repository in self.repositories.items()
+                if name.startswith("octo/")
+            ]
+        }

@@ -2,8 +2,10 @@
 
 import base64
 import hashlib
+import zlib
 from urllib.parse import parse_qsl, urlencode
 
+from support.github.apps import APP_CLIENT
 from support.github.routing import R, Refusal, route, user
 
 OAUTH = {"GITHUB_OAUTH_CLIENT_ID": "client-id", "GITHUB_OAUTH_CLIENT_SECRET": "client-secret"}
@@ -37,7 +39,24 @@ class People:
     def _user(self, caller):
         if caller.is_app:
             raise Refusal(403, "Resource not accessible by integration")
-        return {"login": caller.login, "user_view_type": "private", **self.profiles.get(caller.login, {})}
+        return {
+            "id": zlib.crc32(caller.login.encode()),
+            "login": caller.login,
+            "user_view_type": "private",
+            **self.profiles.get(caller.login, {}),
+        }
+
+    @route("GET", "/user/repos")
+    def _memberships(self, caller):
+        return [
+            {
+                "full_name": name,
+                "private": repository.is_hidden,
+                "permissions": {"pull": True, "push": level != "read", "admin": level == "admin"},
+            }
+            for name, repository in self.repositories.items()
+            if (level := repository.permissions.get(caller.login))
+        ]
 
     @route("GET", "/users/{username}/repos")
     def _repositories_of(self, _, login):
@@ -83,12 +102,32 @@ class People:
                 {"Location": f"{asked['redirect_uri']}?{urlencode({'code': code, 'state': asked['state']})}"},
             )
         form = dict(parse_qsl(data.decode()))
+        client = form["client_id"], form["client_secret"]
+        is_the_apps = client == tuple(APP_CLIENT.values())
+        if form.get("grant_type") == "refresh_token":
+            login = self.refresh_tokens.pop(form["refresh_token"], None)
+            return 200, self._grant_to_the_app(login) if login and is_the_apps else {"error": "bad_refresh_token"}, {}
         asked = self.codes.pop(form["code"], None)
         proof = base64.urlsafe_b64encode(hashlib.sha256(form["code_verifier"].encode()).digest()).decode().rstrip("=")
-        sent = form["client_id"], form["client_secret"], form["redirect_uri"], proof
-        if not asked or sent != (*OAUTH.values(), asked["redirect_uri"], asked["code_challenge"]):
+        is_known = is_the_apps or client == tuple(OAUTH.values())
+        if (
+            not asked
+            or not is_known
+            or (form["redirect_uri"], proof) != (asked["redirect_uri"], asked["code_challenge"])
+        ):
             return 200, {"error": "bad_verification_code"}, {}
+        if is_the_apps:
+            return 200, self._grant_to_the_app(self.signed_in), {}
         return 200, {"access_token": self.new_token(self.signed_in, asked["scope"], "gho")}, {}
+
+    def _grant_to_the_app(self, login):
+        refresh_token = f"ghr_{self.new_id()}"
+        self.refresh_tokens[refresh_token] = login
+        return {
+            "access_token": self.new_token(login, "", "ghu"),
+            "refresh_token": refresh_token,
+            "expires_in": self.user_token_life_s,
+        }
 
     @route("DELETE", "/applications/{client_id}/grant", 204)
     def _revoke_grant(self, caller, id):

@@ -138,7 +138,8 @@ class Pulls:
     @route("GET", f"{R}/contents/{{path}}")
     def _contents(self, caller, path):
         caller.query.setdefault("ref", "main")
-        if not self.bare.git("ls-tree", caller.query["ref"], path):
+        is_empty = not (self.site.root / f"{self.name}.git/refs/heads/main").exists()
+        if is_empty or not self.bare.git("ls-tree", caller.query["ref"], path):
             raise Refusal(404, "Not Found")
         text = self.bare.git("show", f"{caller.query['ref']}:{path}")
         return {"type": "file", "encoding": "base64", "content": base64.encodebytes(text.encode()).decode()}

@@ -18,7 +18,7 @@ from urllib.parse import parse_qsl, unquote, urlencode
 from support import github_specs
 from support.bodies import whole_body
 from support.github.activity import Activity
-from support.github.apps import Apps
+from support.github.apps import APP_ID, Apps
 from support.github.ci import Ci
 from support.github.graph import Graph
 from support.github.hooks import Forwarder, Hooks
@@ -90,6 +90,7 @@ class GitHub(Repository, Apps, People):
             ADMIN_TOKEN: ("owner", True),
         }
         self.is_private = self.refuses_comments = False
+        self.app_id, self.is_app_installed, self.refresh_tokens, self.user_token_life_s = APP_ID, True, {}, 8 * 3600
         self.validates, self.minted, self.withheld = True, {}, set()
         self.profiles, self.pins, self.scopes, self.codes, self.signed_in = {}, {}, {}, {}, None
         self.after_request = lambda method, path: None

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from pullwright.app.engine import turns
 from pullwright.app.engine.forge import ThreadForge
 from pullwright.app.engine.pulls import record_of
+from pullwright.app.engine.pushes import config_on
 from pullwright.app.engine.turns import Answer, Terms, plain_answer
 from pullwright.app.jobs import Job
 from pullwright.autofix import wording
@@ -17,6 +18,7 @@ from pullwright.autofix.honesty import fakes_green
 from pullwright.autofix.switch import CHECKS, Round, check_id, is_failure, is_our_check
 from pullwright.autofix.triage import triage
 from pullwright.domain.activity import Item
+from pullwright.domain.config import CONFIG_NAME
 from pullwright.domain.errors import Forbidden, Rejected
 from pullwright.domain.findings import Finding
 from pullwright.domain.pulls import Pull
@@ -143,5 +145,8 @@ def _with_jobs(activity: Activity, check: Item) -> Item:
 
 
 def _open_findings(job: Job, api: ThreadForge, pull: Pull) -> list[Finding]:
+    """Return our open findings. Minor ones count only where they trip the gate."""
     findings = record_of(job.settings, api, pull, api.me).that_are("open")
-    return [finding for finding in findings if finding.severity != "low"]
+    config = config_on(api, pull.base_branch, CONFIG_NAME)
+    takes_minor = config is not None and "low" in config.gate.fail_on
+    return [finding for finding in findings if finding.severity != "low" or takes_minor]

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pullwright.app.engine.autofix import Outcome
 from pullwright.app.engine.turns import Answer
+from pullwright.domain.outcomes import TrackedFinding
 from pullwright.domain.pulls import CheckResult, Pull
 from pullwright.memory.rules import Ruling
 from pullwright.review.posting.plan import Draft, Plan
@@ -58,3 +59,4 @@ class Progress:
     trouble: str = ""
     review: ReviewProgress | None = None
     reply: ReplyProgress = ReplyProgress()
+    outcomes: tuple[TrackedFinding, ...] = ()

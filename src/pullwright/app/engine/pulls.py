@@ -1,7 +1,8 @@
 """Reviewing a pull request: its change, its config, and what earlier reviews have left to read."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -80,6 +81,14 @@ def review_pull(job: Job, api: ThreadForge, pull: Pull, order: Order, record: Re
     # GitHub has no diff of a UTF-16 file, and so takes no comment or suggestion on its lines.
     commentable = [file for file in change.files if file.content != "utf16"]
     return draft_of(review, commentable, config, record, checks_only=order.checks_only)
+
+
+@contextmanager
+def fetched_change(job: Job, api: ThreadForge, pull: Pull) -> Iterator[Change]:
+    """Fetch a pull request into the mirror, and lend its change."""
+    git, tip = job.mirror(api, pull.ref.repository).fetch(pull)
+    with borrow(git, job.scratch / "git") as objects:
+        yield _change(api, pull, git, objects, tip, is_offline=True)
 
 
 def _repository(job: Job, api: ThreadForge, pull: Pull, order: Order) -> tuple[Git, str]:

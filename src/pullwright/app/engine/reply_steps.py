@@ -27,6 +27,8 @@ def decide(trigger: Trigger, around: Surroundings) -> ReplyProgress:
         return done
     if isinstance(request, ApprovalRequest):
         need_a_writer(trigger, around)
+        if around.is_rejected(request.fix):
+            return ReplyProgress(answer=turns.plain_answer("That fix has been rejected, so I did not push it."))
         fix = around.held_fix(request.fix) or turns.shown_fix(api, subject, request.fix)
         return ReplyProgress(answer=Answer("", "", fix=fix))
     if isinstance(request, RoundRequest) and request.round.gives_up:

@@ -58,6 +58,13 @@ class RoundRequest:
 
 
 @dataclass(frozen=True, kw_only=True)
+class OutcomeRequest:
+    """Find out what has become of a pull request's findings, and post nothing."""
+
+    type: Literal["outcomes"] = "outcomes"
+
+
+@dataclass(frozen=True, kw_only=True)
 class CommandRequest:
     """Carry out a command that needs no model. `refuse` tells a stranger that the day's turns are used."""
 
@@ -66,7 +73,9 @@ class CommandRequest:
     argument: str = ""
 
 
-Request = ReviewRequest | OverrideRequest | TurnRequest | ApprovalRequest | RoundRequest | CommandRequest
+Request = (
+    ReviewRequest | OverrideRequest | TurnRequest | ApprovalRequest | RoundRequest | OutcomeRequest | CommandRequest
+)
 
 
 @dataclass(frozen=True)
@@ -95,11 +104,15 @@ class Trigger:
         """Whether a person asked for it, and not an event that we act on by ourselves."""
         if isinstance(self.request, ReviewRequest):
             return self.request.cause == "asked"
-        return not isinstance(self.request, RoundRequest)
+        return not isinstance(self.request, RoundRequest | OutcomeRequest)
 
     @property
     def counts_for_stranger(self) -> bool:
         return self.is_asked_for and not self.ask.is_writer
+
+    @property
+    def is_for_a_new_base(self) -> bool:
+        return isinstance(self.request, ReviewRequest) and self.request.is_new_base
 
     @property
     def is_by_label(self) -> bool:
@@ -108,7 +121,7 @@ class Trigger:
     @property
     def gets_reactions(self) -> bool:
         """Whether to mark the comment with 👀 and 🚀. Those that mostly come to nothing are not marked."""
-        return self.kind not in ("push", "rework", "refuse") and not self.ask.is_local
+        return self.kind not in ("push", "rework", "outcomes", "refuse") and not self.ask.is_local
 
 
 def request_for(verb: str, argument: str) -> Request:

@@ -13,7 +13,7 @@ from pullwright.domain.pulls import Pull, Skip
 from pullwright.review.posting import verdicts
 from pullwright.review.posting.plan import Plan, plan_posts
 from pullwright.review.posting.publish import publish as carry_out
-from pullwright.review.posting.record import Record, judgement_of, our_reviews
+from pullwright.review.posting.record import judgement_of, our_reviews
 
 
 def gather(trigger: Trigger, around: Surroundings) -> Progress:
@@ -24,22 +24,26 @@ def gather(trigger: Trigger, around: Surroundings) -> Progress:
     if request.cause != "asked":
         checks_only = _when_automatic(request, trigger, pull, around)
         if isinstance(checks_only, Skip):
-            voided = _void_old_check(around, pull) if request.is_new_base and pull.is_open else None
-            return Progress(is_over=True, skipped=checks_only.reason, review=voided)
+            over = void_old_check(around, pull) if request.is_new_base else Progress(is_over=True)
+            return replace(over, skipped=checks_only.reason)
         return Progress(review=ReviewProgress(pull=pull, checks_only=checks_only))
-    if not trigger.ask.is_writer and _record(around, pull).verdict:
+    if not trigger.ask.is_writer and around.earlier_reviews(pull).verdict:
         # Else a stranger could replace it, with a review that they then stop.
         answer = plain_answer("This commit has been reviewed. A writer can ask again.")
         return Progress(is_over=True, reply=ReplyProgress(answer=answer))
     return Progress(review=ReviewProgress(pull=pull, checks_only=request.checks_only))
 
 
-def _void_old_check(around: Surroundings, pull: Pull) -> ReviewProgress | None:
-    """Fail a required check after a change of base that gets no review. The head's old check would stay green."""
+def void_old_check(around: Surroundings, pull: Pull | None = None) -> Progress:
+    """Fail a required check after a change of base that gets no review. The head's old check would stay green.
+
+    That holds for a closed pull request too, since it may be reopened.
+    """
+    pull = pull or around.pull()
     config = config_on(around.api, pull.base_branch, around.options.config_name)
-    if (config and not config.gate.required) or _record(around, pull).verdict:
-        return None
-    return ReviewProgress(pull=pull, verdict=verdicts.of_unreviewed_base(pull))
+    if pull.is_merged or (config and not config.gate.required) or around.earlier_reviews(pull).verdict:
+        return Progress(is_over=True)
+    return Progress(is_over=True, review=ReviewProgress(pull=pull, verdict=verdicts.of_unreviewed_base(pull)))
 
 
 def _when_automatic(request: ReviewRequest, trigger: Trigger, pull: Pull, around: Surroundings) -> bool | Skip:
@@ -47,7 +51,7 @@ def _when_automatic(request: ReviewRequest, trigger: Trigger, pull: Pull, around
     if not pull.is_open:
         return Skip("the pull request is closed")
     if request.cause == "rework":
-        return True if _record(around, pull).verdict else Skip("its head has no check of ours")
+        return True if around.earlier_reviews(pull).verdict else Skip("its head has no check of ours")
     if request.cause == "opened" and pull.is_draft:
         return Skip("it has become a draft")
     if request.commit not in ("", pull.head_sha) and around.has_later_push():
@@ -55,7 +59,7 @@ def _when_automatic(request: ReviewRequest, trigger: Trigger, pull: Pull, around
     checks_only = _on_push(trigger, pull, around) if request.cause == "push" else False
     if isinstance(checks_only, Skip):
         return checks_only
-    judgement = judgement_of(_record(around, pull), pull)
+    judgement = judgement_of(around.earlier_reviews(pull), pull)
     # A push may have got the checks alone, which is not enough for a pull request that has become ready.
     if judgement and (request.cause == "push" or judgement.commit == pull.head_sha):
         return Skip("its head has been judged against this base")
@@ -86,10 +90,10 @@ def decide(trigger: Trigger, around: Surroundings, pinned: ReviewProgress) -> Re
     check, api = around.check(pull.head_sha), around.api
     with around.job("checks" if pinned.checks_only else "review", for_writer=trigger.ask.is_writer) as job:
         # Starting a commit status overwrites the last one, which is our record.
-        record = _record(around, pull) if options.post and api.user else None
+        record = around.earlier_reviews(pull) if options.post and api.user else None
         if options.post:
             check.start()
-        record = record or _record(around, pull)
+        record = record or around.earlier_reviews(pull)
         order = pulls.Order(
             full=isinstance(request, ReviewRequest) and request.full,
             checks_only=pinned.checks_only,
@@ -131,12 +135,8 @@ def _still_to_do(around: Surroundings, decided: ReviewProgress, plan: Plan) -> t
             if copies[1:]:
                 around.api.fold_copies(copies[0].body, me=copies[0].author)
         elif draft and len(posted) > draft.earlier_reviews:
-            return plan_posts(draft, pull, _record(around, pull)), None
+            return plan_posts(draft, pull, around.earlier_reviews(pull)), None
     if plan.fixed:
-        answered = {finding.id for finding in _record(around, pull).that_are("fixed")}
+        answered = {finding.id for finding in around.earlier_reviews(pull).that_are("fixed")}
         plan = replace(plan, fixed=tuple(posted for posted in plan.fixed if posted.finding.id not in answered))
     return plan, url
-
-
-def _record(around: Surroundings, pull: Pull) -> Record:
-    return pulls.record_of(around.settings, around.api, pull, around.check(pull.head_sha).author)

@@ -3,14 +3,15 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from pullwright.app.engine import reply_steps, review_steps
+from pullwright.app.engine import outcome_steps, reply_steps, review_steps
 from pullwright.app.engine.progress import STEPS, Progress, ReplyProgress, Step
 from pullwright.app.engine.publishing import react
-from pullwright.app.engine.requests import OverrideRequest, ReviewRequest, Trigger
+from pullwright.app.engine.requests import OutcomeRequest, OverrideRequest, ReviewRequest, Trigger
+from pullwright.app.engine.shadow import IN_SHADOW, runs_in_shadow
 from pullwright.app.engine.surroundings import Surroundings
 from pullwright.app.engine.turns import plain_answer
 from pullwright.domain.errors import Cancelled, ForgeError, Unreachable, first_error
-from pullwright.domain.text import one_line
+from pullwright.domain.text import one_line, without_paths
 from pullwright.review.posting import verdicts
 from pullwright.threads import wording
 from pullwright.threads.delivery import Delivery
@@ -20,13 +21,17 @@ LEFT_TO_ANOTHER = "another entrance acts on this comment"
 
 def run_step(step: Step, trigger: Trigger, around: Surroundings, before: Progress) -> Progress:
     """Run one step, and return what the next one needs. If it raises, `after_failure` says how the job goes on."""
-    if step == "gather" and around.is_for_another(trigger):
+    if step == "gather" and around.options.is_shadow and not runs_in_shadow(trigger):
+        return Progress(is_over=True, skipped=IN_SHADOW)
+    if step == "gather" and not around.options.is_shadow and around.is_for_another(trigger):
         return Progress(is_over=True, skipped=LEFT_TO_ANOTHER)
     if step == "gather":
         is_about_a_commit = isinstance(trigger.request, ReviewRequest | OverrideRequest)
         return review_steps.gather(trigger, around) if is_about_a_commit else before
     if step == "decide":
         return before if before.is_over else _decide(trigger, around, before)
+    if step == "deliver" and around.options.is_shadow and before.reply.answer and before.reply.answer.fix:
+        return replace(before, reply=replace(before.reply, delivery=Delivery("shown", why=IN_SHADOW)))
     if not around.options.post:
         return before
     if step == "deliver":
@@ -38,6 +43,8 @@ def run_step(step: Step, trigger: Trigger, around: Surroundings, before: Progres
 def _decide(trigger: Trigger, around: Surroundings, before: Progress) -> Progress:
     if isinstance(trigger.request, OverrideRequest):
         reply_steps.need_a_writer(trigger, around)
+    if isinstance(trigger.request, OutcomeRequest):
+        return replace(before, outcomes=outcome_steps.decide(trigger, around))
     if before.review:
         return replace(before, review=review_steps.decide(trigger, around, before.review))
     return replace(before, reply=reply_steps.decide(trigger, around))
@@ -50,7 +57,9 @@ def after_failure(
     error = first_error(raised)
     if step == "deliver" and isinstance(error, Unreachable):
         # The patch is worth showing all the same.
-        shown = Delivery("shown", why=f"it could not be pushed ({one_line(error.cause)})", was_refused=True)
+        shown = Delivery(
+            "shown", why=f"it could not be pushed ({one_line(without_paths(error.cause))})", was_refused=True
+        )
         return replace(before, reply=reply_steps.with_delivery(trigger, before.reply, shown))
     is_stopped, review = isinstance(error, Cancelled), before.review
     if review:

@@ -8,13 +8,16 @@ from typing import Literal
 from pullwright.app.engine.autofix import Outcome
 from pullwright.app.engine.forge import Check, ThreadForge
 from pullwright.app.engine.progress import ReplyProgress
+from pullwright.app.engine.pulls import record_of
 from pullwright.app.engine.requests import ApprovalRequest, CommandRequest, Trigger
 from pullwright.app.engine.turns import Terms, plain_answer, showings
 from pullwright.app.jobs import Job
 from pullwright.app.settings import Settings
 from pullwright.domain.config import CONFIG_NAME
+from pullwright.domain.outcomes import TrackedFinding
 from pullwright.domain.pulls import Pull
 from pullwright.git.checkout import Checkout
+from pullwright.review.posting.record import Record
 from pullwright.threads import wording
 from pullwright.threads.fixes import Fix
 from pullwright.threads.mentions import SLASH
@@ -27,10 +30,12 @@ Purpose = Literal["review", "checks", "turn", "delivery"]
 class Options:
     """The choices that an entrance makes for a job.
 
-    Without `post`, nothing is written. `checkout` lends its dependencies, and with `local_diff` its commits too.
+    Without `post`, nothing is written. With `is_shadow` too, jobs that could only write do not run.
+    `checkout` lends its dependencies, and with `local_diff` its commits too.
     """
 
     post: bool = True
+    is_shadow: bool = False
     config_name: str = CONFIG_NAME
     checkout: Checkout | None = None
     local_diff: bool = False
@@ -72,6 +77,15 @@ class Surroundings:
 
     def pull(self) -> Pull:
         return self.subject()
+
+    def earlier_reviews(self, pull: Pull) -> Record:
+        return record_of(self.settings, self.api, pull, self.check(pull.head_sha).author)
+
+    def tracked_findings(self) -> list[TrackedFinding]:
+        return []
+
+    def is_rejected(self, fix: str) -> bool:
+        return False
 
     def transcript(self, *, for_writer: bool) -> Transcript:
         return Unstored()

@@ -4,7 +4,14 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from pullwright.app.engine.requests import CommandRequest, ReviewRequest, Trigger, TurnRequest, request_for
+from pullwright.app.engine.requests import (
+    CommandRequest,
+    OutcomeRequest,
+    ReviewRequest,
+    Trigger,
+    TurnRequest,
+    request_for,
+)
 from pullwright.domain.activity import TALK, FeedEvent
 from pullwright.domain.pulls import AUTOFIX_LABEL, REVIEW_LABEL, Skip
 from pullwright.domain.turns import Ask
@@ -16,6 +23,16 @@ WORKFLOW_COMMANDS: dict[str, Literal["review", "fix"]] = {
     **dict.fromkeys(("review", "override"), "review"),
     **dict.fromkeys(("ask", "fix", "approve"), "fix"),
 }
+_CHANGE_OUTCOMES = (
+    "push",
+    "force_push",
+    "thread_resolved",
+    "thread_unresolved",
+    "withdrawn",
+    "disliked",
+    "merged",
+    "closed",
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +66,15 @@ def trigger_of(event: FeedEvent, rules: Rules) -> Trigger | Skip:
     elif not event.by_writer and (rules.ignores_strangers or not actor):
         return Skip("it is a stranger's, and `strangers` is `ignore`" if actor else "it has no author")
     return _on_talk(event, rules) if is_talk else _on_issue(event, rules) if event.is_issue else _on_pull(event, rules)
+
+
+def outcome_trigger_of(event: FeedEvent, rules: Rules) -> Trigger | None:
+    """Return the job that follows an event which may have changed what has become of a finding."""
+    item = event.item
+    is_trusted = event.by_writer or item.actor.lower() == rules.me.lower() or item.kind in ("merged", "disliked")
+    if event.is_issue or item.kind not in _CHANGE_OUTCOMES or (rules.ignores_strangers and not is_trusted):
+        return None
+    return Trigger(OutcomeRequest(), Ask(f"{event.id}:outcomes", item.actor, is_trusted, "", is_local=True))
 
 
 def _on_talk(event: FeedEvent, rules: Rules) -> Trigger | Skip:

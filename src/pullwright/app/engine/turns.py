@@ -55,7 +55,10 @@ class Terms:
 
 @dataclass(frozen=True)
 class Answer:
-    """What a turn decided. The server stores it as JSON between steps. `words` are the model's, `markdown` inert."""
+    """What a turn decided. The server stores it as JSON between steps. `words` are the model's, `markdown` inert.
+
+    `head_sha` is the pull request's head when the turn began.
+    """
 
     words: str
     markdown: str
@@ -66,6 +69,7 @@ class Answer:
     cost_usd: float | None = None
     is_tainted: bool = False
     cost_note: str = ""
+    head_sha: str = ""
 
 
 def plain_answer(markdown: str, status: str = wording.ANSWERED) -> Answer:
@@ -123,6 +127,7 @@ def decide_turn(job: Job, api: ThreadForge, subject: Pull, ask: Ask, terms: Term
         cost.usd,
         bench.is_tainted,
         cost.note,
+        subject.head_sha,
     )
 
 

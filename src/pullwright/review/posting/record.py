@@ -2,17 +2,16 @@
 
 import hashlib
 import re
-from collections.abc import Collection
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 
 from pullwright.domain.findings import Finding
+from pullwright.domain.outcomes import FindingState
 from pullwright.domain.pulls import PostedCheck, PostedComment, PostedReview, Pull, Thread
 from pullwright.review.posting.forge import Forge
 from pullwright.review.posting.markers import Marker, read_marker
 
 UNSURE_TAG = " [unsure]"
-State = Literal["open", "fixed", "dismissed"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class Posted:
     """A finding is in an inline `comment`, or in the body of the review whose node id is `review`."""
 
     finding: Finding
-    state: State
+    state: FindingState
     comment: int | None = None
     thread: Thread | None = None
     review: str | None = None
@@ -39,7 +38,7 @@ class Record:
     checkpoint: Marker | None = None
     verdict: PostedCheck | None = None
 
-    def that_are(self, state: State) -> list[Finding]:
+    def that_are(self, state: FindingState) -> list[Finding]:
         return [posted.finding for posted in self.findings.values() if posted.state == state]
 
 
@@ -85,11 +84,17 @@ def read_record(forge: Forge, pull: Pull, believed: Collection[str]) -> Record:
             # One that was fixed, came back, and went into a body that time, is open.
             if not before or not (before.state == "dismissed" or (before.review and state == "fixed")):
                 findings[noted.id] = Posted(noted.finding(), state, comment.id, thread)
+    return replace(record_of_checks(checks, pull), findings=findings, reviews=reviews, folded=timeline.folded)
+
+
+def record_of_checks(checks: Sequence[PostedCheck], pull: Pull) -> Record:
+    """Return what our checks, oldest first, say of the reading so far and of the head's verdict."""
+    markers = [marker for check in checks if (marker := _check_marker(check, pull))]
     last = next((marker for marker in reversed(markers) if marker.commit or marker.is_unsure), None)
     checkpoint = last if last and last.commit else None
     verdict = next((check for check in reversed(checks) if check.commit == pull.head_sha), None)
     verdict = None if verdict and _key_of(verdict) not in (None, check_key(pull)) else verdict
-    return Record(findings, reviews, timeline.folded, checkpoint, verdict)
+    return Record(checkpoint=checkpoint, verdict=verdict)
 
 
 def base_note(pull: Pull) -> str:
@@ -125,7 +130,7 @@ def _check_marker(check: PostedCheck, pull: Pull) -> Marker | None:
     return marker if marker and marker.kind == "check" and marker.key == check_key(pull) else None
 
 
-def _state(forge: Forge, comment: PostedComment, thread: Thread | None, *, is_answered: bool) -> State:
+def _state(forge: Forge, comment: PostedComment, thread: Thread | None, *, is_answered: bool) -> FindingState:
     """A pull request's author can resolve threads too, so it matters who did."""
     if comment.has_thumbs_down and any(map(forge.is_writer, forge.thumbs_down(comment.id))):
         return "dismissed"

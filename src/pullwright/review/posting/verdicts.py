@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from pullwright.domain.errors import PullwrightError, first_error
+from pullwright.domain.errors import ForgeError, PullwrightError, first_error
 from pullwright.domain.findings import Finding
 from pullwright.domain.markdown import fenced, inert, inert_line, span
 from pullwright.domain.pulls import Annotation, CheckResult, PostedCheck, Pull
-from pullwright.domain.text import keep_ends, one_line, printable, valid
+from pullwright.domain.text import keep_ends, one_line, printable, valid, without_paths
 from pullwright.review.posting.markers import Marker
 from pullwright.review.posting.record import UNSURE_TAG, Record, base_note, base_tag, check_key, read_tag
 from pullwright.review.report import wording
@@ -45,6 +45,7 @@ def of_error(error: BaseException) -> CheckResult:
         error = PullwrightError("The review was stopped before it finished.")
     # Any other error's text may name paths or addresses of the server, so it is only logged.
     words = str(error) if isinstance(error, PullwrightError) else f"Internal error: {type(error).__name__}"
+    words = words if isinstance(error, ForgeError) else without_paths(words)
     summary = f"### The review failed\n\n{fenced(keep_ends(words, 4000), 'text')}"
     return CheckResult("failure", one_line(words.partition("\n")[0]), summary, is_unfinished=True)
 

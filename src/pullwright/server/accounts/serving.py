@@ -12,9 +12,10 @@ from pullwright.app.settings import Settings
 from pullwright.domain.errors import ConfigError, Forbidden
 from pullwright.domain.pulls import PullRef
 from pullwright.github.activity import ActivityApi
-from pullwright.github.app import App, from_manifest, load_key
+from pullwright.github.app import App, AppRefused, from_manifest, load_key
 from pullwright.github.client import Client
 from pullwright.github.conditional import Conditional
+from pullwright.github.oauth import OAuthApp
 from pullwright.github.payloads import login
 from pullwright.github.quota import Quota, Throttle
 from pullwright.github.threads import ThreadApi
@@ -46,10 +47,12 @@ class Accounts:
         # Each installation has its own limits, and so has the user.
         self.clients: dict[str, Client] = {}
         self.served: dict[str, Served] = {}
-        self.is_discovered = False
+        self._discovering = threading.Lock()
+        self.is_discovered, self.discovered_at = False, 0.0
         self.webhook_secret, self.app_url = setup.webhook_secret, ""
-        self.is_app_sealed = False
-        self._load_app()
+        self._stored_app, self._app_client = "", setup.app_client
+        self.is_app_sealed = self.is_app_refused = self.is_app_uninstalled = False
+        self.load_app()
         for name, account in setup.accounts.items():
             if account.post_as and not (self._app if account.post_as == "app" else setup.user_token):
                 needed = "PULLWRIGHT_GITHUB_APP_ID and its key" if account.post_as == "app" else "GITHUB_TOKEN"
@@ -59,23 +62,53 @@ class Accounts:
     def has_app(self) -> bool:
         return self._app is not None
 
-    def adopt_app(self, code: str) -> None:
-        """The one that GitHub has just made from our manifest."""
-        self._vault.put("app", json.dumps(from_manifest(self._root, code)))
-        self._load_app()
+    @property
+    def may_make_app(self) -> bool:
+        """Whether the web app may make an App: there is none, or GitHub refuses the one that it made before."""
+        return not self._app or (self.is_app_refused and not self._setup.app)
 
-    def _load_app(self) -> None:
-        """The environment's outranks a stored one."""
-        stored = "" if self._app else self._vault.get("app")
-        self.is_app_sealed = stored is None
-        if stored:
+    @property
+    def user_authorisation(self) -> OAuthApp | None:
+        """The App's own way to sign people in, if we have its client id and secret."""
+        return OAuthApp(self._setup.host, *self._app_client, scope="") if self._app and self._app_client else None
+
+    def public_repositories(self) -> set[str]:
+        return self._app.public_repositories() if self._app else set()
+
+    def adopt_app(self, code: str) -> None:
+        """Store the App that GitHub has just made from our manifest, in place of any earlier one."""
+        made = from_manifest(self._root, code)
+        with self._discovering:
+            self._vault.put("app", json.dumps(made))
+            self.load_app()
+
+    def load_app(self) -> None:
+        """Take up the stored App if it has changed. One in the environment outranks it."""
+        stored = "" if self._setup.app else self._vault.get("app")
+        self.is_app_sealed = stored is None and not self._app
+        if stored and stored != self._stored_app:
             made = json.loads(stored)
-            self.webhook_secret, self.app_url = self.webhook_secret or made["webhook_secret"], made["html_url"]
+            self.webhook_secret, self.app_url = self._setup.webhook_secret or made["webhook_secret"], made["html_url"]
             self._app, self._readers = App(self._limited(), made["id"], load_key(made["pem"], "The stored key")), {}
+            self._app_client = (
+                (made["client_id"], made["client_secret"]) if made.get("client_secret") else self._setup.app_client
+            )
+            self._stored_app, self.is_app_refused = stored, False
 
     def discover(self) -> None:
+        """Find out which repositories are served, and how the App stands with GitHub."""
+        with self._discovering:
+            self.load_app()
+            try:
+                self._find_served()
+            except AppRefused:
+                self.is_app_refused = True
+                raise
+            finally:
+                self.discovered_at = time.time()
+
+    def _find_served(self) -> None:
         """An account that names a repository outranks one that takes all. Among equals the first wins."""
-        self._load_app()
         accounts, found = self._setup.accounts, dict[str, Served]()
         for name, account in accounts.items():
             for repository in map(str.lower, account.repositories or ()) if self.has_credentials else ():
@@ -84,6 +117,8 @@ class Accounts:
         self.served = self.served | found
         rest = next((name for name, account in accounts.items() if account.repositories is None), None)
         names, trouble = self._app.repositories() if self._app and rest else ([], None)
+        self.is_app_uninstalled = bool(self._app and not names and not trouble and not self._app.installations())
+        self.is_app_refused = False
         for repository in map(str.lower, names) if rest else ():
             found.setdefault(repository, Served(repository, str(rest), accounts[str(rest)]))
         self.served, self.is_discovered = found, trouble is None

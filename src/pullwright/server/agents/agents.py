@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
@@ -21,6 +21,8 @@ from pullwright.memory import chat, seeding
 from pullwright.memory.consent import Consent
 from pullwright.memory.recall import Recall
 from pullwright.server.accounts.serving import Accounts, Served
+from pullwright.server.agents.bindings import Bindings
+from pullwright.server.agents.chats import RunningChats
 from pullwright.server.config import Account, Setup
 from pullwright.server.jobs.ledger import DailyLedger
 from pullwright.store.agents import Agent, AgentStore
@@ -45,6 +47,7 @@ class Agents:
     database: Database
     accounts: Accounts
     recall: Recall
+    chats: RunningChats = field(default_factory=RunningChats)
 
     @property
     def store(self) -> AgentStore:
@@ -54,23 +57,33 @@ class Agents:
     def consent(self) -> Consent:
         return Consent(self.database)
 
-    def accounts_of(self, agent: Agent) -> list[str]:
-        """Those whose threads it works."""
-        chosen = ((name, self.store.named(account.agent)) for name, account in self.setup.accounts.items())
-        return [name for name, each in chosen if each and each.id == agent.id]
+    @property
+    def bindings(self) -> Bindings:
+        return Bindings(self.database, self.setup.accounts)
 
-    def chat(self, agent: Agent, message: str) -> list[Entry]:
-        """The message and its reply, which are stored together or not at all."""
-        earlier, asked = self.store.chat(agent.id, 40), Entry("", "message", message, agent.owner, time=time.time())
+    def chat(self, agent: Agent, message: str, author: str) -> list[Entry]:
+        """Return the message and its reply, which are stored together or not at all."""
+        asked = Entry("", "message", message, author, time=time.time())
+
+        def store(reply: Entry) -> None:
+            with self.consent.over(agent):
+                self.store.add_to_chat(agent.id, asked, reply)
+
+        return self.chats.run(agent.id, asked, partial(self._reply, agent, message), store)
+
+    def clear_chat(self, agent: Agent) -> None:
+        self.chats.forget(agent.id)
+        self.store.clear_chat(agent.id)
+        self.database.scrub()
+
+    def _reply(self, agent: Agent, message: str) -> Entry:
+        earlier = self.store.chat(agent.id, 40)
         # A follow-up often names nothing.
         about = "\n".join([message, *(each.text for each in earlier[-2:-1] if len(message.split()) < 6)])
         persona = Persona(agent.instructions, tuple(each.text for each in self.recall.carried(agent, about)))
         text, cost = self._ask(agent, lambda model: chat.answer(model, agent.name, persona, earlier, message))
         facts = EntryFacts(cost_usd=cost.usd, memories=len(persona.memories))
-        reply = Entry("", "reply", text, agent.name, time=time.time(), facts=facts)
-        with self.consent.over(agent):
-            self.store.add_to_chat(agent.id, asked, reply)
-        return [asked, reply]
+        return Entry("", "reply", text, agent.name, time=time.time(), facts=facts)
 
     def seed(self, agent: Agent, github: AccountApi, asked: Selection) -> Seed:
         """`agent` must have been read before the connection was, so that no revocation falls between the two."""
@@ -88,14 +101,15 @@ class Agents:
                 raise seeding.NoAnswer(error.cause, error.remedy) from None
             now, handle = time.time(), catalog.profile.login
             memories = seeding.as_memories(facts, handle, selection, now, timestamp(now))
-            self.consent.store(agent, memories, selection, now)
-        return Seed(handle, memories, selection, [key for key, text in readmes.items() if text.strip()], now)
+            readmes_read = [key for key, text in readmes.items() if text.strip()]
+            self.consent.store(agent, memories, selection, readmes_read, now)
+        return Seed(handle, memories, selection, readmes_read, now)
 
     def _ask(
         self, agent: Agent, work: Callable[[Model], Awaitable[T]], check: Callable[[], None] = lambda: None
     ) -> tuple[T, Cost]:
         """With the model and the ceilings of the account that it works for, or else of the first."""
-        name = next(iter(self.accounts_of(agent) or self.setup.accounts), "default")
+        name = next(iter(self.bindings.worked_by(agent) or self.setup.accounts), "default")
         account = self.setup.accounts.get(name) or Account()
         served, job = Served("", name, account), f"agent:{secrets.token_hex(8)}"
         ledger = DailyLedger(SpendStore(self.database), served, job, True, False, time.time, check)

@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pullwright.domain.accounts import Connection
@@ -79,8 +79,20 @@ class Connections:
                 yield AccountApi(client)
             except Unauthorized:
                 raise TokenRefused(
-                    "GitHub refused the token: it is wrong, revoked or expired.", "Connect anew."
+                    "GitHub refused the token: it is wrong, revoked or expired.", "Give a new one in Settings."
                 ) from None
+
+    @contextmanager
+    def stored_api(self, user: str, token: str) -> Iterator[AccountApi]:
+        """Lend the API for the user's stored token, and mark the connection as expired if GitHub refuses it."""
+        try:
+            with self.api(token) as github:
+                yield github
+        except TokenRefused:
+            with Consent(self.database).of(user):
+                if (connection := self.stored(user)) and self.token(user, connection) == token:
+                    ConnectionStore(self.database).put(user, replace(connection, is_expired=True))
+            raise
 
     def begin(self, user: str, app: OAuthApp, redirect_uri: str) -> str:
         """Where to send the browser."""
@@ -94,7 +106,7 @@ class Connections:
 
     def finish(self, user: str, app: OAuthApp, code: str, redirect_uri: str, verifier: str) -> None:
         try:
-            token = app.exchange(code, redirect_uri, verifier)
+            token = app.exchange(code, redirect_uri, verifier).token
         except Unauthorized as error:
             raise TokenRefused(error.cause) from None
         try:

@@ -4,11 +4,10 @@ import time
 from collections.abc import Callable
 
 from pullwright.app.engine.requests import RoundRequest, Trigger
-from pullwright.autofix.switch import heard, next_round, turned
+from pullwright.autofix.switch import Switch, heard, next_round, turned
 from pullwright.domain.activity import FeedEvent
 from pullwright.domain.errors import ForgeError
 from pullwright.domain.pulls import PullRef
-from pullwright.domain.text import one_line
 from pullwright.domain.turns import Ask
 from pullwright.feed.repository import ONE_LOOK
 from pullwright.server.accounts.serving import Accounts, Served
@@ -18,8 +17,8 @@ from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore
 from pullwright.store.options import Options, autofix_default
-from pullwright.store.overview import thread_row
 from pullwright.store.repositories import RepositoryStore
+from pullwright.store.threads import ThreadRow, thread_row
 
 # Makes a job, and stores nothing else.
 AddJob = Callable[[Served, str, Trigger], object]
@@ -35,7 +34,7 @@ class Autofixer:
         with changing_switch(self._db, thread) as held:
             (conversation := Conversation(self._db, thread)).open(self._feed.host, ref, url)
             if state := self._feed.state(ref)[1]:
-                conversation.update(title=one_line(state.pull.title, 300))
+                conversation.follow(state.pull)
             held.switch = turned(held.switch, how, by, at)
             # Its checks have not been read while it was off.
             self._positions.add_hint(ref, ONE_LOOK, time.time())
@@ -62,9 +61,15 @@ class Autofixer:
                     row, state = thread_row(self._db, thread), self._feed.state(ref)[1]
                     # The state is stored together with its events, so it counts only once they have been heard.
                     is_behind = self._feed.is_behind(ref) or self._positions.is_due(ref, time.time())
-                    if row and row.state == "idle" and state and not is_behind:
+                    if row and _is_free(row, held.switch) and state and not is_behind:
                         held.switch, round = next_round(held.switch, state, me, time.time())
                         if round:
                             key = f"autofix:{round.number}"
                             ask = Ask(f"{ref}:{key}", held.switch.by, True, "", source=key, is_local=True)
                             add_job(served, thread, Trigger(RoundRequest(round=round), ask))
+
+
+def _is_free(row: ThreadRow, switch: Switch) -> bool:
+    """Whether a round may start. While a question or a patch waits for a person, only their "now" starts one."""
+    waits_for_a_person = row.awaits_answer or row.has_held_fix
+    return not (row.is_busy or row.is_archived or row.is_closed) and (switch.wants_now or not waits_for_a_person)

@@ -5,41 +5,49 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from pullwright.app.engine.autofix import Outcome
 from pullwright.app.engine.forge import Check, ThreadForge
+from pullwright.app.engine.outcome_steps import unposted
 from pullwright.app.engine.progress import ReplyProgress
 from pullwright.app.engine.requests import ApprovalRequest, CommandRequest, Trigger
-from pullwright.app.engine.surroundings import Purpose, Surroundings
+from pullwright.app.engine.surroundings import Options, Purpose, Surroundings
 from pullwright.app.engine.turns import Terms
 from pullwright.app.jobs import Job
 from pullwright.app.settings import Settings
 from pullwright.autofix.switch import Switch
 from pullwright.domain.errors import Cancelled
 from pullwright.domain.memories import NOBODY, Persona
+from pullwright.domain.outcomes import TrackedFinding
 from pullwright.domain.pulls import Pull
-from pullwright.domain.text import one_line
 from pullwright.llm.errors import OverBudget
 from pullwright.memory.consent import SOURCE, Consent
 from pullwright.memory.recall import Recall
+from pullwright.review.posting.record import Record, record_of_checks
 from pullwright.server.accounts.serving import Accounts
+from pullwright.server.agents.bindings import Bindings
 from pullwright.server.config import Setup
 from pullwright.server.jobs import commands
 from pullwright.server.jobs.earlier import read_trigger
 from pullwright.server.jobs.ledger import DailyLedger
+from pullwright.server.jobs.shadow import is_in_shadow, was_in_shadow
 from pullwright.server.jobs.sharing import reaches_the_action
 from pullwright.server.jobs.switches import switch_of
 from pullwright.server.jobs.workspaces import workspace
 from pullwright.store import values
-from pullwright.store.agents import Agent, AgentStore
+from pullwright.store.agents import Agent
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
+from pullwright.store.findings import FindingStore
+from pullwright.store.held_fixes import HeldFixes
 from pullwright.store.jobs import JobRecord, JobStore
-from pullwright.store.overview import thread_row
+from pullwright.store.reviews import shadow_checks
 from pullwright.store.rules import RuleStore
 from pullwright.store.spend import SpendStore
+from pullwright.store.threads import thread_row
 from pullwright.threads.fixes import Fix
 from pullwright.threads.transcript import PublicPart, Transcript
 
@@ -62,10 +70,25 @@ class Context(Surroundings):
         self._seeded: Agent | None = None
         self._checks: dict[str, Check] = {}
         self.conversation = Conversation(database, record.thread)
+        self.findings, self.held_fixes = FindingStore(database, record.thread), HeldFixes(database, record.thread)
+        is_shadow = was_in_shadow(database, self.served) if record.is_shadow is None else record.is_shadow
+        self._use_shadow(is_shadow or self.served.account.shadow)
+
+    def find_out_about_shadow(self) -> None:
+        """Settle whether this job runs in shadow mode, for all its steps. Call it before `api` is first used."""
+        is_shadow = is_in_shadow(self.database, self.accounts, self.served)
+        JobStore(self.database).set_shadow(self.record.id, is_shadow)
+        self._use_shadow(is_shadow)
+
+    def _use_shadow(self, is_shadow: bool) -> None:
+        self.options = Options(post=not is_shadow, is_shadow=is_shadow)
 
     @cached_property
     def api(self) -> ThreadForge:
-        return self.accounts.thread_api(self.served, self.record.ref)
+        api = self.accounts.thread_api(self.served, self.record.ref)
+        if self.options.is_shadow or self.trigger.kind == "outcomes":
+            api.forbid_writes()
+        return api
 
     @property
     def settings(self) -> Settings:
@@ -89,8 +112,23 @@ class Context(Surroundings):
 
     def subject(self) -> Pull:
         subject = self.api.subject()
-        self.conversation.update(title=one_line(subject.title, 300), is_closed=not subject.is_open)
+        self.conversation.follow(subject)
+        if self.trigger.kind != "outcomes":
+            self.conversation.update()
         return subject
+
+    def earlier_reviews(self, pull: Pull) -> Record:
+        """In shadow mode the forge holds no record of ours, so the database stands in for it."""
+        if not self.options.is_shadow:
+            return super().earlier_reviews(pull)
+        findings = {tracked.id: posted for tracked in self.tracked_findings() if (posted := unposted(tracked))}
+        return replace(record_of_checks(shadow_checks(self.database, self.record.thread), pull), findings=findings)
+
+    def tracked_findings(self) -> list[TrackedFinding]:
+        return list(self.findings.tracked().values())
+
+    def is_rejected(self, fix: str) -> bool:
+        return self.held_fixes.states().get(fix) == "rejected"
 
     def transcript(self, *, for_writer: bool) -> Transcript:
         return self.conversation if for_writer else PublicPart(self.conversation)
@@ -111,7 +149,7 @@ class Context(Surroundings):
         return bool(trigger.workflow) and reaches_the_action(self.api, trigger)
 
     def explains_failure(self, trigger: Trigger) -> bool:
-        return trigger.kind not in ("push", "rework")
+        return trigger.kind not in ("push", "rework", "outcomes")
 
     def held_fix(self, id: str) -> Fix | None:
         shown = self.conversation.proposals(id)
@@ -176,7 +214,7 @@ class Context(Surroundings):
 
     def _persona(self, about: str, *, for_writer: bool) -> Persona:
         """A stranger could have memories read out, and so gets none."""
-        if not (agent := AgentStore(self.database).named(self.served.account.agent)):
+        if not (agent := Bindings(self.database, self.setup.accounts).agent_of(self.served.name)):
             return NOBODY
         memories = self._recall.carried(agent, about) if for_writer else ()
         self._seeded = agent if any(each.context["source"] == SOURCE for each in memories) else None

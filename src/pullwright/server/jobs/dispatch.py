@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from pullwright.app.engine.publishing import react
 from pullwright.app.engine.requests import CommandRequest, Trigger
-from pullwright.app.engine.triggers import trigger_of
+from pullwright.app.engine.triggers import outcome_trigger_of, trigger_of
 from pullwright.domain.activity import FeedEvent
 from pullwright.domain.errors import ForgeError
 from pullwright.domain.pulls import Skip
@@ -16,23 +16,30 @@ from pullwright.domain.turns import Reaction
 from pullwright.server.accounts.serving import Accounts, Served
 from pullwright.server.jobs.autofixing import Autofixer
 from pullwright.server.jobs.commands import STRANGERS_TURNS
+from pullwright.server.jobs.following import Follower
+from pullwright.server.jobs.shadow import is_in_shadow
 from pullwright.server.jobs.stopping import came_before_a_stop, stop_thread
 from pullwright.server.jobs.workspaces import thread_hash
 from pullwright.server.logs import facts
 from pullwright.server.loops import Loop, note_trouble
 from pullwright.store import values
+from pullwright.store.audit import Action, AuditLog
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore
+from pullwright.store.findings import FindingStore
 from pullwright.store.jobs import JobStore
 
 log = logging.getLogger(__name__)
+
+_MOVES_THE_THREAD = ("closed", "merged", "reopened", "push", "force_push")
 
 
 class Dispatcher:
     def __init__(self, database: Database, feed: FeedStore, accounts: Accounts, on_job: Callable[[], None]) -> None:
         self._db, self._feed, self._accounts, self._on_job = database, feed, accounts, on_job
         self._jobs, self.autofixer = JobStore(database), Autofixer(database, feed, accounts)
+        self.follower = Follower(database, feed, accounts)
         # Reactions go past the queue, so that they show at once.
         self._reactions = ThreadPoolExecutor(2)
         self.loop = Loop(self._dispatch, 1)
@@ -67,11 +74,28 @@ class Dispatcher:
         if served is None:
             return Skip("its repository is not served")
         conversation = Conversation(self._db, thread_hash(self._feed.host, event.ref.repository, event.ref.number))
-        if event.item.kind in ("closed", "merged", "reopened"):
-            conversation.update(is_closed=event.item.kind != "reopened")
+        if event.item.kind in _MOVES_THE_THREAD:
+            self.follower.catch_up(event.ref)
         if event.item.kind in ("closed", "merged") and not event.is_issue:
             self._jobs.stop_waiting(conversation.id)
-        trigger = trigger_of(event, self._accounts.rules(served.account))
+        rules = self._accounts.rules(served.account)
+        self.follower.show(event, rules.me)
+        skip = self._start_work(served, event, trigger_of(event, rules), conversation)
+        if trigger := outcome_trigger_of(event, rules):
+            self._update_outcomes(served, conversation.id, trigger)
+        return skip
+
+    def _update_outcomes(self, served: Served, thread: str, trigger: Trigger) -> None:
+        """Queue a look at the thread's findings, if it has or may get any, and no such look is last in line."""
+        jobs = self._jobs.unfinished(thread)
+        if jobs and (jobs[-1].kind, jobs[-1].step, jobs[-1].is_stopped) == ("outcomes", "gather", False):
+            return
+        if any(job.kind == "review" for job in jobs) or FindingStore(self._db, thread).tracked():
+            self._add_job(served, thread, trigger)
+
+    def _start_work(
+        self, served: Served, event: FeedEvent, trigger: Trigger | Skip, conversation: Conversation
+    ) -> Skip | None:
         if isinstance(trigger, Skip) or trigger.kind == "rework":
             self.autofixer.hear(served, event)
         if isinstance(trigger, Skip):
@@ -82,15 +106,20 @@ class Dispatcher:
             if not (allowed := self._within_limit(served, trigger)):
                 return Skip(f"this stranger has had {STRANGERS_TURNS} turns today")
             trigger = allowed
-            request = trigger.request
+            request, me = trigger.request, self._accounts.me(served.account)
             # A Stop takes the same lock, so it finds either this job or nothing that would make one.
             with self._db.exclusively(f"autofix {conversation.id}"):
-                if trigger.is_asked_for and came_before_a_stop(self._db, conversation.id, event.item):
+                may_push = trigger.kind in ("turn", "approve", "autofix")
+                if trigger.is_asked_for and came_before_a_stop(
+                    self._db, conversation.id, event.item, may_push=may_push
+                ):
                     return Skip("a writer has stopped the thread's work since")
                 conversation.open(self._feed.host, event.ref, event.url)
                 if isinstance(request, CommandRequest) and request.verb == "autofix" and not trigger.ask.is_local:
                     self.autofixer.turn(event.ref, event.url, request.argument, trigger.ask.author, event.item.time)
+                    self._audit(event, conversation.id, "switched", f"auto-fix {request.argument}")
                 self._add_job(served, conversation.id, trigger)
+                self.follower.show(event, me)
         job = self._jobs.get(event.id)
         if not job or job.state not in ("queued", "running"):
             return Skip("it has been dealt with")
@@ -106,9 +135,14 @@ class Dispatcher:
             stopped = stop_thread(self._db, thread, ask.author, event.item.time)
         elif not (stopped := self._jobs.stop(thread, ask.author.lower())):
             return Skip("a stranger may stop only their own jobs")
+        self._audit(event, thread, "stopped", "the work" if ask.is_writer else "their own requests")
         log.info("stopping", extra=facts(event=event.id, jobs=stopped))
         self._react(served, event, trigger, "rocket")
         return None
+
+    def _audit(self, event: FeedEvent, thread: str, action: Action, what: str) -> None:
+        place = {"repository": event.ref.repository, "thread": thread}
+        AuditLog(self._db).add(f"@{event.item.actor}", action, what, key=event.id, **place)
 
     def _within_limit(self, served: Served, trigger: Trigger) -> Trigger | None:
         """A stranger's first ask too many is told so, and later ones get nothing."""
@@ -134,7 +168,8 @@ class Dispatcher:
     def _react(self, served: Served, event: FeedEvent, trigger: Trigger, reaction: Reaction) -> None:
         def work() -> None:
             try:
-                react(self._accounts.thread_api(served, event.ref), trigger.ask, reaction)
+                if not is_in_shadow(self._db, self._accounts, served):
+                    react(self._accounts.thread_api(served, event.ref), trigger.ask, reaction)
             except ForgeError as error:
                 log.warning("no reaction", extra=facts(event=event.id, cause=error.cause))
 

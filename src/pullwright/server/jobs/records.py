@@ -4,28 +4,39 @@ import time
 from dataclasses import replace
 
 from pullwright.app.engine.autofix import Outcome
-from pullwright.app.engine.progress import Progress, ReviewProgress
+from pullwright.app.engine.progress import Progress
 from pullwright.app.engine.reply_steps import halts
-from pullwright.app.engine.requests import ApprovalRequest
+from pullwright.app.engine.requests import ApprovalRequest, OverrideRequest
+from pullwright.app.engine.shadow import IN_SHADOW
+from pullwright.app.engine.steps import LEFT_TO_ANOTHER
 from pullwright.app.engine.turns import Answer
-from pullwright.autofix.switch import Round, put_back, settled
+from pullwright.autofix.switch import Round, put_back, settled, turned
 from pullwright.autofix.wording import FINDING
 from pullwright.domain.activity import FeedEvent, Item
-from pullwright.domain.findings import Finding
-from pullwright.domain.text import keep_ends, printable
-from pullwright.domain.turns import Entry, EntryFacts, ShownFinding
+from pullwright.domain.turns import Entry, EntryFacts
 from pullwright.server.jobs.context import Context, findings_fix_key
+from pullwright.server.jobs.review_records import keep_review
 from pullwright.server.jobs.switches import changing_switch
 from pullwright.store import values
+from pullwright.store.audit import Action, AuditLog
 from pullwright.store.feed import FeedStore
-from pullwright.store.overview import note_findings
 from pullwright.threads import wording
+from pullwright.threads.delivery import Delivery
+from pullwright.threads.fixes import Fix
 
 
 def keep(context: Context, published: Progress) -> None:
     """Store what was published. It is safe to run again."""
     if published.review:
-        _keep_review(context, published.review)
+        keep_review(context, published, published.review)
+    if published.outcomes:
+        context.findings.update(published.outcomes)
+    if isinstance(request := context.trigger.request, ApprovalRequest) and published.skipped == LEFT_TO_ANOTHER:
+        context.held_fixes.settle(request.fix, "delivered")
+    # What is asked for in the web app is noted there.
+    if not context.ask.is_local and (done := _to_audit(context, published)):
+        job, actor = context.record, f"@{context.ask.author}"
+        AuditLog(context.database).add(actor, *done, repository=job.ref.repository, thread=job.thread, key=job.id)
     if answer := published.reply.answer:
         _keep_reply(context, published, answer)
         _note_a_fix_for_findings(context, published)
@@ -44,33 +55,11 @@ def settle_round(context: Context, round: Round, progress: Progress) -> None:
     with changing_switch(context.database, context.record.thread) as held:
         if was_called_off:
             held.switch = put_back(held.switch, round)
+            if progress.skipped == IN_SHADOW:
+                held.switch = turned(held.switch, "off", "", time.time())
         else:
             took_turn = bool(outcome.tried)
             held.switch = settled(held.switch, round, took_turn=took_turn, rerun=outcome.rerun, halts=halts(progress))
-
-
-def _keep_review(context: Context, review: ReviewProgress) -> None:
-    key = f"review:{context.record.id}"
-    if review.plan:
-        findings = [_shown(finding) for finding in review.draft.review.findings] if review.draft else []
-        states = dict(review.closed_findings) | {finding.id: "open" for finding in findings}
-        note_findings(context.database, context.record.thread, states)
-        text = f"Reviewed {review.pull.head_sha[:10]}: {review.plan.check.title}"
-        shown = EntryFacts(findings=tuple(findings), cost_usd=context.cost_usd)
-        context.conversation.add(Entry(key, "note", text, detail=review.url or "", facts=shown))
-    elif review.verdict:
-        context.conversation.add(Entry(key, "note", review.verdict.title))
-
-
-def _shown(finding: Finding) -> ShownFinding:
-    proof = finding.proof
-    texts = {
-        **{name: getattr(finding, name) for name in ("id", "severity", "title", "body", "evidence", "code")},
-        "state": "open",
-        "place": f"{finding.path}:{finding.line}",
-        "proof": "\n\n".join(filter(None, (proof.code, proof.output))) if proof else "",
-    }
-    return ShownFinding(**{name: keep_ends(printable(text), 4000) for name, text in texts.items()})
 
 
 def _keep_reply(context: Context, published: Progress, answer: Answer) -> None:
@@ -87,10 +76,38 @@ def _keep_reply(context: Context, published: Progress, answer: Answer) -> None:
             shown = replace(shown, proposal=fix.packed(), round=values.dump(reply.outcome) if reply.outcome else "")
     text = f"{answer.words}\n\n[Pullwright added: {status}. {delivery.url if delivery else ''}]"
     key = f"reply:{wording.reply_key(ask)}"
-    context.conversation.add(Entry(key, "reply", text, context.api.me, detail=reply.url, facts=shown))
+    entry = Entry(key, "reply", text, context.api.me, detail=reply.url, facts=shown)
+    with context.database.transaction():
+        if fix and delivery and not context.conversation.entry(key):
+            _keep_fix(context, fix, delivery, answer.head_sha)
+        context.conversation.add(entry)
     # A command or a failure does not answer what was asked before it.
     if context.trigger.kind in ("turn", "round", "approve", "autofix") and ask.is_writer and published.state == "done":
-        context.conversation.update(is_waiting=answer.status == wording.WAITING or bool(shown.proposal))
+        context.conversation.update(is_waiting=answer.status == wording.WAITING)
+
+
+def _keep_fix(context: Context, fix: Fix, delivery: Delivery, head_sha: str) -> None:
+    if delivery.how != "proposed":
+        context.held_fixes.settle(fix.id, "outdated" if delivery.how == "shown" else "delivered")
+    elif not isinstance(context.trigger.request, ApprovalRequest):
+        # A job that an earlier release began has not noted the head.
+        context.held_fixes.hold(fix.id, head_sha or fix.base)
+    elif fix.id not in context.held_fixes.states():
+        context.held_fixes.hold(fix.id, fix.base)
+
+
+def _to_audit(context: Context, published: Progress) -> tuple[Action, str] | None:
+    """Return what a comment has brought about, if the audit log lists such things."""
+    request, ruling = context.trigger.request, published.reply.ruling
+    if published.state != "done" or published.skipped:
+        return None
+    if isinstance(request, OverrideRequest) and published.review:
+        return "overrode", f"the check on {published.review.pull.head_sha[:10]}: {request.reason}"
+    if isinstance(request, ApprovalRequest) and published.reply.delivery:
+        return "approved", f"the fix {request.fix}"
+    if ruling and ruling.keeps:
+        return "added", f"the rule {ruling.keeps.id}: {ruling.keeps.text}"
+    return ("removed", f"the rule {ruling.forgets}") if ruling and ruling.forgets else None
 
 
 def _note_a_fix_for_findings(context: Context, published: Progress) -> None:

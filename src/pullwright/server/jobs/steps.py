@@ -9,6 +9,7 @@ from dataclasses import replace
 from pullwright.app.engine.progress import DURABLE_STEPS, STEPS, Progress, ReplyProgress, Step
 from pullwright.app.engine.publishing import react
 from pullwright.app.engine.requests import RoundRequest
+from pullwright.app.engine.review_steps import void_old_check
 from pullwright.app.engine.steps import LEFT_TO_ANOTHER, after_failure, run_step
 from pullwright.app.engine.turns import plain_answer
 from pullwright.domain.errors import Cancelled, ForgeError, PullwrightError, Unauthorized, first_error
@@ -22,8 +23,8 @@ from pullwright.server.jobs.waiting import is_our_own_outage, pause_for
 from pullwright.server.logs import facts
 from pullwright.store import values
 from pullwright.store.jobs import JobStore
-from pullwright.store.overview import thread_row
 from pullwright.store.queue import Queue
+from pullwright.store.threads import thread_row
 from pullwright.threads import wording
 
 log = logging.getLogger(__name__)
@@ -61,8 +62,12 @@ class Work:
 
     def _run_stoppably(self, step: Step, before: Progress) -> Progress:
         context, record = self._context, self._record
-        if step == "gather" and self._stop.is_set():
+        if step == "gather" and self._stop.is_set() and not self._trigger.is_for_a_new_base:
             return Progress(state="stopped", is_over=True)
+        if step == "gather":
+            context.find_out_about_shadow()
+        if step == "gather" and self._stop.is_set():
+            return replace(void_old_check(context), state="stopped")
         if before.is_over or (step == "deliver" and not (before.reply.answer and before.reply.answer.fix)):
             return before
         if step == "decide":
@@ -93,10 +98,14 @@ class Work:
 
     def _unless_abandoned(self, step: Step, error: BaseException) -> BaseException:
         """Return a Stop in place of a failure that may pass, if nobody wants the job's result any more."""
-        if step == "publish" or self._pause_for(error) is None:
+        # A check that passed against another base must not be left standing, whatever has become of the job.
+        is_owed = step == "publish" or (step == "gather" and self._trigger.is_for_a_new_base)
+        if is_owed or self._pause_for(error) is None:
             return error
         thread = thread_row(self._context.database, self._record.thread)
-        is_pointless = bool(thread and thread.is_closed) and not self._trigger.is_asked_for
+        is_pointless = (
+            bool(thread and thread.is_closed) and not self._trigger.is_asked_for and self._trigger.kind != "outcomes"
+        )
         return Cancelled() if is_pointless or self._stop.is_set() else error
 
     def _put_off(self, error: BaseException) -> bool:
@@ -131,8 +140,9 @@ class Work:
         context, trigger = self._context, self._trigger
         if isinstance(trigger.request, RoundRequest):
             records.settle_round(context, trigger.request.round, progress)
-        with stopped_by(self._stop):
-            learning.propose(context, progress)
+        if not context.options.is_shadow:
+            with stopped_by(self._stop):
+                learning.propose(context, progress)
         with suppress(ForgeError):
             if trigger.gets_reactions and progress.state != "stopped" and progress.skipped != LEFT_TO_ANOTHER:
                 react(context.api, context.ask, "rocket" if progress.state == "done" else "confused")

@@ -25,8 +25,11 @@ def stop_thread(database: Database, thread: str, by: str, at: float) -> int:
         return JobStore(database).stop(thread)
 
 
-def came_before_a_stop(database: Database, thread: str, item: Item) -> bool:
-    """Whether a request had been made when Stop was pressed, though we had not yet heard of it."""
-    # GitHub's times are cut off at the second.
-    latest_time = item.time if item.kind == "web" else item.time + 1
-    return bool(database.rows(sa.select(threads.c.id).filter_by(id=thread).where(threads.c.stopped_at >= latest_time)))
+def came_before_a_stop(database: Database, thread: str, item: Item, *, may_push: bool) -> bool:
+    """Whether a request had been made when Stop was pressed, though we had not yet heard of it.
+
+    GitHub's times are cut off at the second, so a comment from the same second as the web app's Stop may have come
+    before it or after. It is taken to have come before only if it `may_push`.
+    """
+    made_at = item.time if item.kind == "web" or may_push else item.time + 0.999
+    return bool(database.rows(sa.select(threads.c.id).filter_by(id=thread).where(threads.c.stopped_at > made_at)))

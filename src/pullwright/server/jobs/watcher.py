@@ -13,6 +13,7 @@ from pullwright.feed.repository import ONE_LOOK, follow_hints, poll
 from pullwright.github.quota import Throttle
 from pullwright.github.webhooks import read_hint, read_rerun
 from pullwright.server.accounts.serving import Accounts, Served
+from pullwright.server.jobs.following import Follower
 from pullwright.server.logs import facts
 from pullwright.server.loops import Loop, note_trouble
 from pullwright.store.feed import FeedStore
@@ -20,14 +21,16 @@ from pullwright.store.repositories import RepositoryStore
 
 log = logging.getLogger(__name__)
 
-_AT_ONCE, _DISCOVER_S = 4, 600
+_AT_ONCE, _DISCOVER_S, _SOON_S = 4, 600, 3
 _RESOLUTIONS_S, _LATELY_S = 900, 7 * 86400
+_POLLS_PER_CLOSE_LOOK = 5
 
 
 @dataclass
 class Health:
     poll_at: float = 0
     polled_at: float = 0
+    polls: int = 0
     trouble: str = ""
     sync_trouble: str = ""
 
@@ -38,13 +41,14 @@ class Watcher:
         accounts: Accounts,
         store: FeedStore,
         positions: RepositoryStore,
+        follower: Follower,
         on_events: Callable[[], None],
         with_checks: Callable[[], Collection[PullRef]],
         *,
         has_webhooks: bool,
     ) -> None:
         self._accounts, self._store, self._positions, self._on_events = accounts, store, positions, on_events
-        self._with_checks = with_checks
+        self._with_checks, self._follower = with_checks, follower
         # A sync is about four requests, and GitHub allows 900 a minute.
         self._throttle = Throttle(time.time, 0.25, burst=100)
         self.health: dict[str, Health] = {}
@@ -68,6 +72,11 @@ class Watcher:
             for number in (each for each in hint.numbers if 0 < each < 2**31 and not hint.commit):
                 self._positions.add_hint(PullRef(hint.repository.lower(), number), hint.expects or UNNAMED, time.time())
             self._syncer.wake()
+
+    def discover_soon(self) -> None:
+        """Look again at where the App is installed, unless that has just been done."""
+        if time.time() - self._accounts.discovered_at > _SOON_S:
+            self.discovery.wake()
 
     def _hint_checks(self, repository: str, expects: str) -> None:
         """Only auto-fix needs checks, and their results update nothing that a poll sees."""
@@ -113,6 +122,9 @@ class Watcher:
             if poll(self._accounts.activity(served.repository), self._positions, served.repository, time.time()):
                 self._syncer.wake()
             self._hint_checks(served.repository, ONE_LOOK)
+            health.polls += 1
+            if health.polls % _POLLS_PER_CLOSE_LOOK == 0:
+                self._follower.look_for_unannounced(served)
             health.polled_at, health.trouble = time.time(), ""
         except Exception as error:  # noqa: BLE001
             health.trouble = note_trouble("poll", error, health.trouble, repository=served.repository)
@@ -139,6 +151,7 @@ class Watcher:
                 time.time(),
                 with_checks=ref in self._with_checks(),
             )
+            self._follower.catch_up(ref)
             health.sync_trouble = ""
             self._on_events()
         except Exception as error:  # noqa: BLE001

@@ -44,6 +44,7 @@ class Worker:
             Loop(self._watch_stops, 0.25),
             Loop(self._prune, 600),
             Loop(give_back, 20),
+            Loop(accounts.load_app, 10),
             Loop(recall.embedder.rest, 20),
         ]
 

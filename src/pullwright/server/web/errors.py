@@ -1,4 +1,4 @@
-"""Every error is `{"error": CODE, "message": ...}`."""
+"""Every error is `{"error": CODE, "message": ...}`, or a page for a browser that has gone to the address itself."""
 
 import logging
 import math
@@ -16,13 +16,11 @@ from pullwright.memory.consent import AgentGone, TooSoon
 from pullwright.memory.seeding import NotOffered
 from pullwright.server.agents.connections import TokenRefused, TooPowerful
 from pullwright.server.jobs.ledger import DayIsSpent
+from pullwright.server.web.fields import field_and_message
 from pullwright.server.web.rendering import render
 from pullwright.store.database import OUTAGES, is_outage
 
 log = logging.getLogger(__name__)
-
-# Where a browser goes by itself, and is shown a page.
-_BROWSED = ("/agents/", "/api/auth/github/c")
 
 
 class Problem(BaseModel, extra="allow"):
@@ -35,6 +33,15 @@ class Refusal(Exception):
         self.status, self.code, self.message = status, code, one_line(message, 600)
         self.response = JSONResponse({"error": code, "message": self.message, **more}, status)
 
+    def response_to(self, request: Request) -> Response:
+        if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+            return HTMLResponse(render("refused", status=self.status, message=self.message), self.status)
+        return self.response
+
+
+def forbidden(why: str) -> Refusal:
+    return Refusal(403, "forbidden", why)
+
 
 def in_the_app(error: PullwrightError) -> str:
     """Describe why a model gave no answer, without the flags that only the command line has."""
@@ -46,10 +53,7 @@ def translate_errors(app: FastAPI) -> None:
     def translated(request: Request, error: Exception) -> Response:
         if isinstance(error, OUTAGES) and not is_outage(error):
             log.error("a request failed", exc_info=error)
-        refusal = refusal_for(error)
-        if "text/html" in request.headers.get("accept", "") and request.url.path.startswith(_BROWSED):
-            return HTMLResponse(render("refused", message=refusal.message), refusal.status)
-        response = refusal.response
+        response = refusal_for(error).response_to(request)
         response.headers.update(getattr(error, "headers", None) or {})
         return response
 
@@ -62,11 +66,13 @@ def refusal_for(error: Exception) -> Refusal:
         case Refusal():
             return error
         case RequestValidationError():
-            first = error.errors()[0]
-            return Refusal(400, "validation_error", f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+            field, message = field_and_message(error.errors()[0])
+            return Refusal(400, "validation_error", message, field=field)
+        case HTTPException(status_code=404):
+            return Refusal(404, "not_found", "There is nothing at this address.")
         case HTTPException():
-            codes = {404: "not_found", 405: "method_not_allowed"}
-            return Refusal(error.status_code, codes.get(error.status_code, "validation_error"), error.detail)
+            code = "method_not_allowed" if error.status_code == 405 else "validation_error"
+            return Refusal(error.status_code, code, error.detail)
         case AgentGone():
             return Refusal(404, "not_found", str(error))
         case TooPowerful():

@@ -1,19 +1,17 @@
-"""What a route can ask to be given."""
+"""What a route can ask to be given. Each of these refuses a person who may not have it."""
 
 from typing import Annotated
 
 from fastapi import Depends, Request
-from pydantic import AfterValidator
 
-from pullwright.domain.text import valid
 from pullwright.memory.consent import AgentGone
+from pullwright.server.accounts.people import A_VIEWER, Person
+from pullwright.server.accounts.users import public_url
 from pullwright.server.status import Status
-from pullwright.server.web.errors import Refusal
+from pullwright.server.web.errors import Refusal, forbidden
+from pullwright.server.web.fields import Text
 from pullwright.store.agents import Agent
-from pullwright.store.overview import ThreadRow, thread_row
-
-# Text that any database takes.
-Text = Annotated[str, AfterValidator(lambda text: valid(text).replace("\0", ""))]
+from pullwright.store.threads import ThreadRow, list_threads, thread_row
 
 
 async def _status(request: Request) -> Status:
@@ -21,16 +19,52 @@ async def _status(request: Request) -> Status:
     return status
 
 
-async def _user(request: Request) -> str:
-    return str(request.state.user)
+async def _person(request: Request) -> Person:
+    person: Person = request.state.person
+    return person
 
 
 Server = Annotated[Status, Depends(_status)]
-User = Annotated[str, Depends(_user)]
+Who = Annotated[Person, Depends(_person)]
 
 
-def _thread(id: Text, server: Server) -> ThreadRow:
-    if row := thread_row(server.database, id):
+async def _own_url(request: Request, server: Server) -> str:
+    return public_url(server.setup.environ) or str(request.base_url).rstrip("/")
+
+
+async def _admin(who: Who) -> Person:
+    if not who.is_admin:
+        raise forbidden("Only an admin can do that.")
+    return who
+
+
+async def _member(who: Who) -> Person:
+    if who.role == "viewer":
+        raise forbidden(A_VIEWER)
+    return who
+
+
+OwnUrl = Annotated[str, Depends(_own_url)]
+Admin = Annotated[Person, Depends(_admin)]
+# For a GET that changes something. The gate refuses a viewer every other method.
+Member = Annotated[Person, Depends(_member)]
+
+
+def need_to_act(server: Status, who: Person, repository: str) -> None:
+    """Refuse someone who may not act in the repository at this moment."""
+    if why := who.why_not_in(repository):
+        raise forbidden(why)
+    if who.is_from_github and not server.github_users.is_writer(who.name, repository):
+        raise forbidden("GitHub no longer lets you write to this repository.")
+
+
+def _thread(id: Text, server: Server, who: Who) -> ThreadRow:
+    """One that they may not see is answered like one that does not exist."""
+    row, visibility = thread_row(server.database, id), who.visibility
+    if row and (
+        visibility.sees_all_of(row.ref.repository)
+        or list_threads(server.database, row.ref, archived=None, limit=1, visibility=visibility)
+    ):
         return row
     raise Refusal(404, "not_found", "There is no such thread.")
 
@@ -38,11 +72,17 @@ def _thread(id: Text, server: Server) -> ThreadRow:
 Thread = Annotated[ThreadRow, Depends(_thread)]
 
 
-def _own_agent(id: Text, server: Server, user: User) -> Agent:
+def _thread_to_act_in(thread: Thread, server: Server, who: Who) -> ThreadRow:
+    need_to_act(server, who, thread.ref.repository)
+    return thread
+
+
+def _own_agent(id: Text, server: Server, who: Who) -> Agent:
     agent = server.agents.store.get(id)
-    if not agent or agent.owner != user:
+    if not agent or agent.owner != who.name:
         raise AgentGone
     return agent
 
 
+ThreadToActIn = Annotated[ThreadRow, Depends(_thread_to_act_in)]
 OwnAgent = Annotated[Agent, Depends(_own_agent)]

@@ -10,8 +10,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect
 
 from pullwright.github.webhooks import MAX_PAYLOAD_BYTES, is_signed, json_in
-from pullwright.server.web.errors import Refusal
-from pullwright.server.web.given import Server
+from pullwright.server.web.errors import Refusal, forbidden
+from pullwright.server.web.given import Server, Who
 from pullwright.store.database import OUTAGES
 from pullwright.store.users import UserStore
 
@@ -34,13 +34,16 @@ async def webhook(request: Request, server: Server) -> Response:
 def health(request: Request, server: Server) -> Response:
     token, is_known = request.headers.get("authorization", "").partition(" ")[2].strip(), False
     with suppress(*OUTAGES):
-        is_known = bool(token and UserStore(server.database).owner(token, "token"))
+        users = UserStore(server.database)
+        is_known = bool(token) and users.owner(token, "token") in users.roles()
     report = server.health(with_names=is_known)
     return JSONResponse(report, 503 if report["status"] == "down" else 200)
 
 
 @router.get("/metrics")
-def metrics(server: Server) -> Response:
+def metrics(server: Server, who: Who) -> Response:
+    if who.is_from_github:
+        raise forbidden("The metrics cover every repository, so they need a user that an admin has added.")
     return Response(generate_latest(server), media_type=CONTENT_TYPE_LATEST)
 
 

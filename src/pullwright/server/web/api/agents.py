@@ -1,35 +1,31 @@
 """The API for a user's agents, their memories, and the chat."""
 
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import BaseModel, Field
 
 from pullwright.domain.errors import UsageError
 from pullwright.domain.memories import LONGEST_MEMORY, Memory, Tier
-from pullwright.domain.text import one_line, timestamp
+from pullwright.domain.text import timestamp
 from pullwright.domain.turns import Entry
 from pullwright.llm.errors import ModelError
 from pullwright.memory.notes import add_note
 from pullwright.server.web.errors import Refusal, in_the_app
-from pullwright.server.web.given import OwnAgent, Server, Text, User
+from pullwright.server.web.fields import Line, Text, Words
+from pullwright.server.web.given import OwnAgent, Server, Who
 from pullwright.server.web.rendering import render
+from pullwright.store.agents import Agent
+from pullwright.store.audit import AuditLog
 from pullwright.store.memories import MemoryStore
 
 router = APIRouter(prefix="/agents", tags=["agents"])
 MOST_AGENTS = 50
+_DOUBLE_CLICK_S = 2
 
 
-def _not_blank(text: str) -> str:
-    if not one_line(text):
-        raise ValueError("it must not be blank")
-    return text.strip()
-
-
-Words = Annotated[Text, AfterValidator(_not_blank)]
-Line = Annotated[Words, AfterValidator(lambda text: one_line(text, len(text)))]
 Name = Annotated[Line, Field(max_length=100)]
 Instructions = Annotated[Text, Field(max_length=4000)]
 
@@ -50,7 +46,12 @@ class AgentState(BaseModel):
     instructions: str
     created_at: str
     memory_count: int
-    accounts: list[str] = Field(description="Those whose threads it works.")
+    accounts: list[str] = Field(
+        description="Those whose threads it works. Its memories can reach their public replies."
+    )
+    offered_accounts: list[str] = Field(description="Those for which an admin has picked it, if you agree.")
+    seeding: bool
+    answering: bool = Field(description="Whether a message in its chat waits for the reply.")
 
 
 class NewMemory(BaseModel):
@@ -87,18 +88,22 @@ class ChatEntry(BaseModel):
 
 
 @router.get("")
-def agents(server: Server, user: User) -> list[AgentState]:
-    return [state(server, each) for each in server.agents.store.of(user)]
+def agents(server: Server, who: Who) -> list[AgentState]:
+    return [state(server, each) for each in server.agents.store.of(who.name)]
 
 
 @router.post("", status_code=201)
-def create_agent(server: Server, user: User, body: NewAgent) -> AgentState:
+def create_agent(server: Server, who: Who, body: NewAgent) -> AgentState:
     store = server.agents.store
-    with server.agents.consent.of(user):
-        if len(store.of(user)) >= MOST_AGENTS:
+    with server.agents.consent.of(who.name):
+        own = store.of(who.name)
+        if own and _is_a_repeat(server, own[-1], body):
+            return state(server, own[-1])
+        if len(own) >= MOST_AGENTS:
             raise Refusal(409, "conflict", f"A user may have {MOST_AGENTS} agents. Delete one first.")
-        made = store.get(store.add(user, body.name, body.instructions))
+        made = store.get(store.add(who.name, body.name, body.instructions))
     assert made
+    server.agents.bindings.resolve()
     return state(server, made)
 
 
@@ -110,24 +115,47 @@ def state(server: Server, agent: OwnAgent) -> AgentState:
         instructions=agent.instructions,
         created_at=timestamp(agent.created_at),
         memory_count=MemoryStore(server.database, agent.id).count(),
-        accounts=server.agents.accounts_of(agent),
+        accounts=server.agents.bindings.worked_by(agent),
+        offered_accounts=server.agents.bindings.offered_to(agent),
+        seeding=agent.seeding_since is not None,
+        answering=bool(server.agents.chats.waiting(agent.id)),
     )
 
 
 @router.patch("/{id}")
-def change_agent(server: Server, agent: OwnAgent, body: AgentChanges) -> AgentState:
-    is_chosen = any(account.agent == body.name for account in server.setup.accounts.values())
-    if is_chosen and (holder := server.agents.store.named(body.name or "")) and holder.id != agent.id:
-        raise Refusal(409, "conflict", "Another agent works an account's threads under that name. Choose another.")
+def change_agent(server: Server, who: Who, agent: OwnAgent, body: AgentChanges) -> AgentState:
     if changes := body.model_dump(exclude_none=True):
         server.agents.store.update(agent.id, **changes)
+        server.agents.bindings.resolve()
+        if server.agents.bindings.worked_by(agent) and replace(agent, **changes) != agent:
+            AuditLog(server.database).add(who.shown_name, "changed", f"the agent {agent.name}, which works on GitHub")
     return state(server, agent).model_copy(update=changes)
 
 
 @router.delete("/{id}", status_code=204)
-def delete_agent(server: Server, agent: OwnAgent) -> None:
-    """With its memories and its chat."""
+def delete_agent(server: Server, who: Who, agent: OwnAgent) -> None:
+    """Deletes the agent with its memories and its chat."""
     server.agents.consent.delete(agent)
+    if server.agents.bindings.worked_by(agent):
+        AuditLog(server.database).add(who.shown_name, "removed", f"the agent {agent.name}, which worked on GitHub")
+
+
+@router.put("/{id}/accounts/{account}")
+def agree(server: Server, who: Who, agent: OwnAgent, account: Text) -> AgentState:
+    """Agrees that the agent works an account's threads, so that its memories can reach public replies."""
+    if server.agents.bindings.agree(account, agent):
+        AuditLog(server.database).add(who.shown_name, "approved", f"that {agent.name} works for the account {account}")
+    elif account not in server.agents.bindings.worked_by(agent):
+        raise Refusal(404, "not_found", "No admin has picked this agent for that account.")
+    return state(server, agent)
+
+
+@router.delete("/{id}/accounts/{account}")
+def withdraw(server: Server, who: Who, agent: OwnAgent, account: Text) -> AgentState:
+    """Declines an account, or takes the agent off its threads."""
+    if server.agents.bindings.withdraw(account, agent):
+        AuditLog(server.database).add(who.shown_name, "removed", f"the agent {agent.name} from the account {account}")
+    return state(server, agent)
 
 
 @router.get("/{id}/memories")
@@ -159,23 +187,30 @@ def delete_memory(server: Server, agent: OwnAgent, memory: Text) -> None:
 
 @router.get("/{id}/chat")
 def chat(server: Server, agent: OwnAgent) -> list[ChatEntry]:
-    """The newest 200 entries, in order."""
-    return [_said(each) for each in server.agents.store.chat(agent.id, 200)]
+    """Returns the newest 200 entries in order, and then any message that still waits for its reply."""
+    waiting, stored = server.agents.chats.waiting(agent.id), server.agents.store.chat(agent.id, 200)
+    return [_said(entry) for entry in (*stored, *(message for message in waiting if message not in stored))]
 
 
 @router.post("/{id}/chat")
-def say(server: Server, agent: OwnAgent, body: NewMessage) -> list[ChatEntry]:
+def say(server: Server, who: Who, agent: OwnAgent, body: NewMessage) -> list[ChatEntry]:
     """Waits for the reply. Answers the message and the reply."""
     try:
-        return [_said(each) for each in server.agents.chat(agent, body.text)]
+        return [_said(each) for each in server.agents.chat(agent, body.text, who.shown_name)]
     except (ModelError, UsageError) as error:
         raise Refusal(503, "model_unavailable", f"No reply: {in_the_app(error)}") from None
 
 
 @router.delete("/{id}/chat", status_code=204)
 def clear_chat(server: Server, agent: OwnAgent) -> None:
-    server.agents.store.clear_chat(agent.id)
-    server.database.scrub()
+    server.agents.clear_chat(agent)
+
+
+def _is_a_repeat(server: Server, newest: Agent, asked: NewAgent) -> bool:
+    """Whether the same agent has just been made, and is still empty."""
+    is_alike = (newest.name, newest.instructions) == (asked.name, asked.instructions)
+    is_fresh = newest.created_at > time.time() - _DOUBLE_CLICK_S
+    return is_alike and is_fresh and not MemoryStore(server.database, newest.id).count()
 
 
 def _shown(memory: Memory) -> MemoryState:

@@ -1,22 +1,25 @@
 """The API for connecting a user's own GitHub account."""
 
+from contextlib import suppress
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import RedirectResponse
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import BaseModel, Field
 
+from pullwright.domain.errors import ForgeError
 from pullwright.domain.text import timestamp
 from pullwright.github.oauth import SCOPE, OAuthApp
-from pullwright.server.accounts.users import public_url
 from pullwright.server.agents.connections import warnings
 from pullwright.server.status import Status
 from pullwright.server.web.errors import Refusal
-from pullwright.server.web.given import Server, Text, User
+from pullwright.server.web.fields import Text, matching
+from pullwright.server.web.given import Member, OwnUrl, Server, Who
 
 router = APIRouter(prefix="/auth/github", tags=["connected accounts"])
 CARD = "/settings#connected-accounts"
-_TOKEN = r"^(?:(?:gh[pou]|github_pat)_[A-Za-z0-9_.-]{8,500}|[0-9a-f]{40})$"
+_CALLBACK = "/api/auth/github/callback"
+_TOKEN = r"(?:gh[pou]|github_pat)_[A-Za-z0-9_.-]{8,500}|[0-9a-f]{40}"
 
 
 class TokenConnect(BaseModel):
@@ -29,6 +32,7 @@ class ConnectionState(BaseModel):
     configured: bool = Field(description="Whether the operator has set up OAuth.")
     token_connect: TokenConnect
     connect_again: bool = Field(False, description="The stored token was sealed under another secret.")
+    expired: bool = Field(False, description="GitHub has refused the stored token. A new one keeps what was learned.")
     connect_method: Literal["token", "oauth"] | None = None
     token_kind: Literal["classic", "fine_grained"] | None = None
     username: str | None = None
@@ -38,7 +42,7 @@ class ConnectionState(BaseModel):
 
 
 class PastedToken(BaseModel):
-    token: Annotated[str, StringConstraints(strip_whitespace=True, pattern=_TOKEN)]
+    token: Annotated[str, matching(_TOKEN, "must hold a GitHub token, which starts with ghp_ or github_pat_")]
 
 
 class Disconnected(BaseModel):
@@ -53,7 +57,19 @@ def connect_url(server: Status) -> str:
 
 
 @router.get("/status")
-def status(server: Server, user: User) -> ConnectionState:
+def status(
+    server: Server,
+    who: Who,
+    check: Annotated[bool, Query(description="Ask GitHub whether the token still works.")] = False,
+) -> ConnectionState:
+    connections = server.connections
+    if check and (token := connections.token(who.name, connections.stored(who.name))):
+        with suppress(ForgeError), connections.stored_api(who.name, token) as github:
+            github.identity()
+    return connection_state(server, who.name)
+
+
+def connection_state(server: Status, user: str) -> ConnectionState:
     create_url = f"{server.setup.host.server_url}/settings/tokens/new?scopes={SCOPE}&description=Pullwright"
     state = ConnectionState(
         configured=bool(server.connections.oauth), token_connect=TokenConnect(create_url=create_url)
@@ -63,6 +79,7 @@ def status(server: Server, user: User) -> ConnectionState:
         return state.model_copy(update={"connect_again": bool(connection)})
     facts = {
         "connected": True,
+        "expired": connection.is_expired,
         "connect_method": connection.method,
         "token_kind": "fine_grained" if connection.scopes is None else "classic",
         "username": connection.username,
@@ -74,38 +91,39 @@ def status(server: Server, user: User) -> ConnectionState:
 
 
 @router.get("/connect", status_code=302)
-def connect(request: Request, server: Server, user: User) -> Response:
+def connect(server: Server, who: Member, url: OwnUrl) -> Response:
     """Sends the browser to GitHub."""
-    return RedirectResponse(server.connections.begin(user, _app(server), _callback_url(request, server)), 302)
+    return RedirectResponse(server.connections.begin(who.name, _app(server), url + _CALLBACK), 302)
 
 
 @router.get("/callback", status_code=302)
 def callback(
-    request: Request,
     server: Server,
-    user: User,
+    who: Member,
+    url: OwnUrl,
     code: Annotated[Text, Query(max_length=500)] = "",
     state: Annotated[Text, Query(max_length=500)] = "",
 ) -> Response:
     """Where GitHub sends the browser back to. Without a code, the user has declined."""
-    app, verifier = _app(server), server.connections.use_state(user, state)
+    app, verifier = _app(server), server.connections.use_state(who.name, state)
     if not verifier:
         raise Refusal(400, "invalid_state", "This was not begun here, or has expired. Connect again in Settings.")
     if code:
-        server.connections.finish(user, app, code, _callback_url(request, server), verifier)
+        server.connections.finish(who.name, app, code, url + _CALLBACK, verifier)
     return RedirectResponse(CARD, 302)
 
 
 @router.post("/token")
-def paste_token(server: Server, user: User, body: PastedToken) -> ConnectionState:
-    server.connections.connect(user, body.token, "token")
-    return status(server, user)
+def paste_token(server: Server, who: Who, body: PastedToken) -> ConnectionState:
+    """Stores a token in place of any earlier one. What the agents have learned stays."""
+    server.connections.connect(who.name, body.token, "token")
+    return status(server, who)
 
 
 @router.delete("/disconnect")
-def disconnect(server: Server, user: User) -> Disconnected:
+def disconnect(server: Server, who: Who) -> Disconnected:
     """Also removes the seeded memories of all the user's agents."""
-    deleted, is_revoked, url = server.connections.disconnect(user)
+    deleted, is_revoked, url = server.connections.disconnect(who.name)
     return Disconnected(deleted=deleted, grant_revoked=is_revoked, revoke_url=url)
 
 
@@ -114,7 +132,3 @@ def _app(server: Status) -> OAuthApp:
         return app
     how = "Paste a token instead, or set GITHUB_OAUTH_CLIENT_ID and GITHUB_OAUTH_CLIENT_SECRET."
     raise Refusal(501, "not_configured", f"This server has no OAuth app. {how}")
-
-
-def _callback_url(request: Request, server: Status) -> str:
-    return f"{public_url(server.setup.environ) or str(request.base_url).rstrip('/')}/api/auth/github/callback"

@@ -7,8 +7,10 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel
 
 from pullwright.memory.rules import as_review_md
-from pullwright.server.web.errors import Refusal
-from pullwright.server.web.given import Server, Text
+from pullwright.server.web.errors import Refusal, forbidden
+from pullwright.server.web.fields import Text
+from pullwright.server.web.given import Server, Who, need_to_act
+from pullwright.store.audit import AuditLog
 from pullwright.store.rules import RuleStore
 
 router = APIRouter(prefix="/repositories/{owner}/{name}/rules", tags=["settings"])
@@ -21,7 +23,9 @@ class RuleState(BaseModel):
     url: str
 
 
-def _rules(server: Server, owner: Text, name: Text) -> RuleStore:
+def _rules(server: Server, who: Who, owner: Text, name: Text) -> RuleStore:
+    if not who.visibility.sees_all_of(f"{owner}/{name}".lower()):
+        raise forbidden("Only someone who may write to a repository can see its rules.")
     return RuleStore(server.database, server.setup.host.server_url, f"{owner}/{name}")
 
 
@@ -39,6 +43,11 @@ def export_rules(store: Rules) -> str:
 
 
 @router.delete("/{rule}", status_code=204)
-def forget_rule(store: Rules, rule: Text) -> None:
+def forget_rule(server: Server, who: Who, store: Rules, owner: Text, name: Text, rule: Text) -> None:
+    repository, texts = f"{owner}/{name}".lower(), {kept.id: kept.text for kept in store.all()}
+    need_to_act(server, who, repository)
     if not store.remove(rule):
         raise Refusal(404, "not_found", "This repository has no such rule.")
+    AuditLog(server.database).add(
+        who.shown_name, "removed", f"the rule {rule}: {texts.get(rule, '')}", repository=repository
+    )

@@ -13,7 +13,7 @@ from pullwright.memory.consent import SOURCE, Withdrawn
 from pullwright.memory.seeding import MOST_KEYS, NoAnswer, NoFacts
 from pullwright.server.agents.connections import TokenRefused
 from pullwright.server.status import Status
-from pullwright.server.web.api.connections import connect_url, status
+from pullwright.server.web.api.connections import connect_url, connection_state
 from pullwright.server.web.errors import Refusal, in_the_app
 from pullwright.server.web.given import OwnAgent, Server
 from pullwright.store.memories import MemoryStore
@@ -23,7 +23,7 @@ router = APIRouter(prefix="/agents/{id}/memory/seed/github", tags=["agents"])
 
 def _key(key: str) -> str:
     if not is_repository(key):
-        raise ValueError("a key is written owner/repo")
+        raise ValueError("must hold names that are written owner/repo")
     return key
 
 
@@ -44,6 +44,10 @@ class SeedState(BaseModel):
     fact_count: int
     seeded_at: str | None
     selection: Selection | None
+    readmes_read: list[str] | None = Field(
+        description="Those that were ticked and exist. None where that is not known."
+    )
+    running: bool
     catalog: Catalog | None = None
 
 
@@ -71,19 +75,21 @@ def seed_state(server: Server, agent: OwnAgent) -> SeedState:
     """Reads the catalog from GitHub, and stores nothing."""
     state = stored_state(server, agent)
     if token := _token_of(server, agent.owner):
-        with server.connections.api(token) as github:
+        with server.connections.stored_api(agent.owner, token) as github:
             state.catalog = github.catalog()
     return state
 
 
 def stored_state(server: Status, agent: OwnAgent) -> SeedState:
-    connection = status(server, agent.owner)
+    connection = connection_state(server, agent.owner)
     return SeedState(
         **connection.model_dump(include={"connected", "username", "connected_at"}),
         connect_url=None if connection.connected else connect_url(server),
         fact_count=MemoryStore(server.database, agent.id).count(source=SOURCE),
         seeded_at=timestamp(agent.seeded_at) if agent.seeded_at else None,
         selection=agent.selection,
+        readmes_read=None if agent.readmes_read is None else agent.readmes_read.split(),
+        running=agent.seeding_since is not None,
     )
 
 
@@ -93,7 +99,7 @@ def seed(server: Server, agent: OwnAgent, token: Annotated[str, Depends(_token)]
     if not (body.include_profile or body.repos or body.readmes):
         raise Refusal(400, "empty_selection", "Tick your profile or a repository.")
     try:
-        with server.connections.api(token) as github:
+        with server.connections.stored_api(agent.owner, token) as github:
             made = server.agents.seed(agent, github, Selection(body.include_profile, body.repos, body.readmes))
     except NoFacts as error:
         raise Refusal(502, "distill_error", in_the_app(error), window_refunded=True) from None

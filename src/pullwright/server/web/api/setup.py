@@ -4,14 +4,16 @@ import json
 import secrets
 from typing import Annotated
 
-from fastapi import APIRouter, Request
-from pydantic import BaseModel, Field, StringConstraints
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
 
 from pullwright.github.webhooks import EVENTS
 from pullwright.server.accounts.states import OneUseState
 from pullwright.server.accounts.users import public_url
 from pullwright.server.web.errors import Refusal
-from pullwright.server.web.given import Server, Text, User
+from pullwright.server.web.fields import Text, matching
+from pullwright.server.web.given import Admin, OwnUrl, Server
+from pullwright.store.audit import AuditLog
 
 router = APIRouter(tags=["settings"])
 _PERMISSIONS = {
@@ -21,20 +23,21 @@ _PERMISSIONS = {
 
 
 class NewApp(BaseModel):
-    organization: Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z0-9-]{0,39}$")] = ""
+    organization: Annotated[
+        str, matching(r"[A-Za-z0-9-]{0,39}", "must be a name on GitHub, made of letters, digits and hyphens")
+    ] = ""
 
 
 class MadeApp(BaseModel):
-    code: str = Field(pattern=r"^[\w-]{1,200}$")
+    code: Annotated[str, matching(r"[\w-]{1,200}", "must be the one that GitHub sent")]
     state: Text = Field(max_length=200)
 
 
 @router.post("/setup/manifest")
-def manifest(request: Request, server: Server, user: User, body: NewApp) -> dict[str, str]:
+def manifest(server: Server, admin: Admin, url: OwnUrl, body: NewApp) -> dict[str, str]:
     """A browser posts `manifest`, as a form's field, to `action`."""
     _need_no_app(server)
-    public, state = public_url(server.setup.environ), OneUseState(server.database, f"setup {user}").begin(3600)
-    url = public or str(request.base_url).rstrip("/")
+    public, state = public_url(server.setup.environ), OneUseState(server.database, f"setup {admin.name}").begin(3600)
     hooks = {
         "hook_attributes": {"url": f"{url}/webhooks/github"},
         "default_events": [*(each for each in EVENTS if each != "push"), "issues"],
@@ -44,6 +47,7 @@ def manifest(request: Request, server: Server, user: User, body: NewApp) -> dict
         "url": url,
         "redirect_url": f"{url}/setup/callback",
         "setup_url": f"{url}/setup/installed",
+        "callback_urls": [f"{url}/sign-in/github/callback"],
         "public": False,
     }
     owner = f"/organizations/{body.organization}" if body.organization else ""
@@ -54,16 +58,17 @@ def manifest(request: Request, server: Server, user: User, body: NewApp) -> dict
 
 
 @router.post("/setup/app")
-def finish_setup(server: Server, user: User, body: MadeApp) -> dict[str, str]:
+def finish_setup(server: Server, admin: Admin, body: MadeApp) -> dict[str, str]:
     """With what GitHub sent the browser back with. Answers the `install_url`."""
     _need_no_app(server)
-    if OneUseState(server.database, f"setup {user}").use(body.state) is None:
+    if OneUseState(server.database, f"setup {admin.name}").use(body.state) is None:
         raise Refusal(400, "invalid_state", "This set-up was not begun here, or has expired. Begin again in Settings.")
     server.accounts.adopt_app(body.code)
+    AuditLog(server.database).add(admin.shown_name, "added", f"the GitHub App {server.accounts.app_url}")
     server.watcher.discovery.wake()
     return {"install_url": f"{server.accounts.app_url}/installations/new"}
 
 
 def _need_no_app(server: Server) -> None:
-    if server.accounts.has_app:
+    if not server.accounts.may_make_app:
         raise Refusal(409, "conflict", "This server has a GitHub App already.")

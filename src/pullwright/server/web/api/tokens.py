@@ -5,15 +5,17 @@ from pydantic import BaseModel, Field
 
 from pullwright.domain.text import timestamp
 from pullwright.server.web.errors import Refusal
+from pullwright.server.web.fields import Line, Text
 from pullwright.server.web.gate import COOKIE, csrf_token
-from pullwright.server.web.given import Server, Text, User
+from pullwright.server.web.given import Server, Who
+from pullwright.store.audit import AuditLog
 from pullwright.store.users import UserStore
 
 router = APIRouter(tags=["settings"])
 
 
 class NewToken(BaseModel):
-    label: Text = Field(min_length=1, max_length=100)
+    label: Line = Field(max_length=100)
 
 
 class Token(BaseModel):
@@ -34,20 +36,23 @@ def sign_out(request: Request, response: Response, server: Server) -> None:
 
 
 @router.get("/tokens")
-def tokens(server: Server, user: User) -> list[Token]:
+def tokens(server: Server, who: Who) -> list[Token]:
     return [
-        Token(id=id, label=label, created_at=timestamp(at)) for id, label, at in UserStore(server.database).tokens(user)
+        Token(id=id, label=label, created_at=timestamp(at))
+        for id, label, at in UserStore(server.database).tokens(who.name)
     ]
 
 
 @router.post("/tokens", status_code=201)
-def create_token(server: Server, user: User, body: NewToken) -> dict[str, str]:
+def create_token(server: Server, who: Who, body: NewToken) -> dict[str, str]:
     """Answers `id`, and the `token` itself, this once."""
-    id, token = UserStore(server.database).issue(user, "token", body.label)
+    id, token = UserStore(server.database).issue(who.name, "token", body.label)
+    AuditLog(server.database).add(who.shown_name, "added", f"the API token {id}, for {body.label}")
     return {"id": id, "token": token}
 
 
 @router.delete("/tokens/{id}", status_code=204)
-def revoke_token(server: Server, user: User, id: Text) -> None:
-    if not UserStore(server.database).revoke(user, id):
+def revoke_token(server: Server, who: Who, id: Text) -> None:
+    if not UserStore(server.database).revoke(who.name, id):
         raise Refusal(404, "not_found", "You have no such token.")
+    AuditLog(server.database).add(who.shown_name, "removed", f"the API token {id}")

@@ -1,57 +1,89 @@
-// A thread's page: the live transcript, the composer, and a pull request's popover.
-import { $, api, localTimes, on, onSwitch, refreshSidebar, sendOnEnter } from "./app.js";
+// A thread's page: the live transcript, its state, and the composer.
+import { api } from "./api.js";
+import { $, leave, localTimes, on, refreshSidebar, sendOnEnter, setWhyNot, sleep } from "./app.js";
+import { startPull } from "./pull.js";
 
+const OUTCOMES = JSON.parse($("#thread").dataset.outcomes);
+const FIX_STATES = { held: "waiting for approval", approved: "approved", delivered: "approved", rejected: "rejected", outdated: "outdated" };
 let thread = JSON.parse($("#thread").dataset.thread);
-let hasFailures = false;
+let cursor = $("#thread").dataset.cursor;
 const path = `/threads/${thread.id}`;
-const [entries, scroller, autofix] = [$("#entries"), $("#scroller"), $("#autofix")];
+const [entries, scroller] = [$("#entries"), $("#scroller")];
+const showPull = $("#pull-popover") ? startPull(path, show) : () => {};
+const setBadge = (badge, text, kind) => Object.assign(badge, { textContent: text, className: `badge ${kind}`, hidden: false });
 
 function show(next) {
-  if (next.state !== thread.state || next.autofix !== thread.autofix) refreshSidebar();
+  if (["state", "autofix", "title", "waiting_for"].some((name) => next[name] !== thread[name])) refreshSidebar();
   thread = next;
-  Object.assign($("#state"), { textContent: thread.state, className: `badge ${thread.state}` });
-  $("#cost").textContent = `$${thread.cost_usd.toFixed(2)}`;
-  $("#reserved").textContent = thread.reserved_usd ? `, $${thread.reserved_usd.toFixed(2)} reserved` : "";
-  $("#stop").hidden = thread.state !== "working";
-  $("#archive").textContent = thread.archived ? "Unarchive" : "Archive";
-  for (const each of entries.querySelectorAll("[data-delivered]")) $(`[data-approve="${each.dataset.delivered}"]`)?.remove();
-  if (!autofix) return;
-  $("#turns").textContent = `${thread.autofix_turns} of ${thread.autofix_turn_limit} turns used`;
-  if (!autofix.dataset.saving) showSwitch((autofix.checked = thread.autofix));
+  $("h1").textContent = $("h1").title = thread.title || "Untitled";
+  if (thread.waiting_for) setBadge($("#state"), `waiting for ${thread.waiting_for}`, "waiting");
+  else setBadge($("#state"), thread.state, thread.state);
+  $("#shadow").hidden = !thread.shadow;
+  if ($("#cost")) {
+    $("#cost").textContent = `$${thread.cost_usd.toFixed(2)}`;
+    $("#reserved").textContent = thread.reserved_usd ? `, $${thread.reserved_usd.toFixed(2)} reserved` : "";
+  }
+  if ($("#archive")) {
+    $("#stop").hidden = thread.state !== "working" && !thread.waiting_for;
+    $("#archive").textContent = thread.archived ? "Unarchive" : "Archive";
+    setWhyNot($("#review"), thread.cannot.review);
+  }
+  showFixes();
+  for (const badge of entries.querySelectorAll("[data-outcome]")) {
+    const outcome = thread.outcomes[badge.dataset.outcome];
+    if (outcome) setBadge(badge, OUTCOMES[outcome], outcome);
+  }
+  showPull(thread);
 }
 
-function showSwitch(isOn) {
-  $(".pull-row .wrench").hidden = !isOn;
-  $("#fix-now").hidden = !(isOn && (hasFailures || thread.autofix_open_comments));
+function showFixes() {
+  for (const badge of entries.querySelectorAll("[data-fix-state]")) {
+    const state = thread.fixes[badge.dataset.fixState];
+    if (state) setBadge(badge, FIX_STATES[state], state === "held" ? "waiting" : "");
+  }
+  // A fix whose push was refused is shown a second time, and is decided there.
+  const rows = [...entries.querySelectorAll("[data-fix]")];
+  for (const row of rows) {
+    const isLast = row === rows.findLast((other) => other.dataset.fix === row.dataset.fix);
+    row.hidden = !isLast || thread.fixes[row.dataset.fix] !== "held" || Boolean(thread.cannot.reject);
+    setWhyNot(row.querySelector("[data-decide=approve]"), thread.cannot.approve);
+    row.querySelector(".why").textContent = thread.cannot.approve ?? "";
+  }
+}
+
+// Put each entry at its place in time. One that is older than all that is shown is left to "Show earlier".
+function insert(news, { isLive }) {
+  for (const { seq, html } of news) {
+    if (entries.querySelector(`[data-seq="${seq}"]`)) continue;
+    const added = document.createRange().createContextualFragment(html).firstElementChild;
+    const isLater = ({ dataset }) => (dataset.second - added.dataset.second || dataset.seq - seq) > 0;
+    const next = [...entries.children].find(isLater) ?? null;
+    if (isLive && next && next === entries.firstElementChild && $("#earlier")?.hidden === false) continue;
+    entries.insertBefore(added, next);
+  }
+  localTimes();
 }
 
 async function follow() {
-  for (;;) {
+  for (let isCutOff = false; ; ) {
     try {
-      const after = entries.lastElementChild?.dataset.seq ?? 0;
-      const news = await api("GET", `${path}/entries?after=${after}&while_state=${thread.state}`);
+      const query = new URLSearchParams({ after: cursor, while_state: isCutOff ? "" : thread.state, revision: thread.revision });
+      const news = await api("GET", `${path}/entries?${query}`);
       const isAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 120;
-      entries.insertAdjacentHTML("beforeend", news.entries.map((each) => each.html).join(""));
-      if (isAtEnd) scroller.scrollTop = scroller.scrollHeight;
-      localTimes();
+      insert(news.entries, { isLive: true });
+      [cursor, isCutOff] = [news.cursor, false];
       show(news.thread);
-    } catch {
-      await new Promise((done) => setTimeout(done, 2000));
+      if (isAtEnd) scroller.scrollTop = scroller.scrollHeight;
+    } catch (error) {
+      if (error.status === 404) return leave();
+      isCutOff = true;
+      const what = { github_error: "GitHub", unavailable: "the database" }[error.code] ?? "the server";
+      setBadge($("#state"), `waiting for ${what}`, "waiting");
+      await sleep(2000);
     }
     // A browser has few connections to one server, so a hidden tab holds none.
     if (document.hidden) await new Promise((done) => document.addEventListener("visibilitychange", done, { once: true }));
   }
-}
-
-function checkRow({ name, result, url }) {
-  const kind = { success: "done", neutral: "done", skipped: "", pending: "waiting", action_required: "waiting", unreadable: "" }[result] ?? "failed";
-  const row = Object.assign(document.createElement("li"), { className: "row" });
-  row.append(
-    Object.assign(document.createElement(url ? "a" : "span"), { textContent: name }, url && { href: url }),
-    Object.assign(document.createElement("span"), { textContent: result.replace("_", " "), className: `badge ${kind}` }),
-  );
-  hasFailures ||= kind === "failed";
-  return row;
 }
 
 on($("#composer"), "submit", async () => {
@@ -68,34 +100,20 @@ on($("#composer"), "submit", async () => {
 });
 sendOnEnter($("#message"));
 on($("#stop"), "click", () => api("POST", `${path}/stop`));
+on($("#review"), "click", () => api("POST", `${path}/review`));
 on($("#archive"), "click", async () => show(await api("PATCH", path, { archived: !thread.archived })));
 on(entries, "click", async ({ target }) => {
-  if (!target.dataset.approve) return;
-  await api("POST", `${path}/approve`, { fix: target.dataset.approve });
-  target.remove();
+  const decision = target.dataset.decide;
+  if (!decision || (decision === "reject" && !confirm("Reject this patch? Nobody can approve it after that."))) return;
+  show(await api("POST", `${path}/${decision}`, { fix: target.closest("[data-fix]").dataset.fix }));
 });
 on($("#earlier"), "click", async () => {
-  const earlier = (await api("GET", `${path}/entries?before=${entries.firstElementChild.dataset.seq}&limit=200`)).entries;
+  const earlier = (await api("GET", `${path}/entries?order=time&before=${entries.firstElementChild.dataset.seq}&limit=200`)).entries;
   const fromEnd = scroller.scrollHeight - scroller.scrollTop;
-  entries.insertAdjacentHTML("afterbegin", earlier.map((each) => each.html).join(""));
+  insert(earlier, { isLive: false });
   $("#earlier").hidden = earlier.length < 200;
-  localTimes();
+  show(thread);
   scroller.scrollTop = scroller.scrollHeight - fromEnd;
-});
-on($("#pull-popover"), "toggle", async ({ newState }) => {
-  if (newState !== "open") return;
-  const button = $("[popovertarget]").getBoundingClientRect();
-  Object.assign($("#pull-popover").style, { left: `${button.left}px`, bottom: `${innerHeight - button.top + 6}px` });
-  const { branch, checks } = await api("GET", `${path}/checks`);
-  hasFailures = false;
-  $("#branch").textContent = branch;
-  $("#checks").replaceChildren(...(checks.length ? checks.map(checkRow) : [Object.assign(document.createElement("li"), { textContent: "None yet.", className: "muted" })]));
-  showSwitch(autofix.checked);
-});
-onSwitch(autofix, async (enabled) => show(await api("PUT", `${path}/autofix`, { enabled })), showSwitch);
-on($("#fix-now"), "click", async () => {
-  show(await api("PUT", `${path}/autofix`, { enabled: true, now: true }));
-  $("#pull-popover").hidePopover();
 });
 
 show(thread);

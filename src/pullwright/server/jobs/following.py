@@ -1,0 +1,55 @@
+"""Keeping what we show of a thread in step with GitHub: its title and head, its comments, and its 👎."""
+
+import hashlib
+import time
+
+from pullwright.domain.activity import TALK, FeedEvent, Item
+from pullwright.domain.pulls import PullRef
+from pullwright.domain.text import keep_ends
+from pullwright.domain.turns import Entry
+from pullwright.server.accounts.serving import Accounts, Served
+from pullwright.server.jobs.shadow import is_in_shadow, was_in_shadow
+from pullwright.server.jobs.workspaces import thread_hash
+from pullwright.store.conversations import SEEN, Conversation
+from pullwright.store.database import Database
+from pullwright.store.feed import FeedStore
+from pullwright.store.findings import pulls_with_open_findings
+from pullwright.store.jobs import JobStore
+from pullwright.store.threads import is_listed
+
+_LONGEST_COMMENT = 20_000
+
+
+class Follower:
+    def __init__(self, database: Database, feed: FeedStore, accounts: Accounts) -> None:
+        self._db, self._feed, self._accounts = database, feed, accounts
+
+    def catch_up(self, ref: PullRef) -> None:
+        """Give the thread the title, head and state that the feed has last read."""
+        if state := self._feed.state(ref)[1]:
+            self._conversation(ref).follow(state.pull)
+
+    def show(self, event: FeedEvent, me: str) -> None:
+        """Add an opening or a comment to a listed thread. Our own posts are stored by the jobs that make them."""
+        item, conversation = event.item, self._conversation(event.ref)
+        is_said = item.kind == "opened" or (item.kind in TALK and item.body.strip())
+        if is_said and not item.is_marked_by(me) and is_listed(self._db, conversation.id):
+            place = f"(On {item.place})\n" if item.place else ""
+            text = place + (keep_ends(item.body, _LONGEST_COMMENT).strip() or "*No description.*")
+            link = item.link or event.url
+            conversation.add(Entry(SEEN + item.key, "message", text, item.actor, event.by_writer, link, item.time))
+
+    def look_for_unannounced(self, served: Served) -> None:
+        """Look for what no webhook and no list of updates tells of: a 👎, and the end of shadow mode."""
+        if was_in_shadow(self._db, served):
+            is_in_shadow(self._db, self._accounts, served)
+        for number in pulls_with_open_findings(self._db, served.repository):
+            if counts := self._accounts.activity(served.repository).thumbs_down(number):
+                ref, mark = PullRef(served.repository, number), hashlib.sha256(str(sorted(counts.items())).encode())
+                item = Item(f"disliked:{mark.hexdigest()[:12]}", "disliked", time.time())
+                event = FeedEvent(ref, ref.url(self._feed.host), item)
+                if not JobStore(self._db).get(f"{event.id}:outcomes"):
+                    self._feed.append(event)
+
+    def _conversation(self, ref: PullRef) -> Conversation:
+        return Conversation(self._db, thread_hash(self._feed.host, ref.repository, ref.number))

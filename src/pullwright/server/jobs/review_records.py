@@ -1,0 +1,108 @@
+"""What the server keeps of a review: its note in the thread, its findings, and how complete it was."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from pullwright.app.engine.outcome_steps import comment_url
+from pullwright.app.engine.progress import Progress, ReviewProgress
+from pullwright.app.engine.requests import ReviewRequest
+from pullwright.domain.errors import ForgeError
+from pullwright.domain.findings import Finding
+from pullwright.domain.outcomes import TrackedFinding
+from pullwright.domain.pulls import PostedCheck
+from pullwright.domain.text import keep_ends, printable
+from pullwright.domain.turns import Entry, EntryFacts, ShownFinding
+from pullwright.review.causes import FAILED, why_incomplete, why_untested
+from pullwright.review.posting.markers import Noted, read_marker
+from pullwright.review.result import Review
+from pullwright.server.jobs.context import Context
+from pullwright.store.reviews import ReviewRow, add_review
+
+
+def keep_review(context: Context, published: Progress, progress: ReviewProgress) -> None:
+    """It is safe to run again."""
+    key, is_shadow = f"review:{context.record.id}", context.options.is_shadow
+    if progress.plan and progress.draft:
+        review = progress.draft.review
+        _keep_findings(context, progress, review)
+        verb = "Reviewed in shadow mode" if is_shadow else "Reviewed"
+        text = f"{verb} {progress.pull.head_sha[:10]}: {progress.plan.check.title}"
+        facts = EntryFacts(
+            findings=tuple(map(_shown, review.findings)), cost_usd=context.cost_usd, is_private=is_shadow
+        )
+        context.conversation.add(Entry(key, "note", text, detail=progress.url or "", facts=facts))
+        _count(context, progress, why_incomplete(review), why_untested(review))
+    elif progress.verdict:
+        context.conversation.add(Entry(key, "note", progress.verdict.title, facts=EntryFacts(is_private=is_shadow)))
+        if published.state == "failed" and isinstance(context.trigger.request, ReviewRequest):
+            _count(context, progress, FAILED, FAILED)
+
+
+def _count(context: Context, progress: ReviewProgress, why_incomplete: str, why_untested: str) -> None:
+    shadow_check = None
+    if progress.plan and context.options.is_shadow:
+        check = progress.plan.check
+        shadow_check = PostedCheck(progress.pull.head_sha, "", check.conclusion, check.title, check.text)
+    row = ReviewRow(
+        job=context.record.id,
+        thread=context.record.thread,
+        repository=context.record.ref.repository,
+        is_recheck=progress.checks_only,
+        why_incomplete=why_incomplete,
+        why_untested=why_untested,
+        shadow_check=shadow_check,
+    )
+    add_review(context.database, row)
+
+
+def _keep_findings(context: Context, progress: ReviewProgress, review: Review) -> None:
+    urls = _comment_urls(context, progress) if progress.url and review.findings else {}
+    with context.database.transaction():
+        for finding in review.findings:
+            context.findings.add(context.record.ref.repository, finding)
+        tracked = context.findings.tracked()
+        found = (_as_found(tracked[one.id], one, urls.get(one.id, ""), context, progress) for one in review.findings)
+        context.findings.update([*_as_closed(tracked, progress, review), *found])
+
+
+def _as_found(
+    tracked: TrackedFinding, finding: Finding, url: str, context: Context, progress: ReviewProgress
+) -> TrackedFinding:
+    """Return a finding that the review lists. The checks alone list earlier findings without looking at them again."""
+    if not progress.checks_only or not tracked.checked_commit:
+        tracked = replace(tracked, state="open", checked_commit=progress.pull.head_sha)
+    url = url or tracked.url or progress.url or ""
+    noted = "" if url else Noted.of(finding).model_dump_json()
+    return replace(tracked, url=url, noted=noted, is_posted=tracked.is_posted or not context.options.is_shadow)
+
+
+def _as_closed(known: dict[str, TrackedFinding], progress: ReviewProgress, review: Review) -> Iterator[TrackedFinding]:
+    """Yield those that the review has found fixed, and the open ones that were dismissed before it."""
+    for id, state in progress.closed_findings:
+        if id in known and id in review.fixed:
+            yield replace(known[id], state="fixed", checked_commit=progress.pull.head_sha)
+        elif id in known and known[id].state == "open" and state == "dismissed":
+            yield replace(known[id], state="dismissed")
+
+
+def _comment_urls(context: Context, progress: ReviewProgress) -> dict[str, str]:
+    """Return the address of each finding's comment, by its id. If GitHub fails, the review's own address will do."""
+    urls = {}
+    with suppress(ForgeError):
+        for comment in context.api.comments():
+            marker = read_marker(comment.body) if comment.author.lower() == context.api.me.lower() else None
+            for noted in marker.findings if marker and marker.kind == "finding" else ():
+                urls[noted.id] = comment_url(progress.pull, comment.id)
+    return urls
+
+
+def _shown(finding: Finding) -> ShownFinding:
+    proof = finding.proof
+    texts = {
+        **{name: getattr(finding, name) for name in ("id", "severity", "title", "body", "evidence", "code")},
+        "state": "open",
+        "place": f"{finding.path}:{finding.line}",
+        "proof": "\n\n".join(filter(None, (proof.code, proof.output))) if proof else "",
+    }
+    return ShownFinding(**{name: keep_ends(printable(text), 4000) for name, text in texts.items()})

@@ -1,0 +1,27 @@
+"""Which repositories are in shadow mode. The answer that GitHub last gave is stored, for pages to show."""
+
+from pullwright.app.engine.shadow import repository_wants_shadow
+from pullwright.domain.pulls import PullRef
+from pullwright.server.accounts.serving import Accounts, Served
+from pullwright.store.database import Database
+from pullwright.store.options import Options
+
+
+def was_in_shadow(database: Database, served: Served) -> bool:
+    """Whether the repository was in shadow mode when we last looked."""
+    return served.account.shadow or bool(Options(database).get(_option(served)))
+
+
+def is_in_shadow(database: Database, accounts: Accounts, served: Served) -> bool:
+    """Read the repository's config, unless its account has settled the matter. It may raise ForgeError."""
+    if served.account.shadow:
+        return True
+    # The config is the repository's, so any thread's number will do.
+    is_on = repository_wants_shadow(accounts.thread_api(served, PullRef(served.repository, 1)))
+    if is_on != was_in_shadow(database, served):
+        Options(database).set(_option(served), "on" if is_on else "")
+    return is_on
+
+
+def _option(served: Served) -> str:
+    return f"shadow {served.repository}"
