@@ -117,6 +117,19 @@ def test_what_starts_a_review(open_pull, step, trigger, facts, runs):
     assert runs or "skipped" in ran.summary
 
 
+@pytest.mark.parametrize("by_input", [True, False])
+def test_shadow_mode_writes_only_the_summary(github, open_pull, step, model, monkeypatch, by_input):
+    pull = open_pull(config=OFF + ("" if by_input else "shadow: true"))
+    monkeypatch.setenv("INPUT_SHADOW", "True" if by_input else "")
+    model.reviews(report(claim()))
+
+    reviewed, overridden = step("review", pull, "opened"), step("review", pull, ("writer", "/pullwright override: ok"))
+
+    assert "Shadow mode is on" in reviewed.summary and "An empty cart divides by zero" in reviewed.summary
+    assert (reviewed.outputs["gate"], overridden.outputs["gate"]) == ("tripped", "skipped")
+    assert {path for method, path, _ in github.requests if method != "GET"} <= {"/api/graphql"}
+
+
 def test_a_late_run_for_a_push_leaves_a_judged_head_alone(github, open_pull, step, model, monkeypatch):
     pull = open_pull(config=f"{OFF}gate: {{required: true}}")
     model.reviews(report(claim()))

@@ -41,3 +41,8 @@ def test_every_variable_that_is_read_is_named():
     names = set(re.findall(r'"(PULLWRIGHT_[A-Z_]+)"', source)) - inside_the_sandbox
 
     assert len(names) > 5 and [name for name in names if name not in docs] == []
+
+
+def test_the_sysctl_for_ubuntu_is_named_wherever_the_sandbox_is_set_up():
+    for name in ("compose.yml", "docs/server.md", "docs/security.md", "src/pullwright/sandbox/bubblewrap.py"):
+        assert "sysctl kernel.apparmor_restrict_unprivileged_userns=0" in (ROOT / name).read_text()

@@ -10,10 +10,18 @@ from urllib.parse import urlencode
 
 import pytest
 
-from pullwright.app.init import WORKFLOW
+from pullwright.app.init import FIX_WORKFLOW, WORKFLOW
+from pullwright.domain.activity import Item
+from pullwright.domain.errors import GitError
+from pullwright.domain.pulls import PullRef
+from pullwright.review.posting import verdicts
+from pullwright.server.jobs.stopping import came_before_a_stop, stop_thread
+from pullwright.store.conversations import Conversation
+from pullwright.store.database import Database
+from pullwright.threads import wording
 from support.demo import statuses
 from support.fixes import DELIVER, GUARD, adds
-from support.github import ADMIN_TOKEN
+from support.github import ADMIN_TOKEN, WRITER_TOKEN
 from support.github.apps import APP_BOT
 from support.github.issues import reactions
 from support.model_server import Say, agent, call, claim, reply, report
@@ -316,3 +324,91 @@ def test_jobs_that_an_earlier_release_began_finish_once(github, open_pull, model
     assert ["Decided before" in said["body"] for said in github.said(decided, APP_BOT)] == [True]
     assert ["Decided after" in said["body"] for said in github.said(begun, APP_BOT)] == [True, False]
     assert statuses(github, delivering) == ["pull request opened"] and len(github.pulls) == 5
+
+
+def test_a_follow_up_does_not_revive_our_closed_pull_request(github, open_pull, model, site):
+    open_pull()
+    issue = github.open_issue(age_s=60)
+    site.configure(auto_issues=False, auto_review=False)
+    site.start()
+    model.script("reply", adds("first.txt"))
+    assert answered(github.say(issue, "writer", "@helper fix it"))
+    model.script("reply", gate := Gate(adds("second.txt")))
+    ask = github.say(issue, "writer", "@helper and more")
+    assert gate.reached.wait(60)
+
+    github.close(github.pulls[2])
+    gate.opened.set()
+
+    assert answered(ask) and len(github.pulls) == 3
+    assert "that it builds on has been closed" in github.said(issue, APP_BOT)[-1]["body"]
+
+
+def test_a_new_base_voids_the_check_though_its_job_is_stopped_or_the_timeline_is_silent(github, open_pull, model, site):
+    pull = open_pull(config=REQUIRED)
+    github.bare.git("branch", "stable", "main")
+    model.reviews()
+    model.script("reply", gate := Gate(reply()))
+    site.start()
+    assert answered(github.say(pull, "writer", "@helper review")) and github.checks[-1]["conclusion"] == "success"
+    github.say(pull, "writer", "@helper hold the thread")
+    assert gate.reached.wait(60)
+
+    pull.base = "stable"
+    github.say(pull, "visitor", "Nothing in the timeline tells of the new base.")
+    until(lambda: [line for line in site.logged("queued") if line.get("kind") == "push"])
+    site.api("POST", f"{thread_path(site, pull)}/stop")
+    gate.opened.set()
+
+    until(lambda: github.checks[-1]["conclusion"] == "failure")
+    assert "against its new base" in github.checks[-1]["output"]["title"]
+
+
+def test_who_delivers_a_held_fix_beside_the_action(github, repo, open_pull, model, site, run, monkeypatch):
+    pull = open_pull()
+    github.say(pull, "visitor", "A stranger's words hold each fix for approval.")
+    site.start()
+
+    def approve_the_last():
+        id = re.search(r" approve (\w{12})", github.said(pull)[-1]["body"])[1]
+        return github.say(pull, "writer", f"/pullwright approve {id}")
+
+    monkeypatch.setenv("GITHUB_TOKEN", WRITER_TOKEN)
+    model.script("reply", adds("by-a-writer.txt"))
+    run("fix", github.address(pull), "--post")
+    assert answered(approve_the_last()) and statuses(github, pull) == ["fix pushed"]
+
+    workflow = files("pullwright.app").joinpath("templates/workflow-fix.yml").read_text()
+    repo.git("switch", "-q", "--detach", github.main)
+    github.push_main(repo.commit({FIX_WORKFLOW: workflow}))
+    model.script("reply", adds("by-the-app.txt"))
+    assert answered(github.say(pull, "writer", "@helper add another"))
+    assert answered(approve_the_last()) and statuses(github, pull)[-1] == "fix pushed"
+
+
+@pytest.mark.parametrize(
+    ("kind", "made_at", "may_push", "is_dropped"),
+    [
+        ("comment", 9, False, True),
+        ("comment", 10, True, True),
+        ("comment", 10, False, False),
+        ("comment", 11, True, False),
+        ("web", 10.4, False, True),
+        ("web", 10.6, True, False),
+    ],
+)
+def test_a_request_that_was_on_its_way_at_a_stop(tmp_path, kind, made_at, may_push, is_dropped):
+    with closing(Database(tmp_path / "test.db")) as database:
+        Conversation(database, "thread").open("host", PullRef("octo/shop", 1), "")
+        stop_thread(database, "thread", "admin", 10.5)
+
+        assert came_before_a_stop(database, "thread", Item("key", kind, made_at), may_push=may_push) == is_dropped
+
+
+def test_a_posted_failure_names_no_path_of_the_machine():
+    error = GitError(
+        "git: cannot lock '/srv/pullwright/mirrors/a.git/config' for https://host/octo/shop.git, see /pullwright"
+    )
+
+    for posted in (wording.failure(error), verdicts.of_error(error).summary):
+        assert "srv" not in posted and "host/octo/shop.git" in posted and "cannot lock" in posted

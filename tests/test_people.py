@@ -196,6 +196,7 @@ def test_no_route_leaks_to_any_kind_of_user(github, repo, open_pull, model, site
     pulls[vault] = vault.open_pull(title="VAULT title")
     site.start(polled=3)
     site.api("POST", "/agents/default/memories", text="OWNERS memory", tier="working")
+    model.script("recheck", call("recheck", fixed=[]))
     paths = {}
     for repository, mark in ((github, "PRIVATE"), (vault, "VAULT")):
         model.reviews(report(claim(title="VAULT finding" if repository is vault else "A posted finding")))

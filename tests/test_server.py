@@ -218,6 +218,7 @@ def test_reviews_and_their_threads(github, repo, model, site, open_pull):
         until(lambda again=again: "rocket" in reactions(again))
         assert "withdraw_finding" not in model.heard[-1].tools
 
+    model.script("recheck", call("recheck", fixed=[]))
     repo.commit({"cart.py": CART + "\n"})
     github.push(pull)
     until(lambda: site.logged("`on_push` is `none`"))

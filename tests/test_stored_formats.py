@@ -32,6 +32,7 @@ from pullwright.store.sessions import SessionStore
 from pullwright.store.spend import SpendStore
 from pullwright.store.threads import list_threads
 from pullwright.threads.fixes import Fix
+from support.servers import Deployment
 
 FINDING_MARKER = (
     "<!-- pullwright:1 eJw1jtsKgzAMhl9FcrWBjB3d5vXeQkS0jTNM2pJWmRPffekOV/nJ94X8MzzIaMihlUHmDuk/eciLGSiy7W"
@@ -101,6 +102,41 @@ def test_server_database(tmp_path):
         assert (switch.is_on, switch.turns) == (True, 1) and SpendStore(database).of_thread(thread.id) > 0
         assert Fix.unpacked(held.proposal).id == held.fix == triggers[-1].request.fix
         assert values.load(Outcome, held.round).tried == triggers[2].request.round.items
+
+
+def test_a_used_database_opens_whole_in_the_server(github, model, tmp_path):
+    """The sample is what the demo left behind at revision 0004."""
+    with (
+        closing(Deployment(github, tmp_path / "home")) as site,
+        closing(sqlite3.connect(site.home / "pullwright.db")) as db,
+    ):
+        db.executescript(Path(__file__).with_name("samples").joinpath("server-0004-used.sql").read_text())
+        kept = ("threads", "thread_entries", "jobs", "charges", "autofixes", "findings", "users", "agents")
+        columns = {table: [row[1] for row in db.execute(f"PRAGMA table_info({table})")] for table in kept}
+        # A held fix has a row of its own now.
+        columns["threads"].remove("is_waiting")
+
+        def rows():
+            return {
+                table: set(db.execute(f"SELECT {', '.join(names)} FROM {table}")) for table, names in columns.items()
+            }
+
+        before = rows()
+        site.start()
+
+        threads = {
+            thread["title"]: site.api("GET", f"/threads/{thread['id']}").json()
+            for thread in site.api("GET", "/threads").json()
+        }
+        assert rows() == before and all(before.values())
+        assert (threads["Tidy the cart"]["state"], *threads["Tidy the cart"]["fixes"].values()) == ("waiting", "held")
+        assert [site.get(f"/threads/{thread['id']}").status_code for thread in threads.values()] == [200] * 4
+        found = site.api("GET", "/findings").json()["findings"]
+        assert [(finding["severity"], finding["place"], finding["outcome"]) for finding in found] == [
+            ("high", "cart.py:6", "open")
+        ] * 2
+        assert site.api("GET", "/me").json()["role"] == "admin"
+        assert site.api("GET", "/accounts").json()[0]["agent"]["id"] == "default"
 
 
 def test_memory_in_the_database(tmp_path):

@@ -41,6 +41,7 @@ def test_transcript_checks_search_and_phone(github, open_pull, model, site, page
     body = "### Why\n\n<!-- a template -->\n<details><summary>More</summary>\n\nFolded words\n\n</details>"
     pull = open_pull(body=body, title="A title that goes on and on " * 9)
     model.reviews(report(claim()))
+    model.script("recheck", call("recheck", fixed=[]))
     model.script("reply", reply("Because of the guard."))
     site.start()
     assert answered(github.say(pull, "writer", "@helper review"))
@@ -87,6 +88,7 @@ def test_transcript_checks_search_and_phone(github, open_pull, model, site, page
     expect(page.locator("#why-no-fix")).to_contain_text("Unarchive it first")
     expect(page.get_by_role("button", name="Fix now")).to_be_disabled()
     assert site.api("PUT", f"{path}/autofix", enabled=True, now=True).status_code == 409
+    page.keyboard.press("Escape")
 
     pull.title = "Renamed since"
     github.note(pull, "renamed", "edited", rename={"from": "", "to": pull.title})
@@ -96,7 +98,6 @@ def test_transcript_checks_search_and_phone(github, open_pull, model, site, page
         expect(page.get_by_text("No thread matches that.")).to_be_visible()
         page.get_by_label("Search threads").fill(words)
         expect(found).to_contain_text("Renamed since")
-    page.keyboard.press("Escape")
     with page.expect_navigation():
         found.click()
     expect(page.get_by_label("Search threads")).to_have_value(words)

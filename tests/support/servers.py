@@ -109,7 +109,7 @@ class Deployment:
     @cached_property
     def token(self):
         with closing(Database(self.env.get("PULLWRIGHT_DATABASE_URL") or self.home / "pullwright.db")) as database:
-            return UserStore(database).issue("admin", "token")[1]
+            return UserStore(database).issue("admin", "token", "the script that drives this server")[1]
 
     def get(self, path):
         return self.http.get(

@@ -12,7 +12,7 @@ from support.tools import installed
 SCRIPT = "<script>window.ran=1</script><img/src=x/onerror=window.ran=1>"
 # Lists the parts of a page that stick out at the right, other than inside something that scrolls or clips.
 _STICKING_OUT = """[...document.querySelectorAll("header *, main *")].filter(
-  (part) => !part.closest("pre, .more, svg *") && part.getBoundingClientRect().right > innerWidth + 1
+  (part) => !part.closest("pre, .more, .tool summary, svg *") && part.getBoundingClientRect().right > innerWidth + 1
 ).map((part) => part.outerHTML.slice(0, 100))"""
 
 
@@ -69,5 +69,5 @@ def assert_sound(page):
     size = page.viewport_size
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("[document.documentElement.scrollWidth, window.ran ?? 0]") == [360, 0]
-    assert page.evaluate(_STICKING_OUT) == []
+    assert not (too_wide := page.evaluate(_STICKING_OUT)), too_wide
     page.set_viewport_size(size)

@@ -73,8 +73,10 @@ def heard(switch: Switch, event: FeedEvent, me: str, bots: Collection[str]) -> S
     return replace(switch, items=kept[-_MOST_KEPT:])
 
 
-def next_round(switch: Switch, state: ThreadState, me: str, now: float) -> tuple[Switch, Round | None]:
-    """For a thread that is free."""
+def next_round(
+    switch: Switch, state: ThreadState, me: str, now: float, *, has_findings: bool = False
+) -> tuple[Switch, Round | None]:
+    """Return the switch as it is after starting the round that is due in a free thread, and that round."""
     if not switch.is_on or not state.pull.is_open or switch.settled < switch.rounds:
         return switch, None
     due = [
@@ -86,7 +88,7 @@ def next_round(switch: Switch, state: ThreadState, me: str, now: float) -> tuple
     is_pending = any(result == PENDING and not is_our_check(name, me) for name, result in state.checks.items())
     if is_pending and not any(each.kind not in CHECKS and now - each.time >= PATIENCE_S for each in due):
         return switch, None
-    takes_findings = switch.wants_now and any(is_our_check(name, me) for name in state.checks)
+    takes_findings = switch.wants_now and (has_findings or any(is_our_check(name, me) for name in state.checks))
     if not due and not takes_findings:
         return replace(switch, wants_now=False), None
     keys, gives_up = {each.key for each in due}, switch.turns >= MOST_TURNS

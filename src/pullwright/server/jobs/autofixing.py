@@ -16,6 +16,7 @@ from pullwright.server.jobs.workspaces import thread_hash
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore
+from pullwright.store.findings import FindingStore
 from pullwright.store.options import Options, autofix_default
 from pullwright.store.repositories import RepositoryStore
 from pullwright.store.threads import ThreadRow, thread_row
@@ -62,7 +63,8 @@ class Autofixer:
                     # The state is stored together with its events, so it counts only once they have been heard.
                     is_behind = self._feed.is_behind(ref) or self._positions.is_due(ref, time.time())
                     if row and _is_free(row, held.switch) and state and not is_behind:
-                        held.switch, round = next_round(held.switch, state, me, time.time())
+                        has_findings = "open" in FindingStore(self._db, thread).outcomes(only_posted=True).values()
+                        held.switch, round = next_round(held.switch, state, me, time.time(), has_findings=has_findings)
                         if round:
                             key = f"autofix:{round.number}"
                             ask = Ask(f"{ref}:{key}", held.switch.by, True, "", source=key, is_local=True)

@@ -1,4 +1,4 @@
-"""A request that is sent again with the same `Idempotency-Key` gets the first one's answer, and does nothing."""
+"""A request that is sent again gets the first one's answer, and does nothing. Its `Idempotency-Key` tells which."""
 
 import asyncio
 import hashlib
@@ -10,6 +10,9 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _KEPT_S, _MOST_KEPT = 3600, 2000
+# Nothing else tells a repeat of these from a new request. So those with no key, which follow one another this closely
+# with no other change in between, are given the same key.
+_CREATING, _DOUBLE_CLICK_S = ("/api/agents", "/api/tokens"), 1
 
 
 @dataclass
@@ -27,11 +30,12 @@ class Repeats:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
         self._attempts: dict[bytes, _Attempt] = {}
+        self._lent_keys: dict[str, float] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        key, person = request.headers.get("idempotency-key"), getattr(request.state, "person", None)
-        if not key or not person or request.method in ("GET", "HEAD", "OPTIONS"):
+        person = None if request.method in ("GET", "HEAD", "OPTIONS") else getattr(request.state, "person", None)
+        if not (key := person and self._key(request, person.name)):
             return await self._app(scope, receive, send)
         try:
             body = await request.body()
@@ -44,6 +48,13 @@ class Repeats:
         for message in answer:
             await send(dict(message))
         return None
+
+    def _key(self, request: Request, user: str) -> str | None:
+        given, now, lent = request.headers.get("idempotency-key"), time.monotonic(), self._lent_keys.pop(user, 0)
+        if given or request.scope["path"] not in _CREATING:
+            return given
+        self._lent_keys[user] = lent if now - lent < _DOUBLE_CLICK_S else now
+        return str(self._lent_keys[user])
 
     def _attempt(self, request: str) -> _Attempt:
         for key, oldest in list(self._attempts.items()):

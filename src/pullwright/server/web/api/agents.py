@@ -17,13 +17,11 @@ from pullwright.server.web.errors import Refusal, in_the_app
 from pullwright.server.web.fields import Line, Text, Words
 from pullwright.server.web.given import OwnAgent, Server, Who
 from pullwright.server.web.rendering import render
-from pullwright.store.agents import Agent
 from pullwright.store.audit import AuditLog
 from pullwright.store.memories import MemoryStore
 
 router = APIRouter(prefix="/agents", tags=["agents"])
 MOST_AGENTS = 50
-_DOUBLE_CLICK_S = 2
 
 
 Name = Annotated[Line, Field(max_length=100)]
@@ -96,10 +94,7 @@ def agents(server: Server, who: Who) -> list[AgentState]:
 def create_agent(server: Server, who: Who, body: NewAgent) -> AgentState:
     store = server.agents.store
     with server.agents.consent.of(who.name):
-        own = store.of(who.name)
-        if own and _is_a_repeat(server, own[-1], body):
-            return state(server, own[-1])
-        if len(own) >= MOST_AGENTS:
+        if len(store.of(who.name)) >= MOST_AGENTS:
             raise Refusal(409, "conflict", f"A user may have {MOST_AGENTS} agents. Delete one first.")
         made = store.get(store.add(who.name, body.name, body.instructions))
     assert made
@@ -204,13 +199,6 @@ def say(server: Server, who: Who, agent: OwnAgent, body: NewMessage) -> list[Cha
 @router.delete("/{id}/chat", status_code=204)
 def clear_chat(server: Server, agent: OwnAgent) -> None:
     server.agents.clear_chat(agent)
-
-
-def _is_a_repeat(server: Server, newest: Agent, asked: NewAgent) -> bool:
-    """Whether the same agent has just been made, and is still empty."""
-    is_alike = (newest.name, newest.instructions) == (asked.name, asked.instructions)
-    is_fresh = newest.created_at > time.time() - _DOUBLE_CLICK_S
-    return is_alike and is_fresh and not MemoryStore(server.database, newest.id).count()
 
 
 def _shown(memory: Memory) -> MemoryState:
