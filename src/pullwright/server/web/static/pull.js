@@ -63,7 +63,7 @@ export function startPull(path, onChange) {
   on(popover, "toggle", ({ newState }) => {
     if (newState !== "open") return;
     const button = $("[popovertarget]").getBoundingClientRect();
-    Object.assign(popover.style, { left: `${button.left}px`, bottom: `${innerHeight - button.top + 6}px` });
+    Object.assign(popover.style, { left: `clamp(0.5rem, 100vw - 26rem, ${button.left}px)`, bottom: `${innerHeight - button.top + 6}px` });
     return refreshChecks();
   });
   on(autofix, "change", () => saveSwitch(autofix, async (enabled) => onChange(await api("PUT", `${path}/autofix`, { enabled })), showSwitch));
