@@ -92,13 +92,41 @@ def test_a_thumbs_down_and_a_finding_without_a_proof(github, repo, open_pull, mo
     mended.comments[0]["_thumbs_down"].append("visitor")
     disliked.comments[0]["_thumbs_down"].append("writer")
     until(lambda: outcomes(site) == {1: "dismissed", 2: "open"})
+    disliked.comments[0]["_thumbs_down"].clear()
+    until(lambda: outcomes(site)[1] == "open")
 
     model.script("recheck", call("recheck", fixed=[1]))
     repo.commit({"cart.py": CART.replace("return 0", "return 0.0")})
     github.push(mended)
     until(lambda: outcomes(site)[2] == "fixed")
+    model.script("recheck", call("recheck", fixed=[]))
+    repo.commit({"cart.py": CART_WITHOUT_GUARD})
+    github.push(mended)
+    until(lambda: outcomes(site)[2] == "open")
     figures = site.api("GET", "/overview").json()["reviews"]
     assert figures["tests_ran"] == {"share": 0, "commonest_cause": WORDS["not_asked"]} and set(Reason) < set(WORDS)
+
+
+def test_a_merge_during_a_check_fixes_nothing(github, repo, open_pull, model, site):
+    pull = open_pull()
+    model.reviews(report(claim()))
+    site.start()
+    assert answered(github.say(pull, "writer", "@helper review"))
+    path = thread_path(site, pull)
+    once_idle(site, path)
+
+    def merge(_):
+        github.git_fault = lambda _: None
+        repo.git("switch", "-q", "--detach", github.main)
+        repo.git("merge", "-q", "--no-ff", "-m", "Merge", pull.head)
+        github.push_main("HEAD")
+        github.close(pull, merged=True)
+
+    github.git_fault = merge
+    repo.commit({"notes.txt": "unrelated"})
+    github.push(pull)
+    until(lambda: site.api("GET", path).json()["state"] == "merged")
+    assert outcomes(site) == {1: "merged_open"}
 
 
 @pytest.mark.parametrize("where", ["account", "repository"])
@@ -125,6 +153,7 @@ def test_shadow_mode_writes_nothing(github, repo, model, site, page, where):
     page.get_by_label("Message").fill("Add a file")
     page.keyboard.press("Enter")
     expect(page.locator(".patch")).to_contain_text("new.txt")
+    assert "switched" not in site.api("GET", "/audit").text
     assert "Shadow mode" in site.api("PUT", f"{path}/autofix", enabled=True).json()["message"]
     until(lambda: not once_idle(site, path)["autofix"])
     page.get_by_role("link", name="Findings").click()

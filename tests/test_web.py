@@ -111,6 +111,7 @@ def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
 
     expect(page.get_by_text(f"Reviewed {pull.head[:10]}")).to_be_visible()
     page.get_by_role("button", name="Archive").click()
+    page.get_by_role("searchbox").fill("")
     expect(page.get_by_text("No threads yet.")).to_be_visible()
     page.get_by_role("link", name="Overview").click()
     # "Fix now" took our own finding too, so the push was checked again.

@@ -20,6 +20,7 @@ _MODULES = {
         "psycopg",
         "fastapi",
         "jinja2",
+        "linkify_it",
         "numpy",
         "py_rust_stemmers",
         "jwt",

@@ -5,7 +5,8 @@ from typing import Literal
 
 FindingState = Literal["open", "fixed", "dismissed"]
 # An open finding's outcome is `merged_open` or `closed` once its pull request is merged or closed.
-FindingOutcome = Literal["open", "fixed", "dismissed", "merged_open", "closed"]
+# It is `unknown` if the pull request was merged before the server followed its findings.
+FindingOutcome = Literal["open", "fixed", "dismissed", "merged_open", "closed", "unknown"]
 
 
 @dataclass(frozen=True, kw_only=True)

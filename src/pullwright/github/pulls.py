@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 from urllib.parse import quote
 
-from pullwright.domain.errors import Forbidden
+from pullwright.domain.errors import Forbidden, NotFound
 from pullwright.domain.pulls import (
     CHECK_NAME,
     Conclusion,
@@ -100,7 +100,7 @@ class PullApi:
         """Return a file's content, which is empty if there is none. An empty `branch` stands for the default one."""
         try:
             found = self.client.get(f"{self.repository}/contents/{quote(path)}", **({"ref": branch} if branch else {}))
-        except Forbidden:
+        except NotFound:
             return b""
         return base64.b64decode(found.get("content") or "") if isinstance(found, dict) else b""
 

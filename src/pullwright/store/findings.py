@@ -49,10 +49,13 @@ class FindingStore:
 
     def derive_outcomes(self) -> None:
         """Work each outcome out from the finding's state and its pull request's. It is stored so as to count fast."""
-        if_open = sa.case((threads.c.is_merged, "merged_open"), (threads.c.is_closed, "closed"), else_="open")
+        thread = sa.exists().where(threads.c.id == self.thread)
         outcome = sa.case(
-            (findings.c.state == "open", sa.select(if_open).where(threads.c.id == self.thread).scalar_subquery()),
-            else_=findings.c.state,
+            (findings.c.state != "open", findings.c.state),
+            (thread.where(threads.c.is_merged) & (findings.c.checked_commit == ""), "unknown"),
+            (thread.where(threads.c.is_merged), "merged_open"),
+            (thread.where(threads.c.is_closed), "closed"),
+            else_="open",
         )
         self.database.run(sa.update(findings).filter_by(thread=self.thread).values(outcome=outcome))
 
@@ -79,13 +82,12 @@ def repositories_with_findings(database: Database, visibility: Visibility) -> li
     return [row.repository for row in database.rows(query)]
 
 
-def pulls_with_open_findings(database: Database, repository: str) -> list[int]:
-    """Return the numbers of the open pull requests that have a posted, open finding and were active within a week."""
-    query = (
-        sa.select(threads.c.number).join_from(findings, threads).where(threads.c.updated_at > time.time() - _ACTIVE_S)
-    )
-    is_open = (findings.c.repository == repository) & findings.c.is_posted & (findings.c.outcome == "open")
-    return [row.number for row in database.rows(query.where(is_open).distinct())]
+def active_pulls_with_findings(database: Database, repository: str) -> list[int]:
+    """Return the open pull requests that have a posted, unfixed finding and were active within a week."""
+    is_active = ~threads.c.is_closed & (threads.c.updated_at > time.time() - _ACTIVE_S)
+    is_unfixed = (findings.c.repository == repository) & findings.c.is_posted & (findings.c.state != "fixed")
+    query = sa.select(threads.c.number).join_from(findings, threads).where(is_active, is_unfixed).distinct()
+    return [row.number for row in database.rows(query)]
 
 
 def _visible(visibility: Visibility) -> sa.ColumnElement[bool]:

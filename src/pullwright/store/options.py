@@ -1,4 +1,4 @@
-"""Named values that are set in the web app."""
+"""Named values that the server keeps: those that are set in the web app, and what it last saw on GitHub."""
 
 import sqlalchemy as sa
 

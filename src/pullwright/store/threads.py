@@ -56,7 +56,13 @@ class ThreadRow:
         if visibility.sees_all_of(self.ref.repository):
             return self
         return replace(
-            self, is_busy=False, is_put_off=False, awaits_answer=False, has_held_fix=False, has_autofix=False
+            self,
+            is_busy=False,
+            is_put_off=False,
+            awaits_answer=False,
+            has_held_fix=False,
+            has_autofix=False,
+            is_archived=False,
         )
 
 
@@ -85,8 +91,8 @@ def list_threads(
     has_posts = _HAS_OUR_WORK.where(thread_entries.c.audience == "public")
     query = _select().where(visibility.of_rows(threads.c.repository, has_posts), _IS_LISTED)
     if archived is not None:
-        waits = HAS_HELD_FIX & visibility.of_whole(threads.c.repository)
-        query = query.where(threads.c.is_archived if archived else ~threads.c.is_archived | waits)
+        is_archived = threads.c.is_archived & visibility.of_whole(threads.c.repository)
+        query = query.where(is_archived if archived else ~is_archived | HAS_HELD_FIX)
     if isinstance(search, PullRef):
         query = query.where(threads.c.repository == search.repository.lower(), threads.c.number == search.number)
     else:

@@ -70,9 +70,12 @@ def comment_url(pull: Pull, comment: int) -> str:
 
 
 def _check(job: Job, around: Surroundings, pull: Pull, findings: _Pairs) -> dict[str, bool]:
-    """Replay the proofs. Ask a model only about a finding that has none to run, and whose file has changed."""
+    """Replay the proofs. Ask a model only about a finding that has none to run, and whose file has changed.
+
+    About a dismissed finding, a model is asked only once, at the merge.
+    """
     with pulls.fetched_change(job, around.api, pull) as change:
-        if pull.is_merged and not change.files:
+        if change.base_commit == change.head_commit or (pull.is_merged and not change.files):
             # Its base holds it by now, so there is no change left to compare.
             return {}
         config = load_config(change.trusted, job.settings)
@@ -81,9 +84,9 @@ def _check(job: Job, around: Surroundings, pull: Pull, findings: _Pairs) -> dict
         for tracked, finding in findings:
             if tracked.id in fixed:
                 continue
-            if tracked.state == "fixed" or _is_untouched(change, finding.path, tracked.checked_commit):
+            if _is_untouched(change, finding.path, tracked.checked_commit):
                 fixed[tracked.id] = tracked.state == "fixed"
-            else:
+            elif tracked.state != "dismissed" or pull.is_merged:
                 doubtful.append(finding)
         return fixed | (_ask_a_model(job, change, config, doubtful) if doubtful else {})
 

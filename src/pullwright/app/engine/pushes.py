@@ -5,7 +5,7 @@ from typing import Literal
 from pullwright.app.engine.forge import ThreadForge
 from pullwright.domain import yamlfile
 from pullwright.domain.config import CONFIG_NAME, Config
-from pullwright.domain.errors import ConfigError, LimitError
+from pullwright.domain.errors import ConfigError, Forbidden, LimitError
 from pullwright.domain.pulls import Pull, Skip
 
 
@@ -13,7 +13,7 @@ def config_on(api: ThreadForge, branch: str, name: str = CONFIG_NAME) -> Config 
     """None if it is broken: the work then goes ahead, so that the error shows in the check."""
     try:
         return yamlfile.load(Config, api.file(name, branch), name=name)
-    except (ConfigError, LimitError):
+    except (ConfigError, Forbidden, LimitError):
         return None
 
 

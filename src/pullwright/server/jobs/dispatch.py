@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from pullwright.app.engine.publishing import react
 from pullwright.app.engine.requests import CommandRequest, Trigger
+from pullwright.app.engine.shadow import IN_SHADOW
 from pullwright.app.engine.triggers import outcome_trigger_of, trigger_of
 from pullwright.domain.activity import FeedEvent
 from pullwright.domain.errors import ForgeError
@@ -107,6 +108,9 @@ class Dispatcher:
                 return Skip(f"this stranger has had {STRANGERS_TURNS} turns today")
             trigger = allowed
             request, me = trigger.request, self._accounts.me(served.account)
+            is_switch = isinstance(request, CommandRequest) and request.verb == "autofix" and not trigger.ask.is_local
+            if is_switch and is_in_shadow(self._db, self._accounts, served):
+                return Skip(IN_SHADOW)
             # A Stop takes the same lock, so it finds either this job or nothing that would make one.
             with self._db.exclusively(f"autofix {conversation.id}"):
                 may_push = trigger.kind in ("turn", "approve", "autofix")
@@ -115,7 +119,7 @@ class Dispatcher:
                 ):
                     return Skip("a writer has stopped the thread's work since")
                 conversation.open(self._feed.host, event.ref, event.url)
-                if isinstance(request, CommandRequest) and request.verb == "autofix" and not trigger.ask.is_local:
+                if is_switch and isinstance(request, CommandRequest):
                     self.autofixer.turn(event.ref, event.url, request.argument, trigger.ask.author, event.item.time)
                     self._audit(event, conversation.id, "switched", f"auto-fix {request.argument}")
                 self._add_job(served, conversation.id, trigger)

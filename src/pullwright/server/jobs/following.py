@@ -1,6 +1,5 @@
 """Keeping what we show of a thread in step with GitHub: its title and head, its comments, and its 👎."""
 
-import hashlib
 import time
 
 from pullwright.domain.activity import TALK, FeedEvent, Item
@@ -13,8 +12,8 @@ from pullwright.server.jobs.workspaces import thread_hash
 from pullwright.store.conversations import SEEN, Conversation
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore
-from pullwright.store.findings import pulls_with_open_findings
-from pullwright.store.jobs import JobStore
+from pullwright.store.findings import active_pulls_with_findings
+from pullwright.store.options import Options
 from pullwright.store.threads import is_listed
 
 _LONGEST_COMMENT = 20_000
@@ -43,13 +42,17 @@ class Follower:
         """Look for what no webhook and no list of updates tells of: a 👎, and the end of shadow mode."""
         if was_in_shadow(self._db, served):
             is_in_shadow(self._db, self._accounts, served)
-        for number in pulls_with_open_findings(self._db, served.repository):
-            if counts := self._accounts.activity(served.repository).thumbs_down(number):
-                ref, mark = PullRef(served.repository, number), hashlib.sha256(str(sorted(counts.items())).encode())
-                item = Item(f"disliked:{mark.hexdigest()[:12]}", "disliked", time.time())
-                event = FeedEvent(ref, ref.url(self._feed.host), item)
-                if not JobStore(self._db).get(f"{event.id}:outcomes"):
-                    self._feed.append(event)
+        options = Options(self._db)
+        for number in active_pulls_with_findings(self._db, served.repository):
+            ref, counts = (
+                PullRef(served.repository, number),
+                self._accounts.activity(served.repository).thumbs_down(number),
+            )
+            option, mark = f"dislikes {ref}", str(sorted(counts.items())) if counts else ""
+            if mark != options.get(option):
+                now = time.time()
+                self._feed.append(FeedEvent(ref, ref.url(self._feed.host), Item(f"disliked:{now}", "disliked", now)))
+                options.set(option, mark)
 
     def _conversation(self, ref: PullRef) -> Conversation:
         return Conversation(self._db, thread_hash(self._feed.host, ref.repository, ref.number))

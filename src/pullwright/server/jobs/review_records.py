@@ -70,7 +70,9 @@ def _as_found(
     tracked: TrackedFinding, finding: Finding, url: str, context: Context, progress: ReviewProgress
 ) -> TrackedFinding:
     """Return a finding that the review lists. The checks alone list earlier findings without looking at them again."""
-    if not progress.checks_only or not tracked.checked_commit:
+    # A review in shadow mode cannot see that a posted finding was dismissed, so it lists that one again.
+    stays_dismissed = context.options.is_shadow and tracked.state == "dismissed"
+    if not stays_dismissed and (not progress.checks_only or not tracked.checked_commit):
         tracked = replace(tracked, state="open", checked_commit=progress.pull.head_sha)
     url = url or tracked.url or progress.url or ""
     noted = "" if url else Noted.of(finding).model_dump_json()

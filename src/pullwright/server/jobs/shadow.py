@@ -1,6 +1,7 @@
 """Which repositories are in shadow mode. The answer that GitHub last gave is stored, for pages to show."""
 
 from pullwright.app.engine.shadow import repository_wants_shadow
+from pullwright.domain.errors import Forbidden
 from pullwright.domain.pulls import PullRef
 from pullwright.server.accounts.serving import Accounts, Served
 from pullwright.store.database import Database
@@ -16,8 +17,11 @@ def is_in_shadow(database: Database, accounts: Accounts, served: Served) -> bool
     """Read the repository's config, unless its account has settled the matter. It may raise ForgeError."""
     if served.account.shadow:
         return True
-    # The config is the repository's, so any thread's number will do.
-    is_on = repository_wants_shadow(accounts.thread_api(served, PullRef(served.repository, 1)))
+    try:
+        # The config is the repository's, so any thread's number will do.
+        is_on = repository_wants_shadow(accounts.thread_api(served, PullRef(served.repository, 1)))
+    except Forbidden:
+        return was_in_shadow(database, served)
     if is_on != was_in_shadow(database, served):
         Options(database).set(_option(served), "on" if is_on else "")
     return is_on

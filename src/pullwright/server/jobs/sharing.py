@@ -5,6 +5,7 @@ import re
 from pullwright.app.engine.forge import ThreadForge
 from pullwright.app.engine.requests import Trigger
 from pullwright.app.init import FIX_WORKFLOW, WORKFLOW
+from pullwright.domain.errors import Forbidden
 
 _TEST_OF_A_COMMENT = re.compile(r"(startswith|contains)\(github\.event\.comment\.body, *'([^']+)'\)")
 
@@ -14,7 +15,10 @@ def reaches_the_action(api: ThreadForge, trigger: Trigger) -> bool:
     if not trigger.workflow:
         return False
     path = WORKFLOW if trigger.workflow == "review" else FIX_WORKFLOW
-    workflow = api.file(path, api.default_branch).decode(errors="replace")
+    try:
+        workflow = api.file(path, api.default_branch).decode(errors="replace")
+    except Forbidden:
+        return False
     return is_started_by(workflow, trigger.ask.text)
 
 

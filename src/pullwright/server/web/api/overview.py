@@ -39,6 +39,7 @@ class Outcomes(BaseModel):
     merged_open: int = 0
     open: int = 0
     closed: int = Field(0, description="Open when their pull request was closed without a merge.")
+    unknown: int = Field(0, description="Merged before the server followed what became of findings.")
 
 
 class RepositoryFigures(Outcomes):

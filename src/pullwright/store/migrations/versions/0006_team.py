@@ -21,7 +21,7 @@ def upgrade() -> None:
     op.execute("UPDATE findings SET repository = (SELECT repository FROM threads WHERE threads.id = findings.thread)")
     op.execute(
         "UPDATE findings SET outcome = CASE WHEN state != 'open' THEN state ELSE ("
-        "SELECT CASE WHEN is_merged THEN 'merged_open' WHEN is_closed THEN 'closed' ELSE 'open' END"
+        "SELECT CASE WHEN is_merged THEN 'unknown' WHEN is_closed THEN 'closed' ELSE 'open' END"
         " FROM threads WHERE threads.id = findings.thread) END"
     )
     # A held fix now has a row of its own, and `is_waiting` is left for a question that waits.
