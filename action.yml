@@ -17,6 +17,10 @@ inputs:
   config-path:
     description: The config's path in the repository. It is read from the base branch.
     default: .pullwright.yml
+  extends-token:
+    description: A read-only token for the repository that the config extends. A public one can do without.
+  extends-repositories:
+    description: The private repositories that the config may extend, each as OWNER/REPO.
   sandbox:
     description: auto, or none to run the change's code unconfined, where it can read the job's secrets.
     default: auto
@@ -65,6 +69,8 @@ runs:
       env:
         GITHUB_TOKEN: ${{ inputs.github-token }}
         INPUT_CONFIG_PATH: ${{ inputs.config-path }}
+        PULLWRIGHT_EXTENDS_TOKEN: ${{ inputs.extends-token }}
+        PULLWRIGHT_EXTENDS_REPOSITORIES: ${{ inputs.extends-repositories }}
         INPUT_SHADOW: ${{ inputs.shadow }}
         INPUT_FORKS: ${{ inputs.forks }}
         INPUT_COMMANDS: ${{ inputs.commands }}
@@ -86,6 +92,8 @@ runs:
         INPUT_BASE_URL: ${{ inputs.base-url }}
         INPUT_MODEL: ${{ inputs.model }}
         INPUT_CONFIG_PATH: ${{ inputs.config-path }}
+        PULLWRIGHT_EXTENDS_TOKEN: ${{ inputs.extends-token }}
+        PULLWRIGHT_EXTENDS_REPOSITORIES: ${{ inputs.extends-repositories }}
         INPUT_SANDBOX: ${{ inputs.sandbox }}
         INPUT_SETUP: ${{ inputs.setup }}
         INPUT_SETUP_ENV: ${{ inputs.setup-env }}

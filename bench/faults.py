@@ -52,6 +52,7 @@ class Soak:
         self.site.configure({"accounts": accounts})
         model.reviews(report(claim()))
         model.script("reply", self._reply)
+        model.script("summary", call("summary", text="Questions were answered."))
         model.script("recheck", call("recheck", fixed=[]))
 
     def stock(self):

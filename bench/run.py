@@ -11,6 +11,7 @@ from pathlib import Path
 from backtests import backtest
 from channel import idle, latency, soak
 from faults import faults_on_postgres, faults_on_sqlite
+from hooks import pre_commit
 from large import large_repository
 from measuring import measure, module
 from memory import recall
@@ -152,7 +153,7 @@ def scaling(folder):
 
 BENCHMARKS = (
     *(start_up, cost, scaling, long_inputs, peer, chain, large_repository, backtest),
-    *(second_review, guilty_hunk),
+    *(second_review, guilty_hunk, pre_commit),
     *(latency, idle, soak),
     *(webhooks, burst, many_repositories, pages, recall),
     *(faults_on_sqlite, faults_on_postgres),

@@ -177,7 +177,7 @@ def run(capfd, monkeypatch):
 
 @pytest.fixture
 def review(run, repo):
-    return lambda *args, at=repo.path: run("review", "-C", at, "--format", "json", *args)
+    return lambda *args, at=repo.path: run("review", "-C", at, "--format", "json", "--full", *args)
 
 
 @pytest.fixture

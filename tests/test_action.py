@@ -409,3 +409,36 @@ def test_an_override_does_not_hold_for_another_base(github, open_pull, step, mon
 
     results = [check["conclusion"] for check in github.checks] + [status["state"] for status in github.statuses]
     assert (results[0], results[-1]) == ("success", "failure")
+
+
+SKIP = "skip: {authors: ['renovate[bot]'], labels: [no-review], titles: ['wip:*'], base_branches: ['release/*']}\n"
+
+
+@pytest.mark.parametrize(
+    ("trigger", "facts", "config", "runs"),
+    [
+        ("opened", {}, "", True),
+        ("opened", {"author": "Renovate[bot]"}, "", False),
+        ("opened", {"author": "renovateb"}, "", True),
+        ("opened", {"labels": ["No-Review"]}, "", False),
+        ("opened", {"title": "WIP: carts", "author": "writer"}, "", False),
+        ("opened", {"title": "WIP: carts", "author": "stranger"}, "", True),
+        ("opened", {}, "extends: main.yml", False),
+        ("synchronize", {"labels": ["no-review"]}, "on_push: review", False),
+        ("opened", {"labels": ["no-review"]}, "gate: {required: true}", True),
+        ("labeled pullwright:review", {"labels": ["no-review"]}, "", True),
+    ],
+)
+def test_skip_keeps_only_automatic_reviews_from_starting(step, open_pull, trigger, facts, config, runs):
+    pull = open_pull(config=SKIP + config, base={"main.yml": "skip: {base_branches: ma*}"}, **facts)
+
+    assert step("resolve", pull, trigger).outputs["run"] == str(runs).lower()
+
+
+def test_a_writer_has_the_action_describe_a_pull_request(step, open_pull, model):
+    pull = open_pull(body="My words.")
+    model.script("description", call("description", title="Drop the guard", body="It is gone."))
+
+    assert step("review", pull, ("stranger", "/pullwright describe")).outputs["gate"] == "skipped"
+    assert step("review", pull, ("writer", "/pullwright describe")).code == 0
+    assert pull.body.startswith("My words.\n\n") and "It is gone." in pull.body

@@ -269,3 +269,26 @@ def test_known_values():
         1 / 32,
         1,
     )
+
+
+def test_a_test_shows_a_bug_whatever_the_message_and_features_are_left_out(repo, backtest, sandbox):
+    def commit(message, code, name, assertion):
+        test = f"import stats\n\n\ndef test_{name}():\n    assert {assertion}\n"
+        return repo.commit({"stats.py": code, f"tests/test_{name}.py": test}, message)
+
+    code = "def top(xs, **options):\n    return max([0, *xs])\n\n\ndef first(xs):\n    return xs[0]\n"
+    repo.commit({"README.md": "There is no default, and no bottom.\n"})
+    commit("Begin", code, "top", "stats.top([1]) == 1")
+    code = code.replace("max([0, *xs])", "max(xs)")
+    bug = commit("Handle all-negative input", code, "negative", "stats.top([-1]) == -1")
+    code += "\n\ndef bottom(xs):\n    return min(xs)\n"
+    commit("Fix #4: we lack the least", code, "bottom", "stats.bottom([1]) == 1")
+    code = code.replace("first(xs):\n    return xs[0]", "first(xs, default=0):\n    return [*xs, default][0]")
+    commit("Allow none", code, "none", "stats.first([], default=3) == 3")
+    code = code.replace("max(xs)", "max(map(abs, xs) if options.get('unsigned') else xs)")
+    commit("By size", code, "size", "stats.top([-2, 1], unsigned=True) == 2")
+
+    cases = backtest("--list", "--format", "json", cases=5).json["cases"]
+
+    assert [(case["commit"], case["confirmed"]) for case in cases if case["kind"] == "bug"] == [(bug, True)]
+    assert [case["commit"] for case in cases].count(bug) == 1

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from pullwright.domain.config import Config
 from pullwright.domain.diff import Hunk, replace_lines, reverse_hunks
 from pullwright.domain.pulls import PullRef, names_a_pull, parse_pull
 from pullwright.git.checkout import Checkout
@@ -54,7 +55,7 @@ def tree_of(repo, tmp_path):
 def bench_of(tree_of):
     def bench_of(files):
         tree = tree_of(files)
-        return Workbench(tree, "", tree, ".pullwright.yml", testbed=None, timeout_s=1, now=0)
+        return Workbench(start=tree, commit="", rules=tree, config=Config(), config_paths=(), testbed=None, now=0)
 
     return bench_of
 

@@ -27,7 +27,7 @@ class McpClient:
         self._process = subprocess.Popen(
             [*bridge, *command], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | env, text=True, cwd=cwd
         )
-        self.events, self._results, self._server = [], queue.Queue(), None
+        self.events, self.progress, self._results, self._server = [], [], queue.Queue(), None
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
@@ -36,6 +36,8 @@ class McpClient:
             message = json.loads(line)
             if "result" in message:
                 self._results.put(message["result"])
+            elif message["notification"]["method"] == "progress":
+                self.progress.append(message["notification"]["params"])
             elif message["notification"]["method"] == "notifications/claude/channel":
                 params = message["notification"]["params"]
                 self.events.append(params["meta"] | {"text": params["content"], "heard_at": time.perf_counter()})

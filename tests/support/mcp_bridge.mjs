@@ -23,6 +23,8 @@ tell({
 });
 for await (const line of createInterface({ input: process.stdin })) {
   const { timeout, ...call } = JSON.parse(line);
-  tell({ result: await client.callTool(call, undefined, { timeout }).catch((error) => ({ thrown: `${error}` })) });
+  // When the time is up, the client sends a cancellation.
+  const options = { timeout, onprogress: (params) => tell({ notification: { method: "progress", params } }) };
+  tell({ result: await client.callTool(call, undefined, options).catch((error) => ({ thrown: `${error}` })) });
 }
 await client.close();

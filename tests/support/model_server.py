@@ -109,7 +109,7 @@ def confirm(heard):
     given = []
     for number, title in heard.suspicions.items():
         claim = heard.claims.get(title) or next(iter(heard.claims.values()), {})
-        fields = ("replacement", "proof_path", "proof_code", "area", "same_as", "relied_on")
+        fields = ("replacement", "more_edits", "proof_path", "proof_code", "area", "same_as", "relied_on")
         verdict = "minor" if claim.get("severity") == "low" else "finding"
         more = {name: claim[name] for name in fields if name in claim}
         given.append(grade(number, verdict, claim.get("body", "It is so."), **more))

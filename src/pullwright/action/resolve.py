@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pullwright.app.engine.forge import ThreadForge
-from pullwright.app.engine.pushes import after_push, config_on
+from pullwright.app.engine.pushes import after_push, config_on, skipped_by_config
 from pullwright.app.engine.requests import Request, ReviewRequest, request_for
 from pullwright.app.engine.triggers import WORKFLOW_COMMANDS
 from pullwright.app.engine.turns import fix_request
@@ -58,8 +58,10 @@ def _on_pull(event: Event, pull: Pull, api: ThreadForge, forks: Forks, config_na
     if pull.is_fork:
         hint = "" if forks == "skip" else "; a writer can comment `/pullwright review`"
         return Skip(f"a fork's pull request gets no secrets{hint}")
-    config = config_on(api, event.base_branch, config_name) if event.action in _PUSHES else None
-    kind = after_push(config, pull) if config else "review"
+    config = config_on(api, event.base_branch, config_name) if event.action != "labeled" else None
+    if skip := skipped_by_config(api, config, pull):
+        return skip
+    kind = after_push(config, pull) if config and event.action in _PUSHES else "review"
     return kind if isinstance(kind, Skip) else Work(ReviewRequest(checks_only=kind == "recheck"), pull.head_sha, pull)
 
 

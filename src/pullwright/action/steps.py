@@ -40,6 +40,7 @@ from pullwright.llm.providers.routes import URL_VARIABLES
 from pullwright.review.posting import verdicts
 from pullwright.review.posting.plan import Plan
 from pullwright.review.posting.record import judgement_of, read_record
+from pullwright.review.posting.sections import section_for
 from pullwright.review.report import wording
 from pullwright.review.report.markdown import markdown_blocks
 from pullwright.review.result import Review
@@ -242,8 +243,13 @@ def _turn(step: Step, runner: Runner, job: Job, event: Event, api: ThreadApi, wo
     source = f"comment:{event.comment_id}"
     ask = Ask(f"{api.ref}:{source}", event.commenter, True, work.text, event.comment_time, source, event.comment_id)
     around = Inline(job, api, Options(post=not step.dry_run, config_name=step.config_name))
-    reply = run_inline(Trigger(request, ask), around).progress.reply
-    answer, url = reply.answer, reply.url
+    progress = run_inline(Trigger(request, ask), around).progress
+    if described := progress.described:
+        runner.summary(section_for(described.description, described.commit), inert_line(described.cost.note))
+        usd = described.cost.usd
+        runner.outputs(**{"cost-usd": "" if usd is None else f"{usd:.4f}", "review-url": described.url})
+        return
+    answer, url = progress.reply.answer, progress.reply.url
     if not answer:
         runner.summary("A server holds that fix, and delivers it.")
         return

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import platformdirs
 
+from pullwright.app.connecting import shared_reader
 from pullwright.app.files import read_at_most
 from pullwright.app.jobs import Job, start_job
 from pullwright.app.models import Roles, choose_models
@@ -66,7 +67,8 @@ class Backtest:
         bugs = [each for each in cases if each.kind == "bug"]
         if len(bugs) < wanted:
             deeper = " This clone is shallow: git fetch --unshallow" * self.checkout.is_shallow()
-            what = f"its message says so, and it edits at most {MOST_FIX_LINES} lines in {MOST_FIX_FILES} source files"
+            size = f"it edits at most {MOST_FIX_LINES} lines in {MOST_FIX_FILES} source files"
+            what = f"its message says so or its test shows it, and {size}"
             notes.append(f"Found {len(bugs)} of the {wanted} bugs wanted. A fix counts if {what}.{deeper}")
         if len(cases) < 2 * len(bugs):
             notes.append("There are fewer controls than bugs: a control is a small commit that no later fix touched.")
@@ -176,7 +178,7 @@ def open_backtest(job: Job, folder: Path) -> Iterator[Backtest]:
         raise UsageError("This is a partial clone, which lacks the files of its history.", "Clone it without --filter.")
     with checkout.objects(job.scratch / "git") as objects:
         today = checkout.working_tree(objects)
-        yield Backtest(job, checkout, objects, today, load_config(today, job.settings))
+        yield Backtest(job, checkout, objects, today, load_config(today, job.settings, shared_reader(job, checkout)))
 
 
 def runs_folder() -> Path:

@@ -4,27 +4,18 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import platformdirs
 
 from pullwright.domain.errors import UsageError
-from pullwright.domain.findings import Proof
+from pullwright.domain.findings import Finding
 from pullwright.domain.text import one_line, valid
-from pullwright.review.report.json_v1 import dumps, proof_from_json, to_json
+from pullwright.review.report.json_v1 import dumps, finding_from_json, to_json
 from pullwright.review.result import Review
 
 KEPT_REVIEWS = 50
-
-
-@dataclass(frozen=True)
-class Remembered:
-    id: str
-    title: str
-    evidence: str
-    proof: Proof | None
-    checkout: str
 
 
 def folder() -> Path:
@@ -54,25 +45,28 @@ def _save(review: Review, checkout: Path) -> None:
         old.unlink(missing_ok=True)
 
 
-def find(prefix: str, checkout: Path) -> Remembered:
-    """The newest finding whose id starts with `prefix`: from this checkout if there is one, and with a proof."""
-    found = [each for each in _remembered() if len(prefix) >= 4 and each.id.startswith(prefix.lower())]
+def find(prefix: str, checkout: Path) -> Finding:
+    """Return the newest finding whose id starts with `prefix`: from this checkout if there is one, and with a proof."""
+    found = [
+        (finding, where) for finding, where in _kept() if len(prefix) >= 4 and finding.id.startswith(prefix.lower())
+    ]
     if not found:
         raise UsageError(
             f'No recent review has a finding "{one_line(prefix, 40)}".',
             f"The last {KEPT_REVIEWS} reviews with findings are kept. Run `pullwright review` again for its id.",
         )
-    if len(ids := sorted({each.id for each in found})) > 1:
+    if len(ids := sorted({finding.id for finding, _ in found})) > 1:
         raise UsageError(f'"{prefix}" could mean {" or ".join(ids)}.', "Give the whole id.")
-    return min(found, key=lambda each: (each.checkout != valid(str(checkout)), each.proof is None))
+    here = [finding for finding, where in found if where == valid(str(checkout))]
+    return min(here or [finding for finding, _ in found], key=lambda finding: finding.proof is None)
 
 
-def _remembered() -> Iterator[Remembered]:
+def _kept() -> Iterator[tuple[Finding, str]]:
+    """Yield each kept finding with its checkout, the newest first."""
     for path in sorted(folder().glob("*.json"), reverse=True):
         try:
             review = json.loads(path.read_bytes())
-            for each in review["findings"]:
-                proof = proof_from_json(each["proof"]) if each["proof"] else None
-                yield Remembered(str(each["id"]), str(each["title"]), each["evidence"], proof, review["checkout"])
+            for finding in review["findings"]:
+                yield finding_from_json(finding), review["checkout"]
         except (OSError, ValueError, KeyError, TypeError):
             continue  # A damaged cache file must not hide the others.

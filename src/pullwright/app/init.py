@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from pullwright.app.connecting import shared_reader
 from pullwright.app.jobs import Job
 from pullwright.app.models import choose_models
 from pullwright.app.repo_config import load_config
@@ -37,7 +38,7 @@ def initialise(job: Job, folder: Path, action: str, *, fix: bool) -> list[str]:
     job = replace(job, settings=job.settings.model_copy(update={"setup": job.settings.setup or "auto"}))
     with checkout.objects(job.scratch / "git") as objects:
         change = checkout.uncommitted(objects)
-        config = load_config(change.trusted, job.settings)
+        config = load_config(change.trusted, job.settings, shared_reader(job, checkout))
         # Set-up has the network, so it runs on committed files only.
         lines, settings = _work_out(job, replace(change, head=change.base, files=()), config, checkout)
     if settings and (checkout.root / CONFIG_NAME).exists():

@@ -21,12 +21,17 @@ from pullwright.domain.config import (
 )
 from pullwright.domain.errors import UsageError
 from pullwright.domain.limits import MAX_CONFIG_BYTES
+from pullwright.domain.pulls import is_repository
 from pullwright.domain.urls import full_address
 from pullwright.domain.yamlfile import Section
 from pullwright.sandbox.backend import SandboxMode
 from pullwright.testing.setups import SetupMode
 
 _URL_VARIABLES = {"anthropic_base_url": "ANTHROPIC_BASE_URL", "openai_base_url": "OPENAI_BASE_URL"}
+_LIST_VARIABLES = {
+    "trusted_authors": "PULLWRIGHT_TRUSTED_AUTHORS",
+    "extends_repositories": "PULLWRIGHT_EXTENDS_REPOSITORIES",
+}
 
 
 def _provider_name(name: str) -> str:
@@ -38,6 +43,12 @@ def _provider_name(name: str) -> str:
 def _header_name(name: str) -> str:
     if not re.fullmatch(r"[\w-]+", name, re.ASCII):
         raise ValueError("a header's name is one word, such as X-Team")
+    return name
+
+
+def _repository(name: str) -> str:
+    if not is_repository(name):
+        raise ValueError("a repository is written OWNER/REPO")
     return name
 
 
@@ -82,7 +93,7 @@ class ProviderSettings(Section):
 class Settings(Section):
     """Pullwright's settings for one user."""
 
-    format: Literal["text", "json", "markdown", "sarif"] = Field("text", description="A review's output.")
+    format: Literal["text", "json", "markdown", "sarif", "gitlab"] = Field("text", description="A review's output.")
     model: ModelName | None = Field(None, description="`PROVIDER:NAME`, for all roles.")
     judge_model: ModelName | None = Field(None, description="For the judge alone.")
     no_model: bool = Field(False, description="Run only the tests, linters and scans.")
@@ -106,6 +117,11 @@ class Settings(Section):
     fallback_models: tuple[ModelName, ...] = Field(
         (), description="Tried in turn when a model is down, out of quota or refuses."
     )
+    extends_repositories: tuple[Annotated[str, AfterValidator(_repository)], ...] = Field(
+        (), description="Private repositories that a config may extend; or `PULLWRIGHT_EXTENDS_REPOSITORIES`."
+    )
+    mcp_budget_usd: float = Field(1, ge=0, description="The most that one review may cost when an agent asks for it.")
+    mcp_daily_budget_usd: float = Field(5, ge=0, description="The cap on all such reviews in a day, from 00:00 UTC.")
     trusted_authors: tuple[str, ...] = Field(
         (), description="Other logins whose Pullwright posts are believed; or `PULLWRIGHT_TRUSTED_AUTHORS`."
     )
@@ -139,14 +155,16 @@ def load_settings(environ: Mapping[str, str], **flags: Any) -> Settings:
         # The flag names every role, and asks for a model whatever the file says.
         values |= {"judge_model": None, "no_model": False}
     values |= {name: environ[variable].strip() for name, variable in _URL_VARIABLES.items() if environ.get(variable)}
-    if authors := environ.get("PULLWRIGHT_TRUSTED_AUTHORS"):
-        values["trusted_authors"] = authors.replace(",", " ").split()
+    for name, variable in _LIST_VARIABLES.items():
+        if listed := environ.get(variable):
+            values[name] = listed.replace(",", " ").split()
     try:
         settings = Settings.model_validate(values | chosen)
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
-        source = _URL_VARIABLES.get(name) or f"--{name.removesuffix('_usd').removeprefix('turn_').replace('_', '-')}"
+        flag = f"--{name.removesuffix('_usd').removeprefix('turn_').replace('_', '-')}"
+        source = (_URL_VARIABLES | _LIST_VARIABLES).get(name, flag)
         raise UsageError(f"{source}: {yamlfile.expectation(problem)}.") from None
     for model in filter(None, (settings.model, settings.judge_model, *settings.fallback_models, *settings.models)):
         check_provider(split_model(model)[0], settings)

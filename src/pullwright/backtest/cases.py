@@ -9,6 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from pullwright.backtest.features import NewNames
 from pullwright.backtest.history import Commit, authors_of_touched_lines, read_history, with_its_tests
 from pullwright.backtest.reversal import Reversal, Span, changes_code, reverse
 from pullwright.domain.config import Tests
@@ -28,6 +29,8 @@ from pullwright.testing.testbed import Testbed
 _CONFIRM_S, _TRIES_A_CASE = 60, 4
 # These have had little time to be fixed, and so are the last choice for a control.
 _TOO_NEW = 20
+
+Shown = Literal["bug", "feature", "nothing"]
 
 
 class Case(BaseModel, frozen=True):
@@ -66,39 +69,56 @@ class Miner:
         self.progress("Reading the history")
         commits = read_history(self.git)
         by_id = {each.id: each for each in commits}
-        bugs = self._bugs([with_its_tests(each, by_id) for each in commits if each.is_small_fix], wanted)
+        with_tests = [with_its_tests(commit, by_id) for commit in commits]
+        bugs = self._bugs(
+            [commit for commit in with_tests if commit.is_small_fix or commit.may_be_an_unnamed_fix], wanted
+        )
         self.progress("Choosing the controls")
-        controls = islice(self._controls(commits), len(bugs))
+        controls = islice(self._controls(commits, {bug.commit for bug in bugs}), len(bugs))
         return [case for pair in zip_longest(bugs, controls) for case in pair if case]
 
-    def _bugs(self, fixes: Sequence[Commit], wanted: int) -> list[Case]:
-        confirmed, others, tries = list[Case](), list[Case](), wanted * _TRIES_A_CASE + 10
-        for fix in sorted(fixes, key=lambda each: not _test_files(each)):
-            can_try = tries > 0 and bool(_test_files(fix))
-            if len(confirmed) + (0 if can_try else len(others)) >= wanted:
+    def _bugs(self, candidates: Sequence[Commit], wanted: int) -> list[Case]:
+        """Return the newest bugs that tests confirm, and then those that only a message tells of."""
+        confirmed, others = list[Case](), list[Case]()
+        # Commits with and without the word "fix" have their own tries, so that neither kind starves the other.
+        tries = dict.fromkeys((True, False), wanted * _TRIES_A_CASE + 10)
+        for fix in sorted(candidates, key=lambda commit: not _test_files(commit)):
+            if len(confirmed) >= wanted:
                 break
-            try:
-                reversal = reverse(self.objects.tree(fix.parent), self.objects.tree(fix.id))
-            except LimitError:
+            can_try = tries[fix.is_small_fix] > 0 and bool(_test_files(fix))
+            is_needed = fix.is_small_fix and len(confirmed) + len(others) < wanted
+            if not (can_try or is_needed) or not (found := self._reversed(fix)):
                 continue
-            if not reversal:
-                continue
-            lines = {valid(path): spans for path, spans in reversal.lines.items()}
+            case, reversal, names = found
             # A fix that was applied to two branches is one bug.
-            if any((fix.subject, [*lines]) == (each.subject, [*each.lines]) for each in confirmed + others):
+            if any((case.subject, [*case.lines]) == (known.subject, [*known.lines]) for known in confirmed + others):
                 continue
-            case = Case(commit=fix.id, parent=fix.parent, kind="bug", subject=fix.subject, lines=lines)
+            if not fix.is_small_fix and names.are_used_by_its_tests():
+                continue
+            shown: Shown = "nothing"
             if can_try:
-                tries -= 1
+                tries[fix.is_small_fix] -= 1
                 self.progress(f"Running the tests of {fix.id[:10]} ({len(confirmed)} of {wanted} bugs confirmed)")
-            if can_try and self._confirms(fix, reversal):
+                shown = self._run_its_tests(fix, reversal, names)
+            if shown == "bug":
                 confirmed.append(case.model_copy(update={"confirmed": True}))
-            else:
+            elif shown == "nothing" and fix.is_small_fix:
                 others.append(case)
         return (confirmed + others)[:wanted]
 
-    def _confirms(self, fix: Commit, reversal: Reversal) -> bool:
-        """Whether one of the fix's tests fails without its code, and passes with it."""
+    def _reversed(self, fix: Commit) -> tuple[Case, Reversal, NewNames] | None:
+        before, after = self.objects.tree(fix.parent), self.objects.tree(fix.id)
+        try:
+            if not (reversal := reverse(before, after)):
+                return None
+        except LimitError:
+            return None
+        lines = {valid(path): spans for path, spans in reversal.lines.items()}
+        case = Case(commit=fix.id, parent=fix.parent, kind="bug", subject=fix.subject, lines=lines)
+        return case, reversal, NewNames(before, after)
+
+    def _run_its_tests(self, fix: Commit, reversal: Reversal, names: NewNames) -> Shown:
+        """Say what a commit's tests show. For a bug, one of them fails without its code and passes with it."""
         after = self.objects.tree(fix.id)
         files = compare(reversal.fixed, reversal.faulty)
         change = Change(after, reversal.undone, None, None, files, "a change", rules=after)
@@ -115,19 +135,23 @@ class Miner:
             suite = replace(testbed.suite(definition), timeout_s=min(self.tests.timeout_s, _CONFIRM_S))
             without = suite.run(Version(reversal.undone), only)
             if not without.failures:
-                return False
+                return "nothing"
             with_it = suite.run(Version(after), only)
         except CannotRun as error:
             self.why_unconfirmed = error.cause
-            return False
+            return "nothing"
         if with_it.failures and not with_it.ran:
             remedy = "Pass --setup auto, or install their dependencies"
             self.why_unconfirmed = f"old tests do not run with what is installed. {remedy}"
-        # A file that only fails to load shows that a name is new, and not that there was a bug.
-        return any(with_it.outcome(test) == "passed" and (test.name or not with_it.ran) for test in without.failures)
+        mended = [test for test in without.failures if with_it.outcome(test) == "passed"]
+        unexplained = [test for test in mended if not names.explain(without.message(test, 20_000))]
+        # A file that only fails to load does not show that there was a bug.
+        if any(test.name or not with_it.ran for test in unexplained):
+            return "bug"
+        return "feature" if mended and not unexplained else "nothing"
 
-    def _controls(self, commits: Sequence[Commit]) -> Iterator[Case]:
-        fixes = [(at, each) for at, each in enumerate(commits) if each.may_be_a_fix]
+    def _controls(self, commits: Sequence[Commit], bugs: set[str]) -> Iterator[Case]:
+        fixes = [(at, commit) for at, commit in enumerate(commits) if commit.may_be_a_fix or commit.id in bugs]
         names_today = {PurePosixPath(path).name for path in self.objects.tree(commits[0].id).entries} if commits else ()
 
         @cache
@@ -136,7 +160,7 @@ class Miner:
 
         for at in sorted(range(len(commits)), key=lambda at: at < _TOO_NEW):
             commit = commits[at]
-            if not commit.is_plain_change or not self._changes_code(commit):
+            if not commit.is_plain_change or commit.id in bugs or not self._changes_code(commit):
                 continue
             # By name alone, since a file may have moved. One that was renamed could be any.
             names = {PurePosixPath(path).name for path in commit.product}

@@ -71,6 +71,12 @@ class Commit:
         return self.is_called_a_fix and not _NO_BUG.search(self.subject) and self._is_within(MOST_FIX_LINES)
 
     @property
+    def may_be_an_unnamed_fix(self) -> bool:
+        """Whether it is small and edits tests. Only those tests can then show that it mended something."""
+        has_tests = any(map(is_source, self.tests)) or any(path.endswith(".rs") for path in self.product)
+        return has_tests and not self.is_small_fix and self._is_within(MOST_FIX_LINES)
+
+    @property
     def is_plain_change(self) -> bool:
         is_small = self._is_within(2 * MOST_FIX_LINES) and sum(self.lines.values()) <= _MOST_CONTROL_LINES
         return is_small and not self.may_be_a_fix

@@ -8,34 +8,43 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pullwright.app.connecting import shared_reader
 from pullwright.app.doctor.diagnosis import diagnose
 from pullwright.app.init import initialise
 from pullwright.app.jobs import Job, start_job
-from pullwright.app.local import review_local
+from pullwright.app.local.reviews import LocalTarget, review_local
+from pullwright.app.repo_config import load_layers
 from pullwright.app.settings import load_settings
 from pullwright.cli import terminal, text
+from pullwright.cli.config_listing import config_lines
 from pullwright.domain.config import json_schema
 from pullwright.domain.errors import ForgeError, UsageError
 from pullwright.domain.pulls import names_a_pull, parse_pull
 from pullwright.domain.text import printable
+from pullwright.git.checkout import Checkout
 from pullwright.github.hosts import find_host
+from pullwright.review.report.gitlab import to_gitlab
 from pullwright.review.report.json_v1 import dumps, to_json
 from pullwright.review.report.markdown import to_markdown
 from pullwright.review.report.sarif import to_sarif
 from pullwright.review.report.text import to_text
+from pullwright.review.report.wording import caveats
 from pullwright.review.result import Review
 
 _GATE_CODES = {"pass": 0, "tripped": 1, "incomplete": 3}
 _REPLAY_CODES = {"passes": 0, "fails": 1, "not_run": 3}
 
 
-def review(folder: Path, target: str | None, patch: Path | None, *, post: bool, full: bool, **flags: Any) -> int:
-    if target and names_a_pull(target) and not patch:
+def review(
+    folder: Path, target: str | None, *, patch: Path | None, staged: bool, post: bool, full: bool, **flags: Any
+) -> int:
+    local = LocalTarget(revisions=target, patch=patch, staged=staged)
+    if target and names_a_pull(target):
         return _review_pull(folder, target, post=post, full=full, **flags)
-    if post or full:
-        raise UsageError("--post and --full are for pull requests.", "Give its URL, or owner/repo#N.")
+    if post:
+        raise UsageError("--post is for pull requests.", "Give its URL, or owner/repo#N.")
     with job_for(**flags) as job:
-        result = review_local(job, folder, target=target, patch=patch)
+        result = review_local(job, folder, local, full=full).review
     return _show(result, job)
 
 
@@ -73,18 +82,34 @@ def _show(result: Review, job: Job) -> int:
             terminal.write(dumps(to_json(result)))
         case "sarif":
             terminal.write(dumps(to_sarif(result)))
+        case "gitlab":
+            terminal.write(dumps(to_gitlab(result)))
+            for caveat in caveats(result):
+                terminal.tell(caveat)
         case "markdown":
             terminal.write(to_markdown(result))
     return _GATE_CODES[result.gate]
 
 
-def replay(folder: Path, finding_id: str, **flags: Any) -> int:
-    from pullwright.app.replay import replay_local
+def replay(folder: Path, name: str, *, save: bool, **flags: Any) -> int:
+    from pullwright.app.local.replays import find_finding, replay_finding, save_proof
 
     with job_for(format="text", **flags) as job:
-        title, replayed = replay_local(job, folder, finding_id)
-    terminal.show(text.replay(title, replayed))
+        checkout = Checkout.find(folder)
+        finding = find_finding(job, checkout, name)
+        replayed = replay_finding(job, checkout, finding)
+    terminal.show(text.replay(finding.title, replayed))
+    if save:
+        terminal.write(f"{printable(save_proof(checkout, finding))}\n")
     return _REPLAY_CODES[replayed.result]
+
+
+def show_config(folder: Path, **flags: Any) -> int:
+    checkout = Checkout.find(folder)
+    with job_for(format="text", **flags) as job, checkout.objects(job.scratch / "git") as objects:
+        layers = load_layers(checkout.working_tree(objects), job.settings, shared_reader(job, checkout))
+    terminal.write("".join(f"{line}\n" for line in config_lines(layers)))
+    return 0
 
 
 def doctor(folder: Path, **flags: Any) -> int:

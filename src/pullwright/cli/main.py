@@ -24,11 +24,16 @@ app = App(
 )
 
 Folder = Annotated[Path, Parameter(name="-C", help="The checkout to work in. Default: the current folder.")]
+Target = Annotated[
+    str | None,
+    Parameter(help="A commit, BASE..HEAD, a pull request's URL, or owner/repo#N. Default: the working tree."),
+]
 ModelFlag = Annotated[
     str | None, Parameter(help="PROVIDER:NAME, for all roles, such as anthropic:claude-sonnet-5-5 or ollama:qwen3.")
 ]
 JudgeFlag = Annotated[str | None, Parameter(help="PROVIDER:NAME, for the judge alone.")]
 NoModelFlag = Annotated[bool, Parameter(help="Run only the tests, linters and scans.")]
+StagedFlag = Annotated[bool, Parameter(help="Take the staged files, against HEAD.")]
 ConfigFlag = Annotated[Path | None, Parameter(help="Read this file in place of .pullwright.yml.")]
 SandboxFlag = Annotated[
     Literal["auto", "none"] | None, Parameter(help="With none, the change's code runs as you, unconfined.")
@@ -41,17 +46,17 @@ SetupFlag = Annotated[
 
 @app.command
 def review(
-    target: Annotated[
-        str | None,
-        Parameter(help="A commit, BASE..HEAD, a pull request's URL, or owner/repo#N. Default: the working tree."),
-    ] = None,
+    target: Target = None,
     /,
     *,
     folder: Folder = Path(),
     patch: Annotated[
         Path | None, Parameter(allow_leading_hyphen=True, help="Review this patch on top of HEAD; - reads stdin.")
     ] = None,
-    format: Annotated[Literal["text", "json", "markdown", "sarif"] | None, Parameter(help="Default: text.")] = None,
+    staged: StagedFlag = False,
+    format: Annotated[
+        Literal["text", "json", "markdown", "sarif", "gitlab"] | None, Parameter(help="Default: text.")
+    ] = None,
     model: ModelFlag = None,
     judge_model: JudgeFlag = None,
     no_model: NoModelFlag = False,
@@ -60,7 +65,7 @@ def review(
     sandbox: SandboxFlag = None,
     setup: SetupFlag = None,
     post: Annotated[bool, Parameter(help="Publish the review on the pull request.")] = False,
-    full: Annotated[bool, Parameter(help="Read the whole pull request, also what was reviewed before.")] = False,
+    full: Annotated[bool, Parameter(help="Read the whole change, also what was reviewed before.")] = False,
 ) -> int:
     """Review a change.
 
@@ -71,7 +76,8 @@ def review(
     return commands.review(
         folder,
         target,
-        patch,
+        patch=patch,
+        staged=staged,
         post=post,
         full=full,
         format=format,
@@ -91,6 +97,7 @@ def replay(
     /,
     *,
     folder: Folder = Path(),
+    save: Annotated[bool, Parameter(help="Also write the proof into the project, as a regression test.")] = False,
     config: ConfigFlag = None,
     sandbox: SandboxFlag = None,
     setup: SetupFlag = None,
@@ -101,7 +108,7 @@ def replay(
     """
     from pullwright.cli import commands
 
-    return commands.replay(folder, id, config=config, sandbox=sandbox, setup=setup)
+    return commands.replay(folder, id, save=save, config=config, sandbox=sandbox, setup=setup)
 
 
 @app.command
@@ -170,10 +177,18 @@ def ask(
 
 @app.command
 def fix(
-    issue: Annotated[str, Parameter(help="An issue's or a pull request's URL, or owner/repo#N.")],
+    what: Annotated[
+        list[str],
+        Parameter(
+            help="Ids of findings; or what to do, in words; or an issue or a pull request, as URL or owner/repo#N."
+        ),
+    ],
     /,
     *,
     folder: Folder = Path(),
+    apply: Annotated[
+        bool, Parameter(help="Apply the fix to the working tree, unless that has changed meanwhile.")
+    ] = False,
     post: Annotated[bool, Parameter(help="Deliver the fix and reply on GitHub.")] = False,
     approve: Annotated[str | None, Parameter(help="Push the fix with this id, which was shown there earlier.")] = None,
     model: ModelFlag = None,
@@ -182,14 +197,81 @@ def fix(
     sandbox: SandboxFlag = None,
     setup: SetupFlag = None,
 ) -> int:
-    """Make a tested fix for an issue, and print its patch.
+    """Make a tested fix for the working tree or for an issue, and print its patch.
 
     Exit code: 0 there is a fix, 1 there is none, 2 an error.
     """
     from pullwright.cli import turns
 
     flags = {"model": model, "turn_budget_usd": budget, "config": config, "sandbox": sandbox, "setup": setup}
-    return turns.fix(folder, issue, post=post, approve=approve, **flags)
+    return turns.fix(folder, what, post=post, approve=approve, apply=apply, **flags)
+
+
+@app.command
+def describe(
+    target: Target = None,
+    /,
+    *,
+    folder: Folder = Path(),
+    staged: StagedFlag = False,
+    post: Annotated[bool, Parameter(help="Keep it in one marked section of the pull request's body.")] = False,
+    model: ModelFlag = None,
+    budget: TurnBudget = None,
+    config: ConfigFlag = None,
+    sandbox: SandboxFlag = None,
+    setup: SetupFlag = None,
+) -> int:
+    """Print a title and a description for a change, from its diff and its test results."""
+    from pullwright.cli.describe import describe
+
+    flags = {"model": model, "turn_budget_usd": budget, "config": config, "sandbox": sandbox, "setup": setup}
+    return describe(folder, target, staged=staged, post=post, **flags)
+
+
+@app.command
+def hook(
+    stage: Annotated[
+        Literal["pre-commit", "pre-push"],
+        Parameter(help="pre-commit checks the staged files with no model. pre-push reviews the commits to be pushed."),
+    ],
+    /,
+    *,
+    folder: Folder = Path(),
+    model: ModelFlag = None,
+    budget: Annotated[float | None, Parameter(help="The hard cap in US dollars. Default: 0.50.")] = None,
+    config: ConfigFlag = None,
+    sandbox: SandboxFlag = None,
+    setup: SetupFlag = None,
+) -> int:
+    """Review a commit or a push, as a git hook.
+
+    Exit code: 1 if the gate tripped, else 0. An incomplete review or an error is only a warning.
+    """
+    from pullwright.cli import hooks
+
+    return hooks.hook(folder, stage, model=model, budget_usd=budget, config=config, sandbox=sandbox, setup=setup)
+
+
+@app.command
+def mcp(*, folder: Folder = Path()) -> int:
+    """Let a coding agent review its changes and replay proofs, over MCP on stdio."""
+    import asyncio
+
+    from pullwright.app.extras import need
+
+    need("channel")
+    from pullwright.agent_tools.server import serve
+
+    asyncio.run(serve(folder, os.environ))
+    return 0
+
+
+@app.command(name="config")
+def show_config(*, folder: Folder = Path(), config: ConfigFlag = None) -> int:
+    """Print the config in force for the working tree, and where each value came from."""
+    from pullwright.cli import commands
+
+    return commands.show_config(folder, config=config)
 
 
 @app.command

@@ -1,6 +1,7 @@
 """`ask` and `fix`: a turn with no server."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,14 +18,18 @@ from pullwright.app.engine.requests import (
 from pullwright.app.engine.steps import run_inline
 from pullwright.app.engine.surroundings import Inline, Options
 from pullwright.app.jobs import Job
+from pullwright.app.local.turns import apply_fix, ask_checkout, fix_as_told, fix_findings
+from pullwright.app.models import Cost
 from pullwright.cli import terminal
 from pullwright.cli.commands import job_for
-from pullwright.domain.errors import UsageError
+from pullwright.domain.errors import PullwrightError, UsageError
 from pullwright.domain.pulls import names_a_pull, parse_pull
-from pullwright.domain.text import encode, printable
+from pullwright.domain.text import encode, one_line, printable
 from pullwright.github.hosts import find_host
 from pullwright.threads import wording
 from pullwright.threads.delivery import Delivery
+
+_FIX_USAGE = 'Write: pullwright fix FINDING_ID…, or pullwright fix "what to do", or pullwright fix owner/repo#N.'
 
 
 def ask(folder: Path, words: Sequence[str], **flags: Any) -> int:
@@ -36,28 +41,64 @@ def ask(folder: Path, words: Sequence[str], **flags: Any) -> int:
         if target:
             answer = _turn(job, folder, target, question, TurnRequest(may_fix=False))[0]
         else:
-            answer = turns.ask_checkout(job, folder, question)
+            answer = ask_checkout(job, folder, question)
     terminal.write(f"{printable(answer.words)}\n")
-    _tell_cost(answer)
+    tell_cost(Cost(answer.cost_usd, answer.cost_note))
     return 0
 
 
-def fix(folder: Path, issue: str, *, post: bool, approve: str | None, **flags: Any) -> int:
+def fix(folder: Path, words: Sequence[str], *, post: bool, approve: str | None, apply: bool, **flags: Any) -> int:
+    if not (names_a_pull(words[0]) and " " not in words[0]):
+        if post or approve:
+            raise UsageError("--post and --approve are for an issue or a pull request.", _FIX_USAGE)
+        return _fix_working_tree(folder, words, apply=apply, **flags)
+    if apply or words[1:]:
+        raise UsageError("An issue or a pull request takes neither more words nor --apply.", _FIX_USAGE)
     with job_for(format="text", **flags) as job:
         request = ApprovalRequest(fix=approve) if approve else TurnRequest()
-        answer, delivery, url = _turn(job, folder, issue, turns.fix_request(""), request, post=post or bool(approve))
-    print(printable(answer.words), file=sys.stderr)
-    if answer.fix:
-        print(f"\n{printable(wording.evidence(answer.fix))}", file=sys.stderr)
-    if answer.fix and not url:
-        # Exact for `git apply`, which a terminal is not.
-        sys.stdout.buffer.write(encode(printable(answer.fix.patch) if sys.stdout.isatty() else answer.fix.patch))
+        text = turns.fix_request("")
+        answer, delivery, url = _turn(job, folder, words[0], text, request, post=post or bool(approve))
+    _show_fix(answer, with_patch=not url)
     if url:
         terminal.write(f"{wording.status(delivery).capitalize() if delivery else 'No fix was made'}: {url}\n")
     if answer.fix and delivery and delivery.how == "proposed":
-        terminal.tell(f"To push it: pullwright fix {issue} --approve {answer.fix.id}")
-    _tell_cost(answer)
+        terminal.tell(f"To push it: pullwright fix {words[0]} --approve {answer.fix.id}")
+    tell_cost(Cost(answer.cost_usd, answer.cost_note))
     return 0 if answer.fix else 1
+
+
+def _fix_working_tree(folder: Path, words: Sequence[str], *, apply: bool, **flags: Any) -> int:
+    request = " ".join(words).split()
+    are_ids = bool(request) and all(re.fullmatch(r"[0-9a-fA-F]{4,10}", word) for word in request)
+    # A single word is far more often a mistyped id or issue than a request, and a turn costs money.
+    if not are_ids and len(request) < 2:
+        raise UsageError(f'"{one_line(" ".join(words), 120)}" is no finding, issue or pull request.', _FIX_USAGE)
+    with job_for(format="text", **flags) as job:
+        made = fix_findings(job, folder, request) if are_ids else fix_as_told(job, folder, " ".join(words))
+        refusal = None
+        try:
+            if apply and made.answer.fix:
+                apply_fix(job, made, made.answer.fix)
+        except PullwrightError as error:
+            refusal = error
+    _show_fix(made.answer, with_patch=True)
+    tell_cost(Cost(made.answer.cost_usd, made.answer.cost_note))
+    if refusal:
+        raise refusal
+    if made.answer.fix:
+        terminal.tell("Applied to the working tree." if apply else "Not applied. Use `git apply`, or pass --apply.")
+    return 0 if made.answer.fix else 1
+
+
+def _show_fix(answer: turns.Answer, *, with_patch: bool) -> None:
+    """Only the patch goes to stdout, so that it can be piped."""
+    print(printable(answer.words), file=sys.stderr)
+    if answer.fix:
+        print(f"\n{printable(wording.evidence(answer.fix))}", file=sys.stderr)
+    if answer.fix and with_patch:
+        # Exact for `git apply`, which a terminal is not.
+        sys.stdout.buffer.write(encode(printable(answer.fix.patch) if sys.stdout.isatty() else answer.fix.patch))
+        sys.stdout.flush()
 
 
 def _turn(
@@ -71,8 +112,8 @@ def _turn(
     return reply.answer, reply.delivery, reply.url
 
 
-def _tell_cost(answer: turns.Answer) -> None:
-    if answer.cost_usd is not None:
-        terminal.tell(f"Cost: ${answer.cost_usd:.2f}")
-    elif answer.cost_note:
-        terminal.tell(answer.cost_note)
+def tell_cost(cost: Cost) -> None:
+    if cost.usd is not None:
+        terminal.tell(f"Cost: ${cost.usd:.2f}")
+    elif cost.note:
+        terminal.tell(cost.note)

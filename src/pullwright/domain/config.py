@@ -2,13 +2,14 @@
 
 import posixpath
 import re
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from pullwright.domain.findings import Severity
 from pullwright.domain.paths import stays_inside
+from pullwright.domain.pulls import is_repository
 from pullwright.domain.yamlfile import Section
 
 CONFIG_NAME = ".pullwright.yml"
@@ -50,6 +51,35 @@ def _inside_path(text: str) -> str:
     if path != "." and not stays_inside(path):
         raise ValueError("it must be a path inside the repository, such as backend")
     return "" if path == "." else path
+
+
+class ConfigAddress(NamedTuple):
+    """Where a config file lies. An empty `repository` stands for that of the file which names it."""
+
+    repository: str
+    path: str
+
+    def __str__(self) -> str:
+        return f"{self.repository}:{self.path}" if self.repository else self.path
+
+
+def parse_extends(text: str) -> ConfigAddress:
+    """Read the value of `extends`: a path from the repository's root, or `OWNER/REPO[:PATH]`."""
+    text = text.strip().replace("\\", "/")
+    repository, colon, path = text.partition(":")
+    if text.startswith("./") or (not colon and text.lower().endswith((".yml", ".yaml"))):
+        repository, path = "", text
+    elif not is_repository(repository):
+        raise ValueError("it must be a file of this repository, such as ./base.yml, or OWNER/REPO, or OWNER/REPO:PATH")
+    path = posixpath.normpath(path.strip() or CONFIG_NAME)
+    if not stays_inside(path) or not path.isprintable():
+        raise ValueError("its path must start at the repository's root and stay inside it, such as config/base.yml")
+    return ConfigAddress(repository.lower(), path)
+
+
+def _extends(text: str) -> str:
+    parse_extends(text)
+    return text
 
 
 def _variable_name(name: str) -> str:
@@ -149,9 +179,32 @@ class Credentials(Section):
     )
 
 
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Wildcards = Annotated[tuple[Words, ...], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
+
+
+class Instruction(Section):
+    paths: Annotated[
+        tuple[Annotated[Words, AfterValidator(_pattern)], ...],
+        Field(min_length=1),
+        BeforeValidator(_as_list, json_schema_input_type=str | list[str]),
+    ] = Field(description="The files that it is for, as patterns of `.gitignore`.")
+    text: Words = Field(description="What the model is told beside those files.")
+
+
+class SkipRules(Section):
+    authors: Wildcards = Field((), description="No automatic review starts on these authors' pull requests.")
+    labels: Wildcards = Field((), description="Nor on a pull request that has one of these labels.")
+    titles: Wildcards = Field((), description="Nor on a writer's pull request whose whole title matches one of these.")
+    base_branches: Wildcards = Field((), description="Nor on a pull request into one of these branches.")
+
+
 class Config(Section):
     """Pullwright's settings for one repository."""
 
+    extends: Annotated[str, AfterValidator(_extends)] | None = Field(
+        None, description="A config that this one builds on: a file of this repository, or `OWNER/REPO[:PATH]`."
+    )
     models: Models = Models()
     effort: Efforts = Efforts()
     budget_usd: float = Field(0.50, ge=0, description="Hard cap on one review's cost.")
@@ -162,6 +215,10 @@ class Config(Section):
     ignore_paths: tuple[PathPattern, ...] = Field(
         (), description="Patterns as in `.gitignore`, added to the built-in ones. `!pattern` takes files back."
     )
+    instructions: tuple[Instruction, ...] = Field(
+        (), description="A list of `paths` and `text`. The model gets each text only with files that match."
+    )
+    skip: SkipRules = SkipRules()
     credentials: Credentials = Credentials()
     max_files: int = Field(500, ge=1, description="The most files that the models read, riskiest first.")
     tests: Tests = Tests()

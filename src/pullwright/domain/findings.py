@@ -59,6 +59,8 @@ class Finding:
     """`code` is the head's text at those lines. `hunk` is the part of the diff to blame, where that says more.
 
     `other_ids` are those of a model's findings of the same defect, which were joined into this one.
+    `suggestion` replaces the finding's lines. A fix in several places has a `patch`,
+    and also a suggestion if the places are near enough for one block.
     """
 
     id: str
@@ -75,6 +77,7 @@ class Finding:
     suggestion: str | None = None
     proof: Proof | None = None
     other_ids: tuple[str, ...] = ()
+    patch: str | None = None
 
     @property
     def by_a_model(self) -> bool:

@@ -21,6 +21,7 @@ _EXPECTED = {
     "dict_type": "it must hold keys, indented below it",
     "string_type": "it must be text; put it in quotes",
     "string_too_short": "it must not be empty",
+    "too_short": "it must not be empty",
     "bool_type": "it must be true or false",
     "bool_parsing": "it must be true or false",
     "float_parsing": "it must be a plain number, such as 0.5",

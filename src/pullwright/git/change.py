@@ -22,7 +22,7 @@ class Change:
     """`base_commit` is None for a first commit, `head_commit` for a working tree or a patch.
 
     `head_by_writer` means that the head is a commit that only someone with write access can have made. `learned` are
-    the rules that the repository's writers have set outside its files.
+    the rules that the repository's writers have set outside its files. `set_up_on` overrules `to_set_up`.
     """
 
     base: Tree
@@ -36,6 +36,7 @@ class Change:
     head_by_writer: bool = False
     rules: Tree | None = None
     learned: tuple[Rule, ...] = ()
+    set_up_on: Tree | None = None
 
     @property
     def trusted(self) -> Tree:
@@ -45,7 +46,7 @@ class Change:
     @property
     def to_set_up(self) -> Tree:
         """The only files that set-up may run on, since it has the network."""
-        return self.head if self.head_by_writer else self.base
+        return self.set_up_on or (self.head if self.head_by_writer else self.base)
 
 
 def compare(base: Tree, head: Tree) -> tuple[FileChange, ...]:

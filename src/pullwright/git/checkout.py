@@ -18,6 +18,8 @@ from pullwright.git.objects import Objects, Tree, borrow
 _USUAL_DEFAULTS = ("main", "master", "trunk", "develop")
 _MOST_MESSAGES = 100
 _INSTALLED = ("node_modules", "__pycache__/", ".pytest_cache/")
+_SWITCHED_OFF = ("core.splitIndex", "core.fsmonitor", "core.untrackedCache", "core.safecrlf")
+_PLAIN = (*(part for name in _SWITCHED_OFF for part in ("-c", f"{name}=false")), "-c", f"core.hooksPath={os.devnull}")
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,46 @@ class Checkout:
     def uncommitted(self, objects: Objects) -> Change:
         return self._working_change(objects, self._commit("HEAD"), "the working tree")
 
+    def staged(self, objects: Objects, index: str | None) -> Change:
+        """Return what the next commit would change. `index` is GIT_INDEX_FILE, which git sets for a hook."""
+        theirs = self._git_path("index")
+        # With `git commit --all` or paths, the commit is made from another index in the same folder.
+        if index and (self.root / index).resolve().parent == theirs.resolve().parent:
+            theirs = self.root / index
+        git = self._with_own_index(objects, theirs)
+        if git.line(*_PLAIN, "ls-files", "--unmerged"):
+            raise UsageError("The index has conflicts.", "Resolve them, and stage the files with `git add`.")
+        base = self._commit("HEAD")
+        before, now = self._tree(objects, base), objects.tree(git.line(*_PLAIN, "write-tree", "--missing-ok"))
+        return Change(before, now, base, None, compare(before, now), "the staged files", rules=now)
+
+    def pushed_range(self, old: str | None, new: str | None) -> str:
+        """Return the range that a push adds, from the commits that the remote's branch had and gets.
+
+        After a rebase or a merge, `old..new` would hold other people's work, so the whole branch is taken.
+        """
+        head = self._named_commit(new or "HEAD")
+        base = self._merge_base(head, *self._default_branch(), names=("the pushed commit", "the default branch"))
+        if old and self._is_ancestor(old, head) and (base == head or self._is_ancestor(base, old)):
+            base = old
+        return f"{base[:12]}..{head[:12]}"
+
+    def default_branch_tree(self, objects: Objects) -> Tree:
+        """Return the files at the default branch's tip. The remote's branch outranks the local one."""
+        return self._tree(objects, self._commit(self._default_branch()[0]) if self._commit("HEAD") else None)
+
+    def line_of_work(self, commit: str | None) -> str:
+        """Name the branch that is checked out, or return the commit if that is some other one than its head."""
+        if commit and commit != self._commit("HEAD"):
+            return commit
+        return self.git.ask("symbolic-ref", "--quiet", "HEAD") or "HEAD"
+
+    def remote_url(self) -> str | None:
+        return self.git.ask("remote", "get-url", "--", self._remote() or "origin")
+
+    def _is_ancestor(self, older: str, newer: str) -> bool:
+        return self.git.ask("merge-base", "--is-ancestor", "--end-of-options", older, newer) is not None
+
     def _working_change(self, objects: Objects, base: str | None, label: str) -> Change:
         before, now = self._tree(objects, base), self.working_tree(objects)
         messages = self._messages(base, self._commit("HEAD"))
@@ -76,21 +118,23 @@ class Checkout:
 
     def working_tree(self, objects: Objects) -> Tree:
         """What `git add --all` would stage, in an index and an object folder of our own."""
-        index = objects.git.folder / "working-tree-index"
-        if (theirs := self._git_path("index")).exists():
-            shutil.copy2(theirs, index)
-        git = self.git.with_env(GIT_INDEX_FILE=str(index), GIT_OBJECT_DIRECTORY=str(objects.git.folder / "objects"))
-        switches = ("core.splitIndex", "core.fsmonitor", "core.untrackedCache", "core.safecrlf")
-        plain = [part for name in switches for part in ("-c", f"{name}=false")]
-        plain += ["-c", f"core.hooksPath={os.devnull}"]
+        git = self._with_own_index(objects, self._git_path("index"))
         environments = [f"/{marker.parent.name}" for marker in self.root.glob("*/pyvenv.cfg")]
         skipped = [f"--exclude={pattern}" for pattern in (*_INSTALLED, *environments)]
-        untracked = git.fields(*plain, "ls-files", "-z", "--others", "--exclude-standard", *skipped)
-        git.run(*plain, "add", "--update")
+        untracked = git.fields(*_PLAIN, "ls-files", "-z", "--others", "--exclude-standard", *skipped)
+        git.run(*_PLAIN, "add", "--update")
         # A name that ends in a slash is another repository.
         names = encode("".join(f"{name}\0" for name in untracked if not name.endswith("/")))
-        git.run(*plain, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
-        return objects.tree(git.line(*plain, "write-tree", "--missing-ok"))
+        git.run(*_PLAIN, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
+        return objects.tree(git.line(*_PLAIN, "write-tree", "--missing-ok"))
+
+    def _with_own_index(self, objects: Objects, theirs: Path) -> Git:
+        """Return git with a copy of an index and with our object folder, so that the checkout stays as it is."""
+        index = objects.git.folder / "checkout-index"
+        index.unlink(missing_ok=True)
+        if theirs.exists():
+            shutil.copy2(theirs, index)
+        return self.git.with_env(GIT_INDEX_FILE=str(index), GIT_OBJECT_DIRECTORY=str(objects.git.folder / "objects"))
 
     def is_partial(self) -> bool:
         return bool(self.git.ask("config", "--get-regexp", r"^remote\..*\.promisor$"))

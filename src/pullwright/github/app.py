@@ -102,6 +102,12 @@ class App:
     def token(self, repository: str) -> str:
         return self._token(self.installation(repository), repository.partition("/")[2])
 
+    def reading_token(self, repository: str) -> str:
+        """Return a token that can only read one repository's files. Raises Forbidden if the App is not on it."""
+        scope = {"repositories": [repository.partition("/")[2]], "permissions": {"contents": "read"}}
+        path = f"/app/installations/{self.installation(repository)}/access_tokens"
+        return str(self._client.write("POST", path, scope, paced=False)["token"])
+
     def forget_token(self, repository: str) -> None:
         """After GitHub has refused it. The App may have been installed anew."""
         self._tokens.pop((self._installations.pop(repository.lower(), 0), repository.partition("/")[2]), None)

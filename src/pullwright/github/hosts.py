@@ -1,7 +1,7 @@
 """Which GitHub to talk to, and with what token."""
 
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -31,8 +31,13 @@ def find_host(environ: Mapping[str, str]) -> Host:
     return Host(server, api)
 
 
-def token_in(environ: Mapping[str, str]) -> str | None:
-    for name in ("GITHUB_TOKEN", "GH_TOKEN"):
+def extends_token_in(environ: Mapping[str, str]) -> str | None:
+    """Return the read-only token for the repositories that a config extends, if there is one."""
+    return token_in(environ, ("PULLWRIGHT_EXTENDS_TOKEN",))
+
+
+def token_in(environ: Mapping[str, str], names: Sequence[str] = ("GITHUB_TOKEN", "GH_TOKEN")) -> str | None:
+    for name in names:
         if token := unquoted(environ.get(name, "")):
             if not (token.isascii() and token.isprintable()) or " " in token:
                 raise UsageError(f"{name} holds characters that no token has.", "Copy the token again.")

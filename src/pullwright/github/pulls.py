@@ -1,12 +1,11 @@
 """Reading a pull request's conversation, and writing to it."""
 
-import base64
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 from urllib.parse import quote
 
-from pullwright.domain.errors import Forbidden, NotFound
+from pullwright.domain.errors import Forbidden
 from pullwright.domain.pulls import (
     CHECK_NAME,
     Conclusion,
@@ -20,6 +19,7 @@ from pullwright.domain.pulls import (
     Timeline,
 )
 from pullwright.github.client import Client, Json
+from pullwright.github.contents import read_file
 from pullwright.github.payloads import login, nodes, read_pull
 from pullwright.github.people import is_writer
 
@@ -96,13 +96,9 @@ class PullApi:
             return None
         return f"{issue['title']}\n\n{issue.get('body') or ''}".strip()
 
-    def file(self, path: str, branch: str) -> bytes:
-        """Return a file's content, which is empty if there is none. An empty `branch` stands for the default one."""
-        try:
-            found = self.client.get(f"{self.repository}/contents/{quote(path)}", **({"ref": branch} if branch else {}))
-        except NotFound:
-            return b""
-        return base64.b64decode(found.get("content") or "") if isinstance(found, dict) else b""
+    def file(self, path: str, branch: str) -> bytes | None:
+        """Return a file's content, or None if there is none. An empty `branch` stands for the default one."""
+        return read_file(self.client, self.ref.repository, path, branch=branch)
 
     def reviews(self) -> list[PostedReview]:
         return [_review(each) for each in self.client.pages(f"{self._pull}/reviews") if each["state"] != "PENDING"]

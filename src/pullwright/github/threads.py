@@ -6,19 +6,24 @@ from typing import Self
 
 from pullwright.domain.activity import TALK, Item
 from pullwright.domain.errors import Forbidden, Rejected
-from pullwright.domain.pulls import Pull
+from pullwright.domain.pulls import Pull, PullRef
 from pullwright.domain.turns import Ask, OwnPull, Reaction
 from pullwright.github import story
 from pullwright.github.activity import ActivityApi
 from pullwright.github.checks import WORKFLOW_BOT, Check
-from pullwright.github.client import Json
+from pullwright.github.client import Client, Json
 from pullwright.github.conditional import Conditional
 from pullwright.github.payloads import login, read_issue
 from pullwright.github.people import is_writer
 from pullwright.github.pulls import PullApi, is_ours
+from pullwright.github.shared_configs import SharedConfigs
 
 
 class ThreadApi(PullApi):
+    def __init__(self, client: Client, ref: PullRef, shared_configs: SharedConfigs) -> None:
+        super().__init__(client, ref)
+        self._shared_configs = shared_configs
+
     @property
     def server_url(self) -> str:
         return self.client.host.server_url
@@ -39,7 +44,11 @@ class ThreadApi(PullApi):
 
     def with_token(self, token: str | None) -> Self:
         """Return the same thread with another token, or with this one's if that is None."""
-        return type(self)(self.client.with_token(lambda: token or self.client.token()), self.ref)
+        return type(self)(self.client.with_token(lambda: token or self.client.token()), self.ref, self._shared_configs)
+
+    def read_shared(self, repository: str, path: str) -> bytes | None:
+        """Read a config file that this repository's config extends."""
+        return self._shared_configs.read(self.ref.repository, repository, path)
 
     def is_writer_in(self, repository: str, user: str) -> bool:
         return is_writer(self.client.get, repository, user)

@@ -1,11 +1,14 @@
 """Putting prompts together: templates, a repository's rule files, and other people's text as data."""
 
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from importlib import resources
 from string import Template
 
+from pathspec import GitIgnoreSpec
+
+from pullwright.domain.config import Instruction
 from pullwright.domain.memories import Persona, Rule, rule_lines
 from pullwright.domain.paths import folders_of
 from pullwright.domain.text import decode, whole_paragraphs, without_bom
@@ -46,7 +49,17 @@ def persona_parts(persona: Persona, fence: Fence) -> dict[str, str]:
     }
 
 
-def rule_texts(tree: Tree, paths: Iterable[str]) -> dict[str, str]:
+def rule_texts(tree: Tree, instructions: Sequence[Instruction], paths: Collection[str]) -> dict[str, str]:
+    """Return the rule files and the config's instructions that apply to `paths`, each under its heading."""
+    texts = _rule_file_texts(tree, paths)
+    for instruction in instructions:
+        if any(map(GitIgnoreSpec.from_lines(instruction.paths).match_file, paths)):
+            heading = f"Instructions for the files that match `{'`, `'.join(instruction.paths)}`"
+            texts[heading] = "\n\n".join(filter(None, (texts.get(heading), instruction.text)))
+    return texts
+
+
+def _rule_file_texts(tree: Tree, paths: Collection[str]) -> dict[str, str]:
     """Read the rule files of the root and of the folders above `paths`, by name. The tree must be a trusted one."""
     folders = sorted({f"{folder}/" for path in paths for folder in folders_of(path)})
     names = [_COPILOT_RULES, *(folder + name for folder in ("", *folders) for name in _RULE_FILES)]
@@ -62,15 +75,10 @@ def shown_rules(texts: Mapping[str, str], room: int, learned: Sequence[Rule] = (
     shown = [f"### Set by its writers\n{rule_lines(learned)}"] if learned else []
     shortened = []
     for index, (name, text) in enumerate(sorted(texts.items(), key=lambda item: len(item[1]))):
-        folder = "" if name == _COPILOT_RULES else name.rpartition("/")[0]
+        folder = "" if name == _COPILOT_RULES or not is_rule_file(name) else name.rpartition("/")[0]
         scope = f", for {folder}/ only" if folder else ""
         limit = room // (len(texts) - index)
         shown.append(f"### {name}{scope}\n{whole_paragraphs(text, limit)}")
         shortened += [name] if len(text) > limit else []
         room = max(0, room - len(shown[-1]))
     return "\n\n".join(shown), shortened
-
-
-def rule_files(tree: Tree, paths: Iterable[str], room: int, learned: Sequence[Rule] = ()) -> str:
-    """Lay out the rules that apply to `paths`, in about `room` characters."""
-    return shown_rules(rule_texts(tree, paths), room, learned)[0]

@@ -26,6 +26,12 @@ class Suspicions(BaseModel):
     rules_used: list[str] = Field([], description="The id of each `[rule ID]` that made you leave something out.")
 
 
+class Edit(BaseModel):
+    path: str
+    quote: str = Field(description="Whole lines of the head, enough of them to occur only once in the file.")
+    replacement: str
+
+
 class Grade(BaseModel, coerce_numbers_to_str=True):
     suspicion: int | None = Field(None, description="Its number. Omit it for a defect that you add.")
     reason: str = Field(description="What settles it, in one or two sentences. The author of the change reads this.")
@@ -43,6 +49,7 @@ class Grade(BaseModel, coerce_numbers_to_str=True):
     title: str | None = None
     trigger: str | None = None
     replacement: str | None = Field(None, description="Code to put in place of exactly the quoted lines.")
+    more_edits: list[Edit] = Field([], description="Other places that must change together with the replacement.")
     proof_path: str | None = Field(None, description="Path of a new test file that fails because of this.")
     proof_code: str | None = Field(None, description="That file's text. Omit it if try_proof ran this proof_path.")
     rule: str | None = Field(None, description="The id of the `[rule ID]` that it breaks or that excuses it.")

@@ -31,13 +31,17 @@ _ASKED_AT_ONCE = 10
 class Earlier:
     """`to_read` holds, by path, the part of each file that no model has read; None means the whole change.
 
-    `has_moved` is false if the head is the one that was last read.
+    `has_moved` is false if the head is the one that was last read. With `forgets_doubtful`, a finding is dropped
+    if only a model could say whether it still stands. With `is_small_follow_up`, the judge is asked only if
+    something is suspected.
     """
 
     open: Sequence[Finding] = ()
     dismissed: Sequence[Finding] = ()
     to_read: Mapping[str, FileChange] | None = None
     has_moved: bool = True
+    forgets_doubtful: bool = False
+    is_small_follow_up: bool = False
 
     @property
     def needs_model(self) -> bool:
@@ -128,7 +132,7 @@ async def recheck(
         is_fixed = await asyncio.to_thread(shown_fixed, finding, change, checks)
         if is_fixed:
             result.fixed.append(finding.id)
-        else:
+        elif is_fixed is False or not earlier.forgets_doubtful:
             result.open.append(finding)
             doubtful += [finding] if is_fixed is None else []
     if doubtful and reviewer and earlier.has_moved:

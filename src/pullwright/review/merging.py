@@ -101,7 +101,10 @@ def _explained(checked: Finding, explanation: Finding) -> Finding:
         other_ids=(*checked.other_ids, explanation.id),
         body=f"{checked.body}\n\n{explanation.title.removesuffix('.')}{where}. {explanation.body}",
     )
-    if explanation.suggestion is None or explanation.path != checked.path or checked.found_by != "tests":
+    if checked.found_by != "tests":
         return joined
-    lines = {name: getattr(explanation, name) for name in ("line", "end_line", "code", "hunk", "suggestion")}
+    joined = replace(joined, patch=explanation.patch or checked.patch)
+    if explanation.suggestion is None or explanation.path != checked.path:
+        return joined
+    lines = {name: getattr(explanation, name) for name in ("line", "end_line", "code", "hunk", "suggestion", "patch")}
     return replace(joined, **lines)

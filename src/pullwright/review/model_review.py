@@ -32,7 +32,7 @@ from pullwright.review.verify.claims import Candidate, with_safe_suggestion
 from pullwright.review.verify.proofs import Prover
 from pullwright.review.verify.tools import tool_specs
 from pullwright.review.verify.verifier import Verified, Verifier
-from pullwright.review.work import JUDGE, Done, Ending, stopped_by
+from pullwright.review.work import JUDGE, VERIFY, Done, Ending, stopped_by
 
 # Only so many files are parsed for their functions: the budget seldom has room for the context of more.
 _MOST_FILES_WITH_FUNCTIONS = 60
@@ -57,7 +57,7 @@ class ModelReview:
         specs = tool_specs(may_run_code=config.tests.enabled)
         self.reviewer = Reviewer(model=models.reviewer, tool_specs=specs, progress=progress)
         self._symbols = Symbols(change.head)
-        self._briefer = Briefer(change, {})
+        self._briefer = Briefer(change, config.instructions, {})
         self._readings: list[Reading] = []
         self._candidates: list[Candidate] = []
         self._dropped: list[Dropped] = []
@@ -83,7 +83,7 @@ class ModelReview:
         usages = await asyncio.to_thread(
             usages_of_changed_names, change, against_base, head=self._symbols, base=Symbols(change.base)
         )
-        self._briefer = Briefer(change, usages)
+        self._briefer = Briefer(change, self._config.instructions, usages)
         found = await Finder(self.reviewer, self._briefer).find(plan.slices, files)
         self._readings = found.readings
         self._endings += found.endings
@@ -95,9 +95,15 @@ class ModelReview:
             names = first_few(shortened, 5, lambda name: f"`{one_line(name)}`")
             self._notes.append(f"For want of room, only the start of these rule files was read: {names}.")
 
-    async def verify_and_judge(self, plan: Plan, checks: Checks, earlier: Rechecked) -> ModelResult:
+    async def verify_and_judge(
+        self, plan: Plan, checks: Checks, earlier: Rechecked, *, is_small_follow_up: bool
+    ) -> ModelResult:
         """Verify what was found and have that judged, unless nothing could be read."""
         if not self._readings:
+            return self._result()
+        if is_small_follow_up and not any(reading.suspicions for reading in self._readings):
+            self._endings += [Done(VERIFY), Done(JUDGE)]
+            self._notes.append("The new edits are small and raised no suspicion, so the judge was not asked again.")
             return self._result()
         change, timeout_s = self._change, self._config.tests.timeout_s
         prover = Prover(change, checks.tests, checks.testbed, timeout_s) if checks.testbed else None

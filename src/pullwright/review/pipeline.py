@@ -68,7 +68,11 @@ async def review_change(change: Change, config: Config, earlier: Earlier, tools:
         reviewer = models.reviewer.model if models else None
         rechecked = await recheck(earlier, change, checks, reviewer, tools.progress)
 
-    by_models = await models.verify_and_judge(plan, checks, rechecked) if models else ModelResult()
+    by_models = ModelResult()
+    if models:
+        by_models = await models.verify_and_judge(
+            plan, checks, rechecked, is_small_follow_up=earlier.is_small_follow_up
+        )
     if earlier.to_read is not None and not to_read:
         by_models.notes.append("Models read all of this in an earlier review.")
     stages = StageResults(

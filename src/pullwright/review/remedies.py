@@ -5,7 +5,7 @@ from typing import Literal
 
 from pullwright.review.work import Reason
 
-Entrance = Literal["cli", "backtest", "action", "server"]
+Entrance = Literal["cli", "backtest", "action", "server", "mcp"]
 
 _ACTION = {
     Reason.NO_MODEL: "Set the input `anthropic-api-key`, or `model` with `openai-api-key` or `base-url`.",
@@ -31,7 +31,20 @@ _SERVER = {
     Reason.NO_SANDBOX: "The server's operator can install bubblewrap, or set `sandbox: none`.",
     Reason.SETUP_NOT_ALLOWED: "Set `tests.setup`, or have the server's operator set `setup: auto`.",
 }
-_BY_ENTRANCE = {"action": _ACTION, "server": _SERVER}
+_ASK_YOUR_USER = "You cannot change this. Tell your user, who can"
+_MCP = {
+    Reason.NO_MODEL: f"{_ASK_YOUR_USER} give this server ANTHROPIC_API_KEY, or set `model` in their settings.",
+    Reason.WINDOW: f"{_ASK_YOUR_USER} raise the model's context length, or set another `model`.",
+    Reason.UNUSABLE_REPLY: f"{_ASK_YOUR_USER} set a stronger `model`.",
+    Reason.KEY_REFUSED: f"{_ASK_YOUR_USER} check the provider's key with `pullwright doctor`.",
+    Reason.REFUSAL: "Ask for the review again. Your user can set `fallback_models`.",
+    Reason.NO_QUOTA: f"{_ASK_YOUR_USER} top up the account, or set another `model`.",
+    Reason.MODEL_TIMEOUT: "Ask for the review again. Your user can raise `model_timeout_s` or `model_silence_s`.",
+    Reason.MODEL_UNAVAILABLE: "Ask for the review again later. Your user can check the model with `pullwright doctor`.",
+    Reason.NO_SANDBOX: f"{_ASK_YOUR_USER} install bubblewrap.",
+    Reason.SETUP_NOT_ALLOWED: f"{_ASK_YOUR_USER} install the dependencies, or put `setup: auto` in their settings.",
+}
+_BY_ENTRANCE = {"action": _ACTION, "server": _SERVER, "mcp": _MCP}
 _BUDGET_KEYS = {Reason.BUDGET: "budget_usd", Reason.TOKEN_BUDGET: "budget_tokens"}
 
 
@@ -47,6 +60,9 @@ class Remedies:
         if reason not in _BUDGET_KEYS:
             return _BY_ENTRANCE.get(self.entrance, {}).get(reason, on_the_command_line)
         key = _BUDGET_KEYS[reason]
+        if self.entrance == "mcp":
+            caps = f"`{key}` on the default branch, or `mcp_budget_usd` or `mcp_daily_budget_usd` in their settings"
+            return f"{_ASK_YOUR_USER} raise {caps}."
         where = "the operator's settings" if key in self.set_by_operator else "the repository's config"
         if self.entrance == "cli" and reason is Reason.BUDGET:
             return "Raise --budget, or review the change in parts."

@@ -6,7 +6,7 @@ from typing import Literal
 from pullwright.domain.diff import Status
 from pullwright.domain.findings import Finding
 from pullwright.llm.budget import total_usd
-from pullwright.review.work import Reason, Shortfall
+from pullwright.review.work import Kind, Reason, Shortfall
 
 Gate = Literal["pass", "tripped", "incomplete"]
 
@@ -130,6 +130,12 @@ class Review:
         return next(
             (short for short in self.shortfalls if short.reason in (Reason.NO_MODEL, Reason.RECHECK_ONLY)), None
         )
+
+    @property
+    def counts_as_read(self) -> bool:
+        """Whether a later review may build on this one's reading. One that is unsure or unfinished does not count."""
+        is_weighed = not any(shortfall.work.kind in (Kind.VERIFY, Kind.JUDGE) for shortfall in self.shortfalls)
+        return not self.no_model and not self.is_unsure and is_weighed
 
     @property
     def is_all_ignored(self) -> bool:

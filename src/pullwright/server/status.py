@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 
 from pullwright import __version__
 from pullwright.app.models import choose_models
-from pullwright.app.repo_config import load_config
+from pullwright.app.repo_config import config_without_repository
 from pullwright.domain.errors import PullwrightError
 from pullwright.review.result import NoModel
 from pullwright.sandbox.backend import NoSandbox
@@ -63,7 +63,7 @@ def still_to_set_up(agents: Agents, sandbox: str) -> Iterator[str]:
         yield from _about_its_agent(agents, bindings[name])
         settings = accounts.settings(account)
         try:
-            if isinstance(choose_models(load_config(None, settings), settings, setup.environ), NoModel):
+            if isinstance(choose_models(config_without_repository(settings), settings, setup.environ), NoModel):
                 remedy = "Set ANTHROPIC_API_KEY; or OPENAI_API_KEY or OPENAI_BASE_URL, and the account's `model`."
                 yield f'The account "{name}" has no model. {remedy}'
         except PullwrightError as error:

@@ -96,8 +96,9 @@ def checked_change(old: Tree, new: Tree, base: str) -> tuple[Change, str]:
     return Change(old, new, base, None, files, "the fix"), patch
 
 
-def is_guarded(files: Sequence[FileChange], rules: Tree, config_name: str) -> bool:
-    config = {name.lower() for name in (config_name, rules.follow(config_name)) if name}
+def is_guarded(files: Sequence[FileChange], rules: Tree, config_paths: Sequence[str]) -> bool:
+    """Whether the files include a workflow, the config, or a file that the config extends."""
+    config = {name.lower() for path in config_paths for name in (path, rules.follow(path)) if name}
     return any(_CI.match(path) or path.lower() in config for file in files for path in (file.path, file.old_path))
 
 

@@ -17,6 +17,7 @@ Verb = Literal[
     "ask",
     "fix",
     "review",
+    "describe",
     "stop",
     "help",
     "approve",
@@ -41,6 +42,7 @@ _NO_QUESTION = r"(?![\w-])(?!(?:[^.!?\n]|[.!?]\S)*+\?)"
 _QUOTED_LINE = re.compile(r"^ {0,3}>.*\n?", re.MULTILINE)
 _AFTER_VERB: dict[Verb, str] = {
     "review": r"(?![\w-])[ \t]*(full\b)?",
+    "describe": rf"(?: (?:this|the) (?:pr|pull request|change))?{_END}",
     "stop": _END,
     "help": _END,
     "approve": rf"[ \t]+\x01?([0-9a-f]{{6,40}})\x01?{_END}",

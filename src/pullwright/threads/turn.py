@@ -16,7 +16,7 @@ from pullwright.llm.chat import Prompt, ToolResult
 from pullwright.llm.errors import ModelError
 from pullwright.llm.loop import Task, run_task
 from pullwright.llm.model import Model
-from pullwright.llm.prompts import Fence, persona_parts, rule_files, template, titled
+from pullwright.llm.prompts import Fence, persona_parts, rule_texts, shown_rules, template, titled
 from pullwright.threads.transcript import Transcript, shown, unsummarised
 from pullwright.threads.workbench import Workbench
 
@@ -59,10 +59,11 @@ async def take_turn(
     room = min(_LONGEST_HISTORY, model.window_bytes() // 4, model.input_tokens_for(0.1))
     request = next(each for each in transcript.entries() if each.key == briefing.request)
     history = await _history(model, transcript, request, room, fence)
+    rules = rule_texts(bench.rules, bench.config.instructions, briefing.paths)
     parts = {
         "Where you are": briefing.place,
         **persona_parts(briefing.persona, fence),
-        "Rules of this repository": rule_files(bench.rules, briefing.paths, room // 4, briefing.learned),
+        "Rules of this repository": shown_rules(rules, room // 4, briefing.learned)[0],
         "The change": briefing.change and fence(keep_ends(briefing.change, room // 2)),
         "The conversation so far": "\n\n".join(history),
         "The request": shown(request, fence),

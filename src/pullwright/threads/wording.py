@@ -139,6 +139,7 @@ def help(summons: str) -> str:
     commands = {
         "…": "Ask me anything. For a writer I also make fixes",
         "review": "Review this pull request; `review full` reads all of it again",
+        "describe": "Keep a description of this pull request in one section of its body (writers)",
         "approve ID": "Push a fix that I have shown (writers)",
         "override: REASON": "Pass my check on this commit (writers)",
         "autofix on": "Mend failing checks and review comments here; also `off`, and `now` (writers)",

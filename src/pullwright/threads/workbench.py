@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from pullwright.domain.config import Config
 from pullwright.domain.errors import PullwrightError
 from pullwright.domain.findings import Finding
 from pullwright.domain.limits import MAX_FILE_BYTES
@@ -89,7 +90,7 @@ class WithdrawFinding(BaseModel):
     """Withdraw the finding that this review thread is about, because you have checked that it is wrong or is meant."""
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Workbench:
     """`testbed` is called at first need, since set-up is slow, and raises CannotRun. `rules` is trusted.
 
@@ -99,9 +100,9 @@ class Workbench:
     start: Tree
     commit: str
     rules: Tree
-    config_name: str
+    config: Config
+    config_paths: Sequence[str]
     testbed: Callable[[], Testbed]
-    timeout_s: float
     now: int
     may_deliver: bool = False
     may_withdraw: bool = False
@@ -119,7 +120,7 @@ class Workbench:
         self.tree = self.start
 
     def tools(self) -> list[Tool[Any]]:
-        timeout_s = min(self.timeout_s, _LONGEST_COMMAND_S)
+        timeout_s = min(self.config.tests.timeout_s, _LONGEST_COMMAND_S)
         tools: list[Tool[Any]] = [
             Tool("read_file", reading.ReadFile, lambda ask: reading.read_file(self.tree, ask)),
             Tool("list_files", reading.ListFiles, lambda ask: reading.list_files(self.tree, ask)),
@@ -221,7 +222,7 @@ class Workbench:
     def _deliver(self, ask: DeliverFix) -> str:
         self.fix = None
         change, patch = checked_change(self.start, self.tree, self.commit)
-        guarded = is_guarded(change.files, self.rules, self.config_name)
+        guarded = is_guarded(change.files, self.rules, self.config_paths)
         held = self.vet(change) if self.vet else ""
         if (guarded or held or self.needs_approval) and len(encode(patch)) > LONGEST_SHOWN_PATCH:
             raise Refused(f"This fix must be shown to a person, so it may have at most {LONGEST_SHOWN_PATCH:,} bytes.")

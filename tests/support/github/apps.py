@@ -88,7 +88,7 @@ class Apps:
         assert len(names) == 1 or caller.body == {"permissions": {"metadata": "read"}}, "a token that is not narrowed"
         token = f"ghs_{APP_ID}_{self.new_id():x<60}.{'y' * 400}"
         self.tokens[token], self.minted[token] = (
-            (APP_BOT, True),
+            (APP_BOT, caller.body.get("permissions") != {"contents": "read"}),
             {"repositories": names, "expires_at": self.clock() + 3600},
         )
         return {"token": token, "expires_at": self.stamp(3600)}

@@ -58,7 +58,8 @@ class Hooks:
     def _repository(self, caller):
         role = self.permissions.get(caller.login)
         permissions = {"admin": role == "admin", "push": bool(role), "pull": True}
-        return {"full_name": self.name, "default_branch": "main", "has_issues": True, "permissions": permissions}
+        facts = {"full_name": self.name, "private": self.is_hidden, "default_branch": "main", "has_issues": True}
+        return facts | {"permissions": permissions}
 
     @route("GET", f"{R}/hooks")
     def _hooks(self, caller):

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from pullwright.app.connecting import shared_reader
 from pullwright.app.doctor.check import Check, problem, without_secrets
 from pullwright.app.doctor.ping import ping
 from pullwright.app.doctor.token import check_token
 from pullwright.app.doctor.trial import try_models
 from pullwright.app.jobs import Job, start_job
 from pullwright.app.models import choose_models
-from pullwright.app.repo_config import load_config
+from pullwright.app.repo_config import config_without_repository, load_config
 from pullwright.app.settings import Settings, load_settings, settings_path
 from pullwright.domain.config import CONFIG_NAME, Config
 from pullwright.domain.errors import PullwrightError, UsageError
@@ -82,7 +83,7 @@ def _sandbox(settings: Settings) -> Check:
 
 
 def _config(job: Job, folder: Path) -> tuple[Config, Check]:
-    defaults = load_config(None, job.settings.model_copy(update={"config": None}))
+    defaults = config_without_repository(job.settings.model_copy(update={"config": None}))
     try:
         checkout = Checkout.find(folder)
     except PullwrightError as error:
@@ -90,7 +91,7 @@ def _config(job: Job, folder: Path) -> tuple[Config, Check]:
     try:
         with checkout.objects(job.scratch / "git") as objects:
             tree = checkout.working_tree(objects)
-            config = load_config(tree, job.settings)
+            config = load_config(tree, job.settings, shared_reader(job, checkout))
             source = job.settings.config or (CONFIG_NAME if CONFIG_NAME in tree.entries else None)
     except PullwrightError as error:
         return defaults, problem("config", error)

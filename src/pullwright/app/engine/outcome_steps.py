@@ -78,7 +78,7 @@ def _check(job: Job, around: Surroundings, pull: Pull, findings: _Pairs) -> dict
         if change.base_commit == change.head_commit or (pull.is_merged and not change.files):
             # Its base holds it by now, so there is no change left to compare.
             return {}
-        config = load_config(change.trusted, job.settings)
+        config = load_config(change.trusted, job.settings, around.api.read_shared)
         fixed = run_stoppable(_replay(job, change, config, [finding for _, finding in findings]))
         doubtful = []
         for tracked, finding in findings:

@@ -5,9 +5,11 @@ from typing import Literal
 
 from pullwright.app.engine.autofix import Outcome
 from pullwright.app.engine.turns import Answer
+from pullwright.app.models import Cost
 from pullwright.domain.outcomes import TrackedFinding
 from pullwright.domain.pulls import CheckResult, Pull
 from pullwright.memory.rules import Ruling
+from pullwright.review.describing import Description
 from pullwright.review.posting.plan import Draft, Plan
 from pullwright.threads.delivery import Delivery
 
@@ -46,6 +48,16 @@ class ReplyProgress:
 
 
 @dataclass(frozen=True, kw_only=True)
+class DescriptionProgress:
+    """A pull request's description at one commit. `url` is set once it stands in the body."""
+
+    description: Description
+    commit: str
+    cost: Cost
+    url: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Progress:
     """Where a job stands after a step.
 
@@ -60,3 +72,4 @@ class Progress:
     review: ReviewProgress | None = None
     reply: ReplyProgress = ReplyProgress()
     outcomes: tuple[TrackedFinding, ...] = ()
+    described: DescriptionProgress | None = None

@@ -69,7 +69,7 @@ def review_pull(job: Job, api: ThreadForge, pull: Pull, order: Order, record: Re
     git, tip = _repository(job, api, pull, order)
     with borrow(git, job.scratch / "git") as objects:
         change = _change(api, pull, git, objects, tip, is_offline=order.local_diff and not api.token())
-        config = load_config(change.trusted, job.settings, order.config_name)
+        config = load_config(change.trusted, job.settings, api.read_shared, order.config_name)
         roles = _CHECKS_ONLY if order.checks_only else choose_models(config, job.settings, job.environ)
         to_read = None if order.full else _left_to_read(change, git, tip, record)
         if to_read is not None:

@@ -1,20 +1,35 @@
-"""What a push to a pull request starts. It is decided before anything is fetched."""
+"""Whether a new pull request or a push starts a review. It is decided before anything is fetched."""
 
+from functools import partial
 from typing import Literal
 
 from pullwright.app.engine.forge import ThreadForge
-from pullwright.domain import yamlfile
+from pullwright.app.engine.pulls import is_a_writers
+from pullwright.app.repo_config import ConfigFiles, own_layer, with_extended
 from pullwright.domain.config import CONFIG_NAME, Config
+from pullwright.domain.config_layers import merged
 from pullwright.domain.errors import ConfigError, Forbidden, LimitError
 from pullwright.domain.pulls import Pull, Skip
+from pullwright.domain.skipping import skipped_by
+
+
+def files_on(api: ThreadForge, branch: str) -> ConfigFiles:
+    """Return the config files of a branch, as the forge's API gives them. An empty `branch` is the default one."""
+    return ConfigFiles(read_own=partial(api.file, branch=branch), read_shared=api.read_shared)
 
 
 def config_on(api: ThreadForge, branch: str, name: str = CONFIG_NAME) -> Config | None:
-    """None if it is broken: the work then goes ahead, so that the error shows in the check."""
+    """Return a branch's config, or None if it is broken. The work then goes ahead, so that the check shows why."""
+    files = files_on(api, branch)
     try:
-        return yamlfile.load(Config, api.file(name, branch), name=name)
+        return merged(list(with_extended(own_layer(files, name), files))[::-1])
     except (ConfigError, Forbidden, LimitError):
         return None
+
+
+def skipped_by_config(api: ThreadForge, config: Config | None, pull: Pull) -> Skip | None:
+    """Return why the config's `skip` rules keep an automatic review from starting, if they do."""
+    return skipped_by(config, pull, partial(is_a_writers, api, pull)) if config else None
 
 
 def after_push(config: Config, pull: Pull) -> Literal["review", "recheck"] | Skip:

@@ -34,6 +34,13 @@ class OverrideRequest:
 
 
 @dataclass(frozen=True, kw_only=True)
+class DescribeRequest:
+    """Describe a pull request in one section of its body."""
+
+    type: Literal["describe"] = "describe"
+
+
+@dataclass(frozen=True, kw_only=True)
 class TurnRequest:
     """Answer what was said, with a fix if the asker may have one."""
 
@@ -74,7 +81,14 @@ class CommandRequest:
 
 
 Request = (
-    ReviewRequest | OverrideRequest | TurnRequest | ApprovalRequest | RoundRequest | OutcomeRequest | CommandRequest
+    ReviewRequest
+    | OverrideRequest
+    | DescribeRequest
+    | TurnRequest
+    | ApprovalRequest
+    | RoundRequest
+    | OutcomeRequest
+    | CommandRequest
 )
 
 
@@ -131,6 +145,8 @@ def request_for(verb: str, argument: str) -> Request:
             return ReviewRequest(full=argument.lower() == "full")
         case "override":
             return OverrideRequest(reason=argument)
+        case "describe":
+            return DescribeRequest()
         case "approve":
             return ApprovalRequest(fix=argument.lower())
         case "remember":

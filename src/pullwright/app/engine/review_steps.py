@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pullwright.app.engine import pulls
 from pullwright.app.engine.progress import Progress, ReplyProgress, ReviewProgress
-from pullwright.app.engine.pushes import after_push, config_on
+from pullwright.app.engine.pushes import after_push, config_on, skipped_by_config
 from pullwright.app.engine.requests import OverrideRequest, ReviewRequest, Trigger
 from pullwright.app.engine.surroundings import Surroundings
 from pullwright.app.engine.turns import plain_answer
@@ -54,6 +54,10 @@ def _when_automatic(request: ReviewRequest, trigger: Trigger, pull: Pull, around
         return True if around.earlier_reviews(pull).verdict else Skip("its head has no check of ours")
     if request.cause == "opened" and pull.is_draft:
         return Skip("it has become a draft")
+    if request.cause == "opened":
+        config = config_on(around.api, pull.base_branch, around.options.config_name)
+        if skip := skipped_by_config(around.api, config, pull):
+            return skip
     if request.commit not in ("", pull.head_sha) and around.has_later_push():
         return Skip("its head is outdated")
     checks_only = _on_push(trigger, pull, around) if request.cause == "push" else False
@@ -73,7 +77,7 @@ def _on_push(trigger: Trigger, pull: Pull, around: Surroundings) -> bool | Skip:
     config = config_on(around.api, pull.base_branch, around.options.config_name)
     if config is None:
         return False
-    kind = after_push(config, pull)
+    kind = skipped_by_config(around.api, config, pull) or after_push(config, pull)
     if trigger.ask.author.endswith("[bot]") and not config.gate.required and not isinstance(kind, Skip):
         kind = Skip("it is a bot's")
     if isinstance(kind, Skip):

@@ -3,9 +3,10 @@
 import re
 
 from pullwright.app.engine.forge import ThreadForge
+from pullwright.app.engine.pushes import files_on
 from pullwright.app.engine.requests import OutcomeRequest, ReviewRequest, Trigger, TurnRequest
-from pullwright.domain import yamlfile
-from pullwright.domain.config import CONFIG_NAME, Config
+from pullwright.app.repo_config import ConfigFiles, own_layer, with_extended
+from pullwright.domain.config import CONFIG_NAME
 from pullwright.domain.errors import ConfigError, LimitError
 from pullwright.domain.text import without_bom
 
@@ -13,14 +14,28 @@ IN_SHADOW = "shadow mode is on"
 _SWITCHED_ON = re.compile(rb"""(?im)^["']?shadow["']? *: *["']?(?:true|yes|on)\b""")
 
 
-def repository_wants_shadow(api: ThreadForge, config_name: str = CONFIG_NAME) -> bool:
-    """Whether the config on the default branch says `shadow: true`."""
-    data = api.file(config_name, "")
+def repository_wants_shadow(api: ThreadForge, config_name: str = CONFIG_NAME, *, did_before: bool = False) -> bool:
+    """Whether the config on the default branch says `shadow: true`. `did_before` is the last known answer."""
+    on_default_branch, read = files_on(api, ""), list[bytes | None]()
+
+    def noted(data: bytes | None) -> bytes | None:
+        read.append(data)
+        return data
+
+    files = ConfigFiles(
+        read_own=lambda path: noted(on_default_branch.read_own(path)),
+        read_shared=lambda repository, path: noted(on_default_branch.read_shared(repository, path)),
+    )
+    has_extends = False
     try:
-        return yamlfile.load(Config, data, name=config_name).shadow
+        for layer in with_extended(own_layer(files, config_name), files):
+            if "shadow" in layer.values:
+                return bool(layer.values["shadow"])
+            has_extends = True
     except (ConfigError, LimitError):
-        # A typo in another key must not end a quiet trial with a public error.
-        return bool(_SWITCHED_ON.search(without_bom(data)))
+        # A typo in another key, or a shared file that has gone, must not end a quiet trial with a public error.
+        return (has_extends and did_before) or any(_SWITCHED_ON.search(without_bom(data)) for data in read if data)
+    return False
 
 
 def runs_in_shadow(trigger: Trigger) -> bool:

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from pullwright.app.engine import outcome_steps, reply_steps, review_steps
+from pullwright.app.engine import describe_steps, outcome_steps, reply_steps, review_steps
 from pullwright.app.engine.progress import STEPS, Progress, ReplyProgress, Step
 from pullwright.app.engine.publishing import react
-from pullwright.app.engine.requests import OutcomeRequest, OverrideRequest, ReviewRequest, Trigger
+from pullwright.app.engine.requests import DescribeRequest, OutcomeRequest, OverrideRequest, ReviewRequest, Trigger
 from pullwright.app.engine.shadow import IN_SHADOW, runs_in_shadow
 from pullwright.app.engine.surroundings import Surroundings
 from pullwright.app.engine.turns import plain_answer
@@ -36,13 +36,17 @@ def run_step(step: Step, trigger: Trigger, around: Surroundings, before: Progres
         return before
     if step == "deliver":
         return replace(before, reply=reply_steps.deliver(trigger, around, before.reply))
+    if before.described:
+        return replace(before, described=describe_steps.publish(around, before.described))
     review = before.review and review_steps.publish(around, before.review)
     return replace(before, review=review, reply=reply_steps.publish(trigger, around, before))
 
 
 def _decide(trigger: Trigger, around: Surroundings, before: Progress) -> Progress:
-    if isinstance(trigger.request, OverrideRequest):
+    if isinstance(trigger.request, OverrideRequest | DescribeRequest):
         reply_steps.need_a_writer(trigger, around)
+    if isinstance(trigger.request, DescribeRequest):
+        return replace(before, described=describe_steps.decide(around))
     if isinstance(trigger.request, OutcomeRequest):
         return replace(before, outcomes=outcome_steps.decide(trigger, around))
     if before.review:

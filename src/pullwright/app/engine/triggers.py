@@ -20,7 +20,7 @@ from pullwright.threads.transcript import is_listed
 
 # The commands that each of the Action's two workflows acts on.
 WORKFLOW_COMMANDS: dict[str, Literal["review", "fix"]] = {
-    **dict.fromkeys(("review", "override"), "review"),
+    **dict.fromkeys(("review", "override", "describe"), "review"),
     **dict.fromkeys(("ask", "fix", "approve"), "fix"),
 }
 _CHANGE_OUTCOMES = (
@@ -82,7 +82,9 @@ def _on_talk(event: FeedEvent, rules: Rules) -> Trigger | Skip:
     verb, argument = (summons.verb, summons.argument) if summons else ("turn", "")
     if not summons and not event.item.is_in_thread_of(rules.me):
         return Skip("it does not mention us")
-    if verb in ("review", "override", "autofix") and event.is_issue:
+    if verb in ("review", "override", "autofix", "describe") and event.is_issue:
+        verb = "turn"
+    if verb == "describe" and not event.by_writer:
         verb = "turn"
     if verb == "forget" and not event.by_writer and " " in argument.removeprefix("rule "):
         verb = "turn"

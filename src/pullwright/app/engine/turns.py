@@ -1,18 +1,18 @@
-"""Deciding a turn on an issue, a pull request or a checkout. Nothing here writes to GitHub."""
+"""Deciding a turn on an issue or a pull request. Nothing here writes to GitHub."""
 
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from pullwright.app.engine.forge import ThreadForge
 from pullwright.app.engine.pulls import holds_our_commits, is_a_writers
 from pullwright.app.jobs import Job
 from pullwright.app.models import Cost, run_with_model
-from pullwright.app.repo_config import load_config
+from pullwright.app.repo_config import ReadShared, load_layers
 from pullwright.domain.config import CONFIG_NAME
+from pullwright.domain.config_layers import merged
 from pullwright.domain.errors import GitError, UsageError
 from pullwright.domain.findings import Finding
 from pullwright.domain.memories import NOBODY, Persona
@@ -28,7 +28,7 @@ from pullwright.review.posting.markers import read_marker
 from pullwright.threads import wording
 from pullwright.threads.delivery import branch_prefix
 from pullwright.threads.fixes import Fix
-from pullwright.threads.transcript import Transcript, Unstored, has_strangers_text, said_before, take_in
+from pullwright.threads.transcript import Transcript, has_strangers_text, said_before, take_in
 from pullwright.threads.turn import Briefing, Reply, take_turn
 from pullwright.threads.workbench import Workbench, once
 
@@ -103,15 +103,15 @@ def decide_turn(job: Job, api: ThreadForge, subject: Pull, ask: Ask, terms: Term
         change = _change(
             objects, base, start, tip, by_stranger=is_a_strangers or not ask.is_writer, by_writer=by_writer
         )
-        bench = _workbench(job, change, start, terms)
+        bench = open_workbench(job, change, start, terms, api.read_shared)
         bench.vet, bench.more_tools, bench.findings = terms.vet, terms.tools, terms.findings
         bench.may_deliver = ask.is_writer and terms.may_fix
         is_our_finding = asking is not None and asking.is_in_thread_of(api.me)
         bench.is_tainted = is_a_strangers or has_strangers_text(transcript.entries(), terms.bots)
         bench.may_withdraw = ask.is_writer and is_our_finding and not bench.is_tainted
         bench.needs_approval = job.settings.approve_fixes and bench.is_tainted
-        briefing = _briefing(_place(subject, start, continues), request, change, bench, is_writer=ask.is_writer)
-        reply, cost = _think(job, change, bench, briefing, transcript, terms)
+        briefing = briefing_for(_place(subject, start, continues), request, change, bench, is_writer=ask.is_writer)
+        reply, cost = run_turn(job, bench, briefing, transcript, terms)
         markdown = wording.prose(reply.text, f"{api.server_url}/{subject.ref.repository}", start, bench.start.entries)
     is_waiting = reply.needs_decision and not bench.fix
     if is_waiting and terms.follow_up:
@@ -129,21 +129,6 @@ def decide_turn(job: Job, api: ThreadForge, subject: Pull, ask: Ask, terms: Term
         cost.note,
         subject.head_sha,
     )
-
-
-def ask_checkout(job: Job, folder: Path, question: str) -> Answer:
-    """About the working tree, which is not changed."""
-    checkout, transcript = Checkout.find(folder), Unstored()
-    transcript.add(request := Entry("question", "message", question, "The user"))
-    terms = Terms("", "", may_fix=False, checkout=checkout)
-    with checkout.objects(job.scratch / "git") as objects:
-        change = checkout.uncommitted(objects)
-        bench = _workbench(job, change, change.base_commit or "", terms)
-        place = "In the user's working tree. Your reply is printed in their terminal."
-        briefing = _briefing(place, request, change, bench, is_writer=True)
-        reply, cost = _think(job, change, bench, briefing, transcript, terms)
-    status = wording.WAITING if reply.needs_decision else wording.ANSWERED
-    return Answer(reply.text, "", status, cost_usd=cost.usd, cost_note=cost.note)
 
 
 def shown_fix(api: ThreadForge, subject: Pull, id: str) -> Fix:
@@ -203,26 +188,32 @@ def _place(subject: Pull, start: str, continues: bool) -> str:
     return f"In the {state} {kind} {subject.ref}. Your copy is at {start[:10]}, {commit}.{earlier}"
 
 
-def _briefing(place: str, request: Entry, change: Change, bench: Workbench, *, is_writer: bool) -> Briefing:
+def briefing_for(place: str, request: Entry, change: Change, bench: Workbench, *, is_writer: bool) -> Briefing:
     git, trees = change.head.objects.git, (change.base.id, change.head.id)
     diff = decode(git.run("diff-tree", "-r", "-M", "--stat", "--patch", *trees)) if change.files else ""
     why = "it was asked as a question" if is_writer else "only a writer's request can lead to one"
     return Briefing(place, request.key, diff, [file.path for file in change.files], "" if bench.may_deliver else why)
 
 
-def _workbench(job: Job, change: Change, commit: str, terms: Terms) -> Workbench:
-    config = load_config(change.trusted, job.settings, terms.config_name)
-    testbed = once(lambda: job.open_testbed(change, config, terms.checkout))
+def open_workbench(job: Job, change: Change, commit: str, terms: Terms, read_shared: ReadShared) -> Workbench:
+    """Return the tools for a turn that starts from the change's head. Its sandbox is readied at first need."""
+    layers = load_layers(change.trusted, job.settings, read_shared, terms.config_name)
+    config = merged(layers)
     return Workbench(
-        change.head, commit, change.trusted, terms.config_name, testbed, config.tests.timeout_s, int(time.time())
+        start=change.head,
+        commit=commit,
+        rules=change.trusted,
+        config=config,
+        config_paths=[terms.config_name, *(layer.own_path for layer in layers if layer.own_path)],
+        testbed=once(lambda: job.open_testbed(change, config, terms.checkout)),
+        now=int(time.time()),
     )
 
 
-def _think(
-    job: Job, change: Change, bench: Workbench, briefing: Briefing, transcript: Transcript, terms: Terms
+def run_turn(
+    job: Job, bench: Workbench, briefing: Briefing, transcript: Transcript, terms: Terms
 ) -> tuple[Reply, Cost]:
     """Have the model take its turn. Return its reply and what that cost."""
-    config = load_config(change.trusted, job.settings, terms.config_name)
 
     async def think(model: Model) -> Reply:
         try:
@@ -231,4 +222,4 @@ def _think(
         finally:
             job.cancelled.set()
 
-    return run_with_model(config, job.settings, job.environ, job.ledger, think)
+    return run_with_model(bench.config, job.settings, job.environ, job.ledger, think)

@@ -55,7 +55,12 @@ def without_code_near_credentials(findings: Sequence[Finding]) -> list[Finding]:
             leak.path == finding.path and finding.line - 10 <= leak.line <= finding.end_line + 10 for leak in leaks
         )
 
-    return [replace(each, code="", hunk="", suggestion=None) if is_near(each) else each for each in findings]
+    def without_code(finding: Finding) -> Finding:
+        if any(leak.path in (finding.patch or "") for leak in leaks):
+            finding = replace(finding, patch=None)
+        return replace(finding, code="", hunk="", suggestion=None) if is_near(finding) else finding
+
+    return [without_code(finding) for finding in findings]
 
 
 def _credentials(file: FileChange, head: Tree, moved: set[str]) -> Iterator[Finding]:

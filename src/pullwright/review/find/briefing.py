@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from pullwright.domain.config import Instruction
 from pullwright.domain.memories import rules_in
 from pullwright.domain.text import count, valid, whole_paragraphs
 from pullwright.git.change import Change
@@ -17,7 +18,10 @@ class Briefer:
     It remembers the writers' rules that it has shown, by id, and the rule files that it had to shorten for a slice.
     """
 
-    def __init__(self, change: Change, usages: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self, change: Change, instructions: Sequence[Instruction], usages: Mapping[str, Sequence[str]]
+    ) -> None:
+        self._instructions = instructions
         self._change = change
         self._usages = usages
         self.fence = Fence()
@@ -67,7 +71,8 @@ class Briefer:
         return (id, self.rules_by_id[id]) if id in self.rules_by_id else None
 
     def _rules(self, paths: Iterable[str], room: int) -> tuple[str, list[str]]:
-        text, shortened = shown_rules(rule_texts(self._change.trusted, paths), max(0, room), self._change.learned)
+        texts = rule_texts(self._change.trusted, self._instructions, list(paths))
+        text, shortened = shown_rules(texts, max(0, room), self._change.learned)
         self.rules_by_id |= rules_in(text)
         return text, shortened
 

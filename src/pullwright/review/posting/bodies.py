@@ -8,7 +8,14 @@ from pullwright.domain.markdown import fenced, folded, inert, inert_line, span
 from pullwright.domain.text import count
 from pullwright.review.posting.markers import Marker, Noted
 from pullwright.review.report import wording
-from pullwright.review.report.markdown import bullets, finding_blocks, folded_evidence, folded_minor, language_of
+from pullwright.review.report.markdown import (
+    as_patch,
+    bullets,
+    finding_blocks,
+    folded_evidence,
+    folded_minor,
+    language_of,
+)
 from pullwright.review.result import Review
 
 # GitHub's limit is 65,535 characters, or possibly bytes.
@@ -36,12 +43,12 @@ def replay_address(pull_url: str, finding: Finding) -> str:
 
 def comment_body(finding: Finding, pull_url: str, *, can_suggest: bool) -> str:
     """GitHub puts a suggestion in place of the commented lines, so it needs those to be the finding's."""
-    fix = ""
-    if finding.suggestion is not None:
-        plain = (
-            f"In place of {span(wording.location(finding))}:\n\n{fenced(finding.suggestion, language_of(finding.path))}"
-        )
-        fix = fenced(finding.suggestion, "suggestion") if can_suggest else plain
+    fix = as_patch(finding)
+    if finding.suggestion is not None and can_suggest:
+        fix = fenced(finding.suggestion, "suggestion")
+    elif finding.suggestion is not None and not fix:
+        code = fenced(finding.suggestion, language_of(finding.path))
+        fix = f"In place of {span(wording.location(finding))}:\n\n{code}"
     return fitted(
         [
             Marker(kind="finding", findings=[Noted.of(finding)]).line(),

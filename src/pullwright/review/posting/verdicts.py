@@ -11,7 +11,6 @@ from pullwright.review.posting.markers import Marker
 from pullwright.review.posting.record import UNSURE_TAG, Record, base_note, base_tag, check_key, read_tag
 from pullwright.review.report import wording
 from pullwright.review.result import Review
-from pullwright.review.work import Kind
 
 _MOST_ANNOTATIONS = 50
 _OVERRIDDEN = "Overridden by"
@@ -89,12 +88,10 @@ def _title(review: Review) -> str:
 
 def _marker(review: Review, pull: Pull, record: Record) -> Marker:
     """A review that is unsure or unfinished records nothing as read, so that the next one reads it again."""
-    is_weighed = not any(shortfall.work.kind in (Kind.VERIFY, Kind.JUDGE) for shortfall in review.shortfalls)
-    is_read = not review.no_model and not review.is_unsure and is_weighed
     unread = [valid(file.path) for file in review.files if file.counts and not file.reviewed]
     fixed = {*review.fixed, *(each.id for each in record.that_are("fixed"))} - {each.id for each in review.findings}
     marker = Marker(kind="check", key=check_key(pull), fixed=sorted(fixed), is_unsure=review.is_unsure)
-    return marker.model_copy(update={"commit": pull.head_sha, "unread": unread}) if is_read else marker
+    return marker.model_copy(update={"commit": pull.head_sha, "unread": unread}) if review.counts_as_read else marker
 
 
 def _annotation(finding: Finding) -> Annotation:

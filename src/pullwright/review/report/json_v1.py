@@ -62,6 +62,7 @@ def to_json(review: Review) -> dict[str, Any]:
             for file in review.files
         ],
         "findings": [_finding(finding) for finding in review.findings],
+        "fixed": list(review.fixed),
         "dropped": [
             {"path": each.path, "title": each.title, "stage": each.stage, "reason": each.reason}
             for each in (opinion.dropped if opinion else ())
@@ -70,8 +71,23 @@ def to_json(review: Review) -> dict[str, Any]:
     }
 
 
-def proof_from_json(document: Any) -> Proof:
-    """Raises KeyError or TypeError."""
+def finding_from_json(document: Any) -> Finding:
+    """Read as much of a finding as it takes to replay or fix it. Raises KeyError, TypeError or ValueError."""
+    return Finding(
+        id=str(document["id"]),
+        path=str(document["path"]),
+        line=int(document["line"]),
+        end_line=int(document["end_line"]),
+        severity=document["severity"],
+        title=str(document["title"]),
+        body=str(document["body"]),
+        evidence=document["evidence"],
+        found_by=str(document["found_by"]),
+        proof=_proof_from_json(document["proof"]) if document["proof"] else None,
+    )
+
+
+def _proof_from_json(document: Any) -> Proof:
     tests = tuple(TestId(str(test["file"]), str(test["name"])) for test in document["tests"])
     code = None if document["code"] is None else str(document["code"])
     return Proof(
@@ -105,6 +121,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "body": finding.body,
         "evidence": finding.evidence,
         "suggestion": finding.suggestion,
+        "patch": finding.patch,
         "found_by": finding.found_by,
         "proof": proof
         and {

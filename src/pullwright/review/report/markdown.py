@@ -59,6 +59,12 @@ def folded_evidence(finding: Finding, replay: str) -> str:
     return folded(inert_line(evidence_line(finding)), "\n\n".join(filter(None, blocks)))
 
 
+def as_patch(finding: Finding) -> str:
+    """Show a fix that has several places. It is empty for any other."""
+    patch = (finding.patch or "").removesuffix("\n")
+    return patch and f"Fix, to apply with `git apply`:\n\n{fenced(patch, 'diff')}"
+
+
 def finding_blocks(finding: Finding, replay: str) -> list[str]:
     language = language_of(finding.path)
     blocks = [
@@ -66,7 +72,7 @@ def finding_blocks(finding: Finding, replay: str) -> list[str]:
         span(location(finding)),
         fenced(finding.hunk, "diff") if finding.hunk else finding.code and fenced(finding.code, language),
         inert(finding.body),
-        "" if finding.suggestion is None else f"Fix:\n\n{fenced(finding.suggestion, language)}",
+        as_patch(finding) or ("" if finding.suggestion is None else f"Fix:\n\n{fenced(finding.suggestion, language)}"),
         folded_evidence(finding, replay),
     ]
     return list(filter(None, blocks))

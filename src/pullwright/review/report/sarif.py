@@ -13,7 +13,7 @@ _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "no
 
 
 def to_sarif(review: Review) -> dict[str, Any]:
-    rules = {_rule(finding): finding.found_by for finding in review.findings}
+    rules = {rule_of(finding): finding.found_by for finding in review.findings}
     driver = {
         "name": "Pullwright",
         "version": __version__,
@@ -32,7 +32,7 @@ def to_sarif(review: Review) -> dict[str, Any]:
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
 
 
-def _rule(finding: Finding) -> str:
+def rule_of(finding: Finding) -> str:
     return f"pullwright/{finding.found_by.replace(' ', '-')}"
 
 
@@ -40,7 +40,7 @@ def _result(finding: Finding) -> dict[str, Any]:
     file = {"uri": quote(encode(finding.path))}
     region = {"startLine": finding.line, "endLine": finding.end_line}
     result: dict[str, Any] = {
-        "ruleId": _rule(finding),
+        "ruleId": rule_of(finding),
         "level": _LEVELS[finding.severity],
         "message": {"text": _literal(f"{finding.title}\n\n{finding.body}\n\n{evidence_line(finding)}")},
         "locations": [{"physicalLocation": {"artifactLocation": file, "region": region}}],

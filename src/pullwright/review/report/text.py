@@ -67,7 +67,10 @@ def _finding(finding: Finding) -> Lines:
             yield 2, Text("Its output on the head:", "bold")
         yield from code_block(keep_ends(proof.output, 900), 4, "dim")
         yield 2, Text.assemble(("Replay: ", "bold"), f"pullwright replay {finding.id}")
-    if finding.suggestion is not None:
+    if finding.patch:
+        yield 2, Text("Fix:", "bold")
+        yield from _diff([line for line in finding.patch.splitlines() if not line.startswith(("diff ", "index "))])
+    elif finding.suggestion is not None:
         yield 2, Text("Fix:", "bold")
         yield from _diff(_fix_lines(finding, finding.suggestion))
 

@@ -1,19 +1,18 @@
 """A model's claim becomes a finding only as far as our own code can check it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from pullwright.domain.diff import replace_lines
 from pullwright.domain.findings import Finding, Proof, Severity, TestId, enclosing_name, finding_id, is_graver
-from pullwright.domain.secrets import REDACTED, redact
+from pullwright.domain.secrets import redact
 from pullwright.domain.text import keep_ends, one_line, printable
 from pullwright.git.change import Change
-from pullwright.git.objects import LINK
+from pullwright.review.answers import Edit
 from pullwright.review.excerpts import excerpt, shown_code
 from pullwright.review.result import Dropped
+from pullwright.review.verify.edits import Suggested, suggested_fix
 from pullwright.review.verify.proofs import Fix, Prover
-from pullwright.review.verify.quotes import Quote, fit, locate
-from pullwright.sandbox.snapshot import File
+from pullwright.review.verify.quotes import Quote, locate
 
 _WITHHELD = "The replacement is not shown, since it breaks another test."
 
@@ -34,6 +33,7 @@ class Claim:
     body: str
     found_by: str
     replacement: str | None = None
+    more_edits: Sequence[Edit] = ()
     proof_path: str = ""
     proof_code: str = ""
     rule: str = ""
@@ -62,20 +62,24 @@ class Placed:
     quote: Quote
     lines: list[str]
     changed: set[int]
-    suggestion: str | None
-    fix: Fix | None
+    suggested: Suggested | None
+
+    @property
+    def fix(self) -> Fix | None:
+        return self.suggested.files if self.suggested else None
 
 
-def place(change: Change, path: str, quote: str, *, near: int, replacement: str | None) -> Placed | None:
+def place(
+    change: Change, path: str, quote: str, *, near: int, replacement: str | None, more_edits: Sequence[Edit] = ()
+) -> Placed | None:
     """Find a quote in the head's file, or in a file that the change deletes. Return None if it is not there."""
     head, names = change.head, (path, path.removeprefix("./"), path.removeprefix("b/"))
     path = next((name for name in names if name in head.entries), "")
     if deleted := next((file.path for file in change.files if file.path in names and not (file.new or path)), None):
         lines = change.base.shown_lines(deleted)
         found = locate(quote, lines, near=near, changed=())
-        return Placed(deleted, found, lines, set(), None, None) if found else None
-    data = head.read(path)
-    if data is None:
+        return Placed(deleted, found, lines, set(), None) if found else None
+    if head.read(path) is None:
         return None
     # The model saw the file without its secrets.
     lines = head.shown_lines(path)
@@ -83,20 +87,15 @@ def place(change: Change, path: str, quote: str, *, near: int, replacement: str 
     found = locate(quote, lines, near=near, changed=changed)
     if found is None:
         return None
-    suggestion = fix = None
-    old = [line.removesuffix("\r") for line in lines[found.line - 1 : found.end_line]]
-    if replacement is not None and (mode := head.entries[path].mode) != LINK:
-        new = fit(replacement, found, lines)
-        text = "\n".join(new)
-        # What we would show must be exactly what we tested.
-        if new != old and printable(text) == text and REDACTED not in text and "\ufffd" not in text:
-            suggestion, fix = text, (path, File(mode, replace_lines(data, found.line, found.end_line, new)))
-    return Placed(path, found, lines, changed, suggestion, fix)
+    suggested = None if replacement is None else suggested_fix(head, path, found, replacement, more_edits)
+    return Placed(path, found, lines, changed, suggested)
 
 
 def check(claim: Claim, change: Change, prover: Prover | None) -> Candidate | Dropped:
     """Look for the claim's quote in the head, and run its test if it has one."""
-    placed = place(change, claim.path, claim.quote, near=claim.line, replacement=claim.replacement)
+    placed = place(
+        change, claim.path, claim.quote, near=claim.line, replacement=claim.replacement, more_edits=claim.more_edits
+    )
     if placed is None:
         return Dropped(one_line(claim.path), claim.title, "quote", "its quote is not in the file")
     finding = _finding(claim, placed, change)
@@ -112,7 +111,7 @@ def check(claim: Claim, change: Change, prover: Prover | None) -> Candidate | Dr
     proof = Proof((TestId(claim.proof_path, ""),), redact(claim.proof_code), redact(trial.output), trial.verdict)
     finding = replace(finding, evidence="reproduced", proof=proof)
     if trial.mended is False:
-        return replace(quoted, finding=replace(finding, suggestion=None), fix=None, remark=trial.verdict)
+        return replace(quoted, finding=replace(finding, suggestion=None, patch=None), fix=None, remark=trial.verdict)
     return replace(quoted, finding=finding, remark=trial.verdict)
 
 
@@ -122,7 +121,7 @@ def with_safe_suggestion(candidate: Candidate, prover: Prover | None) -> tuple[C
     if prover and candidate.fix and (broken := prover.breaks(candidate.fix)):
         note = f"A fix for `{finding.path}:{finding.line}` was withheld: it breaks `{one_line(str(broken), 120)}`."
         proof = finding.proof and replace(finding.proof, verdict=f"{finding.proof.verdict} {_WITHHELD}")
-        return replace(candidate, finding=replace(finding, suggestion=None, proof=proof), fix=None), note
+        return replace(candidate, finding=replace(finding, suggestion=None, patch=None, proof=proof), fix=None), note
     return candidate, None
 
 
@@ -132,22 +131,26 @@ def _finding(claim: Claim, placed: Placed, change: Change) -> Finding:
     # Quotes of one defect differ in how much they take in, but seldom in the changed line.
     anchor = next((number for number in span if number in placed.changed and lines[number - 1].strip()), quote.line)
     body, trigger = (keep_ends(printable(text).strip(), 1500) for text in (claim.body, claim.trigger))
+    block = placed.suggested.block if placed.suggested else None
+    # A suggestion replaces exactly the finding's lines, so they grow to take in the places near them.
+    first, last = (block.first, block.last) if block else (quote.line, quote.end_line)
     hunks = (hunk for file in change.files if file.path == placed.path for hunk in file.hunks)
-    excerpts = (excerpt(hunk, quote.line, quote.end_line) for hunk in hunks)
+    excerpts = (excerpt(hunk, first, last) for hunk in hunks)
     finding = Finding(
         id=finding_id(placed.path, enclosing_name(lines, anchor), lines[anchor - 1]),
         path=placed.path,
-        line=quote.line,
-        end_line=quote.end_line,
+        line=first,
+        end_line=last,
         severity=claim.severity,
         title=claim.title,
         body="\n\n".join(filter(None, (trigger and f"Trigger: {trigger}", body, one_line(claim.rule, 700)))),
         evidence="quoted",
         found_by=claim.found_by,
-        code=shown_code(lines[quote.line - 1 : quote.end_line]),
+        code=shown_code(lines[first - 1 : last]),
         # Where lines were removed, those that remain can look innocent.
         hunk=next((text for text in excerpts if text.startswith("-") or "\n-" in text), ""),
-        suggestion=placed.suggestion,
+        suggestion="\n".join(block.lines) if block else None,
+        patch=placed.suggested.patch if placed.suggested else None,
     )
     if placed.path in change.head.entries:
         return finding

@@ -86,7 +86,8 @@ def _claim(suspicion: Suspicion | None, grade: Grade, proofs: Mapping[str, TryPr
     tried = proofs.get(proof_path)
     if tried and tried.path and tried.quote and tried.replacement and not grade.replacement:
         # A proof of new code counts only with the fix that it was tried with.
-        grade = grade.model_copy(update=tried.model_dump(include={"path", "quote", "replacement"}))
+        fix = {name: getattr(tried, name) for name in ("path", "quote", "replacement", "more_edits")}
+        grade = grade.model_copy(update=fix)
     rule = rule_named(grade.rule or (suspicion.rule if suspicion else None))
     return Claim(
         path=grade.path or path,
@@ -98,6 +99,7 @@ def _claim(suspicion: Suspicion | None, grade: Grade, proofs: Mapping[str, TryPr
         body=grade.reason,
         found_by=grade.area or "correctness",
         replacement=grade.replacement or None,
+        more_edits=grade.more_edits,
         proof_path=proof_path,
         proof_code=grade.proof_code or (tried.proof_code if tried else ""),
         rule=f"Rule `{rule[0]}`: {rule[1]}" if rule else "",

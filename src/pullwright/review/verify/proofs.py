@@ -25,7 +25,8 @@ _MAY_READ_SOURCE = re.compile(
     r"|include_str!|\btoString\(|\bString\(|\b(?:grep|sed|awk|cat)\b"
 )
 
-Fix = tuple[str, File]
+# The files that a suggested fix changes, by path.
+Fix = tuple[tuple[str, File], ...]
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Prover:
         return self._broken[fix]
 
     def _first_broken(self, fix: Fix) -> TestId | None:
-        fixed = Version(self._change.head).edited(dict([fix]))
+        fixed = Version(self._change.head).edited(dict(fix))
         for suite, known in self._ran:
             timeout_s = min(suite.timeout_s, 5 * known.run.seconds + 10)
             failures = suite.run(fixed, timeout_s=timeout_s).failures
@@ -107,7 +108,7 @@ class Prover:
 
         output = on_head.message(failing[0])
         sides = {"on the base": Version(change.base)} | (
-            {"with the replacement": head.edited(dict([fix]))} if fix else {}
+            {"with the replacement": head.edited(dict(fix))} if fix else {}
         )
         passing = [where for where, version in sides.items() if passes(version)]
         mended = "with the replacement" in passing if fix else None
@@ -150,7 +151,7 @@ class Prover:
         """
         head = Version(self._change.head)
         paths = {path for file in self._change.files for path in (file.path, file.old_path)}
-        sources = [path for path in paths | ({fix[0]} if fix else set()) if is_source(path)]
+        sources = [path for path in paths | set(dict(fix or ())) if is_source(path)]
         if not sources:
             return True
 

@@ -13,6 +13,7 @@ from pullwright.git.objects import Tree
 from pullwright.llm import reading
 from pullwright.llm.chat import ToolSpec
 from pullwright.llm.tools import Tool, spec_of
+from pullwright.review.answers import Edit
 from pullwright.review.checks.run import Checks
 from pullwright.review.verify.claims import place
 from pullwright.review.verify.proofs import Prover
@@ -66,6 +67,7 @@ class TryProof(BaseModel):
     path: str | None = None
     quote: str | None = None
     replacement: str | None = None
+    more_edits: list[Edit] = []
 
 
 _READING: dict[str, type[BaseModel]] = {
@@ -156,7 +158,9 @@ class Toolbox:
         assert self.prover
         fix = None
         if ask.path and ask.quote and ask.replacement:
-            placed = place(self.change, ask.path, ask.quote, near=0, replacement=ask.replacement)
+            placed = place(
+                self.change, ask.path, ask.quote, near=0, replacement=ask.replacement, more_edits=ask.more_edits
+            )
             if placed is None:
                 return f"Not run: that quote is not in {ask.path}. Copy whole lines from the head."
             fix = placed.fix

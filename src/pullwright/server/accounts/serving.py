@@ -9,15 +9,17 @@ from functools import cached_property, partial
 
 from pullwright.app.engine.triggers import Rules
 from pullwright.app.settings import Settings
-from pullwright.domain.errors import ConfigError, Forbidden
+from pullwright.domain.errors import ConfigError, Forbidden, Rejected
 from pullwright.domain.pulls import PullRef
 from pullwright.github.activity import ActivityApi
 from pullwright.github.app import App, AppRefused, from_manifest, load_key
 from pullwright.github.client import Client
 from pullwright.github.conditional import Conditional
+from pullwright.github.hosts import extends_token_in
 from pullwright.github.oauth import OAuthApp
 from pullwright.github.payloads import login
 from pullwright.github.quota import Quota, Throttle
+from pullwright.github.shared_configs import SharedConfigs
 from pullwright.github.threads import ThreadApi
 from pullwright.server.accounts.vault import Vault
 from pullwright.server.config import Account, Setup
@@ -42,6 +44,11 @@ class Accounts:
         self._setup, self._vault = setup, vault
         self._root = Client(setup.host, lambda: setup.user_token)
         self._app = App(self._limited(), *setup.app) if setup.app else None
+        self._shared_configs = SharedConfigs(
+            self._root.with_token(lambda: None, longest_wait_s=_JOBS_WAIT_S),
+            listed=setup.settings.extends_repositories,
+            token_for=self._reading_token,
+        )
         self._lock = threading.Lock()
         self._readers: dict[str, Conditional] = {}
         # Each installation has its own limits, and so has the user.
@@ -151,9 +158,8 @@ class Accounts:
         return ActivityApi(self._readers[repository], repository)
 
     def thread_api(self, served: Served, ref: PullRef) -> ThreadApi:
-        api = ThreadApi(
-            self._client(served.repository, as_app=self.posts_as_app(served.account), longest_wait_s=_JOBS_WAIT_S), ref
-        )
+        client = self._client(served.repository, as_app=self.posts_as_app(served.account), longest_wait_s=_JOBS_WAIT_S)
+        api = ThreadApi(client, ref, self._shared_configs)
         api.me = self.me(served.account)
         api.user = None if self.posts_as_app(served.account) else api.me
         return api
@@ -163,6 +169,12 @@ class Accounts:
         with suppress(Forbidden):
             return self._app.token(repository) if self._app and self.posts_as_app(served.account) else None
         return None
+
+    def _reading_token(self, repository: str) -> str | None:
+        if self._app:
+            with suppress(Forbidden, Rejected):
+                return self._app.reading_token(repository)
+        return extends_token_in(self._setup.environ)
 
     def me(self, account: Account) -> str:
         return f"{self._app.slug}[bot]" if self._app and self.posts_as_app(account) else self._user

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from pullwright.app.models import Cost, run_with_model
-from pullwright.app.repo_config import load_config
+from pullwright.app.repo_config import config_without_repository
 from pullwright.domain.accounts import Selection
 from pullwright.domain.errors import UsageError
 from pullwright.domain.memories import Memory, Persona
@@ -115,4 +115,4 @@ class Agents:
         ledger = DailyLedger(SpendStore(self.database), served, job, True, False, time.time, check)
         ledger.check()
         settings = self.accounts.settings(account)
-        return run_with_model(load_config(None, settings), settings, self.setup.environ, ledger, work)
+        return run_with_model(config_without_repository(settings), settings, self.setup.environ, ledger, work)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pullwright.app.engine import pulls
 from pullwright.app.engine.progress import Progress
 from pullwright.app.models import run_with_model
-from pullwright.app.repo_config import load_config
+from pullwright.app.repo_config import config_without_repository
 from pullwright.domain.activity import Item
 from pullwright.domain.errors import PullwrightError, UsageError
 from pullwright.domain.findings import Finding
@@ -77,7 +77,7 @@ def _propose(context: Context, finding: Finding, thread: int, reasons: Sequence[
 def _drafted(context: Context, finding: Finding, reasons: Sequence[str]) -> str:
     settings, ledger = context.settings, context.ledger(is_turn=True, is_strangers=False)
     try:
-        config = load_config(None, settings)
+        config = config_without_repository(settings)
         return run_with_model(
             config, settings, context.setup.environ, ledger, lambda model: draft(model, finding, reasons)
         )[0]

@@ -31,6 +31,9 @@ def keep(context: Context, published: Progress) -> None:
         keep_review(context, published, published.review)
     if published.outcomes:
         context.findings.update(published.outcomes)
+    if described := published.described:
+        note = f"The description was written for {described.commit[:10]}."
+        context.conversation.add(Entry(f"described:{context.record.id}", "note", note))
     if isinstance(request := context.trigger.request, ApprovalRequest) and published.skipped == LEFT_TO_ANOTHER:
         context.held_fixes.settle(request.fix, "delivered")
     # What is asked for in the web app is noted there.

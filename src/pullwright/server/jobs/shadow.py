@@ -19,7 +19,8 @@ def is_in_shadow(database: Database, accounts: Accounts, served: Served) -> bool
         return True
     try:
         # The config is the repository's, so any thread's number will do.
-        is_on = repository_wants_shadow(accounts.thread_api(served, PullRef(served.repository, 1)))
+        api = accounts.thread_api(served, PullRef(served.repository, 1))
+        is_on = repository_wants_shadow(api, did_before=was_in_shadow(database, served))
     except Forbidden:
         return was_in_shadow(database, served)
     if is_on != was_in_shadow(database, served):

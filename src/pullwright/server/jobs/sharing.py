@@ -5,7 +5,7 @@ import re
 from pullwright.app.engine.forge import ThreadForge
 from pullwright.app.engine.requests import Trigger
 from pullwright.app.init import FIX_WORKFLOW, WORKFLOW
-from pullwright.domain.errors import Forbidden
+from pullwright.domain.errors import Forbidden, LimitError
 
 _TEST_OF_A_COMMENT = re.compile(r"(startswith|contains)\(github\.event\.comment\.body, *'([^']+)'\)")
 
@@ -16,8 +16,8 @@ def reaches_the_action(api: ThreadForge, trigger: Trigger) -> bool:
         return False
     path = WORKFLOW if trigger.workflow == "review" else FIX_WORKFLOW
     try:
-        workflow = api.file(path, api.default_branch).decode(errors="replace")
-    except Forbidden:
+        workflow = (api.file(path, api.default_branch) or b"").decode(errors="replace")
+    except (Forbidden, LimitError):
         return False
     return is_started_by(workflow, trigger.ask.text)
 

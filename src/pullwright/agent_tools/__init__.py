@@ -1,0 +1,1 @@
+"""`pullwright mcp`: the tools with which a coding agent has its own changes reviewed."""

@@ -1,0 +1,1 @@
+"""Work on the user's own checkout: reviews, fixes and replays."""

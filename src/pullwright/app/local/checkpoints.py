@@ -1,0 +1,111 @@
+"""What the last review of a branch has read and found, so that the next one reads only what has changed since."""
+
+import base64
+import hashlib
+import json
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import platformdirs
+
+from pullwright import __version__
+from pullwright.domain.diff import FileChange
+from pullwright.domain.errors import LimitError
+from pullwright.domain.findings import Finding
+from pullwright.git.change import Change, compare
+from pullwright.review.incremental import Earlier
+from pullwright.review.result import Review
+from pullwright.store import values
+
+_KEPT, _SMALL_EDIT_LINES = 20, 40
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadFile:
+    """A changed file as a model has read it. Its content is kept in base64, since git may never have stored it."""
+
+    blob: str
+    content: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpoint:
+    """One review's result. `blobs` has the id of each changed file's content, and `read` the files that were read."""
+
+    blobs: Mapping[str, str] = field(default_factory=dict)
+    read: Mapping[str, ReadFile] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+
+
+def path_for(facts: Sequence[object]) -> Path:
+    """Return the file that reviews share if they agree in all these facts."""
+    key = hashlib.sha256(json.dumps([__version__, *facts], default=repr).encode()).hexdigest()[:24]
+    return platformdirs.user_cache_path("pullwright") / "checkpoints" / f"{key}.json"
+
+
+def load(path: Path) -> Checkpoint:
+    """Read a checkpoint. One that is missing or damaged is empty, which only makes the review read everything."""
+    try:
+        return values.load(Checkpoint, path.read_text())
+    except (OSError, ValueError):
+        return Checkpoint()
+
+
+def save(path: Path, change: Change, review: Review) -> None:
+    """Keep a review's checkpoint, and remove the oldest ones. A cache that cannot be written is no error."""
+    blobs = _blobs_of(change)
+    paths = [file.path for file in review.files if file.reviewed] if review.counts_as_read else []
+    read = {
+        path: ReadFile(blob=blobs[path], content=base64.b64encode(change.head.read(path) or b"").decode())
+        for path in paths
+    }
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        partial = path.with_suffix(f".{os.getpid()}.partial")
+        partial.write_text(values.dump(Checkpoint(blobs=blobs, read=read, findings=review.findings)))
+        partial.replace(path)
+        for old in sorted(path.parent.glob("*.json"), key=os.path.getmtime)[:-_KEPT]:
+            old.unlink()
+
+
+def earlier_of(checkpoint: Checkpoint, change: Change, *, has_model: bool) -> Earlier:
+    """Return the open findings, and what is left for a model to read."""
+    blobs = _blobs_of(change)
+    edited = {path for path in {*blobs, *checkpoint.blobs} if blobs.get(path) != checkpoint.blobs.get(path)}
+    to_read = _left_to_read(checkpoint, change, blobs) if checkpoint.read else None
+    return Earlier(
+        open=[_without_stale_fix(finding, edited) for finding in checkpoint.findings],
+        to_read=to_read,
+        has_moved=bool(edited),
+        forgets_doubtful=not has_model,
+        is_small_follow_up=to_read is not None and sum(file.size for file in to_read.values()) <= _SMALL_EDIT_LINES,
+    )
+
+
+def _blobs_of(change: Change) -> dict[str, str]:
+    return {file.path: f"{file.new.mode} {file.new.oid}" if file.new else "" for file in change.files}
+
+
+def _without_stale_fix(finding: Finding, edited: set[str]) -> Finding:
+    """A suggested fix was tested on the files as they were, and its lines may have moved."""
+    if finding.path in edited:
+        finding = replace(finding, suggestion=None, hunk="")
+    return replace(finding, patch=None) if edited else finding
+
+
+def _left_to_read(checkpoint: Checkpoint, change: Change, blobs: Mapping[str, str]) -> dict[str, FileChange] | None:
+    """Return the edits of each file since it was read, or its whole change if it was not."""
+    read = checkpoint.read
+    unread = [file for file in change.files if file.path not in read or read[file.path].blob != blobs[file.path]]
+    as_read = change.head
+    for file in unread:
+        if file.path in read and read[file.path].blob and file.new and file.content == "text":
+            as_read = as_read.with_file(file.path, base64.b64decode(read[file.path].content), file.new.mode)
+    try:
+        edits = {edit.path: edit for edit in compare(as_read, change.head) if edit.content == "text"}
+    except LimitError:
+        return None
+    return {file.path: edits.get(file.path, file) for file in unread}

@@ -1,0 +1,76 @@
+"""Questions about the working tree, and fixes for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pullwright.app import history
+from pullwright.app.connecting import shared_reader
+from pullwright.app.engine.turns import Answer, Terms, briefing_for, fix_request, open_workbench, run_turn
+from pullwright.app.jobs import Job
+from pullwright.autofix.wording import as_item
+from pullwright.domain.errors import UsageError
+from pullwright.domain.findings import Finding
+from pullwright.domain.text import encode
+from pullwright.domain.turns import Entry
+from pullwright.git.checkout import Checkout
+from pullwright.llm.prompts import Fence
+from pullwright.threads import wording
+from pullwright.threads.fixes import Fix
+from pullwright.threads.transcript import Unstored
+
+
+@dataclass(frozen=True, kw_only=True)
+class LocalAnswer:
+    """A turn's answer, and the id of the working tree that it was made for."""
+
+    answer: Answer
+    checkout: Checkout
+    tree: str
+
+
+def ask_checkout(job: Job, folder: Path, question: str) -> Answer:
+    """Answer a question about the working tree."""
+    return _turn(job, Checkout.find(folder), question, may_fix=False, findings=()).answer
+
+
+def fix_as_told(job: Job, folder: Path, words: str) -> LocalAnswer:
+    """Make a tested fix for the working tree from a request in words. Nothing is applied."""
+    return _turn(job, Checkout.find(folder), fix_request(words), may_fix=True, findings=())
+
+
+def fix_findings(job: Job, folder: Path, ids: Sequence[str]) -> LocalAnswer:
+    """Make a fix for findings of recent reviews, which their proofs then test. Nothing is applied."""
+    checkout, fence = Checkout.find(folder), Fence()
+    findings = list(dict.fromkeys(history.find(id, checkout.root) for id in ids))
+    described = [fence(f"{finding.path}:{finding.line}\n{as_item(finding).body}") for finding in findings]
+    request = "\n\n".join([fix_request("A review has found these defects. Their lines may have moved."), *described])
+    return _turn(job, checkout, request, may_fix=True, findings=findings)
+
+
+def apply_fix(job: Job, made: LocalAnswer, fix: Fix) -> None:
+    """Apply a fix to the working tree. Raises UsageError if that is no longer the tree that it was tested on."""
+    by_hand = "Read the patch above, and apply it yourself with `git apply`."
+    if fix.is_guarded:
+        raise UsageError("The fix was not applied, because it changes a workflow or Pullwright's config.", by_hand)
+    with made.checkout.objects(job.scratch / "git-again") as objects:
+        if made.checkout.working_tree(objects).id != made.tree:
+            raise UsageError("The fix was not applied, because the working tree has changed meanwhile.", by_hand)
+    made.checkout.git.run("apply", "--whitespace=nowarn", stdin=encode(fix.patch))
+
+
+def _turn(job: Job, checkout: Checkout, text: str, *, may_fix: bool, findings: Sequence[Finding]) -> LocalAnswer:
+    transcript, request = Unstored(), Entry("request", "message", text, "The user")
+    transcript.add(request)
+    terms = Terms("", "", may_fix=may_fix, checkout=checkout)
+    with checkout.objects(job.scratch / "git") as objects:
+        change = checkout.uncommitted(objects)
+        bench = open_workbench(job, change, change.base_commit or "", terms, shared_reader(job, checkout))
+        bench.may_deliver, bench.findings = may_fix, findings
+        place = "In the user's working tree. Your reply is printed in their terminal."
+        briefing = briefing_for(place, request, change, bench, is_writer=True)
+        briefing = replace(briefing, paths=[*briefing.paths, *(finding.path for finding in findings)])
+        reply, cost = run_turn(job, bench, briefing, transcript, terms)
+    status = wording.WAITING if reply.needs_decision else wording.ANSWERED
+    answer = Answer(reply.text, "", status, bench.fix, cost_usd=cost.usd, cost_note=cost.note)
+    return LocalAnswer(answer=answer, checkout=checkout, tree=change.head.id)
