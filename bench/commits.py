@@ -17,7 +17,7 @@ def git(folder, *args):
 
 
 def review(folder, commit, totals):
-    command = [PULLWRIGHT, "review", commit, "-C", folder, "--no-model", "--format", "json"]
+    command = [PULLWRIGHT, "review", commit, "-C", folder, "--no-model", "--format", "json", "--full"]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode not in (0, 1, 3) or done.stderr:
         print("CRASH", folder, commit, done.stderr, flush=True)

@@ -31,7 +31,7 @@ SUSPECTED = claim(path="m0.py", line=7, quote=QUOTE, title="Shipping is charged"
 
 def review(repo, *options, env=None):
     seconds, megabytes, output = measure(
-        [PULLWRIGHT, "review", "HEAD", "-C", repo.path, "--format", "json", *options], env
+        [PULLWRIGHT, "review", "HEAD", "-C", repo.path, "--format", "json", "--full", *options], env
     )
     return seconds, megabytes, json.loads(output)
 

@@ -33,7 +33,9 @@ def second_review(folder):
         for number in range(2):
             repo.commit({"cart.py": f"{CART}# Edit {number}.\n"})
             index.asked.clear()
-            seconds, _, output = measure([PULLWRIGHT, "review", "HEAD", "-C", repo.path, "--format", "json"], env)
+            seconds, _, output = measure(
+                [PULLWRIGHT, "review", "HEAD", "-C", repo.path, "--format", "json", "--full"], env
+            )
             (suite,) = json.loads(output)["tests"]["suites"]
             reviews.append((suite["dependencies"], suite["ran"], len(index.asked), seconds))
     text = "; ".join(

@@ -1,10 +1,11 @@
 """Threads that do one thing again and again, whatever goes wrong."""
 
+import errno
 import logging
 import threading
 from collections.abc import Callable
 
-from pullwright.domain.errors import PullwrightError
+from pullwright.domain.errors import PullwrightError, first_error
 from pullwright.domain.text import one_line
 from pullwright.server.logs import facts
 from pullwright.store.database import OUTAGES
@@ -43,8 +44,12 @@ class Loop:
 
 def note_trouble(what: str, error: Exception, before: str, **more: object) -> str:
     """Return the error in words for the operator, and log it unless it is the same as `before`."""
-    is_expected = isinstance(error, (PullwrightError, *OUTAGES))
+    cause = first_error(error)
+    is_disk_full = isinstance(cause, OSError) and cause.errno == errno.ENOSPC
+    is_expected = is_disk_full or isinstance(error, (PullwrightError, *OUTAGES))
     trouble = str(error) if is_expected else f"Internal error: {type(error).__name__}"
+    if is_disk_full:
+        trouble = "The disk is full. Jobs go on once there is room."
     if isinstance(error, OUTAGES):
         trouble = f"The database cannot be used: {one_line(str(getattr(error, 'orig', error)), 300)}"
     if trouble != before:
