@@ -108,7 +108,9 @@ def show_config(folder: Path, **flags: Any) -> int:
     checkout = Checkout.find(folder)
     with job_for(format="text", **flags) as job, checkout.objects(job.scratch / "git") as objects:
         layers = load_layers(checkout.working_tree(objects), job.settings, shared_reader(job, checkout))
-    terminal.write("".join(f"{line}\n" for line in config_lines(layers)))
+    listing = "".join(f"{line}\n" for line in config_lines(layers))
+    # What the terminal cannot show becomes an escape, which YAML reads as the same character.
+    terminal.write(listing, errors="backslashreplace")
     return 0
 
 
