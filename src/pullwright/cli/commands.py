@@ -109,8 +109,8 @@ def show_config(folder: Path, **flags: Any) -> int:
     with job_for(format="text", **flags) as job, checkout.objects(job.scratch / "git") as objects:
         layers = load_layers(checkout.working_tree(objects), job.settings, shared_reader(job, checkout))
     listing = "".join(f"{line}\n" for line in config_lines(layers))
-    # What the terminal cannot show becomes an escape, which YAML reads as the same character.
-    terminal.write(listing, errors="backslashreplace")
+    # A config file is UTF-8, whatever the locale.
+    terminal.write(listing, encoding="utf-8")
     return 0
 
 

@@ -33,10 +33,10 @@ def _console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, highlight=False, color_system=None if os.environ.get("NO_COLOR") else "auto")
 
 
-def write(text: str, *, errors: str = "replace") -> None:
+def write(text: str, *, encoding: str | None = None) -> None:
     """A reader that has gone, such as `head`, does not alter the exit code."""
     try:
-        sys.stdout.buffer.write(text.encode(sys.stdout.encoding or "utf-8", errors))
+        sys.stdout.buffer.write(text.encode(encoding or sys.stdout.encoding or "utf-8", "replace"))
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
