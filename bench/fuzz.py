@@ -24,7 +24,7 @@ from markdown_it import MarkdownIt
 
 with atheris.instrument_imports(include=["pullwright"]):
     from pullwright.domain.errors import LimitError, UsageError
-    from pullwright.domain.markdown import defanged, fenced, folded, inert, inert_line, span
+    from pullwright.domain.markup.markdown import defanged, fenced, folded, inert, inert_line, span
     from pullwright.domain.pulls import PullRef, is_repository, names_a_pull, parse_pull
     from pullwright.domain.secrets import find_secrets, redact
     from pullwright.domain.text import decode, encode, has_hidden_characters, keep_ends, one_line, printable, valid
@@ -32,7 +32,7 @@ with atheris.instrument_imports(include=["pullwright"]):
     from pullwright.review.checks.linters import only_new, parse_output
     from pullwright.review.posting.markers import Marker, Noted, read_marker
     from pullwright.sandbox.watchdog import Run
-    from pullwright.testing.reading import read_results
+    from pullwright.testing.result_reader import read_results
     from pullwright.threads.fixes import Fix
     from pullwright.threads.mentions import Summons, find_summons
 

@@ -4,7 +4,7 @@ import json
 import time
 
 from pullwright.sandbox.watchdog import Run
-from pullwright.testing.reading import read_results
+from pullwright.testing.result_reader import read_results
 from pullwright.threads.mentions import find_summons
 
 

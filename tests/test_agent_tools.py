@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from pullwright.agent_tools.ledger import AgentsLedger
-from pullwright.llm.budget import HeldByOthers
+from pullwright.llm.cost.budget import HeldByOthers
 from pullwright.llm.errors import OverBudget
 from support.channels import McpClient
 from support.cli import PULLWRIGHT

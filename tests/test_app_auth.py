@@ -6,7 +6,7 @@ import pytest
 
 from pullwright.domain.errors import ConfigError, Forbidden, ForgeError
 from pullwright.git.mirror import Mirror, Remote
-from pullwright.github.app import App, load_key
+from pullwright.github.auth.app import App, load_key
 from pullwright.github.client import Client
 from pullwright.github.hosts import Host
 from support.emulator import emulator

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from pullwright.app.connecting import connect
 from pullwright.app.engine.autofix import failing_checks
 from pullwright.autofix import wording
-from pullwright.autofix.honesty import fakes_green
 from pullwright.autofix.switch import MOST_TURNS, PATIENCE_S, Switch, heard, next_round, put_back, settled, turned
+from pullwright.autofix.test_tampering import fakes_green
 from pullwright.autofix.triage import triage
 from pullwright.domain.activity import FeedEvent, Item, ThreadState
 from pullwright.domain.item_facts import ItemFacts

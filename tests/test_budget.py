@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pullwright.llm.budget import Allowance, Budget
+from pullwright.llm.cost.budget import Allowance, Budget
+from pullwright.llm.cost.prices import Tariff, per_million
 from pullwright.llm.errors import OverBudget
-from pullwright.llm.prices import Tariff, per_million
 from support.model_server import UNLIMITED, Disconnect, Refuse, Say, call, claim, confirm, report
 
 pytestmark = pytest.mark.usefixtures("without_tests")

@@ -6,8 +6,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pullwright.domain import yamlfile
-from pullwright.domain.config import Config, json_schema
+from pullwright.domain.configuration import yamlfile
+from pullwright.domain.configuration.schema import Config, json_schema
 from pullwright.domain.errors import ConfigError, LimitError
 from support.tools import ROOT
 

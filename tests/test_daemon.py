@@ -15,9 +15,9 @@ from pullwright.channel.settings import Settings, load_settings
 from pullwright.domain.errors import ConfigError, Rejected
 from pullwright.domain.text import timestamp
 from pullwright.feed.relay import Relay
+from pullwright.github.events.relay import RelayApi, _trusted
+from pullwright.github.events.webhooks import EVENTS
 from pullwright.github.hosts import Host
-from pullwright.github.relay import RelayApi, _trusted
-from pullwright.github.webhooks import EVENTS
 from support.channels import WireClient
 from support.feeds import SteppedFeed
 from support.github import ADMIN_TOKEN, WRITER_TOKEN, GitHub

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pullwright.domain import config
+from pullwright.domain.configuration import schema
 from pullwright.git.objects import REGULAR, Entry, Found, Match
 from pullwright.sandbox.watchdog import Run
 from pullwright.testing.discovery import find_projects
 from pullwright.testing.pins import npm_ranges
-from pullwright.testing.reading import read_results
+from pullwright.testing.result_reader import read_results
 from pullwright.testing.selection import affected
 
 
@@ -33,7 +33,7 @@ class Files:
 
 
 def suites(files, **rules):
-    return [project for project in find_projects(Files(files), config.Tests(**rules)) if project.runner]
+    return [project for project in find_projects(Files(files), schema.Tests(**rules)) if project.runner]
 
 
 def suite(files, **rules):
@@ -199,7 +199,7 @@ MONOREPO = {
 def test_suites_that_a_change_can_affect(edited, names):
     tree = Files(MONOREPO)
 
-    found = affected(find_projects(tree, config.Tests()), edited.split(), tree)
+    found = affected(find_projects(tree, schema.Tests()), edited.split(), tree)
 
     assert sorted(one.name for one in found) == names.split()
 

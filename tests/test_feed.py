@@ -14,7 +14,7 @@ from pullwright.domain.pulls import PullRef
 from pullwright.feed.logs import telling_lines
 from pullwright.feed.sync import sync
 from pullwright.feed.wording import render
-from pullwright.github.webhooks import EVENTS, is_signed, read_hint
+from pullwright.github.events.webhooks import EVENTS, is_signed, read_hint
 from support import github_specs
 from support.feeds import SteppedFeed
 from support.github import FAULTS, WRITER_TOKEN, GitHub
@@ -67,7 +67,7 @@ def test_what_is_delivered_is_what_happened(acts, is_live):
         GitHub(Path(folder), clock=Clock()) as github,
         closing(SteppedFeed(github, Path(folder))) as feed,
     ):
-        patch.setattr("pullwright.github.conditional.PAGE_SIZE", 3)
+        patch.setattr("pullwright.github.events.conditional.PAGE_SIZE", 3)
         github.validates, github.retry_after, webhooks = False, 7, []
         github.on_webhook = lambda *webhook: webhooks.append(webhook)
         scenes = Scenes(github, feed.follow(github.open_pull(commit("first"))))
@@ -396,7 +396,7 @@ def test_checks_are_asked_for_often_while_the_head_is_new_or_one_is_pending(gith
 
 
 def test_more_changes_than_a_page_holds(github, feed, pull, monkeypatch):
-    monkeypatch.setattr("pullwright.github.activity.PAGE_SIZE", 2)
+    monkeypatch.setattr("pullwright.github.events.activity.PAGE_SIZE", 2)
     feed.restart()
     feed.run(30)
     github.say(pull, "writer", "Pushed off the page")

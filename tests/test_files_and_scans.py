@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.domain.diff import Hunk, replace_lines, reverse_hunks
 from pullwright.domain.pulls import PullRef, names_a_pull, parse_pull
 from pullwright.git.checkout import Checkout
-from pullwright.llm import reading
+from pullwright.llm.tool_use import tree_tools
 from pullwright.review.excerpts import shown_code
 from pullwright.threads.fixes import Refused
 from pullwright.threads.workbench import Workbench
@@ -404,11 +404,11 @@ def test_an_agent_sees_the_cut_and_can_read_the_rest(repo, run, model, without_t
 def test_tools_say_how_to_get_the_next_page(tree_of):
     tree = tree_of({"a.txt": "x\n" * 250, "b.txt": "y" * 5000})
 
-    assert "start_line=201" in reading.read_file(tree, reading.ReadFile(path="a.txt"))
-    assert "start_line" not in reading.read_file(tree, reading.ReadFile(path="a.txt", start_line=201))
-    assert "start_column=2501" in reading.read_file(tree, reading.ReadFile(path="b.txt", start_column=501))
-    assert "skip=60" in reading.search(tree, reading.Search(pattern="x"))
-    assert reading.search(tree, reading.Search(pattern="x", skip=249)) == "a.txt:250: x"
+    assert "start_line=201" in tree_tools.read_file(tree, tree_tools.ReadFile(path="a.txt"))
+    assert "start_line" not in tree_tools.read_file(tree, tree_tools.ReadFile(path="a.txt", start_line=201))
+    assert "start_column=2501" in tree_tools.read_file(tree, tree_tools.ReadFile(path="b.txt", start_column=501))
+    assert "skip=60" in tree_tools.search(tree, tree_tools.Search(pattern="x"))
+    assert tree_tools.search(tree, tree_tools.Search(pattern="x", skip=249)) == "a.txt:250: x"
 
 
 def test_an_excerpt_marks_its_cut():

@@ -8,16 +8,16 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 
 from pullwright.domain import findings
-from pullwright.domain.commonmark import bounded
 from pullwright.domain.errors import LimitError, UsageError
-from pullwright.domain.markdown import folded, inert
+from pullwright.domain.markup.commonmark import bounded
+from pullwright.domain.markup.markdown import folded, inert
 from pullwright.domain.pulls import PullRef, parse_pull
 from pullwright.domain.secrets import find_secrets
 from pullwright.domain.text import one_line
 from pullwright.review.checks.linters import parse_output
 from pullwright.review.posting.markers import Marker, read_marker
 from pullwright.sandbox.watchdog import Run
-from pullwright.testing.reading import read_results
+from pullwright.testing.result_reader import read_results
 from pullwright.threads.fixes import Fix
 from pullwright.threads.mentions import Summons, find_summons
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
+from pullwright.review.conclude.remedies import Remedies
 from pullwright.review.gate import is_required
-from pullwright.review.remedies import Remedies
 from pullwright.review.work import OUTAGES, TESTS, Reason, Shortfall
 from support.model_server import claim, report
 from support.repos import CART, CART_TESTS, CART_WITHOUT_GUARD, EMPTY_CART_TEST

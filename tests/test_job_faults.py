@@ -15,7 +15,7 @@ from pullwright.domain.activity import Item
 from pullwright.domain.errors import GitError
 from pullwright.domain.pulls import PullRef
 from pullwright.review.posting import verdicts
-from pullwright.server.jobs.stopping import came_before_a_stop, stop_thread
+from pullwright.server.jobs.intake.stopping import came_before_a_stop, stop_thread
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
 from pullwright.threads import wording

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pullwright.llm import troubles
+from pullwright.llm import server_errors
 from pullwright.llm.calls.requests import without_thoughts
-from pullwright.llm.tools import parse_arguments
+from pullwright.llm.tool_use.tools import parse_arguments
 from pullwright.review.answers import Suspicions
 from support.model_server import Refuse, Say, call, claim, report, suspicion
 from support.ollama import Ollama
@@ -145,7 +145,7 @@ def test_output_limit_that_is_too_high_is_lowered(cart, review, model, message):
 
 @given(st.text("0123456789, >exclusive", max_size=40), st.integers(512, 100_000))
 def test_output_limit_only_ever_falls(words, refused):
-    assert 0 < troubles.lower_output_limit(words, refused) < refused
+    assert 0 < server_errors.lower_output_limit(words, refused) < refused
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from pullwright.review.causes import WORDS
+from pullwright.review.conclude.shortfall_codes import WORDS
 from pullwright.review.work import Reason
 from support import demo
 from support.fixes import adds

@@ -10,7 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from pullwright import __version__
-from pullwright.app import history
+from pullwright.app import saved_reviews
 from support.cli import PULLWRIGHT
 from support.model_server import Refuse, Say, claim, report
 
@@ -129,7 +129,7 @@ def test_models_words_stay_text(cart, run, model):
 
 def test_replay_errors(conflicted, review, run):
     finding = review("HEAD").finding
-    (history.folder() / "9-damaged.json").write_text("{")
+    (saved_reviews.folder() / "9-damaged.json").write_text("{")
 
     assert "has no proof to run" in run("replay", finding["id"], "-C", conflicted.path).err
     unknown = run("replay", "../../x", "-C", conflicted.path)
@@ -141,7 +141,7 @@ def test_only_the_last_reviews_are_kept(conflicted, review, monkeypatch):
     for _ in range(3):
         review("HEAD")
 
-    assert len(list(history.folder().iterdir())) == 2
+    assert len(list(saved_reviews.folder().iterdir())) == 2
 
 
 def test_cache_that_cannot_be_written_loses_no_review(conflicted, review, home):

@@ -5,11 +5,11 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.domain.diff import Blob, FileChange, Hunk
-from pullwright.llm.paging import Pager, ReadMore, page_size
+from pullwright.llm.tool_use.paging import Pager, ReadMore, page_size
 from pullwright.review.answers import Grade, Suspicion
-from pullwright.review.coverage import covered
+from pullwright.review.conclude.coverage import covered
 from pullwright.review.find.slices import size_of
 from pullwright.review.gate import decide_gate
 from pullwright.review.plan import Capacity, plan_review

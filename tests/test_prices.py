@@ -5,7 +5,7 @@ import pytest
 from pullwright.app.model_specs import spec_of
 from pullwright.app.settings import Settings
 from pullwright.llm.chat import Usage
-from pullwright.llm.price_list import look_up
+from pullwright.llm.cost.price_list import look_up
 from support.model_server import UNLIMITED, Say, reply
 from support.ollama import Ollama
 

@@ -13,16 +13,16 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from pullwright.domain.diff import parse_patch, replace_lines, reverse_hunks
-from pullwright.domain.markdown import fenced, inert, inert_line
+from pullwright.domain.markup.markdown import fenced, inert, inert_line
 from pullwright.domain.secrets import find_secrets, redact
 from pullwright.domain.text import decode, encode, keep_ends, printable, split_lines
-from pullwright.review.checks.causes import Piece, minimise, single_cause
+from pullwright.review.checks.guilty_hunks import Piece, minimise, single_cause
 from pullwright.review.checks.linters import Complaint, only_new, parse_output
 from pullwright.review.find.listing import Section
 from pullwright.review.find.slices import cut_into_slices
 from pullwright.review.verify.quotes import locate
 from pullwright.sandbox.watchdog import Run
-from pullwright.testing.reading import read_results
+from pullwright.testing.result_reader import read_results
 
 
 def made_of(*pieces, **more):

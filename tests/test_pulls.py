@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 
 from pullwright import __version__
 from pullwright.domain.errors import ForgeError, UsageError
-from pullwright.domain.markdown import fenced
+from pullwright.domain.markup.markdown import fenced
 from pullwright.domain.pulls import PullRef, parse_pull
 from pullwright.github.client import Client
 from pullwright.github.hosts import Host, find_host

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from pullwright.app.engine.progress import Progress
 from pullwright.domain.errors import Forbidden, ForgeError, GitError, RateLimited, Unauthorized, Unreachable
 from pullwright.domain.pulls import PullRef
-from pullwright.server.jobs.earlier import adopt_earlier_jobs
-from pullwright.server.jobs.waiting import is_our_own_outage, pause_for
+from pullwright.server.jobs.old_jobs import adopt_earlier_jobs
+from pullwright.server.jobs.retries import is_our_own_outage, pause_for
 from pullwright.store import values
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database, waiting_out_outages

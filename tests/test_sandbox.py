@@ -19,7 +19,7 @@ from pullwright.git.objects import LINK, REGULAR
 from pullwright.sandbox.backend import NoSandbox
 from pullwright.sandbox.bubblewrap import Bubblewrap, find_sandbox
 from pullwright.sandbox.host import Host
-from pullwright.sandbox.lab import Lab
+from pullwright.sandbox.session import Lab
 from pullwright.sandbox.snapshot import File, Version, remove
 from pullwright.sandbox.toolchains import find_toolchains
 from pullwright.sandbox.watchdog import Limits

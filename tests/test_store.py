@@ -14,13 +14,13 @@ from pullwright.domain.errors import ForgeError
 from pullwright.domain.pulls import PullRef
 from pullwright.domain.turns import Entry
 from pullwright.feed.repository import KEPT_S, follow_hints, poll
-from pullwright.github.activity import ActivityApi
 from pullwright.github.client import Client
-from pullwright.github.conditional import Conditional
+from pullwright.github.events.activity import ActivityApi
+from pullwright.github.events.conditional import Conditional
 from pullwright.github.hosts import Host
-from pullwright.llm.budget import HeldByOthers
-from pullwright.server.accounts.serving import Served
-from pullwright.server.accounts.states import OneUseState
+from pullwright.llm.cost.budget import HeldByOthers
+from pullwright.server.accounts.oauth_states import OneUseState
+from pullwright.server.accounts.served_repositories import Served
 from pullwright.server.config import Account
 from pullwright.server.jobs.ledger import DailyLedger, DayIsSpent
 from pullwright.store.conversations import Conversation
@@ -175,7 +175,7 @@ def test_a_first_start_tells_nothing_old_and_an_idle_poll_is_one_free_request(fe
 
 
 def test_catching_up_over_pages_with_one_thread_failing(feed, monkeypatch):
-    monkeypatch.setattr("pullwright.github.conditional.PAGE_SIZE", 2)
+    monkeypatch.setattr("pullwright.github.events.conditional.PAGE_SIZE", 2)
     github = feed.github
     feed.run()
     for _ in range(5):

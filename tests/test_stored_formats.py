@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pullwright.app import history
+from pullwright.app import saved_reviews
 from pullwright.app.engine.autofix import Outcome
 from pullwright.backtest.journal import Journal
 from pullwright.backtest.report import report_of
@@ -16,7 +16,7 @@ from pullwright.domain.activity import Item
 from pullwright.domain.item_facts import ItemFacts
 from pullwright.review.posting.markers import read_marker
 from pullwright.server.accounts.vault import Vault
-from pullwright.server.jobs.earlier import read_trigger
+from pullwright.server.jobs.old_jobs import read_trigger
 from pullwright.server.jobs.switches import switch_of
 from pullwright.store import values
 from pullwright.store.agents import AgentStore
@@ -65,10 +65,12 @@ def test_ids_are_made_as_before():
 def test_kept_review(tmp_path):
     proof = {"tests": [{"file": "test_p.py", "name": ""}], "code": "assert f()", "needs_whole_suite": False}
     finding = {"id": "0123456789", "title": "Divides by zero", "evidence": "reproduced", "proof": proof}
-    history.folder().mkdir(parents=True)
-    (history.folder() / "1-1.json").write_text(json.dumps({"version": 1, "checkout": "/x", "findings": [finding]}))
+    saved_reviews.folder().mkdir(parents=True)
+    (saved_reviews.folder() / "1-1.json").write_text(
+        json.dumps({"version": 1, "checkout": "/x", "findings": [finding]})
+    )
 
-    assert history.find("0123", tmp_path).proof == PROOF
+    assert saved_reviews.find("0123", tmp_path).proof == PROOF
 
 
 def test_channel_database(tmp_path):

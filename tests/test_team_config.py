@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pullwright.cli.config_listing import config_lines
-from pullwright.domain import yamlfile
-from pullwright.domain.config import Config
-from pullwright.domain.config_layers import Layer, merged
+from pullwright.domain.configuration import yamlfile
+from pullwright.domain.configuration.layers import Layer, merged
+from pullwright.domain.configuration.schema import Config
 from support.github import APP_TOKEN, READ_ONLY_TOKEN
 from support.model_server import agent, call, reply
 from support.repos import CART, CART_WITHOUT_GUARD, Repo

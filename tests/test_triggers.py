@@ -10,7 +10,7 @@ from pullwright.app.engine.triggers import Rules, trigger_of
 from pullwright.domain.activity import FeedEvent, Item
 from pullwright.domain.item_facts import ItemFacts
 from pullwright.domain.pulls import PullRef, Skip
-from pullwright.server.jobs.sharing import is_started_by
+from pullwright.server.jobs.action_overlap import is_started_by
 from pullwright.threads.mentions import Summons, find_summons
 
 OURS = "<!-- pullwright:1 e30= -->\n\nAsk @bot again."

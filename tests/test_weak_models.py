@@ -9,14 +9,14 @@ from dataclasses import replace
 import httpx2
 import pytest
 
-from pullwright.llm.budget import Allowance, Budget
 from pullwright.llm.chat import Prompt, Request, ToolSpec
-from pullwright.llm.counting import was_cut
+from pullwright.llm.cost.budget import Allowance, Budget
+from pullwright.llm.cost.counting import was_cut
 from pullwright.llm.endpoint import Endpoint
 from pullwright.llm.errors import Unavailable
-from pullwright.llm.loop import MAX_BAD_REPLIES, Task, run_task
 from pullwright.llm.model import Model
 from pullwright.llm.spec import ModelSpec, Route
+from pullwright.llm.tool_use.loop import MAX_BAD_REPLIES, Task, run_task
 from pullwright.review.answers import Suspicions
 from support import network_guard
 from support.model_server import UNLIMITED, Disconnect, ModelServer, Refuse, Say, call, claim, report, verdict

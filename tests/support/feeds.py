@@ -4,11 +4,11 @@ from pullwright.domain.pulls import PullRef
 from pullwright.feed.schedule import Pace, Schedule
 from pullwright.feed.sync import sync
 from pullwright.feed.wording import render
-from pullwright.github.activity import ActivityApi
 from pullwright.github.client import Client
-from pullwright.github.conditional import Conditional
+from pullwright.github.events.activity import ActivityApi
+from pullwright.github.events.conditional import Conditional
+from pullwright.github.events.webhooks import read_hint
 from pullwright.github.hosts import Host
-from pullwright.github.webhooks import read_hint
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore, take_events
 from support.github import WRITER_TOKEN

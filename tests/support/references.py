@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from pullwright.app.settings import ProviderSettings, Settings
 from pullwright.cli.main import app
-from pullwright.domain.config import Config, SuiteConfig, json_schema
+from pullwright.domain.configuration.schema import Config, SuiteConfig, json_schema
 from pullwright.server.config import Account, ServerConfig
 from support.tools import ROOT
 

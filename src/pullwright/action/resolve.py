@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from pullwright.app.engine.automatic_reviews import after_push, config_on, skipped_by_config
 from pullwright.app.engine.forge import ThreadForge
-from pullwright.app.engine.pushes import after_push, config_on, skipped_by_config
 from pullwright.app.engine.requests import Request, ReviewRequest, request_for
 from pullwright.app.engine.triggers import WORKFLOW_COMMANDS
 from pullwright.app.engine.turns import fix_request

@@ -12,6 +12,7 @@ from pullwright.action.resolve import Commands, Forks, Work, resolve
 from pullwright.action.runner import Runner
 from pullwright.app.connecting import connect
 from pullwright.app.engine import publishing
+from pullwright.app.engine.context import Inline, Options
 from pullwright.app.engine.pulls import believed_authors, record_of
 from pullwright.app.engine.requests import (
     OverrideRequest,
@@ -21,14 +22,13 @@ from pullwright.app.engine.requests import (
 )
 from pullwright.app.engine.shadow import IN_SHADOW, repository_wants_shadow
 from pullwright.app.engine.steps import run_inline
-from pullwright.app.engine.surroundings import Inline, Options
 from pullwright.app.files import read_at_most
 from pullwright.app.jobs import Job, start_job
 from pullwright.app.settings import load_settings
-from pullwright.domain.config import CONFIG_NAME
+from pullwright.domain.configuration.schema import CONFIG_NAME
 from pullwright.domain.errors import Forbidden, ForgeError, PullwrightError, UsageError
 from pullwright.domain.limits import MIB
-from pullwright.domain.markdown import fenced, folded, inert_line
+from pullwright.domain.markup.markdown import fenced, folded, inert_line
 from pullwright.domain.paths import stays_inside
 from pullwright.domain.pulls import REVIEW_LABEL, CheckResult, Event, Skip
 from pullwright.domain.text import count, keep_ends

@@ -11,9 +11,9 @@ from pathlib import Path
 import psutil
 
 from pullwright.domain.errors import UsageError
-from pullwright.llm.budget import HeldByOthers
+from pullwright.llm.cost.budget import HeldByOthers
+from pullwright.llm.cost.prices import Unit, in_usd
 from pullwright.llm.errors import OverBudget
-from pullwright.llm.prices import Unit, in_usd
 
 # `holder` is the id of the process whose call is still open, and null once the call is settled.
 _TABLE = "CREATE TABLE IF NOT EXISTS charges (id INTEGER PRIMARY KEY AUTOINCREMENT, day TEXT, usd REAL, holder INTEGER)"

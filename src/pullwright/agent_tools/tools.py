@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from pullwright.app import history
+from pullwright.app import saved_reviews
 from pullwright.app.jobs import Job
 from pullwright.app.local.replays import replay_finding
 from pullwright.app.local.reviews import LocalTarget, review_local
@@ -58,7 +58,7 @@ class ReplayFinding(Call):
         if not self.id:
             raise UsageError('The argument "id" is missing.', "Give the id of a finding from review_changes.")
         checkout = Checkout.find(folder)
-        finding = history.find(self.id, checkout.root)
+        finding = saved_reviews.find(self.id, checkout.root)
         replayed = replay_finding(job, checkout, finding)
         about = {"id": finding.id, "title": finding.title}
         return _safe(

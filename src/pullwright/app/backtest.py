@@ -24,7 +24,7 @@ from pullwright.backtest.cases import Case, Miner
 from pullwright.backtest.history import MOST_FIX_FILES, MOST_FIX_LINES
 from pullwright.backtest.journal import Journal, Plan, Result, TotalLedger
 from pullwright.backtest.report import Report, report_of
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.domain.errors import UsageError
 from pullwright.domain.limits import MIB
 from pullwright.domain.stopping import run_stoppable, stopped_by
@@ -32,7 +32,7 @@ from pullwright.domain.text import one_line, timestamp, valid, without_bom
 from pullwright.git.checkout import Checkout
 from pullwright.git.locks import try_lock
 from pullwright.git.objects import Objects, Tree
-from pullwright.llm.prices import NOTIONAL_USD
+from pullwright.llm.cost.prices import NOTIONAL_USD
 from pullwright.llm.prompts import is_rule_file
 from pullwright.review.incremental import Earlier
 from pullwright.review.report.json_v1 import dumps, to_json

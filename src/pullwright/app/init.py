@@ -13,7 +13,7 @@ from pullwright.app.models import choose_models
 from pullwright.app.repo_config import load_config
 from pullwright.app.suite_advice import ask_for_advice
 from pullwright.app.suite_trials import SuiteTrial, try_suites
-from pullwright.domain.config import CONFIG_NAME, Config, Tests
+from pullwright.domain.configuration.schema import CONFIG_NAME, Config, Tests
 from pullwright.domain.errors import Cancelled, PullwrightError, UsageError
 from pullwright.domain.text import one_line
 from pullwright.git.change import Change

@@ -13,16 +13,16 @@ import platformdirs
 from pullwright.app.engine.forge import Access
 from pullwright.app.models import Roles, models_for
 from pullwright.app.settings import Settings
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.domain.memories import Rule
 from pullwright.git.change import Change
 from pullwright.git.checkout import Checkout
 from pullwright.git.mirror import Mirror, Remote
 from pullwright.git.replica import nearest_tag
-from pullwright.llm.budget import Ledger
+from pullwright.llm.cost.budget import Ledger
+from pullwright.review.conclude.remedies import Entrance, Remedies
 from pullwright.review.incremental import Earlier
 from pullwright.review.pipeline import ReviewTools, review_change
-from pullwright.review.remedies import Entrance, Remedies
 from pullwright.review.result import NoModel, Review
 from pullwright.review.reviewer import Progress
 from pullwright.sandbox.backend import Backend, Unconfined
@@ -30,10 +30,10 @@ from pullwright.sandbox.bubblewrap import find_sandbox
 from pullwright.sandbox.dependencies import Dependencies
 from pullwright.sandbox.host import Host
 from pullwright.sandbox.installations import InstallCache
-from pullwright.sandbox.lab import Lab
 from pullwright.sandbox.own_environment import find_own
 from pullwright.sandbox.pool import usual_width
 from pullwright.sandbox.services import SERVICES
+from pullwright.sandbox.session import Lab
 from pullwright.sandbox.snapshot import remove
 from pullwright.sandbox.toolchains import Toolchains, find_toolchains
 from pullwright.testing.definitions import Definition

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from pullwright.app.settings import ProviderSettings, Settings, check_provider
-from pullwright.domain.config import PROVIDERS, Effort, ProviderKind, split_model
+from pullwright.domain.configuration.schema import PROVIDERS, Effort, ProviderKind, split_model
 from pullwright.domain.errors import UsageError
-from pullwright.llm.prices import Tariff, per_million
+from pullwright.llm.cost.prices import Tariff, per_million
 from pullwright.llm.providers.routes import Provider, route_of
 from pullwright.llm.spec import ModelSpec
 

@@ -10,13 +10,13 @@ from typing import TypeVar
 from pullwright.app.extras import install_for_model
 from pullwright.app.model_specs import spec_of
 from pullwright.app.settings import Settings
-from pullwright.domain.config import Config, Effort, split_model
+from pullwright.domain.configuration.schema import Config, Effort, split_model
 from pullwright.domain.errors import UsageError
 from pullwright.domain.stopping import run_stoppable
-from pullwright.llm.budget import Budget, Ledger, total_usd
 from pullwright.llm.calls.loading import preload
+from pullwright.llm.cost.budget import Budget, Ledger, total_usd
+from pullwright.llm.cost.prices import NOTIONAL_USD
 from pullwright.llm.model import Model
-from pullwright.llm.prices import NOTIONAL_USD
 from pullwright.llm.providers.routes import NotSetUp
 from pullwright.llm.spec import ModelSpec
 from pullwright.review.pipeline import OpenModels

@@ -7,9 +7,9 @@ from typing import Any
 
 from pullwright.app.files import read_at_most
 from pullwright.app.settings import Settings
-from pullwright.domain import yamlfile
-from pullwright.domain.config import CONFIG_NAME, Config, ConfigAddress, parse_extends
-from pullwright.domain.config_layers import Layer, merged
+from pullwright.domain.configuration import yamlfile
+from pullwright.domain.configuration.layers import Layer, merged
+from pullwright.domain.configuration.schema import CONFIG_NAME, Config, ConfigAddress, parse_extends
 from pullwright.domain.errors import ConfigError
 from pullwright.domain.limits import MAX_CONFIG_BYTES
 from pullwright.git.objects import Tree, absent_error

@@ -9,8 +9,8 @@ import platformdirs
 from pydantic import AfterValidator, Field, StringConstraints, ValidationError
 
 from pullwright.app.files import read_at_most
-from pullwright.domain import yamlfile
-from pullwright.domain.config import (
+from pullwright.domain.configuration import yamlfile
+from pullwright.domain.configuration.schema import (
     PROVIDERS,
     Effort,
     ModelName,
@@ -19,11 +19,11 @@ from pullwright.domain.config import (
     VariableValue,
     split_model,
 )
+from pullwright.domain.configuration.yamlfile import Section
 from pullwright.domain.errors import UsageError
 from pullwright.domain.limits import MAX_CONFIG_BYTES
 from pullwright.domain.pulls import is_repository
 from pullwright.domain.urls import full_address
-from pullwright.domain.yamlfile import Section
 from pullwright.sandbox.backend import SandboxMode
 from pullwright.testing.setups import SetupMode
 

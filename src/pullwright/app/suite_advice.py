@@ -7,14 +7,14 @@ from pydantic import BaseModel, Field, field_validator
 
 from pullwright.app.jobs import Job
 from pullwright.app.models import run_with_model
-from pullwright.domain.config import Config, ServiceName, SuiteConfig, Tests
+from pullwright.domain.configuration.schema import Config, ServiceName, SuiteConfig, Tests
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import keep_ends, valid
 from pullwright.git.objects import Tree
-from pullwright.llm.budget import Allowance
 from pullwright.llm.chat import Prompt
-from pullwright.llm.loop import Task, run_task
+from pullwright.llm.cost.budget import Allowance
 from pullwright.llm.prompts import Fence, template, titled
+from pullwright.llm.tool_use.loop import Task, run_task
 
 _TELLING_FILES = re.compile(
     r"\.github/workflows/[^/]+\.ya?ml|\.gitlab-ci\.yml|\.circleci/config\.yml|\.travis\.yml|Makefile|justfile"

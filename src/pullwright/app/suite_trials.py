@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pullwright.app.jobs import Job
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.domain.findings import SUITE
 from pullwright.domain.text import count, keep_ends, one_line
 from pullwright.git.change import Change

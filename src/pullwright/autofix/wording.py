@@ -6,7 +6,7 @@ from pullwright.autofix.switch import CHECKS, MOST_TURNS
 from pullwright.domain.activity import Item
 from pullwright.domain.findings import Finding
 from pullwright.domain.item_facts import ItemFacts
-from pullwright.domain.markdown import fenced, span
+from pullwright.domain.markup.markdown import fenced, span
 from pullwright.domain.pulls import CHECK_NAME
 from pullwright.domain.text import count, keep_ends, one_line, safe_link
 from pullwright.feed.wording import names

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from pullwright.backtest.features import NewNames
 from pullwright.backtest.history import Commit, authors_of_touched_lines, read_history, with_its_tests
 from pullwright.backtest.reversal import Reversal, Span, changes_code, reverse
-from pullwright.domain.config import Tests
+from pullwright.domain.configuration.schema import Tests
 from pullwright.domain.errors import LimitError
 from pullwright.domain.findings import TestId
 from pullwright.domain.paths import has_test_name, is_source

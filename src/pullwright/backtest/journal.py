@@ -13,8 +13,8 @@ from pydantic import BaseModel, ValidationError
 
 from pullwright.backtest.cases import Case
 from pullwright.domain.errors import UsageError
+from pullwright.llm.cost.prices import Unit, in_usd
 from pullwright.llm.errors import OverBudget
-from pullwright.llm.prices import Unit, in_usd
 
 
 class Plan(BaseModel):

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pullwright.domain.errors import ForgeError
 from pullwright.feed.running import Feed
 from pullwright.feed.schedule import Pace, Watched
-from pullwright.github.activity import ActivityApi
 from pullwright.github.client import Client
-from pullwright.github.conditional import Conditional
+from pullwright.github.events.activity import ActivityApi
+from pullwright.github.events.conditional import Conditional
+from pullwright.github.events.relay import RelayApi
 from pullwright.github.hosts import Host
-from pullwright.github.relay import RelayApi
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore
 from pullwright.store.sessions import Subscription

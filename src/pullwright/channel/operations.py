@@ -17,7 +17,7 @@ from pullwright.domain.text import timestamp
 from pullwright.feed.changes import NEW_HEAD_S
 from pullwright.feed.sync import sync
 from pullwright.feed.wording import defused, render
-from pullwright.github.activity import ActivityApi
+from pullwright.github.events.activity import ActivityApi
 from pullwright.store.sessions import Cursor, Subscription
 
 _RELAY_S, _SETTLING_S = 5, 30

@@ -7,12 +7,12 @@ from typing import Any
 
 from pullwright.app.connecting import connect
 from pullwright.app.engine import autofix, publishing, pulls
+from pullwright.app.engine.context import Inline, Options
 from pullwright.app.engine.requests import (
     RoundRequest,
     Trigger,
 )
 from pullwright.app.engine.steps import run_inline
-from pullwright.app.engine.surroundings import Inline, Options
 from pullwright.autofix import wording
 from pullwright.autofix.switch import Round, Switch, heard, next_round, settled, turned
 from pullwright.cli import terminal
@@ -20,8 +20,8 @@ from pullwright.cli.commands import job_for
 from pullwright.domain.errors import Forbidden, ForgeError, Unauthorized, UsageError
 from pullwright.domain.pulls import parse_pull
 from pullwright.domain.text import printable
+from pullwright.feed.in_memory import UnstoredFeed
 from pullwright.feed.sync import sync
-from pullwright.feed.unstored import UnstoredFeed
 from pullwright.github.hosts import find_host
 from pullwright.github.threads import ThreadApi
 from pullwright.threads import wording as replies

@@ -15,9 +15,9 @@ from pullwright.app.jobs import Job, start_job
 from pullwright.app.local.reviews import LocalTarget, review_local
 from pullwright.app.repo_config import load_layers
 from pullwright.app.settings import load_settings
-from pullwright.cli import terminal, text
+from pullwright.cli import styled_lines, terminal
 from pullwright.cli.config_listing import config_lines
-from pullwright.domain.config import json_schema
+from pullwright.domain.configuration.schema import json_schema
 from pullwright.domain.errors import ForgeError, UsageError
 from pullwright.domain.pulls import names_a_pull, parse_pull
 from pullwright.domain.text import printable
@@ -49,13 +49,13 @@ def review(
 
 
 def _review_pull(folder: Path, target: str, *, post: bool, full: bool, **flags: Any) -> int:
-    from pullwright.app import history
+    from pullwright.app import saved_reviews
     from pullwright.app.connecting import connect
+    from pullwright.app.engine.context import Inline, Options
     from pullwright.app.engine.publishing import operators_ask
     from pullwright.app.engine.pulls import checkout_of
     from pullwright.app.engine.requests import ReviewRequest, Trigger
     from pullwright.app.engine.steps import run_inline
-    from pullwright.app.engine.surroundings import Inline, Options
 
     ref = parse_pull(target, find_host(os.environ).server_url)
     options = Options(post=post, checkout=checkout_of(ref, folder))
@@ -64,7 +64,7 @@ def _review_pull(folder: Path, target: str, *, post: bool, full: bool, **flags: 
         finished = run_inline(Trigger(ReviewRequest(full=full), operators_ask()), around)
     reviewed = finished.progress.review
     assert reviewed and reviewed.draft
-    code = _show(history.keep(reviewed.draft.review, options.checkout.root if options.checkout else Path()), job)
+    code = _show(saved_reviews.keep(reviewed.draft.review, options.checkout.root if options.checkout else Path()), job)
     if failure := finished.failure:
         raise ForgeError(f"The review above was not published in full. {failure.cause}", failure.remedy)
     if post:
@@ -98,7 +98,7 @@ def replay(folder: Path, name: str, *, save: bool, **flags: Any) -> int:
         checkout = Checkout.find(folder)
         finding = find_finding(job, checkout, name)
         replayed = replay_finding(job, checkout, finding)
-    terminal.show(text.replay(finding.title, replayed))
+    terminal.show(styled_lines.replay(finding.title, replayed))
     if save:
         terminal.write(f"{printable(save_proof(checkout, finding))}\n")
     return _REPLAY_CODES[replayed.result]
@@ -117,7 +117,7 @@ def show_config(folder: Path, **flags: Any) -> int:
 def doctor(folder: Path, **flags: Any) -> int:
     states = set()
     for check in diagnose(folder, os.environ, **flags):
-        terminal.show(text.check(check))
+        terminal.show(styled_lines.check(check))
         states.add(check.state)
     return 1 if "problem" in states else 0
 

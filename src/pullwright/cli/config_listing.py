@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from pullwright.domain.config_layers import Key, Layer, with_sources
+from pullwright.domain.configuration.layers import Key, Layer, with_sources
 from pullwright.domain.text import one_line, printable
 
 

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from pullwright.app.connecting import connect
+from pullwright.app.engine.context import Inline, Options
 from pullwright.app.engine.describe_steps import describe_change
 from pullwright.app.engine.progress import DescriptionProgress
 from pullwright.app.engine.publishing import operators_ask
 from pullwright.app.engine.pulls import checkout_of
 from pullwright.app.engine.requests import DescribeRequest, Trigger
 from pullwright.app.engine.steps import run_inline
-from pullwright.app.engine.surroundings import Inline, Options
 from pullwright.app.jobs import Job
 from pullwright.app.local.reviews import LocalTarget, with_config
 from pullwright.cli import terminal

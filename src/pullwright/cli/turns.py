@@ -9,6 +9,7 @@ from typing import Any
 
 from pullwright.app.connecting import connect
 from pullwright.app.engine import publishing, pulls, turns
+from pullwright.app.engine.context import Inline, Options
 from pullwright.app.engine.requests import (
     ApprovalRequest,
     Request,
@@ -16,7 +17,6 @@ from pullwright.app.engine.requests import (
     TurnRequest,
 )
 from pullwright.app.engine.steps import run_inline
-from pullwright.app.engine.surroundings import Inline, Options
 from pullwright.app.jobs import Job
 from pullwright.app.local.turns import apply_fix, ask_checkout, fix_as_told, fix_findings
 from pullwright.app.models import Cost

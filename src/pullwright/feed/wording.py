@@ -3,7 +3,7 @@
 import re
 
 from pullwright.domain.activity import PASSING, FeedEvent, Item
-from pullwright.domain.markdown import fenced, span
+from pullwright.domain.markup.markdown import fenced, span
 from pullwright.domain.pulls import PullRef
 from pullwright.domain.text import first_few, keep_ends, one_line, printable, safe_link
 

@@ -18,10 +18,10 @@ from pullwright.domain.pulls import (
     Thread,
     Timeline,
 )
+from pullwright.github.auth.writers import is_writer
 from pullwright.github.client import Client, Json
 from pullwright.github.contents import read_file
 from pullwright.github.payloads import login, nodes, read_pull
-from pullwright.github.people import is_writer
 
 _TIMELINE = """\
 query($owner: String!, $name: String!, $number: Int!, $check: String!, $after: String) {

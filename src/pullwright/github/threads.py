@@ -8,13 +8,13 @@ from pullwright.domain.activity import TALK, Item
 from pullwright.domain.errors import Forbidden, Rejected
 from pullwright.domain.pulls import Pull, PullRef
 from pullwright.domain.turns import Ask, OwnPull, Reaction
-from pullwright.github import story
-from pullwright.github.activity import ActivityApi
+from pullwright.github.auth.writers import is_writer
 from pullwright.github.checks import WORKFLOW_BOT, Check
 from pullwright.github.client import Client, Json
-from pullwright.github.conditional import Conditional
+from pullwright.github.events import timeline
+from pullwright.github.events.activity import ActivityApi
+from pullwright.github.events.conditional import Conditional
 from pullwright.github.payloads import login, read_issue
-from pullwright.github.people import is_writer
 from pullwright.github.pulls import PullApi, is_ours
 from pullwright.github.shared_configs import SharedConfigs
 
@@ -79,9 +79,9 @@ class ThreadApi(PullApi):
 
     def talk(self, subject: Pull) -> list[Item]:
         """Comments, reviews and review comments, oldest first."""
-        timeline = [story.read_entry(each) for each in self.client.pages(f"{self._issue}/timeline")]
+        timeline = [timeline.read_entry(each) for each in self.client.pages(f"{self._issue}/timeline")]
         comments = () if subject.is_issue else self.client.pages(f"{self._pull}/comments")
-        items = story.weave(timeline, [story.read_review_comment(each) for each in comments])
+        items = timeline.weave(timeline, [timeline.read_review_comment(each) for each in comments])
         return sorted((each for each in items if each.kind in TALK), key=lambda each: each.time)
 
     def answer(self, ask: Ask, body: str) -> str:

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 import httpx2
 
-from pullwright.llm import price_list, prices, troubles
-from pullwright.llm.budget import Allowance, Budget, Charge
+from pullwright.llm import server_errors
 from pullwright.llm.calls.call import Call
 from pullwright.llm.calls.connection import Connection
 from pullwright.llm.chat import Prompt, Reply, Request, Usage
-from pullwright.llm.counting import BYTES_PER_TOKEN, Counter, was_cut
+from pullwright.llm.cost import price_list, prices
+from pullwright.llm.cost.budget import Allowance, Budget, Charge
+from pullwright.llm.cost.counting import BYTES_PER_TOKEN, Counter, was_cut
 from pullwright.llm.errors import Failure, NoTools, OverBudget, Refused, TooLong, Unavailable
 from pullwright.llm.explanations import unavailable
 from pullwright.llm.providers.own_server import ServerFacts, ask_server, ollama_with
@@ -190,7 +191,7 @@ class Endpoint:
                 self._adopt_window(call, failure.words)
                 return True
             case "output_limit":
-                allowed = troubles.lower_output_limit(failure.words, call.max_tokens)
+                allowed = server_errors.lower_output_limit(failure.words, call.max_tokens)
                 self._most_output = min(allowed, self._most_output or allowed)
                 return allowed >= LEAST_OUTPUT_TOKENS
             case "needs_responses" if route.protocol == "chat":
@@ -204,8 +205,8 @@ class Endpoint:
 
     def _adopt_window(self, call: Call, words: str) -> None:
         """Take the window that an error states. Raises TooLong unless a lower output limit makes the request fit."""
-        window, request = troubles.stated_window(words), call.request
-        if (tokens := troubles.stated_input(words)) and not was_cut(request, tokens):
+        window, request = server_errors.stated_window(words), call.request
+        if (tokens := server_errors.stated_input(words)) and not was_cut(request, tokens):
             self.counter.learn(request, tokens)
         if window is not None:
             self.window = min(self.window, window)
@@ -281,7 +282,7 @@ def _blamed(call: Call, words: str) -> frozenset[str]:
     """Return the optional parts that an error names. If it names none, a gateway has renamed one: drop them all."""
     sent = {"effort", "cache"} | ({"format"} if call.request.format else set())
     possible = sent | {"stream"} | ({"max_tokens"} if call.spec.route.protocol == "chat" else set())
-    return frozenset(troubles.parts_named(words) & possible or sent)
+    return frozenset(server_errors.parts_named(words) & possible or sent)
 
 
 def _wait_s(failure: Failure, backoff_s: float | None) -> float | None:

@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 
-from pullwright.llm.budget import Allowance, Budget
 from pullwright.llm.chat import Reply, Request, Usage
-from pullwright.llm.counting import BYTES_PER_TOKEN
+from pullwright.llm.cost.budget import Allowance, Budget
+from pullwright.llm.cost.counting import BYTES_PER_TOKEN
 from pullwright.llm.endpoint import Endpoint, Sleep
 from pullwright.llm.errors import Refused, Unavailable
 from pullwright.llm.explanations import how_to_set_a_price

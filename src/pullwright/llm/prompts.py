@@ -8,7 +8,7 @@ from string import Template
 
 from pathspec import GitIgnoreSpec
 
-from pullwright.domain.config import Instruction
+from pullwright.domain.configuration.schema import Instruction
 from pullwright.domain.memories import Persona, Rule, rule_lines
 from pullwright.domain.paths import folders_of
 from pullwright.domain.text import decode, whole_paragraphs, without_bom

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pullwright.domain.config import Effort, ProviderKind
-from pullwright.llm.prices import Tariff
+from pullwright.domain.configuration.schema import Effort, ProviderKind
+from pullwright.llm.cost.prices import Tariff
 
 Protocol = Literal["messages", "responses", "chat"]
 

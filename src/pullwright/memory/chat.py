@@ -7,11 +7,11 @@ from pydantic import BaseModel, Field
 from pullwright.domain.memories import Persona
 from pullwright.domain.text import keep_ends, one_line
 from pullwright.domain.turns import Entry
-from pullwright.llm.budget import Allowance
 from pullwright.llm.chat import Prompt
-from pullwright.llm.loop import Task, run_task
+from pullwright.llm.cost.budget import Allowance
 from pullwright.llm.model import Model
 from pullwright.llm.prompts import Fence, persona_parts, template, titled
+from pullwright.llm.tool_use.loop import Task, run_task
 
 _LONGEST_HISTORY = 24_000
 

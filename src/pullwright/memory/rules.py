@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from pullwright.domain.findings import Finding
-from pullwright.domain.markdown import fenced, span
+from pullwright.domain.markup.markdown import fenced, span
 from pullwright.domain.memories import LONGEST_MEMORY, Rule, rule_lines
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import keep_ends, one_line
-from pullwright.llm.budget import Allowance
 from pullwright.llm.chat import Prompt
-from pullwright.llm.loop import Task, run_task
+from pullwright.llm.cost.budget import Allowance
 from pullwright.llm.model import Model
 from pullwright.llm.prompts import Fence, template, titled
+from pullwright.llm.tool_use.loop import Task, run_task
 
 # Every review is given all of them.
 MOST_CHARACTERS = 6000

@@ -11,12 +11,12 @@ from pullwright.domain.errors import PullwrightError
 from pullwright.domain.memories import LONGEST_MEMORY, Memory
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import one_line
-from pullwright.llm.budget import Allowance
 from pullwright.llm.chat import Prompt
+from pullwright.llm.cost.budget import Allowance
 from pullwright.llm.errors import ModelError, Unusable
-from pullwright.llm.loop import Task, run_task
 from pullwright.llm.model import Model
 from pullwright.llm.prompts import Fence, template, titled
+from pullwright.llm.tool_use.loop import Task, run_task
 from pullwright.memory.consent import SOURCE
 
 MOST_KEYS, MOST_FACTS, LONGEST_README = 12, 20, 8000

@@ -6,11 +6,11 @@ from pydantic import BaseModel, Field
 
 from pullwright.domain.text import decode, keep_ends, one_line, printable, whole_paragraphs
 from pullwright.git.change import Change
-from pullwright.llm.budget import Allowance
 from pullwright.llm.chat import Prompt
-from pullwright.llm.loop import Task, run_task
+from pullwright.llm.cost.budget import Allowance
 from pullwright.llm.model import Model
 from pullwright.llm.prompts import Fence, titled
+from pullwright.llm.tool_use.loop import Task, run_task
 from pullwright.review.prompting import prompt
 from pullwright.review.report.wording import tests_line
 from pullwright.review.result import Review

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.domain.findings import Finding
 from pullwright.review.result import Gate
 from pullwright.review.work import Kind, Reason, Shortfall

@@ -8,15 +8,15 @@ from pullwright.domain.diff import FileChange, numbered
 from pullwright.domain.findings import Finding, finding_id, is_graver, rank, reads_alike
 from pullwright.domain.text import cut_line
 from pullwright.git.change import Change
-from pullwright.llm.budget import Allowance
 from pullwright.llm.chat import Prompt
+from pullwright.llm.cost.budget import Allowance
 from pullwright.llm.errors import ModelError
-from pullwright.llm.loop import Task, run_task
 from pullwright.llm.model import Model
 from pullwright.llm.prompts import Fence
+from pullwright.llm.tool_use.loop import Task, run_task
 from pullwright.review.answers import Recheck
 from pullwright.review.checks.run import Checks
-from pullwright.review.merging import lies_on_failure
+from pullwright.review.conclude.merging import lies_on_failure
 from pullwright.review.prompting import prompt
 from pullwright.review.reviewer import FINDING, Progress
 from pullwright.review.verify.quotes import locate

@@ -5,16 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pullwright.code.symbols import Symbols
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.domain.diff import FileChange
 from pullwright.domain.findings import rank
 from pullwright.domain.paths import is_source, may_be_a_test
 from pullwright.domain.text import count, first_few, one_line
 from pullwright.git.change import Change
-from pullwright.llm.budget import total_usd
+from pullwright.llm.cost.budget import total_usd
 from pullwright.llm.errors import ModelError
 from pullwright.review.answers import Suspicion, Verdict
 from pullwright.review.checks.run import Checks
+from pullwright.review.conclude.merging import without_duplicates, without_repeats
 from pullwright.review.concurrency import side_by_side
 from pullwright.review.find.briefing import Briefer
 from pullwright.review.find.finder import Finder, Reading
@@ -22,7 +23,6 @@ from pullwright.review.find.listing import Section, with_functions
 from pullwright.review.find.usages import usages_of_changed_names
 from pullwright.review.incremental import Rechecked
 from pullwright.review.judge.judging import Judge
-from pullwright.review.merging import without_duplicates, without_repeats
 from pullwright.review.plan import Plan
 from pullwright.review.report.wording import tests_line
 from pullwright.review.result import Dropped, Opinion, Spend

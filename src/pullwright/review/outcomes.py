@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.domain.findings import Finding
 from pullwright.git.change import Change
 from pullwright.review.checks.run import OpenTestbed, run_checks

@@ -4,16 +4,16 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.git.change import Change
 from pullwright.review.checks.run import OpenTestbed, run_checks
-from pullwright.review.conclusion import StageResults, conclude
+from pullwright.review.conclude.conclusion import StageResults, conclude
+from pullwright.review.conclude.remedies import Remedies
 from pullwright.review.concurrency import side_by_side
 from pullwright.review.find.finder import capacity_of
 from pullwright.review.incremental import Earlier, recheck
 from pullwright.review.model_review import ModelResult, ModelReview
 from pullwright.review.plan import plan_checks, plan_review
-from pullwright.review.remedies import Remedies
 from pullwright.review.result import NoModel, Review
 from pullwright.review.reviewer import Models, Progress
 from pullwright.review.triage import triage

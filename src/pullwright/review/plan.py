@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.domain.diff import FileChange
 from pullwright.domain.text import count
 from pullwright.git.change import Change

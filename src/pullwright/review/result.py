@@ -5,7 +5,7 @@ from typing import Literal
 
 from pullwright.domain.diff import Status
 from pullwright.domain.findings import Finding
-from pullwright.llm.budget import total_usd
+from pullwright.llm.cost.budget import total_usd
 from pullwright.review.work import Kind, Reason, Shortfall
 
 Gate = Literal["pass", "tripped", "incomplete"]

@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from pullwright.llm.budget import Allowance, Budget
 from pullwright.llm.chat import Prompt, ToolSpec
-from pullwright.llm.loop import Task
+from pullwright.llm.cost.budget import Allowance, Budget
 from pullwright.llm.model import Model
-from pullwright.llm.paging import READ_MORE, ReadMore
-from pullwright.llm.tools import Tool, spec_of
+from pullwright.llm.tool_use.loop import Task
+from pullwright.llm.tool_use.paging import READ_MORE, ReadMore
+from pullwright.llm.tool_use.tools import Tool, spec_of
 from pullwright.review.answers import Grades, Suspicions
 from pullwright.review.prompting import prompt
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
-from pullwright.domain.config import ServiceName
+from pullwright.domain.configuration.schema import ServiceName
 
 TEMPLATES = Path("/pullwright/services")
 # What compose files and workflows usually call their hosts.

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from pullwright.domain.config import ServiceName
+from pullwright.domain.configuration.schema import ServiceName
 from pullwright.domain.paths import is_within
 from pullwright.domain.text import encode
 from pullwright.git.objects import LINK, Tree

@@ -12,14 +12,14 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from pullwright.app.files import read_at_most
 from pullwright.app.settings import Settings, check_provider, load_settings
-from pullwright.domain import yamlfile
-from pullwright.domain.config import Effort, ModelName, VariableName, split_model
+from pullwright.domain.configuration import yamlfile
+from pullwright.domain.configuration.schema import Effort, ModelName, VariableName, split_model
+from pullwright.domain.configuration.yamlfile import Section
 from pullwright.domain.errors import ConfigError
 from pullwright.domain.limits import MAX_CONFIG_BYTES
 from pullwright.domain.pulls import is_repository
 from pullwright.domain.text import decode, unquoted, without_bom
-from pullwright.domain.yamlfile import Section
-from pullwright.github.app import load_key
+from pullwright.github.auth.app import load_key
 from pullwright.github.hosts import Host, find_host, token_in
 
 _APP_ID, _APP_KEY = "PULLWRIGHT_GITHUB_APP_ID", "PULLWRIGHT_GITHUB_APP_PRIVATE_KEY"

@@ -19,16 +19,16 @@ from pullwright.git.locks import try_lock
 from pullwright.memory.embedder import Embedder
 from pullwright.memory.recall import Recall
 from pullwright.server.accounts.github_users import GitHubUsers
-from pullwright.server.accounts.serving import Accounts
+from pullwright.server.accounts.served_repositories import Accounts
 from pullwright.server.accounts.users import public_url, sign_in_link
 from pullwright.server.accounts.vault import Vault
 from pullwright.server.agents.agents import Agents
 from pullwright.server.agents.connections import Connections
 from pullwright.server.config import Setup, load_setup
 from pullwright.server.heap import share_heaps
-from pullwright.server.jobs.dispatch import Dispatcher
+from pullwright.server.jobs.intake.dispatch import Dispatcher
+from pullwright.server.jobs.intake.watcher import Watcher
 from pullwright.server.jobs.switches import switched_on
-from pullwright.server.jobs.watcher import Watcher
 from pullwright.server.jobs.worker import Worker
 from pullwright.server.logs import facts, start_logging
 from pullwright.server.status import Status, sandbox_trouble, still_to_set_up

@@ -16,13 +16,13 @@ from pullwright.review.result import NoModel
 from pullwright.sandbox.backend import NoSandbox
 from pullwright.sandbox.bubblewrap import find_sandbox
 from pullwright.server.accounts.github_users import GitHubUsers
-from pullwright.server.accounts.serving import Accounts
+from pullwright.server.accounts.served_repositories import Accounts
 from pullwright.server.agents.agents import Agents
 from pullwright.server.agents.connections import Connections
 from pullwright.server.config import Setup
-from pullwright.server.jobs.dispatch import Dispatcher
+from pullwright.server.jobs.intake.dispatch import Dispatcher
+from pullwright.server.jobs.intake.watcher import Watcher
 from pullwright.server.jobs.ledger import day_of
-from pullwright.server.jobs.watcher import Watcher
 from pullwright.store.agents import DEFAULT
 from pullwright.store.bindings import Binding
 from pullwright.store.database import Database

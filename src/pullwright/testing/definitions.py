@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from pullwright.domain.config import ServiceName
+from pullwright.domain.configuration.schema import ServiceName
 from pullwright.domain.findings import TestId
+from pullwright.testing.manifests import Repository
 from pullwright.testing.pins import Pin
-from pullwright.testing.repository import Repository
 from pullwright.testing.results import Results
 
 TARGET = "{target}"

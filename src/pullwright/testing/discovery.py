@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from pullwright.domain.config import SuiteConfig, Tests
+from pullwright.domain.configuration.schema import SuiteConfig, Tests
 from pullwright.git.objects import Tree
 from pullwright.testing.definitions import TARGET, Build, Definition, Ecosystem, Runner, Setup
 from pullwright.testing.ecosystems.known import ECOSYSTEMS
-from pullwright.testing.repository import Repository
+from pullwright.testing.manifests import Repository
 
 _FOUND = WeakKeyDictionary[Tree, list[Definition]]()
 _COMMAND_START = re.compile(r"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*([A-Za-z][\w.+-]*)(?=\s|$)")

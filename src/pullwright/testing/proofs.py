@@ -6,7 +6,7 @@ from dataclasses import replace
 from pullwright.testing.definitions import TARGET, Runner
 from pullwright.testing.ecosystems import cargo, go, node, python, ruby
 from pullwright.testing.ecosystems.node_packages import Package
-from pullwright.testing.repository import Repository
+from pullwright.testing.manifests import Repository
 from pullwright.testing.selection import owner
 from pullwright.testing.suite import Suite
 from pullwright.testing.testbed import Testbed

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pullwright.domain.config import Tests
+from pullwright.domain.configuration.schema import Tests
 from pullwright.domain.paths import is_prose, is_source, is_within, stem
 from pullwright.git.change import Change
 from pullwright.git.objects import Tree

@@ -15,15 +15,15 @@ from pullwright.sandbox.backend import CannotRun
 from pullwright.sandbox.dependencies import Dependencies
 from pullwright.sandbox.installations import InstallCache, read_installation
 from pullwright.sandbox.interpreters import find_interpreter
-from pullwright.sandbox.lab import Lab
+from pullwright.sandbox.session import Lab
 from pullwright.sandbox.snapshot import Version
 from pullwright.sandbox.view import Place
 from pullwright.testing.definitions import PARTLY, Definition, Ecosystem, Setup, named
 from pullwright.testing.ecosystems import python
 from pullwright.testing.ecosystems.known import ECOSYSTEMS
+from pullwright.testing.manifests import join
 from pullwright.testing.messages import telling_lines
 from pullwright.testing.pins import Pin
-from pullwright.testing.repository import join
 
 SetupMode = Literal["ask", "auto", "never"]
 Source = Literal["present", "cached", "installed", "missing"]

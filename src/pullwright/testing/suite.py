@@ -9,15 +9,15 @@ from pathlib import Path
 from pullwright.domain.findings import SUITE, WHOLE_RUN, TestId
 from pullwright.domain.paths import is_test, is_within
 from pullwright.git.objects import Tree
-from pullwright.sandbox.lab import Lab
+from pullwright.sandbox.session import Lab
 from pullwright.sandbox.snapshot import Version
 from pullwright.sandbox.view import Place
 from pullwright.sandbox.watchdog import Run
 from pullwright.testing.definitions import Build, Definition, Runner
 from pullwright.testing.ecosystems import python, ruby
 from pullwright.testing.junit import with_reports
-from pullwright.testing.reading import read_results
-from pullwright.testing.repository import join, relative
+from pullwright.testing.manifests import join, relative
+from pullwright.testing.result_reader import read_results
 from pullwright.testing.results import Results
 from pullwright.testing.setups import Readiness
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pullwright.domain.config import ServiceName, Tests
+from pullwright.domain.configuration.schema import ServiceName, Tests
 from pullwright.git.change import Change
 from pullwright.git.objects import Tree
 from pullwright.sandbox.dependencies import Dependencies
-from pullwright.sandbox.lab import Lab
 from pullwright.sandbox.services import SERVICES
+from pullwright.sandbox.session import Lab
 from pullwright.sandbox.view import Place
 from pullwright.testing.definitions import Definition, Runner, Setup
 from pullwright.testing.discovery import find_projects

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from pullwright.domain.config import ServiceName
+from pullwright.domain.configuration.schema import ServiceName
 from pullwright.domain.paths import is_within
 
 ReadText = Callable[[str], str]

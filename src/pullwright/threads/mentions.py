@@ -8,8 +8,8 @@ from typing import Literal
 
 from markdown_it import MarkdownIt
 
-from pullwright.domain.commonmark import bounded
-from pullwright.domain.markdown import HTML_COMMENT
+from pullwright.domain.markup.commonmark import bounded
+from pullwright.domain.markup.markdown import HTML_COMMENT
 from pullwright.domain.text import valid
 
 Verb = Literal[

@@ -11,12 +11,12 @@ from pydantic import BaseModel, Field
 from pullwright.domain.memories import NOBODY, Persona, Rule, tool_key_prefix
 from pullwright.domain.text import keep_ends, one_line
 from pullwright.domain.turns import Entry
-from pullwright.llm.budget import Allowance
 from pullwright.llm.chat import Prompt, ToolResult
+from pullwright.llm.cost.budget import Allowance
 from pullwright.llm.errors import ModelError
-from pullwright.llm.loop import Task, run_task
 from pullwright.llm.model import Model
 from pullwright.llm.prompts import Fence, persona_parts, rule_texts, shown_rules, template, titled
+from pullwright.llm.tool_use.loop import Task, run_task
 from pullwright.threads.transcript import Transcript, shown, unsummarised
 from pullwright.threads.workbench import Workbench
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from pullwright.domain.errors import ForgeError, PullwrightError, first_error
-from pullwright.domain.markdown import defanged, fenced, folded, inert, inert_line, span
+from pullwright.domain.markup.markdown import defanged, fenced, folded, inert, inert_line, span
 from pullwright.domain.pulls import Pull
 from pullwright.domain.text import count, keep_ends, one_line, without_paths
 from pullwright.domain.turns import Ask

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.domain.errors import PullwrightError
 from pullwright.domain.findings import Finding
 from pullwright.domain.limits import MAX_FILE_BYTES
@@ -19,14 +19,14 @@ from pullwright.domain.secrets import REDACTED
 from pullwright.domain.text import as_utf8, count, count_cut_marks, decode, encode, is_garbled, is_utf16, one_line
 from pullwright.git.change import Change
 from pullwright.git.objects import EXECUTABLE, REGULAR, SUBMODULE, Tree
-from pullwright.llm import reading
-from pullwright.llm.tools import Tool
+from pullwright.llm.tool_use import tree_tools
+from pullwright.llm.tool_use.tools import Tool
 from pullwright.review.verify.replay import replay_proof
 from pullwright.sandbox.backend import CannotRun
-from pullwright.sandbox.lab import Lab
+from pullwright.sandbox.session import Lab
 from pullwright.testing.testbed import Testbed
 from pullwright.threads.fixes import LONGEST_SHOWN_PATCH, Fix, Refused, Trial, checked_change, is_guarded, try_out
-from pullwright.threads.unseen import copied_placeholder, lost_line_end
+from pullwright.threads.hidden_text import copied_placeholder, lost_line_end
 
 _LONGEST_COMMAND_S = 120
 
@@ -122,9 +122,9 @@ class Workbench:
     def tools(self) -> list[Tool[Any]]:
         timeout_s = min(self.config.tests.timeout_s, _LONGEST_COMMAND_S)
         tools: list[Tool[Any]] = [
-            Tool("read_file", reading.ReadFile, lambda ask: reading.read_file(self.tree, ask)),
-            Tool("list_files", reading.ListFiles, lambda ask: reading.list_files(self.tree, ask)),
-            Tool("search", reading.Search, lambda ask: reading.search(self.tree, ask)),
+            Tool("read_file", tree_tools.ReadFile, lambda ask: tree_tools.read_file(self.tree, ask)),
+            Tool("list_files", tree_tools.ListFiles, lambda ask: tree_tools.list_files(self.tree, ask)),
+            Tool("search", tree_tools.Search, lambda ask: tree_tools.search(self.tree, ask)),
             Tool("git_history", GitHistory, self._history),
             Tool("edit_file", EditFile, self._edit),
             Tool("write_file", WriteFile, self._replace),
@@ -132,10 +132,10 @@ class Workbench:
             Tool(
                 "run_command",
                 RunCommand,
-                lambda ask: reading.run_command(self._lab(), self.tree, ask.command, timeout_s),
+                lambda ask: tree_tools.run_command(self._lab(), self.tree, ask.command, timeout_s),
                 keeps_end=True,
             ),
-            Tool("run_tests", RunTests, lambda ask: reading.run_tests(self._for_tests(), self.tree, ask.paths)),
+            Tool("run_tests", RunTests, lambda ask: tree_tools.run_tests(self._for_tests(), self.tree, ask.paths)),
         ]
         if self.may_deliver:
             tools.append(Tool("deliver_fix", DeliverFix, self._deliver))
@@ -157,13 +157,13 @@ class Workbench:
 
     def _history(self, ask: GitHistory) -> str:
         git = self.start.objects.git.with_env(GIT_LITERAL_PATHSPECS="1")
-        paths = ["--", *filter(None, [reading.plain(ask.path or "")])]
+        paths = ["--", *filter(None, [tree_tools.plain(ask.path or "")])]
         if not self.commit:
             return "There is no commit yet."
         if ask.what == "log":
             return git.line("log", "-30", "--format=%h %as %an: %s", self.commit, *paths)
         if ask.what == "blame":
-            data = self.start.read(reading.plain(ask.path or "")) or b""
+            data = self.start.read(tree_tools.plain(ask.path or "")) or b""
             if is_utf16(data) or is_garbled(data):
                 return "Git can blame only UTF-8 text. Use log."
             return git.line("blame", "--date=short", f"-L{max(1, ask.start_line or 1)},+40", self.commit, *paths)
@@ -177,7 +177,7 @@ class Workbench:
         return decode(git.head(MAX_FILE_BYTES, "show", "--stat", "--patch", "--format=%h %as %an%n%B", commit, *paths))
 
     def _edit(self, ask: EditFile) -> str:
-        path = reading.plain(ask.path)
+        path = tree_tools.plain(ask.path)
         if (data := self.tree.read(path)) is None:
             return f"There is no file {path} that can be edited."
         text, old, new = decode(as_utf8(data)), ask.old, ask.new
@@ -191,7 +191,7 @@ class Workbench:
         return self._write(path, encode(text.replace(old, new)))
 
     def _replace(self, ask: WriteFile) -> str:
-        path = reading.plain(ask.path)
+        path = tree_tools.plain(ask.path)
         if path in self.tree.entries and self.tree.read(path) is None and self.tree.entries[path].mode != SUBMODULE:
             raise Refused(f"{path} cannot be read here, so it cannot be replaced.")
         if loss := lost_line_end(self.tree.text(path), ask.content):
@@ -199,7 +199,7 @@ class Workbench:
         return self._write(ask.path, encode(ask.content))
 
     def _write(self, given: str, data: bytes | None) -> str:
-        path, entries = reading.plain(given), self.tree.entries
+        path, entries = tree_tools.plain(given), self.tree.entries
         entry = entries.get(path)
         if not stays_inside(path) or any(folder in entries for folder in folders_of(path)):
             raise Refused(f"{one_line(given)} is not a path for a file of this project.")

@@ -15,7 +15,7 @@ from pullwright.app.jobs import Job, start_job
 from pullwright.app.models import choose_models
 from pullwright.app.repo_config import config_without_repository, load_config
 from pullwright.app.settings import Settings, load_settings, settings_path
-from pullwright.domain.config import CONFIG_NAME, Config
+from pullwright.domain.configuration.schema import CONFIG_NAME, Config
 from pullwright.domain.errors import PullwrightError, UsageError
 from pullwright.domain.pulls import is_repository
 from pullwright.git.checkout import Checkout

@@ -3,8 +3,8 @@
 from pullwright.app.doctor.check import Check, problem
 from pullwright.app.settings import settings_path
 from pullwright.domain.errors import PullwrightError
-from pullwright.llm.budget import Allowance, Budget
 from pullwright.llm.chat import Prompt, Request
+from pullwright.llm.cost.budget import Allowance, Budget
 from pullwright.llm.endpoint import Endpoint
 from pullwright.llm.errors import OverBudget
 from pullwright.llm.explanations import how_to_set_a_price

@@ -5,9 +5,9 @@ from contextlib import closing
 
 from pullwright.app.doctor.check import Check, State, problem
 from pullwright.domain.errors import PullwrightError
+from pullwright.github.auth.permissions import Permissions, permissions_in
 from pullwright.github.client import Client
 from pullwright.github.hosts import find_host, find_token
-from pullwright.github.permissions import Permissions, permissions_in
 
 
 def check_token(repository: str, environ: Mapping[str, str]) -> Iterator[Check]:

@@ -10,19 +10,19 @@ from pullwright.app.doctor.ping import answering, too_dear
 from pullwright.app.doctor.sample import BUG, sample_change
 from pullwright.app.jobs import Job
 from pullwright.app.models import Roles, models_for
-from pullwright.domain.config import Config, Tests
+from pullwright.domain.configuration.schema import Config, Tests
 from pullwright.domain.text import count, one_line
-from pullwright.llm.budget import Allowance, Budget, total_usd
 from pullwright.llm.chat import Prompt
+from pullwright.llm.cost.budget import Allowance, Budget, total_usd
 from pullwright.llm.endpoint import Endpoint
 from pullwright.llm.errors import ModelError, OverBudget, Unusable
-from pullwright.llm.loop import Task, run_task
 from pullwright.llm.model import Model
 from pullwright.llm.prompts import template
-from pullwright.llm.tools import Tool
+from pullwright.llm.tool_use.loop import Task, run_task
+from pullwright.llm.tool_use.tools import Tool
+from pullwright.review.conclude.remedies import Remedies
 from pullwright.review.incremental import Earlier
 from pullwright.review.pipeline import ReviewTools, review_change
-from pullwright.review.remedies import Remedies
 from pullwright.review.result import NoModel, Review
 from pullwright.review.reviewer import Models
 from pullwright.review.work import Reason

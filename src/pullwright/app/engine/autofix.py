@@ -8,17 +8,17 @@ from dataclasses import dataclass, field, replace
 from pydantic import BaseModel, Field
 
 from pullwright.app.engine import turns
+from pullwright.app.engine.automatic_reviews import config_on
 from pullwright.app.engine.forge import ThreadForge
 from pullwright.app.engine.pulls import record_of
-from pullwright.app.engine.pushes import config_on
 from pullwright.app.engine.turns import Answer, Terms, plain_answer
 from pullwright.app.jobs import Job
 from pullwright.autofix import wording
-from pullwright.autofix.honesty import fakes_green
 from pullwright.autofix.switch import CHECKS, Round, check_id, is_failure, is_our_check
+from pullwright.autofix.test_tampering import fakes_green
 from pullwright.autofix.triage import triage
 from pullwright.domain.activity import Item
-from pullwright.domain.config import CONFIG_NAME
+from pullwright.domain.configuration.schema import CONFIG_NAME
 from pullwright.domain.errors import Forbidden, Rejected
 from pullwright.domain.findings import Finding
 from pullwright.domain.pulls import Pull
@@ -26,7 +26,7 @@ from pullwright.domain.text import one_line
 from pullwright.domain.turns import Ask, Entry
 from pullwright.feed.changes import latest
 from pullwright.feed.ports import Forge as Activity
-from pullwright.llm.tools import Tool
+from pullwright.llm.tool_use.tools import Tool
 from pullwright.threads import wording as replies
 from pullwright.threads.delivery import Delivery
 from pullwright.threads.transcript import Transcript

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from pullwright.app.engine import pulls
+from pullwright.app.engine.context import Surroundings
 from pullwright.app.engine.progress import DescriptionProgress
-from pullwright.app.engine.surroundings import Surroundings
 from pullwright.app.jobs import Job
 from pullwright.app.models import Cost, choose_models, run_with_model
 from pullwright.app.repo_config import load_config
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.domain.errors import UsageError
 from pullwright.domain.stopping import run_stoppable
 from pullwright.git.change import Change

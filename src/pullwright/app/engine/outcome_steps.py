@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from pullwright.app.engine import pulls
+from pullwright.app.engine.context import Surroundings
 from pullwright.app.engine.requests import Trigger
-from pullwright.app.engine.surroundings import Surroundings
 from pullwright.app.jobs import Job
 from pullwright.app.models import run_with_model
 from pullwright.app.repo_config import load_config
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.domain.errors import ConfigError, UsageError
 from pullwright.domain.findings import Finding
 from pullwright.domain.outcomes import TrackedFinding

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from pullwright.app.engine import autofix, publishing, turns
+from pullwright.app.engine.context import Surroundings
 from pullwright.app.engine.progress import Progress, ReplyProgress
 from pullwright.app.engine.requests import ApprovalRequest, CommandRequest, RoundRequest, Trigger, TurnRequest
-from pullwright.app.engine.surroundings import Surroundings
 from pullwright.app.engine.turns import Answer
 from pullwright.domain.errors import PullwrightError
 from pullwright.threads.delivery import Delivery

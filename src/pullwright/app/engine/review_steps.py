@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from pullwright.app.engine import pulls
+from pullwright.app.engine.automatic_reviews import after_push, config_on, skipped_by_config
+from pullwright.app.engine.context import Surroundings
 from pullwright.app.engine.progress import Progress, ReplyProgress, ReviewProgress
-from pullwright.app.engine.pushes import after_push, config_on, skipped_by_config
 from pullwright.app.engine.requests import OverrideRequest, ReviewRequest, Trigger
-from pullwright.app.engine.surroundings import Surroundings
 from pullwright.app.engine.turns import plain_answer
 from pullwright.domain.errors import Forbidden
 from pullwright.domain.pulls import Pull, Skip

@@ -2,11 +2,11 @@
 
 import re
 
+from pullwright.app.engine.automatic_reviews import files_on
 from pullwright.app.engine.forge import ThreadForge
-from pullwright.app.engine.pushes import files_on
 from pullwright.app.engine.requests import OutcomeRequest, ReviewRequest, Trigger, TurnRequest
 from pullwright.app.repo_config import ConfigFiles, own_layer, with_extended
-from pullwright.domain.config import CONFIG_NAME
+from pullwright.domain.configuration.schema import CONFIG_NAME
 from pullwright.domain.errors import ConfigError, LimitError
 from pullwright.domain.text import without_bom
 

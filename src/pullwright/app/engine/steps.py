@@ -4,11 +4,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from pullwright.app.engine import describe_steps, outcome_steps, reply_steps, review_steps
+from pullwright.app.engine.context import Surroundings
 from pullwright.app.engine.progress import STEPS, Progress, ReplyProgress, Step
 from pullwright.app.engine.publishing import react
 from pullwright.app.engine.requests import DescribeRequest, OutcomeRequest, OverrideRequest, ReviewRequest, Trigger
 from pullwright.app.engine.shadow import IN_SHADOW, runs_in_shadow
-from pullwright.app.engine.surroundings import Surroundings
 from pullwright.app.engine.turns import plain_answer
 from pullwright.domain.errors import Cancelled, ForgeError, Unreachable, first_error
 from pullwright.domain.text import one_line, without_paths

@@ -11,8 +11,8 @@ from pullwright.app.engine.pulls import holds_our_commits, is_a_writers
 from pullwright.app.jobs import Job
 from pullwright.app.models import Cost, run_with_model
 from pullwright.app.repo_config import ReadShared, load_layers
-from pullwright.domain.config import CONFIG_NAME
-from pullwright.domain.config_layers import merged
+from pullwright.domain.configuration.layers import merged
+from pullwright.domain.configuration.schema import CONFIG_NAME
 from pullwright.domain.errors import GitError, UsageError
 from pullwright.domain.findings import Finding
 from pullwright.domain.memories import NOBODY, Persona
@@ -23,7 +23,7 @@ from pullwright.git.change import Change, compare
 from pullwright.git.checkout import Checkout
 from pullwright.git.objects import Objects, borrow
 from pullwright.llm.model import Model
-from pullwright.llm.tools import Tool
+from pullwright.llm.tool_use.tools import Tool
 from pullwright.review.posting.markers import read_marker
 from pullwright.threads import wording
 from pullwright.threads.delivery import branch_prefix

@@ -2,7 +2,7 @@
 
 import re
 
-from pullwright.app import history
+from pullwright.app import saved_reviews
 from pullwright.app.connecting import connect
 from pullwright.app.jobs import Job
 from pullwright.app.local.reviews import with_config
@@ -20,7 +20,7 @@ from pullwright.sandbox.backend import CannotRun
 
 def find_finding(job: Job, checkout: Checkout, name: str) -> Finding:
     """Return the finding that an id from a recent review names, or the address of a comment."""
-    return _posted(job, name) if names_a_pull(name) else history.find(name, checkout.root)
+    return _posted(job, name) if names_a_pull(name) else saved_reviews.find(name, checkout.root)
 
 
 def replay_finding(job: Job, checkout: Checkout, finding: Finding) -> Replayed:

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pullwright.app import history
+from pullwright.app import saved_reviews
 from pullwright.app.connecting import shared_reader
 from pullwright.app.files import read_at_most
 from pullwright.app.jobs import Job
 from pullwright.app.local import checkpoints
 from pullwright.app.models import Roles, choose_models
 from pullwright.app.repo_config import load_config
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.domain.errors import UsageError
 from pullwright.domain.findings import Finding
 from pullwright.domain.limits import MAX_DIFF_BYTES
@@ -19,7 +19,7 @@ from pullwright.domain.text import one_line
 from pullwright.git.change import Change
 from pullwright.git.checkout import Checkout
 from pullwright.git.objects import Objects
-from pullwright.llm.prices import NOTIONAL_USD
+from pullwright.llm.cost.prices import NOTIONAL_USD
 from pullwright.llm.prompts import is_rule_file
 from pullwright.review.result import NoModel, Review
 
@@ -91,7 +91,7 @@ def review_local(job: Job, folder: Path, target: LocalTarget, *, full: bool) -> 
     notes = [f"Fixed since the last review: {one_line(finding.title)} (id {finding.id})." for finding in fixed]
     if earlier.to_read:
         notes.append("Models read only what has changed since the last review. A full review reads everything again.")
-    review = history.keep(replace(review, notes=(*notes, *review.notes)), checkout.root)
+    review = saved_reviews.keep(replace(review, notes=(*notes, *review.notes)), checkout.root)
     return LocalReview(review=review, fixed=fixed)
 
 

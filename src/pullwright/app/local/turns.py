@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pullwright.app import history
+from pullwright.app import saved_reviews
 from pullwright.app.connecting import shared_reader
 from pullwright.app.engine.turns import Answer, Terms, briefing_for, fix_request, open_workbench, run_turn
 from pullwright.app.jobs import Job
@@ -42,7 +42,7 @@ def fix_as_told(job: Job, folder: Path, words: str) -> LocalAnswer:
 def fix_findings(job: Job, folder: Path, ids: Sequence[str]) -> LocalAnswer:
     """Make a fix for findings of recent reviews, which their proofs then test. Nothing is applied."""
     checkout, fence = Checkout.find(folder), Fence()
-    findings = list(dict.fromkeys(history.find(id, checkout.root) for id in ids))
+    findings = list(dict.fromkeys(saved_reviews.find(id, checkout.root) for id in ids))
     described = [fence(f"{finding.path}:{finding.line}\n{as_item(finding).body}") for finding in findings]
     request = "\n\n".join([fix_request("A review has found these defects. Their lines may have moved."), *described])
     return _turn(job, checkout, request, may_fix=True, findings=findings)

@@ -12,7 +12,7 @@ import httpx2
 from pullwright.llm.calls.call import Call
 from pullwright.llm.calls.http import Exchange
 from pullwright.llm.errors import Failure
-from pullwright.llm.troubles import classify
+from pullwright.llm.server_errors import classify
 
 _GATEWAY_TIMEOUTS = (408, 502, 504, 524)
 _NEVER_ARRIVED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.UnsupportedProtocol)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
-from pullwright.domain.config import ProviderKind
+from pullwright.domain.configuration.schema import ProviderKind
 from pullwright.domain.errors import UsageError
 from pullwright.domain.text import unquoted
 from pullwright.domain.urls import full_address

@@ -10,7 +10,7 @@ from pullwright.domain.paths import is_test
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import count, one_line
 from pullwright.git.change import Change
-from pullwright.review.checks.causes import Piece, head_without, pieces_of, single_cause, smallest_cause
+from pullwright.review.checks.guilty_hunks import Piece, head_without, pieces_of, single_cause, smallest_cause
 from pullwright.review.checks.regressions import Regression
 from pullwright.review.concurrency import in_threads
 from pullwright.review.excerpts import excerpt, shown_code

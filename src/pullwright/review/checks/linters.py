@@ -15,10 +15,10 @@ from pullwright.domain.text import count, encodable, one_line, split_lines
 from pullwright.git.change import Change
 from pullwright.git.objects import Tree
 from pullwright.review.excerpts import shown_code
-from pullwright.sandbox.lab import Lab
+from pullwright.sandbox.session import Lab
 from pullwright.sandbox.snapshot import Version
+from pullwright.testing.manifests import join
 from pullwright.testing.messages import telling_lines
-from pullwright.testing.repository import join
 
 _LINE = re.compile(r"(.{1,400}?):(\d{1,9})(?::\d+)*:\s+(\S.*)")
 _MINOR = re.compile(r"(?:warning|note|info|hint)\b", re.IGNORECASE)

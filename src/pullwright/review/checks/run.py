@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.domain.findings import Finding, in_order
 from pullwright.domain.text import first_few, one_line
 from pullwright.git.change import Change
@@ -15,7 +15,7 @@ from pullwright.review.result import TestSummary
 from pullwright.review.reviewer import Progress
 from pullwright.review.work import SCAN, TESTS, Done, Ending, Kind, Reason, Shortfall, Work
 from pullwright.sandbox.backend import CannotRun
-from pullwright.sandbox.lab import Lab
+from pullwright.sandbox.session import Lab
 from pullwright.testing.selection import Selection
 from pullwright.testing.testbed import Testbed
 

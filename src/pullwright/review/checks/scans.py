@@ -10,11 +10,11 @@ from dataclasses import replace
 
 from pathspec import GitIgnoreSpec
 
-from pullwright.domain.code_blocks import code_blocks
-from pullwright.domain.config import CONFIG_NAME, Config
+from pullwright.domain.configuration.schema import CONFIG_NAME, Config
 from pullwright.domain.diff import FileChange, Row
 from pullwright.domain.findings import Finding, finding_id, rank
 from pullwright.domain.firebase import CONTEXT_CHARACTERS, is_firebase_key
+from pullwright.domain.markup.code_blocks import code_blocks
 from pullwright.domain.secrets import GOOGLE_KEY, find_secrets, redact
 from pullwright.domain.text import encode
 from pullwright.git.change import Change

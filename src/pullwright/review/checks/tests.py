@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from pullwright.domain.config import Tests
+from pullwright.domain.configuration.schema import Tests
 from pullwright.domain.findings import Finding, finding_id
 from pullwright.git.change import Change
 from pullwright.review.checks.related import related_tests

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from posixpath import splitext
 
-from pullwright.domain.config import Tests
+from pullwright.domain.configuration.schema import Tests
 from pullwright.domain.paths import is_test, is_within
 from pullwright.domain.text import first_few, one_line
 from pullwright.git.change import Change
@@ -13,7 +13,7 @@ from pullwright.review.checks.related import is_named_as_tests, test_files
 from pullwright.review.work import TESTS, Reason, Shortfall
 from pullwright.testing.definitions import C_SUFFIXES
 from pullwright.testing.ecosystems.known import ecosystem_of
-from pullwright.testing.repository import innermost
+from pullwright.testing.manifests import innermost
 from pullwright.testing.selection import SCRIPT_SUFFIXES, Selection, owner
 
 _ADD_A_SUITE = "Add a suite under `tests.suites`, or set `tests.enabled: false` to review without tests."

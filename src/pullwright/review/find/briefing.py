@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from pullwright.domain.config import Instruction
+from pullwright.domain.configuration.schema import Instruction
 from pullwright.domain.memories import rules_in
 from pullwright.domain.text import count, valid, whole_paragraphs
 from pullwright.git.change import Change

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pullwright.domain.diff import FileChange
 from pullwright.domain.paths import is_prose, may_be_a_test
 from pullwright.domain.text import count
-from pullwright.llm.counting import BYTES_PER_TOKEN
+from pullwright.llm.cost.counting import BYTES_PER_TOKEN
 from pullwright.llm.errors import ModelError, OverBudget, Refused, TooLong
-from pullwright.llm.loop import Task, run_task
+from pullwright.llm.tool_use.loop import Task, run_task
 from pullwright.review.answers import Suspicion, Suspicions
 from pullwright.review.concurrency import together
 from pullwright.review.find.briefing import Briefer

@@ -8,11 +8,11 @@ from pullwright.domain.findings import Finding
 from pullwright.domain.text import count, keep_ends, one_line, whole_paragraphs
 from pullwright.git.change import Change
 from pullwright.llm.chat import Prompt, Request
-from pullwright.llm.counting import BYTES_PER_TOKEN
+from pullwright.llm.cost.counting import BYTES_PER_TOKEN
 from pullwright.llm.errors import OverBudget, TooLong
-from pullwright.llm.loop import Task, run_task
 from pullwright.llm.model import Model
 from pullwright.llm.prompts import titled
+from pullwright.llm.tool_use.loop import Task, run_task
 from pullwright.review.answers import Verdict
 from pullwright.review.find.briefing import Briefer
 from pullwright.review.find.listing import Section, excerpt_of

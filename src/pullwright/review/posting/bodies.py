@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from pullwright import __version__
 from pullwright.domain.findings import Finding
-from pullwright.domain.markdown import fenced, folded, inert, inert_line, span
+from pullwright.domain.markup.markdown import fenced, folded, inert, inert_line, span
 from pullwright.domain.text import count
 from pullwright.review.posting.markers import Marker, Noted
 from pullwright.review.report import wording

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.domain.diff import FileChange
 from pullwright.domain.findings import Finding
 from pullwright.domain.pulls import CheckResult, NewComment, Pull

@@ -4,7 +4,7 @@ import hashlib
 import re
 
 from pullwright.domain.errors import LimitError, PullwrightError
-from pullwright.domain.markdown import inert, inert_line
+from pullwright.domain.markup.markdown import inert, inert_line
 from pullwright.review.describing import Description
 from pullwright.review.posting.bodies import BODY_BYTES
 

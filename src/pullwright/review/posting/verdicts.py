@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pullwright.domain.errors import ForgeError, PullwrightError, first_error
 from pullwright.domain.findings import Finding
-from pullwright.domain.markdown import fenced, inert, inert_line, span
+from pullwright.domain.markup.markdown import fenced, inert, inert_line, span
 from pullwright.domain.pulls import Annotation, CheckResult, PostedCheck, Pull
 from pullwright.domain.text import keep_ends, one_line, printable, valid, without_paths
 from pullwright.review.posting.markers import Marker

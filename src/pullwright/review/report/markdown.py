@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from pullwright.domain.findings import MOST_MINOR_FINDINGS, Finding
-from pullwright.domain.markdown import fenced, folded, inert, inert_line, span
+from pullwright.domain.markup.markdown import fenced, folded, inert, inert_line, span
 from pullwright.domain.text import count
 from pullwright.review.report.wording import caveats, evidence_line, footer, headline, location, split_minor
 from pullwright.review.result import Review

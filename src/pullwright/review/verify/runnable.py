@@ -7,7 +7,7 @@ from pullwright.git.change import Change
 from pullwright.review.checks.run import Checks
 from pullwright.review.prompting import prompt
 from pullwright.sandbox.backend import CannotRun
-from pullwright.sandbox.lab import Lab
+from pullwright.sandbox.session import Lab
 from pullwright.sandbox.snapshot import Version
 
 _PROBE_S = 20

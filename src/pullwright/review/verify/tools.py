@@ -10,9 +10,9 @@ from pullwright.domain.diff import numbered
 from pullwright.domain.text import count, cut_line, valid
 from pullwright.git.change import Change
 from pullwright.git.objects import Tree
-from pullwright.llm import reading
 from pullwright.llm.chat import ToolSpec
-from pullwright.llm.tools import Tool, spec_of
+from pullwright.llm.tool_use import tree_tools
+from pullwright.llm.tool_use.tools import Tool, spec_of
 from pullwright.review.answers import Edit
 from pullwright.review.checks.run import Checks
 from pullwright.review.verify.claims import place
@@ -24,7 +24,7 @@ _DEFINITIONS_IN_FULL, _DEFINITION_LINES = 3, 80
 _INCOMPLETE = "[The search was stopped at its limit, so there may be more.]"
 
 
-class ReadFile(reading.ReadFile):
+class ReadFile(tree_tools.ReadFile):
     """Read numbered lines of a file, 200 at most."""
 
     side: Side | None = Field(None, description="Default head.")
@@ -72,8 +72,8 @@ class TryProof(BaseModel):
 
 _READING: dict[str, type[BaseModel]] = {
     "read_file": ReadFile,
-    "list_files": reading.ListFiles,
-    "search": reading.Search,
+    "list_files": tree_tools.ListFiles,
+    "search": tree_tools.Search,
     "definition": Definition,
     "references": References,
 }
@@ -101,8 +101,8 @@ class Toolbox:
         head, testbed = self.change.head, self.checks.testbed
         tools: list[Tool[Any]] = [
             Tool("read_file", ReadFile, self._read),
-            Tool("list_files", reading.ListFiles, lambda ask: reading.list_files(head, ask)),
-            Tool("search", reading.Search, lambda ask: reading.search(head, ask)),
+            Tool("list_files", tree_tools.ListFiles, lambda ask: tree_tools.list_files(head, ask)),
+            Tool("search", tree_tools.Search, lambda ask: tree_tools.search(head, ask)),
             Tool("definition", Definition, self._definition),
             Tool("references", References, self._references),
         ]
@@ -111,7 +111,7 @@ class Toolbox:
             tools.append(Tool("try_proof", TryProof, self._try_proof))
         if testbed and self.checks.tests.runs:
             tools.append(
-                Tool("run_tests", RunTests, lambda ask: reading.run_tests(testbed, self._tree(ask.side), ask.paths))
+                Tool("run_tests", RunTests, lambda ask: tree_tools.run_tests(testbed, self._tree(ask.side), ask.paths))
             )
         return tools
 
@@ -119,7 +119,7 @@ class Toolbox:
         return self.change.base if side == "base" else self.change.head
 
     def _read(self, ask: ReadFile) -> str:
-        return reading.read_file(self._tree(ask.side), ask, f" in the {ask.side or 'head'}")
+        return tree_tools.read_file(self._tree(ask.side), ask, f" in the {ask.side or 'head'}")
 
     def _definition(self, ask: Definition) -> str:
         found = self.symbols.definitions(ask.name)
@@ -145,14 +145,14 @@ class Toolbox:
             text = "".join(files[location.path][location.line - 1 : location.line]).strip()
             inside = f" (in {location.inside})" if location.inside else ""
             lines.append(
-                f"{valid(location.path)}:{location.line}{inside}: {cut_line(text, reading.LONGEST_FOUND_LINE)}"
+                f"{valid(location.path)}:{location.line}{inside}: {cut_line(text, tree_tools.LONGEST_FOUND_LINE)}"
             )
         return lines if found.is_complete else [*lines, _INCOMPLETE]
 
     def _run(self, ask: RunCommand) -> str:
         assert self.checks.testbed
         timeout_s = min(self.timeout_s, _LONGEST_COMMAND_S)
-        return reading.run_command(self.checks.testbed.lab, self._tree(ask.side), ask.command, timeout_s)
+        return tree_tools.run_command(self.checks.testbed.lab, self._tree(ask.side), ask.command, timeout_s)
 
     def _try_proof(self, ask: TryProof) -> str:
         assert self.prover
@@ -172,4 +172,4 @@ class Toolbox:
 
 
 def _shown(line: str) -> str:
-    return cut_line(line.removesuffix("\r"), reading.LONGEST_READ_LINE)
+    return cut_line(line.removesuffix("\r"), tree_tools.LONGEST_READ_LINE)

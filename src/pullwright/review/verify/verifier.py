@@ -11,7 +11,7 @@ from pullwright.domain.findings import SEVERITIES, Finding, rank
 from pullwright.domain.text import count, keep_ends, one_line
 from pullwright.git.change import Change
 from pullwright.llm.errors import ModelError, OverBudget, Refused, TooLong
-from pullwright.llm.loop import Task, run_task
+from pullwright.llm.tool_use.loop import Task, run_task
 from pullwright.review.answers import Grades, Suspicion
 from pullwright.review.checks.run import Checks
 from pullwright.review.concurrency import together

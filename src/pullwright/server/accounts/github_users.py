@@ -9,9 +9,9 @@ from dataclasses import replace
 
 from pullwright.domain.errors import Forbidden, ForgeError, Unauthorized
 from pullwright.github.account import AccountApi
+from pullwright.github.auth.oauth import Grant, OAuthApp
 from pullwright.github.client import Client
-from pullwright.github.oauth import Grant, OAuthApp
-from pullwright.server.accounts.serving import Accounts
+from pullwright.server.accounts.served_repositories import Accounts
 from pullwright.server.accounts.vault import Vault
 from pullwright.store import values
 from pullwright.store.users import Access, GitHubUser, UserStore

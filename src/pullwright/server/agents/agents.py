@@ -20,7 +20,7 @@ from pullwright.llm.model import Model
 from pullwright.memory import chat, seeding
 from pullwright.memory.consent import Consent
 from pullwright.memory.recall import Recall
-from pullwright.server.accounts.serving import Accounts, Served
+from pullwright.server.accounts.served_repositories import Accounts, Served
 from pullwright.server.agents.bindings import Bindings
 from pullwright.server.agents.chats import RunningChats
 from pullwright.server.config import Account, Setup

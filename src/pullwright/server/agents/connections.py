@@ -11,11 +11,11 @@ from pullwright.domain.accounts import Connection
 from pullwright.domain.errors import Forbidden, ForgeError, PullwrightError, Unauthorized
 from pullwright.domain.text import unquoted
 from pullwright.github.account import AccountApi
+from pullwright.github.auth.oauth import OAuthApp
 from pullwright.github.client import Client
 from pullwright.github.hosts import Host
-from pullwright.github.oauth import OAuthApp
 from pullwright.memory.consent import Consent
-from pullwright.server.accounts.states import OneUseState
+from pullwright.server.accounts.oauth_states import OneUseState
 from pullwright.server.accounts.vault import Vault
 from pullwright.store.connections import ConnectionStore
 from pullwright.store.database import Database

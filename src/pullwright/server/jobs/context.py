@@ -10,11 +10,11 @@ from functools import cached_property
 from pathlib import Path
 
 from pullwright.app.engine.autofix import Outcome
+from pullwright.app.engine.context import Options, Purpose, Surroundings
 from pullwright.app.engine.forge import Check, ThreadForge
 from pullwright.app.engine.outcome_steps import unposted
 from pullwright.app.engine.progress import ReplyProgress
 from pullwright.app.engine.requests import ApprovalRequest, CommandRequest, Trigger
-from pullwright.app.engine.surroundings import Options, Purpose, Surroundings
 from pullwright.app.engine.turns import Terms
 from pullwright.app.jobs import Job
 from pullwright.app.settings import Settings
@@ -27,14 +27,14 @@ from pullwright.llm.errors import OverBudget
 from pullwright.memory.consent import SOURCE, Consent
 from pullwright.memory.recall import Recall
 from pullwright.review.posting.record import Record, record_of_checks
-from pullwright.server.accounts.serving import Accounts
+from pullwright.server.accounts.served_repositories import Accounts
 from pullwright.server.agents.bindings import Bindings
 from pullwright.server.config import Setup
 from pullwright.server.jobs import commands
-from pullwright.server.jobs.earlier import read_trigger
+from pullwright.server.jobs.action_overlap import reaches_the_action
 from pullwright.server.jobs.ledger import DailyLedger
+from pullwright.server.jobs.old_jobs import read_trigger
 from pullwright.server.jobs.shadow import is_in_shadow, was_in_shadow
-from pullwright.server.jobs.sharing import reaches_the_action
 from pullwright.server.jobs.switches import switch_of
 from pullwright.server.jobs.workspaces import workspace
 from pullwright.store import values

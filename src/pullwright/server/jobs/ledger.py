@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from pullwright.llm.budget import HeldByOthers
+from pullwright.llm.cost.budget import HeldByOthers
+from pullwright.llm.cost.prices import Unit, in_usd
 from pullwright.llm.errors import OverBudget
-from pullwright.llm.prices import Unit, in_usd
-from pullwright.server.accounts.serving import Served
+from pullwright.server.accounts.served_repositories import Served
 from pullwright.store.spend import SpendStore
 
 # Too little to begin a job with.

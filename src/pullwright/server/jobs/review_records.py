@@ -13,7 +13,7 @@ from pullwright.domain.outcomes import TrackedFinding
 from pullwright.domain.pulls import PostedCheck
 from pullwright.domain.text import keep_ends, printable
 from pullwright.domain.turns import Entry, EntryFacts, ShownFinding
-from pullwright.review.causes import FAILED, why_incomplete, why_untested
+from pullwright.review.conclude.shortfall_codes import FAILED, why_incomplete, why_untested
 from pullwright.review.posting.markers import Noted, read_marker
 from pullwright.review.result import Review
 from pullwright.server.jobs.context import Context

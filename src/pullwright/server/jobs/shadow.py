@@ -3,7 +3,7 @@
 from pullwright.app.engine.shadow import repository_wants_shadow
 from pullwright.domain.errors import Forbidden
 from pullwright.domain.pulls import PullRef
-from pullwright.server.accounts.serving import Accounts, Served
+from pullwright.server.accounts.served_repositories import Accounts, Served
 from pullwright.store.database import Database
 from pullwright.store.options import Options
 

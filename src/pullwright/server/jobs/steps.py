@@ -16,10 +16,10 @@ from pullwright.domain.errors import Cancelled, ForgeError, PullwrightError, Una
 from pullwright.domain.pulls import REVIEW_LABEL
 from pullwright.domain.stopping import check_stop, stopped_by
 from pullwright.domain.turns import Entry, EntryFacts
-from pullwright.server.jobs import learning, records
+from pullwright.server.jobs import records, rule_learning
 from pullwright.server.jobs.context import Context
 from pullwright.server.jobs.ledger import DayIsSpent, day_of
-from pullwright.server.jobs.waiting import is_our_own_outage, pause_for
+from pullwright.server.jobs.retries import is_our_own_outage, pause_for
 from pullwright.server.logs import facts
 from pullwright.store import values
 from pullwright.store.jobs import JobStore
@@ -87,7 +87,7 @@ class Work:
     def _publish(self, decided: Progress) -> Progress:
         """Publish even after a Stop, since a fix may have been pushed."""
         if decided.reply.ruling:
-            learning.apply(self._context, decided.reply.ruling)
+            rule_learning.apply(self._context, decided.reply.ruling)
         published = run_step("publish", self._trigger, self._context, decided)
         records.keep(self._context, published)
         return published
@@ -142,7 +142,7 @@ class Work:
             records.settle_round(context, trigger.request.round, progress)
         if not context.options.is_shadow:
             with stopped_by(self._stop):
-                learning.propose(context, progress)
+                rule_learning.propose(context, progress)
         with suppress(ForgeError):
             if trigger.gets_reactions and progress.state != "stopped" and progress.skipped != LEFT_TO_ANOTHER:
                 react(context.api, context.ask, "rocket" if progress.state == "done" else "confused")

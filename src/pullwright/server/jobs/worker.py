@@ -8,14 +8,14 @@ import threading
 import time
 
 from pullwright.memory.recall import Recall
-from pullwright.server.accounts.serving import Accounts
+from pullwright.server.accounts.served_repositories import Accounts
 from pullwright.server.config import Setup
 from pullwright.server.heap import give_back
 from pullwright.server.jobs.context import Context
-from pullwright.server.jobs.earlier import adopt_earlier_jobs
+from pullwright.server.jobs.old_jobs import adopt_earlier_jobs
+from pullwright.server.jobs.retries import is_our_own_outage
 from pullwright.server.jobs.steps import Work
 from pullwright.server.jobs.switches import release_round
-from pullwright.server.jobs.waiting import is_our_own_outage
 from pullwright.server.jobs.workspaces import sweep
 from pullwright.server.logs import facts
 from pullwright.server.loops import Loop, note_trouble

@@ -7,7 +7,6 @@ from fastapi.staticfiles import StaticFiles
 
 from pullwright import __version__
 from pullwright.server.status import Status
-from pullwright.server.web import hooks
 from pullwright.server.web.api import (
     accounts,
     agents,
@@ -24,11 +23,11 @@ from pullwright.server.web.api import (
     users,
 )
 from pullwright.server.web.errors import Problem, translate_errors
-from pullwright.server.web.gate import Gate
+from pullwright.server.web.guard import Gate
+from pullwright.server.web.idempotency import Repeats
 from pullwright.server.web.pages import agents as agent_pages
 from pullwright.server.web.pages import reports, settings, sign_in
 from pullwright.server.web.pages import threads as thread_pages
-from pullwright.server.web.repeats import Repeats
 from pullwright.store.users import UserStore
 
 _ABOUT = (

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-from pullwright.domain.commonmark import bounded
+from pullwright.domain.markup.commonmark import bounded
 from pullwright.domain.text import keep_ends, printable
 
 _LINE_KINDS = (("+++", "meta"), ("---", "meta"), ("+", "add"), ("-", "del"), ("@@", "hunk"), (" ", "same"))

@@ -18,7 +18,7 @@ from pullwright.testing.definitions import (
     last_command,
     named,
 )
-from pullwright.testing.repository import Repository, dig, join, strings
+from pullwright.testing.manifests import Repository, dig, join, strings
 from pullwright.testing.results import Results
 
 # With one thread, cargo prints a test's name before it runs, so a hang can be named.

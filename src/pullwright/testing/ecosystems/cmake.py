@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from pullwright.domain.findings import TestId
 from pullwright.testing.definitions import C_SUFFIXES, TARGET, Definition, Ecosystem, Runner, Setup, named
-from pullwright.testing.repository import Repository, dig, join, outermost
+from pullwright.testing.manifests import Repository, dig, join, outermost
 
 _HAS_TESTS = re.compile(r"\b(?:enable_testing|add_test|\w+_discover_tests) *\(|\binclude *\( *CTest", re.I)
 _TEST_OPTION = re.compile(r"\boption *\( *(\w*TEST(?:S|ING)?)\s", re.I)

@@ -18,8 +18,8 @@ from pullwright.testing.definitions import (
     last_command,
     named,
 )
+from pullwright.testing.manifests import Repository, innermost, join
 from pullwright.testing.pins import Pin, python_ranges
-from pullwright.testing.repository import Repository, innermost, join
 from pullwright.testing.results import Results, json_objects
 
 _TEXT = re.compile(r"\s*--- (PASS|FAIL|SKIP): (\S+)")

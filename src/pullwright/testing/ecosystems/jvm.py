@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from pullwright.domain.findings import TestId
 from pullwright.testing.definitions import TARGET, Definition, Ecosystem, Runner, Setup, last_command, named
-from pullwright.testing.repository import Repository, outermost
+from pullwright.testing.manifests import Repository, outermost
 
 _SUFFIXES = (".java", ".kt", ".groovy", ".scala")
 # Maven's own runs are short, so its JVM gains nothing from optimising.

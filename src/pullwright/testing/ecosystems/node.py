@@ -20,7 +20,7 @@ from pullwright.testing.definitions import (
     named,
 )
 from pullwright.testing.ecosystems.node_packages import Package
-from pullwright.testing.repository import Repository, innermost, relative
+from pullwright.testing.manifests import Repository, innermost, relative
 from pullwright.testing.results import Results, json_objects, without_library_frames
 
 PLAIN_NODE = Runner(name="node --test", command=f"node --test --test-reporter=tap {TARGET}")

@@ -12,8 +12,8 @@ from pullwright.domain.limits import MAX_FILE_BYTES
 from pullwright.domain.paths import is_within
 from pullwright.domain.text import decode
 from pullwright.testing.definitions import PARTLY, Setup
+from pullwright.testing.manifests import Repository, dig, join, relative, strings
 from pullwright.testing.pins import Pin, npm_ranges
-from pullwright.testing.repository import Repository, dig, join, relative, strings
 from pullwright.testing.workflows import CiJob
 
 _LOCKS = {

@@ -14,7 +14,7 @@ from pullwright.testing.definitions import (
     last_command,
     named,
 )
-from pullwright.testing.repository import Repository, dig, join
+from pullwright.testing.manifests import Repository, dig, join
 
 _CONFIGS = ("phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml")
 _REPORT = '--log-junit "$PULLWRIGHT_REPORT"'

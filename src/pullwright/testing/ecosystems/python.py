@@ -21,7 +21,7 @@ from pullwright.testing.definitions import (
 )
 from pullwright.testing.ecosystems.python_requirements import Requirements
 from pullwright.testing.ecosystems.python_setup import pin_of, setup_for
-from pullwright.testing.repository import Repository, dig, innermost, join, relative
+from pullwright.testing.manifests import Repository, dig, innermost, join, relative
 from pullwright.testing.results import Results
 
 UNITTEST = Runner(name="unittest", command="python3 -m pullwright_unittest", orders_itself=True)

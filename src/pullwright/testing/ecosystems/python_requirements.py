@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from pullwright.testing.repository import Repository, dig, join, relative, strings
+from pullwright.testing.manifests import Repository, dig, join, relative, strings
 from pullwright.testing.workflows import CiJob
 
 _FOR_TESTS = re.compile(r"(?:^|[-_./])(?:tests?|testing)(?:[-_./]|$)")

@@ -7,8 +7,8 @@ from packaging.requirements import Requirement
 
 from pullwright.testing.definitions import PARTLY, Setup
 from pullwright.testing.ecosystems.python_requirements import Requirements, for_tests, name_of
+from pullwright.testing.manifests import dig, join, relative
 from pullwright.testing.pins import Pin, npm_ranges, python_ranges
-from pullwright.testing.repository import dig, join, relative
 
 # A package manager that the machine lacks is installed for the length of the set-up.
 _GET = 'command -v {0} >/dev/null || {{ python3 -m venv "$TMPDIR/{0}" && "$TMPDIR/{0}/bin/pip" install -q {0}; }}'

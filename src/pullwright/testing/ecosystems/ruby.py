@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from pullwright.domain.findings import TestId
 from pullwright.testing.definitions import TARGET, Definition, Ecosystem, Runner, Setup, last_command, named
-from pullwright.testing.repository import Repository, dig, innermost, join
+from pullwright.testing.manifests import Repository, dig, innermost, join
 from pullwright.testing.results import Results, json_objects
 
 _RSPEC_OPTIONS = '--format progress --format json --out "$PULLWRIGHT_REPORT"'

@@ -4,11 +4,11 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from pullwright.domain.text import timestamp
+from pullwright.server.jobs.intake.watcher import Health
 from pullwright.server.jobs.shadow import was_in_shadow
-from pullwright.server.jobs.watcher import Health
+from pullwright.server.web.dependencies import Admin, Server
 from pullwright.server.web.errors import Refusal
 from pullwright.server.web.fields import Text
-from pullwright.server.web.given import Admin, Server
 from pullwright.store.agents import Agent
 from pullwright.store.audit import AuditLog
 from pullwright.store.options import Options, autofix_default

@@ -13,9 +13,9 @@ from pullwright.domain.text import timestamp
 from pullwright.domain.turns import Entry
 from pullwright.llm.errors import ModelError
 from pullwright.memory.notes import add_note
+from pullwright.server.web.dependencies import OwnAgent, Server, Who
 from pullwright.server.web.errors import Refusal, in_the_app
 from pullwright.server.web.fields import Line, Text, Words
-from pullwright.server.web.given import OwnAgent, Server, Who
 from pullwright.server.web.rendering import render
 from pullwright.store.audit import AuditLog
 from pullwright.store.memories import MemoryStore

@@ -4,8 +4,8 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from pullwright.domain.text import timestamp
+from pullwright.server.web.dependencies import Server, Who
 from pullwright.server.web.fields import Limit, Number
-from pullwright.server.web.given import Server, Who
 from pullwright.store.audit import AuditLog
 
 router = APIRouter(tags=["reports"])

@@ -9,12 +9,12 @@ from pydantic import BaseModel, Field
 
 from pullwright.domain.errors import ForgeError
 from pullwright.domain.text import timestamp
-from pullwright.github.oauth import SCOPE, OAuthApp
+from pullwright.github.auth.oauth import SCOPE, OAuthApp
 from pullwright.server.agents.connections import warnings
 from pullwright.server.status import Status
+from pullwright.server.web.dependencies import Member, OwnUrl, Server, Who
 from pullwright.server.web.errors import Refusal
 from pullwright.server.web.fields import Text, matching
-from pullwright.server.web.given import Member, OwnUrl, Server, Who
 
 router = APIRouter(prefix="/auth/github", tags=["connected accounts"])
 CARD = "/settings#connected-accounts"

@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 
 from pullwright.domain.outcomes import FindingOutcome
 from pullwright.domain.text import safe_link, timestamp
+from pullwright.server.web.dependencies import Server, Who
 from pullwright.server.web.fields import Limit, Number, Text
-from pullwright.server.web.given import Server, Who
 from pullwright.store.findings import list_findings
 
 router = APIRouter(tags=["reports"])

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from pullwright.review.causes import WORDS
+from pullwright.review.conclude.shortfall_codes import WORDS
 from pullwright.server.accounts.people import Person
 from pullwright.server.jobs.ledger import day_of
 from pullwright.server.status import Status
-from pullwright.server.web.given import Server, Who
+from pullwright.server.web.dependencies import Server, Who
 from pullwright.store.findings import count_findings
 from pullwright.store.reviews import count_reviews
 from pullwright.store.spend import SpendStore

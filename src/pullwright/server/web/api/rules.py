@@ -7,9 +7,9 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel
 
 from pullwright.memory.rules import as_review_md
+from pullwright.server.web.dependencies import Server, Who, need_to_act
 from pullwright.server.web.errors import Refusal, forbidden
 from pullwright.server.web.fields import Text
-from pullwright.server.web.given import Server, Who, need_to_act
 from pullwright.store.audit import AuditLog
 from pullwright.store.rules import RuleStore
 

@@ -14,8 +14,8 @@ from pullwright.memory.seeding import MOST_KEYS, NoAnswer, NoFacts
 from pullwright.server.agents.connections import TokenRefused
 from pullwright.server.status import Status
 from pullwright.server.web.api.connections import connect_url, connection_state
+from pullwright.server.web.dependencies import OwnAgent, Server
 from pullwright.server.web.errors import Refusal, in_the_app
-from pullwright.server.web.given import OwnAgent, Server
 from pullwright.store.memories import MemoryStore
 
 router = APIRouter(prefix="/agents/{id}/memory/seed/github", tags=["agents"])

@@ -7,12 +7,12 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from pullwright.github.webhooks import EVENTS
-from pullwright.server.accounts.states import OneUseState
+from pullwright.github.events.webhooks import EVENTS
+from pullwright.server.accounts.oauth_states import OneUseState
 from pullwright.server.accounts.users import public_url
+from pullwright.server.web.dependencies import Admin, OwnUrl, Server
 from pullwright.server.web.errors import Refusal
 from pullwright.server.web.fields import Text, matching
-from pullwright.server.web.given import Admin, OwnUrl, Server
 from pullwright.store.audit import AuditLog
 
 router = APIRouter(tags=["settings"])

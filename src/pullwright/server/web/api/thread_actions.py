@@ -16,15 +16,15 @@ from pullwright.domain.item_facts import ItemFacts
 from pullwright.domain.pulls import PullRef, parse_pull
 from pullwright.domain.turns import Entry, EntryFacts
 from pullwright.server.accounts.people import Person
-from pullwright.server.jobs.stopping import stop_thread
+from pullwright.server.jobs.intake.stopping import stop_thread
 from pullwright.server.jobs.switches import switch_of
 from pullwright.server.jobs.workspaces import thread_hash
 from pullwright.server.status import Status
 from pullwright.server.web.api.thread_state import ThreadAction, ThreadDetail, detail, pending_requests
 from pullwright.server.web.api.threads import need_served, not_served
+from pullwright.server.web.dependencies import Server, Thread, ThreadToActIn, Who, need_to_act
 from pullwright.server.web.errors import Refusal, forbidden
 from pullwright.server.web.fields import Text, Words, matching
-from pullwright.server.web.given import Server, Thread, ThreadToActIn, Who, need_to_act
 from pullwright.store.audit import Action, AuditLog
 from pullwright.store.conversations import Conversation
 from pullwright.store.feed import FeedStore

@@ -12,10 +12,10 @@ from pullwright.domain.outcomes import FindingOutcome
 from pullwright.domain.text import one_line, printable, timestamp
 from pullwright.domain.turns import Entry
 from pullwright.server.accounts.people import Person
-from pullwright.server.jobs.earlier import read_trigger
+from pullwright.server.jobs.intake.watcher import Health
+from pullwright.server.jobs.old_jobs import read_trigger
 from pullwright.server.jobs.shadow import was_in_shadow
 from pullwright.server.jobs.switches import switch_of
-from pullwright.server.jobs.watcher import Health
 from pullwright.server.status import Status
 from pullwright.server.web.rendering import render
 from pullwright.store.feed import FeedStore

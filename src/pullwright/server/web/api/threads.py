@@ -14,12 +14,12 @@ from pullwright.domain.pulls import PullRef, parse_pull
 from pullwright.domain.text import one_line, safe_link
 from pullwright.feed.changes import latest
 from pullwright.server.accounts.people import Person
-from pullwright.server.accounts.serving import Served
+from pullwright.server.accounts.served_repositories import Served
 from pullwright.server.status import Status
 from pullwright.server.web.api.thread_state import EntryOut, ThreadDetail, ThreadSummary, detail, entry_out, summary
+from pullwright.server.web.dependencies import Server, Thread, Who
 from pullwright.server.web.errors import Refusal
 from pullwright.server.web.fields import Limit, Number, Search
-from pullwright.server.web.given import Server, Thread, Who
 from pullwright.store.conversations import Conversation
 from pullwright.store.threads import ThreadRow, list_threads
 

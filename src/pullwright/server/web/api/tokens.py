@@ -4,10 +4,10 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from pullwright.domain.text import timestamp
+from pullwright.server.web.dependencies import Server, Who
 from pullwright.server.web.errors import Refusal
 from pullwright.server.web.fields import Line, Text
-from pullwright.server.web.gate import COOKIE, csrf_token
-from pullwright.server.web.given import Server, Who
+from pullwright.server.web.guard import COOKIE, csrf_token
 from pullwright.store.audit import AuditLog
 from pullwright.store.users import UserStore
 

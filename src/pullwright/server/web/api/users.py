@@ -5,9 +5,9 @@ from pydantic import BaseModel, Field
 
 from pullwright.domain.errors import UsageError
 from pullwright.server.accounts.users import remove_user, sign_in_link
+from pullwright.server.web.dependencies import Admin, Server, Who
 from pullwright.server.web.errors import Refusal
 from pullwright.server.web.fields import Text
-from pullwright.server.web.given import Admin, Server, Who
 from pullwright.store.audit import AuditLog
 from pullwright.store.users import Role, UserStore
 

@@ -11,8 +11,8 @@ from pullwright.memory.consent import SOURCE, WINDOW_S
 from pullwright.server.accounts.people import Person
 from pullwright.server.status import Status
 from pullwright.server.web.api import agents, seeds
+from pullwright.server.web.dependencies import OwnAgent, Server, Who
 from pullwright.server.web.fields import Search
-from pullwright.server.web.given import OwnAgent, Server, Who
 from pullwright.server.web.pages.common import page
 from pullwright.server.web.rendering import render
 from pullwright.store.agents import Agent

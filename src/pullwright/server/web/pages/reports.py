@@ -7,8 +7,8 @@ from fastapi import APIRouter, Response
 from pullwright.domain.findings import Evidence, Severity
 from pullwright.server.web.api import audit, findings, overview
 from pullwright.server.web.api.findings import Filter
+from pullwright.server.web.dependencies import Server, Who
 from pullwright.server.web.fields import Number
-from pullwright.server.web.given import Server, Who
 from pullwright.server.web.pages.common import page
 from pullwright.store.findings import repositories_with_findings
 

@@ -11,8 +11,8 @@ from pullwright.domain.errors import ForgeError, PullwrightError
 from pullwright.server.accounts.people import Person
 from pullwright.server.status import Status
 from pullwright.server.web.api import accounts, connections, setup, tokens, users
+from pullwright.server.web.dependencies import Admin, Server, Who
 from pullwright.server.web.errors import Refusal
-from pullwright.server.web.given import Admin, Server, Who
 from pullwright.server.web.pages.common import page
 from pullwright.server.web.rendering import render
 from pullwright.store.rules import RuleStore, repositories_with_rules

@@ -8,9 +8,9 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from pullwright.domain.errors import ForgeError
 from pullwright.server.status import Status
+from pullwright.server.web.dependencies import OwnUrl, Server
 from pullwright.server.web.fields import Search
-from pullwright.server.web.gate import COOKIE
-from pullwright.server.web.given import OwnUrl, Server
+from pullwright.server.web.guard import COOKIE
 from pullwright.server.web.rendering import render
 from pullwright.store.users import LIFETIMES_S, UserStore
 

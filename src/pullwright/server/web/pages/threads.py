@@ -4,8 +4,8 @@ from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
 from pullwright.server.web.api.threads import read_entries
+from pullwright.server.web.dependencies import Server, Thread, Who
 from pullwright.server.web.fields import Search
-from pullwright.server.web.given import Server, Thread, Who
 from pullwright.server.web.pages.common import page, sidebar
 from pullwright.server.web.rendering import render
 

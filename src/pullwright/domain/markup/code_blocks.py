@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from markdown_it import MarkdownIt
 
-from pullwright.domain.commonmark import bounded
+from pullwright.domain.markup.commonmark import bounded
 from pullwright.domain.text import split_lines
 
 _MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx", ".mdc", ".mkd", ".qmd", ".rmd")

@@ -9,9 +9,9 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect
 
-from pullwright.github.webhooks import MAX_PAYLOAD_BYTES, is_signed, json_in
+from pullwright.github.events.webhooks import MAX_PAYLOAD_BYTES, is_signed, json_in
+from pullwright.server.web.dependencies import Server, Who
 from pullwright.server.web.errors import Refusal, forbidden
-from pullwright.server.web.given import Server, Who
 from pullwright.store.database import OUTAGES
 from pullwright.store.users import UserStore
 

@@ -6,7 +6,7 @@ from pullwright.domain.activity import TALK, FeedEvent, Item
 from pullwright.domain.pulls import PullRef
 from pullwright.domain.text import keep_ends
 from pullwright.domain.turns import Entry
-from pullwright.server.accounts.serving import Accounts, Served
+from pullwright.server.accounts.served_repositories import Accounts, Served
 from pullwright.server.jobs.shadow import is_in_shadow, was_in_shadow
 from pullwright.server.jobs.workspaces import thread_hash
 from pullwright.store.conversations import SEEN, Conversation

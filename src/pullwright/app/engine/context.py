@@ -13,7 +13,7 @@ from pullwright.app.engine.requests import ApprovalRequest, CommandRequest, Trig
 from pullwright.app.engine.turns import Terms, plain_answer, showings
 from pullwright.app.jobs import Job
 from pullwright.app.settings import Settings
-from pullwright.domain.config import CONFIG_NAME
+from pullwright.domain.configuration.schema import CONFIG_NAME
 from pullwright.domain.outcomes import TrackedFinding
 from pullwright.domain.pulls import Pull
 from pullwright.git.checkout import Checkout

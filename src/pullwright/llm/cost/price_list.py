@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from pullwright.llm.prices import FREE, Rates, Tariff, per_million
+from pullwright.llm.cost.prices import FREE, Rates, Tariff, per_million
 from pullwright.llm.spec import ModelSpec
 
 if TYPE_CHECKING:

@@ -12,12 +12,12 @@ from pydantic import BaseModel, ValidationError
 from pullwright.domain.errors import Cancelled, PullwrightError
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import keep_ends, valid
-from pullwright.llm.budget import Allowance
 from pullwright.llm.chat import Message, Prompt, Reply, Request, ToolCall, ToolResult, ToolSpec
+from pullwright.llm.cost.budget import Allowance
 from pullwright.llm.errors import ModelError, NoTools, OverBudget, TooLong, Unusable
 from pullwright.llm.model import Model
-from pullwright.llm.paging import READ_MORE, Pager, ReadMore, page_size
-from pullwright.llm.tools import Tool, complaint, parse_arguments, spec_of
+from pullwright.llm.tool_use.paging import READ_MORE, Pager, ReadMore, page_size
+from pullwright.llm.tool_use.tools import Tool, complaint, parse_arguments, spec_of
 
 T = TypeVar("T", bound=BaseModel)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 
 Key = tuple[str, ...]
 DEFAULT = "default"

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from pullwright.domain.config import ServiceName
+from pullwright.domain.configuration.schema import ServiceName
 from pullwright.domain.limits import MIB
 from pullwright.domain.text import decode, one_line
 from pullwright.git.objects import Objects, Tree

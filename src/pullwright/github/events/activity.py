@@ -9,10 +9,11 @@ from pullwright.domain.activity import Details, FailedJob, Item, Listing, Update
 from pullwright.domain.errors import Forbidden, RateLimited, Rejected
 from pullwright.domain.item_facts import ItemFacts
 from pullwright.domain.pulls import MARKER_START, Pull
-from pullwright.github import people, story
-from pullwright.github.ci import Ci
+from pullwright.github.auth import writers
 from pullwright.github.client import Json
-from pullwright.github.conditional import PAGE_SIZE, Conditional
+from pullwright.github.events import timeline
+from pullwright.github.events.ci import Ci
+from pullwright.github.events.conditional import PAGE_SIZE, Conditional
 from pullwright.github.payloads import login, moment, nodes, read_issue, read_pull
 
 _DETAILS = """\
@@ -55,18 +56,18 @@ class ActivityApi:
 
     def story(self, subject: Pull) -> list[Item]:
         number = subject.ref.number
-        read_timeline = partial(self._api.pages, f"{self._root}/issues/{number}/timeline", story.read_entry)
+        read_timeline = partial(self._api.pages, f"{self._root}/issues/{number}/timeline", timeline.read_entry)
         timeline = read_timeline()
         if subject.is_issue:
-            return story.weave(timeline, ())
+            return timeline.weave(timeline, ())
         for _ in range(3):
-            comments = self._api.pages(f"{self._root}/pulls/{number}/comments", story.read_review_comment)
+            comments = self._api.pages(f"{self._root}/pulls/{number}/comments", timeline.read_review_comment)
             # A review that was submitted between the two reads would come after its own comments.
             reviews = {"", *(each.facts.id for each in timeline if each and each.kind == "review")}
             if all(each.facts.review in reviews for each in comments) or timeline == (again := read_timeline()):
                 break
             timeline = again
-        return story.weave(timeline, comments)
+        return timeline.weave(timeline, comments)
 
     def details(self, number: int) -> Details | None:
         """None while GraphQL is closed to us, which has a limit of its own."""
@@ -93,7 +94,7 @@ class ActivityApi:
             return []
         path, ref = f"/repos/{quote(pull.head_repository)}/activity", f"refs/heads/{pull.head_branch}"
         try:
-            entries = list(takewhile(is_new, self._api.newest_first(path, story.read_push, ref=ref)))
+            entries = list(takewhile(is_new, self._api.newest_first(path, timeline.read_push, ref=ref)))
         except Forbidden:
             return []
         return [each for each in reversed(entries) if each.kind]
@@ -118,7 +119,7 @@ class ActivityApi:
         return {comment: count for comment, count in counts if count}
 
     def is_writer(self, user: str) -> bool:
-        return people.is_writer(lambda path: self._api.get(path, _permission), self._repository, user)
+        return writers.is_writer(lambda path: self._api.get(path, _permission), self._repository, user)
 
     def listings(self) -> list[Listing]:
         """Threads by their last update, and the newest events, some of which update nothing."""

@@ -2,7 +2,7 @@
 
 from pullwright.domain.secrets import REDACTED, redact
 from pullwright.domain.text import count_cut_marks, split_lines
-from pullwright.llm.reading import LONGEST_FOUND_LINE, LONGEST_READ_LINE
+from pullwright.llm.tool_use.tree_tools import LONGEST_FOUND_LINE, LONGEST_READ_LINE
 
 _USE_EDIT = "Use edit_file on the parts that you mean to change."
 

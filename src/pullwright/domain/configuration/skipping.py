@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.domain.pulls import Pull, Skip
 
 

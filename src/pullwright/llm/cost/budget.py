@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
+from pullwright.llm.cost.prices import Tariff, Unit
 from pullwright.llm.errors import OverBudget, OverTokenBudget
-from pullwright.llm.prices import Tariff, Unit
 
 _ASK_AGAIN_S = 0.2
 

@@ -6,8 +6,8 @@ from urllib.parse import parse_qs
 
 from pullwright.domain.activity import UNNAMED, Hint
 from pullwright.domain.pulls import CHECK_NAME
-from pullwright.github.ci import ACTIONS_APP, read_run
 from pullwright.github.client import Json
+from pullwright.github.events.ci import ACTIONS_APP, read_run
 from pullwright.github.payloads import login
 
 MAX_PAYLOAD_BYTES = 25 * 1024 * 1024

@@ -14,8 +14,8 @@ from pullwright import __version__
 from pullwright.domain.activity import Hint
 from pullwright.domain.errors import Forbidden, ForgeError, Rejected
 from pullwright.domain.text import one_line
-from pullwright.github import webhooks
 from pullwright.github.client import Client, Json
+from pullwright.github.events import webhooks
 from pullwright.github.hosts import Host
 from pullwright.github.payloads import moment
 

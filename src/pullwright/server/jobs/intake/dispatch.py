@@ -14,12 +14,12 @@ from pullwright.domain.activity import FeedEvent
 from pullwright.domain.errors import ForgeError
 from pullwright.domain.pulls import Skip
 from pullwright.domain.turns import Reaction
-from pullwright.server.accounts.serving import Accounts, Served
-from pullwright.server.jobs.autofixing import Autofixer
+from pullwright.server.accounts.served_repositories import Accounts, Served
 from pullwright.server.jobs.commands import STRANGERS_TURNS
-from pullwright.server.jobs.following import Follower
+from pullwright.server.jobs.intake.autofixing import Autofixer
+from pullwright.server.jobs.intake.stopping import came_before_a_stop, stop_thread
+from pullwright.server.jobs.intake.thread_updates import Follower
 from pullwright.server.jobs.shadow import is_in_shadow
-from pullwright.server.jobs.stopping import came_before_a_stop, stop_thread
 from pullwright.server.jobs.workspaces import thread_hash
 from pullwright.server.logs import facts
 from pullwright.server.loops import Loop, note_trouble

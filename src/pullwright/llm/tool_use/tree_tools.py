@@ -7,7 +7,7 @@ from pullwright.domain.findings import TestId
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import as_utf8, count, cut_line, decode, is_garbled
 from pullwright.git.objects import LINK, Tree
-from pullwright.sandbox.lab import Lab
+from pullwright.sandbox.session import Lab
 from pullwright.sandbox.snapshot import Version
 from pullwright.testing.selection import owner
 from pullwright.testing.testbed import Testbed

@@ -8,7 +8,7 @@ from pullwright.domain.activity import ABANDONED, PASSING, PENDING, UNREADABLE, 
 from pullwright.domain.errors import Forbidden, ForgeError, Rejected
 from pullwright.domain.item_facts import ItemFacts
 from pullwright.github.client import Json
-from pullwright.github.conditional import Conditional
+from pullwright.github.events.conditional import Conditional
 from pullwright.github.payloads import login, moment
 
 ACTIONS_APP = "github-actions"

@@ -3,18 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.domain.findings import Finding, in_order
 from pullwright.git.change import Change
 from pullwright.review.checks.run import Checks
 from pullwright.review.checks.scans import without_code_near_credentials
-from pullwright.review.coverage import covered
+from pullwright.review.conclude.coverage import covered
+from pullwright.review.conclude.merging import join_with_checks, limit_minor
+from pullwright.review.conclude.remedies import Remedies
 from pullwright.review.gate import decide_gate
 from pullwright.review.incremental import Rechecked, is_known, joined_with_earlier
-from pullwright.review.merging import join_with_checks, limit_minor
 from pullwright.review.model_review import ModelResult
 from pullwright.review.plan import Plan
-from pullwright.review.remedies import Remedies
 from pullwright.review.result import Dropped, FileCoverage, Review
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from pullwright.domain.config import Config
+from pullwright.domain.configuration.schema import Config
 from pullwright.review.result import FileCoverage
 from pullwright.review.work import Kind, Reason, Shortfall
 

@@ -6,11 +6,11 @@ from typing import Literal
 from pullwright.app.engine.forge import ThreadForge
 from pullwright.app.engine.pulls import is_a_writers
 from pullwright.app.repo_config import ConfigFiles, own_layer, with_extended
-from pullwright.domain.config import CONFIG_NAME, Config
-from pullwright.domain.config_layers import merged
+from pullwright.domain.configuration.layers import merged
+from pullwright.domain.configuration.schema import CONFIG_NAME, Config
+from pullwright.domain.configuration.skipping import skipped_by
 from pullwright.domain.errors import ConfigError, Forbidden, LimitError
 from pullwright.domain.pulls import Pull, Skip
-from pullwright.domain.skipping import skipped_by
 
 
 def files_on(api: ThreadForge, branch: str) -> ConfigFiles:

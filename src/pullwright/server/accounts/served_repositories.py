@@ -11,12 +11,12 @@ from pullwright.app.engine.triggers import Rules
 from pullwright.app.settings import Settings
 from pullwright.domain.errors import ConfigError, Forbidden, Rejected
 from pullwright.domain.pulls import PullRef
-from pullwright.github.activity import ActivityApi
-from pullwright.github.app import App, AppRefused, from_manifest, load_key
+from pullwright.github.auth.app import App, AppRefused, from_manifest, load_key
+from pullwright.github.auth.oauth import OAuthApp
 from pullwright.github.client import Client
-from pullwright.github.conditional import Conditional
+from pullwright.github.events.activity import ActivityApi
+from pullwright.github.events.conditional import Conditional
 from pullwright.github.hosts import extends_token_in
-from pullwright.github.oauth import OAuthApp
 from pullwright.github.payloads import login
 from pullwright.github.quota import Quota, Throttle
 from pullwright.github.shared_configs import SharedConfigs

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
+from pullwright.domain.configuration.yamlfile import Section
 from pullwright.domain.findings import Severity
 from pullwright.domain.paths import stays_inside
 from pullwright.domain.pulls import is_repository
-from pullwright.domain.yamlfile import Section
 
 CONFIG_NAME = ".pullwright.yml"
 ProviderKind = Literal["anthropic", "openai", "bedrock", "vertex", "azure", "gemini", "openrouter", "ollama"]

@@ -10,7 +10,7 @@ from pullwright.domain.errors import ForgeError
 from pullwright.domain.pulls import PullRef
 from pullwright.domain.turns import Ask
 from pullwright.feed.repository import ONE_LOOK
-from pullwright.server.accounts.serving import Accounts, Served
+from pullwright.server.accounts.served_repositories import Accounts, Served
 from pullwright.server.jobs.switches import changing_switch, switch_of, switched_on
 from pullwright.server.jobs.workspaces import thread_hash
 from pullwright.store.conversations import Conversation

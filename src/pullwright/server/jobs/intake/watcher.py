@@ -10,10 +10,10 @@ from functools import partial
 from pullwright.domain.activity import UNNAMED, FeedEvent, Item
 from pullwright.domain.pulls import PullRef
 from pullwright.feed.repository import ONE_LOOK, follow_hints, poll
+from pullwright.github.events.webhooks import read_hint, read_rerun
 from pullwright.github.quota import Throttle
-from pullwright.github.webhooks import read_hint, read_rerun
-from pullwright.server.accounts.serving import Accounts, Served
-from pullwright.server.jobs.following import Follower
+from pullwright.server.accounts.served_repositories import Accounts, Served
+from pullwright.server.jobs.intake.thread_updates import Follower
 from pullwright.server.logs import facts
 from pullwright.server.loops import Loop, note_trouble
 from pullwright.store.feed import FeedStore

@@ -1,0 +1,1 @@
+"""Reading Markdown, and making other people's text safe to post as Markdown."""

@@ -1,0 +1,1 @@
+"""Who we are on GitHub, and what a token or a person may do there."""

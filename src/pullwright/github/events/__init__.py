@@ -1,0 +1,1 @@
+"""Reading what happens in a repository: timelines, CI results, webhooks and their relay."""

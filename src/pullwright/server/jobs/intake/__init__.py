@@ -1,0 +1,1 @@
+"""How work enters the server: watching repositories, and turning their events into queued jobs."""
