@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 
 import psutil
 
-from pullwright.channel.home import Home
+from pullwright.channel.home import ChannelHome
 from support.channels import McpClient, kill_daemon
 from support.github import ADMIN_TOKEN, FAULTS, WRITER_TOKEN, GitHub
 from support.scenes import UNTRACED, Scenes, assert_heard, commit, until
@@ -61,7 +61,7 @@ def idle(folder, seconds=240):
                 scenes.pull.updated_at = scenes.pull.created_at
                 client.subscribe(f"{name}#{n + 1}")
         time.sleep(45)
-        daemon = psutil.Process(Home(folder / "idle").daemon_pid())
+        daemon = psutil.Process(ChannelHome(folder / "idle").daemon_pid())
 
         def counters():
             return github.spent + github.graphql_calls, len(github.requests), sum(daemon.cpu_times()[:2])

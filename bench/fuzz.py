@@ -30,11 +30,11 @@ with atheris.instrument_imports(include=["pullwright"]):
     from pullwright.domain.text import decode, encode, has_hidden_characters, keep_ends, one_line, printable, valid
     from pullwright.feed.logs import telling_lines
     from pullwright.review.checks.linters import only_new, parse_output
-    from pullwright.review.posting.markers import Marker, Noted, read_marker
-    from pullwright.sandbox.watchdog import Run
+    from pullwright.review.posting.markers import Marker, StoredFinding, read_marker
+    from pullwright.sandbox.watchdog import CommandRun
     from pullwright.testing.result_reader import read_results
     from pullwright.threads.fixes import Fix
-    from pullwright.threads.mentions import Summons, find_summons
+    from pullwright.threads.mentions import ParsedMention, parse_mention
 
 MARKDOWN = MarkdownIt().enable("table")
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff]")
@@ -84,12 +84,12 @@ def references(text: str) -> None:
 
 def mentions(text: str) -> None:
     # Entities and the addresses of links are decoded.
-    if (summons := find_summons(text, "bot")) and not re.search("&|%|xn--", text):
+    if (summons := parse_mention(text, "bot")) and not re.search("&|%|xn--", text):
         assert set(summons.argument) <= set(text + "` \n\ufffd"), "an argument that nobody wrote"
-    assert find_summons(f"@bot stop\n\n{text}", "bot") == Summons("stop")
+    assert parse_mention(f"@bot stop\n\n{text}", "bot") == ParsedMention("stop")
     quoted = "".join(f"> {line}\n" for line in re.split(r"\r\n?|\n", text))
     for silent in (quoted, fenced(text), f"See {span(text)}", inert(text), f"<!--{text.replace('>', '')}-->"):
-        assert find_summons(silent, "bot") is None, "summoned from a quote, code, a comment or our own words"
+        assert parse_mention(silent, "bot") is None, "summoned from a quote, code, a comment or our own words"
 
 
 def as_marker(text: str) -> str:
@@ -99,7 +99,7 @@ def as_marker(text: str) -> str:
 def markers(text: str) -> None:
     for marker in filter(None, (read_marker(text), read_marker(as_marker(text)))):
         assert read_marker(f"{marker.line()}\n\n{text}") == marker and read_marker(f" {marker.line()}") is None
-        assert all(Noted.of(each.finding()).id == each.id for each in marker.findings)
+        assert all(StoredFinding.of(each.finding()).id == each.id for each in marker.findings)
     with suppress(ValueError):
         fix = Fix.unpacked(text)
         assert isinstance(fix.title + fix.patch + "".join(fix.mended), str) and isinstance(fix.is_tainted, bool)
@@ -116,7 +116,7 @@ def markers(text: str) -> None:
 
 def output(text: str) -> None:
     for code, stopped, report in ((1, None, text), (0, None, ""), (None, "time", text), (None, "memory", "")):
-        results = read_results(Run(code, stopped, text, 1, report))
+        results = read_results(CommandRun(code, stopped, text, 1, report))
         assert results.failures or code == 0 or stopped == "time", "a failing run reads as passing"
         for test in results.failures:
             assert results.fails(test), "a failure that does not fail"
@@ -201,7 +201,7 @@ SECRETS = (
 )
 PLACE = {"physicalLocation": {"artifactLocation": {"uri": "file:///root/a%20b.py"}, "region": {"startLine": 3}}}
 CASE = {"fullName": "cart adds", "status": "failed", "failureMessages": ["Error\n at node:x"]}
-NOTED = Noted(
+NOTED = StoredFinding(
     id="0f", path="a.py", line=6, severity="high", evidence="tool", found_by="x", title="T", tests=[("a", "")]
 )
 MARKERS = [Marker(kind="review", key="k", findings=[NOTED]), Marker(kind="check", unread=["b.py"], is_unsure=True)]
@@ -214,7 +214,7 @@ GROUPS = {
     ),
     "mentions": Group(
         mentions,
-        lambda text: find_summons(text, "bot"),
+        lambda text: parse_mention(text, "bot"),
         f"{MARKUP}¦[bot]¦review¦ full¦stop¦approve ¦override: ¦autofix on¦remember ¦forget ¦accept ¦ please¦?¦4142",
         [
             *("@bot review full", "Thanks!\n@bot, please approve `0a1b2c3d` now.", "@bot remember that `x()` is slow"),
@@ -229,7 +229,7 @@ GROUPS = {
     ),
     "output": Group(
         output,
-        lambda text: (read_results(Run(1, None, text, 1, text)).failures, parse_output(text, "/root")),
+        lambda text: (read_results(CommandRun(1, None, text, 1, text)).failures, parse_output(text, "/root")),
         f"{JSON}¦\n¦\r\n¦    ¦ ... ¦ - ¦::¦[*]¦] - ¦.py¦.js¦:1¦ # SKIP¦ (line 1)¦pause¦skip¦build-output¦The test run",
         [
             "PASSED t.py::a\nFAILED t.py::b[1-x] - assert 0\nERROR u.py\n",

@@ -3,9 +3,9 @@
 import json
 import time
 
-from pullwright.sandbox.watchdog import Run
+from pullwright.sandbox.watchdog import CommandRun
 from pullwright.testing.result_reader import read_results
-from pullwright.threads.mentions import find_summons
+from pullwright.threads.mentions import parse_mention
 
 
 def go_events(*events):
@@ -13,7 +13,7 @@ def go_events(*events):
 
 
 def read_output(output):
-    return read_results(Run(1, None, output, 1, output))
+    return read_results(CommandRun(1, None, output, 1, output))
 
 
 def long_inputs(_):
@@ -22,7 +22,7 @@ def long_inputs(_):
         ("unittest's heading", read_output, "FAIL: " + "a" * 30_000),
         ("Go's packages", read_output, go_events(*(("fail", {"Package": f"p{n}"}) for n in range(5000)))),
         ("Go's reruns", read_output, go_events(*[(each, {"Test": "T"}) for each in ("output", "fail")] * 8000)),
-        ("quotes around a mention", lambda text: find_summons(text, "bot"), "@bot\n\n" + ">>\na\n" * 13_000),
+        ("quotes around a mention", lambda text: parse_mention(text, "bot"), "@bot\n\n" + ">>\na\n" * 13_000),
     ):
         began = time.process_time()
         parse(text)

@@ -17,7 +17,7 @@ from channel import megabytes
 from pullwright.domain.findings import SEVERITIES, Evidence
 from pullwright.domain.outcomes import FindingOutcome
 from pullwright.domain.pulls import PullRef
-from pullwright.domain.turns import Entry
+from pullwright.domain.turns import TranscriptEntry
 from pullwright.server.jobs.ledger import day_of
 from pullwright.store import tables
 from pullwright.store.conversations import Conversation
@@ -178,7 +178,7 @@ def pages(folder):
                 conversation.open(github.url, PullRef(f"octo/shop{n % 20}", n), f"{github.url}/octo/shop/pull/{n}")
                 conversation.update(title=f"Change number {n}")
                 for k in range(1000 if n == 1 else 3):
-                    conversation.add(Entry(f"{k}", "reply" if k % 2 else "message", f"{words} {k}", "writer"))
+                    conversation.add(TranscriptEntry(f"{k}", "reply" if k % 2 else "message", f"{words} {k}", "writer"))
             add_findings_and_costs(database)
         slowest = {}
         for path in (

@@ -8,7 +8,7 @@ from pullwright.domain.errors import ConfigError, Forbidden, ForgeError
 from pullwright.git.mirror import Mirror, Remote
 from pullwright.github.auth.app import App, load_key
 from pullwright.github.client import Client
-from pullwright.github.hosts import Host
+from pullwright.github.hosts import GitHubHost
 from support.emulator import emulator
 from support.github import GitHub
 from support.github.apps import APP_ID, app_key, app_pem
@@ -39,7 +39,7 @@ def test_a_broken_key_names_the_setting_and_shows_none_of_it():
 def test_tokens_are_narrowed_and_renewed_for_the_api_and_for_git(tmp_path, repo):
     with (
         GitHub(tmp_path / "github", repo, Clock()) as github,
-        closing(Client(Host(github.url, github.api_url), str)) as root,
+        closing(Client(GitHubHost(github.url, github.api_url), str)) as root,
     ):
         github.is_private = True
         github.push_main(repo.commit())
@@ -75,7 +75,7 @@ def test_against_another_authors_emulator(tmp_path):
     }
     repos = [{"owner": "octo", "name": name, "private": True} for name in ("shop", "other")]
     seed = {"users": [{"login": "octo"}], "repos": repos, "apps": [app | {"installations": [installation]}]}
-    with emulator(tmp_path, seed) as url, closing(Client(Host(url, url), str)) as root:
+    with emulator(tmp_path, seed) as url, closing(Client(GitHubHost(url, url), str)) as root:
         ours = App(root, APP_ID, app_key())
         client = root.with_token(lambda: ours.token("octo/shop"))
         issue = client.write("POST", "/repos/octo/shop/issues", {"title": "By the App"})

@@ -16,7 +16,7 @@ from pullwright.autofix import wording
 from pullwright.autofix.switch import MOST_TURNS, PATIENCE_S, Switch, heard, next_round, put_back, settled, turned
 from pullwright.autofix.test_tampering import fakes_green
 from pullwright.autofix.triage import triage
-from pullwright.domain.activity import FeedEvent, Item, ThreadState
+from pullwright.domain.activity import ActivityItem, FeedEvent, ThreadState
 from pullwright.domain.item_facts import ItemFacts
 from pullwright.domain.pulls import Pull, PullRef
 from pullwright.git.checkout import Checkout
@@ -42,12 +42,14 @@ def check(key, result="failure", *, name="CI", commit="a", time=200):
     return FeedEvent(
         REF,
         "",
-        Item(key, "workflow_run", time, facts=ItemFacts(name=name, check=name, commit=commit, result=result)),
+        ActivityItem(key, "workflow_run", time, facts=ItemFacts(name=name, check=name, commit=commit, result=result)),
     )
 
 
 def comment(key, by="writer", body="Rename it", kind="review_comment", **facts):
-    return FeedEvent(REF, "", Item(key, kind, 200, by, body, facts=ItemFacts(**{"id": key, **facts})), by == "writer")
+    return FeedEvent(
+        REF, "", ActivityItem(key, kind, 200, by, body, facts=ItemFacts(**{"id": key, **facts})), by == "writer"
+    )
 
 
 def fired(*events, switch=ON, at=None, now=300):

@@ -17,7 +17,7 @@ import pytest
 
 from pullwright import __version__
 from pullwright.channel import link
-from pullwright.channel.home import Home
+from pullwright.channel.home import ChannelHome
 from pullwright.feed.wording import KINDS
 from support.channels import McpClient, kill_daemon
 from support.cli import PULLWRIGHT
@@ -34,7 +34,7 @@ def github(tmp_path):
 
 @pytest.fixture
 def state(github, tmp_path, monkeypatch):
-    home = Home(tmp_path / "state")
+    home = ChannelHome(tmp_path / "state")
     settings = {"PULLWRIGHT_CHANNEL_STATE_DIR": str(home.folder), "GH_PR_EVENTS_POLL_SECONDS": "0.1"}
     for name, value in (github.environ(WRITER_TOKEN) | settings).items():
         monkeypatch.setenv(name, value)
@@ -166,7 +166,7 @@ def test_a_hung_daemon_fails_calls_and_is_replaced(github, state, monkeypatch):
             await client.subscribe("octo/shop#1")
             hung = state.daemon_pid()
             os.kill(hung, signal.SIGSTOP)
-            with pytest.raises(link.Unavailable, match="does not answer"):
+            with pytest.raises(link.DaemonUnavailable, match="does not answer"):
                 await client.subscribe("octo/shop#1")
             assert (await client.insist("next", cursor="pushed", after=None, wait_s=0))["watched"] == ["octo/shop#1"]
             assert state.daemon_pid() != hung

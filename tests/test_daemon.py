@@ -10,14 +10,14 @@ import pytest
 from websockets.sync.server import serve
 
 from pullwright.channel.daemon import Daemon
-from pullwright.channel.home import Home
-from pullwright.channel.settings import Settings, load_settings
+from pullwright.channel.home import ChannelHome
+from pullwright.channel.settings import ChannelSettings, load_settings
 from pullwright.domain.errors import ConfigError, Rejected
 from pullwright.domain.text import timestamp
 from pullwright.feed.relay import Relay
 from pullwright.github.events.relay import RelayApi, _trusted
 from pullwright.github.events.webhooks import EVENTS
-from pullwright.github.hosts import Host
+from pullwright.github.hosts import GitHubHost
 from support.channels import WireClient
 from support.feeds import SteppedFeed
 from support.github import ADMIN_TOKEN, WRITER_TOKEN, GitHub
@@ -40,13 +40,13 @@ def pull(github):
 
 class Running:
     def __init__(self, github, folder):
-        self.github, self.home, self.clients = github, Home(folder), []
+        self.github, self.home, self.clients = github, ChannelHome(folder), []
         self.home.prepare()
         self.start()
 
     def start(self):
         async def serve():
-            self.daemon = Daemon(self.home, Settings(self.home.folder, poll_seconds=0.1), self.github.clock)
+            self.daemon = Daemon(self.home, ChannelSettings(self.home.folder, poll_seconds=0.1), self.github.clock)
             self.loop = asyncio.get_running_loop()
             started.set()
             await self.daemon.serve()
@@ -428,7 +428,7 @@ def test_a_crash_before_the_hooks_id_was_stored(github, relay, events, active, a
     ["wss://example.invalid/x", "wss://notgithub.com/x", "ws://hooks.github.com/x", "wss://github.com@example.invalid"],
 )
 def test_the_token_goes_only_to_a_relay_of_githubs(address):
-    host = Host("https://github.com", "https://api.github.com")
+    host = GitHubHost("https://github.com", "https://api.github.com")
 
     assert _trusted("wss://webhook-forwarder.github.com/forward", host)
     with pytest.raises(Rejected):
@@ -468,7 +468,7 @@ def test_settings(prefix, home):
         {"GH_PR_EVENTS_POLL_SECONDS": "3"} | {prefix + name: value for name, value in given.items()}
     )
 
-    assert settings == Settings(home / "s", 1, 0.5, 0, 9, 2, home.joinpath("/b"), True)
+    assert settings == ChannelSettings(home / "s", 1, 0.5, 0, 9, 2, home.joinpath("/b"), True)
     for wrong in ("soon", "-1", "nan", "inf", "0"):
         with pytest.raises(ConfigError, match=f"{prefix}POLL_SECONDS cannot be"):
             load_settings({f"{prefix}POLL_SECONDS": wrong})

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pullwright.review.describing import Description
 from pullwright.review.posting.sections import authors_words, section_for, with_section
-from pullwright.threads.mentions import find_summons
+from pullwright.threads.mentions import parse_mention
 from support.model_server import call
 
 
@@ -67,4 +67,4 @@ def test_no_text_of_a_model_or_an_author_makes_a_section_eat_the_authors_words(b
     [("@bot describe", "describe"), ("/pullwright describe this PR.", "describe"), ("@bot describe the cache", "turn")],
 )
 def test_only_the_bare_word_is_the_command(text, verb):
-    assert find_summons(text, "bot").verb == verb
+    assert parse_mention(text, "bot").verb == verb

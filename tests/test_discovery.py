@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pullwright.domain.configuration import schema
-from pullwright.git.objects import REGULAR, Entry, Found, Match
-from pullwright.sandbox.watchdog import Run
+from pullwright.git.objects import REGULAR, GrepResult, Match, TreeEntry
+from pullwright.sandbox.watchdog import CommandRun
 from pullwright.testing.discovery import find_projects
 from pullwright.testing.pins import npm_ranges
 from pullwright.testing.result_reader import read_results
@@ -20,7 +20,7 @@ class Files:
 
     def __init__(self, files):
         self.files = {path: text if isinstance(text, str) else json.dumps(text) for path, text in files.items()}
-        self.entries = {path: Entry(REGULAR, path, 1) for path in files}
+        self.entries = {path: TreeEntry(REGULAR, path, 1) for path in files}
 
     def follow(self, path):
         return path
@@ -29,7 +29,9 @@ class Files:
         return self.files.get(path, "")
 
     def grep(self, words, **_):
-        return Found([Match(path, 1, "") for path, text in self.files.items() if any(w in text for w in words)], False)
+        return GrepResult(
+            [Match(path, 1, "") for path, text in self.files.items() if any(w in text for w in words)], False
+        )
 
 
 def suites(files, **rules):
@@ -288,7 +290,7 @@ def test_junit_report_names_each_test_once(cases):
     body = "".join(f"<testcase classname='C' name='{name}'>{inside}</testcase>" for name, inside in cases)
 
     results = read_results(
-        Run(0, None, "", 1, f"\ufeff<?xml version='1.0'?><testsuites><testsuite>{body}</testsuite></testsuites>")
+        CommandRun(0, None, "", 1, f"\ufeff<?xml version='1.0'?><testsuites><testsuite>{body}</testsuite></testsuites>")
     )
 
     outcomes = {"": "passed", "<skipped/>": "skipped"}
@@ -298,7 +300,7 @@ def test_junit_report_names_each_test_once(cases):
 def test_junit_report_with_entities_is_not_read():
     report = '<!DOCTYPE a [<!ENTITY e "x">]><testsuite><testcase name="&e;"/></testsuite>'
 
-    assert read_results(Run(0, None, "", 1, report)).outcomes == {}
+    assert read_results(CommandRun(0, None, "", 1, report)).outcomes == {}
 
 
 def test_manage_py_of_another_framework_is_not_djangos():

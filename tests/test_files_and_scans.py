@@ -10,7 +10,7 @@ from pullwright.domain.pulls import PullRef, names_a_pull, parse_pull
 from pullwright.git.checkout import Checkout
 from pullwright.llm.tool_use import tree_tools
 from pullwright.review.excerpts import shown_code
-from pullwright.threads.fixes import Refused
+from pullwright.threads.fixes import FixRefused
 from pullwright.threads.workbench import Workbench
 from support.github import REPOSITORY
 from support.model_server import Say, agent
@@ -170,7 +170,7 @@ def test_a_finding_in_utf16_is_not_posted_inline(github, open_pull, post):
 def test_a_fix_does_not_rewrite_utf16(bench_of):
     bench = bench_of({"deploy.ps1": utf16(SCRIPT)})
 
-    with pytest.raises(Refused, match="UTF-16"):
+    with pytest.raises(FixRefused, match="UTF-16"):
         use(bench, "edit_file", path="deploy.ps1", old="start", new="go")
 
 
@@ -432,7 +432,7 @@ SETTINGS = f"a = 1\n{LONG_LINE}\nb = '{'y' * 300}'\ntoken = '{TOKEN}'\n"
 def test_a_write_cannot_lose_what_was_not_shown(bench_of, old, new):
     bench = bench_of({"a.py": SETTINGS})
 
-    with pytest.raises(Refused, match="Use edit_file"):
+    with pytest.raises(FixRefused, match="Use edit_file"):
         use(bench, "write_file", path="a.py", content=SETTINGS.replace(old, new))
     assert bench.tree is bench.start
 
@@ -441,7 +441,7 @@ def test_edits_around_what_was_not_shown(bench_of):
     bench = bench_of({"a.py": SETTINGS})
     expected = SETTINGS.replace(f"'{TOKEN}'", "None")
 
-    with pytest.raises(Refused, match="mark of a cut line"):
+    with pytest.raises(FixRefused, match="mark of a cut line"):
         use(bench, "edit_file", path="a.py", old="a = 1", new="c = 'x[… this line has 400 more characters]")
     assert "Leave out" in use(bench, "edit_file", path="a.py", old="token = '[redacted]'", new="")
     use(bench, "write_file", path="a.py", content=expected)

@@ -16,16 +16,16 @@ from pullwright.domain.secrets import find_secrets
 from pullwright.domain.text import one_line
 from pullwright.review.checks.linters import parse_output
 from pullwright.review.posting.markers import Marker, read_marker
-from pullwright.sandbox.watchdog import Run
+from pullwright.sandbox.watchdog import CommandRun
 from pullwright.testing.result_reader import read_results
 from pullwright.threads.fixes import Fix
-from pullwright.threads.mentions import Summons, find_summons
+from pullwright.threads.mentions import ParsedMention, parse_mention
 
 FIX = Fix("Title", "", "a" * 40, "+caf\udce9\n", 1, mended=("a",))
 
 
 def failed_run(output):
-    return read_results(Run(1, None, output, 1, output))
+    return read_results(CommandRun(1, None, output, 1, output))
 
 
 def test_server_whose_name_starts_with_www_knows_its_own_urls():
@@ -43,7 +43,7 @@ def test_url_is_not_joined_across_a_tab_or_a_line_end(target):
     [("\x0241\x02", "\ufffd41\ufffd"), ("<ab:%0241%02>", "ab:\ufffd41\ufffd"), ("`a\udcff`", "`a\ufffd`")],
 )
 def test_argument_holds_only_what_was_written(said, heard):
-    assert find_summons(f"@bot override: {said}", "bot") == Summons("override", heard)
+    assert parse_mention(f"@bot override: {said}", "bot") == ParsedMention("override", heard)
 
 
 def test_marker_that_cannot_shrink_is_refused():
@@ -118,7 +118,7 @@ def test_a_quote_looks_only_a_few_lines_ahead(monkeypatch):
     looks, is_code = [], StateBlock.is_code_block
     monkeypatch.setattr(StateBlock, "is_code_block", lambda *args: looks.append(1) or is_code(*args))
 
-    assert find_summons(">>\na\n" * 500 + "\n@bot stop", "bot") == Summons("stop")
+    assert parse_mention(">>\na\n" * 500 + "\n@bot stop", "bot") == ParsedMention("stop")
     assert 1000 < len(looks) < 50_000
 
 

@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 import pytest
 
 from pullwright.app.init import FIX_WORKFLOW, WORKFLOW
-from pullwright.domain.activity import Item
+from pullwright.domain.activity import ActivityItem
 from pullwright.domain.errors import GitError
 from pullwright.domain.pulls import PullRef
 from pullwright.review.posting import verdicts
@@ -402,7 +402,9 @@ def test_a_request_that_was_on_its_way_at_a_stop(tmp_path, kind, made_at, may_pu
         Conversation(database, "thread").open("host", PullRef("octo/shop", 1), "")
         stop_thread(database, "thread", "admin", 10.5)
 
-        assert came_before_a_stop(database, "thread", Item("key", kind, made_at), may_push=may_push) == is_dropped
+        assert (
+            came_before_a_stop(database, "thread", ActivityItem("key", kind, made_at), may_push=may_push) == is_dropped
+        )
 
 
 def test_a_posted_failure_names_no_path_of_the_machine():

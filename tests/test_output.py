@@ -137,7 +137,7 @@ def test_replay_errors(conflicted, review, run):
 
 
 def test_only_the_last_reviews_are_kept(conflicted, review, monkeypatch):
-    monkeypatch.setattr(history, "KEPT_REVIEWS", 2)
+    monkeypatch.setattr(saved_reviews, "KEPT_REVIEWS", 2)
     for _ in range(3):
         review("HEAD")
 

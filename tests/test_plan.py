@@ -15,12 +15,12 @@ from pullwright.review.gate import decide_gate
 from pullwright.review.plan import Capacity, plan_review
 from pullwright.review.result import FileCoverage, NoModel
 from pullwright.review.verify.grades import apply_grades
-from pullwright.review.work import SCAN, TESTS, Done, Kind, Reason, Shortfall, Work
+from pullwright.review.work import SCAN, TESTS, Done, Kind, Reason, Shortfall, WorkItem
 from support.model_server import claim, suspicion
 
 BLOB = Blob("100644", "1" * 40)
 PATHS = ["src/auth.py", "src/cart.py", "src/tax.go", "ci.yml", "tests/test_cart.py", "ShopTests/A.cs", "README.md"]
-CHECKS = (SCAN, TESTS, Work(Kind.LINTER, "lint"))
+CHECKS = (SCAN, TESTS, WorkItem(Kind.LINTER, "lint"))
 
 
 def edited(path, *, added, removed=0, width=40):

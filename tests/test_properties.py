@@ -18,10 +18,10 @@ from pullwright.domain.secrets import find_secrets, redact
 from pullwright.domain.text import decode, encode, keep_ends, printable, split_lines
 from pullwright.review.checks.guilty_hunks import Piece, minimise, single_cause
 from pullwright.review.checks.linters import Complaint, only_new, parse_output
-from pullwright.review.find.listing import Section
+from pullwright.review.find.listing import DiffSection
 from pullwright.review.find.slices import cut_into_slices
 from pullwright.review.verify.quotes import locate
-from pullwright.sandbox.watchdog import Run
+from pullwright.sandbox.watchdog import CommandRun
 from pullwright.testing.result_reader import read_results
 
 
@@ -108,7 +108,7 @@ def test_minimise_finds_exactly_the_needed_items(size, data):
 
 @given(st.lists(st.lists(st.text("aé", max_size=30), max_size=30), max_size=8), st.integers(100, 600))
 def test_slicing_loses_no_line_and_keeps_to_the_capacity(files, capacity):
-    sections = [Section(str(number), f"### {number}", tuple(lines)) for number, lines in enumerate(files)]
+    sections = [DiffSection(str(number), f"### {number}", tuple(lines)) for number, lines in enumerate(files)]
 
     slices = cut_into_slices(sections, capacity)
 
@@ -136,7 +136,7 @@ OUTPUT = made_of(
 
 @given(OUTPUT, st.lists(JSON.map(json.dumps), max_size=4).map("\n".join), st.sampled_from([0, 1, None]))
 def test_a_failing_run_never_reads_as_passing_whatever_it_prints(output, records, code):
-    results = read_results(Run(code, None if code is not None else "memory", f"{records}\n{output}", 1, records))
+    results = read_results(CommandRun(code, None if code is not None else "memory", f"{records}\n{output}", 1, records))
 
     assert results.failures or code == 0
     assert all(

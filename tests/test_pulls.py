@@ -17,9 +17,9 @@ from pullwright.domain.errors import ForgeError, UsageError
 from pullwright.domain.markup.markdown import fenced
 from pullwright.domain.pulls import PullRef, parse_pull
 from pullwright.github.client import Client
-from pullwright.github.hosts import Host, find_host
+from pullwright.github.hosts import GitHubHost, find_host
 from pullwright.review.posting.bodies import fitted
-from pullwright.review.posting.markers import Marker, Noted, read_marker
+from pullwright.review.posting.markers import Marker, StoredFinding, read_marker
 from support.cli import PULLWRIGHT
 from support.github import APP_TOKEN, BOT, FAULTS, READ_ONLY_TOKEN, WRITER_TOKEN, GitHub
 from support.model_server import Refuse, call, claim, report, verdict
@@ -142,7 +142,7 @@ def test_token_follows_a_rename_but_never_to_another_host(github, open_pull, run
     assert run("review", "octo/old-name#1", "--post").code == 0
 
     with GitHub(tmp_path / "other", repo) as elsewhere:
-        github.api_url, client = elsewhere.api_url, Client(Host(github.url, github.api_url), lambda: APP_TOKEN)
+        github.api_url, client = elsewhere.api_url, Client(GitHubHost(github.url, github.api_url), lambda: APP_TOKEN)
         with pytest.raises(ForgeError, match="another host"):
             client.get("/repos/octo/old-name/pulls/1")
         client.close()
@@ -442,7 +442,7 @@ def test_any_body_fits_with_its_marker_and_fences_whole(pieces):
 
 def test_marker_gives_up_proofs_before_findings():
     fields = {"path": "a", "line": 1, "severity": "low", "evidence": "quoted", "found_by": "x", "title": "t"}
-    findings = [Noted(id=str(n), proof_code=os.urandom(5000).hex(), **fields) for n in range(40)]
+    findings = [StoredFinding(id=str(n), proof_code=os.urandom(5000).hex(), **fields) for n in range(40)]
 
     line = Marker(kind="review", findings=findings).line()
 

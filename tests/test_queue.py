@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pullwright.app.engine.progress import Progress
+from pullwright.app.engine.progress import JobProgress
 from pullwright.domain.errors import Forbidden, ForgeError, GitError, RateLimited, Unauthorized, Unreachable
 from pullwright.domain.pulls import PullRef
 from pullwright.server.jobs.old_jobs import adopt_earlier_jobs
@@ -99,7 +99,7 @@ def test_jobs_of_an_earlier_release_are_adopted_at_their_steps_once_its_workers_
     assert steps_after_adoption() == [""] * 4
     WorkerStore(database).leave("of the earlier release")
     assert steps_after_adoption() == ["gather", "decide", "deliver", "publish"]
-    assert values.load(Progress, JobStore(database).get(ids[-1]).progress).review.plan.review
+    assert values.load(JobProgress, JobStore(database).get(ids[-1]).progress).review.plan.review
 
 
 def test_a_stranger_cannot_stop_what_their_push_started(database):

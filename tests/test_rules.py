@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pullwright.domain.memories import Rule, rules_in
 from pullwright.memory.rules import MOST_CHARACTERS, Rulebook, as_review_md
-from pullwright.threads.mentions import Summons, find_summons
+from pullwright.threads.mentions import ParsedMention, parse_mention
 from support.github.apps import APP_BOT
 from support.github.issues import reactions
 from support.model_server import call, claim, reply, report
@@ -130,7 +130,7 @@ def test_an_exported_rule_is_named_by_the_finding_that_rests_on_it(repo, review,
     ],
 )
 def test_commands(text, verb, argument):
-    assert find_summons(text, "bot") == Summons(verb, argument)
+    assert parse_mention(text, "bot") == ParsedMention(verb, argument)
 
 
 def test_forget_takes_one_rule_or_none():

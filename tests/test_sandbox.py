@@ -18,8 +18,8 @@ from pullwright.git.checkout import Checkout
 from pullwright.git.objects import LINK, REGULAR
 from pullwright.sandbox.backend import NoSandbox
 from pullwright.sandbox.bubblewrap import Bubblewrap, find_sandbox
-from pullwright.sandbox.host import Host
-from pullwright.sandbox.session import Lab
+from pullwright.sandbox.host import SandboxHost
+from pullwright.sandbox.session import SandboxSession
 from pullwright.sandbox.snapshot import File, Version, remove
 from pullwright.sandbox.toolchains import find_toolchains
 from pullwright.sandbox.watchdog import Limits
@@ -147,8 +147,8 @@ def lab(repo, sandbox, tmp_path):
     (tmp_path / "lab").mkdir()
     with Checkout.find(repo.path).objects(tmp_path / "git") as objects:
         tools = find_toolchains((), environ=os.environ, checkout=repo.path)
-        host = Host(backend=sandbox, environ=os.environ, cancelled=threading.Event(), limits=limits, width=2)
-        lab = Lab(tmp_path / "lab", host, tools, mount_at=repo.path, reuse_caches=False)
+        host = SandboxHost(backend=sandbox, environ=os.environ, cancelled=threading.Event(), limits=limits, width=2)
+        lab = SandboxSession(tmp_path / "lab", host, tools, mount_at=repo.path, reuse_caches=False)
         head = Version(objects.tree(repo.git("rev-parse", "HEAD")))
         yield lambda command, timeout_s=30, edits=None: lab.run(head.edited(edits or {}), command, timeout_s=timeout_s)
 

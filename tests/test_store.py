@@ -12,15 +12,15 @@ from hypothesis import strategies as st
 
 from pullwright.domain.errors import ForgeError
 from pullwright.domain.pulls import PullRef
-from pullwright.domain.turns import Entry
+from pullwright.domain.turns import TranscriptEntry
 from pullwright.feed.repository import KEPT_S, follow_hints, poll
 from pullwright.github.client import Client
 from pullwright.github.events.activity import ActivityApi
 from pullwright.github.events.conditional import Conditional
-from pullwright.github.hosts import Host
+from pullwright.github.hosts import GitHubHost
 from pullwright.llm.cost.budget import HeldByOthers
 from pullwright.server.accounts.oauth_states import OneUseState
-from pullwright.server.accounts.served_repositories import Served
+from pullwright.server.accounts.served_repositories import ServedRepository
 from pullwright.server.config import Account
 from pullwright.server.jobs.ledger import DailyLedger, DayIsSpent
 from pullwright.store.conversations import Conversation
@@ -67,7 +67,7 @@ def test_a_transcript_keeps_any_text_once_and_in_order(database):
     conversation = Conversation(database, "t")
     conversation.open("https://github.com", PullRef("octo/shop", 1), "")
     for key, text in (("b", "NUL \0 half \ud83d '; --"), ("a", "two"), ("b", "again")):
-        conversation.add(Entry(key, "message", text))
+        conversation.add(TranscriptEntry(key, "message", text))
 
     assert [each.text for each in conversation.entries()] == ["NUL \0 half \ud83d '; --", "two"]
 
@@ -86,7 +86,7 @@ def test_a_silent_worker_is_buried_and_learns_of_it(database):
 
 def ledger(database, job, is_turn=True, is_strangers=False, time=0):
     return DailyLedger(
-        SpendStore(database), Served("octo/shop", "main", Account()), job, is_turn, is_strangers, lambda: time
+        SpendStore(database), ServedRepository("octo/shop", "main", Account()), job, is_turn, is_strangers, lambda: time
     )
 
 
@@ -130,7 +130,9 @@ class WholeFeed:
     def __init__(self, github, database):
         self.github, self.database = github, database
         self.store, self.positions = FeedStore(database, github.url), RepositoryStore(database, github.url)
-        self.client = Client(Host(github.url, github.api_url), lambda: WRITER_TOKEN, patient=False, clock=github.clock)
+        self.client = Client(
+            GitHubHost(github.url, github.api_url), lambda: WRITER_TOKEN, patient=False, clock=github.clock
+        )
         self.forge = ActivityApi(Conditional(self.client), "octo/shop")
 
     def run(self, seconds=1):

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from pullwright.app import saved_reviews
-from pullwright.app.engine.autofix import Outcome
+from pullwright.app.engine.autofix import RoundResult
 from pullwright.backtest.journal import Journal
 from pullwright.backtest.report import report_of
 from pullwright.domain import findings
-from pullwright.domain.activity import Item
+from pullwright.domain.activity import ActivityItem
 from pullwright.domain.item_facts import ItemFacts
 from pullwright.review.posting.markers import read_marker
 from pullwright.server.accounts.vault import Vault
@@ -26,7 +26,7 @@ from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore, take_events
 from pullwright.store.jobs import JobStore
 from pullwright.store.memories import MemoryStore
-from pullwright.store.options import Options
+from pullwright.store.options import OptionStore
 from pullwright.store.rules import RuleStore
 from pullwright.store.sessions import SessionStore
 from pullwright.store.spend import SpendStore
@@ -103,7 +103,7 @@ def test_server_database(tmp_path):
         assert [each.kind for each in triggers] == ["autofix", "autofix", "round", "approve"]
         assert (switch.is_on, switch.turns) == (True, 1) and SpendStore(database).of_thread(thread.id) > 0
         assert Fix.unpacked(held.proposal).id == held.fix == triggers[-1].request.fix
-        assert values.load(Outcome, held.round).tried == triggers[2].request.round.items
+        assert values.load(RoundResult, held.round).tried == triggers[2].request.round.items
 
 
 def test_a_used_database_opens_whole_in_the_server(github, model, tmp_path):
@@ -147,7 +147,7 @@ def test_memory_in_the_database(tmp_path):
 
     with closing(Database(tmp_path / "old.db")) as database:
         agent, (fact,) = AgentStore(database).get("default"), MemoryStore(database, "default").page(limit=9)
-        vault = Vault(Options(database), {"PULLWRIGHT_SECRET": "sample"}, tmp_path)
+        vault = Vault(OptionStore(database), {"PULLWRIGHT_SECRET": "sample"}, tmp_path)
         rules = RuleStore(database, "https://github.com", "octo/shop").all()
 
         assert (agent.instructions, agent.selection.repos, fact.text) == (
@@ -164,7 +164,7 @@ def test_an_items_facts_are_stored_as_texts():
     facts = {"line": "12", "attempt": "2", "jobs": "lint\ntest", "lacks_log": "true", "commit": "abc"}
     stored = {"key": "k", "kind": "workflow_run", "time": 1.0, "actor": "", "body": "", "link": "", "facts": facts}
 
-    item = values.load(Item, json.dumps(stored))
+    item = values.load(ActivityItem, json.dumps(stored))
 
     assert item.facts == ItemFacts(line=12, attempt=2, jobs=("lint", "test"), lacks_log=True, commit="abc")
     assert json.loads(values.dump(item)) == stored

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pullwright.app.engine.triggers import Rules, trigger_of
-from pullwright.domain.activity import FeedEvent, Item
+from pullwright.app.engine.triggers import TriggerRules, trigger_of
+from pullwright.domain.activity import ActivityItem, FeedEvent
 from pullwright.domain.item_facts import ItemFacts
 from pullwright.domain.pulls import PullRef, Skip
 from pullwright.server.jobs.action_overlap import is_started_by
-from pullwright.threads.mentions import Summons, find_summons
+from pullwright.threads.mentions import ParsedMention, parse_mention
 
 OURS = "<!-- pullwright:1 e30= -->\n\nAsk @bot again."
 
@@ -54,7 +54,7 @@ OURS = "<!-- pullwright:1 e30= -->\n\nAsk @bot again."
     ],
 )
 def test_mentions(text, summons):
-    assert find_summons(text, "bot") == (summons and Summons(*summons))
+    assert parse_mention(text, "bot") == (summons and ParsedMention(*summons))
 
 
 @given(
@@ -66,14 +66,14 @@ def test_a_fenced_or_quoted_text_never_summons(text):
     fence = "`" * (len(text) + 3)
     quoted = "\n".join(f"> {line}" for line in text.split("\n"))
 
-    assert find_summons(f"{fence}\n{text}\n{fence}", "bot") is find_summons(quoted, "bot") is None
-    assert find_summons(f"@bot help\n\n{text}", "bot") == Summons("help")
+    assert parse_mention(f"{fence}\n{text}\n{fence}", "bot") is parse_mention(quoted, "bot") is None
+    assert parse_mention(f"@bot help\n\n{text}", "bot") == ParsedMention("help")
 
 
 def triggered(kind, body="", *, by="writer", on="pull", facts=None, **rules):
-    item = Item("key", kind, 0, by, body, facts=ItemFacts(**{"id": "5", **(facts or {})}))
+    item = ActivityItem("key", kind, 0, by, body, facts=ItemFacts(**{"id": "5", **(facts or {})}))
     event = FeedEvent(PullRef("octo/shop", 1), f"https://github.com/octo/shop/{on}/1", item, by in ("writer", "owner"))
-    return trigger_of(event, Rules(**{"me": "bot[bot]", "mention": "bot"} | rules))
+    return trigger_of(event, TriggerRules(**{"me": "bot[bot]", "mention": "bot"} | rules))
 
 
 def started(*args, **kwargs):

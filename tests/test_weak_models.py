@@ -13,7 +13,7 @@ from pullwright.llm.chat import Prompt, Request, ToolSpec
 from pullwright.llm.cost.budget import Allowance, Budget
 from pullwright.llm.cost.counting import was_cut
 from pullwright.llm.endpoint import Endpoint
-from pullwright.llm.errors import Unavailable
+from pullwright.llm.errors import ModelUnavailable
 from pullwright.llm.model import Model
 from pullwright.llm.spec import ModelSpec, Route
 from pullwright.llm.tool_use.loop import MAX_BAD_REPLIES, Task, run_task
@@ -54,7 +54,7 @@ def send(server, *, protocol="chat", url=None, api_key=None, **more):
         endpoint = Endpoint(ModelSpec(provider="openai", name="local", route=route, **more), budget, sleep)
         try:
             return await endpoint.send(HELLO, Allowance("test"), want=1000)
-        except Unavailable as error:
+        except ModelUnavailable as error:
             return error
         finally:
             await endpoint.close()
@@ -161,7 +161,7 @@ def test_key_does_not_follow_a_redirect(model):
 
         error, _, _ = send(model, protocol="messages", url=model.url, api_key="planted-key")
 
-    assert (isinstance(error, Unavailable), elsewhere.heard) == (True, [])
+    assert (isinstance(error, ModelUnavailable), elsewhere.heard) == (True, [])
 
 
 @pytest.mark.parametrize(
@@ -214,7 +214,7 @@ def test_refused_parameter_is_dropped_and_the_output_limit_never_is(cart, review
 def test_refusal_that_nothing_mends_is_tried_once_more(model):
     model.script("text", Refuse(400, "unknown field"))
 
-    assert (isinstance(send(model)[0], Unavailable), len(model.heard)) == (True, 2)
+    assert (isinstance(send(model)[0], ModelUnavailable), len(model.heard)) == (True, 2)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 
 from pullwright.server.accounts.vault import Vault
 from pullwright.store.database import Database
-from pullwright.store.options import Options
+from pullwright.store.options import OptionStore
 from support import demo
 from support.fixes import DELIVER, EDITS
 from support.github.apps import app_pem
@@ -183,10 +183,10 @@ def test_who_may_call_the_api_and_no_input_breaks_it(github, model, site, run, m
 
 def test_the_vaults_key_is_not_in_the_database(tmp_path):
     with closing(Database(tmp_path / "test.db")) as database:
-        Vault(Options(database), {}, tmp_path).put("app", "the key")
+        Vault(OptionStore(database), {}, tmp_path).put("app", "the key")
 
-        assert Vault(Options(database), {}, tmp_path).get("app") == "the key"
-        assert Vault(Options(database), {"PULLWRIGHT_SECRET": "another"}, tmp_path).get("app") is None
+        assert Vault(OptionStore(database), {}, tmp_path).get("app") == "the key"
+        assert Vault(OptionStore(database), {"PULLWRIGHT_SECRET": "another"}, tmp_path).get("app") is None
         assert (tmp_path / "secret").stat().st_mode & 0o777 == 0o600
 
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pullwright import __version__
-from pullwright.channel.home import Home
+from pullwright.channel.home import ChannelHome
 from support.cli import PULLWRIGHT
 from support.scenes import until
 from support.tools import installed, need
@@ -123,7 +123,7 @@ class WireClient:
 
 def kill_daemon(folder, number=signal.SIGKILL):
     """The daemon of a state folder that the caller made. Returns its process id."""
-    home = Home(Path(folder))
+    home = ChannelHome(Path(folder))
     if pid := home.daemon_pid():
         os.kill(pid, number)
         until(lambda: home.daemon_pid() != pid)

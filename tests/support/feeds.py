@@ -8,7 +8,7 @@ from pullwright.github.client import Client
 from pullwright.github.events.activity import ActivityApi
 from pullwright.github.events.conditional import Conditional
 from pullwright.github.events.webhooks import read_hint
-from pullwright.github.hosts import Host
+from pullwright.github.hosts import GitHubHost
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore, take_events
 from support.github import WRITER_TOKEN
@@ -19,7 +19,7 @@ class SteppedFeed:
         self.github, self.clock, self.events = github, github.clock, []
         self.database = Database(folder / "feed.db")
         self.store = FeedStore(self.database, github.url)
-        host = Host(github.url, github.api_url)
+        host = GitHubHost(github.url, github.api_url)
         self.client = Client(host, lambda: token, lambda _: None, patient=False, clock=self.clock)
         self.restart()
 

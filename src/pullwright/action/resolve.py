@@ -8,8 +8,8 @@ from pullwright.app.engine.forge import ThreadForge
 from pullwright.app.engine.requests import Request, ReviewRequest, request_for
 from pullwright.app.engine.triggers import WORKFLOW_COMMANDS
 from pullwright.app.engine.turns import fix_request
-from pullwright.domain.pulls import MARKER_START, REVIEW_LABEL, Event, Pull, Skip
-from pullwright.threads.mentions import SLASH, find_summons
+from pullwright.domain.pulls import MARKER_START, REVIEW_LABEL, Pull, Skip, WorkflowEvent
+from pullwright.threads.mentions import SLASH, parse_mention
 
 Forks = Literal["on-request", "skip"]
 Commands = Literal["review", "fix"]
@@ -19,7 +19,7 @@ _MENTION = SLASH.removeprefix("/")
 
 
 @dataclass(frozen=True)
-class Work:
+class ResolvedEvent:
     """What to do. A `request` of None hands the pull request's verdict on to the merge queue's commit.
 
     `pull` is there if the event or the decision brought it. `text` is what a turn is asked.
@@ -33,8 +33,8 @@ class Work:
 
 
 def resolve(
-    event: Event, api: ThreadForge | None, *, forks: Forks, config_name: str, commands: Commands = "review"
-) -> Work | Skip:
+    event: WorkflowEvent, api: ThreadForge | None, *, forks: Forks, config_name: str, commands: Commands = "review"
+) -> ResolvedEvent | Skip:
     """`api` is None for an event that is about no pull request or issue."""
     if api and event.pull:
         return _on_pull(event, event.pull, api, forks, config_name)
@@ -43,12 +43,14 @@ def resolve(
     if api and (event.name, event.action) == ("merge_group", "checks_requested"):
         config = config_on(api, event.base_branch, config_name)
         if config is None or config.gate.required or config.on_push != "none":
-            return Work(None, event.queue_sha, required=config is None or config.gate.required)
+            return ResolvedEvent(None, event.queue_sha, required=config is None or config.gate.required)
         return Skip("neither `on_push` nor `gate.required` asks for a check in the merge queue")
     return Skip(f"{event.name} {event.action}".strip() + " starts no review")
 
 
-def _on_pull(event: Event, pull: Pull, api: ThreadForge, forks: Forks, config_name: str) -> Work | Skip:
+def _on_pull(
+    event: WorkflowEvent, pull: Pull, api: ThreadForge, forks: Forks, config_name: str
+) -> ResolvedEvent | Skip:
     if event.action not in ("opened", "ready_for_review", "labeled", *_PUSHES):
         return Skip(f"pull_request {event.action} starts no review")
     if event.action == "labeled" and event.label.lower() != REVIEW_LABEL:
@@ -62,11 +64,15 @@ def _on_pull(event: Event, pull: Pull, api: ThreadForge, forks: Forks, config_na
     if skip := skipped_by_config(api, config, pull):
         return skip
     kind = after_push(config, pull) if config and event.action in _PUSHES else "review"
-    return kind if isinstance(kind, Skip) else Work(ReviewRequest(checks_only=kind == "recheck"), pull.head_sha, pull)
+    return (
+        kind
+        if isinstance(kind, Skip)
+        else ResolvedEvent(ReviewRequest(checks_only=kind == "recheck"), pull.head_sha, pull)
+    )
 
 
-def _on_comment(event: Event, api: ThreadForge, forks: Forks, commands: Commands) -> Work | Skip:
-    summons = find_summons(event.comment, _MENTION)
+def _on_comment(event: WorkflowEvent, api: ThreadForge, forks: Forks, commands: Commands) -> ResolvedEvent | Skip:
+    summons = parse_mention(event.comment, _MENTION)
     # Our own posts summon nothing, also when a writer's token made them.
     if summons is None or summons.verb not in WORKFLOW_COMMANDS or event.comment.startswith(MARKER_START):
         return Skip("the comment holds no command such as `/pullwright review`")
@@ -82,8 +88,8 @@ def _on_comment(event: Event, api: ThreadForge, forks: Forks, commands: Commands
         if not event.is_issue and forks == "skip" and api.pull().is_fork:
             return Skip("the pull request is a fork's, and `forks` is `skip`")
         text = fix_request(rest) if verb == "fix" else rest
-        return Work(request, "", text=text) if text else Skip(f"`{verb}` needs more after it")
+        return ResolvedEvent(request, "", text=text) if text else Skip(f"`{verb}` needs more after it")
     pull = api.pull()
     if verb == "review" and pull.is_fork and forks == "skip":
         return Skip("the pull request is a fork's, and `forks` is `skip`")
-    return Work(request, pull.head_sha, pull)
+    return ResolvedEvent(request, pull.head_sha, pull)

@@ -16,7 +16,7 @@ _COMMAND = re.compile(r"(?m)^(\s*:)(?=:)|(#)(?=#\[)")
 
 
 @dataclass
-class Runner:
+class WorkflowRunner:
     """On a dry run, all of it is printed and no file is written."""
 
     environ: Mapping[str, str]

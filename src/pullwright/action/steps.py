@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from pullwright.action.resolve import Commands, Forks, Work, resolve
-from pullwright.action.runner import Runner
+from pullwright.action.resolve import Commands, Forks, ResolvedEvent, resolve
+from pullwright.action.runner import WorkflowRunner
 from pullwright.app.connecting import connect
 from pullwright.app.engine import publishing
-from pullwright.app.engine.context import Inline, Options
+from pullwright.app.engine.context import InlineContext, JobOptions
 from pullwright.app.engine.pulls import believed_authors, record_of
 from pullwright.app.engine.requests import (
     OverrideRequest,
@@ -30,15 +30,15 @@ from pullwright.domain.errors import Forbidden, ForgeError, PullwrightError, Usa
 from pullwright.domain.limits import MIB
 from pullwright.domain.markup.markdown import fenced, folded, inert_line
 from pullwright.domain.paths import stays_inside
-from pullwright.domain.pulls import REVIEW_LABEL, CheckResult, Event, Skip
+from pullwright.domain.pulls import REVIEW_LABEL, CheckResult, Skip, WorkflowEvent
 from pullwright.domain.text import count, keep_ends
-from pullwright.domain.turns import Ask
+from pullwright.domain.turns import RequestOrigin
 from pullwright.git.checkout import Checkout
 from pullwright.github.payloads import read_event
 from pullwright.github.threads import ThreadApi
 from pullwright.llm.providers.routes import URL_VARIABLES
 from pullwright.review.posting import verdicts
-from pullwright.review.posting.plan import Plan
+from pullwright.review.posting.plan import PostingPlan
 from pullwright.review.posting.record import judgement_of, read_record
 from pullwright.review.posting.sections import section_for
 from pullwright.review.report import wording
@@ -51,7 +51,7 @@ _READ_ONLY = "The token is read-only, so the result is in this summary alone."
 
 
 @dataclass(frozen=True)
-class Step:
+class ActionStep:
     """None stands for what the runner's variables say."""
 
     environ: Mapping[str, str]
@@ -95,7 +95,7 @@ class Step:
     def posts(self) -> bool:
         return not (self.dry_run or self.is_shadow)
 
-    def event(self) -> Event:
+    def event(self) -> WorkflowEvent:
         file = self.event_file or self.environ.get("GITHUB_EVENT_PATH")
         name = self.event_name or self.environ.get("GITHUB_EVENT_NAME")
         repository = self.repository or self.environ.get("GITHUB_REPOSITORY")
@@ -116,15 +116,17 @@ class Step:
         return {**self.environ, **{name: value for name, value in given.items() if value}}
 
 
-def run_resolve(step: Step) -> int:
-    def announce(_step: Step, runner: Runner, _event: Event, _api: ThreadApi, work: Work) -> None:
+def run_resolve(step: ActionStep) -> int:
+    def announce(
+        _step: ActionStep, runner: WorkflowRunner, _event: WorkflowEvent, _api: ThreadApi, work: ResolvedEvent
+    ) -> None:
         runner.outputs(run="true", head_sha=work.head_sha)
 
     return _run(step, announce)
 
 
-def run_review(step: Step) -> int:
-    def do(step: Step, runner: Runner, event: Event, api: ThreadApi, work: Work) -> None:
+def run_review(step: ActionStep) -> int:
+    def do(step: ActionStep, runner: WorkflowRunner, event: WorkflowEvent, api: ThreadApi, work: ResolvedEvent) -> None:
         environ = step.model_environ()
         try:
             try:
@@ -162,7 +164,7 @@ def run_review(step: Step) -> int:
     return _run(step, do)
 
 
-def _install_packages(step: Step, runner: Runner, packages: Sequence[str]) -> None:
+def _install_packages(step: ActionStep, runner: WorkflowRunner, packages: Sequence[str]) -> None:
     """Install the programs of missing services on the runner. If that fails, the review says what is missing."""
     script = Path(step.environ.get("GITHUB_ACTION_PATH", ""), "script/install-system")
     if script.is_absolute() and script.is_file():
@@ -171,8 +173,10 @@ def _install_packages(step: Step, runner: Runner, packages: Sequence[str]) -> No
         subprocess.run([script, *packages], env=env, stdin=subprocess.DEVNULL, check=False)
 
 
-def _run(step: Step, act: Callable[[Step, Runner, Event, ThreadApi, Work], None]) -> int:
-    runner = Runner(step.environ, step.dry_run)
+def _run(
+    step: ActionStep, act: Callable[[ActionStep, WorkflowRunner, WorkflowEvent, ThreadApi, ResolvedEvent], None]
+) -> int:
+    runner = WorkflowRunner(step.environ, step.dry_run)
     try:
         with ExitStack() as stack:
             event = step.event()
@@ -199,11 +203,11 @@ def _run(step: Step, act: Callable[[Step, Runner, Event, ThreadApi, Work], None]
     return 0
 
 
-def _is_in_shadow(step: Step, api: ThreadApi) -> bool:
+def _is_in_shadow(step: ActionStep, api: ThreadApi) -> bool:
     return step.asks_for_shadow or (not step.dry_run and repository_wants_shadow(api, step.config_name))
 
 
-def _standing_gate(step: Step, job: Job, api: ThreadApi) -> str | None:
+def _standing_gate(step: ActionStep, job: Job, api: ThreadApi) -> str | None:
     """Return the gate of a review that has judged this head against its base. A re-run of the job reviews again."""
     if step.local_diff or step.environ.get("GITHUB_RUN_ATTEMPT", "1") != "1":
         return None
@@ -217,13 +221,15 @@ def _standing_gate(step: Step, job: Job, api: ThreadApi) -> str | None:
     return "incomplete" if record.reviews and record.reviews[-1][1].gate == "incomplete" else "tripped"
 
 
-def _review(step: Step, runner: Runner, job: Job, api: ThreadApi, work: Work, request: ReviewRequest) -> None:
+def _review(
+    step: ActionStep, runner: WorkflowRunner, job: Job, api: ThreadApi, work: ResolvedEvent, request: ReviewRequest
+) -> None:
     folder = step.workspace or Path(step.environ.get("GITHUB_WORKSPACE", "."))
     checkout = Checkout.find(folder) if step.local_diff or (folder / ".git").exists() else None
-    options = Options(post=step.posts, config_name=step.config_name, checkout=checkout, local_diff=step.local_diff)
+    options = JobOptions(post=step.posts, config_name=step.config_name, checkout=checkout, local_diff=step.local_diff)
     # A queued run reviews the head as it is now; a saved event names its own.
-    around = Inline(job, api, options, work.pull if step.local_diff else None)
-    finished = run_inline(Trigger(request, publishing.operators_ask()), around)
+    around = InlineContext(job, api, options, work.pull if step.local_diff else None)
+    finished = run_inline(Trigger(request, publishing.operators_origin()), around)
     reviewed, failure = finished.progress.review, finished.failure
     assert reviewed and reviewed.draft and reviewed.plan
     is_refused = around.check(reviewed.pull.head_sha).refused is not None
@@ -239,10 +245,20 @@ def _review(step: Step, runner: Runner, job: Job, api: ThreadApi, work: Work, re
         runner.annotate("warning", "No check was set. Give the job `checks: write`.")
 
 
-def _turn(step: Step, runner: Runner, job: Job, event: Event, api: ThreadApi, work: Work, request: Request) -> None:
+def _turn(
+    step: ActionStep,
+    runner: WorkflowRunner,
+    job: Job,
+    event: WorkflowEvent,
+    api: ThreadApi,
+    work: ResolvedEvent,
+    request: Request,
+) -> None:
     source = f"comment:{event.comment_id}"
-    ask = Ask(f"{api.ref}:{source}", event.commenter, True, work.text, event.comment_time, source, event.comment_id)
-    around = Inline(job, api, Options(post=not step.dry_run, config_name=step.config_name))
+    ask = RequestOrigin(
+        f"{api.ref}:{source}", event.commenter, True, work.text, event.comment_time, source, event.comment_id
+    )
+    around = InlineContext(job, api, JobOptions(post=not step.dry_run, config_name=step.config_name))
     progress = run_inline(Trigger(request, ask), around).progress
     if described := progress.described:
         runner.summary(section_for(described.description, described.commit), inert_line(described.cost.note))
@@ -261,7 +277,7 @@ def _turn(step: Step, runner: Runner, job: Job, event: Event, api: ThreadApi, wo
     runner.outputs(**{"cost-usd": "" if answer.cost_usd is None else f"{answer.cost_usd:.4f}", "review-url": url})
 
 
-def _report(runner: Runner, review: Review, url: str | None, note: str) -> None:
+def _report(runner: WorkflowRunner, review: Review, url: str | None, note: str) -> None:
     opinion = review.opinion
     dropped = [
         f"{each.path}: {each.title} ({each.stage}: {each.reason})" for each in (opinion.dropped if opinion else ())
@@ -279,10 +295,16 @@ def _report(runner: Runner, review: Review, url: str | None, note: str) -> None:
 
 
 def _override(
-    step: Step, runner: Runner, job: Job, event: Event, api: ThreadApi, work: Work, request: OverrideRequest
+    step: ActionStep,
+    runner: WorkflowRunner,
+    job: Job,
+    event: WorkflowEvent,
+    api: ThreadApi,
+    work: ResolvedEvent,
+    request: OverrideRequest,
 ) -> None:
-    around = Inline(job, api, Options(post=not step.dry_run), work.pull)
-    ask = Ask(f"{api.ref}:comment:{event.comment_id}", event.commenter, True, "", is_local=True)
+    around = InlineContext(job, api, JobOptions(post=not step.dry_run), work.pull)
+    ask = RequestOrigin(f"{api.ref}:comment:{event.comment_id}", event.commenter, True, "", is_local=True)
     overridden = run_inline(Trigger(request, ask), around).progress.review
     assert overridden and overridden.verdict
     if refusal := around.check(work.head_sha).refused:
@@ -290,7 +312,7 @@ def _override(
     _report_verdict(runner, overridden.verdict)
 
 
-def _pass_verdict_on(step: Step, runner: Runner, job: Job, api: ThreadApi, work: Work) -> None:
+def _pass_verdict_on(step: ActionStep, runner: WorkflowRunner, job: Job, api: ThreadApi, work: ResolvedEvent) -> None:
     """Give a merge queue's commit the verdict of its pull request."""
     check = api.check(work.head_sha)
     try:
@@ -311,14 +333,14 @@ def _pass_verdict_on(step: Step, runner: Runner, job: Job, api: ThreadApi, work:
     _report_verdict(runner, result)
 
 
-def _report_verdict(runner: Runner, result: CheckResult) -> None:
+def _report_verdict(runner: WorkflowRunner, result: CheckResult) -> None:
     runner.summary(result.summary)
     runner.outputs(
         gate="incomplete" if result.is_unfinished else "pass" if result.conclusion == "success" else "tripped"
     )
 
 
-def _described(plan: Plan) -> str:
+def _described(plan: PostingPlan) -> str:
     lines = ["Dry run. This would be posted:", f"Check: {plan.check.conclusion}: {plan.check.title}"]
     if plan.review:
         lines.append(f"Review on {plan.commit[:10]}, with {count(len(plan.review.comments), 'comment')}")

@@ -10,16 +10,16 @@ from pathlib import Path
 import platformdirs
 
 from pullwright.agent_tools.ledger import AgentsLedger
-from pullwright.agent_tools.tools import Call, Result
+from pullwright.agent_tools.tools import ToolArguments, ToolOutput
 from pullwright.app.jobs import start_job
 from pullwright.app.settings import load_settings
 from pullwright.domain.stopping import stopped_by
 
 
-class Run:
+class ToolRun:
     """One call's work, which starts at once. `steps` are its progress messages so far."""
 
-    def __init__(self, call: Call, folder: Path, environ: Mapping[str, str]) -> None:
+    def __init__(self, call: ToolArguments, folder: Path, environ: Mapping[str, str]) -> None:
         self.call, self.handle = call, secrets.token_hex(6)
         self.steps: list[str] = []
         self._stop, self._stop_sandbox = threading.Event(), threading.Event()
@@ -35,7 +35,7 @@ class Run:
         self._stop.set()
         self._stop_sandbox.set()
 
-    def _work(self, folder: Path, environ: Mapping[str, str]) -> Result:
+    def _work(self, folder: Path, environ: Mapping[str, str]) -> ToolOutput:
         settings = load_settings(environ)
         path = platformdirs.user_state_path("pullwright") / "mcp-spend.db"
         ledger = AgentsLedger(path=path, daily_usd=settings.mcp_daily_budget_usd)

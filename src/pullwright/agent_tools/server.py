@@ -18,8 +18,8 @@ from mcp.server.stdio import stdio_server
 from pydantic import ValidationError
 
 from pullwright import __version__
-from pullwright.agent_tools.runs import Run
-from pullwright.agent_tools.tools import TOOLS, Call, Result
+from pullwright.agent_tools.runs import ToolRun
+from pullwright.agent_tools.tools import TOOLS, ToolArguments, ToolOutput
 from pullwright.domain.errors import PullwrightError, UsageError, first_error
 from pullwright.domain.text import one_line, printable
 
@@ -29,7 +29,7 @@ _KEPT_RUNS, _LOOK_S, _HEARTBEAT_S = 20, 0.1, 10
 class AgentTools:
     def __init__(self, folder: Path, environ: Mapping[str, str]) -> None:
         self._folder, self._environ = folder, environ
-        self._runs: list[Run] = []
+        self._runs: list[ToolRun] = []
 
     async def serve(self) -> None:
         server: Server[Any] = Server(
@@ -81,12 +81,12 @@ class AgentTools:
             return types.CallToolResult(content=[_text(printable(str(error)))], is_error=True)
         return types.CallToolResult(content=[_text(json.dumps(result))], structured_content=result)
 
-    def _run_with(self, handle: str) -> Run:
+    def _run_with(self, handle: str) -> ToolRun:
         if run := next((run for run in self._runs if run.handle == handle), None):
             return run
         raise UsageError(f'There is no work with the handle "{one_line(handle, 40)}".', "Call again without a handle.")
 
-    async def _start(self, call: Call) -> Run:
+    async def _start(self, call: ToolArguments) -> ToolRun:
         """Start the work, once any that was stopped has ended. Raises UsageError while other work is running."""
         if call.cancel:
             raise UsageError('"cancel" needs the "handle" of the work to stop.')
@@ -98,11 +98,11 @@ class AgentTools:
                 f'Earlier work is still running, with the handle "{last.handle}".',
                 "Call again with that handle to wait for its result, or add `cancel` to stop it.",
             )
-        self._runs = [*self._runs[1 - _KEPT_RUNS :], Run(call, self._folder, self._environ)]
+        self._runs = [*self._runs[1 - _KEPT_RUNS :], ToolRun(call, self._folder, self._environ)]
         return self._runs[-1]
 
 
-async def _wait(run: Run, wait_s: float, context: ServerRequestContext[Any]) -> Result:
+async def _wait(run: ToolRun, wait_s: float, context: ServerRequestContext[Any]) -> ToolOutput:
     """Wait for a run and send its progress. If the client cancels the call, the run is stopped."""
     began = told_at = time.monotonic()
     told = max(0, len(run.steps) - 1)
@@ -125,7 +125,7 @@ async def _wait(run: Run, wait_s: float, context: ServerRequestContext[Any]) -> 
     return {"status": "done", **run.task.result()}
 
 
-def _parsed(request: types.CallToolRequestParams) -> Call:
+def _parsed(request: types.CallToolRequestParams) -> ToolArguments:
     if not (arguments := TOOLS.get(request.name)):
         raise UsageError(f'There is no tool "{one_line(request.name, 60)}".', f"The tools are {', '.join(TOOLS)}.")
     try:

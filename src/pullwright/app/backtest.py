@@ -18,11 +18,11 @@ import platformdirs
 from pullwright.app.connecting import shared_reader
 from pullwright.app.files import read_at_most
 from pullwright.app.jobs import Job, start_job
-from pullwright.app.models import Roles, choose_models
+from pullwright.app.models import ModelRoles, choose_models
 from pullwright.app.repo_config import load_config
-from pullwright.backtest.cases import Case, Miner
+from pullwright.backtest.cases import Case, CaseFinder
 from pullwright.backtest.history import MOST_FIX_FILES, MOST_FIX_LINES
-from pullwright.backtest.journal import Journal, Plan, Result, TotalLedger
+from pullwright.backtest.journal import BacktestPlan, CaseResult, Journal, TotalLedger
 from pullwright.backtest.report import Report, report_of
 from pullwright.domain.configuration.schema import Config
 from pullwright.domain.errors import UsageError
@@ -34,7 +34,7 @@ from pullwright.git.locks import try_lock
 from pullwright.git.objects import Objects, Tree
 from pullwright.llm.cost.prices import NOTIONAL_USD
 from pullwright.llm.prompts import is_rule_file
-from pullwright.review.incremental import Earlier
+from pullwright.review.incremental import EarlierReview
 from pullwright.review.report.json_v1 import dumps, to_json
 from pullwright.review.result import NoModel
 from pullwright.review.work import OUTAGES, Reason
@@ -56,7 +56,7 @@ class Backtest:
     def find_cases(self, wanted: int) -> tuple[list[Case], list[str]]:
         """With notes on what was wanted and not found."""
         git, config = self.checkout.git, self.config
-        miner = Miner(
+        miner = CaseFinder(
             git,
             self.objects,
             config.tests,
@@ -77,7 +77,7 @@ class Backtest:
         return cases, notes
 
     @contextmanager
-    def journal(self, wanted: int, roles: Roles | NoModel, *, fresh: bool) -> Iterator[Journal]:
+    def journal(self, wanted: int, roles: ModelRoles | NoModel, *, fresh: bool) -> Iterator[Journal]:
         """The newest run that does the same, if it is unfinished; else a new one. No other process has it meanwhile."""
         rules = {path: entry.oid for path, entry in self.today.entries.items() if is_rule_file(path)}
         head, sandbox = self.checkout.git.line("rev-parse", "HEAD"), self.job.settings.sandbox
@@ -102,7 +102,7 @@ class Backtest:
             reviewer, judge = (
                 (None, None) if isinstance(roles, NoModel) else (str(roles.reviewer[0]), str(roles.judge[0]))
             )
-            plan = Plan(
+            plan = BacktestPlan(
                 key=key,
                 repository=valid(self.checkout.root.name),
                 head=head,
@@ -115,10 +115,12 @@ class Backtest:
             )
             yield Journal.begin(folder / f"{secrets.token_hex(4)}.jsonl", plan)
 
-    def roles(self) -> Roles | NoModel:
+    def roles(self) -> ModelRoles | NoModel:
         return choose_models(self.config, self.job.settings, self.job.environ)
 
-    def review(self, journal: Journal, roles: Roles | NoModel, total_usd: float, advance: Callable[[], None]) -> str:
+    def review(
+        self, journal: Journal, roles: ModelRoles | NoModel, total_usd: float, advance: Callable[[], None]
+    ) -> str:
         """Why it ended early, if it did. A case starts only with a whole review's budget, so that none is starved."""
         each_usd, ledger = min(self.config.budget_usd, total_usd), TotalLedger(journal, total_usd)
         tokens = int(min(self.config.budget_tokens, total_usd / NOTIONAL_USD))
@@ -150,7 +152,7 @@ class Backtest:
         short = f"What is left of ${total_usd:g} does not cover a review of ${each_usd:g}. Raise --budget to go on."
         return why or (short if waiting else "")
 
-    def _review(self, case: Case, config: Config, roles: Roles | NoModel, ledger: TotalLedger) -> str:
+    def _review(self, case: Case, config: Config, roles: ModelRoles | NoModel, ledger: TotalLedger) -> str:
         """Why it does not count, if so: a model that is down, or that the total starves, has not missed a bug."""
         began = time.monotonic()
         with (
@@ -158,14 +160,16 @@ class Backtest:
             self.checkout.objects(job.scratch / "git") as objects,
         ):
             change = case.change(objects, self.today)
-            review = run_stoppable(replace(job, ledger=ledger).review(change, config, roles, self.checkout, Earlier()))
+            review = run_stoppable(
+                replace(job, ledger=ledger).review(change, config, roles, self.checkout, EarlierReview())
+            )
         if outage := next((shortfall for shortfall in review.shortfalls if shortfall.reason in OUTAGES), None):
             return f"{outage.message}. {outage.remedy}"
         is_starved = any(shortfall.reason in (Reason.BUDGET, Reason.TOKEN_BUDGET) for shortfall in review.shortfalls)
         if is_starved and config.budget_usd < self.config.budget_usd:
             return f"A review did not finish within ${config.budget_usd:g}. Raise --budget to go on."
         seconds = round(time.monotonic() - began, 2)
-        ledger.record(Result(commit=case.commit, seconds=seconds, review=json.loads(dumps(to_json(review)))))
+        ledger.record(CaseResult(commit=case.commit, seconds=seconds, review=json.loads(dumps(to_json(review)))))
         return ""
 
 

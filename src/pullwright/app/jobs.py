@@ -11,7 +11,7 @@ from urllib.parse import quote, urlsplit
 import platformdirs
 
 from pullwright.app.engine.forge import Access
-from pullwright.app.models import Roles, models_for
+from pullwright.app.models import ModelRoles, models_for
 from pullwright.app.settings import Settings
 from pullwright.domain.configuration.schema import Config
 from pullwright.domain.memories import Rule
@@ -21,22 +21,22 @@ from pullwright.git.mirror import Mirror, Remote
 from pullwright.git.replica import nearest_tag
 from pullwright.llm.cost.budget import Ledger
 from pullwright.review.conclude.remedies import Entrance, Remedies
-from pullwright.review.incremental import Earlier
+from pullwright.review.incremental import EarlierReview
 from pullwright.review.pipeline import ReviewTools, review_change
 from pullwright.review.result import NoModel, Review
-from pullwright.review.reviewer import Progress
+from pullwright.review.reviewer import ReportProgress
 from pullwright.sandbox.backend import Backend, Unconfined
 from pullwright.sandbox.bubblewrap import find_sandbox
 from pullwright.sandbox.dependencies import Dependencies
-from pullwright.sandbox.host import Host
+from pullwright.sandbox.host import SandboxHost
 from pullwright.sandbox.installations import InstallCache
 from pullwright.sandbox.own_environment import find_own
 from pullwright.sandbox.pool import usual_width
 from pullwright.sandbox.services import SERVICES
-from pullwright.sandbox.session import Lab
+from pullwright.sandbox.session import SandboxSession
 from pullwright.sandbox.snapshot import remove
 from pullwright.sandbox.toolchains import Toolchains, find_toolchains
-from pullwright.testing.definitions import Definition
+from pullwright.testing.definitions import ProjectDefinition
 from pullwright.testing.discovery import programs_needed
 from pullwright.testing.ecosystems import python
 from pullwright.testing.ecosystems.known import ecosystem_of
@@ -59,7 +59,7 @@ class Job:
 
     settings: Settings
     environ: Mapping[str, str]
-    progress: Progress
+    progress: ReportProgress
     scratch: Path
     cancelled: threading.Event = field(default_factory=threading.Event)
     mirrors: Path = field(default_factory=lambda: platformdirs.user_cache_path("pullwright") / "mirrors")
@@ -79,7 +79,12 @@ class Job:
         return Mirror(folder, Remote(f"{server}/{repository}.git", access.token))
 
     async def review(
-        self, change: Change, config: Config, roles: Roles | NoModel, checkout: Checkout | None, earlier: Earlier
+        self,
+        change: Change,
+        config: Config,
+        roles: ModelRoles | NoModel,
+        checkout: Checkout | None,
+        earlier: EarlierReview,
     ) -> Review:
         """Cancelling this ends the sandbox's work too."""
         set_by_operator = frozenset(self.settings.model_dump(exclude_none=True))
@@ -100,7 +105,7 @@ class Job:
         settings, rules = self.settings, config.tests
         backend: Backend = find_sandbox() if settings.sandbox == "auto" else Unconfined()
         projects = projects_of(change, rules) if rules.enabled else []
-        host = Host(
+        host = SandboxHost(
             backend=backend,
             environ=self.environ,
             cancelled=self.cancelled,
@@ -108,7 +113,7 @@ class Job:
             setup_env={name: self.environ[name] for name in settings.setup_env if name in self.environ},
             width=usual_width(),
         )
-        lab = Lab(
+        lab = SandboxSession(
             self.scratch / "lab",
             host,
             self._toolchains(change, config, projects, checkout),
@@ -140,7 +145,7 @@ class Job:
         return mode == "auto" or (mode == "ask" and self.confirm(question, command, self.cancelled))
 
     def _toolchains(
-        self, change: Change, config: Config, projects: Sequence[Definition], checkout: Checkout | None
+        self, change: Change, config: Config, projects: Sequence[ProjectDefinition], checkout: Checkout | None
     ) -> Toolchains:
         """Find the programs that the projects, their services, the config's commands and proofs may call."""
         rules = config.tests
@@ -160,7 +165,7 @@ class Job:
 
 @contextmanager
 def start_job(
-    settings: Settings, environ: Mapping[str, str], progress: Progress, entrance: Entrance = "cli"
+    settings: Settings, environ: Mapping[str, str], progress: ReportProgress, entrance: Entrance = "cli"
 ) -> Iterator[Job]:
     scratch = Path(tempfile.mkdtemp(prefix="pullwright-")).resolve()
     try:

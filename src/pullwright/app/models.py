@@ -21,7 +21,7 @@ from pullwright.llm.providers.routes import NotSetUp
 from pullwright.llm.spec import ModelSpec
 from pullwright.review.pipeline import OpenModels
 from pullwright.review.result import NoModel
-from pullwright.review.reviewer import Models
+from pullwright.review.reviewer import ReviewModels
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ _KEYED_PROVIDERS = ("anthropic", "openai", "azure", "gemini", "openrouter")
 
 
 @dataclass(frozen=True)
-class Roles:
+class ModelRoles:
     """For each role, the model and then its fallbacks."""
 
     reviewer: tuple[ModelSpec, ...]
@@ -50,7 +50,7 @@ class Cost:
     note: str = ""
 
 
-def choose_models(config: Config, settings: Settings, environ: Mapping[str, str]) -> Roles | NoModel:
+def choose_models(config: Config, settings: Settings, environ: Mapping[str, str]) -> ModelRoles | NoModel:
     """Choose the model for each role, or say why there is none.
 
     Raises UsageError for one that the operator named and cannot reach.
@@ -67,7 +67,7 @@ def choose_models(config: Config, settings: Settings, environ: Mapping[str, str]
         return NoModel(f"{_UNREAD}, as none is set up", _HOW_TO_ADD)
     # A repository that names only a reviewer should not need a second provider's key for the default judge.
     judge = _chain(config.models.judge, config.effort.judge, settings, environ)
-    roles = Roles(reviewer, judge or (replace(reviewer[0], effort=config.effort.judge),))
+    roles = ModelRoles(reviewer, judge or (replace(reviewer[0], effort=config.effort.judge),))
     for spec in (*roles.reviewer, *roles.judge):
         if spec.route.extra:
             install_for_model(spec.route.extra, str(spec), environ)
@@ -96,7 +96,7 @@ def start_loading(settings: Settings, environ: Mapping[str, str]) -> None:
 
 @asynccontextmanager
 async def models_for(
-    roles: Roles | NoModel, config: Config, ledger: Ledger | None = None
+    roles: ModelRoles | NoModel, config: Config, ledger: Ledger | None = None
 ) -> AsyncIterator[OpenModels | NoModel]:
     """What models need starts to load now, and is waited for at first use."""
     if isinstance(roles, NoModel):
@@ -106,14 +106,14 @@ async def models_for(
     loading.start()
     opened: list[Model] = []
 
-    async def open_models() -> Models:
+    async def open_models() -> ReviewModels:
         await asyncio.to_thread(loading.join)
         budget = Budget(usd=config.budget_usd, tokens=config.budget_tokens, ledger=ledger)
         opened.extend(Model(chain, budget) for chain in (roles.reviewer, roles.judge))
         # The reviewer comes last, so that it is the model which a local server has loaded.
         for model in reversed(opened):
             await model.prepare()
-        return Models(opened[0], opened[1], budget)
+        return ReviewModels(opened[0], opened[1], budget)
 
     try:
         yield open_models

@@ -19,7 +19,7 @@ from pullwright.domain.configuration.schema import (
     VariableValue,
     split_model,
 )
-from pullwright.domain.configuration.yamlfile import Section
+from pullwright.domain.configuration.yamlfile import ConfigSection
 from pullwright.domain.errors import UsageError
 from pullwright.domain.limits import MAX_CONFIG_BYTES
 from pullwright.domain.pulls import is_repository
@@ -56,7 +56,7 @@ Url = Annotated[str, AfterValidator(full_address)]
 ProviderName = Annotated[str, StringConstraints(to_lower=True), AfterValidator(_provider_name)]
 
 
-class Price(Section):
+class Price(ConfigSection):
     """US dollars for a million tokens."""
 
     input: float = Field(ge=0)
@@ -65,13 +65,13 @@ class Price(Section):
     cache_write: float | None = Field(None, ge=0)
 
 
-class ModelFacts(Section):
+class ModelFacts(ConfigSection):
     price: Price | None = None
     context_tokens: int | None = Field(None, ge=1024)
     base_model: str | None = Field(None, min_length=1)
 
 
-class ProviderSettings(Section):
+class ProviderSettings(ConfigSection):
     """A key that is left out takes what the usual variables of the provider's kind say."""
 
     kind: ProviderKind | None = Field(
@@ -90,7 +90,7 @@ class ProviderSettings(Section):
     )
 
 
-class Settings(Section):
+class Settings(ConfigSection):
     """Pullwright's settings for one user."""
 
     format: Literal["text", "json", "markdown", "sarif", "gitlab"] = Field("text", description="A review's output.")

@@ -3,7 +3,16 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from pullwright.domain.activity import ABANDONED, PASSING, PENDING, UNREADABLE, WAITING, FeedEvent, Item, ThreadState
+from pullwright.domain.activity import (
+    ABANDONED,
+    PASSING,
+    PENDING,
+    UNREADABLE,
+    WAITING,
+    ActivityItem,
+    FeedEvent,
+    ThreadState,
+)
 from pullwright.domain.pulls import CHECK_NAME
 from pullwright.threads.transcript import is_listed
 
@@ -27,7 +36,7 @@ class Switch:
     since: float = 0
     turns: int = 0
     wants_now: bool = False
-    items: tuple[Item, ...] = ()
+    items: tuple[ActivityItem, ...] = ()
     handled: frozenset[str] = frozenset()
     rerun: frozenset[str] = frozenset()
     rounds: int = 0
@@ -42,7 +51,7 @@ class Round:
     """
 
     number: int
-    items: tuple[Item, ...]
+    items: tuple[ActivityItem, ...]
     rerun: frozenset[str] = frozenset()
     gives_up: bool = False
     takes_findings: bool = False
@@ -132,7 +141,7 @@ def open_comments(switch: Switch) -> int:
     return sum(each.kind not in CHECKS for each in switch.items)
 
 
-def check_id(check: Item) -> str:
+def check_id(check: ActivityItem) -> str:
     return f"{check.facts.commit} {check.facts.check}"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from pullwright.autofix.switch import CHECKS, Round, check_id, is_failure
-from pullwright.domain.activity import Item
+from pullwright.domain.activity import ActivityItem
 
 _OUTAGE = re.compile(
     r"ECONNRESET|ETIMEDOUT|EAI_AGAIN|Connection (?:reset|timed out|aborted)|Read timed out|TLS handshake timeout"
@@ -18,12 +18,12 @@ _OUTAGE = re.compile(
 
 @dataclass
 class Triaged:
-    to_fix: list[Item] = field(default_factory=list)
-    on_base_too: list[Item] = field(default_factory=list)
-    rerun: list[Item] = field(default_factory=list)
+    to_fix: list[ActivityItem] = field(default_factory=list)
+    on_base_too: list[ActivityItem] = field(default_factory=list)
+    rerun: list[ActivityItem] = field(default_factory=list)
 
 
-def triage(round: Round, on_base: Sequence[Item], run_again: Callable[[Item], bool]) -> Triaged:
+def triage(round: Round, on_base: Sequence[ActivityItem], run_again: Callable[[ActivityItem], bool]) -> Triaged:
     """`run_again` says whether it could. Comments are always to be fixed."""
     there = {(each.kind, each.facts.name): each for each in on_base if each.kind}
     sorted_out = Triaged()
@@ -39,7 +39,7 @@ def triage(round: Round, on_base: Sequence[Item], run_again: Callable[[Item], bo
     return sorted_out
 
 
-def _fails_alike(check: Item, on_base: Item | None) -> bool:
+def _fails_alike(check: ActivityItem, on_base: ActivityItem | None) -> bool:
     """In no job but those that fail on the base, as far as they are known."""
     if on_base is None or not is_failure(on_base.facts.result):
         return False
@@ -47,6 +47,6 @@ def _fails_alike(check: Item, on_base: Item | None) -> bool:
     return not there or here <= there
 
 
-def looks_like_an_outage(check: Item) -> bool:
+def looks_like_an_outage(check: ActivityItem) -> bool:
     is_cut_off = check.facts.result in ("timed_out", "startup_failure")
     return check.kind == "workflow_run" and (is_cut_off or bool(_OUTAGE.search(check.body)))

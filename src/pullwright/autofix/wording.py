@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pullwright.autofix.switch import CHECKS, MOST_TURNS
-from pullwright.domain.activity import Item
+from pullwright.domain.activity import ActivityItem
 from pullwright.domain.findings import Finding
 from pullwright.domain.item_facts import ItemFacts
 from pullwright.domain.markup.markdown import fenced, span
@@ -18,7 +18,7 @@ FINDING = "finding"
 _ROOM = 10_000
 
 
-def request(items: Sequence[Item]) -> str:
+def request(items: Sequence[ActivityItem]) -> str:
     """The turn's message."""
     room = max(80, (_ROOM - sum(len(label(each)) + 50 for each in items)) // len(items))
     checks = [each for each in items if each.kind in CHECKS]
@@ -41,17 +41,17 @@ def request(items: Sequence[Item]) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def as_item(finding: Finding) -> Item:
+def as_item(finding: Finding) -> ActivityItem:
     """Return one of our own findings as a thing for a round to mend."""
     proof = finding.proof
     body = "\n\n".join(
         filter(None, (finding.title, finding.body, (proof.code or str(proof.tests[0])) if proof else ""))
     )
     facts = ItemFacts(id=finding.id, path=finding.path, line=finding.line)
-    return Item(f"{FINDING}:{finding.id}", FINDING, 0, CHECK_NAME, body, facts=facts)
+    return ActivityItem(f"{FINDING}:{finding.id}", FINDING, 0, CHECK_NAME, body, facts=facts)
 
 
-def label(item: Item) -> str:
+def label(item: ActivityItem) -> str:
     if item.kind in CHECKS:
         jobs = list(item.facts.jobs)
         words = span(one_line(item.facts.name, 100)) + (f" ({names(jobs)})" if jobs else "")
@@ -60,14 +60,14 @@ def label(item: Item) -> str:
     return f"{words} <{item.link}>" if safe_link(item.link) else words
 
 
-def set_aside(on_base_too: Sequence[Item], rerun: Sequence[Item]) -> list[str]:
+def set_aside(on_base_too: Sequence[ActivityItem], rerun: Sequence[ActivityItem]) -> list[str]:
     return [
         *(f"{label(each)} fails on the base branch too, so I leave it." for each in on_base_too),
         *(f"{label(each)} looks like an outage or a flake, so I have run it again." for each in rerun),
     ]
 
 
-def halted(why: str, items: Sequence[Item], summons: str) -> str:
+def halted(why: str, items: Sequence[ActivityItem], summons: str) -> str:
     again = f"A writer can start it again with {span(f'{summons} autofix now')}." if summons else ""
     left = "\n".join(f"- {label(each)}" for each in items[:20])
     return "\n\n".join(filter(None, [f"Auto-fix has stopped, as {why}. {again}".strip(), left and "Still open:", left]))

@@ -20,7 +20,7 @@ from pullwright.domain.text import valid
 from pullwright.git.change import Change, compare
 from pullwright.git.command import Git
 from pullwright.git.objects import Objects, Tree
-from pullwright.review.reviewer import Progress
+from pullwright.review.reviewer import ReportProgress
 from pullwright.sandbox.backend import CannotRun
 from pullwright.sandbox.snapshot import Version
 from pullwright.testing.selection import owner
@@ -54,14 +54,14 @@ class Case(BaseModel, frozen=True):
 
 
 @dataclass
-class Miner:
+class CaseFinder:
     """`why_unconfirmed` is the last reason that tests could not run."""
 
     git: Git
     objects: Objects
     tests: Tests
     open_testbed: Callable[[Change], Testbed]
-    progress: Progress
+    progress: ReportProgress
     why_unconfirmed: str = ""
 
     def find(self, wanted: int) -> list[Case]:

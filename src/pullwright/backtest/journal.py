@@ -17,7 +17,7 @@ from pullwright.llm.cost.prices import Unit, in_usd
 from pullwright.llm.errors import OverBudget
 
 
-class Plan(BaseModel):
+class BacktestPlan(BaseModel):
     """`key` is the same for runs that would do the same."""
 
     version: int = 1
@@ -32,7 +32,7 @@ class Plan(BaseModel):
     cases: list[Case]
 
 
-class Result(BaseModel):
+class CaseResult(BaseModel):
     """`review` is in the public JSON format."""
 
     commit: str
@@ -41,20 +41,20 @@ class Result(BaseModel):
 
 
 class _Line(BaseModel):
-    plan: Plan | None = None
+    plan: BacktestPlan | None = None
     usd: float = 0
-    result: Result | None = None
+    result: CaseResult | None = None
 
 
 @dataclass
 class Journal:
     path: Path
-    plan: Plan
+    plan: BacktestPlan
     spent_usd: float = 0
-    results: dict[str, Result] = field(default_factory=dict)
+    results: dict[str, CaseResult] = field(default_factory=dict)
 
     @classmethod
-    def begin(cls, path: Path, plan: Plan) -> "Journal":
+    def begin(cls, path: Path, plan: BacktestPlan) -> "Journal":
         journal = cls(path, plan)
         journal.add(plan=plan)
         return journal
@@ -78,7 +78,7 @@ class Journal:
     def left(self) -> list[Case]:
         return [case for case in self.plan.cases if case.commit not in self.results]
 
-    def add(self, *, plan: Plan | None = None, usd: float = 0, result: Result | None = None) -> None:
+    def add(self, *, plan: BacktestPlan | None = None, usd: float = 0, result: CaseResult | None = None) -> None:
         line = _Line(plan=plan, usd=usd, result=result).model_dump_json(exclude_defaults=not plan)
         with self.path.open("ab") as file:
             file.write(f"\n{line}".encode())
@@ -113,6 +113,6 @@ class TotalLedger:
         with self._lock:
             self._journal.add(usd=in_usd(unit, amount) - self._held[ticket])
 
-    def record(self, result: Result) -> None:
+    def record(self, result: CaseResult) -> None:
         with self._lock:
             self._journal.add(result=result)

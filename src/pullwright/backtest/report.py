@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from pullwright.backtest.cases import Case
-from pullwright.backtest.journal import Journal, Result
+from pullwright.backtest.journal import CaseResult, Journal
 from pullwright.backtest.statistics import Figure, chance_of_split, mean, mean_count, rate
 from pullwright.domain.errors import UsageError
 
@@ -136,7 +136,7 @@ def _split(pairs: Sequence[tuple[bool, bool]]) -> Split:
     return Split(only_first=first, only_second=second, p=round(chance_of_split(first, second), 4))
 
 
-def _scored(case: Case, result: Result | None) -> Scored:
+def _scored(case: Case, result: CaseResult | None) -> Scored:
     if result is None:
         return Scored(**case.model_dump())
     scored = Scored(**case.model_dump(), seconds=result.seconds, review=Read(**result.review))

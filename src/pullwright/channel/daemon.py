@@ -13,15 +13,15 @@ from pathlib import Path
 
 from pullwright import __version__
 from pullwright.channel.feeds import Feeds
-from pullwright.channel.home import Home, version_key
+from pullwright.channel.home import ChannelHome, version_key
 from pullwright.channel.hub import Hub, Window
 from pullwright.channel.operations import Operations, status
-from pullwright.channel.settings import Settings
+from pullwright.channel.settings import ChannelSettings
 from pullwright.channel.wire import LONGEST_LINE, Json, line
 from pullwright.domain.errors import PullwrightError
 from pullwright.domain.text import one_line
 from pullwright.feed.schedule import Pace
-from pullwright.github.hosts import Host
+from pullwright.github.hosts import GitHubHost
 from pullwright.store.database import Database
 from pullwright.store.sessions import Session
 
@@ -32,7 +32,7 @@ _LONGEST_LOG = 2_000_000
 
 
 class Daemon:
-    def __init__(self, home: Home, settings: Settings, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, home: ChannelHome, settings: ChannelSettings, clock: Callable[[], float] = time.time) -> None:
         self._home, self._clock = home, clock
         self._tick_s = min(5, settings.poll_seconds)
         self._wake, self._news = asyncio.Event(), asyncio.Condition()
@@ -142,7 +142,7 @@ class Daemon:
             return None
         beat_dir = Path(hello["beat_dir"]) if hello["beat_dir"] else None
         window = Window(
-            hello["session"], hello["is_named"], Host(**hello["host"]), hello["withhold_strangers"], beat_dir
+            hello["session"], hello["is_named"], GitHubHost(**hello["host"]), hello["withhold_strangers"], beat_dir
         )
         self.hub.connect(window, hello["token"], is_new=hello["is_new"])
         self._wake.set()
@@ -166,21 +166,21 @@ class Daemon:
             writer.write(line({"id": request.get("id"), **answer}))
 
 
-def _start_afresh(home: Home) -> None:
+def _start_afresh(home: ChannelHome) -> None:
     """End at once, as nothing more may be written. Our clients start the next daemon, and subscribe again."""
     log.error("The database is corrupt. It is set aside as %s.damaged", home.database.name)
     home.set_database_aside()
     os._exit(0)
 
 
-def run(home: Home, settings: Settings) -> None:
+def run(home: ChannelHome, settings: ChannelSettings) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("pullwright").setLevel(logging.INFO)
     # Not asyncio.run, which would wait for requests that are under way.
     asyncio.new_event_loop().run_until_complete(_run(home, settings))
 
 
-async def _run(home: Home, settings: Settings) -> None:
+async def _run(home: ChannelHome, settings: ChannelSettings) -> None:
     daemon = Daemon(home, settings)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, daemon.leave, number.name)

@@ -12,7 +12,7 @@ from pullwright.github.client import Client
 from pullwright.github.events.activity import ActivityApi
 from pullwright.github.events.conditional import Conditional
 from pullwright.github.events.relay import RelayApi
-from pullwright.github.hosts import Host
+from pullwright.github.hosts import GitHubHost
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore
 from pullwright.store.sessions import Subscription
@@ -37,12 +37,12 @@ class Feeds:
     ) -> None:
         self._database, self._pace, self._clock, self._on_change = database, pace, clock, on_change
         self.by_host: dict[str, Feed] = {}
-        self._readers: dict[tuple[Host, str], Reader] = {}
+        self._readers: dict[tuple[GitHubHost, str], Reader] = {}
         self._newest: dict[str, Reader] = {}
         # By host and repository, then by session. Replaced, never changed, since other threads read it.
         self._offers: dict[tuple[str, str], dict[str, Reader]] = {}
 
-    def reader(self, host: Host, token: str) -> Reader:
+    def reader(self, host: GitHubHost, token: str) -> Reader:
         """The token also reads, for now, any repository whose own subscriber has not come back."""
         if (host, token) not in self._readers:
 

@@ -19,7 +19,7 @@ def version_key(version: str) -> tuple[int, ...]:
     return tuple(int(each) for each in re.findall(r"\d+", version)[:3])
 
 
-class Home:
+class ChannelHome:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.database = folder / "channel.db"

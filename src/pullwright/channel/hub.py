@@ -8,11 +8,11 @@ from pathlib import Path
 
 from pullwright.channel import notices
 from pullwright.channel.feeds import Feeds
-from pullwright.channel.settings import Settings
-from pullwright.domain.activity import FeedEvent, Item, ThreadState
+from pullwright.channel.settings import ChannelSettings
+from pullwright.domain.activity import ActivityItem, FeedEvent, ThreadState
 from pullwright.domain.pulls import PullRef
 from pullwright.feed.wording import notice
-from pullwright.github.hosts import Host
+from pullwright.github.hosts import GitHubHost
 from pullwright.store.database import Database
 from pullwright.store.feed import take_events
 from pullwright.store.sessions import Cursor, Session, SessionStore, Subscription
@@ -31,7 +31,7 @@ class Window:
 
     session: str
     is_named: bool
-    host: Host
+    host: GitHubHost
     withhold_strangers: bool = False
     beat_dir: Path | None = None
     beat_at: float = 0
@@ -40,7 +40,7 @@ class Window:
 class Hub:
     """Used from one thread."""
 
-    def __init__(self, database: Database, feeds: Feeds, settings: Settings, clock: Callable[[], float]) -> None:
+    def __init__(self, database: Database, feeds: Feeds, settings: ChannelSettings, clock: Callable[[], float]) -> None:
         self._db, self._settings, self._clock = database, settings, clock
         self.feeds = feeds
         self.store = SessionStore(database)
@@ -101,7 +101,7 @@ class Hub:
             self.store.subscribe(subscription)
             pull = state.pull
             opened = (
-                Item("opened", "opened", pull.created_at, pull.author)
+                ActivityItem("opened", "opened", pull.created_at, pull.author)
                 if now - pull.created_at < _JUST_OPENED_S
                 else None
             )
@@ -187,7 +187,7 @@ class Hub:
     def _window_s(self, is_merged: bool) -> float:
         return self._settings.merged_grace_minutes * 60 if is_merged else self._settings.reopen_hours * 3600
 
-    def _tell_window(self, subscription: Subscription, item: Item) -> None:
+    def _tell_window(self, subscription: Subscription, item: ActivityItem) -> None:
         if item.kind in ("merged", "closed"):
             ends_at = max(item.time, subscription.since) + self._window_s(item.kind == "merged")
             self.tell(subscription, f"until:{item.key}", notices.window(item.kind == "merged", ends_at))

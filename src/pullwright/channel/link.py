@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from pullwright import __version__
-from pullwright.channel.home import Home, private_file
+from pullwright.channel.home import ChannelHome, private_file
 from pullwright.channel.settings import PREFIXES, load_settings
 from pullwright.channel.wire import LONGEST_LINE, Json, line
 from pullwright.domain.errors import PullwrightError, UsageError
@@ -24,7 +24,7 @@ HUNG_S = 30
 _PING_EVERY_S, _ANSWER_S, _START_S = 3, 2, 20
 
 
-class Unavailable(PullwrightError):
+class DaemonUnavailable(PullwrightError):
     """The daemon cannot be reached just now."""
 
 
@@ -39,7 +39,7 @@ class Link:
         self._environ = environ
         self._settings = load_settings(environ)
         self._host = find_host(environ)
-        self._home = Home(self._settings.state_dir)
+        self._home = ChannelHome(self._settings.state_dir)
         self._hello = {
             "version": __version__,
             "session": session or uuid.uuid4().hex,
@@ -101,7 +101,7 @@ class Link:
                 with suppress(_Lost):
                     return await self._watched(self._send(op, args))
             await asyncio.sleep(0.05)
-        raise Unavailable("The channel's daemon has not started.", f"See {self._home.log}.")
+        raise DaemonUnavailable("The channel's daemon has not started.", f"See {self._home.log}.")
 
     async def insist(self, op: str, **args: Any) -> Json:
         """However long it takes."""
@@ -127,7 +127,7 @@ class Link:
             asked = [answer, self._send("ping", {})]
             if not (await asyncio.wait(asked, timeout=_ANSWER_S, return_when=asyncio.FIRST_COMPLETED))[0]:
                 remedy = f"It is replaced after {HUNG_S} seconds, and nothing is lost. Try again then."
-                raise Unavailable("The channel's daemon does not answer.", remedy)
+                raise DaemonUnavailable("The channel's daemon does not answer.", remedy)
         return answer.result()
 
     async def _keep_connected(self) -> None:
@@ -159,7 +159,7 @@ class Link:
                     await self.subscribe(ref, after_loss=True)
                     self._lost.discard(ref)
                 except PullwrightError as error:
-                    self._refusal = None if isinstance(error, Unavailable) else error
+                    self._refusal = None if isinstance(error, DaemonUnavailable) else error
                     await asyncio.sleep(_PING_EVERY_S)
 
     def _settle(self, message: Json) -> None:
@@ -202,7 +202,7 @@ class Link:
                 elif waits >= HUNG_S * 20:
                     self._kill(pid)
             except (OSError, PullwrightError) as error:
-                self._trouble = Unavailable("The channel's daemon cannot be started.", str(error))
+                self._trouble = DaemonUnavailable("The channel's daemon cannot be started.", str(error))
                 await asyncio.sleep(5)
             await asyncio.sleep(0.05)
 
@@ -212,7 +212,7 @@ class Link:
                 return
             self._child = None
             if code > 0:
-                raise Unavailable(self._home.last_logged(), f"See {self._home.log}.")
+                raise DaemonUnavailable(self._home.last_logged(), f"See {self._home.log}.")
             await asyncio.sleep(0.2 if code == 0 else 0)
             return
         # It gets its tokens over the socket, and imports nothing from the folder that we were started in.

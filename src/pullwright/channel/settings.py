@@ -16,7 +16,7 @@ _LARGEST = 1_000_000
 
 
 @dataclass(frozen=True)
-class Settings:
+class ChannelSettings:
     state_dir: Path
     session_ttl_hours: float = 72
     reopen_hours: float = 24
@@ -27,7 +27,7 @@ class Settings:
     withhold_strangers: bool = False
 
 
-def load_settings(environ: Mapping[str, str]) -> Settings:
+def load_settings(environ: Mapping[str, str]) -> ChannelSettings:
     def given(name: str) -> tuple[str, str]:
         variables = (prefix + name.upper() for prefix in PREFIXES)
         return next(((each, environ[each].strip()) for each in variables if environ.get(each, "").strip()), ("", ""))
@@ -35,7 +35,7 @@ def load_settings(environ: Mapping[str, str]) -> Settings:
     def number(name: str, least: float = 0) -> float:
         variable, text = given(name)
         try:
-            value = float(text or getattr(Settings, name))
+            value = float(text or getattr(ChannelSettings, name))
         except ValueError:
             value = math.nan
         if not least <= value <= _LARGEST:
@@ -51,7 +51,7 @@ def load_settings(environ: Mapping[str, str]) -> Settings:
     variable, withhold = given("withhold_strangers")
     if withhold.lower() not in ("", "0", "false", "no", "off", "1", "true", "yes", "on"):
         raise ConfigError(f'{variable} cannot be "{one_line(withhold, 40)}".', "Give true or false.")
-    return Settings(
+    return ChannelSettings(
         state_dir=folder("state_dir") or platformdirs.user_state_path("pullwright") / "channel",
         session_ttl_hours=number("session_ttl_hours"),
         reopen_hours=number("reopen_hours"),

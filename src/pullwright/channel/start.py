@@ -4,7 +4,7 @@ import os
 import sys
 
 from pullwright import __version__
-from pullwright.channel.home import Home, version_key
+from pullwright.channel.home import ChannelHome, version_key
 from pullwright.channel.settings import load_settings
 from pullwright.domain.errors import PullwrightError
 
@@ -13,7 +13,7 @@ def main() -> int:
     os.umask(0o077)
     try:
         settings = load_settings(os.environ)
-        home = Home(settings.state_dir)
+        home = ChannelHome(settings.state_dir)
         home.prepare()
         if home.newest_in_use() <= version_key(__version__) and home.become_daemon():
             from pullwright.channel.daemon import run

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from pullwright.channel.home import Home
+from pullwright.channel.home import ChannelHome
 from pullwright.channel.link import HUNG_S, Link, follow
 from pullwright.channel.settings import load_settings
 from pullwright.channel.wire import Json, line
@@ -74,7 +74,7 @@ def _verdict(pull: Json, until: Until | None, *, is_watched: bool) -> tuple[int 
 
 def status(environ: Mapping[str, str]) -> tuple[int, str]:
     """It starts no daemon and replaces none."""
-    home = Home(load_settings(environ).state_dir)
+    home = ChannelHome(load_settings(environ).state_dir)
     where = f"State and log: {home.folder}"
     if (pid := home.daemon_pid()) is None:
         return 0, f"The daemon is not running. The first client starts it.\n{where}"

@@ -7,7 +7,7 @@ from typing import Any
 
 from pullwright.app.connecting import connect
 from pullwright.app.engine import autofix, publishing, pulls
-from pullwright.app.engine.context import Inline, Options
+from pullwright.app.engine.context import InlineContext, JobOptions
 from pullwright.app.engine.requests import (
     RoundRequest,
     Trigger,
@@ -20,7 +20,7 @@ from pullwright.cli.commands import job_for
 from pullwright.domain.errors import Forbidden, ForgeError, Unauthorized, UsageError
 from pullwright.domain.pulls import parse_pull
 from pullwright.domain.text import printable
-from pullwright.feed.in_memory import UnstoredFeed
+from pullwright.feed.in_memory import InMemoryFeed
 from pullwright.feed.sync import sync
 from pullwright.github.hosts import find_host
 from pullwright.github.threads import ThreadApi
@@ -33,9 +33,9 @@ def autofix_pull(folder: Path, target: str, *, now: bool, poll_s: float, **flags
     ref = parse_pull(target, find_host(os.environ).server_url)
     with connect(ref, os.environ) as api, terminal.signals_as_interrupts():
         api.client.need_token("Auto-fix")
-        ref, store = api.pull().ref, UnstoredFeed()
+        ref, store = api.pull().ref, InMemoryFeed()
         forge = api.activity()
-        options = Options(checkout=pulls.checkout_of(ref, folder))
+        options = JobOptions(checkout=pulls.checkout_of(ref, folder))
         how = "now" if now else "on"
         switch = turned(Switch(), how, publishing.OPERATOR, forge.server_time() or time.time())
         terminal.tell(wording.switched(how, autofix.failing_checks(api), "run this with --now"))
@@ -59,12 +59,12 @@ def autofix_pull(folder: Path, target: str, *, now: bool, poll_s: float, **flags
     return 1
 
 
-def _run(api: ThreadApi, round: Round, switch: Switch, options: Options, flags: dict[str, Any]) -> Switch:
+def _run(api: ThreadApi, round: Round, switch: Switch, options: JobOptions, flags: dict[str, Any]) -> Switch:
     """With nobody here to answer it, a turn that waits for a person ends the command."""
-    trigger = Trigger(RoundRequest(round=round), publishing.operators_ask())
+    trigger = Trigger(RoundRequest(round=round), publishing.operators_origin())
     with job_for(format="text", **flags) as job:
-        reply = run_inline(trigger, Inline(job, api, options)).progress.reply
-    answer, delivery, outcome = reply.answer, reply.delivery, reply.outcome or autofix.Outcome()
+        reply = run_inline(trigger, InlineContext(job, api, options)).progress.reply
+    answer, delivery, outcome = reply.answer, reply.delivery, reply.outcome or autofix.RoundResult()
     if answer:
         status = replies.status(delivery) if delivery else answer.status
         terminal.write(f"{printable(answer.words)}\n{status.capitalize()}: {reply.url}\n\n")

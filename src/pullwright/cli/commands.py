@@ -51,17 +51,17 @@ def review(
 def _review_pull(folder: Path, target: str, *, post: bool, full: bool, **flags: Any) -> int:
     from pullwright.app import saved_reviews
     from pullwright.app.connecting import connect
-    from pullwright.app.engine.context import Inline, Options
-    from pullwright.app.engine.publishing import operators_ask
+    from pullwright.app.engine.context import InlineContext, JobOptions
+    from pullwright.app.engine.publishing import operators_origin
     from pullwright.app.engine.pulls import checkout_of
     from pullwright.app.engine.requests import ReviewRequest, Trigger
     from pullwright.app.engine.steps import run_inline
 
     ref = parse_pull(target, find_host(os.environ).server_url)
-    options = Options(post=post, checkout=checkout_of(ref, folder))
+    options = JobOptions(post=post, checkout=checkout_of(ref, folder))
     with job_for(**flags) as job, connect(ref, os.environ) as api:
-        around = Inline(job, api, options)
-        finished = run_inline(Trigger(ReviewRequest(full=full), operators_ask()), around)
+        around = InlineContext(job, api, options)
+        finished = run_inline(Trigger(ReviewRequest(full=full), operators_origin()), around)
     reviewed = finished.progress.review
     assert reviewed and reviewed.draft
     code = _show(saved_reviews.keep(reviewed.draft.review, options.checkout.root if options.checkout else Path()), job)

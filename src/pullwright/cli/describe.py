@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from pullwright.app.connecting import connect
-from pullwright.app.engine.context import Inline, Options
+from pullwright.app.engine.context import InlineContext, JobOptions
 from pullwright.app.engine.describe_steps import describe_change
 from pullwright.app.engine.progress import DescriptionProgress
-from pullwright.app.engine.publishing import operators_ask
+from pullwright.app.engine.publishing import operators_origin
 from pullwright.app.engine.pulls import checkout_of
 from pullwright.app.engine.requests import DescribeRequest, Trigger
 from pullwright.app.engine.steps import run_inline
@@ -50,7 +50,7 @@ def _of_checkout(job: Job, folder: Path, target: LocalTarget) -> DescriptionProg
 def _of_pull(job: Job, folder: Path, target: str, *, post: bool) -> DescriptionProgress:
     ref = parse_pull(target, find_host(os.environ).server_url)
     with connect(ref, os.environ) as api:
-        around = Inline(job, api, Options(post=post, checkout=checkout_of(ref, folder)))
-        described = run_inline(Trigger(DescribeRequest(), operators_ask()), around).progress.described
+        around = InlineContext(job, api, JobOptions(post=post, checkout=checkout_of(ref, folder)))
+        described = run_inline(Trigger(DescribeRequest(), operators_origin()), around).progress.described
     assert described
     return described

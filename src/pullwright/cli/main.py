@@ -405,9 +405,9 @@ Repository = Annotated[str | None, Parameter(help="OWNER/REPO. Default: GITHUB_R
 @action_app.command(name="resolve")
 def action_resolve(*, event: EventFile = None, event_name: EventName = None, repository: Repository = None) -> int:
     """Decide whether the event starts a review."""
-    from pullwright.action.steps import Step, run_resolve
+    from pullwright.action.steps import ActionStep, run_resolve
 
-    return run_resolve(Step(os.environ, event, event_name, repository))
+    return run_resolve(ActionStep(os.environ, event, event_name, repository))
 
 
 @action_app.command(name="review")
@@ -421,11 +421,11 @@ def action_review(
     dry_run: Annotated[bool, Parameter(help="Print what would be posted, and write nothing.")] = False,
 ) -> int:
     """Review the event's pull request, and publish the result."""
-    from pullwright.action.steps import Step, run_review
+    from pullwright.action.steps import ActionStep, run_review
     from pullwright.cli.terminal import signals_as_interrupts
 
     with signals_as_interrupts():
-        return run_review(Step(os.environ, event, event_name, repository, workspace, local_diff, dry_run))
+        return run_review(ActionStep(os.environ, event, event_name, repository, workspace, local_diff, dry_run))
 
 
 channel_app = App(name="channel", help="Serve pull request events to a coding agent, over MCP on stdio.")

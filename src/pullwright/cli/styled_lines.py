@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from pullwright.app.doctor.check import Check
+from pullwright.app.doctor.check import DoctorCheck
 from pullwright.review.report.text import Lines, code_block, prose
 from pullwright.review.verify.replay import Replayed
 
@@ -16,7 +16,7 @@ def replay(title: str, replayed: Replayed) -> Lines:
     yield from code_block(replayed.output, 2)
 
 
-def check(result: Check) -> Lines:
+def check(result: DoctorCheck) -> Lines:
     first, *rest = result.detail.split("\n")
     yield (
         0,

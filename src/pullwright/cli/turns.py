@@ -9,7 +9,7 @@ from typing import Any
 
 from pullwright.app.connecting import connect
 from pullwright.app.engine import publishing, pulls, turns
-from pullwright.app.engine.context import Inline, Options
+from pullwright.app.engine.context import InlineContext, JobOptions
 from pullwright.app.engine.requests import (
     ApprovalRequest,
     Request,
@@ -90,7 +90,7 @@ def _fix_working_tree(folder: Path, words: Sequence[str], *, apply: bool, **flag
     return 0 if made.answer.fix else 1
 
 
-def _show_fix(answer: turns.Answer, *, with_patch: bool) -> None:
+def _show_fix(answer: turns.TurnResult, *, with_patch: bool) -> None:
     """Only the patch goes to stdout, so that it can be piped."""
     print(printable(answer.words), file=sys.stderr)
     if answer.fix:
@@ -103,11 +103,11 @@ def _show_fix(answer: turns.Answer, *, with_patch: bool) -> None:
 
 def _turn(
     job: Job, folder: Path, target: str, text: str, request: Request, *, post: bool = False
-) -> tuple[turns.Answer, Delivery | None, str]:
+) -> tuple[turns.TurnResult, Delivery | None, str]:
     ref = parse_pull(target, find_host(os.environ).server_url)
     with connect(ref, os.environ) as api:
-        around = Inline(job, api, Options(post=post, checkout=pulls.checkout_of(ref, folder)))
-        reply = run_inline(Trigger(request, publishing.operators_ask(text)), around).progress.reply
+        around = InlineContext(job, api, JobOptions(post=post, checkout=pulls.checkout_of(ref, folder)))
+        reply = run_inline(Trigger(request, publishing.operators_origin(text)), around).progress.reply
     assert reply.answer
     return reply.answer, reply.delivery, reply.url
 

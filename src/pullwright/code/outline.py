@@ -9,7 +9,7 @@ Kind = Literal["function", "type", "value"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Definition:
+class SymbolDefinition:
     """A definition is a named function, type, field, or module-level value. Lines count from 1."""
 
     name: str
@@ -20,10 +20,10 @@ class Definition:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
+class OutlineEntry:
     """An entry is a definition with its place among the file's other definitions."""
 
-    definition: Definition
+    definition: SymbolDefinition
     parent: int | None  # The index of the entry around this one.
     owner: str  # The name of that entry, or the type that a Go or C++ method names for itself.
     is_local: bool  # It lies inside a function.
@@ -34,11 +34,11 @@ class Entry:
 class Outline:
     """An outline holds a file's definitions, in the order that they start, and the lines that use each name."""
 
-    entries: Sequence[Entry]
+    entries: Sequence[OutlineEntry]
     references: Mapping[str, Sequence[int]]
     import_lines: Set[int]
 
-    def enclosing(self, line: int) -> list[Entry]:
+    def enclosing(self, line: int) -> list[OutlineEntry]:
         """Return the entries that span a line, outermost first."""
         started = bisect_right(self.entries, line, key=lambda entry: entry.definition.first_line)
         index = started - 1 if started else None
@@ -50,6 +50,6 @@ class Outline:
             index = entry.parent
         return around[::-1]
 
-    def named(self, name: str) -> list[Entry]:
+    def named(self, name: str) -> list[OutlineEntry]:
         """Return the entries that define a name."""
         return [entry for entry in self.entries if entry.definition.name == name]

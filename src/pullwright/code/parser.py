@@ -11,7 +11,7 @@ import time
 import weakref
 from contextlib import suppress
 
-from pullwright.code.outline import Definition, Entry, Outline
+from pullwright.code.outline import Outline, OutlineEntry, SymbolDefinition
 
 _MAX_TOTAL_SECONDS = 60
 # The worker gets what an interpreter may need to start, and none of our secrets.
@@ -73,7 +73,7 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 def _decode_outline(answer: bytes) -> Outline:
     entries, references, import_lines = json.loads(answer)
     return Outline(
-        entries=[Entry(**entry | {"definition": Definition(**entry["definition"])}) for entry in entries],
+        entries=[OutlineEntry(**entry | {"definition": SymbolDefinition(**entry["definition"])}) for entry in entries],
         references=references,
         import_lines=frozenset(import_lines),
     )

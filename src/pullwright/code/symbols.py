@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pullwright.code.languages import GRAMMARS, suffix_of
-from pullwright.code.outline import Definition, Outline
+from pullwright.code.outline import Outline, SymbolDefinition
 from pullwright.code.parser import Parser
 from pullwright.code.search import search_words
 from pullwright.domain.limits import MAX_FILE_BYTES, MIB
 from pullwright.git.objects import EXECUTABLE, REGULAR, Tree
 
-__all__ = ["Definition", "Location", "Lookup", "Symbols"]
+__all__ = ["Location", "Lookup", "SymbolDefinition", "Symbols"]
 
 _MAX_CACHED_BYTES = 32 * MIB
 _BYTES_A_DEFINITION = 500
@@ -72,7 +72,7 @@ class Symbols:
         """Tell whether the file is in a language that we parse, is small enough, and could be parsed."""
         return self.outline(path) is not None
 
-    def enclosing(self, path: str, line: int) -> list[Definition]:
+    def enclosing(self, path: str, line: int) -> list[SymbolDefinition]:
         """Return the definitions that span a line, outermost first. A file that is not parsed has none."""
         outline = self.outline(path)
         return [entry.definition for entry in outline.enclosing(line)] if outline else []

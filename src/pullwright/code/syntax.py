@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from pullwright.code.languages import Grammar
-from pullwright.code.outline import Definition, Entry, Kind, Outline
+from pullwright.code.outline import Kind, Outline, OutlineEntry, SymbolDefinition
 
 _MAX_DEFINITION_DEPTH = 32
 _ATTRIBUTES = frozenset({"attribute_item", "decorator"})
@@ -70,7 +70,7 @@ class _Reader:
         self._grammar = grammar
         self._definers = grammar.functions | grammar.types | grammar.values | grammar.bindings
         self._starters = self._definers | grammar.wrappers
-        self._entries: list[Entry] = []
+        self._entries: list[OutlineEntry] = []
         self._references: defaultdict[str, set[int]] = defaultdict(set)
         self._import_lines: set[int] = set()
         self._defined_at: set[int] = set()
@@ -132,10 +132,10 @@ class _Reader:
             names = [(parent_name, node)]
         for text, name in names:
             self._defined_at.add(name.start_byte)
-            definition = Definition(
+            definition = SymbolDefinition(
                 name=text, kind=kind, line=_first_line(name), first_line=first_line, last_line=_last_line(node)
             )
-            entry = Entry(
+            entry = OutlineEntry(
                 definition=definition,
                 parent=scope.parent,
                 owner=self._stated_owner(node) or parent_name,

@@ -50,7 +50,7 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Connection:
+class AccountConnection:
     """`scopes` is None where GitHub names none, as for a fine-grained token. `is_expired` once it is refused."""
 
     username: str

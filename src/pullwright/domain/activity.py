@@ -17,7 +17,7 @@ TALK = ("comment", "review", "review_comment")
 
 
 @dataclass(frozen=True)
-class Item:
+class ActivityItem:
     """One thing that happened. `key` is unique in its thread. With no `kind`, it is noted and not told.
 
     `body` is `actor`'s own text. `facts` hold the rest, by kind.
@@ -59,7 +59,7 @@ class FeedEvent:
 
     ref: PullRef
     url: str
-    item: Item
+    item: ActivityItem
     by_writer: bool = False
     recovered: bool = False
 
@@ -88,7 +88,7 @@ class ThreadState:
     pending_heads: frozenset[str] = frozenset()
     checks: Mapping[str, str] = field(default_factory=dict)
     resolved: frozenset[str] | None = None
-    conflict: Item | None = None
+    conflict: ActivityItem | None = None
     talk: Mapping[str, int] = field(default_factory=dict)
     unnamed_changes: int = 0
 
@@ -116,7 +116,7 @@ class FailedJob:
 
 
 @dataclass(frozen=True)
-class Listing:
+class RecentChanges:
     """The newest entries of a repository-wide list: a thread's number, and a mark that changes with it."""
 
     entries: frozenset[tuple[int, str]]

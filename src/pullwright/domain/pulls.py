@@ -146,7 +146,7 @@ class PostedComment:
 
 
 @dataclass(frozen=True)
-class Thread:
+class ReviewThread:
     node_id: str
     first_comment: int
     resolved_by: str | None
@@ -167,7 +167,7 @@ class PostedCheck:
 class Timeline:
     """`checks` are oldest first. `folded` holds the node ids of reviews that are hidden."""
 
-    threads: tuple[Thread, ...] = ()
+    threads: tuple[ReviewThread, ...] = ()
     checks: tuple[PostedCheck, ...] = ()
     folded: frozenset[str] = frozenset()
 
@@ -204,7 +204,7 @@ class CheckResult:
 
 
 @dataclass(frozen=True)
-class Event:
+class WorkflowEvent:
     """A workflow's trigger. `pull` is there when the payload holds it, `ref` whenever it is about one.
 
     An edit that changes the base branch has the `action` "retargeted".

@@ -9,7 +9,7 @@ Reaction = Literal["eyes", "rocket", "confused"]
 
 
 @dataclass(frozen=True)
-class Ask:
+class RequestOrigin:
     """What starts a job. Stored as JSON, so a new field needs a default.
 
     `key` is unique, and `source` is the key of the item that asked. `comment` is that item's id where it can take a
@@ -76,7 +76,7 @@ _NO_FACTS = EntryFacts()
 
 
 @dataclass(frozen=True)
-class Entry:
+class TranscriptEntry:
     """One line of a transcript. `key` is unique in its thread.
 
     message: someone's words. reply: ours. tool: a call, whose result is `detail`. note: what our code did.

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from pullwright.domain.activity import PENDING, TALK, UNREADABLE, Item, ThreadState
+from pullwright.domain.activity import PENDING, TALK, UNREADABLE, ActivityItem, ThreadState
 from pullwright.domain.item_facts import ItemFacts
 from pullwright.domain.pulls import Pull
 
@@ -13,39 +13,39 @@ _STUCK_S = 24 * 3600
 
 
 @dataclass(frozen=True)
-class Reading:
+class ForgeSnapshot:
     """Its lists were read one after another, from `began` to `ended` by GitHub's clock.
 
     `pushes` are the new ones. `resolved` is None if it could not be read.
     """
 
     pull: Pull
-    story: Sequence[Item]
-    pushes: Sequence[Item]
-    checks: Mapping[str, Sequence[Item]]
+    story: Sequence[ActivityItem]
+    pushes: Sequence[ActivityItem]
+    checks: Mapping[str, Sequence[ActivityItem]]
     resolved: Mapping[str, str] | None
     began: float
     ended: float
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SyncResult:
     """`is_partial` asks for another sync, after `wait_s`."""
 
     state: ThreadState
-    news: Sequence[Item]
+    news: Sequence[ActivityItem]
     is_partial: bool = False
     wait_s: float = 0
 
 
-def baseline(reading: Reading) -> ThreadState:
+def baseline(reading: ForgeSnapshot) -> ThreadState:
     """Everything so far counts as known."""
     pull = reading.pull
     blank = ThreadState(pull, since=reading.began, heads={pull.head_sha: pull.updated_at})
     return compare(blank, replace(reading, began=reading.ended)).state
 
 
-def compare(state: ThreadState, reading: Reading) -> Outcome:
+def compare(state: ThreadState, reading: ForgeSnapshot) -> SyncResult:
     now, pull = reading.ended, reading.pull
     traced = [*reading.pushes, *_story(state, reading), *_finished_checks(reading)]
     traced += _untraced_base_change(state, reading, traced)
@@ -66,7 +66,7 @@ def compare(state: ThreadState, reading: Reading) -> Outcome:
     )
     if is_partial:
         # Nobody is to act on the checks' standing before all of their news is told.
-        return Outcome(replace(after, checks={"checks": PENDING}), news, is_partial=True)
+        return SyncResult(replace(after, checks={"checks": PENDING}), news, is_partial=True)
 
     # These leave no trace, so they have no id or time but ours.
     untraced = [
@@ -81,7 +81,7 @@ def compare(state: ThreadState, reading: Reading) -> Outcome:
         conflict=None if any(each.kind == "conflict_cleared" for each in untraced) else conflict,
         unnamed_changes=after.unnamed_changes + len(untraced),
     )
-    return Outcome(after, [*news, *untraced])
+    return SyncResult(after, [*news, *untraced])
 
 
 def busy_heads(state: ThreadState, now: float) -> list[str]:
@@ -89,7 +89,7 @@ def busy_heads(state: ThreadState, now: float) -> list[str]:
     return [each for each, since in state.heads.items() if each in state.pending_heads or now - since < NEW_HEAD_S]
 
 
-def latest(checks: Sequence[Item]) -> dict[str, str]:
+def latest(checks: Sequence[ActivityItem]) -> dict[str, str]:
     """Each check's result, under a name that no other has."""
     results: dict[str, str] = {}
     for check in {each.facts.check: each for each in checks}.values():
@@ -98,25 +98,25 @@ def latest(checks: Sequence[Item]) -> dict[str, str]:
     return results
 
 
-def is_finished(check: Item) -> bool:
+def is_finished(check: ActivityItem) -> bool:
     return check.facts.result not in (PENDING, UNREADABLE)
 
 
-def chain_pushes(state: ThreadState, pull: Pull, traces: Sequence[Item]) -> list[Item]:
+def chain_pushes(state: ThreadState, pull: Pull, traces: Sequence[ActivityItem]) -> list[ActivityItem]:
     """From the head that we knew to the present one, through the pushes that left a trace.
 
     Where they leave a gap, one push with no actor fills it. Its kind is a guess.
     """
     head = state.pull.head_sha
-    pushes: list[Item] = []
+    pushes: list[ActivityItem] = []
     befores, afters = [trace.facts.before for trace in traces], [trace.facts.commit for trace in traces]
     start = befores.index(head) if head in befores else _past_last(afters, head)
     # The branch can be ahead of the pull request.
     end = _past_last(afters, pull.head_sha) or (0 if head == pull.head_sha else len(traces))
 
-    def gap(commit: str, time: float) -> Item:
+    def gap(commit: str, time: float) -> ActivityItem:
         key = f"push:{state.since:.0f}-{state.unnamed_changes + len(pushes)}"
-        return Item(key, "push", time, facts=ItemFacts(before=head, commit=commit, inferred=True))
+        return ActivityItem(key, "push", time, facts=ItemFacts(before=head, commit=commit, inferred=True))
 
     for trace in traces[start:end]:
         if trace.facts.before != head:
@@ -132,7 +132,7 @@ def _past_last(commits: list[str], commit: str) -> int:
     return len(commits) - commits[::-1].index(commit) if commit in commits else 0
 
 
-def _story(state: ThreadState, reading: Reading) -> Iterator[Item]:
+def _story(state: ThreadState, reading: ForgeSnapshot) -> Iterator[ActivityItem]:
     """A forced push is told from `pushes`. A merge also closes, which is no news."""
     kinds = [each.kind for each in reading.story]
     is_merged = reading.pull.is_merged or "merged" in kinds
@@ -149,7 +149,9 @@ def _story(state: ThreadState, reading: Reading) -> Iterator[Item]:
             yield replace(item, kind="") if is_untold else item
 
 
-def _untraced_base_change(state: ThreadState, reading: Reading, traced: Sequence[Item]) -> list[Item]:
+def _untraced_base_change(
+    state: ThreadState, reading: ForgeSnapshot, traced: Sequence[ActivityItem]
+) -> list[ActivityItem]:
     """Return a change of base that the timeline does not show yet. A required check depends on hearing of it."""
     pull = reading.pull
     if pull.base_branch == state.pull.base_branch or any(
@@ -157,10 +159,12 @@ def _untraced_base_change(state: ThreadState, reading: Reading, traced: Sequence
     ):
         return []
     key = f"base_changed:{state.since:.0f}-{len(state.seen)}"
-    return [Item(key, "base_changed", min(pull.updated_at, reading.began), facts=ItemFacts(base=pull.base_branch))]
+    return [
+        ActivityItem(key, "base_changed", min(pull.updated_at, reading.began), facts=ItemFacts(base=pull.base_branch))
+    ]
 
 
-def _finished_checks(reading: Reading) -> Iterator[Item]:
+def _finished_checks(reading: ForgeSnapshot) -> Iterator[ActivityItem]:
     """A commit may have been tested on another branch first. That is news only once it is pushed here."""
     pushed_at = {each.facts.commit: each.time for each in reversed(reading.pushes)}
     pushed_at.pop(reading.pushes[0].facts.before if reading.pushes else "", None)
@@ -169,7 +173,7 @@ def _finished_checks(reading: Reading) -> Iterator[Item]:
             yield replace(item, time=max(item.time, pushed_at.get(commit, 0)))
 
 
-def _heads(state: ThreadState, reading: Reading, pending: frozenset[str], is_partial: bool) -> dict[str, float]:
+def _heads(state: ThreadState, reading: ForgeSnapshot, pending: frozenset[str], is_partial: bool) -> dict[str, float]:
     """A replaced head is followed until its checks have had time to start, and have finished."""
     now, heads = reading.ended, dict(state.heads)
     for commit in reading.checks.keys() - heads.keys():
@@ -185,18 +189,20 @@ def _heads(state: ThreadState, reading: Reading, pending: frozenset[str], is_par
     }
 
 
-def _resolutions(state: ThreadState, reading: Reading) -> Iterator[Item]:
+def _resolutions(state: ThreadState, reading: ForgeSnapshot) -> Iterator[ActivityItem]:
     if state.resolved is None or reading.resolved is None:
         return
     for first in reading.story:
         id = first.facts.id
         if first.kind == "review_comment" and (id in state.resolved) != (id in reading.resolved):
             kind = "thread_resolved" if id in reading.resolved else "thread_unresolved"
-            yield Item("", kind, reading.ended, reading.resolved.get(id, ""), link=first.link, facts=first.facts)
+            yield ActivityItem(
+                "", kind, reading.ended, reading.resolved.get(id, ""), link=first.link, facts=first.facts
+            )
 
 
-def _conflict(state: ThreadState, reading: Reading) -> Iterator[Item]:
+def _conflict(state: ThreadState, reading: ForgeSnapshot) -> Iterator[ActivityItem]:
     pull = reading.pull
     if pull.is_open and pull.conflicts is not None and pull.conflicts != bool(state.conflict):
         kind = "conflict" if pull.conflicts else "conflict_cleared"
-        yield Item("", kind, reading.ended, facts=ItemFacts(base=pull.base_branch))
+        yield ActivityItem("", kind, reading.ended, facts=ItemFacts(base=pull.base_branch))

@@ -6,7 +6,7 @@ from pullwright.domain.activity import FeedEvent, ThreadState
 from pullwright.domain.pulls import PullRef
 
 
-class UnstoredFeed:
+class InMemoryFeed:
     def __init__(self) -> None:
         self._states: dict[PullRef, ThreadState] = {}
         self._events: list[FeedEvent] = []

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from pullwright.domain.errors import Forbidden, PullwrightError, Rejected
 from pullwright.domain.text import one_line
-from pullwright.feed.ports import Forwarder, Line, Store
+from pullwright.feed.ports import Forwarder, RelayStream, Store
 from pullwright.feed.schedule import Schedule
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class Relay:
         self._schedule, self._clock, self._on_change = schedule, clock, on_change
         self.source = Source()
         self.has_tried = threading.Event()
-        self._line: Line | None = None
+        self._line: RelayStream | None = None
         self._maker: Forwarder | None = None
         self._is_stopped = self._was_live = False
         self._refusals = self._outages = self._quick_drops = 0

@@ -6,7 +6,7 @@ from itertools import chain, islice, takewhile
 from pullwright.domain.activity import UNNAMED, Position
 from pullwright.domain.errors import Forbidden
 from pullwright.domain.pulls import PullRef
-from pullwright.feed.ports import Forge, Positions, Store
+from pullwright.feed.ports import FeedForge, Positions, Store
 from pullwright.feed.sync import sync
 
 KEPT_S = 30 * 86400
@@ -19,7 +19,7 @@ _ECHOES_S, _UNNAMED_ECHOES = (2, 15, 60, 300), 2
 _MOST_REFUSALS = 30
 
 
-def poll(forge: Forge, positions: Positions, repository: str, now: float) -> bool:
+def poll(forge: FeedForge, positions: Positions, repository: str, now: float) -> bool:
     """Whether anything has changed. The first poll is the baseline. An idle one is one conditional request."""
     updates = forge.updates()
     newest = list(islice(updates, 1))
@@ -39,7 +39,7 @@ def poll(forge: Forge, positions: Positions, repository: str, now: float) -> boo
 
 
 def follow_hints(
-    forge: Forge, store: Store, positions: Positions, ref: PullRef, now: float, *, with_checks: bool = False
+    forge: FeedForge, store: Store, positions: Positions, ref: PullRef, now: float, *, with_checks: bool = False
 ) -> None:
     """If the sync fails, its hints stay for a later try, and its error is raised."""
     hints = positions.hints(ref)

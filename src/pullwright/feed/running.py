@@ -8,15 +8,15 @@ from collections.abc import Callable, Set
 
 from pullwright.domain.errors import Forbidden, ForgeError
 from pullwright.domain.pulls import PullRef
-from pullwright.feed.ports import Forge, Forwarder, Store
+from pullwright.feed.ports import FeedForge, Forwarder, Store
 from pullwright.feed.relay import Relay
 from pullwright.feed.schedule import Pace, Schedule
 
 log = logging.getLogger(__name__)
 
 
-class Repository:
-    def __init__(self, feed: "Feed", name: str, previous: "Repository | None") -> None:
+class WatchedRepository:
+    def __init__(self, feed: "Feed", name: str, previous: "WatchedRepository | None") -> None:
         self._wake, self._retry, self._gives_up = threading.Event(), threading.Event(), threading.Event()
         self.is_stopped = False
         self.schedule = Schedule(
@@ -84,7 +84,7 @@ class Feed:
 
     def __init__(
         self,
-        forge: Callable[[str], Forge],
+        forge: Callable[[str], FeedForge],
         forwarder: Callable[[str], Forwarder],
         store: Store,
         pace: Pace,
@@ -93,8 +93,8 @@ class Feed:
     ) -> None:
         self.forge, self.forwarder, self.store, self.pace = forge, forwarder, store, pace
         self.on_change, self.clock = on_change, clock
-        self.repositories: dict[str, Repository] = {}
-        self._stopped: dict[str, Repository] = {}
+        self.repositories: dict[str, WatchedRepository] = {}
+        self._stopped: dict[str, WatchedRepository] = {}
         self._from_before = store.threads()
         self._left_hooks = set(store.hooks())
 
@@ -104,7 +104,7 @@ class Feed:
             wanted = {each.number: each for each in refs if each.repository == name}
             is_new = name not in self.repositories
             if is_new:
-                self.repositories[name] = Repository(self, name, self._stopped.pop(name, None))
+                self.repositories[name] = WatchedRepository(self, name, self._stopped.pop(name, None))
             repository = self.repositories[name]
             for number in repository.schedule.watched.keys() - wanted.keys():
                 repository.schedule.remove(number)

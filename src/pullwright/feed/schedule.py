@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from math import inf
 
-from pullwright.domain.activity import UNNAMED, Hint, Listing, ThreadState
+from pullwright.domain.activity import UNNAMED, Hint, RecentChanges, ThreadState
 from pullwright.domain.errors import PullwrightError, RateLimited
 from pullwright.domain.pulls import PullRef
 from pullwright.domain.text import one_line, timestamp
 from pullwright.feed import wording
 from pullwright.feed.changes import busy_heads
-from pullwright.feed.ports import Forge, Store
+from pullwright.feed.ports import FeedForge, Store
 from pullwright.feed.sync import checks_moved, sync
 
 log = logging.getLogger(__name__)
@@ -58,7 +58,7 @@ class Schedule:
 
     def __init__(
         self,
-        forge: Callable[[], Forge],
+        forge: Callable[[], FeedForge],
         store: Store,
         pace: Pace,
         clock: Callable[[], float],
@@ -72,7 +72,7 @@ class Schedule:
         self.watched: dict[int, Watched] = {}
         self.is_live = False
         self._poll_at = 0.0
-        self._listings: list[Listing] | None = None
+        self._listings: list[RecentChanges] | None = None
         self._tips: dict[str, str] = {}
 
     def add(self, ref: PullRef, state: ThreadState, *, recovering: bool) -> None:

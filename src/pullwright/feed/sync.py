@@ -4,13 +4,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from pullwright.domain.activity import PASSING, Details, FeedEvent, Item, ThreadState
+from pullwright.domain.activity import PASSING, ActivityItem, Details, FeedEvent, ThreadState
 from pullwright.domain.item_facts import NO_FACTS, ItemFacts
 from pullwright.domain.pulls import Pull, PullRef
 from pullwright.domain.text import one_line
-from pullwright.feed.changes import Outcome, Reading, baseline, busy_heads, chain_pushes, compare, is_finished, latest
+from pullwright.feed.changes import (
+    ForgeSnapshot,
+    SyncResult,
+    baseline,
+    busy_heads,
+    chain_pushes,
+    compare,
+    is_finished,
+    latest,
+)
 from pullwright.feed.logs import telling_lines
-from pullwright.feed.ports import Forge, States
+from pullwright.feed.ports import FeedForge, States
 
 _HAVE_DETAILS = ("force_push", "auto_merge_disabled", "queue_removed")
 _MOST_GUESSED_HEADS = 10
@@ -19,7 +28,7 @@ _LOG_LAG_S = 15
 
 
 def sync(
-    forge: Forge,
+    forge: FeedForge,
     store: States,
     ref: PullRef,
     now: float,
@@ -27,7 +36,7 @@ def sync(
     recovered: bool = False,
     floor: float | None = None,
     with_checks: bool = True,
-) -> Outcome:
+) -> SyncResult:
     """The events are stored with the state that has seen them, or not at all.
 
     A thread's first sync takes a baseline; or, with a `floor`, tells what has happened since then.
@@ -38,18 +47,18 @@ def sync(
         state = stored or (None if floor is None else _as_of(forge, ref, floor))
         reading = _read(forge, ref, state, now, with_checks=with_checks)
         if state is None:
-            outcome = Outcome(replace(baseline(reading), author_is_writer=is_writer(reading.pull.author)), ())
+            outcome = SyncResult(replace(baseline(reading), author_is_writer=is_writer(reading.pull.author)), ())
         else:
             outcome = compare(state, reading)
         items = [_with_log(forge, each, reading.pull) for each in outcome.news]
         if state and any(each.facts.lacks_log and reading.ended - each.time < _LOG_LAG_S for each in items):
-            return Outcome(state, (), is_partial=True, wait_s=2)
+            return SyncResult(state, (), is_partial=True, wait_s=2)
         events = [FeedEvent(ref, reading.pull.url, each, is_writer(each.actor), recovered) for each in items]
         if outcome.state == stored or store.advance(ref, version, outcome.state, events):
             return outcome
 
 
-def checks_moved(forge: Forge, state: ThreadState, now: float) -> bool:
+def checks_moved(forge: FeedForge, state: ThreadState, now: float) -> bool:
     """Whether a sync would find anything in the checks."""
     for commit in {state.pull.head_sha, *busy_heads(state, now)}:
         items = forge.checks(commit)
@@ -60,7 +69,7 @@ def checks_moved(forge: Forge, state: ThreadState, now: float) -> bool:
     return False
 
 
-def _as_of(forge: Forge, ref: PullRef, floor: float) -> ThreadState:
+def _as_of(forge: FeedForge, ref: PullRef, floor: float) -> ThreadState:
     """The state that a baseline at that time would have given."""
     pull = forge.issue(ref.number) or forge.pull(ref.number)
     old = [each for each in _story(forge, pull) if each.time < floor]
@@ -75,13 +84,16 @@ def _as_of(forge: Forge, ref: PullRef, floor: float) -> ThreadState:
     return ThreadState(pull, since, forge.is_writer(pull.author), seen, resolved=resolved)
 
 
-def _story(forge: Forge, pull: Pull) -> list[Item]:
+def _story(forge: FeedForge, pull: Pull) -> list[ActivityItem]:
     story = forge.story(pull)
     was_draft = next((each.kind == "ready" for each in story if each.kind in ("ready", "draft")), pull.is_draft)
-    return [Item("opened", "opened", pull.created_at, pull.author, pull.body, facts=ItemFacts(draft=was_draft)), *story]
+    return [
+        ActivityItem("opened", "opened", pull.created_at, pull.author, pull.body, facts=ItemFacts(draft=was_draft)),
+        *story,
+    ]
 
 
-def _read(forge: Forge, ref: PullRef, state: ThreadState | None, now: float, *, with_checks: bool) -> Reading:
+def _read(forge: FeedForge, ref: PullRef, state: ThreadState | None, now: float, *, with_checks: bool) -> ForgeSnapshot:
     pull = (forge.issue(ref.number) if state and state.pull.is_issue else None) or forge.pull(ref.number)
     began = forge.server_time() or now
     story = _story(forge, pull)
@@ -101,18 +113,18 @@ def _read(forge: Forge, ref: PullRef, state: ThreadState | None, now: float, *, 
         # Any new commit may have been the head for a while.
         heads += [each.facts.commit for each in new if each.key.startswith("commit:")][-_MOST_GUESSED_HEADS:]
     checks = {commit: forge.checks(commit) for commit in dict.fromkeys([*heads, pull.head_sha]) if with_checks}
-    return Reading(
+    return ForgeSnapshot(
         pull, story, pushes, checks, details.resolved if details else None, began, forge.server_time() or now
     )
 
 
-def _is_stale(state: ThreadState, pull: Pull, pushes: Sequence[Item]) -> bool:
+def _is_stale(state: ThreadState, pull: Pull, pushes: Sequence[ActivityItem]) -> bool:
     """One of GitHub's servers can be behind another. A real return to an earlier head leaves a trace."""
     has_gone_back = pull.head_sha in state.heads and any(each.facts.inferred for each in pushes[-1:])
     return pull.updated_at < state.pull.updated_at or (has_gone_back and pull.updated_at == state.pull.updated_at)
 
 
-def _pushes(forge: Forge, state: ThreadState, pull: Pull, new: Sequence[Item]) -> list[Item]:
+def _pushes(forge: FeedForge, state: ThreadState, pull: Pull, new: Sequence[ActivityItem]) -> list[ActivityItem]:
     forced = [each for each in new if each.kind == "force_push"]
     if pull.head_sha == state.pull.head_sha and not forced:
         return []
@@ -126,7 +138,7 @@ def _pushes(forge: Forge, state: ThreadState, pull: Pull, new: Sequence[Item]) -
     ]
 
 
-def _with_log(forge: Forge, item: Item, pull: Pull) -> Item:
+def _with_log(forge: FeedForge, item: ActivityItem, pull: Pull) -> ActivityItem:
     """A log is printed by the pull request's code, so it counts as its author's words."""
     if item.kind != "workflow_run" or item.facts.result in PASSING:
         return item

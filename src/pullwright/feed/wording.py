@@ -2,7 +2,7 @@
 
 import re
 
-from pullwright.domain.activity import PASSING, FeedEvent, Item
+from pullwright.domain.activity import PASSING, ActivityItem, FeedEvent
 from pullwright.domain.markup.markdown import fenced, span
 from pullwright.domain.pulls import PullRef
 from pullwright.domain.text import first_few, keep_ends, one_line, printable, safe_link
@@ -54,7 +54,7 @@ _WRAPPER = re.compile(r"<(?=\s*/?\s*(?:channel|system-reminder)\b)", re.IGNORECA
 
 def notice(ref: PullRef, url: str, name: str, now: float, text: str) -> FeedEvent:
     """Our own words, about the watching itself."""
-    return FeedEvent(ref, url, Item(f"notice:{name}:{now * 1000:.0f}", "notice", now, body=text))
+    return FeedEvent(ref, url, ActivityItem(f"notice:{name}:{now * 1000:.0f}", "notice", now, body=text))
 
 
 def render(event: FeedEvent, *, withhold_strangers: bool = False) -> str:

@@ -48,7 +48,7 @@ _CONFIG = f"""
 """
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     """A file of a tree. One that `is_absent` is listed, but the repository lacks its content."""
 
     mode: str
@@ -63,7 +63,7 @@ class Match(NamedTuple):
     text: str
 
 
-class Found(NamedTuple):
+class GrepResult(NamedTuple):
     matches: list[Match]
     ran_out_of_time: bool
 
@@ -174,13 +174,15 @@ class Tree:
     id: str
 
     @cached_property
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, TreeEntry]:
         entries = {}
         for record in self.objects.git.fields("ls-tree", "-r", "-l", "-z", self.id):
             facts, _, path = record.partition("\t")
             mode, _, oid, size = facts.split()
             has_size = size.isdigit()
-            entries[path] = Entry(mode, oid, int(size) if has_size else 0, is_absent=not has_size and mode != SUBMODULE)
+            entries[path] = TreeEntry(
+                mode, oid, int(size) if has_size else 0, is_absent=not has_size and mode != SUBMODULE
+            )
         return entries
 
     @cached_property
@@ -245,7 +247,7 @@ class Tree:
         within: str = "",
         outside: Sequence[str] = (),
         limit: int,
-    ) -> Found:
+    ) -> GrepResult:
         """Raises GitError for a bad pattern."""
         arguments = [part for pattern in patterns for part in ("-e", pattern.replace("\0", ""))]
         scope = [*([within] if within else []), *(f":(exclude,literal){folder}" for folder in outside)]
@@ -261,7 +263,7 @@ class Tree:
             if has_failed:
                 errors.seek(0)
                 raise GitError(one_line(decode(errors.read())))
-        return Found(found, len(found) < limit and time.monotonic() >= deadline)
+        return GrepResult(found, len(found) < limit and time.monotonic() >= deadline)
 
     def _matches(self, process: subprocess.Popen[bytes]) -> Iterator[Match]:
         for record in process.stdout or ():

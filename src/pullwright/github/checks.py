@@ -11,7 +11,7 @@ WORKFLOW_BOT = "github-actions[bot]"
 _LONGEST_DESCRIPTION = 140
 
 
-class Check:
+class GitHubCheck:
     """`refused` is set if the token may not write it, which stops nothing else.
 
     A job that may be run again gives a `key`, by which it finds the check run that it began.

@@ -12,7 +12,7 @@ import httpx2
 from pullwright import __version__
 from pullwright.domain.errors import Forbidden, ForgeError, NotFound, RateLimited, Rejected, Unauthorized, UsageError
 from pullwright.domain.text import count, one_line
-from pullwright.github.hosts import Host
+from pullwright.github.hosts import GitHubHost
 from pullwright.github.quota import Quota, Throttle
 
 Json = Any
@@ -40,7 +40,7 @@ class Client:
 
     def __init__(
         self,
-        host: Host,
+        host: GitHubHost,
         token: Callable[[], str | None],
         sleep: Callable[[float], None] = time.sleep,
         *,

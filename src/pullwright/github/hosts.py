@@ -12,7 +12,7 @@ _SERVER = "https://github.com"
 
 
 @dataclass(frozen=True)
-class Host:
+class GitHubHost:
     server_url: str
     api_url: str
 
@@ -21,14 +21,14 @@ class Host:
         return f"{self.api_url.removesuffix('/v3')}/graphql"
 
 
-def find_host(environ: Mapping[str, str]) -> Host:
+def find_host(environ: Mapping[str, str]) -> GitHubHost:
     """Either variable is enough: the other follows from it."""
     server, api = (_address(environ, name) for name in ("GITHUB_SERVER_URL", "GITHUB_API_URL"))
     server = server or (api.removesuffix("/api/v3").replace("://api.", "://", 1) if api else _SERVER)
     if not api:
         has_own_name = server == _SERVER or server.endswith(".ghe.com")
         api = server.replace("://", "://api.", 1) if has_own_name else f"{server}/api/v3"
-    return Host(server, api)
+    return GitHubHost(server, api)
 
 
 def extends_token_in(environ: Mapping[str, str]) -> str | None:
@@ -45,7 +45,7 @@ def token_in(environ: Mapping[str, str], names: Sequence[str] = ("GITHUB_TOKEN",
     return None
 
 
-def find_token(environ: Mapping[str, str], host: Host) -> str | None:
+def find_token(environ: Mapping[str, str], host: GitHubHost) -> str | None:
     if token := token_in(environ):
         return token
     command = ["gh", "auth", "token", "--hostname", urlsplit(host.server_url).netloc]

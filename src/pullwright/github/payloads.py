@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from pullwright.domain.errors import ForgeError, UsageError
-from pullwright.domain.pulls import Event, Pull, PullRef
+from pullwright.domain.pulls import Pull, PullRef, WorkflowEvent
 from pullwright.github.client import Json
 
 
@@ -71,23 +71,25 @@ def read_issue(data: Json, repository: str) -> Pull | None:
     )
 
 
-def read_event(name: str, payload: Json, repository: str) -> Event:
+def read_event(name: str, payload: Json, repository: str) -> WorkflowEvent:
     try:
         return _event(name, payload, repository)
     except (KeyError, TypeError, AttributeError) as error:
         raise UsageError(f"This is not the payload of a {name} event ({error!r}).", "Check --event-name.") from None
 
 
-def _event(name: str, payload: Json, repository: str) -> Event:
+def _event(name: str, payload: Json, repository: str) -> WorkflowEvent:
     action = str(payload.get("action") or "")
     if name == "pull_request":
         pull = read_pull(payload["pull_request"])
         label = (payload.get("label") or {}).get("name") or ""
         action = "retargeted" if action == "edited" and "base" in (payload.get("changes") or {}) else action
-        return Event(name, action, PullRef(repository, pull.ref.number), pull, label, base_branch=pull.base_branch)
+        return WorkflowEvent(
+            name, action, PullRef(repository, pull.ref.number), pull, label, base_branch=pull.base_branch
+        )
     if name == "issue_comment":
         comment, ref = payload["comment"], PullRef(repository, payload["issue"]["number"])
-        said = Event(name, action, ref, comment=comment.get("body") or "", commenter=login(comment.get("user")))
+        said = WorkflowEvent(name, action, ref, comment=comment.get("body") or "", commenter=login(comment.get("user")))
         time, is_issue = moment(comment.get("created_at")), "pull_request" not in payload["issue"]
         return replace(said, comment_id=int(comment.get("id") or 0), comment_time=time, is_issue=is_issue)
     if name == "merge_group":
@@ -95,8 +97,8 @@ def _event(name: str, payload: Json, repository: str) -> Event:
         number = re.search(r"/pr-(\d{1,9})-\w+$", group["head_ref"])
         queued = PullRef(repository, int(number[1])) if number else None
         branch = group["base_ref"].removeprefix("refs/heads/")
-        return Event(name, action, queued, queue_sha=commit_id(group["head_sha"]), base_branch=branch)
-    return Event(name, action)
+        return WorkflowEvent(name, action, queued, queue_sha=commit_id(group["head_sha"]), base_branch=branch)
+    return WorkflowEvent(name, action)
 
 
 def commit_id(text: str) -> str:

@@ -15,7 +15,7 @@ from pullwright.domain.pulls import (
     PostedReview,
     Pull,
     PullRef,
-    Thread,
+    ReviewThread,
     Timeline,
 )
 from pullwright.github.auth.writers import is_writer
@@ -121,7 +121,8 @@ class PullApi:
             for thread in nodes(pull, "reviewThreads"):
                 resolved_by = login(thread["resolvedBy"]) if thread["isResolved"] else None
                 threads += [
-                    Thread(thread["id"], int(each["fullDatabaseId"]), resolved_by) for each in nodes(thread, "comments")
+                    ReviewThread(thread["id"], int(each["fullDatabaseId"]), resolved_by)
+                    for each in nodes(thread, "comments")
                 ]
             page = pull["reviewThreads"]["pageInfo"]
             if not page["hasNextPage"]:

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Self
 
-from pullwright.domain.activity import TALK, Item
+from pullwright.domain.activity import TALK, ActivityItem
 from pullwright.domain.errors import Forbidden, Rejected
 from pullwright.domain.pulls import Pull, PullRef
-from pullwright.domain.turns import Ask, OwnPull, Reaction
+from pullwright.domain.turns import OwnPull, Reaction, RequestOrigin
 from pullwright.github.auth.writers import is_writer
-from pullwright.github.checks import WORKFLOW_BOT, Check
+from pullwright.github.checks import WORKFLOW_BOT, GitHubCheck
 from pullwright.github.client import Client, Json
 from pullwright.github.events import timeline
 from pullwright.github.events.activity import ActivityApi
@@ -56,8 +56,8 @@ class ThreadApi(PullApi):
     def activity(self) -> ActivityApi:
         return ActivityApi(Conditional(self.client), self.ref.repository)
 
-    def check(self, commit: str, key: str | None = None, author: str | None = None) -> Check:
-        return Check(self, commit, key, author)
+    def check(self, commit: str, key: str | None = None, author: str | None = None) -> GitHubCheck:
+        return GitHubCheck(self, commit, key, author)
 
     @cached_property
     def me(self) -> str:
@@ -77,14 +77,14 @@ class ThreadApi(PullApi):
         issue = read_issue(self.client.get(self._issue), self.ref.repository)
         return issue or self.pull()
 
-    def talk(self, subject: Pull) -> list[Item]:
+    def talk(self, subject: Pull) -> list[ActivityItem]:
         """Comments, reviews and review comments, oldest first."""
-        timeline = [timeline.read_entry(each) for each in self.client.pages(f"{self._issue}/timeline")]
+        entries = [timeline.read_entry(each) for each in self.client.pages(f"{self._issue}/timeline")]
         comments = () if subject.is_issue else self.client.pages(f"{self._pull}/comments")
-        items = timeline.weave(timeline, [timeline.read_review_comment(each) for each in comments])
+        items = timeline.weave(entries, [timeline.read_review_comment(each) for each in comments])
         return sorted((each for each in items if each.kind in TALK), key=lambda each: each.time)
 
-    def answer(self, ask: Ask, body: str) -> str:
+    def answer(self, ask: RequestOrigin, body: str) -> str:
         """Where it was asked, unless the body's first line, a marker, is there already. Returns the answer's URL."""
         path = f"{self._pull}/comments" if ask.thread else f"{self._issue}/comments"
 
@@ -108,10 +108,10 @@ class ThreadApi(PullApi):
             if not ask.thread:
                 raise
             # Its review thread may have been deleted.
-            return self.answer(Ask(ask.key, ask.author, ask.is_writer, ask.text), body)
+            return self.answer(RequestOrigin(ask.key, ask.author, ask.is_writer, ask.text), body)
         return str(posted["html_url"])
 
-    def react(self, ask: Ask, reaction: Reaction) -> None:
+    def react(self, ask: RequestOrigin, reaction: Reaction) -> None:
         """On the comment that asked, or else on its issue or pull request."""
         comments = "pulls" if ask.thread else "issues"
         subject = f"{self.repository}/{comments}/comments/{ask.comment}" if ask.comment else self._issue
@@ -134,7 +134,7 @@ class ThreadApi(PullApi):
                 raise
             return _own(create(False))
 
-    def run_again(self, run: Item) -> bool:
+    def run_again(self, run: ActivityItem) -> bool:
         """Its failed jobs, unless that has been done. False if we may not."""
         path = f"{self.repository}/actions/runs/{run.facts.id}"
 

@@ -32,7 +32,7 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
-class Reply:
+class ModelReply:
     """What a model said. `refusal` is the provider's reason, if it withheld the answer on safety grounds.
 
     `original` is the provider's own form, which holds reasoning that must be sent back unchanged.
@@ -53,7 +53,7 @@ class ToolResult:
     text: str
 
 
-Message = Prompt | Reply | ToolResult
+Message = Prompt | ModelReply | ToolResult
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Request:
         yield preamble, len(preamble.encode())
         for message in self.messages:
             text = message.text
-            if isinstance(message, Reply):
+            if isinstance(message, ModelReply):
                 text += "".join(call.id + call.name + call.arguments for call in message.calls)
                 # Reasoning is not in the text, but is sent back.
                 yield text, len(text.encode()) + message.usage.output

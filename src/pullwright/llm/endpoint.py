@@ -8,13 +8,13 @@ from dataclasses import replace
 import httpx2
 
 from pullwright.llm import server_errors
-from pullwright.llm.calls.call import Call
-from pullwright.llm.calls.connection import Connection
-from pullwright.llm.chat import Prompt, Reply, Request, Usage
+from pullwright.llm.calls.call import ModelCall
+from pullwright.llm.calls.connection import ProviderConnection
+from pullwright.llm.chat import ModelReply, Prompt, Request, Usage
 from pullwright.llm.cost import price_list, prices
 from pullwright.llm.cost.budget import Allowance, Budget, Charge
 from pullwright.llm.cost.counting import BYTES_PER_TOKEN, Counter, was_cut
-from pullwright.llm.errors import Failure, NoTools, OverBudget, Refused, TooLong, Unavailable
+from pullwright.llm.errors import Failure, ModelRefused, ModelUnavailable, NoTools, OverBudget, TooLong
 from pullwright.llm.explanations import unavailable
 from pullwright.llm.providers.own_server import ServerFacts, ask_server, ollama_with
 from pullwright.llm.providers.queue import turn_at
@@ -51,10 +51,10 @@ class Endpoint:
         self.streams = False
         self.cached_tokens = 0
         self.thinking: list[int] = []
-        self.gone: Unavailable | None = None
+        self.gone: ModelUnavailable | None = None
         self._budget = budget
         self._sleep = sleep
-        self._connection = Connection(spec)
+        self._connection = ProviderConnection(spec)
         self._is_hosted = listing.tariff is not None
         self._is_unasked = spec.route.may_be_own_server and not listing.is_vendors
         self._server: ServerFacts | None = None
@@ -89,11 +89,11 @@ class Endpoint:
         A server that cuts silently drops a conversation's first message, which holds the change, and its count need
         not give that away. So there a conversation gets the hard bound, and not the estimate.
         """
-        if self._cuts_silently and any(isinstance(message, Reply) for message in request.messages):
+        if self._cuts_silently and any(isinstance(message, ModelReply) for message in request.messages):
             return self.counter.bound(request)
         return self.counter.estimate(request)
 
-    async def send(self, request: Request, allowance: Allowance, *, want: int, least: int = 0) -> Reply:
+    async def send(self, request: Request, allowance: Allowance, *, want: int, least: int = 0) -> ModelReply:
         """Send a request with an output limit from `least` to `want` tokens. Raises a ModelError."""
         waits, timed_out, last_failure = iter(_BACKOFF_S), False, None
         while not self.gone:
@@ -107,7 +107,7 @@ class Endpoint:
                     if last_failure and last_failure.maybe_billed:
                         raise unavailable(self.spec, last_failure) from None
                     raise
-            if isinstance(result, Reply):
+            if isinstance(result, ModelReply):
                 return result
             last_failure = result
             if self._adapt(call, result):
@@ -122,7 +122,7 @@ class Endpoint:
 
     async def _attempt(
         self, request: Request, allowance: Allowance, *, want: int, least: int
-    ) -> tuple[Call, Reply | Failure]:
+    ) -> tuple[ModelCall, ModelReply | Failure]:
         """Make one call under a reservation of its own."""
         budget, tariff = self._budget, self.tariff
         room = self.window - self.tokens_in(request)
@@ -173,17 +173,21 @@ class Endpoint:
                 if tokens > 0 and not was_cut(request, tokens):
                     self.counter.learn(request, tokens + tokens // 50 + 64)
 
-    def _call(self, request: Request, max_tokens: int) -> Call:
+    def _call(self, request: Request, max_tokens: int) -> ModelCall:
         silence_s = self.spec.silence_s or (_HOSTED_SILENCE_S if self._is_hosted else None)
-        return Call(spec=self.spec, request=request, max_tokens=max_tokens, without=self._without, silence_s=silence_s)
+        return ModelCall(
+            spec=self.spec, request=request, max_tokens=max_tokens, without=self._without, silence_s=silence_s
+        )
 
-    def _adapt(self, call: Call, failure: Failure) -> bool:
+    def _adapt(self, call: ModelCall, failure: Failure) -> bool:
         """Change how we ask, and return whether that may help. Raises a ModelError that is this request's alone."""
         route = call.spec.route
         match failure.trouble:
             case "refusal":
                 cause = f"{self.spec} refused this request on safety grounds ({failure.words})"
-                raise Refused(cause, "Harmless security code can cause that. Set `fallback_models` to ask another.")
+                raise ModelRefused(
+                    cause, "Harmless security code can cause that. Set `fallback_models` to ask another."
+                )
             case "no_tools" if call.request.tools:
                 self.has_tools = False
                 raise NoTools(f"{self.spec} cannot call tools")
@@ -203,7 +207,7 @@ class Endpoint:
                 return bool(blamed)
         return False
 
-    def _adopt_window(self, call: Call, words: str) -> None:
+    def _adopt_window(self, call: ModelCall, words: str) -> None:
         """Take the window that an error states. Raises TooLong unless a lower output limit makes the request fit."""
         window, request = server_errors.stated_window(words), call.request
         if (tokens := server_errors.stated_input(words)) and not was_cut(request, tokens):
@@ -239,7 +243,7 @@ class Endpoint:
         is_full = usage.input >= window - 1 or usage.input + usage.output > window
         return self._server.cuts_silently and (is_halved or is_full)
 
-    def _learn(self, request: Request, reply: Reply) -> None:
+    def _learn(self, request: Request, reply: ModelReply) -> None:
         usage = reply.usage
         if usage.input:
             self.counter.learn(request, usage.input)
@@ -278,7 +282,7 @@ def _capping(price: prices.Tariff | None) -> prices.Tariff:
     return prices.BY_TOKENS if price is None else price if price.worst(1, 1) else prices.FREE
 
 
-def _blamed(call: Call, words: str) -> frozenset[str]:
+def _blamed(call: ModelCall, words: str) -> frozenset[str]:
     """Return the optional parts that an error names. If it names none, a gateway has renamed one: drop them all."""
     sent = {"effort", "cache"} | ({"format"} if call.request.format else set())
     possible = sent | {"stream"} | ({"max_tokens"} if call.spec.route.protocol == "chat" else set())

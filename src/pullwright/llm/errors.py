@@ -56,11 +56,11 @@ class NoTools(ModelError):
     """The server cannot call tools."""
 
 
-class Refused(ModelError):
+class ModelRefused(ModelError):
     """The provider refused one request on safety grounds. It may well answer the next."""
 
 
-class Unavailable(ModelError):
+class ModelUnavailable(ModelError):
     """This model will not answer in this job. Another might."""
 
     def __init__(self, cause: str, remedy: str, trouble: Trouble) -> None:

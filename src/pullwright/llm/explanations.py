@@ -1,6 +1,6 @@
 """What to tell the user when a model cannot be used: the real cause, and what mends it."""
 
-from pullwright.llm.errors import Failure, Unavailable
+from pullwright.llm.errors import Failure, ModelUnavailable
 from pullwright.llm.spec import ModelSpec
 
 _LOGINS = {
@@ -32,7 +32,7 @@ _NAMES = {
 }
 
 
-def unavailable(spec: ModelSpec, failure: Failure) -> Unavailable:
+def unavailable(spec: ModelSpec, failure: Failure) -> ModelUnavailable:
     """Return the error that ends a model's use in this job."""
     route = spec.route
     credentials = _LOGINS[route.kind] if route.uses_login else f"Check {route.key_variable}."
@@ -69,7 +69,7 @@ def unavailable(spec: ModelSpec, failure: Failure) -> Unavailable:
         "passing": ("did not answer", f"{first_step}, check {address}, or set `fallback_models`."),
     }.get(failure.trouble, ("rejected the request", "Run `pullwright doctor --deep`, or choose another with --model."))
     trouble = "login" if failure.trouble == "key" and route.uses_login else failure.trouble
-    return Unavailable(f"{spec} {cause} ({failure.words})", remedy, trouble)
+    return ModelUnavailable(f"{spec} {cause} ({failure.words})", remedy, trouble)
 
 
 def how_to_set_a_price(spec: ModelSpec) -> str:

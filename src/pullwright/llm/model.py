@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Sequence
 
-from pullwright.llm.chat import Reply, Request, Usage
+from pullwright.llm.chat import ModelReply, Request, Usage
 from pullwright.llm.cost.budget import Allowance, Budget
 from pullwright.llm.cost.counting import BYTES_PER_TOKEN
 from pullwright.llm.endpoint import Endpoint, Sleep
-from pullwright.llm.errors import Refused, Unavailable
+from pullwright.llm.errors import ModelRefused, ModelUnavailable
 from pullwright.llm.explanations import how_to_set_a_price
 from pullwright.llm.spec import ModelSpec
 
@@ -50,18 +50,18 @@ class Model:
         for endpoint in self.endpoints:
             await endpoint.close()
 
-    async def send(self, request: Request, allowance: Allowance, *, want: int, least: int = 0) -> Reply:
+    async def send(self, request: Request, allowance: Allowance, *, want: int, least: int = 0) -> ModelReply:
         """Send a request with an output limit from `least` to `want` tokens. Raises a ModelError."""
-        failures: list[Unavailable | Refused] = []
+        failures: list[ModelUnavailable | ModelRefused] = []
         for endpoint in self.endpoints:
             try:
                 return await endpoint.send(request, allowance, want=want, least=least)
-            except (Unavailable, Refused) as failure:
+            except (ModelUnavailable, ModelRefused) as failure:
                 failures.append(failure)
         cause, first = "; ".join(failure.cause for failure in failures), failures[0]
-        if isinstance(first, Unavailable) and not any(isinstance(failure, Refused) for failure in failures):
-            raise Unavailable(cause, first.remedy, first.trouble)
-        raise Refused(cause, first.remedy)
+        if isinstance(first, ModelUnavailable) and not any(isinstance(failure, ModelRefused) for failure in failures):
+            raise ModelUnavailable(cause, first.remedy, first.trouble)
+        raise ModelRefused(cause, first.remedy)
 
     def free(self, allowance: Allowance) -> float:
         return self._fraction(self.budget.free(self.current.tariff.unit, allowance, ignoring_open=True))

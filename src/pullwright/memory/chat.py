@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from pullwright.domain.memories import Persona
 from pullwright.domain.text import keep_ends, one_line
-from pullwright.domain.turns import Entry
+from pullwright.domain.turns import TranscriptEntry
 from pullwright.llm.chat import Prompt
 from pullwright.llm.cost.budget import Allowance
 from pullwright.llm.model import Model
@@ -22,7 +22,7 @@ class _Reply(BaseModel):
     text: str = Field(min_length=1)
 
 
-async def answer(model: Model, name: str, persona: Persona, earlier: Sequence[Entry], message: str) -> str:
+async def answer(model: Model, name: str, persona: Persona, earlier: Sequence[TranscriptEntry], message: str) -> str:
     """It is shown as much of the chat's end as fits. Raises a ModelError."""
     fence, history = Fence(), list[str]()
     room = min(_LONGEST_HISTORY, model.window_bytes() // 4)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
-from pullwright.domain.accounts import Connection, Selection
+from pullwright.domain.accounts import AccountConnection, Selection
 from pullwright.domain.errors import PullwrightError
 from pullwright.domain.memories import Memory, tool_key_prefix
 from pullwright.store import values
@@ -95,7 +95,7 @@ class Consent:
         self.database.scrub()
         return deleted
 
-    def disconnect(self, user: str) -> tuple[Connection | None, int]:
+    def disconnect(self, user: str) -> tuple[AccountConnection | None, int]:
         """The connection that there was, and how many memories went."""
         connections = ConnectionStore(self.database)
         with self.of(user):

@@ -15,10 +15,10 @@ from pullwright.llm.model import Model
 from pullwright.llm.prompts import Fence
 from pullwright.llm.tool_use.loop import Task, run_task
 from pullwright.review.answers import Recheck
-from pullwright.review.checks.run import Checks
+from pullwright.review.checks.run import ChecksRun
 from pullwright.review.conclude.merging import lies_on_failure
 from pullwright.review.prompting import prompt
-from pullwright.review.reviewer import FINDING, Progress
+from pullwright.review.reviewer import FINDING, ReportProgress
 from pullwright.review.verify.quotes import locate
 from pullwright.review.verify.replay import replay_proof
 from pullwright.sandbox.backend import CannotRun
@@ -28,7 +28,7 @@ _ASKED_AT_ONCE = 10
 
 
 @dataclass(frozen=True)
-class Earlier:
+class EarlierReview:
     """`to_read` holds, by path, the part of each file that no model has read; None means the whole change.
 
     `has_moved` is false if the head is the one that was last read. With `forgets_doubtful`, a finding is dropped
@@ -120,7 +120,7 @@ def _is_same(finding: Finding, other: Finding) -> bool:
 
 
 async def recheck(
-    earlier: Earlier, change: Change, checks: Checks, reviewer: Model | None, progress: Progress
+    earlier: EarlierReview, change: Change, checks: ChecksRun, reviewer: Model | None, progress: ReportProgress
 ) -> Rechecked:
     """Find out which earlier findings are fixed. One stays open unless something shows that it is."""
     if not change.files:
@@ -145,7 +145,7 @@ async def recheck(
     return result
 
 
-def shown_fixed(finding: Finding, change: Change, checks: Checks) -> bool | None:
+def shown_fixed(finding: Finding, change: Change, checks: ChecksRun) -> bool | None:
     """Return whether the checks show that a finding is fixed, or None where it takes a reviewer to say."""
     placed = on_head(finding, change)
     if any(_is_same(now, placed) for now in checks.findings):

@@ -14,19 +14,19 @@ from pullwright.git.change import Change
 from pullwright.llm.cost.budget import total_usd
 from pullwright.llm.errors import ModelError
 from pullwright.review.answers import Suspicion, Verdict
-from pullwright.review.checks.run import Checks
+from pullwright.review.checks.run import ChecksRun
 from pullwright.review.conclude.merging import without_duplicates, without_repeats
 from pullwright.review.concurrency import side_by_side
-from pullwright.review.find.briefing import Briefer
-from pullwright.review.find.finder import Finder, Reading
-from pullwright.review.find.listing import Section, with_functions
+from pullwright.review.find.briefing import BriefingWriter
+from pullwright.review.find.finder import Finder, SliceReading
+from pullwright.review.find.listing import DiffSection, with_functions
 from pullwright.review.find.usages import usages_of_changed_names
 from pullwright.review.incremental import Rechecked
 from pullwright.review.judge.judging import Judge
-from pullwright.review.plan import Plan
+from pullwright.review.plan import ReviewPlan
 from pullwright.review.report.wording import tests_line
-from pullwright.review.result import Dropped, Opinion, Spend
-from pullwright.review.reviewer import FINDING, JUDGING, VERIFYING, Models, Progress, Reviewer
+from pullwright.review.result import Dropped, ModelAssessment, RoleSpend
+from pullwright.review.reviewer import FINDING, JUDGING, VERIFYING, ReportProgress, Reviewer, ReviewModels
 from pullwright.review.triage import by_risk
 from pullwright.review.verify.claims import Candidate, with_safe_suggestion
 from pullwright.review.verify.proofs import Prover
@@ -46,19 +46,19 @@ class ModelResult:
     candidates: list[Candidate] = field(default_factory=list)
     endings: list[Ending] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    opinion: Opinion | None = None
+    opinion: ModelAssessment | None = None
 
 
 class ModelReview:
     """The model stages of one review. A model's failure ends as a shortfall, and is never raised."""
 
-    def __init__(self, change: Change, config: Config, models: Models, progress: Progress) -> None:
+    def __init__(self, change: Change, config: Config, models: ReviewModels, progress: ReportProgress) -> None:
         self._change, self._config, self._models, self._progress = change, config, models, progress
         specs = tool_specs(may_run_code=config.tests.enabled)
         self.reviewer = Reviewer(model=models.reviewer, tool_specs=specs, progress=progress)
         self._symbols = Symbols(change.head)
-        self._briefer = Briefer(change, config.instructions, {})
-        self._readings: list[Reading] = []
+        self._briefer = BriefingWriter(change, config.instructions, {})
+        self._readings: list[SliceReading] = []
         self._candidates: list[Candidate] = []
         self._dropped: list[Dropped] = []
         self._endings: list[Ending] = []
@@ -66,7 +66,7 @@ class ModelReview:
         self._rules_used: dict[str, str] = {}
         self._verdict: Verdict | None = None
 
-    async def listings_with_functions(self, files: Sequence[FileChange]) -> Mapping[str, Section]:
+    async def listings_with_functions(self, files: Sequence[FileChange]) -> Mapping[str, DiffSection]:
         """List the riskiest edited source files within their functions."""
         edited = [file for file in by_risk(files) if file.old and file.new and file.hunks]
         chosen = [file for file in edited if is_source(file.path) and not may_be_a_test(file.path)]
@@ -75,7 +75,7 @@ class ModelReview:
             for file in chosen[:_MOST_FILES_WITH_FUNCTIONS]
         }
 
-    async def find(self, plan: Plan, files: Sequence[FileChange]) -> None:
+    async def find(self, plan: ReviewPlan, files: Sequence[FileChange]) -> None:
         """Read the plan's slices, and keep the suspicions for `verify_and_judge`."""
         change, paths = self._change, {file.path for file in files}
         # In a later review `files` are diffs against the last head, while names are compared with the base.
@@ -83,7 +83,7 @@ class ModelReview:
         usages = await asyncio.to_thread(
             usages_of_changed_names, change, against_base, head=self._symbols, base=Symbols(change.base)
         )
-        self._briefer = Briefer(change, self._config.instructions, usages)
+        self._briefer = BriefingWriter(change, self._config.instructions, usages)
         found = await Finder(self.reviewer, self._briefer).find(plan.slices, files)
         self._readings = found.readings
         self._endings += found.endings
@@ -96,7 +96,7 @@ class ModelReview:
             self._notes.append(f"For want of room, only the start of these rule files was read: {names}.")
 
     async def verify_and_judge(
-        self, plan: Plan, checks: Checks, earlier: Rechecked, *, is_small_follow_up: bool
+        self, plan: ReviewPlan, checks: ChecksRun, earlier: Rechecked, *, is_small_follow_up: bool
     ) -> ModelResult:
         """Verify what was found and have that judged, unless nothing could be read."""
         if not self._readings:
@@ -199,7 +199,7 @@ class ModelReview:
     def _result(self) -> ModelResult:
         models, verdict = self._models, self._verdict
         look_at = (verdict.look_at[:3] or [verdict.reason]) if verdict else []
-        opinion = Opinion(
+        opinion = ModelAssessment(
             model=str(models.reviewer.current.spec),
             judge_model=str(models.judge.current.spec) if verdict else None,
             summary=one_line(self._readings[0].summary, _LONGEST_SUMMARY) if self._readings else "",
@@ -225,12 +225,12 @@ async def _with_safe_suggestions(
     return [await asyncio.to_thread(with_safe_suggestion, candidate, prover) for candidate in candidates]
 
 
-def _spend(models: Models) -> tuple[Spend, ...]:
+def _spend(models: ReviewModels) -> tuple[RoleSpend, ...]:
     spend = []
     for role in (FINDING.role, VERIFYING.role, JUDGING.role):
         charges = [charge for charge in models.budget.charges if charge.role == role and charge.input_tokens]
         if charges:
             tokens = sum(charge.input_tokens for charge in charges), sum(charge.output_tokens for charge in charges)
             usd, max_usd = total_usd(charge.usd for charge in charges), total_usd(charge.max_usd for charge in charges)
-            spend.append(Spend(role, len(charges), *tokens, usd, max_usd))
+            spend.append(RoleSpend(role, len(charges), *tokens, usd, max_usd))
     return tuple(spend)

@@ -11,15 +11,15 @@ from pullwright.review.conclude.conclusion import StageResults, conclude
 from pullwright.review.conclude.remedies import Remedies
 from pullwright.review.concurrency import side_by_side
 from pullwright.review.find.finder import capacity_of
-from pullwright.review.incremental import Earlier, recheck
+from pullwright.review.incremental import EarlierReview, recheck
 from pullwright.review.model_review import ModelResult, ModelReview
 from pullwright.review.plan import plan_checks, plan_review
 from pullwright.review.result import NoModel, Review
-from pullwright.review.reviewer import Models, Progress
+from pullwright.review.reviewer import ReportProgress, ReviewModels
 from pullwright.review.triage import triage
 from pullwright.testing.selection import select
 
-OpenModels = Callable[[], Awaitable[Models]]
+OpenModels = Callable[[], Awaitable[ReviewModels]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,7 @@ class ReviewTools:
     open_testbed: OpenTestbed
     open_models: OpenModels | NoModel
     remedies: Remedies
-    progress: Progress
+    progress: ReportProgress
 
     @property
     def has_model(self) -> bool:
@@ -41,7 +41,7 @@ class ReviewTools:
         return self.open_models if isinstance(self.open_models, NoModel) else NoModel("There is nothing to read")
 
 
-async def review_change(change: Change, config: Config, earlier: Earlier, tools: ReviewTools) -> Review:
+async def review_change(change: Change, config: Config, earlier: EarlierReview, tools: ReviewTools) -> Review:
     """Run the checks while a model reads the change, verify its suspicions, have that judged, and set the gate."""
     coverage = triage(change, config.ignore_paths)
     unseen = change.files if earlier.to_read is None else earlier.to_read.values()

@@ -7,11 +7,11 @@ from pullwright.domain.configuration.schema import Config
 from pullwright.domain.diff import FileChange
 from pullwright.domain.text import count
 from pullwright.git.change import Change
-from pullwright.review.find.listing import Detail, Section, section_of
+from pullwright.review.find.listing import Detail, DiffSection, section_of
 from pullwright.review.find.slices import cut_into_slices, first_part, paths_of, size_of
 from pullwright.review.result import FileCoverage, NoModel
 from pullwright.review.triage import by_risk, risk_of
-from pullwright.review.work import JUDGE, SCAN, TESTS, VERIFY, Done, Ending, Kind, Reason, Shortfall, Work
+from pullwright.review.work import JUDGE, SCAN, TESTS, VERIFY, Done, Ending, Kind, Reason, Shortfall, WorkItem
 
 # A model attends less well to a longer slice, but each further slice is paid for with a reply of its own.
 _USUAL_SLICE_BYTES, _LARGEST_SLICE_BYTES = 120_000, 300_000
@@ -48,27 +48,27 @@ class Capacity:
 class Slice:
     """Related files that are read in one request, with `background_bytes` of room for what comes with them."""
 
-    work: Work
-    sections: tuple[Section, ...]
+    work: WorkItem
+    sections: tuple[DiffSection, ...]
     background_bytes: int
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class ReviewPlan:
     """All the work of a review. `given_up` is the reading that is known from the start not to happen."""
 
-    checks: tuple[Work, ...]
+    checks: tuple[WorkItem, ...]
     slices: tuple[Slice, ...] = ()
     given_up: tuple[Shortfall, ...] = ()
     detail: Detail = field(default_factory=Detail)
 
     @property
-    def items(self) -> tuple[Work, ...]:
+    def items(self) -> tuple[WorkItem, ...]:
         reading = (*(slice.work for slice in self.slices), *(shortfall.work for shortfall in self.given_up))
         return (*self.checks, *reading, *((VERIFY, JUDGE) if self.slices else ()))
 
     @property
-    def sections(self) -> list[Section]:
+    def sections(self) -> list[DiffSection]:
         """All that is to be read, with the product's code before its tests and docs."""
         sections = [section for slice in self.slices for section in slice.sections]
         return sorted(sections, key=lambda section: -risk_of(section.path))
@@ -84,30 +84,30 @@ class Plan:
         return tuple(dict.fromkeys(shortfalls))
 
 
-def plan_checks(change: Change, config: Config, suites: Sequence[str]) -> tuple[Work, ...]:
+def plan_checks(change: Change, config: Config, suites: Sequence[str]) -> tuple[WorkItem, ...]:
     """List the work that needs no model. It can start before the rest is planned.
 
     Beside the `suites`, by name, there is an item for the changed code that none of them runs.
     """
     if not change.files:
         return ()
-    linters = (Work(Kind.LINTER, command) for command in dict.fromkeys(config.linters))
-    tests = (*(Work(Kind.TESTS, name) for name in suites), TESTS) if config.tests.enabled else ()
+    linters = (WorkItem(Kind.LINTER, command) for command in dict.fromkeys(config.linters))
+    tests = (*(WorkItem(Kind.TESTS, name) for name in suites), TESTS) if config.tests.enabled else ()
     return (SCAN, *tests, *linters)
 
 
 def plan_review(
     config: Config,
     *,
-    checks: tuple[Work, ...],
+    checks: tuple[WorkItem, ...],
     coverage: Iterable[FileCoverage],
     to_read: Sequence[FileChange],
-    with_functions: Mapping[str, Section],
+    with_functions: Mapping[str, DiffSection],
     capacity: Capacity | NoModel,
-) -> Plan:
+) -> ReviewPlan:
     """List all the work. `with_functions` holds fuller listings of some files, which are used if money allows."""
     given_up = [_unreadable(file) for file in coverage if file.counts and not file.reviewed]
-    plan = Plan(checks=checks, given_up=tuple(given_up))
+    plan = ReviewPlan(checks=checks, given_up=tuple(given_up))
     if not to_read:
         return plan
     if isinstance(capacity, NoModel):
@@ -130,8 +130,8 @@ def plan_review(
 
 
 def _fit(
-    files: Sequence[FileChange], with_functions: Mapping[str, Section], capacity: Capacity
-) -> tuple[Detail, list[list[Section]], list[str]]:
+    files: Sequence[FileChange], with_functions: Mapping[str, DiffSection], capacity: Capacity
+) -> tuple[Detail, list[list[DiffSection]], list[str]]:
     """Find the fullest listing that the budget covers. Return its detail, its slices and the files left unread."""
     for detail, slice_bytes in _STEPS:
         sections = [section_of(file, detail) for file in files]
@@ -153,9 +153,9 @@ def _fit(
         room = size_of(chosen) * 19 // 20
 
 
-def _riskiest_that_fit(sections: Sequence[Section], room: int) -> list[Section]:
+def _riskiest_that_fit(sections: Sequence[DiffSection], room: int) -> list[DiffSection]:
     """Take sections in order while they fit, and then the start of the first that does not."""
-    chosen: list[Section] = []
+    chosen: list[DiffSection] = []
     for section in sections:
         if section.size > room:
             part = first_part(section, room) if room >= _SMALLEST_PART_BYTES else None
@@ -165,7 +165,9 @@ def _riskiest_that_fit(sections: Sequence[Section], room: int) -> list[Section]:
     return chosen
 
 
-def _widened(sections: Sequence[Section], with_functions: Mapping[str, Section], room: int) -> list[Section]:
+def _widened(
+    sections: Sequence[DiffSection], with_functions: Mapping[str, DiffSection], room: int
+) -> list[DiffSection]:
     widened = []
     for section in sections:
         wide = with_functions.get(section.path, section)
@@ -179,11 +181,13 @@ def _least_background(capacity: Capacity) -> int:
     return min(_LEAST_BACKGROUND_BYTES, capacity.largest_briefing // 4, capacity.total // 10)
 
 
-def _cost(groups: Sequence[Sequence[Section]], capacity: Capacity) -> int:
+def _cost(groups: Sequence[Sequence[DiffSection]], capacity: Capacity) -> int:
     return sum(size_of(group) + capacity.request_cost + _least_background(capacity) for group in groups)
 
 
-def _slices(groups: Sequence[Sequence[Section]], ranked: Sequence[FileChange], capacity: Capacity) -> tuple[Slice, ...]:
+def _slices(
+    groups: Sequence[Sequence[DiffSection]], ranked: Sequence[FileChange], capacity: Capacity
+) -> tuple[Slice, ...]:
     """Order the slices by their riskiest file, and share half of the spare money among their backgrounds."""
     rank = {file.path: index for index, file in enumerate(ranked)}
     least = _least_background(capacity)
@@ -191,13 +195,13 @@ def _slices(groups: Sequence[Sequence[Section]], ranked: Sequence[FileChange], c
     slices = []
     for number, group in enumerate(sorted(groups, key=lambda group: min(rank[path] for path in paths_of(group))), 1):
         room = min(affordable, _MOST_BACKGROUND_BYTES, capacity.largest_briefing - size_of(group))
-        work = Work(Kind.READ, f"slice {number}", paths_of(group))
+        work = WorkItem(Kind.READ, f"slice {number}", paths_of(group))
         slices.append(Slice(work=work, sections=tuple(group), background_bytes=max(least, room)))
     return tuple(slices)
 
 
 def _given_up(paths: Sequence[str], reason: Reason, message: str, remedy: str = "") -> Shortfall:
-    work = Work(Kind.READ, reason, tuple(paths))
+    work = WorkItem(Kind.READ, reason, tuple(paths))
     return Shortfall(work=work, reason=reason, message=message, remedy=remedy, paths=work.paths)
 
 
@@ -206,7 +210,7 @@ def _unreadable(file: FileCoverage) -> Shortfall:
     return _given_up([file.path], Reason.UNREADABLE_FILE, "A changed file cannot be read", remedy)
 
 
-def _not_reached(work: Work) -> Shortfall:
+def _not_reached(work: WorkItem) -> Shortfall:
     message = f"The review ended before its `{work.kind}` step"
     remedy = "Mend what stopped the steps before it."
     return Shortfall(work=work, reason=Reason.NOT_REACHED, message=message, remedy=remedy, paths=work.paths)

@@ -64,7 +64,7 @@ class Dropped:
 
 
 @dataclass(frozen=True)
-class Spend:
+class RoleSpend:
     """What one role spent. `usd` is None if a model without a price took part.
 
     `max_usd` is the most that it can have cost, which is also known for a hosted model without a price.
@@ -79,7 +79,7 @@ class Spend:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Opinion:
+class ModelAssessment:
     """What the models made of the change. `score` is the judge's confidence in the review."""
 
     model: str
@@ -88,7 +88,7 @@ class Opinion:
     score: float | None = None
     look_at: tuple[str, ...] = ()
     dropped: tuple[Dropped, ...] = ()
-    spend: tuple[Spend, ...] = ()
+    spend: tuple[RoleSpend, ...] = ()
     budget_usd: float = 0
     budget_tokens: int = 0
 
@@ -120,7 +120,7 @@ class Review:
     findings: tuple[Finding, ...]
     tests: TestSummary
     notes: tuple[str, ...]
-    opinion: Opinion | None
+    opinion: ModelAssessment | None
     is_unsure: bool = False
     fixed: tuple[str, ...] = ()
 

@@ -16,7 +16,7 @@ from pullwright.review.answers import Grades, Suspicions
 from pullwright.review.prompting import prompt
 
 T = TypeVar("T", bound=BaseModel)
-Progress = Callable[[str], None]
+ReportProgress = Callable[[str], None]
 
 # The roles' names are public, as `spend[].role`. The find stage cannot touch the last quarter of the cap.
 FINDING = Allowance("reviewers", limit=0.75)
@@ -27,7 +27,7 @@ _SMALLEST_SHARED_WINDOW = 32_000
 
 
 @dataclass(frozen=True)
-class Models:
+class ReviewModels:
     reviewer: Model
     judge: Model
     budget: Budget
@@ -39,7 +39,7 @@ class Reviewer:
 
     model: Model
     tool_specs: Sequence[ToolSpec]
-    progress: Progress
+    progress: ReportProgress
     cut_off: int = field(default=0, init=False)
 
     def task(

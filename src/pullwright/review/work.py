@@ -3,7 +3,15 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from pullwright.llm.errors import ModelError, OverBudget, OverTokenBudget, Refused, TooLong, Trouble, Unavailable
+from pullwright.llm.errors import (
+    ModelError,
+    ModelRefused,
+    ModelUnavailable,
+    OverBudget,
+    OverTokenBudget,
+    TooLong,
+    Trouble,
+)
 
 
 class Kind(StrEnum):
@@ -67,7 +75,7 @@ _BY_TROUBLE: dict[Trouble, Reason] = {
 
 
 @dataclass(frozen=True)
-class Work:
+class WorkItem:
     """One planned item. `name` tells it from others of its kind, and `paths` are the files that it reads."""
 
     kind: Kind
@@ -75,12 +83,12 @@ class Work:
     paths: tuple[str, ...] = ()
 
 
-SCAN, TESTS, VERIFY, JUDGE = Work(Kind.SCAN), Work(Kind.TESTS), Work(Kind.VERIFY), Work(Kind.JUDGE)
+SCAN, TESTS, VERIFY, JUDGE = WorkItem(Kind.SCAN), WorkItem(Kind.TESTS), WorkItem(Kind.VERIFY), WorkItem(Kind.JUDGE)
 
 
 @dataclass(frozen=True)
 class Done:
-    work: Work
+    work: WorkItem
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +98,7 @@ class Shortfall:
     `message` and `remedy` are for people, and no code reads them. `paths` are the files that were left out.
     """
 
-    work: Work
+    work: WorkItem
     reason: Reason
     message: str
     remedy: str = ""
@@ -109,14 +117,14 @@ def reason_of(error: ModelError) -> Reason:
             return Reason.BUDGET
         case TooLong():
             return Reason.WINDOW
-        case Refused():
+        case ModelRefused():
             return Reason.REFUSAL
-        case Unavailable():
+        case ModelUnavailable():
             return _BY_TROUBLE.get(error.trouble, Reason.MODEL_UNAVAILABLE)
     return Reason.UNUSABLE_REPLY
 
 
-def stopped_by(error: ModelError, work: Work, what: str, paths: tuple[str, ...] = ()) -> Shortfall:
+def stopped_by(error: ModelError, work: WorkItem, what: str, paths: tuple[str, ...] = ()) -> Shortfall:
     """Return the shortfall of work that a model's failure ended. `what` says what was not done."""
     message = f"{what}: {error.cause}"
     return Shortfall(work=work, reason=reason_of(error), message=message, remedy=error.remedy, paths=paths)

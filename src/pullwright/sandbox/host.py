@@ -10,7 +10,7 @@ from pullwright.sandbox.watchdog import Limits
 
 
 @dataclass(frozen=True, kw_only=True)
-class Host:
+class SandboxHost:
     """`private` folders stay hidden, even where they lie in one that is shown.
 
     `setup_env` holds the operator's variables that set-up may see. `width` is how many commands may run at once.

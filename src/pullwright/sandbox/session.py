@@ -19,14 +19,14 @@ from pullwright.sandbox import installations
 from pullwright.sandbox.backend import CannotRun, Mount
 from pullwright.sandbox.contents import Contents, with_contents
 from pullwright.sandbox.dependencies import Dependencies
-from pullwright.sandbox.host import Host
+from pullwright.sandbox.host import SandboxHost
 from pullwright.sandbox.pool import Pool, Slot
 from pullwright.sandbox.services import SERVICES, TEMPLATES
 from pullwright.sandbox.setup_secrets import SetupSecrets
 from pullwright.sandbox.snapshot import Version, read_regular, remove
 from pullwright.sandbox.toolchains import Toolchains
-from pullwright.sandbox.view import MODULE_CACHE, Place, View
-from pullwright.sandbox.watchdog import Run, SharedUsage, supervise
+from pullwright.sandbox.view import MODULE_CACHE, CommandPlace, View
+from pullwright.sandbox.watchdog import CommandRun, SharedUsage, supervise
 
 _CACHE_REFUSED = re.compile(rf"(?:EROFS|ENOENT).{{0,400}}node_modules/{MODULE_CACHE.pattern}")
 _LONGEST_REPORT = 64 * MIB
@@ -35,7 +35,7 @@ _DISK_FOR_SETUP = 3
 _SERVICE_TIMEOUT_S = 120
 
 
-class Lab:
+class SandboxSession:
     """Runs commands, several at once if they come from several threads.
 
     `mount_at` is the checkout's own path, which editable installs point to. Commands find `scripts` in
@@ -45,7 +45,7 @@ class Lab:
     def __init__(
         self,
         scratch: Path,
-        host: Host,
+        host: SandboxHost,
         tools: Toolchains,
         *,
         mount_at: Path,
@@ -80,16 +80,18 @@ class Lab:
         return self._prepared(tree)[0]
 
     def run(
-        self, version: Version, command: str, *, timeout_s: float, place: Place | None = None, request: str = ""
-    ) -> Run:
+        self, version: Version, command: str, *, timeout_s: float, place: CommandPlace | None = None, request: str = ""
+    ) -> CommandRun:
         """Run a shell command, which may read `request` at $PULLWRIGHT_REQUEST and write to $PULLWRIGHT_REPORT."""
-        return self._run(version, command, timeout_s, place or Place(dependencies=self.dependencies), request)[0]
+        return self._run(version, command, timeout_s, place or CommandPlace(dependencies=self.dependencies), request)[0]
 
-    def build(self, version: Version, command: str, *, timeout_s: float, place: Place) -> tuple[Run, dict[str, Path]]:
+    def build(
+        self, version: Version, command: str, *, timeout_s: float, place: CommandPlace
+    ) -> tuple[CommandRun, dict[str, Path]]:
         """Run a command, and keep what it adds to the project as `Place.copies` for later runs."""
         return self._run(version, command, timeout_s, place, "", keeps_products=True)
 
-    def set_up(self, committed: Tree, command: str, *, timeout_s: float, place: Place, into: Path) -> Run:
+    def set_up(self, committed: Tree, command: str, *, timeout_s: float, place: CommandPlace, into: Path) -> CommandRun:
         """Run a command with the network, and if it succeeds, move what it installed `into` a folder.
 
         Pass only trusted, committed files. It starts from an empty home folder and empty caches.
@@ -111,8 +113,14 @@ class Lab:
         return Path(tempfile.mkdtemp(dir=self._scratch))
 
     def _run(
-        self, version: Version, command: str, timeout_s: float, place: Place, request: str, keeps_products: bool = False
-    ) -> tuple[Run, dict[str, Path]]:
+        self,
+        version: Version,
+        command: str,
+        timeout_s: float,
+        place: CommandPlace,
+        request: str,
+        keeps_products: bool = False,
+    ) -> tuple[CommandRun, dict[str, Path]]:
         alone = False
         with _as_cannot_run():
             self._prepare_services(place.services, version.tree.objects)
@@ -131,7 +139,7 @@ class Lab:
                     else:
                         return run, slot.snapshot.move_out(self.new_folder()) if keeps_products else {}
 
-    def _view(self, slot: Slot, version: Version, place: Place, *, cache: Path, network: bool) -> View:
+    def _view(self, slot: Slot, version: Version, place: CommandPlace, *, cache: Path, network: bool) -> View:
         contents, replica = self._prepared(version.tree)
         return View(
             host=self.host,
@@ -147,7 +155,9 @@ class Lab:
             caches_in_modules=self._caches_in_modules,
         )
 
-    def _supervise(self, view: View, command: str, timeout_s: float, request: str, more: Sequence[Mount] = ()) -> Run:
+    def _supervise(
+        self, view: View, command: str, timeout_s: float, request: str, more: Sequence[Mount] = ()
+    ) -> CommandRun:
         host, slot = self.host, view.slot
         view.prepare(request)
         mounts = [*view.mounts(), *more] if host.backend.confines else []
@@ -181,7 +191,7 @@ class Lab:
             for name in set(names) - self._prepared_services:
                 service, slot = SERVICES[name], Slot(self.new_folder())
                 empty = Version(objects.tree(None))
-                view = self._view(slot, empty, Place(), cache=slot.run / "own/cache", network=False)
+                view = self._view(slot, empty, CommandPlace(), cache=slot.run / "own/cache", network=False)
                 command = service.script(service.prepare, self.tools.programs[service.program])
                 templates = Mount(self._scratch / "services", TEMPLATES, "write")
                 run = self._supervise(view, command, _SERVICE_TIMEOUT_S, "", [templates])

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pullwright.domain.paths import folders_of, stays_inside
-from pullwright.git.objects import EXECUTABLE, LINK, SUBMODULE, Entry, Tree
+from pullwright.git.objects import EXECUTABLE, LINK, SUBMODULE, Tree, TreeEntry
 
 # Longer than a tick of the clock that stamps files, so that any later write shows in a file's ctime.
 _CLOCK_TICK_S = 0.012
@@ -54,7 +54,7 @@ Stamp = tuple[int, int, int, int]
 class Snapshot:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._written: dict[str, tuple[Entry | File, Stamp]] = {}
+        self._written: dict[str, tuple[TreeEntry | File, Stamp]] = {}
         self._folders: set[str] = set()
 
     def restore(self, version: Version, *, extras: Mapping[str, File], reserved: Collection[str]) -> None:
@@ -79,7 +79,7 @@ class Snapshot:
                 raise FileExistsError(f"{folder} is both a link and a folder")
             (self.root / folder).mkdir(exist_ok=True)
         missing = {path: file for path, file in wanted.items() if path not in kept and path not in self._folders}
-        oids = [file.oid for file in missing.values() if isinstance(file, Entry)]
+        oids = [file.oid for file in missing.values() if isinstance(file, TreeEntry)]
         with closing(version.tree.objects.read_all(oids)) as blobs:
             for path, file in missing.items():
                 self._write(path, file, file.data if isinstance(file, File) else next(blobs))
@@ -121,7 +121,7 @@ class Snapshot:
                 else:
                     yield path, _stamp(facts)
 
-    def _write(self, path: str, file: Entry | File, data: bytes) -> None:
+    def _write(self, path: str, file: TreeEntry | File, data: bytes) -> None:
         target = f"{self.root}/{path}"
         try:
             if file.mode == LINK:
@@ -135,9 +135,9 @@ class Snapshot:
         self._written[path] = file, _stamp(os.lstat(target))
 
 
-def _layout(version: Version, extras: Mapping[str, File], reserved: Collection[str]) -> dict[str, Entry | File]:
+def _layout(version: Version, extras: Mapping[str, File], reserved: Collection[str]) -> dict[str, TreeEntry | File]:
     absent = dict.fromkeys(version.tree.absent)
-    files: dict[str, Entry | File | None] = {**extras, **version.tree.entries, **absent, **dict(version.edits)}
+    files: dict[str, TreeEntry | File | None] = {**extras, **version.tree.entries, **absent, **dict(version.edits)}
     covered = tuple(f"{path}/" for path in reserved)
     return {
         path: file

@@ -19,7 +19,7 @@ from pullwright.sandbox import services
 from pullwright.sandbox.backend import Mount
 from pullwright.sandbox.bubblewrap import GROUP_ID, HOST_NAME, USER_ID, in_system_folders
 from pullwright.sandbox.dependencies import Dependencies
-from pullwright.sandbox.host import Host
+from pullwright.sandbox.host import SandboxHost
 from pullwright.sandbox.installations import MODULE_CACHES
 from pullwright.sandbox.pool import Slot
 from pullwright.sandbox.snapshot import File, Version, remove
@@ -34,7 +34,7 @@ _SEARCH_PATHS = ("PATH", "PYTHONPATH")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Place:
+class CommandPlace:
     """Where in the project a command runs, and with what. `copies` are files and folders to copy in, by their path.
 
     Python imports the projects in `uses` from the version too, and not from an installed copy.
@@ -55,14 +55,14 @@ class View:
     `lab` is the folder that all runs share, `replica` holds the `.git` to show, and the project appears at `mount_at`.
     """
 
-    host: Host
+    host: SandboxHost
     tools: Toolchains
     lab: Path
     slot: Slot
     cache: Path
     replica: Path
     version: Version
-    place: Place
+    place: CommandPlace
     mount_at: Path
     network: bool
     caches_in_modules: bool

@@ -36,7 +36,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Run:
+class CommandRun:
     """How a command ended. `stopped` is the limit that ended it, and it then has no `exit_code`.
 
     `was_crowded` means that other commands held part of that limit.
@@ -84,7 +84,7 @@ def supervise(
     shared: SharedUsage,
     timeout_s: float,
     cancelled: threading.Event,
-) -> Run:
+) -> CommandRun:
     """Run a process to its end or to a limit. The `writable` folders count as its disk use. Raises Cancelled."""
     started = time.monotonic()
     # Low priority keeps the watchdog ahead of a fork bomb.
@@ -123,7 +123,7 @@ def supervise(
         process.stdout.close()
     text = without_escapes(decode(bytes(output)))
     exit_code = None if stopped else process.returncode
-    return Run(exit_code, stopped, text, time.monotonic() - started, was_crowded=family.was_crowded)
+    return CommandRun(exit_code, stopped, text, time.monotonic() - started, was_crowded=family.was_crowded)
 
 
 def _read(pipe: int, output: bytearray, patience_s: float) -> bool:

@@ -14,13 +14,13 @@ from pullwright.app.files import read_at_most
 from pullwright.app.settings import Settings, check_provider, load_settings
 from pullwright.domain.configuration import yamlfile
 from pullwright.domain.configuration.schema import Effort, ModelName, VariableName, split_model
-from pullwright.domain.configuration.yamlfile import Section
+from pullwright.domain.configuration.yamlfile import ConfigSection
 from pullwright.domain.errors import ConfigError
 from pullwright.domain.limits import MAX_CONFIG_BYTES
 from pullwright.domain.pulls import is_repository
 from pullwright.domain.text import decode, unquoted, without_bom
 from pullwright.github.auth.app import load_key
-from pullwright.github.hosts import Host, find_host, token_in
+from pullwright.github.hosts import GitHubHost, find_host, token_in
 
 _APP_ID, _APP_KEY = "PULLWRIGHT_GITHUB_APP_ID", "PULLWRIGHT_GITHUB_APP_PRIVATE_KEY"
 _CLIENT_ID, _CLIENT_SECRET = "PULLWRIGHT_GITHUB_APP_CLIENT_ID", "PULLWRIGHT_GITHUB_APP_CLIENT_SECRET"
@@ -42,7 +42,7 @@ def _login(name: str) -> str:
 Login = Annotated[str, AfterValidator(_login)]
 
 
-class Account(Section):
+class Account(ConfigSection):
     enabled: bool = Field(True, description="With `false`, its repositories are not served.")
     repositories: tuple[Annotated[str, AfterValidator(_repository)], ...] | None = Field(
         None, description="With `null`, all that the App is installed on. A personal token needs the list."
@@ -80,7 +80,7 @@ class Account(Section):
     daily_budget_usd: float = Field(20, ge=0, description="The cap on one UTC day.")
 
 
-class ServerConfig(Section):
+class ServerConfig(ConfigSection):
     accounts: dict[Annotated[str, StringConstraints(pattern=r"^[\w.-]{1,60}$")], Account] = Field(
         {"default": Account()}, description="By name."
     )
@@ -92,14 +92,14 @@ class ServerConfig(Section):
 
 
 @dataclass(frozen=True)
-class Setup:
+class ServerSetup:
     """`database_url` is None for SQLite in `home`. `app_client` is the App's client id and secret."""
 
     config: ServerConfig
     config_path: Path
     settings: Settings
     home: Path
-    host: Host
+    host: GitHubHost
     environ: Mapping[str, str] = field(repr=False)
     database_url: str | None = field(repr=False)
     app: tuple[str, RSAPrivateKey] | None = field(repr=False)
@@ -115,14 +115,14 @@ class Setup:
         return self.home / account.workspace_dir.expanduser()
 
 
-def load_setup(environ: Mapping[str, str], config: Path | None, **flags: str | None) -> Setup:
+def load_setup(environ: Mapping[str, str], config: Path | None, **flags: str | None) -> ServerSetup:
     home, url = home_and_database(environ)
     path = config or home / "config.yml"
     data = read_at_most(path, MAX_CONFIG_BYTES) if config or path.exists() else b""
     server_config, settings = yamlfile.load(ServerConfig, data, name=str(path)), load_settings(environ, **flags)
     for model in filter(None, (account.model for account in server_config.accounts.values())):
         check_provider(split_model(model)[0], settings)
-    return Setup(
+    return ServerSetup(
         server_config,
         path,
         settings,

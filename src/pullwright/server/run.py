@@ -24,7 +24,7 @@ from pullwright.server.accounts.users import public_url, sign_in_link
 from pullwright.server.accounts.vault import Vault
 from pullwright.server.agents.agents import Agents
 from pullwright.server.agents.connections import Connections
-from pullwright.server.config import Setup, load_setup
+from pullwright.server.config import ServerSetup, load_setup
 from pullwright.server.heap import share_heaps
 from pullwright.server.jobs.intake.dispatch import Dispatcher
 from pullwright.server.jobs.intake.watcher import Watcher
@@ -36,7 +36,7 @@ from pullwright.server.web.app import make_app
 from pullwright.store.agents import DEFAULT, AgentStore
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore
-from pullwright.store.options import Options
+from pullwright.store.options import OptionStore
 from pullwright.store.repositories import RepositoryStore
 from pullwright.store.users import UserStore
 
@@ -51,7 +51,7 @@ def serve(
     if address is None and not setup.database_url:
         raise UsageError("A worker shares its server's Postgres database.", "Set PULLWRIGHT_DATABASE_URL for both.")
     database = _open_database(setup)
-    vault = Vault(Options(database), environ, setup.home)
+    vault = Vault(OptionStore(database), environ, setup.home)
     accounts = Accounts(setup, vault)
     agents = Agents(setup, database, accounts, Recall(database, Embedder(environ, setup.home / "models")))
     if address is None and not accounts.has_credentials:
@@ -141,7 +141,7 @@ def _announce(database: Database, listener: socket.socket, environ: Mapping[str,
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    Options(database).set("url", public_url(environ) or url)
+    OptionStore(database).set("url", public_url(environ) or url)
     with database.exclusively("first user"):
         if not UserStore(database).roles():
             UserStore(database).add("admin")
@@ -151,7 +151,7 @@ def _announce(database: Database, listener: socket.socket, environ: Mapping[str,
     return url
 
 
-def _open_database(setup: Setup) -> Database:
+def _open_database(setup: ServerSetup) -> Database:
     setup.home.mkdir(0o700, parents=True, exist_ok=True)
     if setup.database_url:
         return Database(setup.database_url)

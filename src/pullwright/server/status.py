@@ -19,7 +19,7 @@ from pullwright.server.accounts.github_users import GitHubUsers
 from pullwright.server.accounts.served_repositories import Accounts
 from pullwright.server.agents.agents import Agents
 from pullwright.server.agents.connections import Connections
-from pullwright.server.config import Setup
+from pullwright.server.config import ServerSetup
 from pullwright.server.jobs.intake.dispatch import Dispatcher
 from pullwright.server.jobs.intake.watcher import Watcher
 from pullwright.server.jobs.ledger import day_of
@@ -32,7 +32,7 @@ from pullwright.store.repositories import RepositoryStore
 from pullwright.store.spend import SpendStore
 
 
-def sandbox_trouble(setup: Setup) -> str:
+def sandbox_trouble(setup: ServerSetup) -> str:
     if setup.settings.sandbox == "none":
         return "The sandbox is off: anyone's pull request runs code as this user, and can read its secrets."
     try:
@@ -84,7 +84,7 @@ def _about_its_agent(agents: Agents, binding: Binding) -> Iterator[str]:
 
 @dataclass(frozen=True)
 class Status:
-    setup: Setup
+    setup: ServerSetup
     database: Database
     accounts: Accounts
     watcher: Watcher

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from pullwright.domain.accounts import Selection
-from pullwright.domain.turns import Entry
+from pullwright.domain.turns import TranscriptEntry
 from pullwright.store import values
 from pullwright.store.database import Database
 from pullwright.store.tables import agents, chat_entries
@@ -68,12 +68,12 @@ class AgentStore:
     def end_seeding(self, **which: object) -> None:
         self._db.run(sa.update(agents).filter_by(**which).values(seeding_since=None))
 
-    def chat(self, id: str, limit: int) -> list[Entry]:
+    def chat(self, id: str, limit: int) -> list[TranscriptEntry]:
         """The newest entries, in order."""
         query = sa.select(chat_entries.c.entry).filter_by(agent=id).order_by(chat_entries.c.seq.desc()).limit(limit)
-        return [values.load(Entry, row.entry) for row in reversed(self._db.rows(query))]
+        return [values.load(TranscriptEntry, row.entry) for row in reversed(self._db.rows(query))]
 
-    def add_to_chat(self, id: str, *entries: Entry) -> None:
+    def add_to_chat(self, id: str, *entries: TranscriptEntry) -> None:
         self._db.run(sa.insert(chat_entries).values([{"agent": id, "entry": values.dump(each)} for each in entries]))
 
     def clear_chat(self, id: str) -> None:

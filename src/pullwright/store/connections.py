@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from pullwright.domain.accounts import Connection
+from pullwright.domain.accounts import AccountConnection
 from pullwright.store import values
 from pullwright.store.database import Database
 from pullwright.store.tables import connections
@@ -12,11 +12,11 @@ class ConnectionStore:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def get(self, user: str) -> Connection | None:
+    def get(self, user: str) -> AccountConnection | None:
         rows = self._db.rows(sa.select(connections.c.connection).filter_by(user=user))
-        return values.load(Connection, rows[0].connection) if rows else None
+        return values.load(AccountConnection, rows[0].connection) if rows else None
 
-    def put(self, user: str, connection: Connection | None) -> None:
+    def put(self, user: str, connection: AccountConnection | None) -> None:
         if connection:
             self._db.put(connections, {"user": user}, {"connection": values.dump(connection)})
         else:

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from pullwright.domain.pulls import Pull, PullRef
 from pullwright.domain.text import one_line
-from pullwright.domain.turns import Entry
+from pullwright.domain.turns import TranscriptEntry
 from pullwright.store import values
 from pullwright.store.database import Database
 from pullwright.store.findings import FindingStore
@@ -50,14 +50,14 @@ class Conversation:
             if self.database.run(sa.update(threads).filter_by(id=self.id).where(differs).values(facts)):
                 FindingStore(self.database, self.id).derive_outcomes()
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[TranscriptEntry]:
         """Return what a model may be shown, in the order in which it was stored."""
         query = sa.select(_ENTRY.entry).filter_by(thread=self.id).where(~_ENTRY.key.startswith(SEEN))
-        return [values.load(Entry, row.entry) for row in self.database.rows(query.order_by(_ENTRY.seq))]
+        return [values.load(TranscriptEntry, row.entry) for row in self.database.rows(query.order_by(_ENTRY.seq))]
 
     def page(
         self, *, after: int | None, before: int | None, limit: int, by_time: bool, only_public: bool
-    ) -> list[tuple[int, Entry]]:
+    ) -> list[tuple[int, TranscriptEntry]]:
         """Return entries for people, with their numbers: the first ones `after` that number, or else the last ones."""
         query = self._shown(thread_entries, only_public=only_public).where(_ENTRY.seq > (after or 0))
         order = (_ENTRY.second, _ENTRY.seq) if by_time and after is None else (_ENTRY.seq,)
@@ -67,12 +67,12 @@ class Conversation:
             query = query.where(sa.tuple_(*order) < sa.tuple_(second, before) if order[1:] else _ENTRY.seq < before)
         query = query.order_by(*(column.desc() if after is None else column for column in order)).limit(limit)
         rows = self.database.rows(query)
-        return [(row.seq, values.load(Entry, row.entry)) for row in (rows[::-1] if after is None else rows)]
+        return [(row.seq, values.load(TranscriptEntry, row.entry)) for row in (rows[::-1] if after is None else rows)]
 
     def last_number(self, *, only_public: bool) -> int:
         return int(self.database.rows(self._shown(sa.func.max(_ENTRY.seq), only_public=only_public))[0][0] or 0)
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: TranscriptEntry) -> None:
         """Store an entry, unless its key is there already."""
         entry = replace(entry, time=entry.time or time())
         # The lock also makes numbers appear in order, which a page that asks for later ones relies on.
@@ -81,11 +81,11 @@ class Conversation:
                 row = {"thread": self.id, "key": entry.key, "entry": values.dump(entry), "second": int(entry.time)}
                 self.database.insert_new(thread_entries, row | {"audience": self._audience(entry)})
 
-    def entry(self, key: str) -> Entry | None:
+    def entry(self, key: str) -> TranscriptEntry | None:
         rows = self.database.rows(sa.select(_ENTRY.entry).filter_by(thread=self.id, key=key))
-        return values.load(Entry, rows[0].entry) if rows else None
+        return values.load(TranscriptEntry, rows[0].entry) if rows else None
 
-    def proposals(self, fix: str) -> list[Entry]:
+    def proposals(self, fix: str) -> list[TranscriptEntry]:
         """Return the entries that showed a fix with that id for approval, in order. Their descriptions may differ."""
         return [entry for entry in self.entries() if entry.facts.fix == fix and entry.facts.proposal]
 
@@ -93,7 +93,7 @@ class Conversation:
         audiences = ("public",) if only_public else ("public", "team")
         return sa.select(what).where(_ENTRY.thread == self.id, _ENTRY.audience.in_(audiences))
 
-    def _audience(self, entry: Entry) -> Audience:
+    def _audience(self, entry: TranscriptEntry) -> Audience:
         is_our_review = entry.role == "reply" and entry.key.startswith(("review:", "review_comment:"))
         if self.entry(SEEN + entry.key) or (is_our_review and self._has_review_note()):
             return "model"
@@ -101,10 +101,10 @@ class Conversation:
 
     def _has_review_note(self) -> bool:
         query = sa.select(_ENTRY.entry).filter_by(thread=self.id).where(_ENTRY.key.startswith("review:"))
-        return any(values.load(Entry, row.entry).role == "note" for row in self.database.rows(query))
+        return any(values.load(TranscriptEntry, row.entry).role == "note" for row in self.database.rows(query))
 
 
-def _is_on_the_forge(entry: Entry) -> bool:
+def _is_on_the_forge(entry: TranscriptEntry) -> bool:
     if entry.facts.is_private:
         return False
     match entry.role:

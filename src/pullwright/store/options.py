@@ -6,7 +6,7 @@ from pullwright.store.database import Database
 from pullwright.store.tables import options
 
 
-class Options:
+class OptionStore:
     def __init__(self, database: Database) -> None:
         self._db = database
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from pullwright.domain.configuration.schema import ServiceName
 from pullwright.domain.findings import TestId
-from pullwright.testing.manifests import Repository
+from pullwright.testing.manifests import Manifests
 from pullwright.testing.pins import Pin
 from pullwright.testing.results import Results
 
@@ -26,7 +26,7 @@ def file_arguments(tests: Sequence[TestId]) -> list[str]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Runner:
+class SuiteRunner:
     """A command that runs tests. It holds TARGET where the `arguments` that select some of them go.
 
     One that `orders_itself` reads which tests to run, and which first, from a request file. `reports` are patterns
@@ -47,7 +47,7 @@ class Runner:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setup:
+class SetupCommand:
     """A command that installs dependencies in `folder`. `check` succeeds, offline, where they are there already.
 
     A configured set-up has no check, and always runs.
@@ -71,7 +71,7 @@ class Build:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Definition:
+class ProjectDefinition:
     """A project in the folder `path`. It is a suite if it has a `runner`.
 
     `uses` are the folders of other projects that it depends on. `before` runs after the services have started. Of
@@ -81,9 +81,9 @@ class Definition:
 
     path: str
     ecosystem: "Ecosystem | None"
-    runner: Runner | None
+    runner: SuiteRunner | None
     name: str = ""
-    setup: Setup | None = None
+    setup: SetupCommand | None = None
     build: Build | None = None
     before: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
@@ -113,8 +113,8 @@ class Ecosystem:
     also_compiles: tuple[str, ...] = ()
     manifests: re.Pattern[str]
     programs: tuple[str, ...]
-    discover: Callable[[Repository], Iterable[Definition]]
-    recognise: Callable[[str, Repository, str], Runner | None] = lambda *_: None
+    discover: Callable[[Manifests], Iterable[ProjectDefinition]]
+    recognise: Callable[[str, Manifests, str], SuiteRunner | None] = lambda *_: None
     readers: tuple[Reader, ...] = ()
     install: str
 

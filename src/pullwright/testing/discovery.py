@@ -8,18 +8,18 @@ from weakref import WeakKeyDictionary
 
 from pullwright.domain.configuration.schema import SuiteConfig, Tests
 from pullwright.git.objects import Tree
-from pullwright.testing.definitions import TARGET, Build, Definition, Ecosystem, Runner, Setup
+from pullwright.testing.definitions import TARGET, Build, Ecosystem, ProjectDefinition, SetupCommand, SuiteRunner
 from pullwright.testing.ecosystems.known import ECOSYSTEMS
-from pullwright.testing.manifests import Repository
+from pullwright.testing.manifests import Manifests
 
-_FOUND = WeakKeyDictionary[Tree, list[Definition]]()
+_FOUND = WeakKeyDictionary[Tree, list[ProjectDefinition]]()
 _COMMAND_START = re.compile(r"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*([A-Za-z][\w.+-]*)(?=\s|$)")
 
 
-def find_projects(tree: Tree, rules: Tests) -> list[Definition]:
+def find_projects(tree: Tree, rules: Tests) -> list[ProjectDefinition]:
     """List a tree's projects, with or without tests, as the config amends them."""
     if tree not in _FOUND:
-        repository = Repository(tree)
+        repository = Manifests(tree)
         _FOUND[tree] = [project for ecosystem in ECOSYSTEMS for project in ecosystem.discover(repository)]
     projects = _FOUND[tree]
     if rules.command:
@@ -35,7 +35,7 @@ def programs_needed(ecosystems: Iterable[Ecosystem | None], commands: Sequence[s
     return names | {name for command in commands for name in _COMMAND_START.findall(command)}
 
 
-def _with_root_command(projects: list[Definition], command: str, tree: Tree) -> list[Definition]:
+def _with_root_command(projects: list[ProjectDefinition], command: str, tree: Tree) -> list[ProjectDefinition]:
     """Put `tests.command` in place of the suites that it can stand for, which are all of its own language."""
     suite = _configured(projects, SuiteConfig(command=command), tree)
     # A command of several parts may run any language's tests.
@@ -44,38 +44,38 @@ def _with_root_command(projects: list[Definition], command: str, tree: Tree) -> 
     return [suite, *(project for project in projects if project.ecosystem is not suite.ecosystem)]
 
 
-def _with_command(projects: list[Definition], config: SuiteConfig, tree: Tree) -> list[Definition]:
+def _with_command(projects: list[ProjectDefinition], config: SuiteConfig, tree: Tree) -> list[ProjectDefinition]:
     suite = _configured(projects, config, tree)
 
-    def is_replaced(project: Definition) -> bool:
+    def is_replaced(project: ProjectDefinition) -> bool:
         was_found = project.runner is None or not project.runner.is_configured
         return was_found and project.path == suite.path and suite.ecosystem in (None, project.ecosystem)
 
     return [*(project for project in projects if not is_replaced(project)), suite]
 
 
-def _configured(projects: Sequence[Definition], config: SuiteConfig, tree: Tree) -> Definition:
+def _configured(projects: Sequence[ProjectDefinition], config: SuiteConfig, tree: Tree) -> ProjectDefinition:
     """Make a suite of a configured command. The project in its folder lends it a set-up and a build."""
     assert config.command
     ecosystem, runner = _recognised(config.command, tree, config.path)
     here = [project for project in projects if project.path == config.path and ecosystem in (None, project.ecosystem)]
-    suite = Definition(path=config.path, ecosystem=ecosystem, runner=runner)
+    suite = ProjectDefinition(path=config.path, ecosystem=ecosystem, runner=runner)
     if len(here) == 1:
         build = None if "build" in config.command else here[0].build
         suite = replace(suite, setup=here[0].setup, pin=here[0].pin, uses=here[0].uses, build=build)
     return _with_settings(suite, config)
 
 
-def _recognised(command: str, tree: Tree, folder: str) -> tuple[Ecosystem | None, Runner]:
+def _recognised(command: str, tree: Tree, folder: str) -> tuple[Ecosystem | None, SuiteRunner]:
     """Take the command as written, but for options that make a runner that we know name its tests."""
-    repository = Repository(tree)
+    repository = Manifests(tree)
     known = ((ecosystem, ecosystem.recognise(command, repository, folder)) for ecosystem in ECOSYSTEMS)
     ecosystem, runner = next((pair for pair in known if pair[1]), (None, None))
     name = " ".join(command.replace(TARGET, "").split())
-    return ecosystem, replace(runner or Runner(name=name, command=command), name=name, is_configured=True)
+    return ecosystem, replace(runner or SuiteRunner(name=name, command=command), name=name, is_configured=True)
 
 
-def _amended(projects: list[Definition], config: SuiteConfig) -> list[Definition]:
+def _amended(projects: list[ProjectDefinition], config: SuiteConfig) -> list[ProjectDefinition]:
     """Amend the suites that were found at a path: the one that goes by the config's name, or else all."""
     here = [project for project in _named(projects) if project.path == config.path and project.runner]
     chosen = [project for project in here if project.name == config.name] or here
@@ -87,12 +87,12 @@ def _amended(projects: list[Definition], config: SuiteConfig) -> list[Definition
     ]
 
 
-def _with_settings(suite: Definition, config: SuiteConfig) -> Definition:
+def _with_settings(suite: ProjectDefinition, config: SuiteConfig) -> ProjectDefinition:
     return replace(
         suite,
         name=config.name or suite.name,
         runner=suite.runner and replace(suite.runner, reports=config.report or suite.runner.reports),
-        setup=Setup(folder=config.path, command=config.setup) if config.setup else suite.setup,
+        setup=SetupCommand(folder=config.path, command=config.setup) if config.setup else suite.setup,
         build=Build(command=config.build, is_always_needed=True) if config.build else suite.build,
         env={**suite.env, **config.env},
         configured_env={**suite.configured_env, **config.env},
@@ -100,7 +100,7 @@ def _with_settings(suite: Definition, config: SuiteConfig) -> Definition:
     )
 
 
-def _with_shared_settings(suite: Definition, rules: Tests) -> Definition:
+def _with_shared_settings(suite: ProjectDefinition, rules: Tests) -> ProjectDefinition:
     is_the_roots = not suite.path and (not rules.command or (suite.runner is not None and suite.runner.is_configured))
     is_set_up_already = rules.setup and is_the_roots and not (suite.setup and suite.setup.check is None)
     return replace(
@@ -112,11 +112,11 @@ def _with_shared_settings(suite: Definition, rules: Tests) -> Definition:
     )
 
 
-def _named(projects: Sequence[Definition]) -> list[Definition]:
+def _named(projects: Sequence[ProjectDefinition]) -> list[ProjectDefinition]:
     """Name each suite after its folder, its ecosystem at the root, and both where a folder has several."""
     suites_in = Counter(project.path for project in projects if project.runner)
 
-    def name(project: Definition) -> str:
+    def name(project: ProjectDefinition) -> str:
         kind = project.ecosystem.name if project.ecosystem else "tests"
         return f"{project.path} ({kind})" if project.path and suites_in[project.path] > 1 else project.path or kind
 

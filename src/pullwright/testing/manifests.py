@@ -21,7 +21,7 @@ _NOT_OWN = re.compile(r"(?:^|/)(?:node_modules|vendor|third_party|site-packages|
 _TEST_DATA = re.compile(r"(?:^|/)(?:(?:fixtures?|__fixtures__|testdata)/|(?:tests?|__tests__)/.)")
 
 
-class Repository:
+class Manifests:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.paths = [path for path in tree.entries if not _NOT_OWN.search(path)]

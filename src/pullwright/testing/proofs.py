@@ -3,10 +3,10 @@
 import re
 from dataclasses import replace
 
-from pullwright.testing.definitions import TARGET, Runner
+from pullwright.testing.definitions import TARGET, SuiteRunner
 from pullwright.testing.ecosystems import cargo, go, node, python, ruby
 from pullwright.testing.ecosystems.node_packages import Package
-from pullwright.testing.manifests import Repository
+from pullwright.testing.manifests import Manifests
 from pullwright.testing.selection import owner
 from pullwright.testing.suite import Suite
 from pullwright.testing.testbed import Testbed
@@ -16,13 +16,13 @@ _NODE_LOADER = re.compile(
     r"(?:\btsx\b|--(?:import|require|loader|experimental-)|\s-r\s).*--test\b|--test\b.*--(?:import|require)"
 )
 _FRAMEWORK = re.compile(r"(?<![\w.])(?:describe|it|test|suite)(?:\.\w+)?\(")
-_BY_SUFFIX: dict[tuple[str, ...], Runner] = {
+_BY_SUFFIX: dict[tuple[str, ...], SuiteRunner] = {
     (".py",): python.UNITTEST,
     node.SUFFIXES: node.PLAIN_NODE,
     ("_test.go",): go.GO_TEST,
     (".rs",): cargo.CARGO_TEST,
     (".rb",): ruby.PLAIN_RUBY,
-    (".sh",): Runner(name="sh", command=f"sh {TARGET}"),
+    (".sh",): SuiteRunner(name="sh", command=f"sh {TARGET}"),
 }
 
 
@@ -51,7 +51,7 @@ def _takes(suite: Suite, path: str, code: str, testbed: Testbed) -> bool:
 
 def _needs_only_node(code: str, suite: Suite, testbed: Testbed) -> bool:
     """Whether a proof runs without the project's test script, which may be broken or start another framework."""
-    scripts = Package(Repository(testbed.change.head), suite.definition.path).scripts
+    scripts = Package(Manifests(testbed.change.head), suite.definition.path).scripts
     commands = f"{suite.runner.command if suite.runner.is_configured else ''}\n{scripts.get('test', '')}"
     uses_framework = "node:test" not in code and _FRAMEWORK.search(code)
     return not uses_framework and not _NODE_LOADER.search(commands[:2000])

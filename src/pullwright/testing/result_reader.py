@@ -1,7 +1,7 @@
 """Reading a run's results, whichever runner it was."""
 
 from pullwright.domain.findings import SUITE, TestId
-from pullwright.sandbox.watchdog import Run
+from pullwright.sandbox.watchdog import CommandRun
 from pullwright.testing.ecosystems.cmake import compiled_files
 from pullwright.testing.ecosystems.known import ECOSYSTEMS
 from pullwright.testing.junit import read_junit
@@ -9,7 +9,7 @@ from pullwright.testing.results import Results, json_objects
 from pullwright.testing.tap import read_tap
 
 
-def read_results(run: Run) -> Results:
+def read_results(run: CommandRun) -> Results:
     """Never raises: code under test can write anything. Tests are marked `hung` from their start to their end."""
     results = Results(run)
     lines = run.output.replace("\r\n", "\n").split("\n")

@@ -9,15 +9,15 @@ from typing import Any, Literal
 
 from pullwright.domain.findings import SUITE, UNHANDLED, WHOLE_RUN, TestId
 from pullwright.domain.text import encodable, keep_ends
-from pullwright.sandbox.watchdog import Run
+from pullwright.sandbox.watchdog import CommandRun
 
-Outcome = Literal["passed", "failed", "skipped", "hung"]
+TestStatus = Literal["passed", "failed", "skipped", "hung"]
 
 # pytest's account of each part of a failed assertion.
 _EXPLANATION = re.compile(r"\nE +\+ +(?:where|and) .*")
 _ALL_CASES = "[*]"
 _HALF = re.compile(r"\\u[dD][89a-fA-F]")
-_WORDS: dict[str, Outcome] = {
+_WORDS: dict[str, TestStatus] = {
     **dict.fromkeys(("passed", "pass", "ok"), "passed"),
     **dict.fromkeys(("failed", "fail", "error"), "failed"),
 }
@@ -31,8 +31,8 @@ class Results:
     to have ended. `compiled` lists the files that a compiler saw, where a runner tells.
     """
 
-    run: Run
-    outcomes: dict[TestId, Outcome] = field(default_factory=dict)
+    run: CommandRun
+    outcomes: dict[TestId, TestStatus] = field(default_factory=dict)
     messages: dict[TestId, str] = field(default_factory=dict)
     total: int | None = None
     must_name_tests: bool = False
@@ -59,7 +59,7 @@ class Results:
     def ended_early(self) -> bool:
         return sum(bool(test.name) for test in self.outcomes) < (self.total or 0)
 
-    def outcome(self, test: TestId) -> Outcome | None:
+    def outcome(self, test: TestId) -> TestStatus | None:
         """None if the test did not run. A file or the suite passes when it starts."""
         if self.outcomes.get(test) in ("failed", "hung"):
             return self.outcomes[test]

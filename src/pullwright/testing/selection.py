@@ -8,7 +8,7 @@ from pullwright.domain.configuration.schema import Tests
 from pullwright.domain.paths import is_prose, is_source, is_within, stem
 from pullwright.git.change import Change
 from pullwright.git.objects import Tree
-from pullwright.testing.definitions import Definition
+from pullwright.testing.definitions import ProjectDefinition
 from pullwright.testing.discovery import find_projects
 from pullwright.testing.ecosystems.known import ECOSYSTEMS, ecosystem_of
 
@@ -18,16 +18,16 @@ _MOST_NAMES = 50
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection:
+class SuiteSelection:
     """`suites` are those of the `projects` that the change can affect. No suite runs the `untested` source files."""
 
-    projects: tuple[Definition, ...]
-    suites: tuple[Definition, ...]
+    projects: tuple[ProjectDefinition, ...]
+    suites: tuple[ProjectDefinition, ...]
     untested: tuple[str, ...]
     is_all_untested: bool
 
 
-def projects_of(change: Change, rules: Tests) -> list[Definition]:
+def projects_of(change: Change, rules: Tests) -> list[ProjectDefinition]:
     """List the head's projects. Where the change leaves one without tests, the base's suite still stands for it."""
     now = find_projects(change.head, rules)
     tested = {(project.path, project.ecosystem) for project in now if project.runner}
@@ -42,7 +42,7 @@ def projects_of(change: Change, rules: Tests) -> list[Definition]:
     return [*(project for project in now if (project.path, project.ecosystem) not in replaced), *lost]
 
 
-def select(change: Change, rules: Tests) -> Selection:
+def select(change: Change, rules: Tests) -> SuiteSelection:
     projects = projects_of(change, rules) if rules.enabled and change.files else []
     paths = list(dict.fromkeys(path for file in change.files for path in (file.path, file.old_path)))
     suites = affected(projects, paths, change.head)
@@ -50,7 +50,7 @@ def select(change: Change, rules: Tests) -> Selection:
         path for path in paths if is_source(path) and not path.endswith(SCRIPT_SUFFIXES) and path in change.head.entries
     ]
     untested = [path for path in code if not _running(projects, path)]
-    return Selection(
+    return SuiteSelection(
         projects=tuple(projects),
         suites=tuple(suites),
         untested=tuple(untested),
@@ -58,7 +58,7 @@ def select(change: Change, rules: Tests) -> Selection:
     )
 
 
-def affected(projects: Sequence[Definition], paths: Sequence[str], tree: Tree) -> list[Definition]:
+def affected(projects: Sequence[ProjectDefinition], paths: Sequence[str], tree: Tree) -> list[ProjectDefinition]:
     """List the suites that edits to these files can affect. Docs and workflows count only if nothing else changed."""
     telling = [path for path in paths if not is_prose(path) and not path.startswith(".github/")]
     chosen: set[int] = set()
@@ -77,14 +77,14 @@ def affected(projects: Sequence[Definition], paths: Sequence[str], tree: Tree) -
     return [project for project in projects if id(project) in chosen]
 
 
-def owner(projects: Sequence[Definition], path: str) -> Definition | None:
+def owner(projects: Sequence[ProjectDefinition], path: str) -> ProjectDefinition | None:
     """Return the suite that would run a test file."""
     return next((suite for suite in _running(projects, path) if is_within(path, suite.path)), None)
 
 
 def _reaching_in(
-    projects: Sequence[Definition], paths: Sequence[str], tree: Tree, chosen: set[int]
-) -> list[Definition]:
+    projects: Sequence[ProjectDefinition], paths: Sequence[str], tree: Tree, chosen: set[int]
+) -> list[ProjectDefinition]:
     """List the outer suites whose own code names an edited file of a nested project, or that project's folder."""
     found = []
     for suite in (project for project in projects if project.runner and id(project) not in chosen):
@@ -105,14 +105,14 @@ def _reaching_in(
     return found
 
 
-def _running(projects: Sequence[Definition], path: str) -> list[Definition]:
+def _running(projects: Sequence[ProjectDefinition], path: str) -> list[ProjectDefinition]:
     """List the suites that run the code in a source file."""
     if not is_source(path) and not ecosystem_of(path):
         return []
     return _nearest([project for project in projects if project.runner and project.runs_code_in(path)], path)
 
 
-def _installing(projects: Sequence[Definition], path: str) -> list[Definition]:
+def _installing(projects: Sequence[ProjectDefinition], path: str) -> list[ProjectDefinition]:
     """List the suites whose dependencies a manifest decides, as a workspace's lock file does for all its members."""
     kinds = [ecosystem for ecosystem in ECOSYSTEMS if ecosystem.manifests.search(path)]
     suites = [project for project in projects if project.runner and kinds and project.ecosystem in (None, *kinds)]
@@ -120,7 +120,7 @@ def _installing(projects: Sequence[Definition], path: str) -> list[Definition]:
     return [*_nearest(suites, path), *members]
 
 
-def _holding(projects: Sequence[Definition], path: str) -> list[Definition]:
+def _holding(projects: Sequence[ProjectDefinition], path: str) -> list[ProjectDefinition]:
     """List the suites of the project that a file of any kind lies in."""
     around = [project for project in projects if is_within(path, project.path)]
     deepest = max((len(project.path) for project in around), default=0)
@@ -130,7 +130,7 @@ def _holding(projects: Sequence[Definition], path: str) -> list[Definition]:
     return [suite for suite in suites if suite.runner and suite.runner.is_configured and not suite.path] or suites
 
 
-def _nearest(suites: Sequence[Definition], path: str) -> list[Definition]:
+def _nearest(suites: Sequence[ProjectDefinition], path: str) -> list[ProjectDefinition]:
     """Pick the suites in the deepest folder above a file, and those that depend on a project that holds it."""
     deepest = max((len(suite.path) for suite in suites if is_within(path, suite.path)), default=0)
 

@@ -15,10 +15,10 @@ from pullwright.sandbox.backend import CannotRun
 from pullwright.sandbox.dependencies import Dependencies
 from pullwright.sandbox.installations import InstallCache, read_installation
 from pullwright.sandbox.interpreters import find_interpreter
-from pullwright.sandbox.session import Lab
+from pullwright.sandbox.session import SandboxSession
 from pullwright.sandbox.snapshot import Version
-from pullwright.sandbox.view import Place
-from pullwright.testing.definitions import PARTLY, Definition, Ecosystem, Setup, named
+from pullwright.sandbox.view import CommandPlace
+from pullwright.testing.definitions import PARTLY, Ecosystem, ProjectDefinition, SetupCommand, named
 from pullwright.testing.ecosystems import python
 from pullwright.testing.ecosystems.known import ECOSYSTEMS
 from pullwright.testing.manifests import join
@@ -72,7 +72,7 @@ class Installer:
     There is no `cache` where tests could write to what is installed.
     """
 
-    lab: Lab
+    lab: SandboxSession
     trusted: Tree
     cache: InstallCache | None
     may_run: Callable[[str, str], bool]
@@ -81,7 +81,9 @@ class Installer:
     _done: dict[object, Readiness] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def ready(self, suite: Definition, trusted: Definition | None, head: Tree, own: Dependencies) -> Readiness:
+    def ready(
+        self, suite: ProjectDefinition, trusted: ProjectDefinition | None, head: Tree, own: Dependencies
+    ) -> Readiness:
         """Find or install what a suite needs. `trusted` is the same project, as the trusted tree describes it.
 
         Raises SetupFailed for a configured set-up. After any other, the tests get their chance with what is there.
@@ -112,20 +114,22 @@ class Installer:
             return replace(present, source="missing", obstacle=found.obstacle)
         return replace(found, mismatch=_mismatch(pin, self._version(pin, head, suite.path, found.dependencies)))
 
-    def configured(self, project: Definition, setup: Setup) -> Readiness:
+    def configured(self, project: ProjectDefinition, setup: SetupCommand) -> Readiness:
         """Run a configured set-up, which needs no leave. Raises SetupFailed."""
         found = self._once(project, setup, Dependencies())
         if found.obstacle:
             raise found.obstacle
         return found
 
-    def _is_installed(self, suite: Definition, trusted: Definition | None, head: Tree, own: Dependencies) -> bool:
+    def _is_installed(
+        self, suite: ProjectDefinition, trusted: ProjectDefinition | None, head: Tree, own: Dependencies
+    ) -> bool:
         """Whether what either side declares is there. Where only the head's is missing, no set-up could bring it."""
         sides = [(suite, head), *([(trusted, self.trusted)] if trusted else [])]
         for project, tree in sides:
             if project.setup is None or project.setup.check is None:
                 return True
-            place = Place(folder=project.path, dependencies=own, env=project.configured_env)
+            place = CommandPlace(folder=project.path, dependencies=own, env=project.configured_env)
             if self.lab.run(Version(tree), project.setup.check, timeout_s=self.timeout_s, place=place).exit_code == 0:
                 return True
         return False
@@ -133,12 +137,12 @@ class Installer:
     def _version(self, pin: Pin | None, tree: Tree, folder: str, dependencies: Dependencies) -> str:
         if pin is None:
             return ""
-        place = Place(folder=folder, dependencies=dependencies)
+        place = CommandPlace(folder=folder, dependencies=dependencies)
         run = self.lab.run(Version(tree), pin.ask, timeout_s=self.timeout_s, place=place)
         found = re.search(r"\d{1,4}\.\d{1,4}(?:\.\d{1,4})?", run.output) if run.exit_code == 0 else None
         return found[0] if found else ""
 
-    def _once(self, project: Definition, setup: Setup, interpreter: Dependencies) -> Readiness:
+    def _once(self, project: ProjectDefinition, setup: SetupCommand, interpreter: Dependencies) -> Readiness:
         """The members of a workspace share one set-up, and set-ups run one at a time."""
         key = self._key(project, setup, interpreter)
         with self._lock:
@@ -154,7 +158,7 @@ class Installer:
         return Readiness(dependencies=found, source="cached") if found else None
 
     def _install(
-        self, project: Definition, setup: Setup, interpreter: Dependencies, key: tuple[object, ...]
+        self, project: ProjectDefinition, setup: SetupCommand, interpreter: Dependencies, key: tuple[object, ...]
     ) -> Readiness:
         is_configured = setup.check is None
         if not is_configured and not self.may_run(
@@ -165,7 +169,7 @@ class Installer:
                 obstacle=SetupNotAllowed("its dependencies are missing, and set-up was not allowed", remedy)
             )
         self.progress(f"Setting up ({one_line(setup.command if is_configured else project.name, 60)})")
-        place = Place(folder=setup.folder, dependencies=interpreter, env=project.configured_env)
+        place = CommandPlace(folder=setup.folder, dependencies=interpreter, env=project.configured_env)
         timeout_s = self.timeout_s * _TIMES_LONGER
         with self.cache.new_folder() if self.cache else nullcontext(self.lab.new_folder()) as folder:
             run = self.lab.set_up(self.trusted, setup.command, timeout_s=timeout_s, place=place, into=folder)
@@ -185,7 +189,7 @@ class Installer:
                 found = self.cache.put((*key, *only_for), folder)
         return Readiness(dependencies=found, source="installed")
 
-    def _key(self, project: Definition, setup: Setup, interpreter: Dependencies) -> tuple[object, ...]:
+    def _key(self, project: ProjectDefinition, setup: SetupCommand, interpreter: Dependencies) -> tuple[object, ...]:
         """Return all that decides what a set-up installs: the repository, the toolchain, the manifests, the command."""
         lab, tree = self.lab, self.trusted
         kinds = [project.ecosystem] if project.ecosystem and setup.check else ECOSYSTEMS
@@ -212,7 +216,7 @@ def _is_manifest(path: str, kinds: Sequence[Ecosystem]) -> bool:
     return any(kind.manifests.search(path) for kind in kinds)
 
 
-def _has_own_environment(suite: Definition, own: Dependencies) -> bool:
+def _has_own_environment(suite: ProjectDefinition, own: Dependencies) -> bool:
     modules = (path.rpartition("/")[0] for path in own.packages if path.rpartition("/")[2] == "node_modules")
     if suite.pin and suite.pin.program == "node":
         return any(is_within(suite.path, folder) for folder in modules)

@@ -9,11 +9,11 @@ from pathlib import Path
 from pullwright.domain.findings import SUITE, WHOLE_RUN, TestId
 from pullwright.domain.paths import is_test, is_within
 from pullwright.git.objects import Tree
-from pullwright.sandbox.session import Lab
+from pullwright.sandbox.session import SandboxSession
 from pullwright.sandbox.snapshot import Version
-from pullwright.sandbox.view import Place
-from pullwright.sandbox.watchdog import Run
-from pullwright.testing.definitions import Build, Definition, Runner
+from pullwright.sandbox.view import CommandPlace
+from pullwright.sandbox.watchdog import CommandRun
+from pullwright.testing.definitions import Build, ProjectDefinition, SuiteRunner
 from pullwright.testing.ecosystems import python, ruby
 from pullwright.testing.junit import with_reports
 from pullwright.testing.manifests import join, relative
@@ -32,17 +32,17 @@ class Builds:
     """What each version's build gave. A version is built once, however many runs ask for it."""
 
     locks: dict[object, threading.Lock] = field(default_factory=dict)
-    done: dict[object, tuple[Run, dict[str, Path]]] = field(default_factory=dict)
+    done: dict[object, tuple[CommandRun, dict[str, Path]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Suite:
     """`build` is set if each version has to be built. `readiness` says how its dependencies were found."""
 
-    lab: Lab
-    definition: Definition
-    runner: Runner
-    place: Place
+    lab: SandboxSession
+    definition: ProjectDefinition
+    runner: SuiteRunner
+    place: CommandPlace
     timeout_s: float
     build: Build | None = None
     readiness: Readiness = field(default_factory=Readiness)
@@ -138,7 +138,7 @@ class Suite:
         # What CI does first may need more than the sandbox has. If it mattered, the tests will say so.
         return "\n".join([*(f"(\n{step}\n)" for step in self.definition.before), command])
 
-    def _built(self, version: Version, build: Build) -> tuple[Run, dict[str, Path]]:
+    def _built(self, version: Version, build: Build) -> tuple[CommandRun, dict[str, Path]]:
         # A build that we worked out leaves the tests alone, so a proof needs no new one.
         edits = tuple(edit for edit in version.edits if not (build.sources and is_test(edit[0])))
         key = self.definition.path, build.command, version.tree.id, edits

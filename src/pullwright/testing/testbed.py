@@ -10,9 +10,9 @@ from pullwright.git.change import Change
 from pullwright.git.objects import Tree
 from pullwright.sandbox.dependencies import Dependencies
 from pullwright.sandbox.services import SERVICES
-from pullwright.sandbox.session import Lab
-from pullwright.sandbox.view import Place
-from pullwright.testing.definitions import Definition, Runner, Setup
+from pullwright.sandbox.session import SandboxSession
+from pullwright.sandbox.view import CommandPlace
+from pullwright.testing.definitions import ProjectDefinition, SetupCommand, SuiteRunner
 from pullwright.testing.discovery import find_projects
 from pullwright.testing.selection import affected, projects_of
 from pullwright.testing.setups import Installer, Readiness
@@ -33,7 +33,7 @@ class Testbed:
     __test__ = False
 
     def __init__(self, change: Change, rules: Tests, installer: Installer, own: Dependencies) -> None:
-        self.lab: Lab = installer.lab
+        self.lab: SandboxSession = installer.lab
         self.change = change
         self.rules = rules
         self._installer = installer
@@ -43,11 +43,11 @@ class Testbed:
         self._builds = Builds()
         self._locks: dict[object, threading.Lock] = {}
         if rules.setup:
-            root = Definition(path="", ecosystem=None, runner=None, configured_env=rules.env)
-            self._shared = installer.configured(root, Setup(folder="", command=rules.setup))
+            root = ProjectDefinition(path="", ecosystem=None, runner=None, configured_env=rules.env)
+            self._shared = installer.configured(root, SetupCommand(folder="", command=rules.setup))
         self.lab.dependencies = self._shared.dependencies
 
-    def projects(self, head: Tree | None = None) -> list[Definition]:
+    def projects(self, head: Tree | None = None) -> list[ProjectDefinition]:
         """List the projects of the change's head, or of a tree that was made from it."""
         return projects_of(replace(self.change, head=head) if head else self.change, self.rules)
 
@@ -56,13 +56,13 @@ class Testbed:
         base = self.change.base.entries
         return sorted(path for path in base.keys() | tree.entries.keys() if base.get(path) != tree.entries.get(path))
 
-    def affected_in(self, tree: Tree) -> list[Definition]:
+    def affected_in(self, tree: Tree) -> list[ProjectDefinition]:
         """List the suites that a tree's differences from the base can affect. With none, list the outermost few."""
         projects, edited = self.projects(tree), self.edited_in(tree)
         outermost = sorted((project for project in projects if project.runner), key=lambda suite: len(suite.path))
         return affected(projects, edited, tree) if edited else outermost[:_FEW_SUITES]
 
-    def suite(self, definition: Definition, edited: Sequence[str] = ()) -> Suite:
+    def suite(self, definition: ProjectDefinition, edited: Sequence[str] = ()) -> Suite:
         """Ready a suite, for versions in which the change's files and the `edited` ones differ. Raises CannotRun."""
         assert definition.runner
         readiness = self._ready(definition)
@@ -77,7 +77,7 @@ class Testbed:
             lab=self.lab,
             definition=definition,
             runner=definition.runner,
-            place=Place(
+            place=CommandPlace(
                 folder=definition.path,
                 uses=definition.uses,
                 dependencies=dependencies,
@@ -90,17 +90,17 @@ class Testbed:
             builds=self._builds,
         )
 
-    def bare_suite(self, runner: Runner) -> Suite:
+    def bare_suite(self, runner: SuiteRunner) -> Suite:
         """Make a suite of a runner alone, at the root and with whatever is installed."""
-        definition = Definition(path="", ecosystem=None, runner=runner)
-        place = Place(dependencies=self.lab.dependencies)
+        definition = ProjectDefinition(path="", ecosystem=None, runner=runner)
+        place = CommandPlace(dependencies=self.lab.dependencies)
         return Suite(lab=self.lab, definition=definition, runner=runner, place=place, timeout_s=self.rules.timeout_s)
 
     def can_start(self, service: ServiceName) -> bool:
         """Without a sandbox there is no loopback of our own to start a service on."""
         return self.lab.host.backend.confines and SERVICES[service].program in self.lab.tools.programs
 
-    def _ready(self, definition: Definition) -> Readiness:
+    def _ready(self, definition: ProjectDefinition) -> Readiness:
         key = definition.name, definition.path, definition.ecosystem
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._readiness:
@@ -114,7 +114,7 @@ class Testbed:
                 self.lab.dependencies |= found.dependencies
             return self._readiness[key]
 
-    def _trusted_twin(self, definition: Definition) -> Definition | None:
+    def _trusted_twin(self, definition: ProjectDefinition) -> ProjectDefinition | None:
         """Find the same project in the tree that set-up may run on. A new member of a workspace goes by its root."""
         projects = find_projects(self._installer.trusted, self.rules)
         same_kind = [project for project in projects if project.ecosystem is definition.ecosystem]
@@ -123,7 +123,7 @@ class Testbed:
         return min(found, key=lambda project: project.name != definition.name, default=None)
 
 
-def _needs_build(suite: Definition, changed: Sequence[str], readiness: Readiness) -> bool:
+def _needs_build(suite: ProjectDefinition, changed: Sequence[str], readiness: Readiness) -> bool:
     build = suite.build
     if build is None or not build.is_always_needed:
         return build is not None and any(path.endswith(build.sources) for path in changed)

@@ -34,7 +34,7 @@ _THROUGH_A_MANAGER = re.compile(r"\b(?:uv|poetry|pdm|pipenv) run (?:--[\w-]+ )*"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Step:
+class WorkflowStep:
     name: str
     run: str
     folder: str
@@ -46,7 +46,7 @@ class CiJob:
     """One job, as the first combination of its matrix runs it. `versions` are by input, such as `node-version`."""
 
     title: str = ""
-    steps: tuple[Step, ...] = ()
+    steps: tuple[WorkflowStep, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     services: tuple[ServiceName, ...] = ()
     versions: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -128,7 +128,7 @@ def _job(title: str, workflow: dict[str, Any], job: dict[str, Any], read: ReadTe
             where = posixpath.normpath(where or ".")
             step_env = _env(step.get("env"), known)
             steps.append(
-                Step(name=_text(step.get("name")), run=run, folder="" if where == "." else where, env=step_env)
+                WorkflowStep(name=_text(step.get("name")), run=run, folder="" if where == "." else where, env=step_env)
             )
     containers = [*(_mapping(service) for _, service in _items(job.get("services"))), *_composed(steps, read)]
     services, service_env = _services(containers, known)
@@ -165,7 +165,7 @@ def _services(
     return found, env
 
 
-def _composed(steps: Sequence[Step], read: ReadText) -> Iterator[dict[str, Any]]:
+def _composed(steps: Sequence[WorkflowStep], read: ReadText) -> Iterator[dict[str, Any]]:
     """Yield the containers that `docker compose up` starts, in the shape of a workflow's services."""
     for step in [step for step in steps if _COMPOSE_UP.search(step.run)][:2]:
         for options, arguments in _COMPOSE_UP.findall(step.run)[:2]:

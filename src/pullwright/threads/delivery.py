@@ -19,7 +19,7 @@ BRANCHES = "pullwright/fix/"
 _PUSH_PAUSES_S = (1, 2)
 
 
-class Forge(Protocol):
+class DeliveryForge(Protocol):
     @property
     def me(self) -> str: ...
     @property
@@ -49,13 +49,13 @@ def branch_prefix(subject: Pull) -> str:
 
 
 @dataclass(frozen=True)
-class Courier:
+class FixPusher:
     """A subject that `is_foreign` has commits that are not in the base repository, and are not a writer's.
 
     `remote_of` gives None for a repository that whoever asked may not push to.
     """
 
-    forge: Forge
+    forge: DeliveryForge
     mirror: Mirror
     remote_of: Callable[[str], Remote | None]
     subject: Pull

@@ -28,7 +28,7 @@ _CI = re.compile(r"\.github/(?:workflows|actions)/", re.IGNORECASE)
 _MOST_NAMED = 20
 
 
-class Refused(PullwrightError):
+class FixRefused(PullwrightError):
     """The fix goes back to the agent."""
 
 
@@ -79,20 +79,22 @@ def checked_change(old: Tree, new: Tree, base: str) -> tuple[Change, str]:
     """With its patch. Raises Refused."""
     files = compare(old, new)
     if not files:
-        raise Refused("Nothing has changed. Edit files first, with edit_file or write_file.")
+        raise FixRefused("Nothing has changed. Edit files first, with edit_file or write_file.")
     for file in files:
         before, after = old.text(file.old_path), new.text(file.path)
         if any(after[each.start : each.end] not in before for each in find_secrets(after)):
-            raise Refused(f"{file.path} would hold something shaped like a secret. Take it out.")
+            raise FixRefused(f"{file.path} would hold something shaped like a secret. Take it out.")
         if after.count(REDACTED) > before.count(REDACTED):
-            raise Refused(f"{file.path} would hold {REDACTED}, which only stands for text that you cannot see.")
+            raise FixRefused(f"{file.path} would hold {REDACTED}, which only stands for text that you cannot see.")
         if file.content != "text" and file.new:
-            raise Refused(f"{file.path} is not text, or is too large.")
+            raise FixRefused(f"{file.path} is not text, or is too large.")
         if has_hidden_characters(file.path) or any(has_hidden_characters(row.text) for row in file.rows("+")):
-            raise Refused(f"{file.path} would gain control characters that a reader cannot see. Write them as escapes.")
+            raise FixRefused(
+                f"{file.path} would gain control characters that a reader cannot see. Write them as escapes."
+            )
     patch = decode(old.objects.git.run("diff-tree", "-r", "--patch", "--binary", "--no-renames", old.id, new.id))
     if len(patch) > _LONGEST_PATCH:
-        raise Refused(f"The patch has more than {_LONGEST_PATCH:,} characters. Make a smaller one.")
+        raise FixRefused(f"The patch has more than {_LONGEST_PATCH:,} characters. Make a smaller one.")
     return Change(old, new, base, None, files, "the fix"), patch
 
 
@@ -103,23 +105,23 @@ def is_guarded(files: Sequence[FileChange], rules: Tree, config_paths: Sequence[
 
 
 @dataclass(frozen=True)
-class Trial:
+class FixTrial:
     untested: str = ""
     ran: int = 0
     mended: tuple[str, ...] = ()
     still_failing: tuple[str, ...] = ()
 
 
-def try_out(change: Change, suites: Sequence[Suite]) -> Trial:
+def try_out(change: Change, suites: Sequence[Suite]) -> FixTrial:
     """Run the suites on the fix, and the fix's tests on the old code. Raises Refused if it breaks any."""
     trials = [_try_in(change, suite) for suite in suites]
     untested = next((trial.untested for trial in trials if trial.untested), "" if trials else "no tests were found")
     mended = tuple(name for trial in trials for name in trial.mended)
     still_failing = tuple(name for trial in trials for name in trial.still_failing)
-    return Trial(untested) if untested else Trial("", sum(trial.ran for trial in trials), mended, still_failing)
+    return FixTrial(untested) if untested else FixTrial("", sum(trial.ran for trial in trials), mended, still_failing)
 
 
-def _try_in(change: Change, suite: Suite) -> Trial:
+def _try_in(change: Change, suite: Suite) -> FixTrial:
     new = Version(change.head)
     edited = {file.path: new.file(file.path) for file in change.files if is_test(file.path)}
     first = [path for path, file in edited.items() if file and is_within(path, suite.definition.path)]
@@ -127,18 +129,18 @@ def _try_in(change: Change, suite: Suite) -> Trial:
     failures = sort_failures(change, suite, after)
     if broken := [(test, each.on_head) for each in failures.new for test in each.tests]:
         shown = [results.told(test) for test, results in broken[:5]]
-        raise Refused("\n".join([f"{len(broken)} failed with the fix and not before it. Mend that.", *shown]))
+        raise FixRefused("\n".join([f"{len(broken)} failed with the fix and not before it. Mend that.", *shown]))
     if failures.lacking_dependencies:
-        return Trial("it needs dependencies that are not installed")
+        return FixTrial("it needs dependencies that are not installed")
     if failures.now_lacking:
-        return Trial(f"it needs {next(iter(failures.now_lacking))}, which the sandbox lacks")
+        return FixTrial(f"it needs {next(iter(failures.now_lacking))}, which the sandbox lacks")
     if after.run.stopped:
-        return Trial(f"the tests did not finish ({after.run.ending})")
+        return FixTrial(f"the tests did not finish ({after.run.ending})")
     if SUITE in after.failures or (after.failures and not after.ran):
-        return Trial("the tests do not run here, with or without it")
+        return FixTrial("the tests do not run here, with or without it")
     before = suite.run_all(Version(change.base).edited(edited), first=first)
     mended = [test for test in before.failures if after.outcome(test) == "passed" and test not in failures.flaky]
-    return Trial("", after.ran, _names(mended), _names(failures.old))
+    return FixTrial("", after.ran, _names(mended), _names(failures.old))
 
 
 def _names(tests: Sequence[object]) -> tuple[str, ...]:

@@ -62,12 +62,12 @@ _COMMANDS = {
 
 
 @dataclass(frozen=True)
-class Summons:
+class ParsedMention:
     verb: Verb
     argument: str = ""
 
 
-def find_summons(text: str, name: str) -> Summons | None:
+def parse_mention(text: str, name: str) -> ParsedMention | None:
     """By the first mention outside code, quotes and hidden comments. A command follows it on its line.
 
     `/pullwright` at the very start of the text counts as a mention.
@@ -83,15 +83,15 @@ def find_summons(text: str, name: str) -> Summons | None:
         if command := pattern.match(spoken, found.end()):
             if verb in ("remember", "forget", "ask", "fix"):
                 return _as_written(text, mention, verb)
-            return Summons(verb, _with_code(command[1] or "").strip() if pattern.groups else "")
-    return Summons("turn")
+            return ParsedMention(verb, _with_code(command[1] or "").strip() if pattern.groups else "")
+    return ParsedMention("turn")
 
 
 def starts_with_slash(text: str) -> bool:
     return bool(_SLASH.match(text))
 
 
-def _as_written(text: str, mention: re.Pattern[str], verb: Verb) -> Summons:
+def _as_written(text: str, mention: re.Pattern[str], verb: Verb) -> ParsedMention:
     """With the rest of the comment's source: Markdown would make `init` of `__init__`, and drop `<T>`."""
     text = _QUOTED_LINE.sub("", HTML_COMMENT.sub("", text.replace("\r\n", "\n")))
     filler = "(?:that )?" if verb in ("remember", "forget") else ""
@@ -103,8 +103,8 @@ def _as_written(text: str, mention: re.Pattern[str], verb: Verb) -> Summons:
             and text.count("`", 0, found.start()) % 2 == 0
             and mention.search("".join(_spoken(text[: found.end()])))
         ):
-            return Summons(verb, text[start.end() :].strip())
-    return Summons("turn")
+            return ParsedMention(verb, text[start.end() :].strip())
+    return ParsedMention("turn")
 
 
 def _with_code(spoken: str) -> str:

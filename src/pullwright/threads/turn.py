@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from pullwright.domain.memories import NOBODY, Persona, Rule, tool_key_prefix
 from pullwright.domain.text import keep_ends, one_line
-from pullwright.domain.turns import Entry
+from pullwright.domain.turns import TranscriptEntry
 from pullwright.llm.chat import Prompt, ToolResult
 from pullwright.llm.cost.budget import Allowance
 from pullwright.llm.errors import ModelError
@@ -25,7 +25,7 @@ _MOST_ROUNDS, _LONGEST_HISTORY = 60, 60_000
 _STATUS_LINE = re.compile(r"^\W{0,4}Pullwright\W{0,4}:.*$", re.MULTILINE)
 
 
-class Reply(BaseModel):
+class TurnReply(BaseModel):
     """End your turn with this reply."""
 
     text: str = Field(min_length=1, max_length=LONGEST_REPLY)
@@ -53,7 +53,7 @@ class Briefing:
 
 async def take_turn(
     model: Model, bench: Workbench, briefing: Briefing, transcript: Transcript, progress: Callable[[str], None]
-) -> Reply:
+) -> TurnReply:
     """Raises a ModelError."""
     fence = Fence()
     room = min(_LONGEST_HISTORY, model.window_bytes() // 4, model.input_tokens_for(0.1))
@@ -73,7 +73,7 @@ async def take_turn(
     def record(result: ToolResult) -> None:
         call = f"{result.call.name} {keep_ends(result.call.arguments, 4000)}"
         transcript.add(
-            Entry(
+            TranscriptEntry(
                 tool_key_prefix(briefing.persona.seeded) + secrets.token_hex(8),
                 "tool",
                 call,
@@ -85,7 +85,7 @@ async def take_turn(
         _prompt("agent", fixing=fixing),
         [Prompt(titled(parts.items()))],
         "reply",
-        Reply,
+        TurnReply,
         Allowance("turn"),
         0.85,
         bench.tools(),
@@ -100,11 +100,13 @@ async def take_turn(
     except ModelError as error:
         if not bench.fix:
             raise
-        return Reply(text=f"{bench.fix.body}\n\nThe turn ended early: {one_line(error.cause)}.")
+        return TurnReply(text=f"{bench.fix.body}\n\nThe turn ended early: {one_line(error.cause)}.")
     return reply.model_copy(update={"text": _STATUS_LINE.sub("", reply.text).strip()})
 
 
-async def _history(model: Model, transcript: Transcript, request: Entry, room: int, fence: Fence) -> list[str]:
+async def _history(
+    model: Model, transcript: Transcript, request: TranscriptEntry, room: int, fence: Fence
+) -> list[str]:
     """Compacted if it is long: a stored summary then stands for all but the newest entries."""
     summary, entries = unsummarised(transcript.entries())
     entries = [each for each in entries if each.key != request.key]
@@ -131,21 +133,21 @@ async def _history(model: Model, transcript: Transcript, request: Entry, room: i
     except ModelError:
         return [*earlier, f"[{len(old)} messages are left out here.]", *texts[len(old) :]]
     last = entries[len(old) - 1].key
-    transcript.add(summary := Entry(f"summary:{last}", "summary", keep_ends(text, 4000), detail=last))
+    transcript.add(summary := TranscriptEntry(f"summary:{last}", "summary", keep_ends(text, 4000), detail=last))
     return [shown(summary, fence), *texts[len(old) :]]
 
 
-def _cut(entry: Entry, limit: int) -> Entry:
+def _cut(entry: TranscriptEntry, limit: int) -> TranscriptEntry:
     return replace(entry, text=keep_ends(entry.text, limit))
 
 
-def _from_text(text: str) -> Reply:
+def _from_text(text: str) -> TurnReply:
     """A server that takes no tools makes a model write the call out."""
     try:
-        return Reply.model_validate(json.loads(text))
+        return TurnReply.model_validate(json.loads(text))
     except ValueError:
         asks = any(re.search("decision|waiting", line) for line in _STATUS_LINE.findall(text))
-        return Reply(text=keep_ends(text, LONGEST_REPLY - 100), needs_decision=asks)
+        return TurnReply(text=keep_ends(text, LONGEST_REPLY - 100), needs_decision=asks)
 
 
 def _prompt(name: str, /, **values: str) -> str:

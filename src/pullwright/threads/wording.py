@@ -10,7 +10,7 @@ from pullwright.domain.errors import ForgeError, PullwrightError, first_error
 from pullwright.domain.markup.markdown import defanged, fenced, folded, inert, inert_line, span
 from pullwright.domain.pulls import Pull
 from pullwright.domain.text import count, keep_ends, one_line, without_paths
-from pullwright.domain.turns import Ask
+from pullwright.domain.turns import RequestOrigin
 from pullwright.review.posting.bodies import fitted
 from pullwright.review.posting.markers import Marker, read_marker
 from pullwright.threads.fixes import LONGEST_SHOWN_PATCH, Fix
@@ -31,12 +31,12 @@ _STATUSES = {
 ANSWERED, WAITING, FAILED, STOPPED = "answered", "waiting for a decision", "failed", "stopped"
 
 
-def reply_key(ask: Ask) -> str:
+def reply_key(ask: RequestOrigin) -> str:
     return hashlib.sha256(ask.key.encode()).hexdigest()[:16]
 
 
 def comment(
-    ask: Ask,
+    ask: RequestOrigin,
     blocks: Iterable[str],
     status: str,
     *,

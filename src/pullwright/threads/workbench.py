@@ -23,9 +23,9 @@ from pullwright.llm.tool_use import tree_tools
 from pullwright.llm.tool_use.tools import Tool
 from pullwright.review.verify.replay import replay_proof
 from pullwright.sandbox.backend import CannotRun
-from pullwright.sandbox.session import Lab
+from pullwright.sandbox.session import SandboxSession
 from pullwright.testing.testbed import Testbed
-from pullwright.threads.fixes import LONGEST_SHOWN_PATCH, Fix, Refused, Trial, checked_change, is_guarded, try_out
+from pullwright.threads.fixes import LONGEST_SHOWN_PATCH, Fix, FixRefused, FixTrial, checked_change, is_guarded, try_out
 from pullwright.threads.hidden_text import copied_placeholder, lost_line_end
 
 _LONGEST_COMMAND_S = 120
@@ -143,7 +143,7 @@ class Workbench:
             tools.append(Tool("withdraw_finding", WithdrawFinding, self._withdraw))
         return [*tools, *self.more_tools]
 
-    def _lab(self) -> Lab:
+    def _lab(self) -> SandboxSession:
         """Return the lab, with the dependencies of the suites that the work so far can affect."""
         testbed = self.testbed()
         for suite in testbed.affected_in(self.tree) if testbed.rules.enabled else ():
@@ -193,29 +193,29 @@ class Workbench:
     def _replace(self, ask: WriteFile) -> str:
         path = tree_tools.plain(ask.path)
         if path in self.tree.entries and self.tree.read(path) is None and self.tree.entries[path].mode != SUBMODULE:
-            raise Refused(f"{path} cannot be read here, so it cannot be replaced.")
+            raise FixRefused(f"{path} cannot be read here, so it cannot be replaced.")
         if loss := lost_line_end(self.tree.text(path), ask.content):
-            raise Refused(f"{path} was not written: {loss}")
+            raise FixRefused(f"{path} was not written: {loss}")
         return self._write(ask.path, encode(ask.content))
 
     def _write(self, given: str, data: bytes | None) -> str:
         path, entries = tree_tools.plain(given), self.tree.entries
         entry = entries.get(path)
         if not stays_inside(path) or any(folder in entries for folder in folders_of(path)):
-            raise Refused(f"{one_line(given)} is not a path for a file of this project.")
+            raise FixRefused(f"{one_line(given)} is not a path for a file of this project.")
         if (entry and entry.mode not in (REGULAR, EXECUTABLE)) or any(each.startswith(f"{path}/") for each in entries):
-            raise Refused(f"{path} is a link, a submodule or a folder.")
+            raise FixRefused(f"{path} is a link, a submodule or a folder.")
         if data is None and not entry:
-            raise Refused(f"There is no file {path}.")
+            raise FixRefused(f"There is no file {path}.")
         if data is not None and is_utf16(self.tree.read(path) or b""):
-            raise Refused(f"{path} is UTF-16, which a fix cannot change. Say in your reply what to change in it.")
+            raise FixRefused(f"{path} is UTF-16, which a fix cannot change. Say in your reply what to change in it.")
         if len(data or b"") > MAX_FILE_BYTES:
-            raise Refused("That is too large for a file.")
+            raise FixRefused("That is too large for a file.")
         if data is not None and (loss := copied_placeholder(self.tree.text(path), decode(data))):
-            raise Refused(f"{path} was not written: {loss}")
+            raise FixRefused(f"{path} was not written: {loss}")
         tree = self.tree.with_file(path, data, entry.mode if entry else REGULAR)
         if (path in tree.entries) != (data is not None):
-            raise Refused(f"Git does not allow the path {one_line(path)}.")
+            raise FixRefused(f"Git does not allow the path {one_line(path)}.")
         self.tree = tree
         return f"{'Deleted' if data is None else 'Wrote'} {path}."
 
@@ -225,14 +225,16 @@ class Workbench:
         guarded = is_guarded(change.files, self.rules, self.config_paths)
         held = self.vet(change) if self.vet else ""
         if (guarded or held or self.needs_approval) and len(encode(patch)) > LONGEST_SHOWN_PATCH:
-            raise Refused(f"This fix must be shown to a person, so it may have at most {LONGEST_SHOWN_PATCH:,} bytes.")
+            raise FixRefused(
+                f"This fix must be shown to a person, so it may have at most {LONGEST_SHOWN_PATCH:,} bytes."
+            )
         try:
             testbed = self._for_tests()
             edited = testbed.edited_in(self.tree)
             trial = try_out(change, [testbed.suite(suite, edited) for suite in testbed.affected_in(self.tree)])
             trial = self._with_proofs(trial, testbed)
         except CannotRun as error:
-            trial = Trial(one_line(error.cause, 400))
+            trial = FixTrial(one_line(error.cause, 400))
         facts = guarded, trial.untested, trial.ran, trial.mended, trial.still_failing
         self.fix = Fix(
             one_line(ask.title), ask.body, self.commit, patch, self.now, *facts, self.is_tainted, bool(self.vet), held
@@ -248,7 +250,7 @@ class Workbench:
             [f"Accepted: {trial.ran} ran, none broke. Failed before and pass now:", *trial.mended, "Now reply."]
         )
 
-    def _with_proofs(self, trial: Trial, testbed: Testbed) -> Trial:
+    def _with_proofs(self, trial: FixTrial, testbed: Testbed) -> FixTrial:
         """Run the findings' proofs on the fix. It goes back to the agent once if any still fails."""
         proofs = {f"the proof of {one_line(one.title, 80)}": one.proof for one in self.findings if one.proof}
         results = {name: replay_proof(proof, testbed, self.tree) for name, proof in proofs.items()}
@@ -256,7 +258,7 @@ class Workbench:
         if failing and not self._was_told_of_proofs:
             self._was_told_of_proofs = True
             shown = [f"With this fix, {name} still fails:\n{results[name].output}" for name in failing[:5]]
-            raise Refused("\n".join([*shown, "Mend that. If the finding is wrong, deliver again and say why."]))
+            raise FixRefused("\n".join([*shown, "Mend that. If the finding is wrong, deliver again and say why."]))
         passing = [name for name, replayed in results.items() if replayed.result == "passes"]
         return replace(trial, mended=(*trial.mended, *passing), still_failing=(*trial.still_failing, *failing))
 

@@ -17,18 +17,18 @@ _SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True)
-class Check:
+class DoctorCheck:
     name: str
     state: State
     detail: str
     remedy: str = ""
 
 
-def problem(name: str, error: PullwrightError) -> Check:
-    return Check(name, "problem", error.cause, error.remedy)
+def problem(name: str, error: PullwrightError) -> DoctorCheck:
+    return DoctorCheck(name, "problem", error.cause, error.remedy)
 
 
-def without_secrets(check: Check, environ: Mapping[str, str]) -> Check:
+def without_secrets(check: DoctorCheck, environ: Mapping[str, str]) -> DoctorCheck:
     """Make a line safe to paste into a bug report."""
     secrets = [unquoted(value) for name, value in environ.items() if _SECRET_NAME.search(name)]
 

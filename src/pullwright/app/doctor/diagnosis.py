@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pullwright.app.connecting import shared_reader
-from pullwright.app.doctor.check import Check, problem, without_secrets
+from pullwright.app.doctor.check import DoctorCheck, problem, without_secrets
 from pullwright.app.doctor.ping import ping
 from pullwright.app.doctor.token import check_token
 from pullwright.app.doctor.trial import try_models
@@ -28,7 +28,7 @@ _OLDEST_GIT = (2, 32)
 
 def diagnose(
     folder: Path, environ: Mapping[str, str], *, deep: bool, repository: str | None, **flags: Any
-) -> Iterator[Check]:
+) -> Iterator[DoctorCheck]:
     """Yield each check as it ends. With `deep` the models review a sample, and `repository` adds GitHub's token."""
     if repository is not None and not is_repository(repository):
         raise UsageError("--repository must be written OWNER/REPO.")
@@ -38,13 +38,13 @@ def diagnose(
 
 def _checks(
     folder: Path, environ: Mapping[str, str], *, deep: bool, repository: str | None, **flags: Any
-) -> Iterator[Check]:
+) -> Iterator[DoctorCheck]:
     yield _git()
     settings, has_settings = Settings(), False
     try:
         settings, has_settings = load_settings(environ, **flags), True
         path = settings_path()
-        yield Check("settings", "ok", f"{path}{'' if path.exists() else ' (not there; optional)'}")
+        yield DoctorCheck("settings", "ok", f"{path}{'' if path.exists() else ' (not there; optional)'}")
     except PullwrightError as error:
         yield problem("settings", error)
     yield _sandbox(settings)
@@ -53,41 +53,41 @@ def _checks(
         yield check
         cache = job.install_cache()
         size = f"{cache.size() / 10**9:.1f} GB of installations"
-        yield Check("cache", "ok", f"{size}; to clear them, remove {cache.folder}")
+        yield DoctorCheck("cache", "ok", f"{size}; to clear them, remove {cache.folder}")
         if has_settings:
             yield from _models(job, config, deep=deep)
         else:
             # The defaults could send a key to another server than the one that was meant.
-            yield Check("model", "warning", "not tried until the settings are mended")
+            yield DoctorCheck("model", "warning", "not tried until the settings are mended")
     if repository:
         yield from check_token(repository, environ)
 
 
-def _git() -> Check:
+def _git() -> DoctorCheck:
     try:
         version = Git(Path("/")).line("--version")
     except PullwrightError as error:
         return problem("git", error)
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
-        return Check("git", "problem", version, "Install git {}.{} or later.".format(*_OLDEST_GIT))
-    return Check("git", "ok", version)
+        return DoctorCheck("git", "problem", version, "Install git {}.{} or later.".format(*_OLDEST_GIT))
+    return DoctorCheck("git", "ok", version)
 
 
-def _sandbox(settings: Settings) -> Check:
+def _sandbox(settings: Settings) -> DoctorCheck:
     if settings.sandbox == "none":
-        return Check("sandbox", "warning", "switched off: reviewed code runs as you", "Use `sandbox: auto`.")
+        return DoctorCheck("sandbox", "warning", "switched off: reviewed code runs as you", "Use `sandbox: auto`.")
     try:
-        return Check("sandbox", "ok", f"{find_sandbox().program} hides files, processes and the network")
+        return DoctorCheck("sandbox", "ok", f"{find_sandbox().program} hides files, processes and the network")
     except PullwrightError as error:
         return problem("sandbox", error)
 
 
-def _config(job: Job, folder: Path) -> tuple[Config, Check]:
+def _config(job: Job, folder: Path) -> tuple[Config, DoctorCheck]:
     defaults = config_without_repository(job.settings.model_copy(update={"config": None}))
     try:
         checkout = Checkout.find(folder)
     except PullwrightError as error:
-        return defaults, Check("config", "warning", error.cause, error.remedy)
+        return defaults, DoctorCheck("config", "warning", error.cause, error.remedy)
     try:
         with checkout.objects(job.scratch / "git") as objects:
             tree = checkout.working_tree(objects)
@@ -96,16 +96,18 @@ def _config(job: Job, folder: Path) -> tuple[Config, Check]:
     except PullwrightError as error:
         return defaults, problem("config", error)
     if source is None and (checkout.root / ".pullwright.yaml").exists():
-        return config, Check("config", "warning", ".pullwright.yaml is not read", f"Rename it to {CONFIG_NAME}.")
-    return config, Check("config", "ok", f"{source} is valid" if source else f"no {CONFIG_NAME}; the defaults apply")
+        return config, DoctorCheck("config", "warning", ".pullwright.yaml is not read", f"Rename it to {CONFIG_NAME}.")
+    return config, DoctorCheck(
+        "config", "ok", f"{source} is valid" if source else f"no {CONFIG_NAME}; the defaults apply"
+    )
 
 
-def _models(job: Job, config: Config, *, deep: bool) -> Iterator[Check]:
+def _models(job: Job, config: Config, *, deep: bool) -> Iterator[DoctorCheck]:
     try:
         roles = choose_models(config, job.settings, job.environ)
         if isinstance(roles, NoModel):
             detail = "none, so only the tests, linters and scans will run"
-            yield Check("model", "problem" if deep else "warning", detail, roles.remedy)
+            yield DoctorCheck("model", "problem" if deep else "warning", detail, roles.remedy)
         elif deep:
             yield from asyncio.run(try_models(job, config, roles))
         else:

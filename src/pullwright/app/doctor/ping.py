@@ -1,6 +1,6 @@
 """The quick check of a model: one short request."""
 
-from pullwright.app.doctor.check import Check, problem
+from pullwright.app.doctor.check import DoctorCheck, problem
 from pullwright.app.settings import settings_path
 from pullwright.domain.errors import PullwrightError
 from pullwright.llm.chat import Prompt, Request
@@ -15,7 +15,7 @@ _PING_USD, _PING_TOKENS = 0.05, 5000
 _SMALLEST_USEFUL_WINDOW = 16_000
 
 
-async def ping(spec: ModelSpec) -> Check:
+async def ping(spec: ModelSpec) -> DoctorCheck:
     async def no_wait(_: float) -> None:
         pass
 
@@ -35,22 +35,24 @@ async def ping(spec: ModelSpec) -> Check:
     return answering(endpoint)
 
 
-def answering(endpoint: Endpoint) -> Check:
+def answering(endpoint: Endpoint) -> DoctorCheck:
     """Describe a model that answers, with what would hold its reviews back."""
     spec, tariff = endpoint.spec, endpoint.tariff
     if endpoint.window < _SMALLEST_USEFUL_WINDOW:
         detail = f"{spec} answers, but its window of {endpoint.window:,} tokens holds little of a change"
-        return Check("model", "warning", detail, "Raise it to 32,768 (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: -c).")
+        return DoctorCheck(
+            "model", "warning", detail, "Raise it to 32,768 (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: -c)."
+        )
     if tariff.is_upper_bound:
-        return Check("model", "warning", f"{spec} answers; it has no known price", how_to_set_a_price(spec))
+        return DoctorCheck("model", "warning", f"{spec} answers; it has no known price", how_to_set_a_price(spec))
     if tariff.unit == "usd" or tariff.is_free:
-        return Check("model", "ok", f"{spec} answers")
+        return DoctorCheck("model", "ok", f"{spec} answers")
     remedy = f"To see costs, give its `price` under `models` in {settings_path()}."
-    return Check("model", "ok", f"{spec} answers; it has no known price, so `budget_tokens` caps it", remedy)
+    return DoctorCheck("model", "ok", f"{spec} answers; it has no known price, so `budget_tokens` caps it", remedy)
 
 
-def too_dear(endpoint: Endpoint) -> Check:
+def too_dear(endpoint: Endpoint) -> DoctorCheck:
     remedy = how_to_set_a_price(endpoint.spec) if endpoint.tariff.is_upper_bound else ""
-    return Check(
+    return DoctorCheck(
         "model", "problem", f"{endpoint.spec} could not be tried, as that could exceed this check's budget", remedy
     )

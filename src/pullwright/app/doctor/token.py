@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 
-from pullwright.app.doctor.check import Check, State, problem
+from pullwright.app.doctor.check import DoctorCheck, State, problem
 from pullwright.domain.errors import PullwrightError
 from pullwright.github.auth.permissions import Permissions, permissions_in
 from pullwright.github.client import Client
 from pullwright.github.hosts import find_host, find_token
 
 
-def check_token(repository: str, environ: Mapping[str, str]) -> Iterator[Check]:
+def check_token(repository: str, environ: Mapping[str, str]) -> Iterator[DoctorCheck]:
     try:
         host = find_host(environ)
         token = find_token(environ, host)
@@ -23,13 +23,13 @@ def check_token(repository: str, environ: Mapping[str, str]) -> Iterator[Check]:
         yield from _needs(permissions)
 
 
-def _needs(has: Permissions) -> Iterator[Check]:
+def _needs(has: Permissions) -> Iterator[DoctorCheck]:
     """What a posted review needs is a problem when it is missing. What only fixes need is a warning."""
 
-    def need(is_met: bool, permission: str, purpose: str, otherwise: State = "problem") -> Check:
+    def need(is_met: bool, permission: str, purpose: str, otherwise: State = "problem") -> DoctorCheck:
         if is_met:
-            return Check("github", "ok", f"{permission}, to {purpose}")
-        return Check("github", otherwise, f"the token lacks {permission}, to {purpose}", f"Give it {permission}.")
+            return DoctorCheck("github", "ok", f"{permission}, to {purpose}")
+        return DoctorCheck("github", otherwise, f"the token lacks {permission}, to {purpose}", f"Give it {permission}.")
 
     # Only an App can write a check. A personal token sets a commit status in its place.
     verdict = "`statuses: write`" if has.statuses == "write" != has.checks else "`checks: write`"

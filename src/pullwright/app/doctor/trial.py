@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
-from pullwright.app.doctor.check import Check, problem
+from pullwright.app.doctor.check import DoctorCheck, problem
 from pullwright.app.doctor.ping import answering, too_dear
 from pullwright.app.doctor.sample import BUG, sample_change
 from pullwright.app.jobs import Job
-from pullwright.app.models import Roles, models_for
+from pullwright.app.models import ModelRoles, models_for
 from pullwright.domain.configuration.schema import Config, Tests
 from pullwright.domain.text import count, one_line
 from pullwright.llm.chat import Prompt
@@ -21,10 +21,10 @@ from pullwright.llm.prompts import template
 from pullwright.llm.tool_use.loop import Task, run_task
 from pullwright.llm.tool_use.tools import Tool
 from pullwright.review.conclude.remedies import Remedies
-from pullwright.review.incremental import Earlier
+from pullwright.review.incremental import EarlierReview
 from pullwright.review.pipeline import ReviewTools, review_change
 from pullwright.review.result import NoModel, Review
-from pullwright.review.reviewer import Models
+from pullwright.review.reviewer import ReviewModels
 from pullwright.review.work import Reason
 
 MOST_USD = 0.10
@@ -44,7 +44,7 @@ class Word(BaseModel):
     word: str
 
 
-async def try_models(job: Job, config: Config, roles: Roles) -> list[Check]:
+async def try_models(job: Job, config: Config, roles: ModelRoles) -> list[DoctorCheck]:
     """Try everything that a review depends on. One budget holds all of it."""
     chosen = job.settings.budget_usd
     usd = MOST_USD if chosen is None else min(MOST_USD, chosen)
@@ -69,7 +69,7 @@ async def try_models(job: Job, config: Config, roles: Roles) -> list[Check]:
         return [*checks, _cost(models.budget)]
 
 
-async def _converse(model: Model) -> list[Check]:
+async def _converse(model: Model) -> list[DoctorCheck]:
     """Have a model fetch a word with a tool and say it, which takes two rounds."""
     endpoint, word, looked_up = model.current, secrets.token_hex(3), list[str]()
     task = Task(
@@ -96,22 +96,24 @@ async def _converse(model: Model) -> list[Check]:
     except ModelError as error:
         if not looked_up:
             return [problem("model", error)]
-        return [answering(endpoint), Check("tools", "ok", "it called a tool"), problem("rounds", error)]
+        return [answering(endpoint), DoctorCheck("tools", "ok", "it called a tool"), problem("rounds", error)]
     if not looked_up:
         remedy = "It will verify with no look at the code, and no proof. For llama.cpp, pass --jinja."
-        no_tools = Check(
+        no_tools = DoctorCheck(
             "tools", "warning", "it called no tool" if endpoint.has_tools else "it cannot call tools", remedy
         )
-        return [answering(endpoint), no_tools, Check("rounds", "warning", "a second round could not be tried")]
+        return [answering(endpoint), no_tools, DoctorCheck("rounds", "warning", "a second round could not be tried")]
     if word in said:
-        rounds = Check("rounds", "ok", "it used the tool's result in a second round")
+        rounds = DoctorCheck("rounds", "ok", "it used the tool's result in a second round")
     else:
-        rounds = Check("rounds", "problem", "it lost the tool's result in the second round", "Choose a stronger model.")
-    return [answering(endpoint), Check("tools", "ok", "it called a tool"), rounds]
+        rounds = DoctorCheck(
+            "rounds", "problem", "it lost the tool's result in the second round", "Choose a stronger model."
+        )
+    return [answering(endpoint), DoctorCheck("tools", "ok", "it called a tool"), rounds]
 
 
-async def _review(job: Job, config: Config, models: Models) -> Review:
-    async def opened() -> Models:
+async def _review(job: Job, config: Config, models: ReviewModels) -> Review:
+    async def opened() -> ReviewModels:
         return models
 
     with sample_change(job.scratch) as change:
@@ -121,58 +123,58 @@ async def _review(job: Job, config: Config, models: Models) -> Review:
             remedies=Remedies(entrance="cli"),
             progress=job.progress,
         )
-        return await review_change(change, config, Earlier(), tools)
+        return await review_change(change, config, EarlierReview(), tools)
 
 
-def _streaming(endpoint: Endpoint) -> Check:
+def _streaming(endpoint: Endpoint) -> DoctorCheck:
     if endpoint.streams:
-        return Check("stream", "ok", "its replies are streamed")
-    return Check("stream", "warning", "its replies are not streamed, so a stall shows only at `model_timeout_s`")
+        return DoctorCheck("stream", "ok", "its replies are streamed")
+    return DoctorCheck("stream", "warning", "its replies are not streamed, so a stall shows only at `model_timeout_s`")
 
 
-def _caching(endpoint: Endpoint) -> Check:
+def _caching(endpoint: Endpoint) -> DoctorCheck:
     if endpoint.cached_tokens:
-        return Check("caching", "ok", f"{endpoint.cached_tokens:,} tokens were read from the prompt cache")
+        return DoctorCheck("caching", "ok", f"{endpoint.cached_tokens:,} tokens were read from the prompt cache")
     if endpoint.tariff.unit != "usd":
-        return Check("caching", "ok", "no read from a prompt cache was reported, which costs no money here")
+        return DoctorCheck("caching", "ok", "no read from a prompt cache was reported, which costs no money here")
     remedy = "Reviews will cost more. Some models cache only longer prompts, and some gateways drop the marks."
-    return Check("caching", "warning", "nothing was read from the prompt cache", remedy)
+    return DoctorCheck("caching", "warning", "nothing was read from the prompt cache", remedy)
 
 
-def _thinking(endpoint: Endpoint) -> Check:
+def _thinking(endpoint: Endpoint) -> DoctorCheck:
     most, effort = max(endpoint.thinking), endpoint.spec.effort
     if most < _LEAST_THINKING_TOKENS:
-        return Check("thinking", "ok", f"none was seen at {effort} effort")
-    return Check("thinking", "ok", f"up to about {most:,} tokens in a reply, at {effort} effort")
+        return DoctorCheck("thinking", "ok", f"none was seen at {effort} effort")
+    return DoctorCheck("thinking", "ok", f"up to about {most:,} tokens in a reply, at {effort} effort")
 
 
-def _found(review: Review) -> Check:
+def _found(review: Review) -> DoctorCheck:
     for finding in review.findings:
         if finding.path == BUG.path and finding.line in BUG.lines:
-            return Check("review", "ok", f"the known bug was found: {one_line(finding.title, 120)}")
+            return DoctorCheck("review", "ok", f"the known bug was found: {one_line(finding.title, 120)}")
     if any(shortfall.reason in _FOR_MONEY for shortfall in review.shortfalls):
-        return Check("review", "warning", "the known bug was not found within this check's budget")
+        return DoctorCheck("review", "warning", "the known bug was not found within this check's budget")
     remedy = "" if review.shortfalls else "This model will miss much. Choose a stronger one with --model."
-    return Check("review", "problem", "the known bug was not found", remedy)
+    return DoctorCheck("review", "problem", "the known bug was not found", remedy)
 
 
-def _unfinished(review: Review) -> list[Check]:
+def _unfinished(review: Review) -> list[DoctorCheck]:
     """This check's small budget says nothing against the set-up."""
     return [
-        Check("review", "warning", shortfall.message)
+        DoctorCheck("review", "warning", shortfall.message)
         if shortfall.reason in _FOR_MONEY
-        else Check("review", "problem", shortfall.message, shortfall.remedy)
+        else DoctorCheck("review", "problem", shortfall.message, shortfall.remedy)
         for shortfall in review.shortfalls
     ]
 
 
-def _cost(budget: Budget) -> Check:
+def _cost(budget: Budget) -> DoctorCheck:
     charges = [charge for charge in budget.charges if charge.input_tokens]
     calls = count(len(charges), "call")
     tokens = sum(charge.input_tokens + charge.output_tokens for charge in charges)
     paid = [charge for charge in charges if charge.unit == "usd"]
     if charges and not paid:
-        return Check("cost", "ok", f"{tokens:,} tokens in {calls}, with no price")
+        return DoctorCheck("cost", "ok", f"{tokens:,} tokens in {calls}, with no price")
     amount = f"${sum(charge.amount for charge in paid):.3f} of ${budget.caps['usd']:.2f}"
     is_exact = total_usd(charge.usd for charge in paid) is not None
-    return Check("cost", "ok", f"{'' if is_exact else 'at most '}{amount}, for {tokens:,} tokens in {calls}")
+    return DoctorCheck("cost", "ok", f"{'' if is_exact else 'at most '}{amount}, for {tokens:,} tokens in {calls}")

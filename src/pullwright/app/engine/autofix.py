@@ -11,21 +11,21 @@ from pullwright.app.engine import turns
 from pullwright.app.engine.automatic_reviews import config_on
 from pullwright.app.engine.forge import ThreadForge
 from pullwright.app.engine.pulls import record_of
-from pullwright.app.engine.turns import Answer, Terms, plain_answer
+from pullwright.app.engine.turns import TurnOptions, TurnResult, plain_answer
 from pullwright.app.jobs import Job
 from pullwright.autofix import wording
 from pullwright.autofix.switch import CHECKS, Round, check_id, is_failure, is_our_check
 from pullwright.autofix.test_tampering import fakes_green
 from pullwright.autofix.triage import triage
-from pullwright.domain.activity import Item
+from pullwright.domain.activity import ActivityItem
 from pullwright.domain.configuration.schema import CONFIG_NAME
 from pullwright.domain.errors import Forbidden, Rejected
 from pullwright.domain.findings import Finding
 from pullwright.domain.pulls import Pull
 from pullwright.domain.text import one_line
-from pullwright.domain.turns import Ask, Entry
+from pullwright.domain.turns import RequestOrigin, TranscriptEntry
 from pullwright.feed.changes import latest
-from pullwright.feed.ports import Forge as Activity
+from pullwright.feed.ports import FeedForge
 from pullwright.llm.tool_use.tools import Tool
 from pullwright.threads import wording as replies
 from pullwright.threads.delivery import Delivery
@@ -41,10 +41,10 @@ class AnswerComment(BaseModel):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RoundResult:
     """Stored as JSON between steps. `tried` is what the turn was about. `answers` go by comment id."""
 
-    tried: tuple[Item, ...] = ()
+    tried: tuple[ActivityItem, ...] = ()
     rerun: tuple[str, ...] = ()
     answers: Mapping[str, tuple[bool, str]] = field(default_factory=dict)
 
@@ -54,22 +54,22 @@ def failing_checks(api: ThreadForge) -> list[str]:
     return [name for name, result in results.items() if is_failure(result) and not is_our_check(name, api.me)]
 
 
-def unanswered_comments(api: ThreadForge, pull: Pull) -> list[Item]:
+def unanswered_comments(api: ThreadForge, pull: Pull) -> list[ActivityItem]:
     """In threads that are not resolved, and since our last word there."""
-    details, threads = api.activity().details(pull.ref.number), dict[str, list[Item]]()
+    details, threads = api.activity().details(pull.ref.number), dict[str, list[ActivityItem]]()
     for comment in (each for each in api.talk(pull) if each.kind == "review_comment"):
         thread = comment.thread
         threads[thread] = [] if comment.is_marked_by(api.me) else [*threads.get(thread, ()), comment]
     return [each for id, rest in threads.items() if not details or id not in details.resolved for each in rest]
 
 
-def giving_up(round: Round, summons: str) -> Answer:
+def giving_up(round: Round, summons: str) -> TurnResult:
     return plain_answer(wording.halted(wording.TOO_MANY, round.items, summons), "auto-fix stopped")
 
 
 def decide_round(
-    job: Job, api: ThreadForge, round: Round, ask: Ask, terms: Terms, transcript: Transcript
-) -> tuple[Answer | None, Outcome]:
+    job: Job, api: ThreadForge, round: Round, ask: RequestOrigin, terms: TurnOptions, transcript: Transcript
+) -> tuple[TurnResult | None, RoundResult]:
     """Its only writes are re-runs, which it looks for first."""
     pull, activity = api.pull(), api.activity()
     current = tuple(each for each in round.items if each.kind not in CHECKS or each.facts.commit == pull.head_sha)
@@ -83,7 +83,7 @@ def decide_round(
     findings = _open_findings(job, api, pull) if round.takes_findings and pull.is_open else []
     triaged.to_fix += map(wording.as_item, findings)
     if not triaged.to_fix:
-        return plain_answer("\n\n".join(notes), "nothing to fix yet") if notes else None, Outcome(rerun=rerun)
+        return plain_answer("\n\n".join(notes), "nothing to fix yet") if notes else None, RoundResult(rerun=rerun)
     answers: dict[str, tuple[bool, str]] = {}
     asked = [each.facts.id for each in triaged.to_fix if each.kind not in (*CHECKS, wording.FINDING)]
 
@@ -94,16 +94,16 @@ def decide_round(
         return "Noted."
 
     ask = replace(ask, text=wording.request(triaged.to_fix), time=time.time())
-    transcript.add(Entry(ask.source, "message", ask.text, "Auto-fix"))
+    transcript.add(TranscriptEntry(ask.source, "message", ask.text, "Auto-fix"))
     tools = (Tool("answer_comment", AnswerComment, answer_comment),) if asked else ()
     answer = turns.decide_turn(
         job, api, pull, ask, replace(terms, vet=fakes_green, tools=tools, findings=findings), transcript
     )
     answer = replace(answer, markdown="\n\n".join([answer.markdown, *notes]))
-    return answer, Outcome(tuple(triaged.to_fix), rerun, answers)
+    return answer, RoundResult(tuple(triaged.to_fix), rerun, answers)
 
 
-def halts(answer: Answer | None, outcome: Outcome, delivery: Delivery | None) -> bool:
+def halts(answer: TurnResult | None, outcome: RoundResult, delivery: Delivery | None) -> bool:
     """After a turn that changed nothing. One that waits for a person goes on when they have answered."""
     is_waiting = answer is not None and (answer.status == replies.WAITING or (delivery and delivery.how == "proposed"))
     return bool(outcome.tried) and not is_waiting and not (delivery and delivery.how == "pushed")
@@ -113,11 +113,13 @@ def why_halted(delivery: Delivery | None) -> str:
     return wording.NOT_PUSHED if delivery else wording.NO_CHANGE
 
 
-def with_halt(answer: Answer, items: tuple[Item, ...], why: str, summons: str) -> Answer:
+def with_halt(answer: TurnResult, items: tuple[ActivityItem, ...], why: str, summons: str) -> TurnResult:
     return replace(answer, markdown=f"{answer.markdown}\n\n{wording.halted(why, items, summons)}")
 
 
-def answer_comments(api: ThreadForge, ask: Ask, answer: Answer, outcome: Outcome, delivery: Delivery | None) -> None:
+def answer_comments(
+    api: ThreadForge, ask: RequestOrigin, answer: TurnResult, outcome: RoundResult, delivery: Delivery | None
+) -> None:
     """Each gets the commit, or why not. A review's own text has no thread: the turn's reply answers it."""
     for comment in (each for each in outcome.tried if each.kind == "review_comment"):
         is_done, text = outcome.answers.get(comment.facts.id, (None, ""))
@@ -137,7 +139,7 @@ def answer_comments(api: ThreadForge, ask: Ask, answer: Answer, outcome: Outcome
             )
 
 
-def _with_jobs(activity: Activity, check: Item) -> Item:
+def _with_jobs(activity: FeedForge, check: ActivityItem) -> ActivityItem:
     if check.kind != "workflow_run" or not is_failure(check.facts.result):
         return check
     jobs = tuple(one_line(job.name, 100) for job in activity.failed_jobs(check))

@@ -5,29 +5,29 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
-from pullwright.app.engine.autofix import Outcome
-from pullwright.app.engine.forge import Check, ThreadForge
+from pullwright.app.engine.autofix import RoundResult
+from pullwright.app.engine.forge import CommitCheck, ThreadForge
 from pullwright.app.engine.progress import ReplyProgress
 from pullwright.app.engine.pulls import record_of
 from pullwright.app.engine.requests import ApprovalRequest, CommandRequest, Trigger
-from pullwright.app.engine.turns import Terms, plain_answer, showings
+from pullwright.app.engine.turns import TurnOptions, plain_answer, showings
 from pullwright.app.jobs import Job
 from pullwright.app.settings import Settings
 from pullwright.domain.configuration.schema import CONFIG_NAME
 from pullwright.domain.outcomes import TrackedFinding
 from pullwright.domain.pulls import Pull
 from pullwright.git.checkout import Checkout
-from pullwright.review.posting.record import Record
+from pullwright.review.posting.record import ReviewRecord
 from pullwright.threads import wording
 from pullwright.threads.fixes import Fix
 from pullwright.threads.mentions import SLASH
-from pullwright.threads.transcript import Transcript, Unstored
+from pullwright.threads.transcript import InMemoryTranscript, Transcript
 
 Purpose = Literal["review", "checks", "turn", "delivery"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class JobOptions:
     """The choices that an entrance makes for a job.
 
     Without `post`, nothing is written. With `is_shadow` too, jobs that could only write do not run.
@@ -41,10 +41,10 @@ class Options:
     local_diff: bool = False
 
 
-class Surroundings:
+class JobContext:
     """The surroundings of a job that has no database. The server's add what it remembers."""
 
-    options = Options()
+    options = JobOptions()
     ignores_strangers = False
 
     @property
@@ -68,7 +68,7 @@ class Surroundings:
     def job(self, purpose: Purpose, *, for_writer: bool) -> AbstractContextManager[Job]:
         raise NotImplementedError
 
-    def check(self, commit: str) -> Check:
+    def check(self, commit: str) -> CommitCheck:
         """Return this job's check on a commit, which is the same one each time."""
         raise NotImplementedError
 
@@ -78,7 +78,7 @@ class Surroundings:
     def pull(self) -> Pull:
         return self.subject()
 
-    def earlier_reviews(self, pull: Pull) -> Record:
+    def earlier_reviews(self, pull: Pull) -> ReviewRecord:
         return record_of(self.settings, self.api, pull, self.check(pull.head_sha).author)
 
     def tracked_findings(self) -> list[TrackedFinding]:
@@ -88,11 +88,13 @@ class Surroundings:
         return False
 
     def transcript(self, *, for_writer: bool) -> Transcript:
-        return Unstored()
+        return InMemoryTranscript()
 
-    def terms(self, trigger: Trigger, subject: Pull, *, for_writer: bool) -> Terms:
+    def terms(self, trigger: Trigger, subject: Pull, *, for_writer: bool) -> TurnOptions:
         follow_up = "" if trigger.kind == "round" else f"{SLASH} fix"
-        return Terms(self.summons, follow_up, config_name=self.options.config_name, checkout=self.options.checkout)
+        return TurnOptions(
+            self.summons, follow_up, config_name=self.options.config_name, checkout=self.options.checkout
+        )
 
     def command(self, request: CommandRequest, subject: Pull) -> ReplyProgress | None:
         """Carry out a command. None means that the words were no command after all, and are for the agent."""
@@ -113,7 +115,7 @@ class Surroundings:
         """Return a fix that was shown for approval elsewhere than on the forge."""
         return None
 
-    def held_round(self, fix: str) -> Outcome | None:
+    def held_round(self, fix: str) -> RoundResult | None:
         """Return the auto-fix round that made a held fix."""
         return None
 
@@ -128,12 +130,12 @@ class Surroundings:
         return False
 
 
-class Inline(Surroundings):
+class InlineContext(JobContext):
     """The surroundings of a job that runs wholly in this process. A `pinned` pull request is not read again."""
 
-    def __init__(self, job: Job, api: ThreadForge, options: Options, pinned: Pull | None = None) -> None:
+    def __init__(self, job: Job, api: ThreadForge, options: JobOptions, pinned: Pull | None = None) -> None:
         self._job, self._api, self.options, self._pinned = job, api, options, pinned
-        self._checks: dict[str, Check] = {}
+        self._checks: dict[str, CommitCheck] = {}
 
     @property
     def api(self) -> ThreadForge:
@@ -147,7 +149,7 @@ class Inline(Surroundings):
     def job(self, purpose: Purpose, *, for_writer: bool) -> Iterator[Job]:
         yield self._job
 
-    def check(self, commit: str) -> Check:
+    def check(self, commit: str) -> CommitCheck:
         return self._checks.setdefault(commit, self._api.check(commit))
 
     def pull(self) -> Pull:

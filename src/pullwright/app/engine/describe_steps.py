@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pullwright.app.engine import pulls
-from pullwright.app.engine.context import Surroundings
+from pullwright.app.engine.context import JobContext
 from pullwright.app.engine.progress import DescriptionProgress
 from pullwright.app.jobs import Job
 from pullwright.app.models import Cost, choose_models, run_with_model
@@ -14,7 +14,7 @@ from pullwright.domain.stopping import run_stoppable
 from pullwright.git.change import Change
 from pullwright.git.checkout import Checkout
 from pullwright.review.describing import Description, describe
-from pullwright.review.incremental import Earlier
+from pullwright.review.incremental import EarlierReview
 from pullwright.review.posting.sections import SectionWasEdited, authors_words, section_for, with_section
 from pullwright.review.result import NoModel
 
@@ -26,12 +26,12 @@ def describe_change(job: Job, change: Change, config: Config, checkout: Checkout
     if isinstance(roles := choose_models(config, job.settings, job.environ), NoModel):
         raise UsageError("No model is set up.", roles.remedy)
     checks = config.model_copy(update={"linters": ()})
-    checked = run_stoppable(job.review(change, checks, NoModel("Only the tests are needed"), checkout, Earlier()))
+    checked = run_stoppable(job.review(change, checks, NoModel("Only the tests are needed"), checkout, EarlierReview()))
     job.progress("Writing the description")
     return run_with_model(config, job.settings, job.environ, job.ledger, lambda model: describe(model, change, checked))
 
 
-def decide(around: Surroundings) -> DescriptionProgress:
+def decide(around: JobContext) -> DescriptionProgress:
     api, pull, options = around.api, around.pull(), around.options
     if pull.is_issue:
         raise UsageError("Only a pull request can be described.")
@@ -46,7 +46,7 @@ def decide(around: Surroundings) -> DescriptionProgress:
     return DescriptionProgress(description=description, commit=pull.head_sha, cost=cost)
 
 
-def publish(around: Surroundings, decided: DescriptionProgress) -> DescriptionProgress:
+def publish(around: JobContext, decided: DescriptionProgress) -> DescriptionProgress:
     """Put the section into the body as it is now, since the author may have written more meanwhile."""
     api = around.api
     pull = api.pull()

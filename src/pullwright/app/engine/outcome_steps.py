@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from pullwright.app.engine import pulls
-from pullwright.app.engine.context import Surroundings
+from pullwright.app.engine.context import JobContext
 from pullwright.app.engine.requests import Trigger
 from pullwright.app.jobs import Job
 from pullwright.app.models import run_with_model
@@ -22,18 +22,20 @@ from pullwright.llm.errors import ModelError
 from pullwright.llm.model import Model
 from pullwright.review.incremental import ask_which_are_fixed, in_batches
 from pullwright.review.outcomes import check_findings
-from pullwright.review.posting.markers import Noted
-from pullwright.review.posting.record import Posted, Record
+from pullwright.review.posting.markers import StoredFinding
+from pullwright.review.posting.record import PostedFinding, ReviewRecord
 
 _Pairs = Sequence[tuple[TrackedFinding, Finding]]
 
 
-def decide(trigger: Trigger, around: Surroundings) -> tuple[TrackedFinding, ...]:
+def decide(trigger: Trigger, around: JobContext) -> tuple[TrackedFinding, ...]:
     """Return the tracked findings as they stand now."""
     if not (tracked := around.tracked_findings()):
         return ()
     api, pull = around.api, around.subject()
-    record = pulls.record_of(around.settings, api, pull, api.me) if any(one.is_posted for one in tracked) else Record()
+    record = (
+        pulls.record_of(around.settings, api, pull, api.me) if any(one.is_posted for one in tracked) else ReviewRecord()
+    )
     known = {one.id: posted for one in tracked if (posted := record.findings.get(one.id) or unposted(one))}
     unchecked = [
         (one, known[one.id].finding) for one in tracked if one.id in known and one.checked_commit != pull.head_sha
@@ -45,12 +47,16 @@ def decide(trigger: Trigger, around: Surroundings) -> tuple[TrackedFinding, ...]
     return tuple(with_outcome(one, known[one.id], fixed.get(one.id), pull) for one in tracked if one.id in known)
 
 
-def unposted(tracked: TrackedFinding) -> Posted | None:
+def unposted(tracked: TrackedFinding) -> PostedFinding | None:
     """Return a finding of shadow mode in the form that a posted one has."""
-    return Posted(Noted.model_validate_json(tracked.noted).finding(), tracked.state) if tracked.noted else None
+    return (
+        PostedFinding(StoredFinding.model_validate_json(tracked.noted).finding(), tracked.state)
+        if tracked.noted
+        else None
+    )
 
 
-def with_outcome(tracked: TrackedFinding, posted: Posted, is_fixed: bool | None, pull: Pull) -> TrackedFinding:
+def with_outcome(tracked: TrackedFinding, posted: PostedFinding, is_fixed: bool | None, pull: Pull) -> TrackedFinding:
     """Join what the forge says with what a check of the head has shown, which is None if there was none.
 
     A fix outranks a dismissal, since people resolve the threads of findings that they have fixed.
@@ -69,7 +75,7 @@ def comment_url(pull: Pull, comment: int) -> str:
     return f"{pull.url}#discussion_r{comment}"
 
 
-def _check(job: Job, around: Surroundings, pull: Pull, findings: _Pairs) -> dict[str, bool]:
+def _check(job: Job, around: JobContext, pull: Pull, findings: _Pairs) -> dict[str, bool]:
     """Replay the proofs. Ask a model only about a finding that has none to run, and whose file has changed.
 
     About a dismissed finding, a model is asked only once, at the merge.

@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pullwright.app.engine.autofix import Outcome
-from pullwright.app.engine.turns import Answer
+from pullwright.app.engine.autofix import RoundResult
+from pullwright.app.engine.turns import TurnResult
 from pullwright.app.models import Cost
 from pullwright.domain.outcomes import TrackedFinding
 from pullwright.domain.pulls import CheckResult, Pull
 from pullwright.memory.rules import Ruling
 from pullwright.review.describing import Description
-from pullwright.review.posting.plan import Draft, Plan
+from pullwright.review.posting.plan import PostingPlan, ReviewDraft
 from pullwright.threads.delivery import Delivery
 
-Step = Literal["gather", "decide", "deliver", "publish"]
-STEPS: tuple[Step, ...] = ("gather", "decide", "deliver", "publish")
+JobStep = Literal["gather", "decide", "deliver", "publish"]
+STEPS: tuple[JobStep, ...] = ("gather", "decide", "deliver", "publish")
 # The server adds a step of its own. Its jobs outlive releases, so these names stay.
 DURABLE_STEPS = (*STEPS, "finish")
 
@@ -29,8 +29,8 @@ class ReviewProgress:
 
     pull: Pull
     checks_only: bool = False
-    draft: Draft | None = None
-    plan: Plan | None = None
+    draft: ReviewDraft | None = None
+    plan: PostingPlan | None = None
     closed_findings: tuple[tuple[str, str], ...] = ()
     verdict: CheckResult | None = None
     url: str | None = None
@@ -40,9 +40,9 @@ class ReviewProgress:
 class ReplyProgress:
     """A job's reply, and its fix. `outcome` is an auto-fix round's, and `ruling` changes the repository's rules."""
 
-    answer: Answer | None = None
+    answer: TurnResult | None = None
     delivery: Delivery | None = None
-    outcome: Outcome | None = None
+    outcome: RoundResult | None = None
     ruling: Ruling | None = None
     url: str = ""
 
@@ -58,7 +58,7 @@ class DescriptionProgress:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Progress:
+class JobProgress:
     """Where a job stands after a step.
 
     With `is_over`, nothing is left to decide. `skipped` says why the job had nothing to do.

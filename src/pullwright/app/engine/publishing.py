@@ -6,25 +6,25 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from pullwright.app.engine.forge import ThreadForge
-from pullwright.app.engine.turns import Answer, is_foreign
+from pullwright.app.engine.turns import TurnResult, is_foreign
 from pullwright.app.jobs import Job
 from pullwright.domain.errors import Forbidden, ForgeError
-from pullwright.domain.turns import Ask, Reaction
+from pullwright.domain.turns import Reaction, RequestOrigin
 from pullwright.git.mirror import Remote
 from pullwright.threads import wording
-from pullwright.threads.delivery import Courier, Delivery
+from pullwright.threads.delivery import Delivery, FixPusher
 
 # Whoever runs a command, with their own token. No account has this name.
 OPERATOR = "The operator"
 
 
-def operators_ask(text: str = "") -> Ask:
+def operators_origin(text: str = "") -> RequestOrigin:
     """Return a request by whoever runs the command, who needs no permission but their token's."""
     key = f"cli:{secrets.token_hex(8)}"
-    return Ask(key, OPERATOR, True, text, source=key, is_local=True)
+    return RequestOrigin(key, OPERATOR, True, text, source=key, is_local=True)
 
 
-def deliver(job: Job, api: ThreadForge, answer: Answer, asker: str) -> Delivery | None:
+def deliver(job: Job, api: ThreadForge, answer: TurnResult, asker: str) -> Delivery | None:
     """Safe to run again."""
     if answer.fix is None:
         return None
@@ -42,12 +42,14 @@ def deliver(job: Job, api: ThreadForge, answer: Answer, asker: str) -> Delivery 
     job.progress("Delivering the fix")
     email = f"{api.me}@users.noreply.{urlsplit(server).hostname}"
     mirror = job.mirror(api, subject.ref.repository)
-    return Courier(api, mirror, remote_of, subject, is_foreign(api, subject), email, job.before_push).deliver(
+    return FixPusher(api, mirror, remote_of, subject, is_foreign(api, subject), email, job.before_push).deliver(
         answer.fix
     )
 
 
-def reply_body(api: ThreadForge, ask: Ask, answer: Answer, delivery: Delivery | None, summons: str) -> str:
+def reply_body(
+    api: ThreadForge, ask: RequestOrigin, answer: TurnResult, delivery: Delivery | None, summons: str
+) -> str:
     comment = partial(wording.comment, ask, withdraws=answer.withdraws, is_tainted=answer.is_tainted)
     if answer.fix is None or delivery is None:
         return comment([answer.markdown], answer.status)
@@ -56,13 +58,13 @@ def reply_body(api: ThreadForge, ask: Ask, answer: Answer, delivery: Delivery | 
     return comment([answer.markdown, *blocks], wording.status(delivery), proposal=proposal)
 
 
-def react(api: ThreadForge, ask: Ask, reaction: Reaction) -> None:
+def react(api: ThreadForge, ask: RequestOrigin, reaction: Reaction) -> None:
     """Put a reaction on what asked, and ignore a failure to do so."""
     with suppress(ForgeError):
         api.react(ask, reaction)
 
 
-def resolve_withdrawn(api: ThreadForge, ask: Ask) -> None:
+def resolve_withdrawn(api: ThreadForge, ask: RequestOrigin) -> None:
     with suppress(Forbidden):
         for thread in api.timeline().threads:
             if thread.first_comment == ask.thread and thread.resolved_by is None:

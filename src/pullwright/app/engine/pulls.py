@@ -20,9 +20,9 @@ from pullwright.git.change import Change, compare
 from pullwright.git.checkout import Checkout
 from pullwright.git.command import Git
 from pullwright.git.objects import Objects, borrow
-from pullwright.review.incremental import Earlier
-from pullwright.review.posting.plan import Draft, draft_of
-from pullwright.review.posting.record import Record, read_record
+from pullwright.review.incremental import EarlierReview
+from pullwright.review.posting.plan import ReviewDraft, draft_of
+from pullwright.review.posting.record import ReviewRecord, read_record
 from pullwright.review.result import NoModel
 
 _CLOSES = re.compile(r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +#(\d{1,9})\b", re.IGNORECASE)
@@ -33,7 +33,7 @@ _CHECKS_ONLY = NoModel(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Order:
+class ReviewOptions:
     """`checkout` lends its installed dependencies; with `local_diff`, its commits too."""
 
     full: bool
@@ -56,12 +56,12 @@ def checkout_of(ref: PullRef, folder: Path) -> Checkout | None:
     return None
 
 
-def record_of(settings: Settings, api: ThreadForge, pull: Pull, me: str) -> Record:
+def record_of(settings: Settings, api: ThreadForge, pull: Pull, me: str) -> ReviewRecord:
     # GraphQL needs a token.
-    return read_record(api, pull, believed_authors(settings, me)) if api.token() else Record()
+    return read_record(api, pull, believed_authors(settings, me)) if api.token() else ReviewRecord()
 
 
-def review_pull(job: Job, api: ThreadForge, pull: Pull, order: Order, record: Record) -> Draft:
+def review_pull(job: Job, api: ThreadForge, pull: Pull, order: ReviewOptions, record: ReviewRecord) -> ReviewDraft:
     """Fetch a pull request and review what is new since the record. Nothing is written to the forge."""
     if not order.checks_only:
         start_loading(job.settings, job.environ)
@@ -76,7 +76,7 @@ def review_pull(job: Job, api: ThreadForge, pull: Pull, order: Order, record: Re
             words = "This pull request was reviewed before. Only what is new since then is shown."
             change = replace(change, description=f"{words}\n\n{change.description}")
         has_moved = order.full or record.checkpoint is None or record.checkpoint.commit != pull.head_sha
-        earlier = Earlier(record.that_are("open"), record.that_are("dismissed"), to_read, has_moved)
+        earlier = EarlierReview(record.that_are("open"), record.that_are("dismissed"), to_read, has_moved)
         review = run_stoppable(job.review(change, config, roles, order.checkout, earlier))
     # GitHub has no diff of a UTF-16 file, and so takes no comment or suggestion on its lines.
     commentable = [file for file in change.files if file.content != "utf16"]
@@ -91,7 +91,7 @@ def fetched_change(job: Job, api: ThreadForge, pull: Pull) -> Iterator[Change]:
         yield _change(api, pull, git, objects, tip, is_offline=True)
 
 
-def _repository(job: Job, api: ThreadForge, pull: Pull, order: Order) -> tuple[Git, str]:
+def _repository(job: Job, api: ThreadForge, pull: Pull, order: ReviewOptions) -> tuple[Git, str]:
     if order.local_diff and order.checkout:
         git = order.checkout.git
         for commit in (pull.base_sha, pull.head_sha):
@@ -137,7 +137,7 @@ def _change(api: ThreadForge, pull: Pull, git: Git, objects: Objects, tip: str, 
     )
 
 
-def _left_to_read(change: Change, git: Git, tip: str, record: Record) -> dict[str, FileChange] | None:
+def _left_to_read(change: Change, git: Git, tip: str, record: ReviewRecord) -> dict[str, FileChange] | None:
     """None after a force push, when nothing can be taken as read."""
     last = record.checkpoint
     if last is None or not re.fullmatch(r"[0-9a-f]{40,64}", last.commit):

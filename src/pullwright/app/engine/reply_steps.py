@@ -3,25 +3,25 @@
 from dataclasses import replace
 
 from pullwright.app.engine import autofix, publishing, turns
-from pullwright.app.engine.context import Surroundings
-from pullwright.app.engine.progress import Progress, ReplyProgress
+from pullwright.app.engine.context import JobContext
+from pullwright.app.engine.progress import JobProgress, ReplyProgress
 from pullwright.app.engine.requests import ApprovalRequest, CommandRequest, RoundRequest, Trigger, TurnRequest
-from pullwright.app.engine.turns import Answer
+from pullwright.app.engine.turns import TurnResult
 from pullwright.domain.errors import PullwrightError
 from pullwright.threads.delivery import Delivery
 
 
-def is_by_a_writer(trigger: Trigger, around: Surroundings) -> bool:
+def is_by_a_writer(trigger: Trigger, around: JobContext) -> bool:
     """Ask again, since access can be taken away while a job waits."""
     return trigger.ask.is_writer and (trigger.ask.is_local or around.api.is_writer(trigger.ask.author))
 
 
-def need_a_writer(trigger: Trigger, around: Surroundings) -> None:
+def need_a_writer(trigger: Trigger, around: JobContext) -> None:
     if not is_by_a_writer(trigger, around):
         raise PullwrightError("only a writer may ask for that")
 
 
-def decide(trigger: Trigger, around: Surroundings) -> ReplyProgress:
+def decide(trigger: Trigger, around: JobContext) -> ReplyProgress:
     request, api, subject = trigger.request, around.api, around.subject()
     if isinstance(request, CommandRequest) and (done := around.command(request, subject)):
         return done
@@ -30,9 +30,11 @@ def decide(trigger: Trigger, around: Surroundings) -> ReplyProgress:
         if around.is_rejected(request.fix):
             return ReplyProgress(answer=turns.plain_answer("That fix has been rejected, so I did not push it."))
         fix = around.held_fix(request.fix) or turns.shown_fix(api, subject, request.fix)
-        return ReplyProgress(answer=Answer("", "", fix=fix))
+        return ReplyProgress(answer=TurnResult("", "", fix=fix))
     if isinstance(request, RoundRequest) and request.round.gives_up:
-        return ReplyProgress(answer=autofix.giving_up(request.round, around.switch_summons), outcome=autofix.Outcome())
+        return ReplyProgress(
+            answer=autofix.giving_up(request.round, around.switch_summons), outcome=autofix.RoundResult()
+        )
     if isinstance(request, RoundRequest) and around.is_round_called_off():
         return ReplyProgress()
     ask = replace(trigger.ask, is_writer=is_by_a_writer(trigger, around))
@@ -46,7 +48,7 @@ def decide(trigger: Trigger, around: Surroundings) -> ReplyProgress:
         return ReplyProgress(answer=turns.decide_turn(job, api, subject, ask, terms, transcript))
 
 
-def deliver(trigger: Trigger, around: Surroundings, decided: ReplyProgress) -> ReplyProgress:
+def deliver(trigger: Trigger, around: JobContext, decided: ReplyProgress) -> ReplyProgress:
     if not decided.answer or not decided.answer.fix:
         return decided
     if isinstance(trigger.request, RoundRequest) and around.is_round_called_off():
@@ -63,7 +65,7 @@ def with_delivery(trigger: Trigger, decided: ReplyProgress, delivery: Delivery |
     return replace(decided, delivery=delivery)
 
 
-def publish(trigger: Trigger, around: Surroundings, progress: Progress) -> ReplyProgress:
+def publish(trigger: Trigger, around: JobContext, progress: JobProgress) -> ReplyProgress:
     """Post the reply, and one under each review comment that it deals with. Each is looked for first."""
     decided, api, ask = progress.reply, around.api, trigger.ask
     if not (answer := decided.answer):
@@ -81,7 +83,7 @@ def publish(trigger: Trigger, around: Surroundings, progress: Progress) -> Reply
     return replace(decided, answer=answer, url=url)
 
 
-def halts(progress: Progress) -> bool:
+def halts(progress: JobProgress) -> bool:
     """Whether auto-fix stops after this round."""
     reply = progress.reply
     return progress.state != "done" or bool(
@@ -89,11 +91,11 @@ def halts(progress: Progress) -> bool:
     )
 
 
-def _round_to_answer(trigger: Trigger, around: Surroundings, decided: ReplyProgress) -> autofix.Outcome | None:
+def _round_to_answer(trigger: Trigger, around: JobContext, decided: ReplyProgress) -> autofix.RoundResult | None:
     """Return the round whose comments get a reply now: this one, even if it failed, or the one that was approved."""
     request = trigger.request
     if isinstance(request, RoundRequest):
-        return decided.outcome or autofix.Outcome(() if request.round.gives_up else request.round.items)
+        return decided.outcome or autofix.RoundResult(() if request.round.gives_up else request.round.items)
     is_settled = decided.delivery and decided.delivery.how != "proposed"
     if isinstance(request, ApprovalRequest) and is_settled and (held := around.held_round(request.fix)):
         unrefused = (item for item in held.tried if held.answers.get(item.facts.id, (True,))[0])

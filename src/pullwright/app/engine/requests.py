@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pullwright.autofix.switch import Round
-from pullwright.domain.turns import Ask
+from pullwright.domain.turns import RequestOrigin
 
 CommandVerb = Literal["stop", "help", "autofix", "remember", "accept", "forget", "rules", "refuse"]
 
@@ -100,7 +100,7 @@ class Trigger:
     """
 
     request: Request
-    ask: Ask
+    ask: RequestOrigin
     workflow: Literal["review", "fix"] | None = None
 
     @property

@@ -4,37 +4,37 @@ from dataclasses import replace
 
 from pullwright.app.engine import pulls
 from pullwright.app.engine.automatic_reviews import after_push, config_on, skipped_by_config
-from pullwright.app.engine.context import Surroundings
-from pullwright.app.engine.progress import Progress, ReplyProgress, ReviewProgress
+from pullwright.app.engine.context import JobContext
+from pullwright.app.engine.progress import JobProgress, ReplyProgress, ReviewProgress
 from pullwright.app.engine.requests import OverrideRequest, ReviewRequest, Trigger
 from pullwright.app.engine.turns import plain_answer
 from pullwright.domain.errors import Forbidden
 from pullwright.domain.pulls import Pull, Skip
 from pullwright.review.posting import verdicts
-from pullwright.review.posting.plan import Plan, plan_posts
+from pullwright.review.posting.plan import PostingPlan, plan_posts
 from pullwright.review.posting.publish import publish as carry_out
 from pullwright.review.posting.record import judgement_of, our_reviews
 
 
-def gather(trigger: Trigger, around: Surroundings) -> Progress:
+def gather(trigger: Trigger, around: JobContext) -> JobProgress:
     """Pin the commit, so that a restart finds the check that it began, and see whether there is anything to do."""
     pull, request = around.pull(), trigger.request
     if not isinstance(request, ReviewRequest):
-        return Progress(review=ReviewProgress(pull=pull))
+        return JobProgress(review=ReviewProgress(pull=pull))
     if request.cause != "asked":
         checks_only = _when_automatic(request, trigger, pull, around)
         if isinstance(checks_only, Skip):
-            over = void_old_check(around, pull) if request.is_new_base else Progress(is_over=True)
+            over = void_old_check(around, pull) if request.is_new_base else JobProgress(is_over=True)
             return replace(over, skipped=checks_only.reason)
-        return Progress(review=ReviewProgress(pull=pull, checks_only=checks_only))
+        return JobProgress(review=ReviewProgress(pull=pull, checks_only=checks_only))
     if not trigger.ask.is_writer and around.earlier_reviews(pull).verdict:
         # Else a stranger could replace it, with a review that they then stop.
         answer = plain_answer("This commit has been reviewed. A writer can ask again.")
-        return Progress(is_over=True, reply=ReplyProgress(answer=answer))
-    return Progress(review=ReviewProgress(pull=pull, checks_only=request.checks_only))
+        return JobProgress(is_over=True, reply=ReplyProgress(answer=answer))
+    return JobProgress(review=ReviewProgress(pull=pull, checks_only=request.checks_only))
 
 
-def void_old_check(around: Surroundings, pull: Pull | None = None) -> Progress:
+def void_old_check(around: JobContext, pull: Pull | None = None) -> JobProgress:
     """Fail a required check after a change of base that gets no review. The head's old check would stay green.
 
     That holds for a closed pull request too, since it may be reopened.
@@ -42,11 +42,11 @@ def void_old_check(around: Surroundings, pull: Pull | None = None) -> Progress:
     pull = pull or around.pull()
     config = config_on(around.api, pull.base_branch, around.options.config_name)
     if pull.is_merged or (config and not config.gate.required) or around.earlier_reviews(pull).verdict:
-        return Progress(is_over=True)
-    return Progress(is_over=True, review=ReviewProgress(pull=pull, verdict=verdicts.of_unreviewed_base(pull)))
+        return JobProgress(is_over=True)
+    return JobProgress(is_over=True, review=ReviewProgress(pull=pull, verdict=verdicts.of_unreviewed_base(pull)))
 
 
-def _when_automatic(request: ReviewRequest, trigger: Trigger, pull: Pull, around: Surroundings) -> bool | Skip:
+def _when_automatic(request: ReviewRequest, trigger: Trigger, pull: Pull, around: JobContext) -> bool | Skip:
     """Return whether a review that nobody asked for runs the checks alone, or why it does not run."""
     if not pull.is_open:
         return Skip("the pull request is closed")
@@ -70,7 +70,7 @@ def _when_automatic(request: ReviewRequest, trigger: Trigger, pull: Pull, around
     return checks_only
 
 
-def _on_push(trigger: Trigger, pull: Pull, around: Surroundings) -> bool | Skip:
+def _on_push(trigger: Trigger, pull: Pull, around: JobContext) -> bool | Skip:
     mends_findings = around.was_pushed_for_findings(pull.head_sha)
     if around.ignores_strangers and not trigger.ask.is_writer and not mends_findings:
         return Skip("it is a stranger's, and `strangers` is `ignore`")
@@ -86,7 +86,7 @@ def _on_push(trigger: Trigger, pull: Pull, around: Surroundings) -> bool | Skip:
     return kind == "recheck"
 
 
-def decide(trigger: Trigger, around: Surroundings, pinned: ReviewProgress) -> ReviewProgress:
+def decide(trigger: Trigger, around: JobContext, pinned: ReviewProgress) -> ReviewProgress:
     """Start the check, and write nothing else."""
     request, pull, options = trigger.request, pinned.pull, around.options
     if isinstance(request, OverrideRequest):
@@ -98,7 +98,7 @@ def decide(trigger: Trigger, around: Surroundings, pinned: ReviewProgress) -> Re
         if options.post:
             check.start()
         record = record or around.earlier_reviews(pull)
-        order = pulls.Order(
+        order = pulls.ReviewOptions(
             full=isinstance(request, ReviewRequest) and request.full,
             checks_only=pinned.checks_only,
             config_name=options.config_name,
@@ -111,7 +111,7 @@ def decide(trigger: Trigger, around: Surroundings, pinned: ReviewProgress) -> Re
     return replace(pinned, draft=draft, plan=plan_posts(draft, pull, record), closed_findings=closed)
 
 
-def publish(around: Surroundings, decided: ReviewProgress) -> ReviewProgress:
+def publish(around: JobContext, decided: ReviewProgress) -> ReviewProgress:
     """Post the plan and complete the check. It is safe after a crash, and after another run has posted."""
     check = around.check(decided.pull.head_sha)
     if decided.plan:
@@ -127,7 +127,7 @@ def publish(around: Surroundings, decided: ReviewProgress) -> ReviewProgress:
     return decided
 
 
-def _still_to_do(around: Surroundings, decided: ReviewProgress, plan: Plan) -> tuple[Plan, str | None]:
+def _still_to_do(around: JobContext, decided: ReviewProgress, plan: PostingPlan) -> tuple[PostingPlan, str | None]:
     """Return the plan less what has been done, and the URL of its review if that is posted already."""
     pull, draft, url = decided.pull, decided.draft, None
     if plan.review:

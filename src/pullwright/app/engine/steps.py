@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from pullwright.app.engine import describe_steps, outcome_steps, reply_steps, review_steps
-from pullwright.app.engine.context import Surroundings
-from pullwright.app.engine.progress import STEPS, Progress, ReplyProgress, Step
+from pullwright.app.engine.context import JobContext
+from pullwright.app.engine.progress import STEPS, JobProgress, JobStep, ReplyProgress
 from pullwright.app.engine.publishing import react
 from pullwright.app.engine.requests import DescribeRequest, OutcomeRequest, OverrideRequest, ReviewRequest, Trigger
 from pullwright.app.engine.shadow import IN_SHADOW, runs_in_shadow
@@ -19,12 +19,12 @@ from pullwright.threads.delivery import Delivery
 LEFT_TO_ANOTHER = "another entrance acts on this comment"
 
 
-def run_step(step: Step, trigger: Trigger, around: Surroundings, before: Progress) -> Progress:
+def run_step(step: JobStep, trigger: Trigger, around: JobContext, before: JobProgress) -> JobProgress:
     """Run one step, and return what the next one needs. If it raises, `after_failure` says how the job goes on."""
     if step == "gather" and around.options.is_shadow and not runs_in_shadow(trigger):
-        return Progress(is_over=True, skipped=IN_SHADOW)
+        return JobProgress(is_over=True, skipped=IN_SHADOW)
     if step == "gather" and not around.options.is_shadow and around.is_for_another(trigger):
-        return Progress(is_over=True, skipped=LEFT_TO_ANOTHER)
+        return JobProgress(is_over=True, skipped=LEFT_TO_ANOTHER)
     if step == "gather":
         is_about_a_commit = isinstance(trigger.request, ReviewRequest | OverrideRequest)
         return review_steps.gather(trigger, around) if is_about_a_commit else before
@@ -42,7 +42,7 @@ def run_step(step: Step, trigger: Trigger, around: Surroundings, before: Progres
     return replace(before, review=review, reply=reply_steps.publish(trigger, around, before))
 
 
-def _decide(trigger: Trigger, around: Surroundings, before: Progress) -> Progress:
+def _decide(trigger: Trigger, around: JobContext, before: JobProgress) -> JobProgress:
     if isinstance(trigger.request, OverrideRequest | DescribeRequest):
         reply_steps.need_a_writer(trigger, around)
     if isinstance(trigger.request, DescribeRequest):
@@ -55,8 +55,8 @@ def _decide(trigger: Trigger, around: Surroundings, before: Progress) -> Progres
 
 
 def after_failure(
-    step: Step, trigger: Trigger, around: Surroundings, before: Progress, raised: BaseException
-) -> Progress:
+    step: JobStep, trigger: Trigger, around: JobContext, before: JobProgress, raised: BaseException
+) -> JobProgress:
     """Return what is left to publish once a step has failed for good: a failed check, or a reply that says why."""
     error = first_error(raised)
     if step == "deliver" and isinstance(error, Unreachable):
@@ -78,20 +78,20 @@ def after_failure(
         around.explains_failure(trigger) and not (is_stopped and review) and not isinstance(error, KeyboardInterrupt)
     )
     reply = ReplyProgress(answer=answer if is_told else None)
-    return Progress(state="stopped" if is_stopped else "failed", is_over=True, review=review, reply=reply)
+    return JobProgress(state="stopped" if is_stopped else "failed", is_over=True, review=review, reply=reply)
 
 
 @dataclass(frozen=True)
 class Finished:
     """`failure` kept a review from being published. The review itself is still there to show."""
 
-    progress: Progress
+    progress: JobProgress
     failure: ForgeError | None = None
 
 
-def run_inline(trigger: Trigger, around: Surroundings) -> Finished:
+def run_inline(trigger: Trigger, around: JobContext) -> Finished:
     """Run every step in this process. However it ends, a check that it started is completed."""
-    posts, progress = around.options.post, Progress()
+    posts, progress = around.options.post, JobProgress()
     if posts:
         around.api.need_token("Posting")
     is_marked = posts and trigger.gets_reactions

@@ -14,8 +14,8 @@ from pullwright.app.engine.requests import (
 )
 from pullwright.domain.activity import TALK, FeedEvent
 from pullwright.domain.pulls import AUTOFIX_LABEL, REVIEW_LABEL, Skip
-from pullwright.domain.turns import Ask
-from pullwright.threads.mentions import SLASH, find_summons, starts_with_slash
+from pullwright.domain.turns import RequestOrigin
+from pullwright.threads.mentions import SLASH, parse_mention, starts_with_slash
 from pullwright.threads.transcript import is_listed
 
 # The commands that each of the Action's two workflows acts on.
@@ -36,7 +36,7 @@ _CHANGE_OUTCOMES = (
 
 
 @dataclass(frozen=True)
-class Rules:
+class TriggerRules:
     """`me` is the login that we post as."""
 
     me: str
@@ -48,7 +48,7 @@ class Rules:
     allowed_bots: Collection[str] = ()
 
 
-def trigger_of(event: FeedEvent, rules: Rules) -> Trigger | Skip:
+def trigger_of(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
     item, actor = event.item, event.item.actor.lower()
     is_talk = item.kind in TALK
     if item.kind == "web":
@@ -68,17 +68,17 @@ def trigger_of(event: FeedEvent, rules: Rules) -> Trigger | Skip:
     return _on_talk(event, rules) if is_talk else _on_issue(event, rules) if event.is_issue else _on_pull(event, rules)
 
 
-def outcome_trigger_of(event: FeedEvent, rules: Rules) -> Trigger | None:
+def outcome_trigger_of(event: FeedEvent, rules: TriggerRules) -> Trigger | None:
     """Return the job that follows an event which may have changed what has become of a finding."""
     item = event.item
     is_trusted = event.by_writer or item.actor.lower() == rules.me.lower() or item.kind in ("merged", "disliked")
     if event.is_issue or item.kind not in _CHANGE_OUTCOMES or (rules.ignores_strangers and not is_trusted):
         return None
-    return Trigger(OutcomeRequest(), Ask(f"{event.id}:outcomes", item.actor, is_trusted, "", is_local=True))
+    return Trigger(OutcomeRequest(), RequestOrigin(f"{event.id}:outcomes", item.actor, is_trusted, "", is_local=True))
 
 
-def _on_talk(event: FeedEvent, rules: Rules) -> Trigger | Skip:
-    summons = find_summons(event.item.body, rules.mention)
+def _on_talk(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
+    summons = parse_mention(event.item.body, rules.mention)
     verb, argument = (summons.verb, summons.argument) if summons else ("turn", "")
     if not summons and not event.item.is_in_thread_of(rules.me):
         return Skip("it does not mention us")
@@ -99,7 +99,7 @@ def _on_talk(event: FeedEvent, rules: Rules) -> Trigger | Skip:
     )
 
 
-def _on_issue(event: FeedEvent, rules: Rules) -> Trigger | Skip:
+def _on_issue(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
     if event.item.kind != "opened":
         return Skip(f"{event.item.kind} starts nothing")
     if not (rules.auto_respond and rules.auto_issues):
@@ -107,7 +107,7 @@ def _on_issue(event: FeedEvent, rules: Rules) -> Trigger | Skip:
     return Trigger(TurnRequest(), _ask(event))
 
 
-def _on_pull(event: FeedEvent, rules: Rules) -> Trigger | Skip:
+def _on_pull(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
     kind, facts = event.item.kind, event.item.facts
     if kind in ("opened", "ready"):
         if facts.draft or not rules.auto_review:
@@ -125,8 +125,8 @@ def _on_pull(event: FeedEvent, rules: Rules) -> Trigger | Skip:
     return Skip(f"{kind} starts nothing")
 
 
-def _ask(event: FeedEvent) -> Ask:
+def _ask(event: FeedEvent) -> RequestOrigin:
     item = event.item
     comment = int(item.facts.id) if item.kind in ("comment", "review_comment") else None
     thread = int(item.thread) if item.kind == "review_comment" else None
-    return Ask(event.id, item.actor, event.by_writer, item.body, item.time, item.key, comment, thread)
+    return RequestOrigin(event.id, item.actor, event.by_writer, item.body, item.time, item.key, comment, thread)

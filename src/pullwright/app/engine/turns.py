@@ -18,7 +18,7 @@ from pullwright.domain.findings import Finding
 from pullwright.domain.memories import NOBODY, Persona
 from pullwright.domain.pulls import Pull
 from pullwright.domain.text import decode
-from pullwright.domain.turns import Ask, Entry
+from pullwright.domain.turns import RequestOrigin, TranscriptEntry
 from pullwright.git.change import Change, compare
 from pullwright.git.checkout import Checkout
 from pullwright.git.objects import Objects, borrow
@@ -29,12 +29,12 @@ from pullwright.threads import wording
 from pullwright.threads.delivery import branch_prefix
 from pullwright.threads.fixes import Fix
 from pullwright.threads.transcript import Transcript, has_strangers_text, said_before, take_in
-from pullwright.threads.turn import Briefing, Reply, take_turn
+from pullwright.threads.turn import Briefing, TurnReply, take_turn
 from pullwright.threads.workbench import Workbench, once
 
 
 @dataclass(frozen=True)
-class Terms:
+class TurnOptions:
     """`summons` is how people call us here, and `follow_up` how they go on with a turn.
 
     `checkout` lends its installed dependencies. `vet` makes the turn an automatic one. A fix should make the
@@ -54,7 +54,7 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Answer:
+class TurnResult:
     """What a turn decided. The server stores it as JSON between steps. `words` are the model's, `markdown` inert.
 
     `head_sha` is the pull request's head when the turn began.
@@ -72,18 +72,22 @@ class Answer:
     head_sha: str = ""
 
 
-def plain_answer(markdown: str, status: str = wording.ANSWERED) -> Answer:
+def plain_answer(markdown: str, status: str = wording.ANSWERED) -> TurnResult:
     """In our code's own words."""
-    return Answer(markdown, markdown, status)
+    return TurnResult(markdown, markdown, status)
 
 
-def decide_turn(job: Job, api: ThreadForge, subject: Pull, ask: Ask, terms: Terms, transcript: Transcript) -> Answer:
+def decide_turn(
+    job: Job, api: ThreadForge, subject: Pull, ask: RequestOrigin, terms: TurnOptions, transcript: Transcript
+) -> TurnResult:
     job.progress("Reading the conversation")
     talk = api.talk(subject)
     take_in(transcript, said_before(ask, subject, talk, me=api.me, bots=terms.bots, is_writer=api.is_writer))
     asking = next((each for each in talk if each.key == ask.source), None)
     place = f"(On {asking.place})\n" if asking and asking.place else ""
-    request = Entry(ask.source or ask.key, "message", place + ask.text, ask.author, ask.is_writer, time=ask.time)
+    request = TranscriptEntry(
+        ask.source or ask.key, "message", place + ask.text, ask.author, ask.is_writer, time=ask.time
+    )
     transcript.add(request)
     is_a_strangers = is_foreign(api, subject)
 
@@ -117,7 +121,7 @@ def decide_turn(job: Job, api: ThreadForge, subject: Pull, ask: Ask, terms: Term
     if is_waiting and terms.follow_up:
         markdown += f"\n\nTo go on, start your answer with `{terms.follow_up}`."
     status = wording.WAITING if is_waiting else "finding withdrawn" if bench.withdraws else wording.ANSWERED
-    return Answer(
+    return TurnResult(
         reply.text,
         markdown,
         status,
@@ -188,14 +192,16 @@ def _place(subject: Pull, start: str, continues: bool) -> str:
     return f"In the {state} {kind} {subject.ref}. Your copy is at {start[:10]}, {commit}.{earlier}"
 
 
-def briefing_for(place: str, request: Entry, change: Change, bench: Workbench, *, is_writer: bool) -> Briefing:
+def briefing_for(
+    place: str, request: TranscriptEntry, change: Change, bench: Workbench, *, is_writer: bool
+) -> Briefing:
     git, trees = change.head.objects.git, (change.base.id, change.head.id)
     diff = decode(git.run("diff-tree", "-r", "-M", "--stat", "--patch", *trees)) if change.files else ""
     why = "it was asked as a question" if is_writer else "only a writer's request can lead to one"
     return Briefing(place, request.key, diff, [file.path for file in change.files], "" if bench.may_deliver else why)
 
 
-def open_workbench(job: Job, change: Change, commit: str, terms: Terms, read_shared: ReadShared) -> Workbench:
+def open_workbench(job: Job, change: Change, commit: str, terms: TurnOptions, read_shared: ReadShared) -> Workbench:
     """Return the tools for a turn that starts from the change's head. Its sandbox is readied at first need."""
     layers = load_layers(change.trusted, job.settings, read_shared, terms.config_name)
     config = merged(layers)
@@ -211,11 +217,11 @@ def open_workbench(job: Job, change: Change, commit: str, terms: Terms, read_sha
 
 
 def run_turn(
-    job: Job, bench: Workbench, briefing: Briefing, transcript: Transcript, terms: Terms
-) -> tuple[Reply, Cost]:
+    job: Job, bench: Workbench, briefing: Briefing, transcript: Transcript, terms: TurnOptions
+) -> tuple[TurnReply, Cost]:
     """Have the model take its turn. Return its reply and what that cost."""
 
-    async def think(model: Model) -> Reply:
+    async def think(model: Model) -> TurnReply:
         try:
             told = replace(briefing, learned=job.learned, persona=terms.persona)
             return await take_turn(model, bench, told, transcript, job.progress)

@@ -16,7 +16,7 @@ from pullwright.domain.diff import FileChange
 from pullwright.domain.errors import LimitError
 from pullwright.domain.findings import Finding
 from pullwright.git.change import Change, compare
-from pullwright.review.incremental import Earlier
+from pullwright.review.incremental import EarlierReview
 from pullwright.review.result import Review
 from pullwright.store import values
 
@@ -24,7 +24,7 @@ _KEPT, _SMALL_EDIT_LINES = 20, 40
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadFile:
+class FileAsRead:
     """A changed file as a model has read it. Its content is kept in base64, since git may never have stored it."""
 
     blob: str
@@ -36,7 +36,7 @@ class Checkpoint:
     """One review's result. `blobs` has the id of each changed file's content, and `read` the files that were read."""
 
     blobs: Mapping[str, str] = field(default_factory=dict)
-    read: Mapping[str, ReadFile] = field(default_factory=dict)
+    read: Mapping[str, FileAsRead] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
 
 
@@ -59,7 +59,7 @@ def save(path: Path, change: Change, review: Review) -> None:
     blobs = _blobs_of(change)
     paths = [file.path for file in review.files if file.reviewed] if review.counts_as_read else []
     read = {
-        path: ReadFile(blob=blobs[path], content=base64.b64encode(change.head.read(path) or b"").decode())
+        path: FileAsRead(blob=blobs[path], content=base64.b64encode(change.head.read(path) or b"").decode())
         for path in paths
     }
     with suppress(OSError):
@@ -71,12 +71,12 @@ def save(path: Path, change: Change, review: Review) -> None:
             old.unlink()
 
 
-def earlier_of(checkpoint: Checkpoint, change: Change, *, has_model: bool) -> Earlier:
+def earlier_of(checkpoint: Checkpoint, change: Change, *, has_model: bool) -> EarlierReview:
     """Return the open findings, and what is left for a model to read."""
     blobs = _blobs_of(change)
     edited = {path for path in {*blobs, *checkpoint.blobs} if blobs.get(path) != checkpoint.blobs.get(path)}
     to_read = _left_to_read(checkpoint, change, blobs) if checkpoint.read else None
-    return Earlier(
+    return EarlierReview(
         open=[_without_stale_fix(finding, edited) for finding in checkpoint.findings],
         to_read=to_read,
         has_moved=bool(edited),

@@ -8,7 +8,7 @@ from pullwright.app.connecting import shared_reader
 from pullwright.app.files import read_at_most
 from pullwright.app.jobs import Job
 from pullwright.app.local import checkpoints
-from pullwright.app.models import Roles, choose_models
+from pullwright.app.models import ModelRoles, choose_models
 from pullwright.app.repo_config import load_config
 from pullwright.domain.configuration.schema import Config
 from pullwright.domain.errors import UsageError
@@ -96,7 +96,7 @@ def review_local(job: Job, folder: Path, target: LocalTarget, *, full: bool) -> 
 
 
 def _checkpoint_path(
-    job: Job, checkout: Checkout, target: LocalTarget, change: Change, config: Config, roles: Roles | NoModel
+    job: Job, checkout: Checkout, target: LocalTarget, change: Change, config: Config, roles: ModelRoles | NoModel
 ) -> Path:
     """A review builds on the last one of the same work against the same base, with the same rules and models."""
     kind = "staged" if target.staged else "commits" if target.revisions else "working tree"

@@ -6,30 +6,30 @@ from pathlib import Path
 
 from pullwright.app import saved_reviews
 from pullwright.app.connecting import shared_reader
-from pullwright.app.engine.turns import Answer, Terms, briefing_for, fix_request, open_workbench, run_turn
+from pullwright.app.engine.turns import TurnOptions, TurnResult, briefing_for, fix_request, open_workbench, run_turn
 from pullwright.app.jobs import Job
 from pullwright.autofix.wording import as_item
 from pullwright.domain.errors import UsageError
 from pullwright.domain.findings import Finding
 from pullwright.domain.text import encode
-from pullwright.domain.turns import Entry
+from pullwright.domain.turns import TranscriptEntry
 from pullwright.git.checkout import Checkout
 from pullwright.llm.prompts import Fence
 from pullwright.threads import wording
 from pullwright.threads.fixes import Fix
-from pullwright.threads.transcript import Unstored
+from pullwright.threads.transcript import InMemoryTranscript
 
 
 @dataclass(frozen=True, kw_only=True)
 class LocalAnswer:
     """A turn's answer, and the id of the working tree that it was made for."""
 
-    answer: Answer
+    answer: TurnResult
     checkout: Checkout
     tree: str
 
 
-def ask_checkout(job: Job, folder: Path, question: str) -> Answer:
+def ask_checkout(job: Job, folder: Path, question: str) -> TurnResult:
     """Answer a question about the working tree."""
     return _turn(job, Checkout.find(folder), question, may_fix=False, findings=()).answer
 
@@ -60,9 +60,9 @@ def apply_fix(job: Job, made: LocalAnswer, fix: Fix) -> None:
 
 
 def _turn(job: Job, checkout: Checkout, text: str, *, may_fix: bool, findings: Sequence[Finding]) -> LocalAnswer:
-    transcript, request = Unstored(), Entry("request", "message", text, "The user")
+    transcript, request = InMemoryTranscript(), TranscriptEntry("request", "message", text, "The user")
     transcript.add(request)
-    terms = Terms("", "", may_fix=may_fix, checkout=checkout)
+    terms = TurnOptions("", "", may_fix=may_fix, checkout=checkout)
     with checkout.objects(job.scratch / "git") as objects:
         change = checkout.uncommitted(objects)
         bench = open_workbench(job, change, change.base_commit or "", terms, shared_reader(job, checkout))
@@ -72,5 +72,5 @@ def _turn(job: Job, checkout: Checkout, text: str, *, may_fix: bool, findings: S
         briefing = replace(briefing, paths=[*briefing.paths, *(finding.path for finding in findings)])
         reply, cost = run_turn(job, bench, briefing, transcript, terms)
     status = wording.WAITING if reply.needs_decision else wording.ANSWERED
-    answer = Answer(reply.text, "", status, bench.fix, cost_usd=cost.usd, cost_note=cost.note)
+    answer = TurnResult(reply.text, "", status, bench.fix, cost_usd=cost.usd, cost_note=cost.note)
     return LocalAnswer(answer=answer, checkout=checkout, tree=change.head.id)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
-from pullwright.domain.configuration.yamlfile import Section
+from pullwright.domain.configuration.yamlfile import ConfigSection
 from pullwright.domain.findings import Severity
 from pullwright.domain.paths import stays_inside
 from pullwright.domain.pulls import is_repository
@@ -105,19 +105,19 @@ VariableName = Annotated[str, AfterValidator(_variable_name)]
 VariableValue = Annotated[str, BeforeValidator(_variable_value, json_schema_input_type=str | float | bool)]
 
 
-class Models(Section):
+class Models(ConfigSection):
     reviewer: ModelName = Field(
         "claude-sonnet-5-5", description="Finds and verifies, and judges if the judge's provider is not set up."
     )
     judge: ModelName = Field("claude-opus-5-5", description="Scores the review.")
 
 
-class Efforts(Section):
+class Efforts(ConfigSection):
     reviewer: Effort = Field("medium", description="How hard the reviewer thinks.")
     judge: Effort = Field("high", description="How hard the judge thinks.")
 
 
-class GateRules(Section):
+class GateRules(ConfigSection):
     threshold: float = Field(0.6, ge=0, le=1, description="The gate trips if the judge's confidence is lower.")
     fail_on: tuple[Severity, ...] = Field(("critical", "high"), description="Severities that trip the gate.")
     proven_only: bool = Field(False, description="Findings that are only `quoted` do not trip the gate.")
@@ -131,7 +131,7 @@ def _as_list(value: object) -> object:
 Reports = Annotated[tuple[InsidePath, ...], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
 
 
-class SuiteConfig(Section):
+class SuiteConfig(ConfigSection):
     name: str | None = Field(None, min_length=1, max_length=80, description="What reports call it; else its path.")
     path: InsidePath = Field("", description="The folder that its commands run in. Changes below it start the suite.")
     setup: Command | None = Field(None, description="Installs dependencies, with the network. Worked out if null.")
@@ -149,7 +149,7 @@ def _distinct_names(suites: tuple[SuiteConfig, ...]) -> tuple[SuiteConfig, ...]:
     return suites
 
 
-class Tests(Section):
+class Tests(ConfigSection):
     enabled: bool = Field(True, description="With `false`, no tests, proofs or models' commands run. Linters still do.")
     setup: Command | None = Field(None, description="Installs dependencies, at the root. It alone has the network.")
     command: Command | None = Field(
@@ -170,7 +170,7 @@ class Tests(Section):
         return bool(self.command or self.setup or self.suites)
 
 
-class Credentials(Section):
+class Credentials(ConfigSection):
     ignore_paths: tuple[PathPattern, ...] = Field(
         (), description="Files that the credential scan skips, as patterns of `.gitignore`."
     )
@@ -183,7 +183,7 @@ Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Wildcards = Annotated[tuple[Words, ...], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
 
 
-class Instruction(Section):
+class Instruction(ConfigSection):
     paths: Annotated[
         tuple[Annotated[Words, AfterValidator(_pattern)], ...],
         Field(min_length=1),
@@ -192,14 +192,14 @@ class Instruction(Section):
     text: Words = Field(description="What the model is told beside those files.")
 
 
-class SkipRules(Section):
+class SkipRules(ConfigSection):
     authors: Wildcards = Field((), description="No automatic review starts on these authors' pull requests.")
     labels: Wildcards = Field((), description="Nor on a pull request that has one of these labels.")
     titles: Wildcards = Field((), description="Nor on a writer's pull request whose whole title matches one of these.")
     base_branches: Wildcards = Field((), description="Nor on a pull request into one of these branches.")
 
 
-class Config(Section):
+class Config(ConfigSection):
     """Pullwright's settings for one repository."""
 
     extends: Annotated[str, AfterValidator(_extends)] | None = Field(

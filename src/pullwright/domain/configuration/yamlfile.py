@@ -29,7 +29,7 @@ _EXPECTED = {
 }
 
 
-class Section(BaseModel):
+class ConfigSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @field_validator("*", mode="before")
@@ -52,7 +52,7 @@ class Section(BaseModel):
         return data
 
 
-S = TypeVar("S", bound=Section)
+S = TypeVar("S", bound=ConfigSection)
 
 
 def load(model: type[S], data: bytes, *, name: str) -> S:
@@ -137,7 +137,7 @@ def expectation(error: ErrorDetails) -> str:
     return _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Value error, ").replace("Input should", "it must")
 
 
-def _explain(model: type[Section], error: ErrorDetails) -> str:
+def _explain(model: type[ConfigSection], error: ErrorDetails) -> str:
     location = error["loc"]
     key = one_line(".".join(str(step) for step in location if isinstance(step, str) and step != "[key]"))
     if not location:
@@ -153,7 +153,7 @@ def _explain(model: type[Section], error: ErrorDetails) -> str:
     return f'"{key}" cannot be {value}: {expected}' + (f'; did you mean "{close[0]}"?' if close else ".")
 
 
-def _suggest_key(model: type[Section], location: Location) -> str:
+def _suggest_key(model: type[ConfigSection], location: Location) -> str:
     section = model
     for step in location[:-1]:
         if field := section.model_fields.get(str(step)):
@@ -167,13 +167,13 @@ def _suggest_key(model: type[Section], location: Location) -> str:
     return f"the keys here are {', '.join(section.model_fields)}."
 
 
-def _section_in(annotation: object) -> type[Section] | None:
-    if isinstance(annotation, type) and issubclass(annotation, Section):
+def _section_in(annotation: object) -> type[ConfigSection] | None:
+    if isinstance(annotation, type) and issubclass(annotation, ConfigSection):
         return annotation
     return next(filter(None, map(_section_in, get_args(annotation))), None)
 
 
-def _all_keys(model: type[Section]) -> Iterator[tuple[str, ...]]:
+def _all_keys(model: type[ConfigSection]) -> Iterator[tuple[str, ...]]:
     for name, field in model.model_fields.items():
         yield (name,)
         if section := _section_in(field.annotation):

@@ -11,7 +11,7 @@ import httpx2
 from pullwright.domain.errors import ForgeError, Unauthorized
 from pullwright.domain.text import one_line
 from pullwright.github.client import HEADERS
-from pullwright.github.hosts import Host
+from pullwright.github.hosts import GitHubHost
 
 SCOPE = "read:user"
 
@@ -29,7 +29,7 @@ class Grant:
 class OAuthApp:
     """An OAuth app; or, with no `scope`, a GitHub App's user authorisation."""
 
-    host: Host
+    host: GitHubHost
     id: str
     secret: str = field(repr=False)
     scope: str = SCOPE

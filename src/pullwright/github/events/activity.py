@@ -5,7 +5,7 @@ from functools import partial
 from itertools import islice, takewhile
 from urllib.parse import quote
 
-from pullwright.domain.activity import Details, FailedJob, Item, Listing, Update
+from pullwright.domain.activity import ActivityItem, Details, FailedJob, RecentChanges, Update
 from pullwright.domain.errors import Forbidden, RateLimited, Rejected
 from pullwright.domain.item_facts import ItemFacts
 from pullwright.domain.pulls import MARKER_START, Pull
@@ -54,20 +54,20 @@ class ActivityApi:
         """None if it is a pull request."""
         return self._api.get(f"{self._root}/issues/{number}", lambda data: read_issue(data, self._repository))
 
-    def story(self, subject: Pull) -> list[Item]:
+    def story(self, subject: Pull) -> list[ActivityItem]:
         number = subject.ref.number
         read_timeline = partial(self._api.pages, f"{self._root}/issues/{number}/timeline", timeline.read_entry)
-        timeline = read_timeline()
+        entries = read_timeline()
         if subject.is_issue:
-            return timeline.weave(timeline, ())
+            return timeline.weave(entries, ())
         for _ in range(3):
             comments = self._api.pages(f"{self._root}/pulls/{number}/comments", timeline.read_review_comment)
             # A review that was submitted between the two reads would come after its own comments.
-            reviews = {"", *(each.facts.id for each in timeline if each and each.kind == "review")}
-            if all(each.facts.review in reviews for each in comments) or timeline == (again := read_timeline()):
+            reviews = {"", *(each.facts.id for each in entries if each and each.kind == "review")}
+            if all(each.facts.review in reviews for each in comments) or entries == (again := read_timeline()):
                 break
-            timeline = again
-        return timeline.weave(timeline, comments)
+            entries = again
+        return timeline.weave(entries, comments)
 
     def details(self, number: int) -> Details | None:
         """None while GraphQL is closed to us, which has a limit of its own."""
@@ -88,7 +88,7 @@ class ActivityApi:
                 return Details(resolved, {each["id"]: _node_facts(each) for each in nodes(pull, "timelineItems")})
             after = page["endCursor"]
 
-    def pushes(self, pull: Pull, is_new: Callable[[Item], bool]) -> list[Item]:
+    def pushes(self, pull: Pull, is_new: Callable[[ActivityItem], bool]) -> list[ActivityItem]:
         """To the head branch, oldest first. Empty if its repository is gone or closed to us."""
         if not pull.head_repository:
             return []
@@ -106,10 +106,10 @@ class ActivityApi:
         except (Forbidden, Rejected):
             return False
 
-    def checks(self, commit: str) -> list[Item]:
+    def checks(self, commit: str) -> list[ActivityItem]:
         return self._ci.results(commit)
 
-    def failed_jobs(self, run: Item) -> list[FailedJob]:
+    def failed_jobs(self, run: ActivityItem) -> list[FailedJob]:
         return self._ci.failed_jobs(run)
 
     def thumbs_down(self, number: int) -> dict[int, int]:
@@ -121,11 +121,11 @@ class ActivityApi:
     def is_writer(self, user: str) -> bool:
         return writers.is_writer(lambda path: self._api.get(path, _permission), self._repository, user)
 
-    def listings(self) -> list[Listing]:
+    def listings(self) -> list[RecentChanges]:
         """Threads by their last update, and the newest events, some of which update nothing."""
         first = frozenset((each.number, each.mark) for each in islice(self.updates(), PAGE_SIZE))
         events = self._api.get(f"{self._root}/issues/events", _events, per_page=str(PAGE_SIZE))
-        return [Listing(first, len(first) >= PAGE_SIZE), events]
+        return [RecentChanges(first, len(first) >= PAGE_SIZE), events]
 
     def updates(self) -> Iterator[Update]:
         """Issues and pull requests, the last updated first."""
@@ -154,9 +154,9 @@ def _update(issue: Json) -> Update:
     )
 
 
-def _events(events: Json) -> Listing:
+def _events(events: Json) -> RecentChanges:
     entries = frozenset((each["issue"]["number"], str(each["id"])) for each in events if each.get("issue"))
-    return Listing(entries, len(events) >= PAGE_SIZE)
+    return RecentChanges(entries, len(events) >= PAGE_SIZE)
 
 
 def _node_facts(node: Json) -> ItemFacts:

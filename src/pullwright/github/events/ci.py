@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from pullwright.domain.activity import ABANDONED, PASSING, PENDING, UNREADABLE, FailedJob, Item
+from pullwright.domain.activity import ABANDONED, PASSING, PENDING, UNREADABLE, ActivityItem, FailedJob
 from pullwright.domain.errors import Forbidden, ForgeError, Rejected
 from pullwright.domain.item_facts import ItemFacts
 from pullwright.github.client import Json
@@ -23,24 +23,24 @@ class Ci:
         self._api = api
         self._root = f"/repos/{repository}"
 
-    def results(self, commit: str) -> list[Item]:
+    def results(self, commit: str) -> list[ActivityItem]:
         """Every result on the commit, unfinished ones too. Of those that name one `check`, the last stands."""
-        sources: dict[str, Callable[[str], Iterator[Item]]] = {
+        sources: dict[str, Callable[[str], Iterator[ActivityItem]]] = {
             "workflow runs": self._runs,
             "check runs": self._suites,
             "statuses": self._statuses,
         }
-        items: list[Item] = []
+        items: list[ActivityItem] = []
         for name, source in sources.items():
             try:
                 items += source(commit)
             except Forbidden:
-                items.append(Item(UNREADABLE, "", 0, facts=ItemFacts(check=name, name=name, result=UNREADABLE)))
+                items.append(ActivityItem(UNREADABLE, "", 0, facts=ItemFacts(check=name, name=name, result=UNREADABLE)))
             except Rejected:  # The commit is gone.
                 continue
         return [replace(each, facts=replace(each.facts, commit=commit)) for each in items]
 
-    def failed_jobs(self, run: Item) -> list[FailedJob]:
+    def failed_jobs(self, run: ActivityItem) -> list[FailedJob]:
         """A log that cannot be had does not hold back the news of the failure."""
         path = f"{self._root}/actions/runs/{run.facts.id}/attempts/{run.facts.attempt}/jobs"
         try:
@@ -59,7 +59,7 @@ class Ci:
             return tail.decode("utf-8-sig", "replace")
         return None
 
-    def _runs(self, commit: str) -> Iterator[Item]:
+    def _runs(self, commit: str) -> Iterator[ActivityItem]:
         runs = self._api.pages(f"{self._root}/actions/runs", read_run, within="workflow_runs", head_sha=commit)
         for run in sorted(runs, key=lambda each: int(each.facts.id)):
             # The list shows only the last attempt.
@@ -68,7 +68,7 @@ class Ci:
                 yield self._api.get(path, read_run, is_final=True)
             yield run
 
-    def _suites(self, commit: str) -> Iterator[Item]:
+    def _suites(self, commit: str) -> Iterator[ActivityItem]:
         """From check runs, since an installed app that never runs leaves a suite queued for ever."""
         suites = defaultdict(list)
         path = f"{self._root}/commits/{commit}/check-runs"
@@ -79,12 +79,12 @@ class Ci:
             for current, replaced in _rounds(sorted(runs, key=lambda each: int(each.key))):
                 yield _suite(current, replaced)
 
-    def _statuses(self, commit: str) -> Iterator[Item]:
+    def _statuses(self, commit: str) -> Iterator[ActivityItem]:
         """From the list, since the combined status says `pending` when there is none."""
         return reversed(self._api.pages(f"{self._root}/commits/{commit}/statuses", _read_status))
 
 
-def read_run(data: Json) -> Item:
+def read_run(data: Json) -> ActivityItem:
     attempt, result = data.get("run_attempt") or 1, _result(data)
     name = data.get("name") or data.get("path") or "workflow"
     # A run that waits for approval goes on under the same attempt.
@@ -92,17 +92,17 @@ def read_run(data: Json) -> Item:
     check = f"workflow {data.get('workflow_id')} {data.get('event')}"
     facts = ItemFacts(id=str(data["id"]), attempt=int(attempt), name=name, check=check, result=result)
     link = data["html_url"].partition("/attempts/")[0] + f"/attempts/{attempt}"
-    return Item(key, _told("workflow_run", result), moment(data["updated_at"]), link=link, facts=facts)
+    return ActivityItem(key, _told("workflow_run", result), moment(data["updated_at"]), link=link, facts=facts)
 
 
-def _read_status(data: Json) -> Item:
+def _read_status(data: Json) -> ActivityItem:
     facts = ItemFacts(name=data["context"], check=f"status {data['context']}", result=data["state"])
     actor, body, link = login(data.get("creator")), data.get("description") or "", data.get("target_url") or ""
     kind = _told("status", data["state"])
-    return Item(f"status:{data['id']}", kind, moment(data["created_at"]), actor, body, link, facts)
+    return ActivityItem(f"status:{data['id']}", kind, moment(data["created_at"]), actor, body, link, facts)
 
 
-def _read_check_run(data: Json) -> Item | None:
+def _read_check_run(data: Json) -> ActivityItem | None:
     app, output = (data.get("app") or {}).get("slug") or "unknown", data.get("output") or {}
     if app == ACTIONS_APP:
         return None
@@ -110,12 +110,12 @@ def _read_check_run(data: Json) -> Item | None:
     facts = ItemFacts(suite=suite, name=data["name"], result=_result(data), started=data.get("started_at") or "")
     body = "\n".join(filter(None, (output.get("title"), output.get("summary"))))[:4000]
     link = data.get("html_url") or ""
-    return Item(str(data["id"]), "", moment(data.get("completed_at")), f"{app}[bot]", body, link, facts)
+    return ActivityItem(str(data["id"]), "", moment(data.get("completed_at")), f"{app}[bot]", body, link, facts)
 
 
-def _rounds(runs: Sequence[Item]) -> Iterator[tuple[list[Item], int]]:
+def _rounds(runs: Sequence[ActivityItem]) -> Iterator[tuple[list[ActivityItem], int]]:
     """The suite as it stood before each re-run, and as it stands now; with how many runs had been replaced."""
-    current: dict[str, Item] = {}
+    current: dict[str, ActivityItem] = {}
     fresh: set[str] = set()
     for number, run in enumerate(runs):
         name, started = run.facts.name, moment(run.facts.started)
@@ -128,7 +128,7 @@ def _rounds(runs: Sequence[Item]) -> Iterator[tuple[list[Item], int]]:
     yield list(current.values()), len(runs) - len(current)
 
 
-def _suite(runs: Sequence[Item], replaced: int) -> Item:
+def _suite(runs: Sequence[ActivityItem], replaced: int) -> ActivityItem:
     results = {each.facts.result for each in runs}
     result = next((each for each in (PENDING, *_WORST_FIRST) if each in results), "failure")
     failed = [each for each in runs if each.facts.result not in (*PASSING, *_UNTOLD)]
@@ -140,7 +140,7 @@ def _suite(runs: Sequence[Item], replaced: int) -> Item:
     # An app may re-run by a new check run, or by finishing an old one again. One more job that passes is no news.
     decided_at = max((each.time for each in failed), default=min(each.time for each in runs))
     key = f"suite:{first.facts.suite}:{replaced}:{len(failed)}:{decided_at:.0f}"
-    return Item(key, _told("check_suite", result), time, first.actor, body, first.link, facts)
+    return ActivityItem(key, _told("check_suite", result), time, first.actor, body, first.link, facts)
 
 
 def _result(data: Json) -> str:

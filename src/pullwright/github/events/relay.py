@@ -16,14 +16,14 @@ from pullwright.domain.errors import Forbidden, ForgeError, Rejected
 from pullwright.domain.text import one_line
 from pullwright.github.client import Client, Json
 from pullwright.github.events import webhooks
-from pullwright.github.hosts import Host
+from pullwright.github.hosts import GitHubHost
 from pullwright.github.payloads import moment
 
 _SAME_MOMENT_S = 120
 _LONGEST_FRAME = webhooks.MAX_PAYLOAD_BYTES * 3 // 2
 
 
-class Line:
+class RelayConnection:
     """An open relay."""
 
     def __init__(self, socket: ClientConnection, secret: str) -> None:
@@ -68,7 +68,7 @@ class RelayApi:
         return self.access() == 2
 
     @contextmanager
-    def open(self, asked_at: float, remember: Callable[[int], None]) -> Iterator[Line]:
+    def open(self, asked_at: float, remember: Callable[[int], None]) -> Iterator[RelayConnection]:
         """Raises Rejected or Forbidden if GitHub refuses. The hook's id goes to `remember` before it is active."""
         secret = secrets.token_hex(32)
         config = {"content_type": "json", "insecure_ssl": "0", "url": "", "secret": secret}
@@ -97,7 +97,7 @@ class RelayApi:
                 kind = Rejected if isinstance(error, InvalidHandshake) else ForgeError
                 raise kind(f"GitHub's relay did not let us connect ({one_line(str(error))}).") from None
             self._client.write("PATCH", f"{self._root}/hooks/{hook['id']}", {"active": True})
-            yield Line(socket, secret)
+            yield RelayConnection(socket, secret)
 
     def remove(self, hook: int | None, asked_at: float) -> None:
         """With no id, the answer to our request at `asked_at` was lost, and the hook may be there or not.
@@ -120,7 +120,7 @@ class RelayApi:
         return None
 
 
-def _trusted(address: str, host: Host) -> str:
+def _trusted(address: str, host: GitHubHost) -> str:
     """The token goes there, so it must be GitHub's own host or one under it, and as secure as the API."""
     url, server = urlsplit(address), urlsplit(host.server_url)
     schemes = ("wss", "ws") if server.scheme == "http" else ("wss",)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pullwright.domain.activity import Item
+from pullwright.domain.activity import ActivityItem
 from pullwright.domain.item_facts import NO_FACTS, ItemFacts
 from pullwright.domain.pulls import MARKER_START
 from pullwright.github.client import Json
@@ -33,7 +33,7 @@ _KINDS = {
 }
 
 
-def read_entry(data: Json) -> Item | None:
+def read_entry(data: Json) -> ActivityItem | None:
     """One entry of the timeline. None for what is of no interest."""
     event = data.get("event")
     if event == "commented":
@@ -41,7 +41,7 @@ def read_entry(data: Json) -> Item | None:
     if event == "reviewed":
         return _talk("review", data, data.get("submitted_at"), ItemFacts(verdict=data["state"].lower()))
     if event == "committed":
-        return Item(f"commit:{commit_id(data['sha'])}", "", 0, facts=ItemFacts(commit=data["sha"]))
+        return ActivityItem(f"commit:{commit_id(data['sha'])}", "", 0, facts=ItemFacts(commit=data["sha"]))
     if event not in _KINDS:
         return None
     dismissed, team = data.get("dismissed_review") or {}, data.get("requested_team") or {}
@@ -55,10 +55,10 @@ def read_entry(data: Json) -> Item | None:
         method=event.split("_")[1] if _KINDS[event] == "auto_merge_enabled" else "",
     )
     actor, body = login(data.get("actor")), dismissed.get("dismissal_message") or ""
-    return Item(f"event:{data['id']}", _KINDS[event], moment(data["created_at"]), actor, body, facts=facts)
+    return ActivityItem(f"event:{data['id']}", _KINDS[event], moment(data["created_at"]), actor, body, facts=facts)
 
 
-def read_review_comment(data: Json) -> Item:
+def read_review_comment(data: Json) -> ActivityItem:
     facts = ItemFacts(
         path=data["path"],
         # `line` follows later pushes, and ends as null.
@@ -69,7 +69,7 @@ def read_review_comment(data: Json) -> Item:
     return _talk("review_comment", data, data["created_at"], facts)
 
 
-def weave(timeline: Sequence[Item | None], review_comments: Sequence[Item]) -> list[Item]:
+def weave(timeline: Sequence[ActivityItem | None], review_comments: Sequence[ActivityItem]) -> list[ActivityItem]:
     """In GitHub's order, each review followed by its comments. A review that is not yet submitted is left out."""
     entries = [each for each in timeline if each]
     dismissed = {each.facts.review: each for each in entries if each.kind == "review_dismissed"}
@@ -95,19 +95,21 @@ def weave(timeline: Sequence[Item | None], review_comments: Sequence[Item]) -> l
     return story + [each for each in review_comments if each.facts.review not in reviews]
 
 
-def _in_thread(comment: Item, first: Item) -> Item:
+def _in_thread(comment: ActivityItem, first: ActivityItem) -> ActivityItem:
     """`marked_by` is who opened its thread, if that was with a marker like ours."""
     is_marked = first.body.startswith(MARKER_START)
     return replace(comment, facts=replace(comment.facts, marked_by=first.actor)) if is_marked else comment
 
 
-def read_push(data: Json) -> Item:
+def read_push(data: Json) -> ActivityItem:
     """One entry of a repository's activity."""
     kind = data["activity_type"] if data["activity_type"] in ("push", "force_push") else ""
     facts = ItemFacts(before=commit_id(data["before"]), commit=commit_id(data["after"]))
-    return Item(f"push:{data['id']}", kind, moment(data["timestamp"]), login(data.get("actor")), facts=facts)
+    return ActivityItem(f"push:{data['id']}", kind, moment(data["timestamp"]), login(data.get("actor")), facts=facts)
 
 
-def _talk(kind: str, data: Json, time: str | None, facts: ItemFacts) -> Item:
+def _talk(kind: str, data: Json, time: str | None, facts: ItemFacts) -> ActivityItem:
     actor, body, link = login(data.get("user")), data.get("body") or "", data.get("html_url") or ""
-    return Item(f"{kind}:{data['id']}", kind, moment(time), actor, body, link, replace(facts, id=str(data["id"])))
+    return ActivityItem(
+        f"{kind}:{data['id']}", kind, moment(time), actor, body, link, replace(facts, id=str(data["id"]))
+    )

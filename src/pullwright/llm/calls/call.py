@@ -7,7 +7,7 @@ from pullwright.llm.spec import ModelSpec
 
 
 @dataclass(frozen=True, kw_only=True)
-class Call:
+class ModelCall:
     """`without` names the optional parts of a request that the server has refused."""
 
     spec: ModelSpec

@@ -10,7 +10,7 @@ from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 from pydantic_ai.usage import RequestUsage
 
-from pullwright.llm.calls.call import Call
+from pullwright.llm.calls.call import ModelCall
 from pullwright.llm.chat import Prompt
 
 CHAT_PROFILE = OpenAIModelProfile(
@@ -26,7 +26,7 @@ CHAT_PROFILE = OpenAIModelProfile(
 class ChatModel(OpenAIChatModel):
     """With `marks_cache`, it marks what Claude should cache, in the form that gateways pass on to Anthropic."""
 
-    def __init__(self, name: str, sdk: AsyncOpenAI, call: Call, *, marks_cache: bool) -> None:
+    def __init__(self, name: str, sdk: AsyncOpenAI, call: ModelCall, *, marks_cache: bool) -> None:
         # Ollama ignores the output limit's newer name, and so would write without one.
         limit = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=not call.sends("max_tokens"))
         provider = OpenAICompatibleProvider("openai-compatible", openai_client=sdk)

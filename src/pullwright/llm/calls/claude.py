@@ -10,7 +10,7 @@ from pydantic_ai.profiles.anthropic import AnthropicModelProfile
 from pydantic_ai.providers.anthropic import AnthropicProvider, AsyncAnthropicClient
 
 from pullwright.llm.calls import logins
-from pullwright.llm.calls.call import Call
+from pullwright.llm.calls.call import ModelCall
 from pullwright.llm.calls.http import RecordingClient
 from pullwright.llm.calls.requests import Prepared
 from pullwright.llm.providers.routes import is_on_mantle
@@ -55,7 +55,7 @@ class ClaudeClient:
         url, _, query = (route.base_url or "https://api.anthropic.com").partition("?")
         return anthropic.AsyncAnthropic(base_url=url, default_query=dict(parse_qsl(query)), api_key=key, **shared)
 
-    async def prepare(self, call: Call) -> Prepared:
+    async def prepare(self, call: ModelCall) -> Prepared:
         if self._google_token and isinstance(self._sdk, anthropic.AsyncAnthropicVertex):
             self._sdk.access_token = await self._google_token()
         name = call.spec.published_name

@@ -11,11 +11,11 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pullwright.domain.secrets import REDACTED, redact
 from pullwright.domain.text import one_line, valid
-from pullwright.llm.calls.call import Call
+from pullwright.llm.calls.call import ModelCall
 from pullwright.llm.calls.failures import failure_of
 from pullwright.llm.calls.http import Exchange, RecordingClient, recording
 from pullwright.llm.calls.loading import preload
-from pullwright.llm.chat import Reply
+from pullwright.llm.chat import ModelReply
 from pullwright.llm.spec import ModelSpec
 
 if TYPE_CHECKING:
@@ -31,37 +31,37 @@ for _library in ("anthropic", "azure", "botocore", "google.auth", "msal"):
     logging.getLogger(_library).setLevel(logging.CRITICAL)
 
 
-class Client(Protocol):
+class ProviderClient(Protocol):
     """A vendor's SDK, signed in. Each family of wire formats has one."""
 
-    async def prepare(self, call: Call) -> "Prepared": ...
+    async def prepare(self, call: ModelCall) -> "Prepared": ...
 
 
-class Connection:
+class ProviderConnection:
     def __init__(self, spec: ModelSpec) -> None:
         self._spec = spec
         self._http: RecordingClient | None = None
-        self._client: Client | None = None
+        self._client: ProviderClient | None = None
         self._opening = asyncio.Lock()
 
     async def close(self) -> None:
         if self._http:
             await self._http.aclose()
 
-    async def send(self, call: Call) -> Reply:
+    async def send(self, call: ModelCall) -> ModelReply:
         """Make one request for a reply. Raises Failure."""
         async with self._prepared(call) as (prepared, exchange):
             exchange.wants_stream = call.sends("stream")
             reply = await prepared.reply(exchange)
         return replace(reply, refusal=reply.refusal and self._without_secrets(reply.refusal))
 
-    async def count(self, call: Call) -> int:
+    async def count(self, call: ModelCall) -> int:
         """Return the provider's own count of the input, which is free. Raises Failure."""
         async with self._prepared(call) as (prepared, _):
             return await prepared.count()
 
     @asynccontextmanager
-    async def _prepared(self, call: Call) -> AsyncIterator[tuple["Prepared", Exchange]]:
+    async def _prepared(self, call: ModelCall) -> AsyncIterator[tuple["Prepared", Exchange]]:
         with recording() as exchange:
             try:
                 async with asyncio.timeout(call.spec.timeout_s):
@@ -89,7 +89,7 @@ class Connection:
         return one_line(redact(valid(words)), _LONGEST_WORDS)
 
 
-def _open(spec: ModelSpec, http: RecordingClient) -> Client:
+def _open(spec: ModelSpec, http: RecordingClient) -> ProviderClient:
     """Load the one SDK that this model needs. Finding a cloud's login may block."""
     preload([spec])
     if spec.route.protocol == "messages":

@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 
 import httpx2
 
-from pullwright.llm.calls.call import Call
+from pullwright.llm.calls.call import ModelCall
 from pullwright.llm.calls.http import Exchange
 from pullwright.llm.errors import Failure
 from pullwright.llm.server_errors import classify
@@ -19,7 +19,7 @@ _NEVER_ARRIVED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError,
 _READ_CHARACTERS = 20_000
 
 
-def failure_of(error: Exception, exchange: Exchange, call: Call) -> Failure:
+def failure_of(error: Exception, exchange: Exchange, call: ModelCall) -> Failure:
     """Name a call's failure. Its words may still hold a secret."""
     if isinstance(error, Failure):
         return error
@@ -49,7 +49,7 @@ def failure_of(error: Exception, exchange: Exchange, call: Call) -> Failure:
     )
 
 
-def _before_sending(error: Exception, call: Call) -> Failure:
+def _before_sending(error: Exception, call: ModelCall) -> Failure:
     if not call.spec.route.uses_login:
         return Failure("rejected", _named(error), maybe_billed=False)
     # The cloud libraries share no base class, but each has the socket's error among its causes.

@@ -8,7 +8,7 @@ from pydantic_ai.models.openai import OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from pullwright.llm.calls import logins
-from pullwright.llm.calls.call import Call
+from pullwright.llm.calls.call import ModelCall
 from pullwright.llm.calls.chat_model import CHAT_PROFILE, ChatModel
 from pullwright.llm.calls.http import RecordingClient
 from pullwright.llm.calls.requests import Prepared
@@ -21,12 +21,12 @@ class OpenAIStyleClient:
         has_no_maker = spec.route.kind == "vertex" and "/" not in spec.name
         self._name = f"google/{spec.name}" if has_no_maker else spec.name
 
-    async def prepare(self, call: Call) -> Prepared:
+    async def prepare(self, call: ModelCall) -> Prepared:
         if call.spec.route.protocol == "responses":
             return self._for_responses(call)
         return self._for_openrouter(call) if call.spec.route.kind == "openrouter" else self._for_chat(call)
 
-    def _for_responses(self, call: Call) -> Prepared:
+    def _for_responses(self, call: ModelCall) -> Prepared:
         profile: Any = dict(OpenAIProvider.model_profile(call.spec.published_name) or {})
         profile["supports_json_schema_output"] = True
         model = OpenAIResponsesModel(self._name, provider=OpenAIProvider(openai_client=self._sdk), profile=profile)
@@ -34,14 +34,14 @@ class OpenAIStyleClient:
         marks_cache = call.sends("cache") and bool(profile.get("supports_cache"))
         return Prepared(call=call, model=model, settings=settings, marks_cache=marks_cache)
 
-    def _for_chat(self, call: Call) -> Prepared:
+    def _for_chat(self, call: ModelCall) -> Prepared:
         marks_cache = call.sends("cache") and is_claude(call.spec.published_name) and call.spec.route.kind != "ollama"
         model = ChatModel(self._name, self._sdk, call, marks_cache=marks_cache)
         # A gateway's name for a model says nothing of what it can do, so ask, and drop it if refused.
         settings = {"openai_reasoning_effort": call.spec.effort} if call.sends("effort") else {}
         return Prepared(call=call, model=model, settings=settings, marks_cache=marks_cache)
 
-    def _for_openrouter(self, call: Call) -> Prepared:
+    def _for_openrouter(self, call: ModelCall) -> Prepared:
         from pydantic_ai.models.openrouter import OpenRouterModel
         from pydantic_ai.providers.openrouter import OpenRouterProvider
 

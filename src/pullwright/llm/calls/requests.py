@@ -15,9 +15,9 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from pullwright.domain.text import valid
-from pullwright.llm.calls.call import Call
+from pullwright.llm.calls.call import ModelCall
 from pullwright.llm.calls.http import Exchange
-from pullwright.llm.chat import Prompt, Reply, ToolCall, ToolResult, Usage
+from pullwright.llm.chat import ModelReply, Prompt, ToolCall, ToolResult, Usage
 from pullwright.llm.errors import Failure
 
 _CONNECT_S = 10
@@ -42,12 +42,12 @@ class Prepared:
     since Ollama would make a message of each part, and drop the first when its window overflows.
     """
 
-    call: Call
+    call: ModelCall
     model: Model
     settings: dict[str, Any]
     marks_cache: bool
 
-    async def reply(self, exchange: Exchange) -> Reply:
+    async def reply(self, exchange: Exchange) -> ModelReply:
         """Ask for the reply, and read it in the form in which it comes."""
         asked, other = (self._streamed, self._whole) if exchange.wants_stream else (self._whole, self._streamed)
         try:
@@ -99,10 +99,10 @@ class Prepared:
     def _messages(self) -> list[theirs.ModelMessage]:
         """All that we say between two replies is one turn: many chat templates insist that the roles alternate."""
         messages: list[theirs.ModelMessage] = []
-        for is_reply, group in groupby(self.call.request.messages, lambda message: isinstance(message, Reply)):
+        for is_reply, group in groupby(self.call.request.messages, lambda message: isinstance(message, ModelReply)):
             said = list(group)
             if is_reply:
-                messages += [self._response(reply) for reply in said if isinstance(reply, Reply)]
+                messages += [self._response(reply) for reply in said if isinstance(reply, ModelReply)]
                 continue
             parts: list[theirs.ModelRequestPart] = (
                 [] if messages else [theirs.SystemPromptPart(self.call.request.system)]
@@ -122,7 +122,7 @@ class Prepared:
             content += [prompt.text, theirs.CachePoint()] if prompt.shared else [prompt.text]
         return content
 
-    def _response(self, reply: Reply) -> theirs.ModelResponse:
+    def _response(self, reply: ModelReply) -> theirs.ModelResponse:
         if isinstance(reply.original, _Original) and reply.original.author == self._author:
             return reply.original.response
         parts: list[theirs.ModelResponsePart] = [theirs.TextPart(reply.text)] if reply.text.strip() else []
@@ -130,7 +130,7 @@ class Prepared:
         parts += [theirs.ToolCallPart(call.name, call.arguments, call.id) for call in reply.calls]
         return theirs.ModelResponse(parts)
 
-    def _read(self, response: theirs.ModelResponse, exchange: Exchange) -> Reply:
+    def _read(self, response: theirs.ModelResponse, exchange: Exchange) -> ModelReply:
         parts = [_cleaned(part) for part in response.parts]
         # Anthropic refuses a blank text block of its own making.
         parts = [part for part in parts if not isinstance(part, theirs.TextPart) or part.content.strip()]
@@ -140,7 +140,7 @@ class Prepared:
         ending, _, why = str(details.get("finish_reason")).partition(": ")
         reasons = why, details.get("refusal_category"), details.get("refusal")
         refusal = ": ".join(str(reason) for reason in reasons if reason) or "it gave no reason"
-        return Reply(
+        return ModelReply(
             text="".join(part.content for part in parts if isinstance(part, theirs.TextPart)),
             calls=tuple(ToolCall(call.tool_call_id, valid(call.tool_name), str(call.args)) for call in calls),
             usage=Usage(used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens),

@@ -27,7 +27,7 @@ _NOT_A_FAMILY = frozenset(("preview", "latest", "exp", "v"))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Listing:
+class PriceListing:
     """`tariff` is None for a model on the user's own server. `is_vendors` means that the address is a vendor's."""
 
     tariff: Tariff | None = None
@@ -35,16 +35,16 @@ class Listing:
     is_vendors: bool = False
 
 
-def look_up(spec: ModelSpec) -> Listing:
+def look_up(spec: ModelSpec) -> PriceListing:
     """Return a model's list price and window. A hosted model that is not listed gets an upper bound for a price."""
     route, name = spec.route, spec.published_name
     if route.kind == "ollama":
-        return Listing()
+        return PriceListing()
     vendor = _vendor_at(route.base_url or "") if route.may_be_own_server else _LISTS.get(route.kind, route.kind)
     maker, makers_name = _maker_of(name)
     price_list = vendor or maker
     if price_list is None:
-        return Listing()
+        return PriceListing()
     name = name if vendor else makers_name
     model = _find(name, price_list)
     if model is None and price_list == "aws" and not name.count("."):
@@ -52,7 +52,7 @@ def look_up(spec: ModelSpec) -> Listing:
     tariff = _tariff(model) if model else None
     if price_list == "openrouter" and name.endswith(":free"):
         tariff = FREE
-    return Listing(
+    return PriceListing(
         tariff=tariff or _upper_bound(name, price_list),
         window=model.context_window if model else None,
         is_vendors=vendor is not None,

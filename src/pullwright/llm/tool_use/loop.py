@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from pullwright.domain.errors import Cancelled, PullwrightError
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import keep_ends, valid
-from pullwright.llm.chat import Message, Prompt, Reply, Request, ToolCall, ToolResult, ToolSpec
+from pullwright.llm.chat import Message, ModelReply, Prompt, Request, ToolCall, ToolResult, ToolSpec
 from pullwright.llm.cost.budget import Allowance
 from pullwright.llm.errors import ModelError, NoTools, OverBudget, TooLong, Unusable
 from pullwright.llm.model import Model
@@ -142,7 +142,7 @@ class _Conversation(Generic[T]):
         self._wrapping_up = True
         self._messages.append(Prompt(_WRAP_UP.format(name=self._task.answer_name)))
 
-    async def _send(self) -> Reply:
+    async def _send(self) -> ModelReply:
         while True:
             request = self._task.request(self._messages)
             try:
@@ -165,12 +165,13 @@ class _Conversation(Generic[T]):
             at = self._messages.index(longest)
             # Some models refuse their own reasoning once what came before it has changed.
             later = (
-                replace(each, original=None) if isinstance(each, Reply) else each for each in self._messages[at + 1 :]
+                replace(each, original=None) if isinstance(each, ModelReply) else each
+                for each in self._messages[at + 1 :]
             )
             self._messages[at:] = [replace(longest, text=_DROPPED), *later]
         return bool(results)
 
-    def _answer_in(self, reply: Reply) -> T | None:
+    def _answer_in(self, reply: ModelReply) -> T | None:
         """None if the model asks for tools, and may have them."""
         for call in reply.calls:
             if call.name == self._task.answer_name:
@@ -231,7 +232,7 @@ async def _without_tools(model: Model, task: Task[T]) -> T:
     raise AssertionError("unreachable")
 
 
-async def _send(model: Model, request: Request, task: Task[T], spent: float, *, was_cut_off: bool) -> Reply:
+async def _send(model: Model, request: Request, task: Task[T], spent: float, *, was_cut_off: bool) -> ModelReply:
     """Send a request with room for the thinking that this model has shown, and as much more as the share covers.
 
     Asking for no more than that lets other tasks run beside this one. After a cut-off reply, it asks for all it can.
@@ -251,7 +252,7 @@ class _AnyObject(BaseModel):
     pass
 
 
-def _parse(answer: type[T], text: str, reply: Reply) -> T:
+def _parse(answer: type[T], text: str, reply: ModelReply) -> T:
     # What is left of a list that was cut off may well parse, with items missing.
     if reply.cut_off:
         raise _BadReply(_CUT_OFF)
@@ -262,10 +263,10 @@ def _parse(answer: type[T], text: str, reply: Reply) -> T:
         raise _BadReply(complaint(error)) from None
 
 
-def _as_text(reply: Reply) -> Reply:
+def _as_text(reply: ModelReply) -> ModelReply:
     """A bad reply in a form that any server takes back: broken tool calls make some refuse the request."""
     said = reply.text + "".join(f"\n{call.name}({call.arguments})" for call in reply.calls)
-    return Reply(_sendable(keep_ends(said.strip(), 3000 if reply.calls else 600)) or "(nothing)")
+    return ModelReply(_sendable(keep_ends(said.strip(), 3000 if reply.calls else 600)) or "(nothing)")
 
 
 def _gave_up(model: Model, problem: _BadReply) -> ModelError:

@@ -7,7 +7,7 @@ from pullwright.domain.findings import TestId
 from pullwright.domain.secrets import redact
 from pullwright.domain.text import as_utf8, count, cut_line, decode, is_garbled
 from pullwright.git.objects import LINK, Tree
-from pullwright.sandbox.session import Lab
+from pullwright.sandbox.session import SandboxSession
 from pullwright.sandbox.snapshot import Version
 from pullwright.testing.selection import owner
 from pullwright.testing.testbed import Testbed
@@ -108,7 +108,7 @@ def search(tree: Tree, ask: Search) -> str:
     return "\n".join(lines) or ("No more matches." if found.matches else "No match.")
 
 
-def run_command(lab: Lab, tree: Tree, command: str, timeout_s: float) -> str:
+def run_command(lab: SandboxSession, tree: Tree, command: str, timeout_s: float) -> str:
     run = lab.run(Version(tree), command, timeout_s=timeout_s)
     return f"{run.output.rstrip()}\n[{run.ending}]".lstrip("\n")
 

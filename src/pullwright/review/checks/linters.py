@@ -15,7 +15,7 @@ from pullwright.domain.text import count, encodable, one_line, split_lines
 from pullwright.git.change import Change
 from pullwright.git.objects import Tree
 from pullwright.review.excerpts import shown_code
-from pullwright.sandbox.session import Lab
+from pullwright.sandbox.session import SandboxSession
 from pullwright.sandbox.snapshot import Version
 from pullwright.testing.manifests import join
 from pullwright.testing.messages import telling_lines
@@ -48,7 +48,7 @@ class Linted:
     problem: str | None = None
 
 
-def lint(change: Change, lab: Lab, command: str, *, timeout_s: float) -> Linted:
+def lint(change: Change, lab: SandboxSession, command: str, *, timeout_s: float) -> Linted:
     """Run a linter on both sides, and keep the complaints that the change adds."""
     name = one_line(command, 60)
     after, problem = _run(lab, change.head, command, timeout_s)
@@ -129,7 +129,7 @@ def _in_tree(path: str, folder: str, tree: Tree) -> str:
     return ends_alike[0] if len(ends_alike) == 1 else path
 
 
-def _run(lab: Lab, tree: Tree, command: str, timeout_s: float) -> tuple[list[Complaint], str | None]:
+def _run(lab: SandboxSession, tree: Tree, command: str, timeout_s: float) -> tuple[list[Complaint], str | None]:
     run = lab.run(Version(tree), command, timeout_s=timeout_s)
     parsed = parse_output(run.output, str(lab.mount_at))
     if parsed:

@@ -12,18 +12,18 @@ from pullwright.review.checks.scans import scan
 from pullwright.review.checks.suites import reason_of
 from pullwright.review.checks.tests import TestsRun, run_tests
 from pullwright.review.result import TestSummary
-from pullwright.review.reviewer import Progress
-from pullwright.review.work import SCAN, TESTS, Done, Ending, Kind, Reason, Shortfall, Work
+from pullwright.review.reviewer import ReportProgress
+from pullwright.review.work import SCAN, TESTS, Done, Ending, Kind, Reason, Shortfall, WorkItem
 from pullwright.sandbox.backend import CannotRun
-from pullwright.sandbox.session import Lab
-from pullwright.testing.selection import Selection
+from pullwright.sandbox.session import SandboxSession
+from pullwright.testing.selection import SuiteSelection
 from pullwright.testing.testbed import Testbed
 
 OpenTestbed = Callable[[], Testbed]
 
 
 @dataclass(kw_only=True)
-class Checks:
+class ChecksRun:
     """What the checks showed. `testbed` is set if a model may run code there."""
 
     tests: TestsRun
@@ -38,18 +38,18 @@ class Checks:
 
 
 def run_checks(
-    planned: Sequence[Work],
-    selection: Selection,
+    planned: Sequence[WorkItem],
+    selection: SuiteSelection,
     change: Change,
     config: Config,
     open_testbed: OpenTestbed,
-    progress: Progress,
-) -> Checks:
+    progress: ReportProgress,
+) -> ChecksRun:
     """Run the scans, then the selected suites, then the linters, which may need what those have installed."""
     if not planned:
-        return Checks(tests=TestsRun(summary=TestSummary(not_run="nothing changed")))
+        return ChecksRun(tests=TestsRun(summary=TestSummary(not_run="nothing changed")))
     switched_off = TestsRun(summary=TestSummary(not_run="`tests.enabled` is false"))
-    checks = Checks(tests=switched_off, findings=scan(change, config), endings=[Done(SCAN)])
+    checks = ChecksRun(tests=switched_off, findings=scan(change, config), endings=[Done(SCAN)])
     if planned != (SCAN,):
         testbed = _opened(open_testbed)
         if TESTS in planned:
@@ -82,7 +82,7 @@ def _opened(open_testbed: OpenTestbed) -> Testbed | CannotRun:
         return error
 
 
-def _lint(work: Work, change: Change, lab: Lab, timeout_s: float, checks: Checks) -> None:
+def _lint(work: WorkItem, change: Change, lab: SandboxSession, timeout_s: float, checks: ChecksRun) -> None:
     linted = lint(change, lab, work.name, timeout_s=timeout_s)
     checks.findings += linted.findings
     checks.notes += linted.notes

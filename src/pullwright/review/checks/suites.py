@@ -12,13 +12,13 @@ from pullwright.review.checks.regressions import Sorted, sort_failures
 from pullwright.review.checks.related import is_among, is_named_as_tests, test_files
 from pullwright.review.checks.untested import listed, not_built
 from pullwright.review.result import TestSummary
-from pullwright.review.reviewer import Progress
-from pullwright.review.work import Kind, Reason, Shortfall, Work
+from pullwright.review.reviewer import ReportProgress
+from pullwright.review.work import Kind, Reason, Shortfall, WorkItem
 from pullwright.sandbox.backend import CannotRun, NoSandbox
 from pullwright.sandbox.bubblewrap import install_command
 from pullwright.sandbox.services import SERVICES
 from pullwright.sandbox.snapshot import Version
-from pullwright.testing.definitions import Definition
+from pullwright.testing.definitions import ProjectDefinition
 from pullwright.testing.messages import lacks_dependency, telling_lines
 from pullwright.testing.results import Results
 from pullwright.testing.setups import SetupFailed, SetupNotAllowed
@@ -43,8 +43,8 @@ class SuiteRun:
     related: list[str] = field(default_factory=list)
 
 
-def work_for(suite: Definition) -> Work:
-    return Work(Kind.TESTS, suite.name)
+def work_for(suite: ProjectDefinition) -> WorkItem:
+    return WorkItem(Kind.TESTS, suite.name)
 
 
 def reason_of(error: CannotRun) -> Reason:
@@ -56,20 +56,20 @@ def reason_of(error: CannotRun) -> Reason:
     return reasons.get(type(error), Reason.COULD_NOT_RUN)
 
 
-def could_not_start(suite: Definition, error: CannotRun) -> SuiteRun:
+def could_not_start(suite: ProjectDefinition, error: CannotRun) -> SuiteRun:
     """Describe a suite that an error kept from running. Suites that share the error share its one message."""
     ran = _not_run(suite, reason_of(error), error.cause, error.remedy)
     return replace(ran, shortfalls=[replace(ran.shortfalls[0], message=f"Tests not run: {error.cause}")])
 
 
-def _not_run(suite: Definition, reason: Reason, cause: str, remedy: str) -> SuiteRun:
+def _not_run(suite: ProjectDefinition, reason: Reason, cause: str, remedy: str) -> SuiteRun:
     """Describe a suite in which no test ran."""
     message = f"Tests not run{_in_folder(suite)}: {cause}"
     shortfall = Shortfall(work=work_for(suite), reason=reason, message=message, remedy=remedy)
     return SuiteRun(summary=TestSummary(name=suite.name, path=suite.path, not_run=cause), shortfalls=[shortfall])
 
 
-def run_suite(change: Change, suite: Suite, related: Sequence[str], progress: Progress) -> SuiteRun:
+def run_suite(change: Change, suite: Suite, related: Sequence[str], progress: ReportProgress) -> SuiteRun:
     """Run the tests on the head, and turn each new failure into a finding. Raises CannotRun."""
     first = list(filter(is_named_as_tests, related))[:_MOST_RUN_FIRST]
     progress(f"Running the tests{_in_folder(suite.definition).replace('`', '')} ({one_line(suite.runner.name, 60)})")
@@ -102,7 +102,7 @@ def run_suite(change: Change, suite: Suite, related: Sequence[str], progress: Pr
     )
 
 
-def _in_folder(suite: Definition) -> str:
+def _in_folder(suite: ProjectDefinition) -> str:
     return f" in `{one_line(suite.path, 80)}`" if suite.path else ""
 
 

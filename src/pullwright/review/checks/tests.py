@@ -11,11 +11,11 @@ from pullwright.review.checks.suites import SuiteRun, could_not_start, run_suite
 from pullwright.review.checks.untested import find_untested, listed
 from pullwright.review.concurrency import in_threads
 from pullwright.review.result import TestSummary
-from pullwright.review.reviewer import Progress
+from pullwright.review.reviewer import ReportProgress
 from pullwright.review.work import TESTS, Done, Ending, Reason, Shortfall
 from pullwright.sandbox.backend import CannotRun
-from pullwright.testing.definitions import Definition
-from pullwright.testing.selection import Selection, owner
+from pullwright.testing.definitions import ProjectDefinition
+from pullwright.testing.selection import SuiteSelection, owner
 from pullwright.testing.setups import SetupFailed
 from pullwright.testing.testbed import Testbed
 
@@ -32,7 +32,7 @@ class TestsRun:
 
 
 def run_tests(
-    change: Change, rules: Tests, selection: Selection, testbed: Testbed | CannotRun, progress: Progress
+    change: Change, rules: Tests, selection: SuiteSelection, testbed: Testbed | CannotRun, progress: ReportProgress
 ) -> TestsRun:
     """Run the selected suites. Where there is an error in place of a testbed, it is why none can run."""
     related = related_tests(change)
@@ -44,7 +44,7 @@ def run_tests(
             Shortfall(work=TESTS, reason=Reason.SETUP_FAILED, message=message, remedy=testbed.remedy)
         ]
 
-    def run(suite: Definition) -> SuiteRun:
+    def run(suite: ProjectDefinition) -> SuiteRun:
         try:
             if isinstance(testbed, CannotRun):
                 raise testbed

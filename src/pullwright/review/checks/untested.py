@@ -14,7 +14,7 @@ from pullwright.review.work import TESTS, Reason, Shortfall
 from pullwright.testing.definitions import C_SUFFIXES
 from pullwright.testing.ecosystems.known import ecosystem_of
 from pullwright.testing.manifests import innermost
-from pullwright.testing.selection import SCRIPT_SUFFIXES, Selection, owner
+from pullwright.testing.selection import SCRIPT_SUFFIXES, SuiteSelection, owner
 
 _ADD_A_SUITE = "Add a suite under `tests.suites`, or set `tests.enabled: false` to review without tests."
 _COMPILED = (*C_SUFFIXES, ".pyx", ".pxd", ".rs")
@@ -30,7 +30,7 @@ class Untested:
     files: list[str] = field(default_factory=list)
 
 
-def find_untested(change: Change, rules: Tests, selection: Selection, related: Sequence[str]) -> Untested:
+def find_untested(change: Change, rules: Tests, selection: SuiteSelection, related: Sequence[str]) -> Untested:
     untested = Untested(shortfalls=list(_unmatched_config(change, rules, selection)))
     tests = [path for path in test_files(change) if owner(selection.projects, path) is None]
     if not any(project.runner for project in selection.projects):
@@ -91,7 +91,7 @@ def _no_command(tests: Sequence[str]) -> Shortfall:
     return Shortfall(work=TESTS, reason=reason, message=f"Tests not run: {cause}", remedy=_ADD_A_SUITE)
 
 
-def _unmatched_config(change: Change, rules: Tests, selection: Selection) -> Iterator[Shortfall]:
+def _unmatched_config(change: Change, rules: Tests, selection: SuiteSelection) -> Iterator[Shortfall]:
     """A mistyped `path` must not leave a suite out in silence."""
     for suite in rules.suites:
         is_there = any(is_within(path, suite.path) for path in (*change.head.entries, *change.base.entries))

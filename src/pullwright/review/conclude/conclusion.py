@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pullwright.domain.configuration.schema import Config
 from pullwright.domain.findings import Finding, in_order
 from pullwright.git.change import Change
-from pullwright.review.checks.run import Checks
+from pullwright.review.checks.run import ChecksRun
 from pullwright.review.checks.scans import without_code_near_credentials
 from pullwright.review.conclude.coverage import covered
 from pullwright.review.conclude.merging import join_with_checks, limit_minor
@@ -14,7 +14,7 @@ from pullwright.review.conclude.remedies import Remedies
 from pullwright.review.gate import decide_gate
 from pullwright.review.incremental import Rechecked, is_known, joined_with_earlier
 from pullwright.review.model_review import ModelResult
-from pullwright.review.plan import Plan
+from pullwright.review.plan import ReviewPlan
 from pullwright.review.result import Dropped, FileCoverage, Review
 
 
@@ -23,8 +23,8 @@ class StageResults:
     """What was planned, and what each stage gave."""
 
     coverage: Mapping[str, FileCoverage]
-    plan: Plan
-    checks: Checks
+    plan: ReviewPlan
+    checks: ChecksRun
     rechecked: Rechecked
     by_models: ModelResult
     has_model: bool

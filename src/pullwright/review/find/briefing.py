@@ -8,11 +8,11 @@ from pullwright.domain.memories import rules_in
 from pullwright.domain.text import count, valid, whole_paragraphs
 from pullwright.git.change import Change
 from pullwright.llm.prompts import Fence, rule_texts, shown_rules, titled
-from pullwright.review.find.listing import Section
+from pullwright.review.find.listing import DiffSection
 from pullwright.review.find.slices import paths_of
 
 
-class Briefer:
+class BriefingWriter:
     """Writes the briefings of one review. `usages` holds, by changed file, the lines that use the names it changes.
 
     It remembers the writers' rules that it has shown, by id, and the rule files that it had to shorten for a slice.
@@ -28,7 +28,7 @@ class Briefer:
         self.rules_by_id: dict[str, str] = {}
         self.shortened_rule_files: dict[str, None] = {}
 
-    def of_slice(self, sections: Sequence[Section], *, room: int) -> str:
+    def of_slice(self, sections: Sequence[DiffSection], *, room: int) -> str:
         """Show the sections in full, with about `room` bytes of background. What one part leaves, the next may use."""
         paths = paths_of(sections)
         description = self.description(room // 5)
@@ -46,7 +46,7 @@ class Briefer:
         }
         return titled(parts.items())
 
-    def of_excerpts(self, excerpts: Sequence[Section], *, room: int) -> str:
+    def of_excerpts(self, excerpts: Sequence[DiffSection], *, room: int) -> str:
         """Show only the code around some suspicions, for when a whole slice costs too much."""
         parts = {
             "Rules of this repository": self.rules(paths_of(excerpts), room * 2 // 3),
@@ -55,7 +55,7 @@ class Briefer:
         }
         return titled(parts.items())
 
-    def code(self, sections: Iterable[Section]) -> str:
+    def code(self, sections: Iterable[DiffSection]) -> str:
         return self.fence("\n\n".join(map(str, sections)))
 
     def description(self, room: int) -> str:

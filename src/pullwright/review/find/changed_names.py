@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from pullwright.code.languages import family_of
-from pullwright.code.outline import Entry, Kind, Outline
+from pullwright.code.outline import Kind, Outline, OutlineEntry
 from pullwright.domain.diff import FileChange
 from pullwright.domain.text import split_lines
 
@@ -75,11 +75,11 @@ def is_blank_or_comment(line: str) -> bool:
     return bool(_COMMENT.match(line))
 
 
-def _key(entry: Entry) -> tuple[str, str]:
+def _key(entry: OutlineEntry) -> tuple[str, str]:
     return entry.owner, entry.definition.name
 
 
-def _edited_entries(file: FileChange, *, old: Outline, new: Outline | None) -> Iterator[tuple[Entry, int]]:
+def _edited_entries(file: FileChange, *, old: Outline, new: Outline | None) -> Iterator[tuple[OutlineEntry, int]]:
     """Yield each changed line of code with the innermost definition around it that other code can name."""
     for row in file.rows("+-"):
         outline, line = (old, row.old) if row.sign == "-" else (new, row.new)
@@ -90,16 +90,16 @@ def _edited_entries(file: FileChange, *, old: Outline, new: Outline | None) -> I
         yield from ((entry, line) for entry in around if entry is around[-1] or entry.definition.line == line)
 
 
-def _impact_of_edit(entry: Entry, line: int) -> Impact:
+def _impact_of_edit(entry: OutlineEntry, line: int) -> Impact:
     return Impact.SIGNATURE if line <= entry.signature_last_line else Impact.BODY
 
 
-def _is_constructor(entry: Entry, path: str) -> bool:
+def _is_constructor(entry: OutlineEntry, path: str) -> bool:
     name = entry.definition.name
     return name in _CONSTRUCTORS or name == entry.owner or (name == "initialize" and family_of(path) == "ruby")
 
 
-def _is_private(entry: Entry, line: str, path: str) -> bool:
+def _is_private(entry: OutlineEntry, line: str, path: str) -> bool:
     name = entry.definition.name
     modifiers = line[:_MAX_MODIFIERS_LENGTH].partition(name)[0]
     if path.endswith((".c", ".cc", ".cpp")) and not entry.owner:

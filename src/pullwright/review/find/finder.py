@@ -8,17 +8,17 @@ from pullwright.domain.diff import FileChange
 from pullwright.domain.paths import is_prose, may_be_a_test
 from pullwright.domain.text import count
 from pullwright.llm.cost.counting import BYTES_PER_TOKEN
-from pullwright.llm.errors import ModelError, OverBudget, Refused, TooLong
+from pullwright.llm.errors import ModelError, ModelRefused, OverBudget, TooLong
 from pullwright.llm.tool_use.loop import Task, run_task
 from pullwright.review.answers import Suspicion, Suspicions
 from pullwright.review.concurrency import together
-from pullwright.review.find.briefing import Briefer
-from pullwright.review.find.listing import Section
+from pullwright.review.find.briefing import BriefingWriter
+from pullwright.review.find.listing import DiffSection
 from pullwright.review.find.slices import cut_into_slices, paths_of, size_of
 from pullwright.review.plan import Capacity, Slice
 from pullwright.review.prompting import prompt
 from pullwright.review.reviewer import FINDING, Reviewer
-from pullwright.review.work import Done, Ending, Reason, Work, stopped_by
+from pullwright.review.work import Done, Ending, Reason, WorkItem, stopped_by
 
 # Fractions of the cap: what the first pass is planned to cost at most, and what it may spend on whole functions.
 _READING_SHARE, _FUNCTIONS_SHARE = 0.62, 0.04
@@ -37,7 +37,7 @@ _TRUST_BOUNDARY = re.compile(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class SliceReading:
     """One request's worth of the change, as the model saw it, and what the model suspects in it."""
 
     briefing: str
@@ -47,10 +47,10 @@ class Reading:
 
 
 @dataclass
-class Found:
+class FindResult:
     """What the find stage gives: the readings, riskiest first, and how each slice ended."""
 
-    readings: list[Reading] = field(default_factory=list)
+    readings: list[SliceReading] = field(default_factory=list)
     endings: list[Ending] = field(default_factory=list)
     rules_used: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -81,11 +81,11 @@ def capacity_of(reviewer: Reviewer) -> Capacity:
 @dataclass(frozen=True)
 class Finder:
     reviewer: Reviewer
-    briefer: Briefer
+    briefer: BriefingWriter
 
-    async def find(self, slices: Sequence[Slice], files: Sequence[FileChange]) -> Found:
+    async def find(self, slices: Sequence[Slice], files: Sequence[FileChange]) -> FindResult:
         """Read every slice once, and the riskiest again if that was cheap. A model's failure is never raised."""
-        model, found = self.reviewer.model, Found()
+        model, found = self.reviewer.model, FindResult()
         paths = {path for slice in slices for path in slice.work.paths}
         in_slices = f" in {len(slices)} slices" if len(slices) > 1 else ""
         self.reviewer.progress(f"Reading {count(len(paths), 'file')}{in_slices} with {model.current.spec}")
@@ -98,9 +98,9 @@ class Finder:
             await self._look_again(found, files)
         return found
 
-    async def _read(self, slice: Slice, share: float) -> Found:
+    async def _read(self, slice: Slice, share: float) -> FindResult:
         """Read one slice, in smaller parts if it proves too long for the window or too large to reserve for."""
-        found, queue, room = Found(), [list(slice.sections)], slice.background_bytes
+        found, queue, room = FindResult(), [list(slice.sections)], slice.background_bytes
         while queue:
             sections = queue.pop(0)
             briefing = self.briefer.of_slice(sections, room=room)
@@ -116,7 +116,7 @@ class Finder:
                     queue = parts + queue
                 elif isinstance(error, TooLong) and self.briefer.of_slice(sections, room=room) != briefing:
                     queue.insert(0, sections)
-                elif isinstance(error, Refused):
+                elif isinstance(error, ModelRefused):
                     found.endings.append(_unread(slice.work, sections, error))
                 else:
                     lost = [section for part in (sections, *queue) for section in part]
@@ -124,7 +124,7 @@ class Finder:
                     return found
             else:
                 found.readings.append(
-                    Reading(
+                    SliceReading(
                         briefing=briefing,
                         paths=paths_of(sections),
                         suspicions=answer.suspicions,
@@ -135,7 +135,7 @@ class Finder:
         found.endings = found.endings or [Done(slice.work)]
         return found
 
-    def _smaller(self, sections: list[Section], error: ModelError) -> list[list[Section]]:
+    def _smaller(self, sections: list[DiffSection], error: ModelError) -> list[list[DiffSection]]:
         """Return the sections as several slices, if smaller ones could get past this error."""
         half = size_of(sections) * 3 // 5
         if isinstance(error, TooLong) and half >= _SMALLEST_SLICE_BYTES:
@@ -144,7 +144,7 @@ class Finder:
             return cut_into_slices(sections, half)
         return [sections]
 
-    async def _look_again(self, found: Found, files: Sequence[FileChange]) -> None:
+    async def _look_again(self, found: FindResult, files: Sequence[FileChange]) -> None:
         """Add what a second look at the riskiest slice finds. It is no planned work, so its failure is only noted."""
         reading, model = found.readings[0], self.reviewer.model
         code = [file for file in files if file.path in reading.paths and _is_product_code(file.path)]
@@ -178,7 +178,7 @@ def _task(reviewer: Reviewer, briefing: str, instructions: str, share: float) ->
     )
 
 
-def _unread(work: Work, sections: Sequence[Section], error: ModelError) -> Ending:
+def _unread(work: WorkItem, sections: Sequence[DiffSection], error: ModelError) -> Ending:
     return stopped_by(error, work, "The change was not read in full", paths_of(sections))
 
 

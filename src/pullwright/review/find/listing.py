@@ -27,7 +27,7 @@ class Detail:
 
 
 @dataclass(frozen=True)
-class Section:
+class DiffSection:
     """One file's changes, or some of them."""
 
     path: str
@@ -46,7 +46,7 @@ def line_size(line: str) -> int:
     return len(line.encode()) + 1
 
 
-def section_of(file: FileChange, detail: Detail) -> Section:
+def section_of(file: FileChange, detail: Detail) -> DiffSection:
     """List a file's changes from its hunks alone."""
     rows = _hunk_rows(file)
     near = _lines_near_edits(rows, detail.context_lines)
@@ -54,7 +54,7 @@ def section_of(file: FileChange, detail: Detail) -> Section:
     return _section(file, shown, detail.removed_lines)
 
 
-def with_functions(change: Change, file: FileChange, symbols: Symbols) -> Section:
+def with_functions(change: Change, file: FileChange, symbols: Symbols) -> DiffSection:
     """List a file's changes within their functions. Of a long function, show its first line and what is near."""
     rows = _hunk_rows(file)
     edited = {row.new for row in rows if row.sign != " "}
@@ -72,11 +72,11 @@ def with_functions(change: Change, file: FileChange, symbols: Symbols) -> Sectio
     return _section(file, _rows_at(wanted | edited, rows, change.head.shown_lines(file.path)), None)
 
 
-def excerpt_of(change: Change, path: str, wanted: Collection[int]) -> Section:
+def excerpt_of(change: Change, path: str, wanted: Collection[int]) -> DiffSection:
     """List the wanted lines of any file of the head, marked where the change edits them."""
     file = next((file for file in change.files if file.path == path), None)
     rows = _rows_at(wanted, _hunk_rows(file) if file else [], change.head.shown_lines(path))
-    return Section(path, f"### {_shown_path(path)} (excerpt)", tuple(_lines(rows, _DELETED_FILE_LINES)))
+    return DiffSection(path, f"### {_shown_path(path)} (excerpt)", tuple(_lines(rows, _DELETED_FILE_LINES)))
 
 
 def _hunk_rows(file: FileChange) -> list[Row]:
@@ -106,13 +106,13 @@ def _rows_at(wanted: Collection[int], hunk_rows: Sequence[Row], head_lines: Sequ
     return sorted(rows, key=lambda row: (row.new, row.sign != "-"))
 
 
-def _section(file: FileChange, rows: Sequence[Row], removed_lines: int | None) -> Section:
+def _section(file: FileChange, rows: Sequence[Row], removed_lines: int | None) -> DiffSection:
     state = f"renamed from {one_line(file.old_path, 400)}" if file.status == "renamed" else file.status
     if file.old and file.new and file.old.mode != file.new.mode:
         state += f", mode {file.old.mode} to {file.new.mode}"
     if file.status == "deleted":
         removed_lines = min(removed_lines or _DELETED_FILE_LINES, _DELETED_FILE_LINES)
-    return Section(file.path, f"### {_shown_path(file.path)} ({state})", tuple(_lines(rows, removed_lines)))
+    return DiffSection(file.path, f"### {_shown_path(file.path)} ({state})", tuple(_lines(rows, removed_lines)))
 
 
 def _lines(rows: Sequence[Row], removed_lines: int | None) -> Iterator[str]:

@@ -5,25 +5,25 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from pullwright.domain.paths import is_prose, may_be_a_test, stem
-from pullwright.review.find.listing import Section, line_size
+from pullwright.review.find.listing import DiffSection, line_size
 
 _IN_PART = ", in part"
 
 
-def size_of(sections: Iterable[Section]) -> int:
+def size_of(sections: Iterable[DiffSection]) -> int:
     return sum(section.size for section in sections)
 
 
-def paths_of(sections: Iterable[Section]) -> tuple[str, ...]:
+def paths_of(sections: Iterable[DiffSection]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(section.path for section in sections))
 
 
-def cut_into_slices(sections: Sequence[Section], capacity: int) -> list[list[Section]]:
+def cut_into_slices(sections: Sequence[DiffSection], capacity: int) -> list[list[DiffSection]]:
     """Return slices of at most `capacity` bytes and of similar size. Only one long row can make a slice larger.
 
     A file stays with its tests and namesakes, and near the other files of its folder. One that is too large is split.
     """
-    units: list[list[Section]] = []
+    units: list[list[DiffSection]] = []
     for group in _related(sections):
         if size_of(group) <= capacity:
             units.append(group)
@@ -37,9 +37,9 @@ def cut_into_slices(sections: Sequence[Section], capacity: int) -> list[list[Sec
     return [[section for index in indexes for section in units[index]] for indexes in packed]
 
 
-def _related(sections: Sequence[Section]) -> list[list[Section]]:
+def _related(sections: Sequence[DiffSection]) -> list[list[DiffSection]]:
     """Group files by name, and order the groups by folder, with prose last."""
-    groups: dict[str, list[Section]] = {}
+    groups: dict[str, list[DiffSection]] = {}
     for section in sorted(
         sections, key=lambda section: (is_prose(section.path), may_be_a_test(section.path), section.path)
     ):
@@ -60,15 +60,15 @@ def _pack(sizes: Sequence[int], limit: int) -> list[list[int]]:
     return runs
 
 
-def _split(section: Section, capacity: int) -> Iterator[Section]:
+def _split(section: DiffSection, capacity: int) -> Iterator[DiffSection]:
     if section.size <= capacity:
         yield section
         return
     title = section.title.removesuffix(_IN_PART) + _IN_PART
     for indexes in _pack([line_size(line) for line in section.lines], capacity - line_size(title)) or [[]]:
-        yield Section(section.path, title, tuple(section.lines[index] for index in indexes))
+        yield DiffSection(section.path, title, tuple(section.lines[index] for index in indexes))
 
 
-def first_part(section: Section, size: int) -> Section:
+def first_part(section: DiffSection, size: int) -> DiffSection:
     """Return as much of a section's start as fits in `size` bytes."""
     return next(_split(section, size))

@@ -14,8 +14,8 @@ from pullwright.llm.model import Model
 from pullwright.llm.prompts import titled
 from pullwright.llm.tool_use.loop import Task, run_task
 from pullwright.review.answers import Verdict
-from pullwright.review.find.briefing import Briefer
-from pullwright.review.find.listing import Section, excerpt_of
+from pullwright.review.find.briefing import BriefingWriter
+from pullwright.review.find.listing import DiffSection, excerpt_of
 from pullwright.review.find.slices import first_part, paths_of
 from pullwright.review.prompting import prompt
 from pullwright.review.result import Dropped
@@ -40,9 +40,9 @@ class Judge:
     """
 
     model: Model
-    briefer: Briefer
+    briefer: BriefingWriter
     change: Change
-    sections: Sequence[Section]
+    sections: Sequence[DiffSection]
     settled: Sequence[Finding]
     dismissed: Sequence[Finding]
     tests: str
@@ -94,7 +94,7 @@ class Judge:
         title = f"The change, without {count(unseen, 'of its file')}" if unseen else "The change"
         return titled([*parts.items(), (title, briefer.code(shown))])
 
-    def _fitting_sections(self, doubted: Collection[str], room: int) -> list[Section]:
+    def _fitting_sections(self, doubted: Collection[str], room: int) -> list[DiffSection]:
         """Choose what fits of the change. Files that drew a suspicion come first, as they hold its real logic."""
         shown = []
         for section in sorted(self.sections, key=lambda section: section.path not in doubted):
@@ -121,7 +121,7 @@ class Judge:
         test = f"\nIts test:\n{proof.code}\nIts output on the head:\n{keep_ends(proof.output, 400)}" if proof else ""
         return whole_paragraphs(f"{claim}\n{code}{test}", max(room, len(claim) + _SMALLEST_PART))
 
-    def _code_of(self, candidate: Candidate, around: int, longest: int) -> list[Section]:
+    def _code_of(self, candidate: Candidate, around: int, longest: int) -> list[DiffSection]:
         """List the finding's own lines and those that the verifier relied on, as they stand in the head."""
         finding = candidate.finding
         own = range(finding.line - around, finding.end_line + around + 1)

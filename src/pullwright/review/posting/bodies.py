@@ -6,7 +6,7 @@ from pullwright import __version__
 from pullwright.domain.findings import Finding
 from pullwright.domain.markup.markdown import fenced, folded, inert, inert_line, span
 from pullwright.domain.text import count
-from pullwright.review.posting.markers import Marker, Noted
+from pullwright.review.posting.markers import Marker, StoredFinding
 from pullwright.review.report import wording
 from pullwright.review.report.markdown import (
     as_patch,
@@ -51,7 +51,7 @@ def comment_body(finding: Finding, pull_url: str, *, can_suggest: bool) -> str:
         fix = f"In place of {span(wording.location(finding))}:\n\n{code}"
     return fitted(
         [
-            Marker(kind="finding", findings=[Noted.of(finding)]).line(),
+            Marker(kind="finding", findings=[StoredFinding.of(finding)]).line(),
             f"**{finding.severity.capitalize()}: {inert_line(finding.title)}**",
             inert(finding.body),
             fix,

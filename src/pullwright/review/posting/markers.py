@@ -16,7 +16,7 @@ _LONGEST_MARKER = 30_000
 _LONGEST_JSON = 2_000_000
 
 
-class Noted(BaseModel):
+class StoredFinding(BaseModel):
     """As much of a finding as it takes to know it again, check it again, and count it."""
 
     id: str
@@ -35,7 +35,7 @@ class Noted(BaseModel):
     other_ids: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, finding: Finding) -> "Noted":
+    def of(cls, finding: Finding) -> "StoredFinding":
         proof = finding.proof or Proof(())
         return cls(
             id=finding.id,
@@ -79,7 +79,7 @@ class Marker(BaseModel):
     kind: Literal["review", "finding", "fixed", "check", "turn"]
     key: str = ""
     gate: str = ""
-    findings: list[Noted] = []
+    findings: list[StoredFinding] = []
     commit: str = ""
     unread: list[str] = []
     fixed: list[str] = []

@@ -10,8 +10,8 @@ from pullwright.domain.findings import Finding
 from pullwright.domain.pulls import CheckResult, NewComment, Pull
 from pullwright.domain.text import valid
 from pullwright.review.posting import bodies, verdicts
-from pullwright.review.posting.markers import Marker, Noted
-from pullwright.review.posting.record import Posted, Record
+from pullwright.review.posting.markers import Marker, StoredFinding
+from pullwright.review.posting.record import PostedFinding, ReviewRecord
 from pullwright.review.result import Review
 
 
@@ -25,7 +25,7 @@ class NewReview:
 
 
 @dataclass(frozen=True)
-class Plan:
+class PostingPlan:
     """`amended` holds new bodies for earlier reviews.
 
     `thumb` is True to give a 👍, False to take ours back, and None to leave it."""
@@ -33,14 +33,14 @@ class Plan:
     commit: str
     check: CheckResult
     review: NewReview | None
-    fixed: tuple[Posted, ...]
+    fixed: tuple[PostedFinding, ...]
     amended: tuple[tuple[int, str], ...]
     outdated: tuple[str, ...]
     thumb: bool | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Draft:
+class ReviewDraft:
     """A finished review, with all that it takes to plan its posts against any record.
 
     `spans` holds the lines that a comment can be put on, by finding. `earlier_reviews` is how many of ours it has seen.
@@ -56,9 +56,9 @@ class Draft:
 
 
 def draft_of(
-    review: Review, files: Sequence[FileChange], config: Config, record: Record, *, checks_only: bool
-) -> Draft:
-    return Draft(
+    review: Review, files: Sequence[FileChange], config: Config, record: ReviewRecord, *, checks_only: bool
+) -> ReviewDraft:
+    return ReviewDraft(
         review=review,
         spans={finding.id: span for finding in review.findings if (span := _span(finding, files))},
         max_comments=config.max_comments,
@@ -69,7 +69,7 @@ def draft_of(
     )
 
 
-def plan_posts(draft: Draft, pull: Pull, record: Record) -> Plan:
+def plan_posts(draft: ReviewDraft, pull: Pull, record: ReviewRecord) -> PostingPlan:
     review = draft.review
     posted = {finding.id for finding in record.that_are("open")}
     fixed = posted.intersection(review.fixed)
@@ -85,7 +85,7 @@ def plan_posts(draft: Draft, pull: Pull, record: Record) -> Plan:
 
     def body(in_full: Sequence[Finding]) -> str:
         key = hashlib.sha256(f"{pull.head_sha} {len(record.reviews)}".encode()).hexdigest()[:16]
-        marker = Marker(kind="review", key=key, gate=review.gate, findings=[Noted.of(each) for each in in_full])
+        marker = Marker(kind="review", key=key, gate=review.gate, findings=[StoredFinding.of(each) for each in in_full])
         return bodies.fitted([marker.line(), *bodies.review_blocks(review, pull.url, in_full=in_full, earlier=earlier)])
 
     # A minor finding is no reason to post, unless the repository has made it trip the gate.
@@ -106,7 +106,7 @@ def plan_posts(draft: Draft, pull: Pull, record: Record) -> Plan:
     stale = [each for each, _ in record.reviews if worth_saying or each.commit != pull.head_sha or is_clean]
     stale = stale if worth_saying or draft.when_clean == "react" or not is_clean else stale[:-1]
     summary = bodies.fitted(bodies.review_blocks(review, pull.url, in_full=in_body, earlier=earlier))
-    return Plan(
+    return PostingPlan(
         commit=pull.head_sha,
         check=verdicts.of_review(review, pull, record, summary, required=draft.is_required),
         review=NewReview(body(in_body), tuple(comments.values()), body(new)) if worth_saying else None,
@@ -117,7 +117,7 @@ def plan_posts(draft: Draft, pull: Pull, record: Record) -> Plan:
     )
 
 
-def _amendments(record: Record, fixed: set[str]) -> Iterator[tuple[int, str]]:
+def _amendments(record: ReviewRecord, fixed: set[str]) -> Iterator[tuple[int, str]]:
     """A finding in a review's body has no thread to answer in, so that review's marker records its fix."""
     for review, marker in record.reviews:
         if mended := [each for each in fixed if record.findings[each].review == review.node_id]:

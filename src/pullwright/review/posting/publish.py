@@ -4,11 +4,11 @@ from contextlib import suppress
 
 from pullwright.domain.errors import Forbidden, Rejected
 from pullwright.review.posting.bodies import fixed_reply
-from pullwright.review.posting.forge import Forge
-from pullwright.review.posting.plan import NewReview, Plan
+from pullwright.review.posting.forge import ReviewForge
+from pullwright.review.posting.plan import NewReview, PostingPlan
 
 
-def publish(plan: Plan, forge: Forge, *, me: str) -> str | None:
+def publish(plan: PostingPlan, forge: ReviewForge, *, me: str) -> str | None:
     """Returns the new review's URL. Raises Forbidden if the token may not post one."""
     url = _post(forge, plan.commit, plan.review, me) if plan.review else None
     for posted in plan.fixed:
@@ -32,7 +32,7 @@ def publish(plan: Plan, forge: Forge, *, me: str) -> str | None:
     return url
 
 
-def _post(forge: Forge, commit: str, review: NewReview, me: str) -> str:
+def _post(forge: ReviewForge, commit: str, review: NewReview, me: str) -> str:
     try:
         return forge.post_review(commit, review.body, review.comments, me=me)
     except Rejected:

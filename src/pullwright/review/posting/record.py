@@ -7,32 +7,32 @@ from dataclasses import dataclass, field, replace
 
 from pullwright.domain.findings import Finding
 from pullwright.domain.outcomes import FindingState
-from pullwright.domain.pulls import PostedCheck, PostedComment, PostedReview, Pull, Thread
-from pullwright.review.posting.forge import Forge
+from pullwright.domain.pulls import PostedCheck, PostedComment, PostedReview, Pull, ReviewThread
+from pullwright.review.posting.forge import ReviewForge
 from pullwright.review.posting.markers import Marker, read_marker
 
 UNSURE_TAG = " [unsure]"
 
 
 @dataclass(frozen=True)
-class Posted:
+class PostedFinding:
     """A finding is in an inline `comment`, or in the body of the review whose node id is `review`."""
 
     finding: Finding
     state: FindingState
     comment: int | None = None
-    thread: Thread | None = None
+    thread: ReviewThread | None = None
     review: str | None = None
 
 
 @dataclass(frozen=True)
-class Record:
+class ReviewRecord:
     """`checkpoint` is the newest record of what models have read. `verdict` is the newest check on the head.
 
     One that was made against another base is no verdict.
     """
 
-    findings: dict[str, Posted] = field(default_factory=dict)
+    findings: dict[str, PostedFinding] = field(default_factory=dict)
     reviews: tuple[tuple[PostedReview, Marker], ...] = ()
     folded: frozenset[str] = frozenset()
     checkpoint: Marker | None = None
@@ -52,19 +52,19 @@ def read_tag(pull: Pull) -> str:
     return f" [read {check_key(pull)}]"
 
 
-def our_reviews(forge: Forge, believed: Collection[str]) -> tuple[tuple[PostedReview, Marker], ...]:
+def our_reviews(forge: ReviewForge, believed: Collection[str]) -> tuple[tuple[PostedReview, Marker], ...]:
     marked = ((review, read_marker(review.body)) for review in forge.reviews() if review.author.lower() in believed)
     return tuple((review, marker) for review, marker in marked if marker and marker.kind == "review")
 
 
-def read_record(forge: Forge, pull: Pull, believed: Collection[str]) -> Record:
+def read_record(forge: ReviewForge, pull: Pull, believed: Collection[str]) -> ReviewRecord:
     """`believed` holds, in lower case, the logins whose markers count."""
     reviews, timeline = our_reviews(forge, believed), forge.timeline()
     checks = [check for check in timeline.checks if check.author.lower() in believed]
     markers = [marker for check in checks if (marker := _check_marker(check, pull))]
     fixed = set(markers[-1].fixed if markers else ())
     findings = {
-        noted.id: Posted(
+        noted.id: PostedFinding(
             noted.finding(), "fixed" if noted.id in fixed or noted.id in marker.fixed else "open", review=review.node_id
         )
         for review, marker in reviews
@@ -83,18 +83,18 @@ def read_record(forge: Forge, pull: Pull, believed: Collection[str]) -> Record:
             before = findings.get(noted.id)
             # One that was fixed, came back, and went into a body that time, is open.
             if not before or not (before.state == "dismissed" or (before.review and state == "fixed")):
-                findings[noted.id] = Posted(noted.finding(), state, comment.id, thread)
+                findings[noted.id] = PostedFinding(noted.finding(), state, comment.id, thread)
     return replace(record_of_checks(checks, pull), findings=findings, reviews=reviews, folded=timeline.folded)
 
 
-def record_of_checks(checks: Sequence[PostedCheck], pull: Pull) -> Record:
+def record_of_checks(checks: Sequence[PostedCheck], pull: Pull) -> ReviewRecord:
     """Return what our checks, oldest first, say of the reading so far and of the head's verdict."""
     markers = [marker for check in checks if (marker := _check_marker(check, pull))]
     last = next((marker for marker in reversed(markers) if marker.commit or marker.is_unsure), None)
     checkpoint = last if last and last.commit else None
     verdict = next((check for check in reversed(checks) if check.commit == pull.head_sha), None)
     verdict = None if verdict and _key_of(verdict) not in (None, check_key(pull)) else verdict
-    return Record(checkpoint=checkpoint, verdict=verdict)
+    return ReviewRecord(checkpoint=checkpoint, verdict=verdict)
 
 
 def base_note(pull: Pull) -> str:
@@ -107,7 +107,7 @@ def base_tag(pull: Pull) -> str:
     return f" [base {check_key(pull)}]"
 
 
-def judgement_of(record: Record, pull: Pull) -> Marker | None:
+def judgement_of(record: ReviewRecord, pull: Pull) -> Marker | None:
     """Return the marker of the review that has judged this head against this base, if one has."""
     return _check_marker(record.verdict, pull) if record.verdict else None
 
@@ -130,7 +130,9 @@ def _check_marker(check: PostedCheck, pull: Pull) -> Marker | None:
     return marker if marker and marker.kind == "check" and marker.key == check_key(pull) else None
 
 
-def _state(forge: Forge, comment: PostedComment, thread: Thread | None, *, is_answered: bool) -> FindingState:
+def _state(
+    forge: ReviewForge, comment: PostedComment, thread: ReviewThread | None, *, is_answered: bool
+) -> FindingState:
     """A pull request's author can resolve threads too, so it matters who did."""
     if comment.has_thumbs_down and any(map(forge.is_writer, forge.thumbs_down(comment.id))):
         return "dismissed"

@@ -8,7 +8,7 @@ from pullwright.domain.markup.markdown import fenced, inert, inert_line, span
 from pullwright.domain.pulls import Annotation, CheckResult, PostedCheck, Pull
 from pullwright.domain.text import keep_ends, one_line, printable, valid, without_paths
 from pullwright.review.posting.markers import Marker
-from pullwright.review.posting.record import UNSURE_TAG, Record, base_note, base_tag, check_key, read_tag
+from pullwright.review.posting.record import UNSURE_TAG, ReviewRecord, base_note, base_tag, check_key, read_tag
 from pullwright.review.report import wording
 from pullwright.review.result import Review
 
@@ -16,7 +16,7 @@ _MOST_ANNOTATIONS = 50
 _OVERRIDDEN = "Overridden by"
 
 
-def of_review(review: Review, pull: Pull, record: Record, summary: str, *, required: bool) -> CheckResult:
+def of_review(review: Review, pull: Pull, record: ReviewRecord, summary: str, *, required: bool) -> CheckResult:
     """Turn a review into its check. GitHub lets `neutral` pass, so a required check fails where it would be that."""
     marker = _marker(review, pull, record)
     is_unfinished = review.gate == "incomplete" or (review.gate == "pass" and review.no_model is not None)
@@ -86,7 +86,7 @@ def _title(review: Review) -> str:
     return wording.headline(review)
 
 
-def _marker(review: Review, pull: Pull, record: Record) -> Marker:
+def _marker(review: Review, pull: Pull, record: ReviewRecord) -> Marker:
     """A review that is unsure or unfinished records nothing as read, so that the next one reads it again."""
     unread = [valid(file.path) for file in review.files if file.counts and not file.reviewed]
     fixed = {*review.fixed, *(each.id for each in record.that_are("fixed"))} - {each.id for each in review.findings}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pullwright.domain.findings import SEVERITIES, Finding
 from pullwright.domain.text import count, first_few, one_line
-from pullwright.review.result import Opinion, Review, TestSummary
+from pullwright.review.result import ModelAssessment, Review, TestSummary
 from pullwright.review.work import Kind, Reason, Shortfall
 
 _GATES = {"pass": "Passed", "tripped": "Gate tripped", "incomplete": "Incomplete"}
@@ -134,20 +134,20 @@ def left_out(review: Review, *, most: int = 10) -> list[str]:
     ]
 
 
-def dropped_line(opinion: Opinion) -> str | None:
+def dropped_line(opinion: ModelAssessment) -> str | None:
     stages = Counter[str](each.stage for each in opinion.dropped)
     reasons = ", ".join(f"{stages[stage]} {words}" for stage, words in _DROPPED.items() if stage in stages)
     return f"{count(len(opinion.dropped), 'suspicion')} dropped: {reasons}" if stages else None
 
 
-def models_line(opinion: Opinion) -> str:
+def models_line(opinion: ModelAssessment) -> str:
     if opinion.score is None:
         return f"Reviewed by {opinion.model}"
     confidence = f"The review's confidence is {opinion.score:.2f}, as {opinion.judge_model} judged it"
     return f"Reviewed by {opinion.model}. {confidence}"
 
 
-def cost_line(opinion: Opinion) -> str:
+def cost_line(opinion: ModelAssessment) -> str:
     calls = count(sum(each.calls for each in opinion.spend), "call")
     tokens = sum(each.input_tokens + each.output_tokens for each in opinion.spend)
     if opinion.cost_usd is None and opinion.max_cost_usd is not None:

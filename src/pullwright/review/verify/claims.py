@@ -11,7 +11,7 @@ from pullwright.review.answers import Edit
 from pullwright.review.excerpts import excerpt, shown_code
 from pullwright.review.result import Dropped
 from pullwright.review.verify.edits import Suggested, suggested_fix
-from pullwright.review.verify.proofs import Fix, Prover
+from pullwright.review.verify.proofs import EditedFiles, Prover
 from pullwright.review.verify.quotes import Quote, locate
 
 _WITHHELD = "The replacement is not shown, since it breaks another test."
@@ -46,7 +46,7 @@ class Candidate:
     """A claim that has passed our checks, as a finding. `remark` tells the judge what its test showed."""
 
     finding: Finding
-    fix: Fix | None = None
+    fix: EditedFiles | None = None
     remark: str = ""
     relied_on: tuple[str, ...] = ()
     same_as: Finding | None = None
@@ -65,7 +65,7 @@ class Placed:
     suggested: Suggested | None
 
     @property
-    def fix(self) -> Fix | None:
+    def fix(self) -> EditedFiles | None:
         return self.suggested.files if self.suggested else None
 
 

@@ -9,7 +9,7 @@ from pullwright.domain.secrets import REDACTED, redact
 from pullwright.domain.text import decode, is_utf16, printable
 from pullwright.git.objects import LINK, Tree
 from pullwright.review.answers import Edit
-from pullwright.review.verify.proofs import Fix
+from pullwright.review.verify.proofs import EditedFiles
 from pullwright.review.verify.quotes import Quote, fit, locate
 from pullwright.sandbox.snapshot import File
 
@@ -30,7 +30,7 @@ class Block:
 class Suggested:
     """The files that a fix makes. It has a `block` if it fits into one, and a `patch` if it has several places."""
 
-    files: Fix
+    files: EditedFiles
     block: Block | None
     patch: str | None
 
@@ -78,7 +78,7 @@ def _can_be_shown(lines: Sequence[str]) -> bool:
     return printable(text) == text and REDACTED not in text and "\ufffd" not in text
 
 
-def _edited_files(head: Tree, blocks: Sequence[Block]) -> Fix:
+def _edited_files(head: Tree, blocks: Sequence[Block]) -> EditedFiles:
     contents = {block.path: head.read(block.path) or b"" for block in blocks}
     # From the bottom up, so that no edit moves the lines of the next.
     for block in reversed(blocks):
@@ -86,7 +86,7 @@ def _edited_files(head: Tree, blocks: Sequence[Block]) -> Fix:
     return tuple((path, File(head.entries[path].mode, data)) for path, data in contents.items())
 
 
-def _patch(head: Tree, files: Fix) -> str | None:
+def _patch(head: Tree, files: EditedFiles) -> str | None:
     """Return the fix as a patch, unless that would be binary or show a secret."""
     fixed = head
     for path, file in files:

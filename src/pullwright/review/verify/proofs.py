@@ -26,11 +26,11 @@ _MAY_READ_SOURCE = re.compile(
 )
 
 # The files that a suggested fix changes, by path.
-Fix = tuple[tuple[str, File], ...]
+EditedFiles = tuple[tuple[str, File], ...]
 
 
 @dataclass(frozen=True)
-class Trial:
+class ProofTrial:
     """`mended` is whether the replacement makes the test pass, where that was tried."""
 
     result: Literal["reproduced", "passes", "nothing"]
@@ -48,11 +48,11 @@ class Prover:
         self._ran = [(run.suite, run.results) for run in tests.runs if run.suite and run.results]
         slowest_s = max((known.run.seconds for _, known in self._ran), default=0)
         self._timeout_s = min(timeout_s, _LONGEST_PROOF_S + slowest_s)
-        self._trials: dict[object, Trial] = {}
-        self._broken: dict[Fix, TestId | None] = {}
+        self._trials: dict[object, ProofTrial] = {}
+        self._broken: dict[EditedFiles, TestId | None] = {}
         self._lock = threading.Lock()
 
-    def trial(self, path: str, code: str, fix: Fix | None, *, about: str | None) -> Trial:
+    def trial(self, path: str, code: str, fix: EditedFiles | None, *, about: str | None) -> ProofTrial:
         """`about` is the file that the finding is on, if that is known."""
         paths = [about] if about else [file.path for file in self._change.files if not file.path.endswith(".md")]
         # For a data file, reading it is using it.
@@ -62,13 +62,13 @@ class Prover:
                 self._trials[path, code, fix, must_run_code] = self._trial(path, code, fix, must_run_code)
             return self._trials[path, code, fix, must_run_code]
 
-    def breaks(self, fix: Fix) -> TestId | None:
+    def breaks(self, fix: EditedFiles) -> TestId | None:
         """Return a test that passes on the head and, twice over, not with the replacement."""
         if fix not in self._broken:
             self._broken[fix] = self._first_broken(fix)
         return self._broken[fix]
 
-    def _first_broken(self, fix: Fix) -> TestId | None:
+    def _first_broken(self, fix: EditedFiles) -> TestId | None:
         fixed = Version(self._change.head).edited(dict(fix))
         for suite, known in self._ran:
             timeout_s = min(suite.timeout_s, 5 * known.run.seconds + 10)
@@ -79,12 +79,12 @@ class Prover:
                     return failing[0]
         return None
 
-    def _trial(self, path: str, code: str, fix: Fix | None, must_run_code: bool) -> Trial:
+    def _trial(self, path: str, code: str, fix: EditedFiles | None, must_run_code: bool) -> ProofTrial:
         change = self._change
         problem = self._objection(path, code)
         suite = None if problem else proof_suite(self._testbed, path, code)
         if suite is None:
-            return Trial("nothing", f"Proves nothing: {problem or 'there is no way to run such a file'}.")
+            return ProofTrial("nothing", f"Proves nothing: {problem or 'there is no way to run such a file'}.")
         proof = {path: File(REGULAR, code.encode())}
 
         def run(version: Version) -> Results:
@@ -96,8 +96,8 @@ class Prover:
         failing = [test for test in tests if on_head.fails(test)]
         if not failing:
             if any(on_head.outcome(test) == "passed" for test in tests):
-                return Trial("passes", "The test passes on the head.")
-            return Trial("nothing", "Proves nothing: no test in it ran.", on_head.message(SUITE))
+                return ProofTrial("passes", "The test passes on the head.")
+            return ProofTrial("nothing", "Proves nothing: no test in it ran.", on_head.message(SUITE))
 
         def passes(version: Version) -> bool:
             results = run(version)
@@ -113,17 +113,19 @@ class Prover:
         passing = [where for where, version in sides.items() if passes(version)]
         mended = "with the replacement" in passing if fix else None
         if not passing:
-            return Trial("nothing", f"Proves nothing: it fails on the head, and {' and '.join(sides)} too.", output)
+            return ProofTrial(
+                "nothing", f"Proves nothing: it fails on the head, and {' and '.join(sides)} too.", output
+            )
         if must_run_code and not self._runs_the_code(code, sides[passing[0]], fix, passes):
-            return Trial("nothing", "Proves nothing: it never runs the changed code.", output)
+            return ProofTrial("nothing", "Proves nothing: it never runs the changed code.", output)
         if passes(head):
-            return Trial("nothing", "Proves nothing: it fails on the head only some of the time.", output)
+            return ProofTrial("nothing", "Proves nothing: it fails on the head only some of the time.", output)
         verdict = f"Fails on the head and passes {' and '.join(passing)}."
         if mended is False:
             verdict += " The replacement does not make it pass."
         elif "on the base" not in passing:
             verdict += " The base lacks this code, or has the same fault."
-        return Trial("reproduced", verdict, output, mended)
+        return ProofTrial("reproduced", verdict, output, mended)
 
     def _objection(self, path: str, code: str) -> str | None:
         files = (self._change.head.entries, self._change.base.entries)
@@ -144,7 +146,9 @@ class Prover:
         known = {test for _, before in self._ran for test in before.outcomes}
         return [test for test in results.outcomes if test not in known]
 
-    def _runs_the_code(self, code: str, good: Version, fix: Fix | None, passes: Callable[[Version], bool]) -> bool:
+    def _runs_the_code(
+        self, code: str, good: Version, fix: EditedFiles | None, passes: Callable[[Version], bool]
+    ) -> bool:
         """Whether a proof that passes on `good` and fails on the head does so by what the source files do.
 
         It must fail once they cannot run. If it reads files, it must also not be swayed by text in comments.

@@ -7,7 +7,7 @@ from typing import Literal
 from pullwright.domain.findings import SUITE, Proof
 from pullwright.git.objects import REGULAR, Tree
 from pullwright.sandbox.snapshot import File, Version
-from pullwright.testing.definitions import Definition
+from pullwright.testing.definitions import ProjectDefinition
 from pullwright.testing.messages import lacks_dependency
 from pullwright.testing.proofs import proof_suite
 from pullwright.testing.selection import owner
@@ -37,7 +37,7 @@ def replay_proof(proof: Proof, testbed: Testbed, tree: Tree | None = None) -> Re
     return replayed
 
 
-def _candidates(proof: Proof, projects: Sequence[Definition]) -> list[Definition]:
+def _candidates(proof: Proof, projects: Sequence[ProjectDefinition]) -> list[ProjectDefinition]:
     """List the suites that a proof's tests may be in. A proof that names no suite is of one at the root."""
     suites = [project for project in projects if project.runner]
     named = [suite for suite in suites if suite.name == proof.suite]
@@ -45,7 +45,7 @@ def _candidates(proof: Proof, projects: Sequence[Definition]) -> list[Definition
     return named or ([by_file] if by_file else [suite for suite in suites if not suite.path])
 
 
-def _all_sources(suite: Definition) -> Sequence[str]:
+def _all_sources(suite: ProjectDefinition) -> Sequence[str]:
     """The working tree may be far from what was last built, so a replay always builds."""
     return suite.build.sources if suite.build else ()
 

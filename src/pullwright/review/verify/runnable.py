@@ -4,10 +4,10 @@ import re
 
 from pullwright.domain.paths import has_test_name, is_source, is_within
 from pullwright.git.change import Change
-from pullwright.review.checks.run import Checks
+from pullwright.review.checks.run import ChecksRun
 from pullwright.review.prompting import prompt
 from pullwright.sandbox.backend import CannotRun
-from pullwright.sandbox.session import Lab
+from pullwright.sandbox.session import SandboxSession
 from pullwright.sandbox.snapshot import Version
 
 _PROBE_S = 20
@@ -32,7 +32,7 @@ _LANGUAGES = {
 }
 
 
-def proving_instructions(change: Change, checks: Checks) -> str:
+def proving_instructions(change: Change, checks: ChecksRun) -> str:
     """Write the part of the verifier's instructions that is about running code. This may run a command."""
     if checks.testbed is None:
         return prompt("verify/not-proving")
@@ -55,7 +55,7 @@ def proving_instructions(change: Change, checks: Checks) -> str:
     return prompt("verify/proving", what=what)
 
 
-def _working_languages(change: Change, lab: Lab) -> list[str]:
+def _working_languages(change: Change, lab: SandboxSession) -> list[str]:
     paths = [file.path for file in change.files]
     probes = {
         name: probe

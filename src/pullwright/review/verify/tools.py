@@ -14,7 +14,7 @@ from pullwright.llm.chat import ToolSpec
 from pullwright.llm.tool_use import tree_tools
 from pullwright.llm.tool_use.tools import Tool, spec_of
 from pullwright.review.answers import Edit
-from pullwright.review.checks.run import Checks
+from pullwright.review.checks.run import ChecksRun
 from pullwright.review.verify.claims import place
 from pullwright.review.verify.proofs import Prover
 
@@ -90,7 +90,7 @@ class Toolbox:
     """One conversation's tools. `proofs` holds what was last tried at each path."""
 
     change: Change
-    checks: Checks
+    checks: ChecksRun
     symbols: Symbols
     prover: Prover | None
     timeout_s: float

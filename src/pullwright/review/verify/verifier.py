@@ -10,13 +10,13 @@ from pullwright.code.symbols import Symbols
 from pullwright.domain.findings import SEVERITIES, Finding, rank
 from pullwright.domain.text import count, keep_ends, one_line
 from pullwright.git.change import Change
-from pullwright.llm.errors import ModelError, OverBudget, Refused, TooLong
+from pullwright.llm.errors import ModelError, ModelRefused, OverBudget, TooLong
 from pullwright.llm.tool_use.loop import Task, run_task
 from pullwright.review.answers import Grades, Suspicion
-from pullwright.review.checks.run import Checks
+from pullwright.review.checks.run import ChecksRun
 from pullwright.review.concurrency import together
-from pullwright.review.find.briefing import Briefer
-from pullwright.review.find.finder import Reading
+from pullwright.review.find.briefing import BriefingWriter
+from pullwright.review.find.finder import SliceReading
 from pullwright.review.find.listing import excerpt_of
 from pullwright.review.prompting import prompt
 from pullwright.review.report.wording import tests_line
@@ -62,16 +62,16 @@ class Verifier:
     """The verifier of one review. `known` are the findings that were there before any model spoke."""
 
     reviewer: Reviewer
-    briefer: Briefer
+    briefer: BriefingWriter
     change: Change
-    checks: Checks
+    checks: ChecksRun
     symbols: Symbols
     prover: Prover | None
     timeout_s: float
     known: Sequence[Finding]
 
     async def verify(
-        self, readings: Sequence[Reading], *, origin: str, keep: float, also_known: Sequence[Finding] = ()
+        self, readings: Sequence[SliceReading], *, origin: str, keep: float, also_known: Sequence[Finding] = ()
     ) -> Verified:
         """Verify the readings' suspicions, and try to leave `keep` of the cap. A model's failure is never raised.
 
@@ -103,7 +103,7 @@ class _Verification:
         self._out_of_money = self._model.budget.exhausted(self._model.current.tariff.unit)
         self._unreached: list[tuple[Suspicion, ModelError | None]] = []
 
-    async def run(self, readings: Sequence[Reading], keep: float) -> Verified:
+    async def run(self, readings: Sequence[SliceReading], keep: float) -> Verified:
         batches = []
         for reading in readings:
             ordered = sorted(reading.suspicions, key=_harm)
@@ -170,7 +170,7 @@ class _Verification:
                     size = len(batch.suspicions) // 2
                     continue
                 # The next may well be shorter, or harmless. Any other error would only come again.
-                lost = batch.suspicions if isinstance(error, TooLong | Refused) else waiting
+                lost = batch.suspicions if isinstance(error, TooLong | ModelRefused) else waiting
                 self._unreached += [(suspicion, error) for suspicion in lost]
                 waiting = waiting[len(lost) :]
             else:

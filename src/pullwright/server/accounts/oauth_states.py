@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 
 from pullwright.store.database import Database
-from pullwright.store.options import Options
+from pullwright.store.options import OptionStore
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,12 @@ class OneUseState:
     def begin(self, lasts_s: float, kept: str = "") -> str:
         """`kept` has no spaces, and stays on the server."""
         state = secrets.token_urlsafe(24)
-        Options(self.database).set(self.name, f"{state} {kept} {time.time() + lasts_s}")
+        OptionStore(self.database).set(self.name, f"{state} {kept} {time.time() + lasts_s}")
         return state
 
     def use(self, state: str) -> str | None:
         """What was kept, once. None for a state that is wrong, used or expired."""
-        options = Options(self.database)
+        options = OptionStore(self.database)
         with self.database.exclusively(f"state {self.name}"):
             ours, *kept, expires_at = (options.get(self.name) or " 0").split(" ")
             if float(expires_at) < time.time() or not hmac.compare_digest(ours.encode(), state.encode()):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from pullwright.app.engine.triggers import Rules
+from pullwright.app.engine.triggers import TriggerRules
 from pullwright.app.settings import Settings
 from pullwright.domain.errors import ConfigError, Forbidden, Rejected
 from pullwright.domain.pulls import PullRef
@@ -22,14 +22,14 @@ from pullwright.github.quota import Quota, Throttle
 from pullwright.github.shared_configs import SharedConfigs
 from pullwright.github.threads import ThreadApi
 from pullwright.server.accounts.vault import Vault
-from pullwright.server.config import Account, Setup
+from pullwright.server.config import Account, ServerSetup
 
 # A job that must wait longer than this gives up its slot.
 _JOBS_WAIT_S = 3
 
 
 @dataclass(frozen=True)
-class Served:
+class ServedRepository:
     """A repository, by the name in lower case that the store knows it by."""
 
     repository: str
@@ -40,7 +40,7 @@ class Served:
 class Accounts:
     """Any method may have to ask GitHub, and may raise ForgeError."""
 
-    def __init__(self, setup: Setup, vault: Vault) -> None:
+    def __init__(self, setup: ServerSetup, vault: Vault) -> None:
         self._setup, self._vault = setup, vault
         self._root = Client(setup.host, lambda: setup.user_token)
         self._app = App(self._limited(), *setup.app) if setup.app else None
@@ -53,7 +53,7 @@ class Accounts:
         self._readers: dict[str, Conditional] = {}
         # Each installation has its own limits, and so has the user.
         self.clients: dict[str, Client] = {}
-        self.served: dict[str, Served] = {}
+        self.served: dict[str, ServedRepository] = {}
         self._discovering = threading.Lock()
         self.is_discovered, self.discovered_at = False, 0.0
         self.webhook_secret, self.app_url = setup.webhook_secret, ""
@@ -116,10 +116,10 @@ class Accounts:
 
     def _find_served(self) -> None:
         """An account that names a repository outranks one that takes all. Among equals the first wins."""
-        accounts, found = self._setup.accounts, dict[str, Served]()
+        accounts, found = self._setup.accounts, dict[str, ServedRepository]()
         for name, account in accounts.items():
             for repository in map(str.lower, account.repositories or ()) if self.has_credentials else ():
-                found.setdefault(repository, Served(repository, name, account))
+                found.setdefault(repository, ServedRepository(repository, name, account))
         # The named ones do not wait for the listing, which may fail.
         self.served = self.served | found
         rest = next((name for name, account in accounts.items() if account.repositories is None), None)
@@ -127,12 +127,12 @@ class Accounts:
         self.is_app_uninstalled = bool(self._app and not names and not trouble and not self._app.installations())
         self.is_app_refused = False
         for repository in map(str.lower, names) if rest else ():
-            found.setdefault(repository, Served(repository, str(rest), accounts[str(rest)]))
+            found.setdefault(repository, ServedRepository(repository, str(rest), accounts[str(rest)]))
         self.served, self.is_discovered = found, trouble is None
         if trouble:
             raise trouble
 
-    def of_job(self, name: str, ref: PullRef) -> Served:
+    def of_job(self, name: str, ref: PullRef) -> ServedRepository:
         """Its account may have been renamed since."""
         accounts = self._setup.accounts
         naming = (
@@ -141,7 +141,7 @@ class Accounts:
         taking_all = (each for each, account in accounts.items() if account.repositories is None)
         for each in (name, *naming, *taking_all):
             if each in accounts:
-                return Served(ref.repository, each, accounts[each])
+                return ServedRepository(ref.repository, each, accounts[each])
         raise ConfigError(f"No account here serves {ref.repository}.", "Give a worker the server's config.")
 
     @property
@@ -157,14 +157,14 @@ class Accounts:
             self._readers[repository] = Conditional(self._client(repository, as_app=bool(self._app), longest_wait_s=0))
         return ActivityApi(self._readers[repository], repository)
 
-    def thread_api(self, served: Served, ref: PullRef) -> ThreadApi:
+    def thread_api(self, served: ServedRepository, ref: PullRef) -> ThreadApi:
         client = self._client(served.repository, as_app=self.posts_as_app(served.account), longest_wait_s=_JOBS_WAIT_S)
         api = ThreadApi(client, ref, self._shared_configs)
         api.me = self.me(served.account)
         api.user = None if self.posts_as_app(served.account) else api.me
         return api
 
-    def git_token(self, served: Served, repository: str) -> str | None:
+    def git_token(self, served: ServedRepository, repository: str) -> str | None:
         """The App's, where it is installed on that repository too."""
         with suppress(Forbidden):
             return self._app.token(repository) if self._app and self.posts_as_app(served.account) else None
@@ -179,11 +179,11 @@ class Accounts:
     def me(self, account: Account) -> str:
         return f"{self._app.slug}[bot]" if self._app and self.posts_as_app(account) else self._user
 
-    def rules(self, account: Account) -> Rules:
+    def rules(self, account: Account) -> TriggerRules:
         me = self.me(account)
         mention = account.mention or (me.removesuffix("[bot]") if self.posts_as_app(account) else "pullwright")
         switches = account.auto_review, account.auto_respond, account.auto_issues, account.strangers == "ignore"
-        return Rules(me, mention, *switches, account.allowed_bots)
+        return TriggerRules(me, mention, *switches, account.allowed_bots)
 
     def settings(self, account: Account) -> Settings:
         base = self._setup.settings

@@ -11,12 +11,12 @@ from pullwright.server.agents.connections import Connections
 from pullwright.server.config import home_and_database
 from pullwright.store.audit import AuditLog
 from pullwright.store.database import Database
-from pullwright.store.options import Options
+from pullwright.store.options import OptionStore
 from pullwright.store.users import Role, UserStore
 
 
 def sign_in_link(database: Database, name: str, environ: Mapping[str, str]) -> str:
-    url = public_url(environ) or Options(database).get("url") or "http://127.0.0.1:8710"
+    url = public_url(environ) or OptionStore(database).get("url") or "http://127.0.0.1:8710"
     return f"{url}/sign-in?token={UserStore(database).issue(name, 'link')[1]}"
 
 
@@ -45,7 +45,7 @@ def run(command: str, shown_name: str, role: Role | None, environ: Mapping[str, 
             return sign_in_link(database, shown_name, environ)
         name = users.find(shown_name)
         if command == "remove":
-            vault = Vault(Options(database), environ, home)
+            vault = Vault(OptionStore(database), environ, home)
             remove_user(database, Connections(environ, find_host(environ), database, vault), name)
             audit("removed", f"the user {shown_name}")
             if name != shown_name:

@@ -12,13 +12,13 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from pullwright.store.options import Options
+from pullwright.store.options import OptionStore
 
 _NONCE_BYTES = 12
 
 
 class Vault:
-    def __init__(self, options: Options, environ: Mapping[str, str], home: Path) -> None:
+    def __init__(self, options: OptionStore, environ: Mapping[str, str], home: Path) -> None:
         self._options = options
         secret = os.fsencode(environ.get("PULLWRIGHT_SECRET", "").strip()) or _from_file(home / "secret")
         self._cipher = AESGCM(HKDF(SHA256(), 32, None, b"pullwright stored credentials").derive(secret))

@@ -13,17 +13,17 @@ from pullwright.domain.accounts import Selection
 from pullwright.domain.errors import UsageError
 from pullwright.domain.memories import Memory, Persona
 from pullwright.domain.text import timestamp
-from pullwright.domain.turns import Entry, EntryFacts
+from pullwright.domain.turns import EntryFacts, TranscriptEntry
 from pullwright.github.account import AccountApi
 from pullwright.llm.errors import ModelError
 from pullwright.llm.model import Model
 from pullwright.memory import chat, seeding
 from pullwright.memory.consent import Consent
 from pullwright.memory.recall import Recall
-from pullwright.server.accounts.served_repositories import Accounts, Served
+from pullwright.server.accounts.served_repositories import Accounts, ServedRepository
 from pullwright.server.agents.bindings import Bindings
 from pullwright.server.agents.chats import RunningChats
-from pullwright.server.config import Account, Setup
+from pullwright.server.config import Account, ServerSetup
 from pullwright.server.jobs.ledger import DailyLedger
 from pullwright.store.agents import Agent, AgentStore
 from pullwright.store.database import Database
@@ -43,7 +43,7 @@ class Seed:
 
 @dataclass(frozen=True)
 class Agents:
-    setup: Setup
+    setup: ServerSetup
     database: Database
     accounts: Accounts
     recall: Recall
@@ -61,11 +61,11 @@ class Agents:
     def bindings(self) -> Bindings:
         return Bindings(self.database, self.setup.accounts)
 
-    def chat(self, agent: Agent, message: str, author: str) -> list[Entry]:
+    def chat(self, agent: Agent, message: str, author: str) -> list[TranscriptEntry]:
         """Return the message and its reply, which are stored together or not at all."""
-        asked = Entry("", "message", message, author, time=time.time())
+        asked = TranscriptEntry("", "message", message, author, time=time.time())
 
-        def store(reply: Entry) -> None:
+        def store(reply: TranscriptEntry) -> None:
             with self.consent.over(agent):
                 self.store.add_to_chat(agent.id, asked, reply)
 
@@ -76,14 +76,14 @@ class Agents:
         self.store.clear_chat(agent.id)
         self.database.scrub()
 
-    def _reply(self, agent: Agent, message: str) -> Entry:
+    def _reply(self, agent: Agent, message: str) -> TranscriptEntry:
         earlier = self.store.chat(agent.id, 40)
         # A follow-up often names nothing.
         about = "\n".join([message, *(each.text for each in earlier[-2:-1] if len(message.split()) < 6)])
         persona = Persona(agent.instructions, tuple(each.text for each in self.recall.carried(agent, about)))
         text, cost = self._ask(agent, lambda model: chat.answer(model, agent.name, persona, earlier, message))
         facts = EntryFacts(cost_usd=cost.usd, memories=len(persona.memories))
-        return Entry("", "reply", text, agent.name, time=time.time(), facts=facts)
+        return TranscriptEntry("", "reply", text, agent.name, time=time.time(), facts=facts)
 
     def seed(self, agent: Agent, github: AccountApi, asked: Selection) -> Seed:
         """`agent` must have been read before the connection was, so that no revocation falls between the two."""
@@ -111,7 +111,7 @@ class Agents:
         """With the model and the ceilings of the account that it works for, or else of the first."""
         name = next(iter(self.bindings.worked_by(agent) or self.setup.accounts), "default")
         account = self.setup.accounts.get(name) or Account()
-        served, job = Served("", name, account), f"agent:{secrets.token_hex(8)}"
+        served, job = ServedRepository("", name, account), f"agent:{secrets.token_hex(8)}"
         ledger = DailyLedger(SpendStore(self.database), served, job, True, False, time.time, check)
         ledger.check()
         settings = self.accounts.settings(account)

@@ -4,23 +4,29 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from pullwright.domain.turns import Entry
+from pullwright.domain.turns import TranscriptEntry
 
 
 class RunningChats:
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._running: dict[tuple[str, str], tuple[Entry, Future[list[Entry]]]] = {}
+        self._running: dict[tuple[str, str], tuple[TranscriptEntry, Future[list[TranscriptEntry]]]] = {}
 
-    def waiting(self, agent: str) -> list[Entry]:
+    def waiting(self, agent: str) -> list[TranscriptEntry]:
         return [asked for (id, _), (asked, _) in list(self._running.items()) if id == agent]
 
-    def run(self, agent: str, asked: Entry, answer: Callable[[], Entry], store: Callable[[Entry], None]) -> list[Entry]:
+    def run(
+        self,
+        agent: str,
+        asked: TranscriptEntry,
+        answer: Callable[[], TranscriptEntry],
+        store: Callable[[TranscriptEntry], None],
+    ) -> list[TranscriptEntry]:
         """Return the message and its reply. The same words, sent again meanwhile, share that reply.
 
         Nothing is stored if the chat is cleared in the meantime.
         """
-        key, ours = (agent, asked.text), (asked, Future[list[Entry]]())
+        key, ours = (agent, asked.text), (asked, Future[list[TranscriptEntry]]())
         with self._lock:
             first = self._running.setdefault(key, ours)
         if first is ours:

@@ -7,13 +7,13 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from pullwright.domain.accounts import Connection
+from pullwright.domain.accounts import AccountConnection
 from pullwright.domain.errors import Forbidden, ForgeError, PullwrightError, Unauthorized
 from pullwright.domain.text import unquoted
 from pullwright.github.account import AccountApi
 from pullwright.github.auth.oauth import OAuthApp
 from pullwright.github.client import Client
-from pullwright.github.hosts import Host
+from pullwright.github.hosts import GitHubHost
 from pullwright.memory.consent import Consent
 from pullwright.server.accounts.oauth_states import OneUseState
 from pullwright.server.accounts.vault import Vault
@@ -43,7 +43,7 @@ class TooPowerful(PullwrightError):
         self.scopes = scopes
 
 
-def warnings(connection: Connection) -> list[str]:
+def warnings(connection: AccountConnection) -> list[str]:
     if connection.scopes is None:
         return ["GitHub does not say what a fine-grained token may do. It needs no permission: see that it has none."]
     return [
@@ -56,7 +56,7 @@ def warnings(connection: Connection) -> list[str]:
 @dataclass(frozen=True)
 class Connections:
     environ: Mapping[str, str]
-    host: Host
+    host: GitHubHost
     database: Database
     vault: Vault
 
@@ -65,10 +65,10 @@ class Connections:
         id, secret = (unquoted(self.environ.get(f"GITHUB_OAUTH_CLIENT_{each}", "")) for each in ("ID", "SECRET"))
         return OAuthApp(self.host, id, secret) if id and secret else None
 
-    def stored(self, user: str) -> Connection | None:
+    def stored(self, user: str) -> AccountConnection | None:
         return ConnectionStore(self.database).get(user)
 
-    def token(self, user: str, connection: Connection | None) -> str | None:
+    def token(self, user: str, connection: AccountConnection | None) -> str | None:
         """None also if it was sealed under another secret."""
         return self.vault.unseal(f"github {user}", connection.sealed_token) if connection else None
 
@@ -116,7 +116,7 @@ class Connections:
             app.revoke_grant(token)
             raise
 
-    def connect(self, user: str, token: str, method: Literal["token", "oauth"]) -> Connection:
+    def connect(self, user: str, token: str, method: Literal["token", "oauth"]) -> AccountConnection:
         """Raises TokenRefused or TooPowerful."""
         with self.api(token) as github:
             try:
@@ -125,7 +125,7 @@ class Connections:
                 raise TokenRefused("GitHub does not let this token read your profile.") from None
         if refused := [each for each in scopes or () if each not in (*_READING, *_WRITING)]:
             raise TooPowerful(refused)
-        connection = Connection(username, method, scopes, time.time(), self.vault.seal(f"github {user}", token))
+        connection = AccountConnection(username, method, scopes, time.time(), self.vault.seal(f"github {user}", token))
         with Consent(self.database).of(user):
             before = self.stored(user)
             ConnectionStore(self.database).put(user, connection)
@@ -145,6 +145,6 @@ class Connections:
         page = "applications" if connection.method == "oauth" else "tokens"
         return deleted, False, f"{self.host.server_url}/settings/{page}"
 
-    def _revoke_grant(self, user: str, connection: Connection) -> bool:
+    def _revoke_grant(self, user: str, connection: AccountConnection) -> bool:
         token, app = self.token(user, connection), self.oauth
         return bool(connection.method == "oauth" and token and app and app.revoke_grant(token))

@@ -6,7 +6,7 @@ from pullwright.app.engine import autofix
 from pullwright.app.engine.progress import ReplyProgress
 from pullwright.app.engine.reply_steps import need_a_writer
 from pullwright.app.engine.requests import CommandRequest
-from pullwright.app.engine.turns import Answer, plain_answer
+from pullwright.app.engine.turns import TurnResult, plain_answer
 from pullwright.autofix import wording as autofix_wording
 from pullwright.autofix.switch import heard, open_comments
 from pullwright.domain.activity import FeedEvent
@@ -16,12 +16,12 @@ from pullwright.server.jobs.switches import changing_switch
 from pullwright.threads import wording
 
 if TYPE_CHECKING:
-    from pullwright.server.jobs.context import Context
+    from pullwright.server.jobs.context import ServerContext
 
 STRANGERS_TURNS = 5
 
 
-def carry_out(context: "Context", request: CommandRequest, subject: Pull) -> ReplyProgress | None:
+def carry_out(context: "ServerContext", request: CommandRequest, subject: Pull) -> ReplyProgress | None:
     """Return the command's reply. None means that the words were no command after all, and are for the agent."""
     if request.verb == "refuse":
         words = f"I answer someone who is not a writer {STRANGERS_TURNS} times a day. Ask again tomorrow."
@@ -34,7 +34,7 @@ def carry_out(context: "Context", request: CommandRequest, subject: Pull) -> Rep
     return ReplyProgress(answer=plain_answer(wording.help(context.summons)))
 
 
-def _switched(context: "Context", subject: Pull, how: str) -> Answer:
+def _switched(context: "ServerContext", subject: Pull, how: str) -> TurnResult:
     """Say how the switch stands. It hears events only once it exists, so earlier comments are read here."""
     if how == "off":
         return plain_answer(autofix_wording.switched(how, (), ""), "auto-fix off")
@@ -52,7 +52,7 @@ def _switched(context: "Context", subject: Pull, how: str) -> Answer:
     return plain_answer(autofix_wording.switched(how, failing, fix_now, open_comments(held.switch)), "auto-fix on")
 
 
-def _ruling(context: "Context", request: CommandRequest, subject: Pull) -> Ruling | None:
+def _ruling(context: "ServerContext", request: CommandRequest, subject: Pull) -> Ruling | None:
     book, ask = Rulebook(context.rules.all(), context.summons), context.ask
     if request.verb == "rules":
         return book.listed()

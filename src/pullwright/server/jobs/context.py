@@ -9,13 +9,13 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from pullwright.app.engine.autofix import Outcome
-from pullwright.app.engine.context import Options, Purpose, Surroundings
-from pullwright.app.engine.forge import Check, ThreadForge
+from pullwright.app.engine.autofix import RoundResult
+from pullwright.app.engine.context import JobContext, JobOptions, Purpose
+from pullwright.app.engine.forge import CommitCheck, ThreadForge
 from pullwright.app.engine.outcome_steps import unposted
 from pullwright.app.engine.progress import ReplyProgress
 from pullwright.app.engine.requests import ApprovalRequest, CommandRequest, Trigger
-from pullwright.app.engine.turns import Terms
+from pullwright.app.engine.turns import TurnOptions
 from pullwright.app.jobs import Job
 from pullwright.app.settings import Settings
 from pullwright.autofix.switch import Switch
@@ -26,10 +26,10 @@ from pullwright.domain.pulls import Pull
 from pullwright.llm.errors import OverBudget
 from pullwright.memory.consent import SOURCE, Consent
 from pullwright.memory.recall import Recall
-from pullwright.review.posting.record import Record, record_of_checks
+from pullwright.review.posting.record import ReviewRecord, record_of_checks
 from pullwright.server.accounts.served_repositories import Accounts
 from pullwright.server.agents.bindings import Bindings
-from pullwright.server.config import Setup
+from pullwright.server.config import ServerSetup
 from pullwright.server.jobs import commands
 from pullwright.server.jobs.action_overlap import reaches_the_action
 from pullwright.server.jobs.ledger import DailyLedger
@@ -59,8 +59,10 @@ def findings_fix_key(commit: str) -> str:
     return f"findings:{commit}"
 
 
-class Context(Surroundings):
-    def __init__(self, setup: Setup, database: Database, accounts: Accounts, recall: Recall, record: JobRecord) -> None:
+class ServerContext(JobContext):
+    def __init__(
+        self, setup: ServerSetup, database: Database, accounts: Accounts, recall: Recall, record: JobRecord
+    ) -> None:
         self._recall, self.rules = recall, RuleStore(database, setup.host.server_url, record.ref.repository)
         self.setup, self.database, self.accounts, self.record = setup, database, accounts, record
         self.served = accounts.of_job(record.account, record.ref)
@@ -68,7 +70,7 @@ class Context(Surroundings):
         self.trigger = read_trigger(record.request)
         self.ask = self.trigger.ask
         self._seeded: Agent | None = None
-        self._checks: dict[str, Check] = {}
+        self._checks: dict[str, CommitCheck] = {}
         self.conversation = Conversation(database, record.thread)
         self.findings, self.held_fixes = FindingStore(database, record.thread), HeldFixes(database, record.thread)
         is_shadow = was_in_shadow(database, self.served) if record.is_shadow is None else record.is_shadow
@@ -81,7 +83,7 @@ class Context(Surroundings):
         self._use_shadow(is_shadow)
 
     def _use_shadow(self, is_shadow: bool) -> None:
-        self.options = Options(post=not is_shadow, is_shadow=is_shadow)
+        self.options = JobOptions(post=not is_shadow, is_shadow=is_shadow)
 
     @cached_property
     def api(self) -> ThreadForge:
@@ -106,7 +108,7 @@ class Context(Surroundings):
     def cost_usd(self) -> float:
         return SpendStore(self.database).of_job(self.record.id)
 
-    def check(self, commit: str) -> Check:
+    def check(self, commit: str) -> CommitCheck:
         key = hashlib.sha256(self.record.id.encode()).hexdigest()[:16]
         return self._checks.setdefault(commit, self.api.check(commit, key, self.api.me))
 
@@ -117,7 +119,7 @@ class Context(Surroundings):
             self.conversation.update()
         return subject
 
-    def earlier_reviews(self, pull: Pull) -> Record:
+    def earlier_reviews(self, pull: Pull) -> ReviewRecord:
         """In shadow mode the forge holds no record of ours, so the database stands in for it."""
         if not self.options.is_shadow:
             return super().earlier_reviews(pull)
@@ -133,10 +135,10 @@ class Context(Surroundings):
     def transcript(self, *, for_writer: bool) -> Transcript:
         return self.conversation if for_writer else PublicPart(self.conversation)
 
-    def terms(self, trigger: Trigger, subject: Pull, *, for_writer: bool) -> Terms:
+    def terms(self, trigger: Trigger, subject: Pull, *, for_writer: bool) -> TurnOptions:
         persona = self._persona(f"{self.ask.text}\n{subject.title}", for_writer=for_writer)
         follow_up = "" if self.ask.is_private else self.summons
-        return Terms(self.summons, follow_up, bots=self.served.account.allowed_bots, persona=persona)
+        return TurnOptions(self.summons, follow_up, bots=self.served.account.allowed_bots, persona=persona)
 
     def command(self, request: CommandRequest, subject: Pull) -> ReplyProgress | None:
         return commands.carry_out(self, request, subject)
@@ -155,9 +157,9 @@ class Context(Surroundings):
         shown = self.conversation.proposals(id)
         return Fix.unpacked(shown[0].facts.proposal) if shown else None
 
-    def held_round(self, fix: str) -> Outcome | None:
+    def held_round(self, fix: str) -> RoundResult | None:
         stored = (entry.facts.round for entry in self.conversation.proposals(fix) if entry.facts.round)
-        return next((values.load(Outcome, text) for text in stored), None)
+        return next((values.load(RoundResult, text) for text in stored), None)
 
     def is_round_called_off(self) -> bool:
         row, switch = thread_row(self.database, self.record.thread), switch_of(self.database, self.record.thread)

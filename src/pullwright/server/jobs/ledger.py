@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pullwright.llm.cost.budget import HeldByOthers
 from pullwright.llm.cost.prices import Unit, in_usd
 from pullwright.llm.errors import OverBudget
-from pullwright.server.accounts.served_repositories import Served
+from pullwright.server.accounts.served_repositories import ServedRepository
 from pullwright.store.spend import SpendStore
 
 # Too little to begin a job with.
@@ -26,7 +26,7 @@ def day_of(time: float) -> str:
 @dataclass(frozen=True)
 class DailyLedger:
     store: SpendStore
-    served: Served
+    served: ServedRepository
     job: str
     is_turn: bool
     is_strangers: bool

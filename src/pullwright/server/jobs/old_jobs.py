@@ -10,15 +10,15 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from pullwright.app.engine.autofix import Outcome
-from pullwright.app.engine.progress import DURABLE_STEPS, STEPS, Progress, ReplyProgress, ReviewProgress
+from pullwright.app.engine.autofix import RoundResult
+from pullwright.app.engine.progress import DURABLE_STEPS, STEPS, JobProgress, ReplyProgress, ReviewProgress
 from pullwright.app.engine.requests import Request, ReviewRequest, RoundRequest, Trigger, request_for
-from pullwright.app.engine.turns import Answer
+from pullwright.app.engine.turns import TurnResult
 from pullwright.autofix.switch import Round
 from pullwright.domain.pulls import CheckResult, Pull
-from pullwright.domain.turns import Ask
+from pullwright.domain.turns import RequestOrigin
 from pullwright.memory.rules import Ruling
-from pullwright.review.posting.plan import Plan
+from pullwright.review.posting.plan import PostingPlan
 from pullwright.store import values
 from pullwright.store.database import Database
 from pullwright.store.jobs import UNFINISHED, WorkerStore
@@ -33,7 +33,7 @@ _OUTPUTS = (
 @dataclass(frozen=True)
 class _OldTrigger:
     kind: str
-    ask: Ask
+    ask: RequestOrigin
     argument: str = ""
     is_asked_for: bool = True
 
@@ -43,12 +43,12 @@ class _OldDecision:
     is_over: bool = False
     pull: Pull | None = None
     checks_only: bool = False
-    plan: Plan | None = None
+    plan: PostingPlan | None = None
     findings: tuple[dict[str, str], ...] = ()
     verdict: CheckResult | None = None
-    answer: Answer | None = None
+    answer: TurnResult | None = None
     delivery: Delivery | None = None
-    round: Outcome | None = None
+    round: RoundResult | None = None
     ruling: Ruling | None = None
 
 
@@ -98,10 +98,10 @@ def _recorded_outputs(database: Database, home: Path, id: str) -> list[str]:
         return [row[0] for row in queue.execute(_OUTPUTS.format(""), {"id": id})]
 
 
-def _progress_in(output: str) -> Progress:
+def _progress_in(output: str) -> JobProgress:
     """Read a step's output, which is a pickled string of JSON. The pickle is only parsed, and never run."""
     text = next(value for _, value, _ in pickletools.genops(base64.b64decode(output)) if isinstance(value, str))
-    old, progress = values.load(_OldDecision, text), values.load(Progress, text)
+    old, progress = values.load(_OldDecision, text), values.load(JobProgress, text)
     review = (
         None
         if old.pull is None

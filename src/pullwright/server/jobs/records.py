@@ -3,18 +3,18 @@
 import time
 from dataclasses import replace
 
-from pullwright.app.engine.autofix import Outcome
-from pullwright.app.engine.progress import Progress
+from pullwright.app.engine.autofix import RoundResult
+from pullwright.app.engine.progress import JobProgress
 from pullwright.app.engine.reply_steps import halts
 from pullwright.app.engine.requests import ApprovalRequest, OverrideRequest
 from pullwright.app.engine.shadow import IN_SHADOW
 from pullwright.app.engine.steps import LEFT_TO_ANOTHER
-from pullwright.app.engine.turns import Answer
+from pullwright.app.engine.turns import TurnResult
 from pullwright.autofix.switch import Round, put_back, settled, turned
 from pullwright.autofix.wording import FINDING
-from pullwright.domain.activity import FeedEvent, Item
-from pullwright.domain.turns import Entry, EntryFacts
-from pullwright.server.jobs.context import Context, findings_fix_key
+from pullwright.domain.activity import ActivityItem, FeedEvent
+from pullwright.domain.turns import EntryFacts, TranscriptEntry
+from pullwright.server.jobs.context import ServerContext, findings_fix_key
 from pullwright.server.jobs.review_records import keep_review
 from pullwright.server.jobs.switches import changing_switch
 from pullwright.store import values
@@ -25,7 +25,7 @@ from pullwright.threads.delivery import Delivery
 from pullwright.threads.fixes import Fix
 
 
-def keep(context: Context, published: Progress) -> None:
+def keep(context: ServerContext, published: JobProgress) -> None:
     """Store what was published. It is safe to run again."""
     if published.review:
         keep_review(context, published, published.review)
@@ -33,7 +33,7 @@ def keep(context: Context, published: Progress) -> None:
         context.findings.update(published.outcomes)
     if described := published.described:
         note = f"The description was written for {described.commit[:10]}."
-        context.conversation.add(Entry(f"described:{context.record.id}", "note", note))
+        context.conversation.add(TranscriptEntry(f"described:{context.record.id}", "note", note))
     if isinstance(request := context.trigger.request, ApprovalRequest) and published.skipped == LEFT_TO_ANOTHER:
         context.held_fixes.settle(request.fix, "delivered")
     # What is asked for in the web app is noted there.
@@ -46,15 +46,15 @@ def keep(context: Context, published: Progress) -> None:
     if answer and answer.withdraws:
         # The check is worked out again, as after a dismissal.
         ref, host, ask = context.record.ref, context.setup.host.server_url, context.ask
-        item = Item(f"withdrawn:{ask.source}", "withdrawn", time.time(), ask.author)
+        item = ActivityItem(f"withdrawn:{ask.source}", "withdrawn", time.time(), ask.author)
         FeedStore(context.database, host).append(FeedEvent(ref, ref.url(host), item, True))
 
 
-def settle_round(context: Context, round: Round, progress: Progress) -> None:
+def settle_round(context: ServerContext, round: Round, progress: JobProgress) -> None:
     """Tell the switch how its round ended. One that was stopped or called off leaves its work for the next "now"."""
     outcome = progress.reply.outcome
     was_called_off = progress.state == "stopped" or (progress.state == "done" and not outcome)
-    outcome = outcome or Outcome(round.items)
+    outcome = outcome or RoundResult(round.items)
     with changing_switch(context.database, context.record.thread) as held:
         if was_called_off:
             held.switch = put_back(held.switch, round)
@@ -65,7 +65,7 @@ def settle_round(context: Context, round: Round, progress: Progress) -> None:
             held.switch = settled(held.switch, round, took_turn=took_turn, rerun=outcome.rerun, halts=halts(progress))
 
 
-def _keep_reply(context: Context, published: Progress, answer: Answer) -> None:
+def _keep_reply(context: ServerContext, published: JobProgress, answer: TurnResult) -> None:
     """Store the model's own words for later prompts, and the rest for the web app."""
     reply, fix, ask = published.reply, answer.fix, context.ask
     delivery = reply.delivery
@@ -79,7 +79,7 @@ def _keep_reply(context: Context, published: Progress, answer: Answer) -> None:
             shown = replace(shown, proposal=fix.packed(), round=values.dump(reply.outcome) if reply.outcome else "")
     text = f"{answer.words}\n\n[Pullwright added: {status}. {delivery.url if delivery else ''}]"
     key = f"reply:{wording.reply_key(ask)}"
-    entry = Entry(key, "reply", text, context.api.me, detail=reply.url, facts=shown)
+    entry = TranscriptEntry(key, "reply", text, context.api.me, detail=reply.url, facts=shown)
     with context.database.transaction():
         if fix and delivery and not context.conversation.entry(key):
             _keep_fix(context, fix, delivery, answer.head_sha)
@@ -89,7 +89,7 @@ def _keep_reply(context: Context, published: Progress, answer: Answer) -> None:
         context.conversation.update(is_waiting=answer.status == wording.WAITING)
 
 
-def _keep_fix(context: Context, fix: Fix, delivery: Delivery, head_sha: str) -> None:
+def _keep_fix(context: ServerContext, fix: Fix, delivery: Delivery, head_sha: str) -> None:
     if delivery.how != "proposed":
         context.held_fixes.settle(fix.id, "outdated" if delivery.how == "shown" else "delivered")
     elif not isinstance(context.trigger.request, ApprovalRequest):
@@ -99,7 +99,7 @@ def _keep_fix(context: Context, fix: Fix, delivery: Delivery, head_sha: str) -> 
         context.held_fixes.hold(fix.id, fix.base)
 
 
-def _to_audit(context: Context, published: Progress) -> tuple[Action, str] | None:
+def _to_audit(context: ServerContext, published: JobProgress) -> tuple[Action, str] | None:
     """Return what a comment has brought about, if the audit log lists such things."""
     request, ruling = context.trigger.request, published.reply.ruling
     if published.state != "done" or published.skipped:
@@ -113,9 +113,9 @@ def _to_audit(context: Context, published: Progress) -> tuple[Action, str] | Non
     return ("removed", f"the rule {ruling.forgets}") if ruling and ruling.forgets else None
 
 
-def _note_a_fix_for_findings(context: Context, published: Progress) -> None:
+def _note_a_fix_for_findings(context: ServerContext, published: JobProgress) -> None:
     request, delivery = context.trigger.request, published.reply.delivery
     outcome = context.held_round(request.fix) if isinstance(request, ApprovalRequest) else published.reply.outcome
     if delivery and delivery.how == "pushed" and outcome and any(item.kind == FINDING for item in outcome.tried):
         note = f"The findings will be checked again on {delivery.commit[:10]}."
-        context.conversation.add(Entry(findings_fix_key(delivery.commit), "note", note))
+        context.conversation.add(TranscriptEntry(findings_fix_key(delivery.commit), "note", note))

@@ -5,22 +5,22 @@ from contextlib import suppress
 from dataclasses import replace
 
 from pullwright.app.engine.outcome_steps import comment_url
-from pullwright.app.engine.progress import Progress, ReviewProgress
+from pullwright.app.engine.progress import JobProgress, ReviewProgress
 from pullwright.app.engine.requests import ReviewRequest
 from pullwright.domain.errors import ForgeError
 from pullwright.domain.findings import Finding
 from pullwright.domain.outcomes import TrackedFinding
 from pullwright.domain.pulls import PostedCheck
 from pullwright.domain.text import keep_ends, printable
-from pullwright.domain.turns import Entry, EntryFacts, ShownFinding
+from pullwright.domain.turns import EntryFacts, ShownFinding, TranscriptEntry
 from pullwright.review.conclude.shortfall_codes import FAILED, why_incomplete, why_untested
-from pullwright.review.posting.markers import Noted, read_marker
+from pullwright.review.posting.markers import StoredFinding, read_marker
 from pullwright.review.result import Review
-from pullwright.server.jobs.context import Context
+from pullwright.server.jobs.context import ServerContext
 from pullwright.store.reviews import ReviewRow, add_review
 
 
-def keep_review(context: Context, published: Progress, progress: ReviewProgress) -> None:
+def keep_review(context: ServerContext, published: JobProgress, progress: ReviewProgress) -> None:
     """It is safe to run again."""
     key, is_shadow = f"review:{context.record.id}", context.options.is_shadow
     if progress.plan and progress.draft:
@@ -31,15 +31,17 @@ def keep_review(context: Context, published: Progress, progress: ReviewProgress)
         facts = EntryFacts(
             findings=tuple(map(_shown, review.findings)), cost_usd=context.cost_usd, is_private=is_shadow
         )
-        context.conversation.add(Entry(key, "note", text, detail=progress.url or "", facts=facts))
+        context.conversation.add(TranscriptEntry(key, "note", text, detail=progress.url or "", facts=facts))
         _count(context, progress, why_incomplete(review), why_untested(review))
     elif progress.verdict:
-        context.conversation.add(Entry(key, "note", progress.verdict.title, facts=EntryFacts(is_private=is_shadow)))
+        context.conversation.add(
+            TranscriptEntry(key, "note", progress.verdict.title, facts=EntryFacts(is_private=is_shadow))
+        )
         if published.state == "failed" and isinstance(context.trigger.request, ReviewRequest):
             _count(context, progress, FAILED, FAILED)
 
 
-def _count(context: Context, progress: ReviewProgress, why_incomplete: str, why_untested: str) -> None:
+def _count(context: ServerContext, progress: ReviewProgress, why_incomplete: str, why_untested: str) -> None:
     shadow_check = None
     if progress.plan and context.options.is_shadow:
         check = progress.plan.check
@@ -56,7 +58,7 @@ def _count(context: Context, progress: ReviewProgress, why_incomplete: str, why_
     add_review(context.database, row)
 
 
-def _keep_findings(context: Context, progress: ReviewProgress, review: Review) -> None:
+def _keep_findings(context: ServerContext, progress: ReviewProgress, review: Review) -> None:
     urls = _comment_urls(context, progress) if progress.url and review.findings else {}
     with context.database.transaction():
         for finding in review.findings:
@@ -67,7 +69,7 @@ def _keep_findings(context: Context, progress: ReviewProgress, review: Review) -
 
 
 def _as_found(
-    tracked: TrackedFinding, finding: Finding, url: str, context: Context, progress: ReviewProgress
+    tracked: TrackedFinding, finding: Finding, url: str, context: ServerContext, progress: ReviewProgress
 ) -> TrackedFinding:
     """Return a finding that the review lists. The checks alone list earlier findings without looking at them again."""
     # A review in shadow mode cannot see that a posted finding was dismissed, so it lists that one again.
@@ -75,7 +77,7 @@ def _as_found(
     if not stays_dismissed and (not progress.checks_only or not tracked.checked_commit):
         tracked = replace(tracked, state="open", checked_commit=progress.pull.head_sha)
     url = url or tracked.url or progress.url or ""
-    noted = "" if url else Noted.of(finding).model_dump_json()
+    noted = "" if url else StoredFinding.of(finding).model_dump_json()
     return replace(tracked, url=url, noted=noted, is_posted=tracked.is_posted or not context.options.is_shadow)
 
 
@@ -88,7 +90,7 @@ def _as_closed(known: dict[str, TrackedFinding], progress: ReviewProgress, revie
             yield replace(known[id], state="dismissed")
 
 
-def _comment_urls(context: Context, progress: ReviewProgress) -> dict[str, str]:
+def _comment_urls(context: ServerContext, progress: ReviewProgress) -> dict[str, str]:
     """Return the address of each finding's comment, by its id. If GitHub fails, the review's own address will do."""
     urls = {}
     with suppress(ForgeError):

@@ -4,26 +4,26 @@ import logging
 from collections.abc import Sequence
 
 from pullwright.app.engine import pulls
-from pullwright.app.engine.progress import Progress
+from pullwright.app.engine.progress import JobProgress
 from pullwright.app.models import run_with_model
 from pullwright.app.repo_config import config_without_repository
-from pullwright.domain.activity import Item
+from pullwright.domain.activity import ActivityItem
 from pullwright.domain.errors import PullwrightError, UsageError
 from pullwright.domain.findings import Finding
 from pullwright.domain.memories import Rule
 from pullwright.domain.pulls import MARKER_START
-from pullwright.domain.turns import Ask, Entry
+from pullwright.domain.turns import RequestOrigin, TranscriptEntry
 from pullwright.llm.errors import ModelError
 from pullwright.memory.rules import Rulebook, Ruling, draft, plain_draft
-from pullwright.server.jobs.context import Context
+from pullwright.server.jobs.context import ServerContext
 from pullwright.server.logs import facts
 from pullwright.threads import wording
-from pullwright.threads.mentions import find_summons
+from pullwright.threads.mentions import parse_mention
 
 log = logging.getLogger(__name__)
 
 
-def apply(context: Context, ruling: Ruling) -> None:
+def apply(context: ServerContext, ruling: Ruling) -> None:
     """Safe to run again."""
     if ruling.keeps:
         context.rules.keep(ruling.keeps)
@@ -31,7 +31,7 @@ def apply(context: Context, ruling: Ruling) -> None:
         context.rules.remove(ruling.forgets)
 
 
-def propose(context: Context, decided: Progress) -> None:
+def propose(context: ServerContext, decided: JobProgress) -> None:
     """Once for each finding that a writer has dismissed and replied to. A failure leaves it for the next review."""
     dismissed = {id for id, state in (decided.review.closed_findings if decided.review else ()) if state == "dismissed"}
     # The reason may come after the dismissal. After a withdrawal, the check is worked out again anyway.
@@ -51,14 +51,14 @@ def propose(context: Context, decided: Progress) -> None:
         log.warning("no rule proposed", extra=facts(job=context.record.id, cause=error.cause))
 
 
-def _is_reason(context: Context, item: Item, thread: int) -> bool:
+def _is_reason(context: ServerContext, item: ActivityItem, thread: int) -> bool:
     if item.facts.reply_to != str(thread) or item.body.startswith(MARKER_START):
         return False
-    summons = find_summons(item.body, context.summons[1:])
+    summons = parse_mention(item.body, context.summons[1:])
     return (not summons or summons.verb in ("turn", "ask", "fix")) and context.api.is_writer(item.actor)
 
 
-def _propose(context: Context, finding: Finding, thread: int, reasons: Sequence[Item]) -> None:
+def _propose(context: ServerContext, finding: Finding, thread: int, reasons: Sequence[ActivityItem]) -> None:
     """The draft is stored before it is posted, so that a restart cannot show one text and accept another."""
     book, rules = Rulebook(context.rules.all(), context.summons), context.rules
     rule = next((each for each in book.rules if each.proposed_in == thread), None)
@@ -68,13 +68,13 @@ def _propose(context: Context, finding: Finding, thread: int, reasons: Sequence[
     # A later reply may give a better reason.
     key, note, url = finding.id if rule else reasons[-1].key, "A dismissal led to no new rule.", ""
     if rule and rule.id not in {each.id for each in book.kept}:
-        ask = Ask(f"rule:{context.record.thread}:{finding.id}", rule.author, True, "", thread=thread)
+        ask = RequestOrigin(f"rule:{context.record.thread}:{finding.id}", rule.author, True, "", thread=thread)
         url = context.api.answer(ask, wording.comment(ask, [book.proposal(rule)], "rule proposed"))
         note = f"Proposed the rule {rule.id}."
-    context.conversation.add(Entry(_done(key), "note", note, detail=url))
+    context.conversation.add(TranscriptEntry(_done(key), "note", note, detail=url))
 
 
-def _drafted(context: Context, finding: Finding, reasons: Sequence[str]) -> str:
+def _drafted(context: ServerContext, finding: Finding, reasons: Sequence[str]) -> str:
     settings, ledger = context.settings, context.ledger(is_turn=True, is_strangers=False)
     try:
         config = config_without_repository(settings)

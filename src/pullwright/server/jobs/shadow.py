@@ -3,17 +3,17 @@
 from pullwright.app.engine.shadow import repository_wants_shadow
 from pullwright.domain.errors import Forbidden
 from pullwright.domain.pulls import PullRef
-from pullwright.server.accounts.served_repositories import Accounts, Served
+from pullwright.server.accounts.served_repositories import Accounts, ServedRepository
 from pullwright.store.database import Database
-from pullwright.store.options import Options
+from pullwright.store.options import OptionStore
 
 
-def was_in_shadow(database: Database, served: Served) -> bool:
+def was_in_shadow(database: Database, served: ServedRepository) -> bool:
     """Whether the repository was in shadow mode when we last looked."""
-    return served.account.shadow or bool(Options(database).get(_option(served)))
+    return served.account.shadow or bool(OptionStore(database).get(_option(served)))
 
 
-def is_in_shadow(database: Database, accounts: Accounts, served: Served) -> bool:
+def is_in_shadow(database: Database, accounts: Accounts, served: ServedRepository) -> bool:
     """Read the repository's config, unless its account has settled the matter. It may raise ForgeError."""
     if served.account.shadow:
         return True
@@ -24,9 +24,9 @@ def is_in_shadow(database: Database, accounts: Accounts, served: Served) -> bool
     except Forbidden:
         return was_in_shadow(database, served)
     if is_on != was_in_shadow(database, served):
-        Options(database).set(_option(served), "on" if is_on else "")
+        OptionStore(database).set(_option(served), "on" if is_on else "")
     return is_on
 
 
-def _option(served: Served) -> str:
+def _option(served: ServedRepository) -> str:
     return f"shadow {served.repository}"

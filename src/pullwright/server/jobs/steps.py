@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
-from pullwright.app.engine.progress import DURABLE_STEPS, STEPS, Progress, ReplyProgress, Step
+from pullwright.app.engine.progress import DURABLE_STEPS, STEPS, JobProgress, JobStep, ReplyProgress
 from pullwright.app.engine.publishing import react
 from pullwright.app.engine.requests import RoundRequest
 from pullwright.app.engine.review_steps import void_old_check
@@ -15,9 +15,9 @@ from pullwright.app.engine.turns import plain_answer
 from pullwright.domain.errors import Cancelled, ForgeError, PullwrightError, Unauthorized, first_error
 from pullwright.domain.pulls import REVIEW_LABEL
 from pullwright.domain.stopping import check_stop, stopped_by
-from pullwright.domain.turns import Entry, EntryFacts
+from pullwright.domain.turns import EntryFacts, TranscriptEntry
 from pullwright.server.jobs import records, rule_learning
-from pullwright.server.jobs.context import Context
+from pullwright.server.jobs.context import ServerContext
 from pullwright.server.jobs.ledger import DayIsSpent, day_of
 from pullwright.server.jobs.retries import is_our_own_outage, pause_for
 from pullwright.server.logs import facts
@@ -32,17 +32,17 @@ log = logging.getLogger(__name__)
 _MOST_STARTS = 5
 
 
-class Work:
+class StepRunner:
     """Runs a job's next step."""
 
-    def __init__(self, context: Context, stop: threading.Event) -> None:
+    def __init__(self, context: ServerContext, stop: threading.Event) -> None:
         self._context, self._stop, self._queue = context, stop, Queue(context.database)
         self._record, self._trigger = context.record, context.trigger
 
     def run_step(self) -> bool:
         """Return whether the job goes on at once. It raises only if the database is away or the disk is full."""
         record = self._record
-        before = values.load(Progress, record.progress) if record.progress else Progress()
+        before = values.load(JobProgress, record.progress) if record.progress else JobProgress()
         step = next((name for name in STEPS if name == record.step), None)
         if step is None:
             self._finish(before)
@@ -60,10 +60,10 @@ class Work:
         self._queue.advance(record, DURABLE_STEPS[DURABLE_STEPS.index(step) + 1], values.dump(after))
         return True
 
-    def _run_stoppably(self, step: Step, before: Progress) -> Progress:
+    def _run_stoppably(self, step: JobStep, before: JobProgress) -> JobProgress:
         context, record = self._context, self._record
         if step == "gather" and self._stop.is_set() and not self._trigger.is_for_a_new_base:
-            return Progress(state="stopped", is_over=True)
+            return JobProgress(state="stopped", is_over=True)
         if step == "gather":
             context.find_out_about_shadow()
         if step == "gather" and self._stop.is_set():
@@ -84,7 +84,7 @@ class Work:
             react(context.api, context.ask, "eyes")
         return after
 
-    def _publish(self, decided: Progress) -> Progress:
+    def _publish(self, decided: JobProgress) -> JobProgress:
         """Publish even after a Stop, since a fix may have been pushed."""
         if decided.reply.ruling:
             rule_learning.apply(self._context, decided.reply.ruling)
@@ -96,7 +96,7 @@ class Work:
         is_personal = not self._context.accounts.posts_as_app(self._context.served.account)
         return pause_for(error, self._record.waits, has_personal_token=is_personal)
 
-    def _unless_abandoned(self, step: Step, error: BaseException) -> BaseException:
+    def _unless_abandoned(self, step: JobStep, error: BaseException) -> BaseException:
         """Return a Stop in place of a failure that may pass, if nobody wants the job's result any more."""
         # A check that passed against another base must not be left standing, whatever has become of the job.
         is_owed = step == "publish" or (step == "gather" and self._trigger.is_for_a_new_base)
@@ -115,7 +115,7 @@ class Work:
         self._queue.put_off(self._record, pause_s, error.cause)
         return True
 
-    def _give_up(self, step: Step, before: Progress, error: BaseException) -> Progress:
+    def _give_up(self, step: JobStep, before: JobProgress, error: BaseException) -> JobProgress:
         is_ours = isinstance(error, PullwrightError)
         log.warning("gave up", exc_info=None if is_ours else error, extra=facts(job=self._record.id, cause=error))
         failed = after_failure(step, self._trigger, self._context, before, error)
@@ -131,12 +131,14 @@ class Work:
 
     def _say_once_that_the_day_is_spent(self, error: DayIsSpent) -> ReplyProgress:
         conversation, key = self._context.conversation, f"budget:{day_of(time.time())}:{error.cause}"
-        conversation.add(Entry(key, "note", f"Not answered: {error.cause}.", facts=EntryFacts(job=self._record.id)))
+        conversation.add(
+            TranscriptEntry(key, "note", f"Not answered: {error.cause}.", facts=EntryFacts(job=self._record.id))
+        )
         is_first = (said := conversation.entry(key)) and said.facts.job == self._record.id
         answer = plain_answer(f"{wording.failure(error)} {error.remedy}", "budget spent")
         return ReplyProgress(answer=answer if is_first or self._context.ask.is_local else None)
 
-    def _finish(self, progress: Progress) -> None:
+    def _finish(self, progress: JobProgress) -> None:
         context, trigger = self._context, self._trigger
         if isinstance(trigger.request, RoundRequest):
             records.settle_round(context, trigger.request.round, progress)

@@ -9,12 +9,12 @@ import time
 
 from pullwright.memory.recall import Recall
 from pullwright.server.accounts.served_repositories import Accounts
-from pullwright.server.config import Setup
+from pullwright.server.config import ServerSetup
 from pullwright.server.heap import give_back
-from pullwright.server.jobs.context import Context
+from pullwright.server.jobs.context import ServerContext
 from pullwright.server.jobs.old_jobs import adopt_earlier_jobs
 from pullwright.server.jobs.retries import is_our_own_outage
-from pullwright.server.jobs.steps import Work
+from pullwright.server.jobs.steps import StepRunner
 from pullwright.server.jobs.switches import release_round
 from pullwright.server.jobs.workspaces import sweep
 from pullwright.server.logs import facts
@@ -29,7 +29,7 @@ _BEAT_S, _DEAD_S = 2, 20
 
 
 class Worker:
-    def __init__(self, setup: Setup, database: Database, accounts: Accounts, recall: Recall) -> None:
+    def __init__(self, setup: ServerSetup, database: Database, accounts: Accounts, recall: Recall) -> None:
         self._setup, self._db, self._accounts, self._recall = setup, database, accounts, recall
         self._jobs, self._workers, self._queue = JobStore(database), WorkerStore(database), Queue(database)
         self.id = f"{socket.gethostname()}-{secrets.token_hex(4)}"
@@ -99,8 +99,8 @@ class Worker:
                     self._stay_alive()
                 if record.is_stopped:
                     self._running[id].set()
-                context = Context(self._setup, self._db, self._accounts, self._recall, record)
-                goes_on = Work(context, self._running[id]).run_step()
+                context = ServerContext(self._setup, self._db, self._accounts, self._recall, record)
+                goes_on = StepRunner(context, self._running[id]).run_step()
             except Exception as error:  # noqa: BLE001
                 trouble = note_trouble("a job", error, trouble, job=id)
                 if not is_our_own_outage(error, self._setup.home):

@@ -23,8 +23,8 @@ from pullwright.server.web.api import (
     users,
 )
 from pullwright.server.web.errors import Problem, translate_errors
-from pullwright.server.web.guard import Gate
-from pullwright.server.web.idempotency import Repeats
+from pullwright.server.web.guard import RequestGuard
+from pullwright.server.web.idempotency import IdempotencyCache
 from pullwright.server.web.pages import agents as agent_pages
 from pullwright.server.web.pages import reports, settings, sign_in
 from pullwright.server.web.pages import threads as thread_pages
@@ -63,13 +63,13 @@ def make_app(status: Status) -> FastAPI:
     app.state.status = status
     for api in _APIS:
         app.include_router(api.router, prefix="/api", responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}})
-    for pages in (hooks, sign_in, thread_pages, reports, settings, agent_pages):
+    for pages in (machine_routes, sign_in, thread_pages, reports, settings, agent_pages):
         app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     translate_errors(app)
-    app.add_middleware(Repeats)
+    app.add_middleware(IdempotencyCache)
     app.add_middleware(
-        Gate,
+        RequestGuard,
         users=UserStore(status.database),
         github_users=status.github_users,
         github_url=status.setup.host.server_url,

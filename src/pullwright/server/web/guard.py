@@ -25,7 +25,7 @@ def csrf_token(session: str) -> str:
     return hashlib.sha256(f"csrf {session}".encode("utf-8", "replace")).hexdigest()
 
 
-class Gate:
+class RequestGuard:
     def __init__(self, app: ASGIApp, users: UserStore, github_users: GitHubUsers, github_url: str) -> None:
         self._app, self._users, self._github_users = app, users, github_users
         sources = "script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'"

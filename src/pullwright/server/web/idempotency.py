@@ -24,7 +24,7 @@ class _Attempt:
     answer: list[Message] = field(default_factory=list)
 
 
-class Repeats:
+class IdempotencyCache:
     """Goes inside the gate, which has found out who is asking and has bounded the body. Answers are kept in memory."""
 
     def __init__(self, app: ASGIApp) -> None:

@@ -10,15 +10,15 @@ from pullwright.domain.paths import is_within
 from pullwright.testing.definitions import (
     C_SUFFIXES,
     TARGET,
-    Definition,
     Ecosystem,
-    Runner,
-    Setup,
+    ProjectDefinition,
+    SetupCommand,
+    SuiteRunner,
     file_arguments,
     last_command,
     named,
 )
-from pullwright.testing.manifests import Repository, dig, join, strings
+from pullwright.testing.manifests import Manifests, dig, join, strings
 from pullwright.testing.results import Results
 
 # With one thread, cargo prints a test's name before it runs, so a hang can be named.
@@ -38,7 +38,7 @@ def _arguments(tests: Sequence[TestId]) -> list[str]:
     return []
 
 
-CARGO_TEST = Runner(
+CARGO_TEST = SuiteRunner(
     name="cargo test",
     command=f"cargo test --workspace --no-fail-fast {TARGET}",
     arguments=_arguments,
@@ -47,7 +47,7 @@ CARGO_TEST = Runner(
 )
 
 
-def _discover(repository: Repository) -> Iterator[Definition]:
+def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
     manifests = {
         folder: repository.toml(join(folder, "Cargo.toml")) for folder in repository.folders_with(r"Cargo\.toml")
     }
@@ -61,21 +61,21 @@ def _discover(repository: Repository) -> Iterator[Definition]:
         if folder in workspaces or not any(is_member(folder, workspace) for workspace in workspaces):
             job = repository.job(folder, r"\bcargo (?:test|nextest)\b")
             by_path = re.findall(r"""\bpath *= *["'](\.\./[^"'\n]*)""", repository.text(join(folder, "Cargo.toml")))
-            yield Definition(
+            yield ProjectDefinition(
                 path=folder,
                 ecosystem=ECOSYSTEM,
                 runner=CARGO_TEST,
-                setup=Setup(folder=folder, command="cargo fetch", check="cargo tree --workspace"),
+                setup=SetupCommand(folder=folder, command="cargo fetch", check="cargo tree --workspace"),
                 services=job.services,
                 env={name: value for name, value in job.env.items() if not name.startswith(("RUST", "CARGO"))},
                 uses=tuple(join(folder, path) for path in by_path),
             )
 
 
-def _recognise(command: str, repository: Repository, folder: str) -> Runner | None:
+def _recognise(command: str, repository: Manifests, folder: str) -> SuiteRunner | None:
     if not last_command(command).startswith("cargo test"):
         return None
-    return Runner(name=command, command=command, arguments=lambda _: (), env=_ONE_THREAD, keeps_build=True)
+    return SuiteRunner(name=command, command=command, arguments=lambda _: (), env=_ONE_THREAD, keeps_build=True)
 
 
 def _read(results: Results, lines: list[str]) -> None:

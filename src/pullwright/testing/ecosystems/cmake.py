@@ -8,8 +8,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from pullwright.domain.findings import TestId
-from pullwright.testing.definitions import C_SUFFIXES, TARGET, Definition, Ecosystem, Runner, Setup, named
-from pullwright.testing.manifests import Repository, dig, join, outermost
+from pullwright.testing.definitions import (
+    C_SUFFIXES,
+    TARGET,
+    Ecosystem,
+    ProjectDefinition,
+    SetupCommand,
+    SuiteRunner,
+    named,
+)
+from pullwright.testing.manifests import Manifests, dig, join, outermost
 
 _HAS_TESTS = re.compile(r"\b(?:enable_testing|add_test|\w+_discover_tests) *\(|\binclude *\( *CTest", re.I)
 _TEST_OPTION = re.compile(r"\boption *\( *(\w*TEST(?:S|ING)?)\s", re.I)
@@ -21,18 +29,20 @@ def _arguments(tests: Sequence[TestId]) -> list[str]:
     return ["-R", f"^({'|'.join(map(re.escape, names))})$"] if names and all(names) else []
 
 
-def _discover(repository: Repository) -> Iterator[Definition]:
+def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
     for folder in outermost(repository.folders_with(r"CMakeLists\.txt")):
         files = [path for path in repository.files_in(folder) if path.endswith(("CMakeLists.txt", ".cmake"))]
         text = "\n".join(map(repository.text, files[:200]))
         options = shlex.join(_options(repository, folder))
         fetch = f"cmake -S . -B {_FETCHED}/build -DFETCHCONTENT_BASE_DIR=$HOME/tools/cmake/fetched {options}"
-        setup = Setup(folder=folder, command=fetch, check=f"[ -d {_FETCHED} ]") if "FetchContent_" in text else None
+        setup = (
+            SetupCommand(folder=folder, command=fetch, check=f"[ -d {_FETCHED} ]") if "FetchContent_" in text else None
+        )
         runner = _runner(folder, options) if _HAS_TESTS.search(text) else None
-        yield Definition(path=folder, ecosystem=ECOSYSTEM, runner=runner, setup=setup)
+        yield ProjectDefinition(path=folder, ecosystem=ECOSYSTEM, runner=runner, setup=setup)
 
 
-def _options(repository: Repository, folder: str) -> list[str]:
+def _options(repository: Manifests, folder: str) -> list[str]:
     """Switch on the tests, and the project's own options that its CI always switches on."""
     text = repository.text(join(folder, "CMakeLists.txt"))
     in_ci = "\n".join(step.run for job in repository.jobs for step in job.steps if "cmake" in step.run)
@@ -42,7 +52,7 @@ def _options(repository: Repository, folder: str) -> list[str]:
     return [f"-D{name}=ON" for name in sorted({"BUILD_TESTING", *_TEST_OPTION.findall(text), *wanted})]
 
 
-def _runner(folder: str, options: str) -> Runner:
+def _runner(folder: str, options: str) -> SuiteRunner:
     build = f'"$PULLWRIGHT_BUILD/cmake-{hashlib.sha256(ascii(folder).encode()).hexdigest()[:8]}"'
     # The objects of earlier runs are kept. Their settings are not, since the change may alter a default.
     command = f"""\
@@ -54,7 +64,7 @@ ctest --test-dir {build} --output-junit "$PULLWRIGHT_REPORT" {TARGET}
 status=$?
 {{ printf '\\0'; cat {build}/compile_commands.json; }} >>"$PULLWRIGHT_REPORT"
 exit $status"""
-    return Runner(name="ctest", command=command, arguments=_arguments, keeps_build=True)
+    return SuiteRunner(name="ctest", command=command, arguments=_arguments, keeps_build=True)
 
 
 def compiled_files(report: str) -> frozenset[str] | None:

@@ -9,16 +9,16 @@ from pullwright.domain.text import keep_ends
 from pullwright.testing.definitions import (
     C_SUFFIXES,
     TARGET,
-    Definition,
     Ecosystem,
-    Runner,
-    Setup,
+    ProjectDefinition,
+    SetupCommand,
+    SuiteRunner,
     all_used,
     file_arguments,
     last_command,
     named,
 )
-from pullwright.testing.manifests import Repository, innermost, join
+from pullwright.testing.manifests import Manifests, innermost, join
 from pullwright.testing.pins import Pin, python_ranges
 from pullwright.testing.results import Results, json_objects
 
@@ -37,10 +37,10 @@ def _arguments(tests: Sequence[TestId]) -> list[str]:
     return [*_packages(tests), *(["-run", f"^({'|'.join(names)})$"] if names and all(names) else [])]
 
 
-GO_TEST = Runner(name="go test", command=f"go test -json -count=1 -timeout=0 {TARGET}", arguments=_arguments)
+GO_TEST = SuiteRunner(name="go test", command=f"go test -json -count=1 -timeout=0 {TARGET}", arguments=_arguments)
 
 
-def _discover(repository: Repository) -> Iterator[Definition]:
+def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
     texts = {folder: repository.text(join(folder, "go.mod")) for folder in repository.folders_with(r"go\.mod")}
     modules = {folder: "".join(re.findall(r"^module +(\S+)", text, re.M)[:1]) for folder, text in texts.items()}
     required = {folder: set(text.split()) - {modules[folder]} for folder, text in texts.items()}
@@ -48,11 +48,11 @@ def _discover(repository: Repository) -> Iterator[Definition]:
     tested = {innermost(path, list(texts)) for path in repository.paths if path.endswith("_test.go")}
     for folder, text in texts.items():
         job = repository.job(folder, r"\b(?:go test|gotestsum|make test)\b")
-        yield Definition(
+        yield ProjectDefinition(
             path=folder,
             ecosystem=ECOSYSTEM,
             runner=GO_TEST if folder in tested else None,
-            setup=Setup(folder=folder, command="go mod download", check="go list -deps -test ./..."),
+            setup=SetupCommand(folder=folder, command="go mod download", check="go list -deps -test ./..."),
             env=job.env,
             services=job.services,
             pin=_pin(text, join(folder, "go.mod")),
@@ -68,10 +68,10 @@ def _pin(text: str, source: str) -> Pin | None:
     return Pin(program="go", title="Go", wanted=wanted, source=source, ranges=python_ranges(wanted), ask="go version")
 
 
-def _recognise(command: str, repository: Repository, folder: str) -> Runner | None:
+def _recognise(command: str, repository: Manifests, folder: str) -> SuiteRunner | None:
     if not last_command(command).startswith("go test"):
         return None
-    return Runner(name=command, command="go test -json".join(command.rsplit("go test", 1)), arguments=_packages)
+    return SuiteRunner(name=command, command="go test -json".join(command.rsplit("go test", 1)), arguments=_packages)
 
 
 def _read_events(results: Results, lines: list[str]) -> None:

@@ -6,8 +6,16 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from pullwright.domain.findings import TestId
-from pullwright.testing.definitions import TARGET, Definition, Ecosystem, Runner, Setup, last_command, named
-from pullwright.testing.manifests import Repository, outermost
+from pullwright.testing.definitions import (
+    TARGET,
+    Ecosystem,
+    ProjectDefinition,
+    SetupCommand,
+    SuiteRunner,
+    last_command,
+    named,
+)
+from pullwright.testing.manifests import Manifests, outermost
 
 _SUFFIXES = (".java", ".kt", ".groovy", ".scala")
 # Maven's own runs are short, so its JVM gains nothing from optimising.
@@ -48,13 +56,13 @@ def _gradle_arguments(tests: Sequence[TestId]) -> list[str]:
     return [part for name in _classes(tests) for part in ("--tests", f"*{name}*")]
 
 
-_MAVEN_TEST = Runner(
+_MAVEN_TEST = SuiteRunner(
     name="mvn test",
     command=f"{_MAVEN} --offline test -Dmaven.test.failure.ignore=true {TARGET}",
     arguments=_maven_arguments,
     reports=("**/surefire-reports/TEST-*.xml",),
 )
-_GRADLE_TEST = Runner(
+_GRADLE_TEST = SuiteRunner(
     name="gradle test",
     command=f"{_GRADLE_HOME}{_GRADLE} {_GRADLE_OPTIONS} --offline --continue test {TARGET}",
     arguments=_gradle_arguments,
@@ -63,7 +71,7 @@ _GRADLE_TEST = Runner(
 )
 
 
-def _discover(repository: Repository) -> Iterator[Definition]:
+def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
     maven = outermost(repository.folders_with(r"pom\.xml"))
     gradle = outermost(repository.folders_with(r"(?:build|settings)\.gradle(?:\.kts)?"))
     for folder in dict.fromkeys([*maven, *gradle]):
@@ -75,7 +83,7 @@ def _discover(repository: Repository) -> Iterator[Definition]:
             for path in repository.files_in(folder)
         )
         job = repository.job(folder, r"\b(?:mvnw?|gradlew?)\b")
-        yield Definition(
+        yield ProjectDefinition(
             path=folder,
             ecosystem=ECOSYSTEM,
             runner=runner if has_tests else None,
@@ -85,22 +93,22 @@ def _discover(repository: Repository) -> Iterator[Definition]:
         )
 
 
-def _maven_setup(folder: str) -> Setup:
+def _maven_setup(folder: str) -> SetupCommand:
     # Surefire fetches the code that drives the test framework only when it is about to run a test.
     command = f"{_MAVEN} test-compile && {{ {_MAVEN} --fail-never test -Dsurefire.timeout=1 || true; }}"
-    return Setup(folder=folder, command=command, check=f"{_MAVEN} --offline test -DskipTests")
+    return SetupCommand(folder=folder, command=command, check=f"{_MAVEN} --offline test -DskipTests")
 
 
-def _gradle_setup(folder: str) -> Setup:
+def _gradle_setup(folder: str) -> SetupCommand:
     fetching = f"{_GRADLE_OPTIONS} test --tests NoSuchTest"
-    return Setup(
+    return SetupCommand(
         folder=folder,
         command=f"$([ -f gradlew ] && echo sh ./gradlew || echo gradle) {fetching}",
         check=f"{_GRADLE_HOME}{_GRADLE} --offline {fetching}",
     )
 
 
-def _recognise(command: str, repository: Repository, folder: str) -> Runner | None:
+def _recognise(command: str, repository: Manifests, folder: str) -> SuiteRunner | None:
     program = re.match(r"(?:\./)?(mvn|gradle)w?\b", last_command(command))
     known = program and (_MAVEN_TEST if program[1] == "mvn" else _GRADLE_TEST)
     return replace(known, name=command, command=command) if known else None

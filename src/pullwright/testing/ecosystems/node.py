@@ -11,19 +11,19 @@ from pullwright.domain.paths import has_test_name, is_test, is_within
 from pullwright.testing.definitions import (
     TARGET,
     Build,
-    Definition,
     Ecosystem,
-    Runner,
+    ProjectDefinition,
+    SuiteRunner,
     all_used,
     file_arguments,
     last_command,
     named,
 )
 from pullwright.testing.ecosystems.node_packages import Package
-from pullwright.testing.manifests import Repository, innermost, relative
+from pullwright.testing.manifests import Manifests, innermost, relative
 from pullwright.testing.results import Results, json_objects, without_library_frames
 
-PLAIN_NODE = Runner(name="node --test", command=f"node --test --test-reporter=tap {TARGET}")
+PLAIN_NODE = SuiteRunner(name="node --test", command=f"node --test --test-reporter=tap {TARGET}")
 SUFFIXES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte")
 
 # pnpm would first try to download the version that the project names, and to reinstall.
@@ -53,7 +53,7 @@ _IN_A_BROWSER = re.compile(r"\b(?:playwright|cypress|wdio|karma)\b")
 _UNHANDLED_IN_VITEST = re.compile(r"⎯+ (?:Unhandled Rejection|Uncaught Exception) ⎯+\n")
 
 
-def _discover(repository: Repository) -> Iterator[Definition]:
+def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
     packages = {folder: Package(repository, folder) for folder in repository.folders_with(r"package\.json")}
     folders = list(packages)
     roots = {
@@ -78,7 +78,7 @@ def _discover(repository: Repository) -> Iterator[Definition]:
         own_tests = [path for path, owner in owners.items() if owner == folder]
         to_build = [*used, *([folder] if runner and _tests_need_build(package, own_tests) else [])]
         needs_bun = runner is not None and _BUN in runner.command
-        yield Definition(
+        yield ProjectDefinition(
             path=folder,
             ecosystem=ECOSYSTEM,
             runner=runner,
@@ -92,10 +92,10 @@ def _discover(repository: Repository) -> Iterator[Definition]:
         )
     outside = [path for path, owner in owners.items() if owner is None and has_test_name(path)]
     if outside and all("node:test" in repository.text(path) for path in outside[:20]):
-        yield Definition(path="", ecosystem=ECOSYSTEM, runner=PLAIN_NODE)
+        yield ProjectDefinition(path="", ecosystem=ECOSYSTEM, runner=PLAIN_NODE)
 
 
-def _runner(package: Package, root: Package, tests: Sequence[str]) -> Runner | None:
+def _runner(package: Package, root: Package, tests: Sequence[str]) -> SuiteRunner | None:
     """Choose the script that runs the package's own unit tests, or else a runner that it depends on."""
     usable = (name for name in ("test", "test:unit") if name in package.scripts)
     name = next(
@@ -136,11 +136,11 @@ def _runner(package: Package, root: Package, tests: Sequence[str]) -> Runner | N
     return replace(runner, env=_TAP) if uses_node_test else runner
 
 
-def _with_reporter(name: str, script: str, command: str, scripts: Mapping[str, str]) -> Runner:
+def _with_reporter(name: str, script: str, command: str, scripts: Mapping[str, str]) -> SuiteRunner:
     """Make a runner of a command that ends in `script`, and that holds the word ARGUMENTS where that takes more."""
     options, env = _reporter(last_command(script), scripts)
     target = TARGET if options or "--test" in last_command(script).split() else ""
-    return Runner(
+    return SuiteRunner(
         name=name,
         command=command.replace("ARGUMENTS", f"{target} {options}"),
         arguments=_mocha_arguments if "--no-bail" in options else _bun_arguments if options == _BUN else file_arguments,
@@ -202,14 +202,14 @@ def _build(packages: Sequence[Package], root: Package, folder: str) -> Build | N
     return Build(command=" && ".join(steps), sources=SUFFIXES, is_always_needed=True) if builders else None
 
 
-def _recognise(command: str, repository: Repository, folder: str) -> Runner | None:
+def _recognise(command: str, repository: Manifests, folder: str) -> SuiteRunner | None:
     last = last_command(command)
     options, env = _reporter(last, Package(repository, folder).scripts)
     if not (options or env):
         return None
     script = _PACKAGE_SCRIPT.fullmatch(last)
     dashes = " --" if options and script and script[1] == "npm" and not script[3] else ""
-    return Runner(name=command, command=f"{command}{dashes} {options}".strip(), env=env)
+    return SuiteRunner(name=command, command=f"{command}{dashes} {options}".strip(), env=env)
 
 
 def _read_jest(results: Results, _: list[str]) -> None:

@@ -11,8 +11,8 @@ from pathspec import GitIgnoreSpec
 from pullwright.domain.limits import MAX_FILE_BYTES
 from pullwright.domain.paths import is_within
 from pullwright.domain.text import decode
-from pullwright.testing.definitions import PARTLY, Setup
-from pullwright.testing.manifests import Repository, dig, join, relative, strings
+from pullwright.testing.definitions import PARTLY, SetupCommand
+from pullwright.testing.manifests import Manifests, dig, join, relative, strings
 from pullwright.testing.pins import Pin, npm_ranges
 from pullwright.testing.workflows import CiJob
 
@@ -46,7 +46,7 @@ _OLDEST_FOR_NEW_NPM = 20
 
 @dataclass(eq=False)
 class Package:
-    repository: Repository
+    repository: Manifests
     folder: str
 
     @cached_property
@@ -114,13 +114,13 @@ class Package:
         is_there = f'[ -x ~/tools/bin/{self.manager} ] || [ -x "$PULLWRIGHT_TOOLS/bin/{self.manager}" ]'
         return f"if {is_there}; then {self.manager} run {script} {arguments}; else {with_npm}; fi"
 
-    def setup(self, needed: Sequence[str], *, needs_bun: bool) -> Setup:
+    def setup(self, needed: Sequence[str], *, needs_bun: bool) -> SetupCommand:
         """Work out how this workspace is installed. `needed` are the packages that one of its suites depends on."""
         steps = ["set -e", _SKIP_DOWNLOADS, _OWN_HEADERS]
         steps += [f"command -v bun >/dev/null || {_GET} bun"] if needs_bun or self.manager == "bun" else []
         check = shlex.join(["node", "-e", _FINDS_PACKAGES, "--", *needed]) if needed else "true"
         check += " && command -v bun" if needs_bun else ""
-        return Setup(
+        return SetupCommand(
             folder=self.folder, command="\n".join([*steps, *self._without_mirror, *self._install]), check=check
         )
 

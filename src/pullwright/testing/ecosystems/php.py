@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from pullwright.domain.findings import TestId
 from pullwright.testing.definitions import (
     TARGET,
-    Definition,
     Ecosystem,
-    Runner,
-    Setup,
+    ProjectDefinition,
+    SetupCommand,
+    SuiteRunner,
     file_arguments,
     last_command,
     named,
 )
-from pullwright.testing.manifests import Repository, dig, join
+from pullwright.testing.manifests import Manifests, dig, join
 
 _CONFIGS = ("phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml")
 _REPORT = '--log-junit "$PULLWRIGHT_REPORT"'
@@ -27,11 +27,11 @@ def _arguments(tests: Sequence[TestId]) -> list[str]:
     return files if len(files) == 1 and files[0].endswith(".php") else []
 
 
-def _discover(repository: Repository) -> Iterator[Definition]:
+def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
     for folder in repository.folders_with("|".join(map(re.escape, ("composer.json", *_CONFIGS)))):
         has_config = any(repository.has(folder, name) for name in _CONFIGS)
         has_tests = any(path.endswith("Test.php") for path in repository.files_in(join(folder, "tests")))
-        runner = Runner(
+        runner = SuiteRunner(
             name="phpunit",
             command=f"{_PROGRAM} {_REPORT} {TARGET}",
             arguments=_arguments if has_config else lambda tests: _arguments(tests) or ["tests"],
@@ -40,20 +40,22 @@ def _discover(repository: Repository) -> Iterator[Definition]:
         manifest = dig(repository.json(join(folder, "composer.json")), dict)
         is_needed = any(key in manifest for key in ("require", "require-dev", "autoload"))
         install = 'COMPOSER_HOME="$TMPDIR/composer" composer install --no-interaction --no-progress'
-        yield Definition(
+        yield ProjectDefinition(
             path=folder,
             ecosystem=ECOSYSTEM,
             runner=runner if has_config or has_tests else None,
-            setup=Setup(folder=folder, command=install, check="[ -f vendor/autoload.php ]") if is_needed else None,
+            setup=SetupCommand(folder=folder, command=install, check="[ -f vendor/autoload.php ]")
+            if is_needed
+            else None,
             before=job.preparations(folder),
             env=job.env,
             services=job.services,
         )
 
 
-def _recognise(command: str, repository: Repository, folder: str) -> Runner | None:
+def _recognise(command: str, repository: Manifests, folder: str) -> SuiteRunner | None:
     is_phpunit = re.match(r"(?:php )?(?:\./)?(?:vendor/bin/)?(?:phpunit|pest)\b", last_command(command))
-    return Runner(name=command, command=f"{command} {_REPORT}", arguments=_arguments) if is_phpunit else None
+    return SuiteRunner(name=command, command=f"{command} {_REPORT}", arguments=_arguments) if is_phpunit else None
 
 
 ECOSYSTEM = Ecosystem(

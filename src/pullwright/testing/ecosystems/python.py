@@ -12,19 +12,19 @@ from pullwright.testing.definitions import (
     C_SUFFIXES,
     TARGET,
     Build,
-    Definition,
     Ecosystem,
-    Runner,
+    ProjectDefinition,
+    SuiteRunner,
     all_used,
     last_command,
     named,
 )
 from pullwright.testing.ecosystems.python_requirements import Requirements
 from pullwright.testing.ecosystems.python_setup import pin_of, setup_for
-from pullwright.testing.manifests import Repository, dig, innermost, join, relative
+from pullwright.testing.manifests import Manifests, dig, innermost, join, relative
 from pullwright.testing.results import Results
 
-UNITTEST = Runner(name="unittest", command="python3 -m pullwright_unittest", orders_itself=True)
+UNITTEST = SuiteRunner(name="unittest", command="python3 -m pullwright_unittest", orders_itself=True)
 
 _PROJECT = r"pyproject\.toml|setup\.(?:py|cfg)|manage\.py|tox\.ini|pytest\.ini|requirements\.txt"
 _RUNS_TESTS = r"\b(?:pytest|manage\.py test|unittest|tox|nox|make test|tests?[\w-]*\.sh)\b"
@@ -41,7 +41,7 @@ def is_test_file(path: str) -> bool:
     return path.endswith(".py") and has_test_name(path) and not re.search(r"conftest|site-packages/", path)
 
 
-def _discover(repository: Repository) -> Iterator[Definition]:
+def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
     tests = list(filter(is_test_file, repository.paths))
     # A list of requirements among the tests, or beside the docs, makes no project of its folder.
     folders = [
@@ -61,7 +61,7 @@ def _discover(repository: Repository) -> Iterator[Definition]:
         own = [path for path in tests if owners[path] == folder]
         nested = sorted({other for other in owners.values() if other and other != folder and is_within(other, folder)})
         runner, build = _runner(project, own, nested) if own else None, _build(project)
-        yield Definition(
+        yield ProjectDefinition(
             path=folder,
             ecosystem=ECOSYSTEM,
             runner=runner,
@@ -77,11 +77,11 @@ def _discover(repository: Repository) -> Iterator[Definition]:
         )
 
 
-def _runner(project: Requirements, tests: Sequence[str], nested: Sequence[str]) -> Runner:
+def _runner(project: Requirements, tests: Sequence[str], nested: Sequence[str]) -> SuiteRunner:
     repository, folder = project.repository, project.folder
     if "django" in repository.text(join(folder, "manage.py")).lower() and "pytest-django" not in project.names:
         command = f"python3 -m pullwright_django manage.py test --noinput {TARGET}"
-        return Runner(name="manage.py test", command=command, arguments=_django_labels)
+        return SuiteRunner(name="manage.py test", command=command, arguments=_django_labels)
     if not nested and not any(path.endswith("conftest.py") for path in repository.files_in(folder)):
         texts = [repository.text(path) for path in tests[:50]]
         is_plain = not any(re.search(r"^def test|pytest", text, re.M) for text in texts)
@@ -93,7 +93,7 @@ def _runner(project: Requirements, tests: Sequence[str], nested: Sequence[str]) 
     in_ci = "\n".join(project.job.lines(folder))
     if left_out := re.search(r"""pytest\b[^\n]{0,300} -m ["'](not \w+(?: and not \w+)*)["']""", in_ci):
         options += ["-m", left_out[1]]
-    return Runner(name="pytest", command=shlex.join(["python3", "-m", "pytest", *options]), orders_itself=True)
+    return SuiteRunner(name="pytest", command=shlex.join(["python3", "-m", "pytest", *options]), orders_itself=True)
 
 
 def _django_labels(tests: Sequence[TestId]) -> list[str]:
@@ -111,14 +111,14 @@ def _build(project: Requirements) -> Build | None:
     return Build(command=shlex.join(["python3", "-m", "pullwright_extensions", backend]), sources=_NATIVE)
 
 
-def _recognise(command: str, repository: Repository, folder: str) -> Runner | None:
+def _recognise(command: str, repository: Manifests, folder: str) -> SuiteRunner | None:
     last = last_command(command)
     if re.search(r"-m unittest\b", last):
-        return Runner(name=command, command=f"{command} -v")
+        return SuiteRunner(name=command, command=f"{command} -v")
     if re.search(r"\bpython3? (?:\./)?manage\.py test\b", last):
         reporting = re.sub(r"\b(python3?) (?=(?:\./)?manage\.py test\b)", r"\1 -m pullwright_django ", command)
-        return Runner(name=command, command=reporting, arguments=_django_labels)
-    runner = Runner(name=command, command=command)
+        return SuiteRunner(name=command, command=reporting, arguments=_django_labels)
+    runner = SuiteRunner(name=command, command=command)
     return replace(runner, orders_itself=True) if "pytest" in command else None
 
 

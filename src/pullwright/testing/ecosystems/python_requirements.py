@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from pullwright.testing.manifests import Repository, dig, join, relative, strings
+from pullwright.testing.manifests import Manifests, dig, join, relative, strings
 from pullwright.testing.workflows import CiJob
 
 _FOR_TESTS = re.compile(r"(?:^|[-_./])(?:tests?|testing)(?:[-_./]|$)")
@@ -36,7 +36,7 @@ _PLUGINS = {
 class Requirements:
     """The requirements of the project in `folder`. `job` is the CI job that runs its tests."""
 
-    repository: Repository
+    repository: Manifests
     folder: str
     job: CiJob
 

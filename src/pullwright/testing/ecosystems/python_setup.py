@@ -5,7 +5,7 @@ import shlex
 
 from packaging.requirements import Requirement
 
-from pullwright.testing.definitions import PARTLY, Setup
+from pullwright.testing.definitions import PARTLY, SetupCommand
 from pullwright.testing.ecosystems.python_requirements import Requirements, for_tests, name_of
 from pullwright.testing.manifests import dig, join, relative
 from pullwright.testing.pins import Pin, npm_ranges, python_ranges
@@ -15,7 +15,7 @@ _GET = 'command -v {0} >/dev/null || {{ python3 -m venv "$TMPDIR/{0}" && "$TMPDI
 _USE = 'export PATH="$PATH:$TMPDIR/{0}/bin"'
 
 
-def setup_for(project: Requirements, *, needs_pytest: bool, builds: bool) -> Setup | None:
+def setup_for(project: Requirements, *, needs_pytest: bool, builds: bool) -> SetupCommand | None:
     """Work out the set-up, with the project's own package manager. None if nothing needs to be installed."""
     more = [*(["pytest"] if needs_pytest else []), *(project.to_build if builds else [])]
     needed = [*project.surely_needed, *more]
@@ -37,7 +37,7 @@ def setup_for(project: Requirements, *, needs_pytest: bool, builds: bool) -> Set
     else:
         steps = _with_pip(project, more)
     check = shlex.join(["python3", "-m", "pullwright_installed", *sorted(checked)])
-    return Setup(folder=folder, command="\n".join(["set -e", *steps]), check=check)
+    return SetupCommand(folder=folder, command="\n".join(["set -e", *steps]), check=check)
 
 
 def pin_of(project: Requirements) -> Pin | None:

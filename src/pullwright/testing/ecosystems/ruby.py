@@ -5,15 +5,23 @@ import shlex
 from collections.abc import Iterator
 
 from pullwright.domain.findings import TestId
-from pullwright.testing.definitions import TARGET, Definition, Ecosystem, Runner, Setup, last_command, named
-from pullwright.testing.manifests import Repository, dig, innermost, join
+from pullwright.testing.definitions import (
+    TARGET,
+    Ecosystem,
+    ProjectDefinition,
+    SetupCommand,
+    SuiteRunner,
+    last_command,
+    named,
+)
+from pullwright.testing.manifests import Manifests, dig, innermost, join
 from pullwright.testing.results import Results, json_objects
 
 _RSPEC_OPTIONS = '--format progress --format json --out "$PULLWRIGHT_REPORT"'
 _OWN_GEMS = 'export GEM_HOME=~/tools/gems PATH=~/tools/gems/bin:"$PATH"'
 # Without its bundle, the tests still get the gems that the machine has.
 _BUNDLED = f"{_OWN_GEMS}; bundled=$(bundle check >/dev/null 2>&1 && echo bundle exec); $bundled"
-PLAIN_RUBY = Runner(
+PLAIN_RUBY = SuiteRunner(
     name="ruby",
     command=f'{_BUNDLED} ruby -Ilib -Itest -Ispec "$PULLWRIGHT_TOOLS/pullwright_ruby.rb"',
     orders_itself=True,
@@ -24,14 +32,14 @@ def is_test_file(path: str) -> bool:
     return bool(re.search(r"(?:^|/)(?:test|spec)/(?:.*/)?(?:test_(?!helper)[^/]*|[^/]*_(?:test|spec))\.rb$", path))
 
 
-def _discover(repository: Repository) -> Iterator[Definition]:
+def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
     tests = list(filter(is_test_file, repository.paths))
     folders = repository.folders_with(r"Gemfile|[\w.-]+\.gemspec")
     folders += [""] if any(innermost(path, folders) is None for path in tests) else []
     for folder in folders:
         own = [path for path in tests if innermost(path, folders) == folder]
         job = repository.job(folder, r"\b(?:rake|rspec|rails test)\b")
-        yield Definition(
+        yield ProjectDefinition(
             path=folder,
             ecosystem=ECOSYSTEM,
             runner=_runner(repository, folder, own) if own else None,
@@ -42,14 +50,14 @@ def _discover(repository: Repository) -> Iterator[Definition]:
         )
 
 
-def _runner(repository: Repository, folder: str, tests: list[str]) -> Runner:
+def _runner(repository: Manifests, folder: str, tests: list[str]) -> SuiteRunner:
     has_specs = any(path.endswith("_spec.rb") for path in tests)
     if has_specs and "minitest" not in "".join(map(repository.text, [*tests[:3], join(folder, "spec/spec_helper.rb")])):
-        return Runner(name="rspec", command=f"{_BUNDLED} rspec {_RSPEC_OPTIONS} {TARGET}")
+        return SuiteRunner(name="rspec", command=f"{_BUNDLED} rspec {_RSPEC_OPTIONS} {TARGET}")
     return PLAIN_RUBY
 
 
-def _setup(repository: Repository, folder: str, in_ci: list[str]) -> Setup | None:
+def _setup(repository: Manifests, folder: str, in_ci: list[str]) -> SetupCommand | None:
     """Install the gems that CI installs, where it does without Bundler, and else the bundle."""
     listed = (re.fullmatch(r"gem install ((?:\w[\w.-]* ?)+)", line[:200]) for line in in_ci)
     gems = [gem for found in listed if found for gem in found[1].split() if gem != "bundler"]
@@ -60,12 +68,12 @@ def _setup(repository: Repository, folder: str, in_ci: list[str]) -> Setup | Non
         command, check = "bundle install", "bundle check"
     else:
         return None
-    return Setup(folder=folder, command=f"{_OWN_GEMS}\n{command}", check=f"{_OWN_GEMS}; {check}")
+    return SetupCommand(folder=folder, command=f"{_OWN_GEMS}\n{command}", check=f"{_OWN_GEMS}; {check}")
 
 
-def _recognise(command: str, repository: Repository, folder: str) -> Runner | None:
+def _recognise(command: str, repository: Manifests, folder: str) -> SuiteRunner | None:
     is_rspec = re.match(r"(?:bundle exec |bin/)?rspec\b", last_command(command))
-    return Runner(name=command, command=f"{command} {_RSPEC_OPTIONS}") if is_rspec else None
+    return SuiteRunner(name=command, command=f"{command} {_RSPEC_OPTIONS}") if is_rspec else None
 
 
 def _read_rspec(results: Results, _: list[str]) -> None:

@@ -8,21 +8,21 @@ from pullwright.autofix.switch import Switch, heard, next_round, turned
 from pullwright.domain.activity import FeedEvent
 from pullwright.domain.errors import ForgeError
 from pullwright.domain.pulls import PullRef
-from pullwright.domain.turns import Ask
+from pullwright.domain.turns import RequestOrigin
 from pullwright.feed.repository import ONE_LOOK
-from pullwright.server.accounts.served_repositories import Accounts, Served
+from pullwright.server.accounts.served_repositories import Accounts, ServedRepository
 from pullwright.server.jobs.switches import changing_switch, switch_of, switched_on
 from pullwright.server.jobs.workspaces import thread_hash
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore
 from pullwright.store.findings import FindingStore
-from pullwright.store.options import Options, autofix_default
+from pullwright.store.options import OptionStore, autofix_default
 from pullwright.store.repositories import RepositoryStore
 from pullwright.store.threads import ThreadRow, thread_row
 
 # Makes a job, and stores nothing else.
-AddJob = Callable[[Served, str, Trigger], object]
+AddJob = Callable[[ServedRepository, str, Trigger], object]
 
 
 class Autofixer:
@@ -40,12 +40,12 @@ class Autofixer:
             # Its checks have not been read while it was off.
             self._positions.add_hint(ref, ONE_LOOK, time.time())
 
-    def hear(self, served: Served, event: FeedEvent) -> None:
+    def hear(self, served: ServedRepository, event: FeedEvent) -> None:
         """For an event that starts no job of its own."""
         item, thread = event.item, thread_hash(self._feed.host, event.ref.repository, event.ref.number)
         me = self._accounts.me(served.account)
         is_ours = item.is_marked_by(me)
-        if item.kind == "opened" and is_ours and Options(self._db).get(autofix_default(served.repository)):
+        if item.kind == "opened" and is_ours and OptionStore(self._db).get(autofix_default(served.repository)):
             self.turn(event.ref, event.url, "on", me, item.time)
         elif switch_of(self._db, thread):
             with changing_switch(self._db, thread) as held:
@@ -67,7 +67,7 @@ class Autofixer:
                         held.switch, round = next_round(held.switch, state, me, time.time(), has_findings=has_findings)
                         if round:
                             key = f"autofix:{round.number}"
-                            ask = Ask(f"{ref}:{key}", held.switch.by, True, "", source=key, is_local=True)
+                            ask = RequestOrigin(f"{ref}:{key}", held.switch.by, True, "", source=key, is_local=True)
                             add_job(served, thread, Trigger(RoundRequest(round=round), ask))
 
 

@@ -14,11 +14,11 @@ from pullwright.domain.activity import FeedEvent
 from pullwright.domain.errors import ForgeError
 from pullwright.domain.pulls import Skip
 from pullwright.domain.turns import Reaction
-from pullwright.server.accounts.served_repositories import Accounts, Served
+from pullwright.server.accounts.served_repositories import Accounts, ServedRepository
 from pullwright.server.jobs.commands import STRANGERS_TURNS
 from pullwright.server.jobs.intake.autofixing import Autofixer
 from pullwright.server.jobs.intake.stopping import came_before_a_stop, stop_thread
-from pullwright.server.jobs.intake.thread_updates import Follower
+from pullwright.server.jobs.intake.thread_updates import ThreadUpdater
 from pullwright.server.jobs.shadow import is_in_shadow
 from pullwright.server.jobs.workspaces import thread_hash
 from pullwright.server.logs import facts
@@ -40,7 +40,7 @@ class Dispatcher:
     def __init__(self, database: Database, feed: FeedStore, accounts: Accounts, on_job: Callable[[], None]) -> None:
         self._db, self._feed, self._accounts, self._on_job = database, feed, accounts, on_job
         self._jobs, self.autofixer = JobStore(database), Autofixer(database, feed, accounts)
-        self.follower = Follower(database, feed, accounts)
+        self.follower = ThreadUpdater(database, feed, accounts)
         # Reactions go past the queue, so that they show at once.
         self._reactions = ThreadPoolExecutor(2)
         self.loop = Loop(self._dispatch, 1)
@@ -86,7 +86,7 @@ class Dispatcher:
             self._update_outcomes(served, conversation.id, trigger)
         return skip
 
-    def _update_outcomes(self, served: Served, thread: str, trigger: Trigger) -> None:
+    def _update_outcomes(self, served: ServedRepository, thread: str, trigger: Trigger) -> None:
         """Queue a look at the thread's findings, if it has or may get any, and no such look is last in line."""
         jobs = self._jobs.unfinished(thread)
         if jobs and (jobs[-1].kind, jobs[-1].step, jobs[-1].is_stopped) == ("outcomes", "gather", False):
@@ -95,7 +95,7 @@ class Dispatcher:
             self._add_job(served, thread, trigger)
 
     def _start_work(
-        self, served: Served, event: FeedEvent, trigger: Trigger | Skip, conversation: Conversation
+        self, served: ServedRepository, event: FeedEvent, trigger: Trigger | Skip, conversation: Conversation
     ) -> Skip | None:
         if isinstance(trigger, Skip) or trigger.kind == "rework":
             self.autofixer.hear(served, event)
@@ -133,7 +133,7 @@ class Dispatcher:
         log.info("queued", extra=facts(event=event.id, kind=trigger.kind, by=trigger.ask.author))
         return None
 
-    def _stop(self, served: Served, event: FeedEvent, trigger: Trigger, thread: str) -> Skip | None:
+    def _stop(self, served: ServedRepository, event: FeedEvent, trigger: Trigger, thread: str) -> Skip | None:
         ask = trigger.ask
         if ask.is_writer:
             stopped = stop_thread(self._db, thread, ask.author, event.item.time)
@@ -148,7 +148,7 @@ class Dispatcher:
         place = {"repository": event.ref.repository, "thread": thread}
         AuditLog(self._db).add(f"@{event.item.actor}", action, what, key=event.id, **place)
 
-    def _within_limit(self, served: Served, trigger: Trigger) -> Trigger | None:
+    def _within_limit(self, served: ServedRepository, trigger: Trigger) -> Trigger | None:
         """A stranger's first ask too many is told so, and later ones get nothing."""
         if not trigger.counts_for_stranger:
             return trigger
@@ -157,7 +157,7 @@ class Dispatcher:
             return replace(trigger, request=CommandRequest(verb="refuse"))
         return trigger if asked < STRANGERS_TURNS else None
 
-    def _add_job(self, served: Served, thread: str, trigger: Trigger) -> None:
+    def _add_job(self, served: ServedRepository, thread: str, trigger: Trigger) -> None:
         self._jobs.add(
             id=trigger.ask.key,
             thread=thread,
@@ -169,7 +169,7 @@ class Dispatcher:
             created_at=time.time(),
         )
 
-    def _react(self, served: Served, event: FeedEvent, trigger: Trigger, reaction: Reaction) -> None:
+    def _react(self, served: ServedRepository, event: FeedEvent, trigger: Trigger, reaction: Reaction) -> None:
         def work() -> None:
             try:
                 if not is_in_shadow(self._db, self._accounts, served):

@@ -5,8 +5,8 @@ import time
 import sqlalchemy as sa
 
 from pullwright.autofix.switch import turned
-from pullwright.domain.activity import Item
-from pullwright.domain.turns import Entry
+from pullwright.domain.activity import ActivityItem
+from pullwright.domain.turns import TranscriptEntry
 from pullwright.server.jobs.switches import changing_switch
 from pullwright.store.conversations import Conversation
 from pullwright.store.database import Database
@@ -19,13 +19,13 @@ def stop_thread(database: Database, thread: str, by: str, at: float) -> int:
     conversation = Conversation(database, thread)
     with changing_switch(database, thread) as held:
         if held.switch.is_on:
-            conversation.add(Entry(f"stop:{at}", "note", f"{by} stopped the work, so auto-fix is off."))
+            conversation.add(TranscriptEntry(f"stop:{at}", "note", f"{by} stopped the work, so auto-fix is off."))
             held.switch = turned(held.switch, "off", by, time.time())
         database.run(sa.update(threads).filter_by(id=thread).where(threads.c.stopped_at < at).values(stopped_at=at))
         return JobStore(database).stop(thread)
 
 
-def came_before_a_stop(database: Database, thread: str, item: Item, *, may_push: bool) -> bool:
+def came_before_a_stop(database: Database, thread: str, item: ActivityItem, *, may_push: bool) -> bool:
     """Whether a request had been made when Stop was pressed, though we had not yet heard of it.
 
     GitHub's times are cut off at the second, so a comment from the same second as the web app's Stop may have come

@@ -2,24 +2,24 @@
 
 import time
 
-from pullwright.domain.activity import TALK, FeedEvent, Item
+from pullwright.domain.activity import TALK, ActivityItem, FeedEvent
 from pullwright.domain.pulls import PullRef
 from pullwright.domain.text import keep_ends
-from pullwright.domain.turns import Entry
-from pullwright.server.accounts.served_repositories import Accounts, Served
+from pullwright.domain.turns import TranscriptEntry
+from pullwright.server.accounts.served_repositories import Accounts, ServedRepository
 from pullwright.server.jobs.shadow import is_in_shadow, was_in_shadow
 from pullwright.server.jobs.workspaces import thread_hash
 from pullwright.store.conversations import SEEN, Conversation
 from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore
 from pullwright.store.findings import active_pulls_with_findings
-from pullwright.store.options import Options
+from pullwright.store.options import OptionStore
 from pullwright.store.threads import is_listed
 
 _LONGEST_COMMENT = 20_000
 
 
-class Follower:
+class ThreadUpdater:
     def __init__(self, database: Database, feed: FeedStore, accounts: Accounts) -> None:
         self._db, self._feed, self._accounts = database, feed, accounts
 
@@ -36,13 +36,15 @@ class Follower:
             place = f"(On {item.place})\n" if item.place else ""
             text = place + (keep_ends(item.body, _LONGEST_COMMENT).strip() or "*No description.*")
             link = item.link or event.url
-            conversation.add(Entry(SEEN + item.key, "message", text, item.actor, event.by_writer, link, item.time))
+            conversation.add(
+                TranscriptEntry(SEEN + item.key, "message", text, item.actor, event.by_writer, link, item.time)
+            )
 
-    def look_for_unannounced(self, served: Served) -> None:
+    def look_for_unannounced(self, served: ServedRepository) -> None:
         """Look for what no webhook and no list of updates tells of: a 👎, and the end of shadow mode."""
         if was_in_shadow(self._db, served):
             is_in_shadow(self._db, self._accounts, served)
-        options = Options(self._db)
+        options = OptionStore(self._db)
         for number in active_pulls_with_findings(self._db, served.repository):
             ref, counts = (
                 PullRef(served.repository, number),
@@ -51,7 +53,9 @@ class Follower:
             option, mark = f"dislikes {ref}", str(sorted(counts.items())) if counts else ""
             if mark != options.get(option):
                 now = time.time()
-                self._feed.append(FeedEvent(ref, ref.url(self._feed.host), Item(f"disliked:{now}", "disliked", now)))
+                self._feed.append(
+                    FeedEvent(ref, ref.url(self._feed.host), ActivityItem(f"disliked:{now}", "disliked", now))
+                )
                 options.set(option, mark)
 
     def _conversation(self, ref: PullRef) -> Conversation:

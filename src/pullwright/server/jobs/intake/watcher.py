@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
-from pullwright.domain.activity import UNNAMED, FeedEvent, Item
+from pullwright.domain.activity import UNNAMED, ActivityItem, FeedEvent
 from pullwright.domain.pulls import PullRef
 from pullwright.feed.repository import ONE_LOOK, follow_hints, poll
 from pullwright.github.events.webhooks import read_hint, read_rerun
 from pullwright.github.quota import Throttle
-from pullwright.server.accounts.served_repositories import Accounts, Served
-from pullwright.server.jobs.intake.thread_updates import Follower
+from pullwright.server.accounts.served_repositories import Accounts, ServedRepository
+from pullwright.server.jobs.intake.thread_updates import ThreadUpdater
 from pullwright.server.logs import facts
 from pullwright.server.loops import Loop, note_trouble
 from pullwright.store.feed import FeedStore
@@ -41,7 +41,7 @@ class Watcher:
         accounts: Accounts,
         store: FeedStore,
         positions: RepositoryStore,
-        follower: Follower,
+        follower: ThreadUpdater,
         on_events: Callable[[], None],
         with_checks: Callable[[], Collection[PullRef]],
         *,
@@ -91,7 +91,9 @@ class Watcher:
         for ref in refs or self._store.at_head(repository, commit):
             state = self._store.state(ref)[1]
             url = state.pull.url if state else ref.url(self._store.host)
-            self._store.append(FeedEvent(ref, url, Item(f"rerun:{delivery}", "rerun", time.time(), actor), True))
+            self._store.append(
+                FeedEvent(ref, url, ActivityItem(f"rerun:{delivery}", "rerun", time.time(), actor), True)
+            )
         self._on_events()
 
     def _discover(self) -> None:
@@ -117,7 +119,7 @@ class Watcher:
                 self._polling.add(served.repository)
                 self._polls.submit(self._poll, served, health)
 
-    def _poll(self, served: Served, health: Health) -> None:
+    def _poll(self, served: ServedRepository, health: Health) -> None:
         try:
             if poll(self._accounts.activity(served.repository), self._positions, served.repository, time.time()):
                 self._syncer.wake()

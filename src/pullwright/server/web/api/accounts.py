@@ -11,7 +11,7 @@ from pullwright.server.web.errors import Refusal
 from pullwright.server.web.fields import Text
 from pullwright.store.agents import Agent
 from pullwright.store.audit import AuditLog
-from pullwright.store.options import Options, autofix_default
+from pullwright.store.options import OptionStore, autofix_default
 from pullwright.store.users import UserStore
 
 router = APIRouter(tags=["settings"])
@@ -53,7 +53,7 @@ class RepositoryChanges(BaseModel):
 
 @router.get("/accounts")
 def accounts(server: Server, admin: Admin) -> list[AccountState]:
-    options, troubles, states = Options(server.database), server.troubles(), []
+    options, troubles, states = OptionStore(server.database), server.troubles(), []
     served, bindings = server.accounts.served, server.agents.bindings.all()
     agents = {agent.id: _named(server, agent) for agent in server.agents.store.all()}
     for name, account in server.setup.config.accounts.items():
@@ -120,7 +120,7 @@ def change_repository(
     """`autofix_default` turns auto-fix on for the pull requests that Pullwright opens there."""
     if (repository := f"{owner}/{name}".lower()) not in server.accounts.served:
         raise Refusal(404, "not_found", "This server does not serve that repository.")
-    options, value = Options(server.database), "on" if body.autofix_default else ""
+    options, value = OptionStore(server.database), "on" if body.autofix_default else ""
     if options.get(autofix_default(repository)) != value:
         options.set(autofix_default(repository), value)
         what = f"auto-fix {value or 'off'} for the pull requests that Pullwright opens"

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from pullwright.domain.errors import UsageError
 from pullwright.domain.memories import LONGEST_MEMORY, Memory, Tier
 from pullwright.domain.text import timestamp
-from pullwright.domain.turns import Entry
+from pullwright.domain.turns import TranscriptEntry
 from pullwright.llm.errors import ModelError
 from pullwright.memory.notes import add_note
 from pullwright.server.web.dependencies import OwnAgent, Server, Who
@@ -205,5 +205,5 @@ def _shown(memory: Memory) -> MemoryState:
     return MemoryState(**asdict(memory) | {"created_at": timestamp(memory.created_at)})
 
 
-def _said(entry: Entry) -> ChatEntry:
+def _said(entry: TranscriptEntry) -> ChatEntry:
     return ChatEntry(role=entry.role, text=entry.text, time=timestamp(entry.time), html=render("said", entry=entry))

@@ -11,10 +11,10 @@ from pydantic import BaseModel, Field
 
 from pullwright.app.engine.requests import ReviewRequest, RoundRequest, TurnRequest
 from pullwright.autofix.switch import Switch
-from pullwright.domain.activity import FeedEvent, Item
+from pullwright.domain.activity import ActivityItem, FeedEvent
 from pullwright.domain.item_facts import ItemFacts
 from pullwright.domain.pulls import PullRef, parse_pull
-from pullwright.domain.turns import Entry, EntryFacts
+from pullwright.domain.turns import EntryFacts, TranscriptEntry
 from pullwright.server.accounts.people import Person
 from pullwright.server.jobs.intake.stopping import stop_thread
 from pullwright.server.jobs.switches import switch_of
@@ -76,7 +76,7 @@ def open_thread(server: Server, who: Who, body: NewThread) -> ThreadDetail:
     conversation.open(host, ref, subject.url)
     conversation.follow(subject)
     conversation.update()
-    conversation.add(Entry("listed", "note", "Opened in the web app."))
+    conversation.add(TranscriptEntry("listed", "note", "Opened in the web app."))
     return detail(server, who, conversation.id)
 
 
@@ -96,7 +96,9 @@ def send(server: Server, who: Who, thread: ThreadToActIn, body: Message) -> Thre
         if (TurnRequest(), _actor(who), body.text) not in pending_requests(server, thread):
             key = _ask(server, who, thread, ItemFacts(verb="turn"), body.text)
             conversation = Conversation(server.database, thread.id)
-            conversation.add(Entry(key, "message", body.text, who.shown_name, facts=EntryFacts(is_private=True)))
+            conversation.add(
+                TranscriptEntry(key, "message", body.text, who.shown_name, facts=EntryFacts(is_private=True))
+            )
             conversation.update(is_archived=False)
     return detail(server, who, thread.id)
 
@@ -186,7 +188,7 @@ def _is_fixing_now(server: Status, thread: ThreadRow) -> bool:
 
 def _ask(server: Status, who: Person, thread: ThreadRow, facts: ItemFacts, text: str = "") -> str:
     """Make a request by way of the feed, like any other, and return its key."""
-    item = Item(_new_key(), "web", time.time(), _actor(who), text, facts=facts)
+    item = ActivityItem(_new_key(), "web", time.time(), _actor(who), text, facts=facts)
     FeedStore(server.database, server.setup.host.server_url).append(
         FeedEvent(thread.ref, thread.url, item, by_writer=True)
     )
@@ -194,7 +196,7 @@ def _ask(server: Status, who: Person, thread: ThreadRow, facts: ItemFacts, text:
 
 
 def _note(server: Status, thread: ThreadRow, key: str, text: str) -> None:
-    Conversation(server.database, thread.id).add(Entry(key, "note", text))
+    Conversation(server.database, thread.id).add(TranscriptEntry(key, "note", text))
 
 
 def _audit(server: Status, who: Person, thread: ThreadRow, action: Action, what: str) -> None:

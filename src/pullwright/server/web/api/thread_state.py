@@ -10,7 +10,7 @@ from pullwright.app.engine.requests import ApprovalRequest, Request, request_for
 from pullwright.autofix.switch import MOST_TURNS, Switch, open_comments
 from pullwright.domain.outcomes import FindingOutcome
 from pullwright.domain.text import one_line, printable, timestamp
-from pullwright.domain.turns import Entry
+from pullwright.domain.turns import TranscriptEntry
 from pullwright.server.accounts.people import Person
 from pullwright.server.jobs.intake.watcher import Health
 from pullwright.server.jobs.old_jobs import read_trigger
@@ -111,7 +111,7 @@ def pending_requests(server: Status, row: ThreadRow) -> list[tuple[Request, str,
     ]
 
 
-def entry_out(seq: int, entry: Entry, thread: ThreadDetail, *, with_cost: bool) -> EntryOut:
+def entry_out(seq: int, entry: TranscriptEntry, thread: ThreadDetail, *, with_cost: bool) -> EntryOut:
     facts, cost_usd = entry.facts, entry.facts.cost_usd if with_cost else None
     findings = [
         asdict(finding) | {"state": thread.outcomes.get(finding.id, finding.state)} for finding in facts.findings

@@ -14,7 +14,7 @@ from pullwright.domain.pulls import PullRef, parse_pull
 from pullwright.domain.text import one_line, safe_link
 from pullwright.feed.changes import latest
 from pullwright.server.accounts.people import Person
-from pullwright.server.accounts.served_repositories import Served
+from pullwright.server.accounts.served_repositories import ServedRepository
 from pullwright.server.status import Status
 from pullwright.server.web.api.thread_state import EntryOut, ThreadDetail, ThreadSummary, detail, entry_out, summary
 from pullwright.server.web.dependencies import Server, Thread, Who
@@ -126,7 +126,7 @@ def read_entries(
     )
 
 
-def need_served(server: Status, ref: PullRef) -> Served:
+def need_served(server: Status, ref: PullRef) -> ServedRepository:
     if served := server.accounts.served.get(ref.repository):
         return served
     raise not_served(ref)
