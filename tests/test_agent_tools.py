@@ -76,6 +76,7 @@ def test_an_agent_cannot_loosen_the_budget_the_config_or_the_set_up(repo, model,
     repo.commit({"cart.py": CART, ".pullwright.yml": config, "setup.sh": "true\n"})
     repo.git("switch", "-qc", "topic")
     repo.commit({".pullwright.yml": "budget_usd: 99\nignore_paths: ['*']", "setup.sh": "exit 1\n"})
+    repo.commit({".gitattributes": "*.py linguist-generated\n"})
     repo.commit({"cart.py": CART_WITHOUT_GUARD})
     model.reviews(report(claim()))
 
@@ -91,6 +92,19 @@ def test_an_agent_cannot_loosen_the_budget_the_config_or_the_set_up(repo, model,
         review = answer(client, "review_changes", range="HEAD", full=True)
         assert review["gate"] == "incomplete" and not model.heard
         assert "Tell your user" in review["shortfalls"][0]["remedy"]
+
+
+def test_a_link_in_the_tree_brings_no_folder_into_the_sandbox(repo, client, user_settings, tmp_path, sandbox):
+    user_settings("no_model: true")
+    repo.commit({"cart.py": CART, "tests/test_cart.py": CART_TESTS})
+    (tmp_path / "outside").mkdir()
+    (tmp_path / "outside/note.txt").write_text("Not for the agent")
+    (repo.path / "node_modules").symlink_to(tmp_path / "outside")
+    repo.write({"tests/test_cart.py": CART_TESTS.replace("total([1, 2])", "open('node_modules/note.txt').read()")})
+
+    said = client.call("review_changes")["text"]
+
+    assert "FileNotFoundError" in said and "Not for the agent" not in said
 
 
 def test_the_days_cap_counts_open_calls_and_is_shared(tmp_path):

@@ -279,8 +279,14 @@ def test_a_test_shows_a_bug_whatever_the_message_and_features_are_left_out(repo,
     code = "def top(xs, **options):\n    return max([0, *xs])\n\n\ndef first(xs):\n    return xs[0]\n"
     repo.commit({"README.md": "There is no default, and no bottom.\n"})
     commit("Begin", code, "top", "stats.top([1]) == 1")
-    code = code.replace("max([0, *xs])", "max(xs)")
-    bug = commit("Handle all-negative input", code, "negative", "stats.top([-1]) == -1")
+    code = code.replace("return max([0, *xs])", "values = list(xs)\n    return max(xs)")
+    bug = commit("Handle all-negative input", code, "negative", "stats.top(values := list([-1])) == values[0]")
+    code += "\n\ndef clean(text):\n    return text.strip()\n"
+    repo.commit({"stats.py": code})
+    code = code.replace(
+        "return text.strip()", "try:\n        return text.strip()\n    except AttributeError:\n        pass"
+    )
+    crash = commit("Fix crash on None", code, "clean", "stats.clean(None) is None")
     code += "\n\ndef bottom(xs):\n    return min(xs)\n"
     commit("Fix #4: we lack the least", code, "bottom", "stats.bottom([1]) == 1")
     code = code.replace("first(xs):\n    return xs[0]", "first(xs, default=0):\n    return [*xs, default][0]")
@@ -290,5 +296,8 @@ def test_a_test_shows_a_bug_whatever_the_message_and_features_are_left_out(repo,
 
     cases = backtest("--list", "--format", "json", cases=5).json["cases"]
 
-    assert [(case["commit"], case["confirmed"]) for case in cases if case["kind"] == "bug"] == [(bug, True)]
+    assert [(case["commit"], case["confirmed"]) for case in cases if case["kind"] == "bug"] == [
+        (crash, True),
+        (bug, True),
+    ]
     assert [case["commit"] for case in cases].count(bug) == 1

@@ -157,3 +157,68 @@ def test_gitlab_gets_a_code_quality_report(cart, run, model, without_tests):
         10,
     )
     assert issue["location"] == {"path": "cart.py", "lines": {"begin": 6, "end": 6}}
+
+
+@pytest.mark.parametrize("taken_back", [{"use.py": "from lib import area\narea(1)\n"}, {"helper.py": None}])
+def test_what_relied_on_an_edit_that_is_taken_back_is_read_again(repo, again, model, taken_back):
+    repo.commit({"lib.py": "def area(a):\n    return a\n", "use.py": "from lib import area\narea(1)\n", **OFF})
+    lib = "import helper\ndef area(a, b):\n    return a * b\n"
+    repo.write({"lib.py": lib, "use.py": "from lib import area\narea(1, 2)\n", "helper.py": "", "far.py": "z = 9\n"})
+    model.reviews()
+    again()
+
+    model.forget()
+    repo.write(taken_back)
+    again()
+
+    read = model.of("suspicions")[0].text
+    assert "def area(a, b)" in read and "z = 9" not in read
+
+
+def test_unstaging_fixes_nothing(repo, again):
+    repo.commit(OFF)
+    repo.write({"a.py": CONFLICT}).git("add", "a.py")
+    assert again("--staged").code == 1
+
+    repo.git("reset")
+
+    assert again("--staged").json["fixed"] == []
+
+
+def test_a_finding_that_ends_with_an_edit_of_its_test_comes_with_a_warning(repo, again, run, sandbox):
+    repo.commit({"cart.py": CART, "tests/test_cart.py": EMPTY_CART_TEST})
+    repo.write({"cart.py": CART_WITHOUT_GUARD})
+    id = again().finding["id"]
+
+    repo.write({"tests/test_cart.py": "def test_empty():\n    pass\n"})
+
+    assert "not weakened" in run("replay", id, "-C", repo.path).out and "not weakened" in again().notes
+
+
+def test_a_recheck_that_failed_is_tried_again(repo, again, model):
+    repo.commit({"cart.py": CART, **OFF})
+    repo.write({"cart.py": CART_WITHOUT_GUARD})
+    model.reviews(report(claim()), report())
+    model.script("recheck", Refuse(400), call("recheck", fixed=[1]))
+    again()
+
+    repo.write({"cart.py": CART + "# Guarded.\n"})
+
+    assert [again().code, again().code] == [1, 0]
+
+
+def test_a_patch_gets_no_credit_for_a_proof_that_it_does_not_mend(proven, repo, run, model, tmp_path):
+    model.script("reply", agent(call("write_file", path="x.py", content="x = 1\n"), DELIVER, DELIVER, reply()))
+
+    unmended = run("fix", proven, "-C", repo.path, "--apply")
+    assert unmended.code == 1 and "still fails" in unmended.err and not (repo.path / "x.py").exists()
+
+    repo.write({"cart.py": CART})
+    assert "No test fails without it" in run("fix", proven, "-C", repo.path).err
+    assert "another checkout" in run("fix", proven, "-C", repo.clone(tmp_path / "other").path).err
+
+
+def test_the_first_push_of_the_default_branch_is_not_called_clean(cart, run):
+    ran = run("hook", "pre-push", "origin", "a-url", "-C", cart.path)
+
+    assert ran.code == 0 and "was not reviewed" in ran.err

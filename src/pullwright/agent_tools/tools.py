@@ -58,7 +58,7 @@ class ReplayFinding(ToolArguments):
         if not self.id:
             raise UsageError('The argument "id" is missing.', "Give the id of a finding from review_changes.")
         checkout = Checkout.find(folder)
-        finding = saved_reviews.find(self.id, checkout.root)
+        finding = saved_reviews.find_here(self.id, checkout.root)
         replayed = replay_finding(job, checkout, finding)
         about = {"id": finding.id, "title": finding.title}
         return _safe(

@@ -133,7 +133,7 @@ class Job:
         own = Dependencies()
         if checkout:
             in_python = [project.path for project in projects if project.ecosystem in (None, python.ECOSYSTEM)]
-            own = find_own(checkout.git, in_python or [""], self.environ)
+            own = find_own(checkout.git, in_python or [""], self.environ, follows_links=self.entrance != "mcp")
         return Testbed(change, rules, installer, own)
 
     def install_cache(self) -> InstallCache:

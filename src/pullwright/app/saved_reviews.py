@@ -61,6 +61,15 @@ def find(prefix: str, checkout: Path) -> Finding:
     return min(here or [finding for finding, _ in found], key=lambda finding: finding.proof is None)
 
 
+def find_here(prefix: str, checkout: Path) -> Finding:
+    """Return a finding as `find` does, but refuse one that was only ever made for another checkout."""
+    finding = find(prefix, checkout)
+    # A pull request that was reviewed outside any checkout is kept under ".".
+    if not any(kept.id == finding.id and where in (valid(str(checkout)), ".") for kept, where in _kept()):
+        raise UsageError(f"Finding {finding.id} is from a review of another checkout.", "Review this one first.")
+    return finding
+
+
 def _kept() -> Iterator[tuple[Finding, str]]:
     """Yield each kept finding with its checkout, the newest first."""
     for path in sorted(folder().glob("*.json"), reverse=True):

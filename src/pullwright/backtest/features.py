@@ -1,5 +1,6 @@
 """Telling a new feature from a fix. A feature's tests fail on the old code only because a name is missing there."""
 
+import builtins
 import re
 from collections.abc import Iterable
 
@@ -12,14 +13,21 @@ from pullwright.git.objects import Tree
 _NAME = re.compile(r"[A-Za-z_]\w{2,}")
 # A fix often adds a comment or an error message, whose words its test repeats.
 _PROSE = re.compile(r"^\s*(?:#|//|/?\*)|\b(?:raise|throw|panic|Errorf)\b|Error\(|errors\.New")
-_NAME_IS_MISSING = re.compile(
-    r"unexpected keyword|has no attribute|cannot import name|is not a (?:function|constructor)"
-    r"|does not provide an export|undefined(?::| method| function| \(type)"
-    r"|unknown (?:field|keyword|option|flag|named parameter)|no such option"
-    r"|unrecognized (?:argument|option)|invalid choice|cannot find (?:symbol|function|value)|no (?:method|field) named",
+# Each of these ends just before the missing name, or starts just after it.
+_MISSING_NAME = re.compile(
+    r"(?:unexpected keyword argument|has no attribute|cannot import name|does not provide an export named"
+    r"|undefined(?::| method| function)|unknown (?:field|keyword:?|option:?|flag:?|named parameter)|no such option:?"
+    r"|unrecognized (?:arguments:|option)|invalid choice:|symbol: +\w+|cannot find (?:function|value)"
+    r"|no (?:method|field) named) +[-'\"`:$]*(?:[\w\\]+(?:\.|::))*(\w+)"
+    r"|\b(\w+) (?:is not a (?:function|constructor)|undefined \(type)",
     re.IGNORECASE,
 )
+# How a test uses a name of the project's: as a member, a keyword, a key, an option, a call or an import.
+_USED_NAME = re.compile(
+    r"(?:\.|::|--|\bimport )(\w+)|[(,] *(\w+)=(?!=)|[{,] *(\w+) *:|^\s+(\w+): |['\"](\w+)['\"]|\b(\w+)\("
+)
 _TOO_MANY_ARGUMENTS = re.compile(r"positional arguments? but|too many arguments|wrong number of arguments")
+_OF_THE_LANGUAGE = {*dir(builtins), *dir(str), *dir(list), *dir(dict), "inf", "nan"}
 _MOST_NAMES = 30
 
 
@@ -31,22 +39,25 @@ class NewNames:
         product = [file for file in files if is_product(file.path)]
         known = {name for file in product for name in _NAME.findall(before.text(file.old_path))}
         self._before = before
-        self._added = _names_added(product) - known
-        self._in_tests = _names_added(file for file in files if may_be_a_test(file.path))
+        self._added = {name for line in _code_added(product) for name in _NAME.findall(line)} - known
+        in_tests = _code_added(file for file in files if may_be_a_test(file.path))
+        self._used_in_tests = {name for line in in_tests for name in _captured(_USED_NAME, line)}
 
     def are_used_by_its_tests(self) -> bool:
         """Whether its tests use a name that the project did not have. An unknown option is often just ignored."""
-        shared = sorted(self._added & self._in_tests)[:_MOST_NAMES]
+        shared = sorted(self._added & self._used_in_tests - _OF_THE_LANGUAGE)[:_MOST_NAMES]
         return any(not self._before.grep([name], flags=("-w", "-F"), limit=1).matches for name in shared)
 
     def explain(self, failure: str) -> bool:
-        """Whether a test's failure on the old code complains of one of these names."""
+        """Whether a test's failure on the old code says that one of these names is missing."""
         if self._added and _TOO_MANY_ARGUMENTS.search(failure):
             return True
-        complaints = (line for line in failure.splitlines() if _NAME_IS_MISSING.search(line))
-        return any(self._added.intersection(_NAME.findall(line)) for line in complaints)
+        return bool(self._added & _captured(_MISSING_NAME, failure))
 
 
-def _names_added(files: Iterable[FileChange]) -> set[str]:
-    lines = (row.text for file in files for row in file.rows("+"))
-    return {name for line in lines if not _PROSE.search(line) for name in _NAME.findall(line)}
+def _code_added(files: Iterable[FileChange]) -> list[str]:
+    return [row.text for file in files for row in file.rows("+") if not _PROSE.search(row.text)]
+
+
+def _captured(pattern: re.Pattern[str], text: str) -> set[str]:
+    return {name for match in pattern.finditer(text) for name in match.groups() if name}

@@ -99,7 +99,9 @@ def replay(folder: Path, name: str, *, save: bool, **flags: Any) -> int:
         finding = find_finding(job, checkout, name)
         replayed = replay_finding(job, checkout, finding)
     terminal.show(styled_lines.replay(finding.title, replayed))
-    if save:
+    if save and replayed.result == "not_run":
+        terminal.tell("The proof was not saved, since it could not run here.")
+    elif save:
         terminal.write(f"{printable(save_proof(checkout, finding))}\n")
     return _REPLAY_CODES[replayed.result]
 

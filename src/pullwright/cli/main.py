@@ -235,7 +235,7 @@ def hook(
         Parameter(help="pre-commit checks the staged files with no model. pre-push reviews the commits to be pushed."),
     ],
     /,
-    *,
+    *from_git: Annotated[str, Parameter(show=False)],
     folder: Folder = Path(),
     model: ModelFlag = None,
     budget: Annotated[float | None, Parameter(help="The hard cap in US dollars. Default: 0.50.")] = None,

@@ -77,7 +77,7 @@ def _fix_working_tree(folder: Path, words: Sequence[str], *, apply: bool, **flag
         made = fix_findings(job, folder, request) if are_ids else fix_as_told(job, folder, " ".join(words))
         refusal = None
         try:
-            if apply and made.answer.fix:
+            if apply and made.answer.fix and not made.unfixed:
                 apply_fix(job, made, made.answer.fix)
         except PullwrightError as error:
             refusal = error
@@ -85,6 +85,9 @@ def _fix_working_tree(folder: Path, words: Sequence[str], *, apply: bool, **flag
     tell_cost(Cost(made.answer.cost_usd, made.answer.cost_note))
     if refusal:
         raise refusal
+    if made.answer.fix and made.unfixed:
+        terminal.tell(f"Not applied: with this patch, the proof of {made.unfixed[0].id} still fails.")
+        return 1
     if made.answer.fix:
         terminal.tell("Applied to the working tree." if apply else "Not applied. Use `git apply`, or pass --apply.")
     return 0 if made.answer.fix else 1

@@ -22,7 +22,8 @@ class Change:
     """`base_commit` is None for a first commit, `head_commit` for a working tree or a patch.
 
     `head_by_writer` means that the head is a commit that only someone with write access can have made. `learned` are
-    the rules that the repository's writers have set outside its files. `set_up_on` overrules `to_set_up`.
+    the rules that the repository's writers have set outside its files.
+    `default_branch` is given where the change's author could have made the base too, and is then trusted in its place.
     """
 
     base: Tree
@@ -36,7 +37,7 @@ class Change:
     head_by_writer: bool = False
     rules: Tree | None = None
     learned: tuple[Rule, ...] = ()
-    set_up_on: Tree | None = None
+    default_branch: Tree | None = None
 
     @property
     def trusted(self) -> Tree:
@@ -46,7 +47,12 @@ class Change:
     @property
     def to_set_up(self) -> Tree:
         """The only files that set-up may run on, since it has the network."""
-        return self.set_up_on or (self.head if self.head_by_writer else self.base)
+        return self.head if self.head_by_writer else self.trusted_base
+
+    @property
+    def trusted_base(self) -> Tree:
+        """The files that say what is generated, and on which set-up runs unless the head is a writer's."""
+        return self.default_branch or self.base
 
 
 def compare(base: Tree, head: Tree) -> tuple[FileChange, ...]:

@@ -81,9 +81,13 @@ class Checkout:
         After a rebase or a merge, `old..new` would hold other people's work, so the whole branch is taken.
         """
         head = self._named_commit(new or "HEAD")
-        base = self._merge_base(head, *self._default_branch(), names=("the pushed commit", "the default branch"))
+        refs = self._default_branch()
+        base = self._merge_base(head, *refs, names=("the pushed commit", "the default branch"))
         if old and self._is_ancestor(old, head) and (base == head or self._is_ancestor(base, old)):
             base = old
+        elif base == head and refs[0].startswith("refs/heads/"):
+            cause = "The remote has no default branch yet to compare it with."
+            raise UsageError(cause, "Review some commits by hand: pullwright review BASE..HEAD")
         return f"{base[:12]}..{head[:12]}"
 
     def default_branch_tree(self, objects: Objects) -> Tree:

@@ -57,6 +57,7 @@ class Rechecked:
     dismissed: list[Finding] = field(default_factory=list)
     fixed: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    is_unfinished: bool = False
 
 
 def on_head(finding: Finding, change: Change) -> Finding:
@@ -140,6 +141,7 @@ async def recheck(
             for batch in in_batches(doubtful):
                 result.fixed += await ask_which_are_fixed(reviewer, batch, change)
         except ModelError as error:
+            result.is_unfinished = True
             result.notes.append(f"Some earlier findings could not be checked again, and stay open: {error.cause}.")
     result.open = [on_head(finding, change) for finding in result.open if finding.id not in result.fixed]
     return result

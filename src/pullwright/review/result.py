@@ -123,6 +123,7 @@ class Review:
     opinion: ModelAssessment | None
     is_unsure: bool = False
     fixed: tuple[str, ...] = ()
+    is_recheck_unfinished: bool = False
 
     @property
     def no_model(self) -> Shortfall | None:

@@ -35,9 +35,9 @@ def triage(change: Change, ignore_paths: Sequence[str]) -> dict[str, FileCoverag
     """Every changed file. Those marked `reviewed` are the ones that can be."""
     rules = {kind: GitIgnoreSpec.from_lines(patterns.split()) for kind, patterns in _BUILT_IN.items()}
     rules["ignore_paths"] = GitIgnoreSpec.from_lines(ignore_paths)
-    rules["generated, by .gitattributes"] = _marked_generated(change.base)
-    built = BuildFolders(change.base)
-    return {file.path: _coverage(file, _ignored_as(file, rules, built, change.base)) for file in change.files}
+    rules["generated, by .gitattributes"] = _marked_generated(change.trusted_base)
+    built = BuildFolders(change.trusted_base)
+    return {file.path: _coverage(file, _ignored_as(file, rules, built, change.trusted_base)) for file in change.files}
 
 
 def by_risk(files: Sequence[FileChange]) -> list[FileChange]:

@@ -24,14 +24,19 @@ _BUILD_PRODUCT = re.compile(
 )
 
 
-def find_own(git: Git, python_folders: Iterable[str], environ: Mapping[str, str]) -> Dependencies:
-    """Find what is installed in a checkout, in the one that it is a worktree of, in a folder above it, or by Poetry."""
+def find_own(
+    git: Git, python_folders: Iterable[str], environ: Mapping[str, str], *, follows_links: bool
+) -> Dependencies:
+    """Find what is installed in a checkout, in the one that it is a worktree of, in a folder above it, or by Poetry.
+
+    Without `follows_links`, a link that leads out of the checkout counts for nothing, since it would become a mount.
+    """
     common = Path(git.line("rev-parse", "--path-format=absolute", "--git-common-dir"))
     is_worktree = common.name == ".git" and common.parent != git.folder.resolve() and (git.folder / ".git").is_file()
     checkouts = [git.folder, *([common.parent] if is_worktree else [])]
-    found = _untracked(git)
+    found = _untracked(git, follows_links=follows_links)
     if is_worktree:
-        found = Dependencies(packages=_untracked(Git(common.parent)).packages) | found
+        found = Dependencies(packages=_untracked(Git(common.parent), follows_links=follows_links).packages) | found
     for folder in python_folders:
         if found.python_environment(folder) is None:
             places = [path for checkout in checkouts for path in _poetry_environments(checkout / folder, environ)]
@@ -47,7 +52,7 @@ def find_own(git: Git, python_folders: Iterable[str], environ: Mapping[str, str]
     return replace(found, mounts=tuple(tools.mounts))
 
 
-def _untracked(git: Git) -> Dependencies:
+def _untracked(git: Git, *, follows_links: bool) -> Dependencies:
     """Only untracked paths count: a repository must not be able to choose a mount."""
     listing = ("ls-files", "-z", "--others", "--exclude-standard", "--directory")
     ignored = git.fields(*listing, "--ignored")
@@ -55,6 +60,8 @@ def _untracked(git: Git) -> Dependencies:
     for name in (*ignored, *git.fields(*listing)):
         path = name.removesuffix("/")
         source = (git.folder / path).resolve()
+        if not (follows_links or source.is_relative_to(git.folder.resolve())):
+            continue
         if source.is_dir() and holds_packages(path, source):
             if not Path.home().resolve().is_relative_to(source):
                 packages[path] = source

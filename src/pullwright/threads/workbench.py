@@ -112,6 +112,7 @@ class Workbench:
     more_tools: Sequence[Tool[Any]] = ()
     findings: Sequence[Finding] = ()
     fix: Fix | None = None
+    unfixed: Sequence[Finding] = ()
     withdraws: bool = False
     tree: Tree = field(init=False)
     _was_told_of_proofs: bool = field(default=False, init=False)
@@ -252,19 +253,34 @@ class Workbench:
 
     def _with_proofs(self, trial: FixTrial, testbed: Testbed) -> FixTrial:
         """Run the findings' proofs on the fix. It goes back to the agent once if any still fails."""
-        proofs = {f"the proof of {one_line(one.title, 80)}": one.proof for one in self.findings if one.proof}
-        results = {name: replay_proof(proof, testbed, self.tree) for name, proof in proofs.items()}
-        failing = [name for name, replayed in results.items() if replayed.result == "fails"]
-        if failing and not self._was_told_of_proofs:
+        results = {
+            finding: replay_proof(finding.proof, testbed, self.tree) for finding in self.findings if finding.proof
+        }
+        self.unfixed = [finding for finding, replayed in results.items() if replayed.result == "fails"]
+        if self.unfixed and not self._was_told_of_proofs:
             self._was_told_of_proofs = True
-            shown = [f"With this fix, {name} still fails:\n{results[name].output}" for name in failing[:5]]
+            shown = [
+                f"With this fix, {_proof_name(finding)} still fails:\n{results[finding].output}"
+                for finding in self.unfixed[:5]
+            ]
             raise FixRefused("\n".join([*shown, "Mend that. If the finding is wrong, deliver again and say why."]))
-        passing = [name for name, replayed in results.items() if replayed.result == "passes"]
-        return replace(trial, mended=(*trial.mended, *passing), still_failing=(*trial.still_failing, *failing))
+        mended = [
+            _proof_name(finding)
+            for finding, replayed in results.items()
+            if replayed.result == "passes"
+            and finding.proof
+            and replay_proof(finding.proof, testbed, self.start).result == "fails"
+        ]
+        still_failing = (*trial.still_failing, *map(_proof_name, self.unfixed))
+        return replace(trial, mended=(*trial.mended, *mended), still_failing=still_failing)
 
     def _withdraw(self, _: WithdrawFinding) -> str:
         self.withdraws = True
         return "It will be withdrawn. Say why in your reply."
+
+
+def _proof_name(finding: Finding) -> str:
+    return f"the proof of {one_line(finding.title, 80)}"
 
 
 def once(open: Callable[[], Any]) -> Callable[[], Any]:

@@ -3,7 +3,9 @@
 import base64
 import hashlib
 import json
+import keyword
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,12 +17,15 @@ from pullwright import __version__
 from pullwright.domain.diff import FileChange
 from pullwright.domain.errors import LimitError
 from pullwright.domain.findings import Finding
+from pullwright.domain.text import decode
 from pullwright.git.change import Change, compare
 from pullwright.review.incremental import EarlierReview
 from pullwright.review.result import Review
 from pullwright.store import values
 
 _KEPT, _SMALL_EDIT_LINES = 20, 40
+_NAME = re.compile(r"[^\W\d]\w*")
+_KEYWORDS = {*keyword.kwlist, "const", "false", "fn", "func", "function", "let", "nil", "null", "self", "this", "true"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +43,7 @@ class Checkpoint:
     blobs: Mapping[str, str] = field(default_factory=dict)
     read: Mapping[str, FileAsRead] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
+    is_recheck_unfinished: bool = False
 
 
 def path_for(facts: Sequence[object]) -> Path:
@@ -62,10 +68,13 @@ def save(path: Path, change: Change, review: Review) -> None:
         path: FileAsRead(blob=blobs[path], content=base64.b64encode(change.head.read(path) or b"").decode())
         for path in paths
     }
+    checkpoint = Checkpoint(
+        blobs=blobs, read=read, findings=review.findings, is_recheck_unfinished=review.is_recheck_unfinished
+    )
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         partial = path.with_suffix(f".{os.getpid()}.partial")
-        partial.write_text(values.dump(Checkpoint(blobs=blobs, read=read, findings=review.findings)))
+        partial.write_text(values.dump(checkpoint))
         partial.replace(path)
         for old in sorted(path.parent.glob("*.json"), key=os.path.getmtime)[:-_KEPT]:
             old.unlink()
@@ -73,16 +82,28 @@ def save(path: Path, change: Change, review: Review) -> None:
 
 def earlier_of(checkpoint: Checkpoint, change: Change, *, has_model: bool) -> EarlierReview:
     """Return the open findings, and what is left for a model to read."""
-    blobs = _blobs_of(change)
-    edited = {path for path in {*blobs, *checkpoint.blobs} if blobs.get(path) != checkpoint.blobs.get(path)}
+    blobs, edited = _blobs_of(change), edited_since(checkpoint, change)
     to_read = _left_to_read(checkpoint, change, blobs) if checkpoint.read else None
     return EarlierReview(
         open=[_without_stale_fix(finding, edited) for finding in checkpoint.findings],
         to_read=to_read,
-        has_moved=bool(edited),
+        has_moved=bool(edited) or checkpoint.is_recheck_unfinished,
         forgets_doubtful=not has_model,
         is_small_follow_up=to_read is not None and sum(file.size for file in to_read.values()) <= _SMALL_EDIT_LINES,
     )
+
+
+def edited_since(checkpoint: Checkpoint, change: Change) -> set[str]:
+    """Return the paths whose content is no longer what it was at the checkpoint."""
+    blobs = _blobs_of(change)
+    return {path for path in {*blobs, *checkpoint.blobs} if blobs.get(path) != checkpoint.blobs.get(path)}
+
+
+def without_unstaged(checkpoint: Checkpoint, change: Change) -> Checkpoint:
+    """Forget the findings in files that have left the index. They are not fixed by that."""
+    unstaged = set(checkpoint.blobs) - {file.path for file in change.files}
+    findings = [finding for finding in checkpoint.findings if change.files and finding.path not in unstaged]
+    return replace(checkpoint, findings=tuple(findings))
 
 
 def _blobs_of(change: Change) -> dict[str, str]:
@@ -108,4 +129,20 @@ def _left_to_read(checkpoint: Checkpoint, change: Change, blobs: Mapping[str, st
         edits = {edit.path: edit for edit in compare(as_read, change.head) if edit.content == "text"}
     except LimitError:
         return None
-    return {file.path: edits.get(file.path, file) for file in unread}
+    to_read = {file.path: edits.get(file.path, file) for file in unread}
+    # A file that has left the change has no edit to show, but what relied on its edits may now be broken.
+    withdrawn = _names_withdrawn(checkpoint, change, blobs)
+    for file in change.files:
+        if any(withdrawn.intersection(_NAME.findall(row.text)) for row in file.rows("+-")):
+            to_read[file.path] = file
+    return to_read
+
+
+def _names_withdrawn(checkpoint: Checkpoint, change: Change, blobs: Mapping[str, str]) -> set[str]:
+    """Return the names in the edits that have been taken back whole, and in those files' own names."""
+    names = set()
+    for path in checkpoint.read.keys() - blobs.keys():
+        before = decode(base64.b64decode(checkpoint.read[path].content))
+        lines = set(before.splitlines()) ^ set(change.head.text(path).splitlines())
+        names.update(_NAME.findall("\n".join([Path(path).stem, *lines])))
+    return names - _KEYWORDS

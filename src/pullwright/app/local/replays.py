@@ -5,7 +5,7 @@ import re
 from pullwright.app import saved_reviews
 from pullwright.app.connecting import connect
 from pullwright.app.jobs import Job
-from pullwright.app.local.reviews import with_config
+from pullwright.app.local.reviews import edited_test_warning, with_config
 from pullwright.domain.errors import UsageError
 from pullwright.domain.findings import Finding, Proof
 from pullwright.domain.paths import stays_inside
@@ -31,9 +31,12 @@ def replay_finding(job: Job, checkout: Checkout, finding: Finding) -> Replayed:
         try:
             testbed = job.open_testbed(change, config, checkout)
             job.progress("Running the proof")
-            return replay_proof(proof, testbed)
+            replayed = replay_proof(proof, testbed)
         except CannotRun as error:
             return Replayed("not_run", f"{error.cause}. {error.remedy}")
+    if replayed.result == "passes":
+        return Replayed("passes", edited_test_warning(finding, [file.path for file in change.files]))
+    return replayed
 
 
 def save_proof(checkout: Checkout, finding: Finding) -> str:

@@ -1,5 +1,6 @@
 """Reviewing a change in the user's checkout."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -67,7 +68,7 @@ def with_config(job: Job, checkout: Checkout, change: Change) -> tuple[Change, C
         "budget_usd": min(config.budget_usd, most_usd),
         "budget_tokens": min(config.budget_tokens, int(most_usd / NOTIONAL_USD)),
     }
-    return replace(change, rules=trusted, set_up_on=trusted), config.model_copy(update=caps)
+    return replace(change, rules=trusted, default_branch=trusted), config.model_copy(update=caps)
 
 
 def review_local(job: Job, folder: Path, target: LocalTarget, *, full: bool) -> LocalReview:
@@ -80,6 +81,8 @@ def review_local(job: Job, folder: Path, target: LocalTarget, *, full: bool) -> 
         # One patch has nothing to do with the next.
         path = None if target.patch else _checkpoint_path(job, checkout, target, change, config, roles)
         checkpoint = checkpoints.load(path) if path and not full else checkpoints.Checkpoint()
+        if target.staged:
+            checkpoint = checkpoints.without_unstaged(checkpoint, change)
         earlier = checkpoints.earlier_of(checkpoint, change, has_model=not isinstance(roles, NoModel))
         if earlier.to_read is not None:
             words = "This change was reviewed before. Only what is new since then is shown."
@@ -88,11 +91,25 @@ def review_local(job: Job, folder: Path, target: LocalTarget, *, full: bool) -> 
         if path:
             checkpoints.save(path, change, review)
     fixed = tuple(finding for finding in checkpoint.findings if finding.id in review.fixed)
-    notes = [f"Fixed since the last review: {one_line(finding.title)} (id {finding.id})." for finding in fixed]
+    edited = checkpoints.edited_since(checkpoint, change)
+    notes = [_fixed_note(finding, edited) for finding in fixed]
     if earlier.to_read:
         notes.append("Models read only what has changed since the last review. A full review reads everything again.")
     review = saved_reviews.keep(replace(review, notes=(*notes, *review.notes)), checkout.root)
     return LocalReview(review=review, fixed=fixed)
+
+
+def edited_test_warning(finding: Finding, edited: Collection[str]) -> str:
+    """Return a warning if a finding's proof is one of the project's tests, and the file of that test was edited."""
+    proof = finding.proof
+    if proof is None or proof.code is not None or not any(test.file in edited for test in proof.tests):
+        return ""
+    return "The file of its test has been edited too, so check that the test was not weakened."
+
+
+def _fixed_note(finding: Finding, edited: Collection[str]) -> str:
+    note = f"Fixed since the last review: {one_line(finding.title)} (id {finding.id})."
+    return f"{note} {edited_test_warning(finding, edited)}".strip()
 
 
 def _checkpoint_path(

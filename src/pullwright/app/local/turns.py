@@ -22,11 +22,12 @@ from pullwright.threads.transcript import InMemoryTranscript
 
 @dataclass(frozen=True, kw_only=True)
 class LocalAnswer:
-    """A turn's answer, and the id of the working tree that it was made for."""
+    """A turn's answer, the id of the tree that it was made for, and the findings whose proofs still fail with it."""
 
     answer: TurnResult
     checkout: Checkout
     tree: str
+    unfixed: Sequence[Finding]
 
 
 def ask_checkout(job: Job, folder: Path, question: str) -> TurnResult:
@@ -42,7 +43,7 @@ def fix_as_told(job: Job, folder: Path, words: str) -> LocalAnswer:
 def fix_findings(job: Job, folder: Path, ids: Sequence[str]) -> LocalAnswer:
     """Make a fix for findings of recent reviews, which their proofs then test. Nothing is applied."""
     checkout, fence = Checkout.find(folder), Fence()
-    findings = list(dict.fromkeys(saved_reviews.find(id, checkout.root) for id in ids))
+    findings = list(dict.fromkeys(saved_reviews.find_here(id, checkout.root) for id in ids))
     described = [fence(f"{finding.path}:{finding.line}\n{as_item(finding).body}") for finding in findings]
     request = "\n\n".join([fix_request("A review has found these defects. Their lines may have moved."), *described])
     return _turn(job, checkout, request, may_fix=True, findings=findings)
@@ -73,4 +74,4 @@ def _turn(job: Job, checkout: Checkout, text: str, *, may_fix: bool, findings: S
         reply, cost = run_turn(job, bench, briefing, transcript, terms)
     status = wording.WAITING if reply.needs_decision else wording.ANSWERED
     answer = TurnResult(reply.text, "", status, bench.fix, cost_usd=cost.usd, cost_note=cost.note)
-    return LocalAnswer(answer=answer, checkout=checkout, tree=change.head.id)
+    return LocalAnswer(answer=answer, checkout=checkout, tree=change.head.id, unfixed=bench.unfixed)

@@ -57,6 +57,7 @@ def conclude(change: Change, config: Config, stages: StageResults, remedies: Rem
         notes=(*checks.notes, *rechecked.notes, *by_models.notes),
         opinion=opinion,
         is_unsure=decision.is_unsure,
+        is_recheck_unfinished=rechecked.is_unfinished,
         fixed=tuple(id for id in rechecked.fixed if id not in {finding.id for finding in findings}),
     )
 

@@ -7,6 +7,7 @@ from fastapi.staticfiles import StaticFiles
 
 from pullwright import __version__
 from pullwright.server.status import Status
+from pullwright.server.web import machine_routes
 from pullwright.server.web.api import (
     accounts,
     agents,
