@@ -141,16 +141,18 @@ def test_canary_refuses_a_sandbox_that_confines_nothing(monkeypatch):
 
 
 @pytest.fixture
-def lab(repo, sandbox, tmp_path):
+def sandbox_session(repo, sandbox, tmp_path):
     repo.commit({"a.txt": "one", "pkg/b.txt": "two"})
     limits = Limits(memory_bytes=200 * MIB, processes=30, disk_bytes=40 * MIB, output_bytes=MIB)
     (tmp_path / "lab").mkdir()
     with Checkout.find(repo.path).objects(tmp_path / "git") as objects:
         tools = find_toolchains((), environ=os.environ, checkout=repo.path)
         host = SandboxHost(backend=sandbox, environ=os.environ, cancelled=threading.Event(), limits=limits, width=2)
-        lab = SandboxSession(tmp_path / "lab", host, tools, mount_at=repo.path, reuse_caches=False)
+        sandbox_session = SandboxSession(tmp_path / "lab", host, tools, mount_at=repo.path, reuse_caches=False)
         head = Version(objects.tree(repo.git("rev-parse", "HEAD")))
-        yield lambda command, timeout_s=30, edits=None: lab.run(head.edited(edits or {}), command, timeout_s=timeout_s)
+        yield lambda command, timeout_s=30, edits=None: sandbox_session.run(
+            head.edited(edits or {}), command, timeout_s=timeout_s
+        )
 
 
 @pytest.mark.parametrize(
@@ -167,48 +169,50 @@ def lab(repo, sandbox, tmp_path):
         ("yes", "output"),
     ],
 )
-def test_limits(lab, command, limit):
-    assert lab(command).stopped == limit
+def test_limits(sandbox_session, command, limit):
+    assert sandbox_session(command).stopped == limit
 
 
-def test_runs_go_side_by_side_each_in_a_copy_of_its_own(lab):
+def test_runs_go_side_by_side_each_in_a_copy_of_its_own(sandbox_session):
     word = f"600.{secrets.randbelow(10**9)}"
     with ThreadPoolExecutor() as threads:
-        waiting = threads.submit(lab, f"echo mine > a.txt; sleep {word}; cat a.txt")
+        waiting = threads.submit(sandbox_session, f"echo mine > a.txt; sleep {word}; cat a.txt")
         while not (sleepers := [found for found in processes_with(word) if found.info["cmdline"][0] == "sleep"]):
             time.sleep(0.02)
-        meanwhile = lab("cat a.txt")
+        meanwhile = sandbox_session("cat a.txt")
         sleepers[0].terminate()
 
     assert (meanwhile.output, waiting.result().output.endswith("mine\n")) == ("one", True)
 
 
-def test_runs_share_one_limit_and_none_fails_for_what_the_other_took(lab):
+def test_runs_share_one_limit_and_none_fails_for_what_the_other_took(sandbox_session):
     """Either fits alone, and the two do not. So one of them has to start again once the other has ended."""
     command = "date +%s.%N; for i in $(seq 20); do sleep 3 & done; wait; date +%s.%N"
     with ThreadPoolExecutor() as threads:
-        runs = list(threads.map(lab, [command, command]))
+        runs = list(threads.map(sandbox_session, [command, command]))
 
     (_, first_ended), (second_began, _) = sorted([float(time) for time in run.output.split()] for run in runs)
     assert ([run.exit_code for run in runs], first_ended <= second_began) == ([0, 0], True)
 
 
 @pytest.mark.parametrize(("then", "stopped"), [("sleep 30", "time"), ("sleep 0.2", None)])
-def test_nothing_outlives_the_run(lab, then, stopped):
+def test_nothing_outlives_the_run(sandbox_session, then, stopped):
     word = f"600.{secrets.randbelow(10**9)}"
 
-    run = lab(f"trap '' TERM; (setsid sleep {word} &); {then}", timeout_s=2)
+    run = sandbox_session(f"trap '' TERM; (setsid sleep {word} &); {then}", timeout_s=2)
 
     assert (run.stopped, processes_with(word)) == (stopped, [])
 
 
-def test_only_the_snapshot_and_scratch_folders_are_writable(lab):
-    run = lab("for d in / /usr /etc /dev /pullwright/tools . /tmp ~; do touch $d/probe 2>/dev/null && echo $d; done")
+def test_only_the_snapshot_and_scratch_folders_are_writable(sandbox_session):
+    run = sandbox_session(
+        "for d in / /usr /etc /dev /pullwright/tools . /tmp ~; do touch $d/probe 2>/dev/null && echo $d; done"
+    )
 
     assert run.output.split() == [".", "/tmp", "/pullwright/run/home"]
 
 
-def test_each_run_starts_clean_and_restoring_follows_no_link(lab, tmp_path):
+def test_each_run_starts_clean_and_restoring_follows_no_link(sandbox_session, tmp_path):
     (tmp_path / "outside").mkdir()
     (tmp_path / "outside/b.txt").write_text("mine")
     damage = (
@@ -216,17 +220,17 @@ def test_each_run_starts_clean_and_restoring_follows_no_link(lab, tmp_path):
         f"mkdir -p junk/deep ~/x $XDG_CACHE_HOME/x; chmod 0 junk; ln -sf {tmp_path}/outside/b.txt $PULLWRIGHT_REPORT"
     )
 
-    assert lab(damage).report == ""
-    after = lab("cat a.txt pkg/b.txt; ls -A . ~ $XDG_CACHE_HOME | grep -v :")
+    assert sandbox_session(damage).report == ""
+    after = sandbox_session("cat a.txt pkg/b.txt; ls -A . ~ $XDG_CACHE_HOME | grep -v :")
 
     assert after.output.split() == ["onetwo.git", "a.txt", "pkg", ".gitconfig"]
     assert (tmp_path / "outside/b.txt").read_text() == "mine"
 
 
-def test_a_version_cannot_write_outside_the_snapshot(lab, tmp_path):
+def test_a_version_cannot_write_outside_the_snapshot(sandbox_session, tmp_path):
     edits = {"../escaped": File(REGULAR, b""), ".git/config": File(REGULAR, b""), "up": File(LINK, bytes(tmp_path))}
 
-    run = lab("ls -A", edits=edits | {"up/escaped": File(REGULAR, b"")})
+    run = sandbox_session("ls -A", edits=edits | {"up/escaped": File(REGULAR, b"")})
 
     assert (run.output.split(), list(tmp_path.rglob("escaped"))) == (
         [".git", "a.txt", "pkg", "up"],

@@ -72,11 +72,11 @@ def _on_pull(
 
 
 def _on_comment(event: WorkflowEvent, api: ThreadForge, forks: Forks, commands: Commands) -> ResolvedEvent | Skip:
-    summons = parse_mention(event.comment, _MENTION)
+    mention = parse_mention(event.comment, _MENTION)
     # Our own posts summon nothing, also when a writer's token made them.
-    if summons is None or summons.verb not in WORKFLOW_COMMANDS or event.comment.startswith(MARKER_START):
+    if mention is None or mention.verb not in WORKFLOW_COMMANDS or event.comment.startswith(MARKER_START):
         return Skip("the comment holds no command such as `/pullwright review`")
-    verb, rest = summons.verb, summons.argument
+    verb, rest = mention.verb, mention.argument
     if WORKFLOW_COMMANDS[verb] != commands:
         return Skip(f"`{verb}` is for a workflow whose `commands` is `{WORKFLOW_COMMANDS[verb]}`")
     if event.is_issue and commands == "review":

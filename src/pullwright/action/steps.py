@@ -118,15 +118,17 @@ class ActionStep:
 
 def run_resolve(step: ActionStep) -> int:
     def announce(
-        _step: ActionStep, runner: WorkflowRunner, _event: WorkflowEvent, _api: ThreadApi, work: ResolvedEvent
+        _step: ActionStep, runner: WorkflowRunner, _event: WorkflowEvent, _api: ThreadApi, resolved: ResolvedEvent
     ) -> None:
-        runner.outputs(run="true", head_sha=work.head_sha)
+        runner.outputs(run="true", head_sha=resolved.head_sha)
 
     return _run(step, announce)
 
 
 def run_review(step: ActionStep) -> int:
-    def do(step: ActionStep, runner: WorkflowRunner, event: WorkflowEvent, api: ThreadApi, work: ResolvedEvent) -> None:
+    def do(
+        step: ActionStep, runner: WorkflowRunner, event: WorkflowEvent, api: ThreadApi, resolved: ResolvedEvent
+    ) -> None:
         environ = step.model_environ()
         try:
             try:
@@ -144,18 +146,18 @@ def run_review(step: ActionStep) -> int:
                 job = replace(
                     started, install_packages=None if step.dry_run else partial(_install_packages, step, runner)
                 )
-                if work.request is None:
-                    _pass_verdict_on(step, runner, job, api, work)
+                if resolved.request is None:
+                    _pass_verdict_on(step, runner, job, api, resolved)
                 elif event.action in ("synchronize", "retargeted") and (gate := _standing_gate(step, job, api)):
                     runner.annotate("notice", "Skipped: the head has been judged against this base.")
                     runner.summary("Pullwright skipped this run: the head has been judged against this base.")
                     runner.outputs(gate=gate)
-                elif isinstance(work.request, ReviewRequest):
-                    _review(step, runner, job, api, work, work.request)
-                elif isinstance(work.request, OverrideRequest):
-                    _override(step, runner, job, event, api, work, work.request)
+                elif isinstance(resolved.request, ReviewRequest):
+                    _review(step, runner, job, api, resolved, resolved.request)
+                elif isinstance(resolved.request, OverrideRequest):
+                    _override(step, runner, job, event, api, resolved, resolved.request)
                 else:
-                    _turn(step, runner, job, event, api, work, work.request)
+                    _turn(step, runner, job, event, api, resolved, resolved.request)
         finally:
             if event.action == "labeled" and step.posts:
                 with suppress(ForgeError):
@@ -181,18 +183,18 @@ def _run(
         with ExitStack() as stack:
             event = step.event()
             api = stack.enter_context(connect(event.ref, step.environ)) if event.ref else None
-            work = resolve(event, api, forks=step.forks, config_name=step.config_name, commands=step.commands)
-            if api and not isinstance(work, Skip) and _is_in_shadow(step, api):
+            resolved = resolve(event, api, forks=step.forks, config_name=step.config_name, commands=step.commands)
+            if api and not isinstance(resolved, Skip) and _is_in_shadow(step, api):
                 api.forbid_writes()
                 step = replace(step, is_shadow=True)
-                work = work if isinstance(work.request, ReviewRequest) else Skip(IN_SHADOW)
-            if isinstance(work, Skip):
+                resolved = resolved if isinstance(resolved.request, ReviewRequest) else Skip(IN_SHADOW)
+            if isinstance(resolved, Skip):
                 head = event.pull.head_sha if event.pull else event.queue_sha
-                runner.annotate("notice", f"Skipped: {work.reason}.")
-                runner.summary(inert_line(f"Pullwright skipped this run: {work.reason}."))
+                runner.annotate("notice", f"Skipped: {resolved.reason}.")
+                runner.summary(inert_line(f"Pullwright skipped this run: {resolved.reason}."))
                 runner.outputs(run="false", head_sha=head, gate="skipped")
             elif api:
-                act(step, runner, event, api, work)
+                act(step, runner, event, api, resolved)
     except (Exception, KeyboardInterrupt) as error:
         if step.environ.get("PULLWRIGHT_DEBUG") and not isinstance(error, PullwrightError | KeyboardInterrupt):
             raise
@@ -222,17 +224,17 @@ def _standing_gate(step: ActionStep, job: Job, api: ThreadApi) -> str | None:
 
 
 def _review(
-    step: ActionStep, runner: WorkflowRunner, job: Job, api: ThreadApi, work: ResolvedEvent, request: ReviewRequest
+    step: ActionStep, runner: WorkflowRunner, job: Job, api: ThreadApi, resolved: ResolvedEvent, request: ReviewRequest
 ) -> None:
     folder = step.workspace or Path(step.environ.get("GITHUB_WORKSPACE", "."))
     checkout = Checkout.find(folder) if step.local_diff or (folder / ".git").exists() else None
     options = JobOptions(post=step.posts, config_name=step.config_name, checkout=checkout, local_diff=step.local_diff)
     # A queued run reviews the head as it is now; a saved event names its own.
-    around = InlineContext(job, api, options, work.pull if step.local_diff else None)
-    finished = run_inline(Trigger(request, publishing.operators_origin()), around)
+    context = InlineContext(job, api, options, resolved.pull if step.local_diff else None)
+    finished = run_inline(Trigger(request, publishing.operators_origin()), context)
     reviewed, failure = finished.progress.review, finished.failure
     assert reviewed and reviewed.draft and reviewed.plan
-    is_refused = around.check(reviewed.pull.head_sha).refused is not None
+    is_refused = context.check(reviewed.pull.head_sha).refused is not None
     is_read_only = is_refused and isinstance(failure, Forbidden | None) and not reviewed.url
     _report(
         runner, reviewed.draft.review, reviewed.url, _SHADOW if step.is_shadow else _READ_ONLY if is_read_only else ""
@@ -251,15 +253,15 @@ def _turn(
     job: Job,
     event: WorkflowEvent,
     api: ThreadApi,
-    work: ResolvedEvent,
+    resolved: ResolvedEvent,
     request: Request,
 ) -> None:
     source = f"comment:{event.comment_id}"
-    ask = RequestOrigin(
-        f"{api.ref}:{source}", event.commenter, True, work.text, event.comment_time, source, event.comment_id
+    origin = RequestOrigin(
+        f"{api.ref}:{source}", event.commenter, True, resolved.text, event.comment_time, source, event.comment_id
     )
-    around = InlineContext(job, api, JobOptions(post=not step.dry_run, config_name=step.config_name))
-    progress = run_inline(Trigger(request, ask), around).progress
+    context = InlineContext(job, api, JobOptions(post=not step.dry_run, config_name=step.config_name))
+    progress = run_inline(Trigger(request, origin), context).progress
     if described := progress.described:
         runner.summary(section_for(described.description, described.commit), inert_line(described.cost.note))
         usd = described.cost.usd
@@ -300,21 +302,23 @@ def _override(
     job: Job,
     event: WorkflowEvent,
     api: ThreadApi,
-    work: ResolvedEvent,
+    resolved: ResolvedEvent,
     request: OverrideRequest,
 ) -> None:
-    around = InlineContext(job, api, JobOptions(post=not step.dry_run), work.pull)
-    ask = RequestOrigin(f"{api.ref}:comment:{event.comment_id}", event.commenter, True, "", is_local=True)
-    overridden = run_inline(Trigger(request, ask), around).progress.review
+    context = InlineContext(job, api, JobOptions(post=not step.dry_run), resolved.pull)
+    origin = RequestOrigin(f"{api.ref}:comment:{event.comment_id}", event.commenter, True, "", is_local=True)
+    overridden = run_inline(Trigger(request, origin), context).progress.review
     assert overridden and overridden.verdict
-    if refusal := around.check(work.head_sha).refused:
+    if refusal := context.check(resolved.head_sha).refused:
         raise refusal
     _report_verdict(runner, overridden.verdict)
 
 
-def _pass_verdict_on(step: ActionStep, runner: WorkflowRunner, job: Job, api: ThreadApi, work: ResolvedEvent) -> None:
+def _pass_verdict_on(
+    step: ActionStep, runner: WorkflowRunner, job: Job, api: ThreadApi, resolved: ResolvedEvent
+) -> None:
     """Give a merge queue's commit the verdict of its pull request."""
-    check = api.check(work.head_sha)
+    check = api.check(resolved.head_sha)
     try:
         if not step.dry_run:
             check.start()
@@ -322,7 +326,7 @@ def _pass_verdict_on(step: ActionStep, runner: WorkflowRunner, job: Job, api: Th
             raise check.refused
         pull = api.pull()
         verdict = read_record(api, pull, believed_authors(job.settings, check.author)).verdict
-        result = verdicts.of_queue(pull, verdict, required=work.required)
+        result = verdicts.of_queue(pull, verdict, required=resolved.required)
     except BaseException as error:
         if not step.dry_run:
             with suppress(ForgeError):

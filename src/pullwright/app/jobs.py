@@ -113,7 +113,7 @@ class Job:
             setup_env={name: self.environ[name] for name in settings.setup_env if name in self.environ},
             width=usual_width(),
         )
-        lab = SandboxSession(
+        sandbox_session = SandboxSession(
             self.scratch / "lab",
             host,
             self._toolchains(change, config, projects, checkout),
@@ -123,7 +123,7 @@ class Job:
             tag=nearest_tag(change.base.objects, change.base_commit),
         )
         installer = Installer(
-            lab=lab,
+            sandbox_session=sandbox_session,
             trusted=change.to_set_up,
             cache=self.install_cache() if backend.confines else None,
             may_run=self._may_set_up,

@@ -67,8 +67,8 @@ def set_aside(on_base_too: Sequence[ActivityItem], rerun: Sequence[ActivityItem]
     ]
 
 
-def halted(why: str, items: Sequence[ActivityItem], summons: str) -> str:
-    again = f"A writer can start it again with {span(f'{summons} autofix now')}." if summons else ""
+def halted(why: str, items: Sequence[ActivityItem], command_prefix: str) -> str:
+    again = f"A writer can start it again with {span(f'{command_prefix} autofix now')}." if command_prefix else ""
     left = "\n".join(f"- {label(each)}" for each in items[:20])
     return "\n\n".join(filter(None, [f"Auto-fix has stopped, as {why}. {again}".strip(), left and "Still open:", left]))
 

@@ -60,15 +60,15 @@ def _review_pull(folder: Path, target: str, *, post: bool, full: bool, **flags: 
     ref = parse_pull(target, find_host(os.environ).server_url)
     options = JobOptions(post=post, checkout=checkout_of(ref, folder))
     with job_for(**flags) as job, connect(ref, os.environ) as api:
-        around = InlineContext(job, api, options)
-        finished = run_inline(Trigger(ReviewRequest(full=full), operators_origin()), around)
+        context = InlineContext(job, api, options)
+        finished = run_inline(Trigger(ReviewRequest(full=full), operators_origin()), context)
     reviewed = finished.progress.review
     assert reviewed and reviewed.draft
     code = _show(saved_reviews.keep(reviewed.draft.review, options.checkout.root if options.checkout else Path()), job)
     if failure := finished.failure:
         raise ForgeError(f"The review above was not published in full. {failure.cause}", failure.remedy)
     if post:
-        is_refused = around.check(reviewed.pull.head_sha).refused
+        is_refused = context.check(reviewed.pull.head_sha).refused
         check = "The token may not set a check." if is_refused else "The check is set."
         terminal.tell(f"Posted {reviewed.url}. {check}" if reviewed.url else f"No new review was needed. {check}")
     return code

@@ -50,7 +50,7 @@ def _of_checkout(job: Job, folder: Path, target: LocalTarget) -> DescriptionProg
 def _of_pull(job: Job, folder: Path, target: str, *, post: bool) -> DescriptionProgress:
     ref = parse_pull(target, find_host(os.environ).server_url)
     with connect(ref, os.environ) as api:
-        around = InlineContext(job, api, JobOptions(post=post, checkout=checkout_of(ref, folder)))
-        described = run_inline(Trigger(DescribeRequest(), operators_origin()), around).progress.described
+        context = InlineContext(job, api, JobOptions(post=post, checkout=checkout_of(ref, folder)))
+        described = run_inline(Trigger(DescribeRequest(), operators_origin()), context).progress.described
     assert described
     return described

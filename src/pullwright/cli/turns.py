@@ -109,8 +109,8 @@ def _turn(
 ) -> tuple[turns.TurnResult, Delivery | None, str]:
     ref = parse_pull(target, find_host(os.environ).server_url)
     with connect(ref, os.environ) as api:
-        around = InlineContext(job, api, JobOptions(post=post, checkout=pulls.checkout_of(ref, folder)))
-        reply = run_inline(Trigger(request, publishing.operators_origin(text)), around).progress.reply
+        context = InlineContext(job, api, JobOptions(post=post, checkout=pulls.checkout_of(ref, folder)))
+        reply = run_inline(Trigger(request, publishing.operators_origin(text)), context).progress.reply
     assert reply.answer
     return reply.answer, reply.delivery, reply.url
 

@@ -84,9 +84,9 @@ class ThreadApi(PullApi):
         items = timeline.weave(entries, [timeline.read_review_comment(each) for each in comments])
         return sorted((each for each in items if each.kind in TALK), key=lambda each: each.time)
 
-    def answer(self, ask: RequestOrigin, body: str) -> str:
+    def answer(self, origin: RequestOrigin, body: str) -> str:
         """Where it was asked, unless the body's first line, a marker, is there already. Returns the answer's URL."""
-        path = f"{self._pull}/comments" if ask.thread else f"{self._issue}/comments"
+        path = f"{self._pull}/comments" if origin.thread else f"{self._issue}/comments"
 
         def copies() -> list[Json]:
             marker = body.partition("\n")[0]
@@ -96,25 +96,25 @@ class ThreadApi(PullApi):
             return next(iter(copies()), None)
 
         def tidy() -> None:
-            self.remove_comments("pulls" if ask.thread else "issues", copies()[1:])
+            self.remove_comments("pulls" if origin.thread else "issues", copies()[1:])
 
-        target = f"{path}/{ask.thread}/replies" if ask.thread else path
+        target = f"{path}/{origin.thread}/replies" if origin.thread else path
         try:
             # An earlier try may have given up after sending it twice.
             if (earlier := copies())[1:]:
                 tidy()
             posted = earlier[0] if earlier else self.client.write("POST", target, {"body": body}, look=look, tidy=tidy)
         except (Forbidden, Rejected):
-            if not ask.thread:
+            if not origin.thread:
                 raise
             # Its review thread may have been deleted.
-            return self.answer(RequestOrigin(ask.key, ask.author, ask.is_writer, ask.text), body)
+            return self.answer(RequestOrigin(origin.key, origin.author, origin.is_writer, origin.text), body)
         return str(posted["html_url"])
 
-    def react(self, ask: RequestOrigin, reaction: Reaction) -> None:
+    def react(self, origin: RequestOrigin, reaction: Reaction) -> None:
         """On the comment that asked, or else on its issue or pull request."""
-        comments = "pulls" if ask.thread else "issues"
-        subject = f"{self.repository}/{comments}/comments/{ask.comment}" if ask.comment else self._issue
+        comments = "pulls" if origin.thread else "issues"
+        subject = f"{self.repository}/{comments}/comments/{origin.comment}" if origin.comment else self._issue
         self.client.write("POST", f"{subject}/reactions", {"content": reaction})
 
     def own_pull(self, branch_prefix: str) -> OwnPull | None:

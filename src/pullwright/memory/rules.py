@@ -37,7 +37,7 @@ class Rulebook:
     """`rules` holds the proposed ones too. `summons` is how people call us."""
 
     rules: Sequence[Rule]
-    summons: str
+    command_prefix: str
 
     @property
     def kept(self) -> list[Rule]:
@@ -95,7 +95,7 @@ class Rulebook:
         return f"So as not to raise this again, I propose {_shown(rule)}\n\n{how}"
 
     def _command(self, words: str) -> str:
-        return span(f"{self.summons} {words}")
+        return span(f"{self.command_prefix} {words}")
 
 
 def as_review_md(rules: Sequence[Rule]) -> str:

@@ -57,7 +57,7 @@ class ModelReview:
         specs = tool_specs(may_run_code=config.tests.enabled)
         self.reviewer = Reviewer(model=models.reviewer, tool_specs=specs, progress=progress)
         self._symbols = Symbols(change.head)
-        self._briefer = BriefingWriter(change, config.instructions, {})
+        self._briefing_writer = BriefingWriter(change, config.instructions, {})
         self._readings: list[SliceReading] = []
         self._candidates: list[Candidate] = []
         self._dropped: list[Dropped] = []
@@ -83,15 +83,15 @@ class ModelReview:
         usages = await asyncio.to_thread(
             usages_of_changed_names, change, against_base, head=self._symbols, base=Symbols(change.base)
         )
-        self._briefer = BriefingWriter(change, self._config.instructions, usages)
-        found = await Finder(self.reviewer, self._briefer).find(plan.slices, files)
+        self._briefing_writer = BriefingWriter(change, self._config.instructions, usages)
+        found = await Finder(self.reviewer, self._briefing_writer).find(plan.slices, files)
         self._readings = found.readings
         self._endings += found.endings
         self._notes += found.notes
-        self._rules_used |= dict(filter(None, map(self._briefer.rule_named, found.rules_used)))
+        self._rules_used |= dict(filter(None, map(self._briefing_writer.rule_named, found.rules_used)))
         if plan.detail.removed_lines:
             self._notes.append(f"To fit the budget, at most {plan.detail.removed_lines} lines of a removal were read.")
-        if shortened := list(self._briefer.shortened_rule_files):
+        if shortened := list(self._briefing_writer.shortened_rule_files):
             names = first_few(shortened, 5, lambda name: f"`{one_line(name)}`")
             self._notes.append(f"For want of room, only the start of these rule files was read: {names}.")
 
@@ -109,7 +109,7 @@ class ModelReview:
         prover = Prover(change, checks.tests, checks.testbed, timeout_s) if checks.testbed else None
         verifier = Verifier(
             reviewer=self.reviewer,
-            briefer=self._briefer,
+            briefing_writer=self._briefing_writer,
             change=change,
             checks=checks,
             symbols=self._symbols,
@@ -119,7 +119,7 @@ class ModelReview:
         )
         judge = Judge(
             model=self._models.judge,
-            briefer=self._briefer,
+            briefing_writer=self._briefing_writer,
             change=change,
             sections=plan.sections,
             settled=[*checks.findings, *earlier.open],

@@ -144,7 +144,7 @@ class SandboxSession:
         return View(
             host=self.host,
             tools=self.tools,
-            lab=self._scratch,
+            sandbox_session=self._scratch,
             slot=slot,
             cache=cache,
             replica=replica,

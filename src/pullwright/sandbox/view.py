@@ -57,7 +57,7 @@ class View:
 
     host: SandboxHost
     tools: Toolchains
-    lab: Path
+    sandbox_session: Path
     slot: Slot
     cache: Path
     replica: Path
@@ -112,7 +112,7 @@ class View:
         run = self.slot.run
         toolchains = [*self.tools.mounts, *self.place.dependencies.mounts]
         yield from _without_nested(toolchains, outside=self.root)
-        yield Mount(self.lab / "tools", self._seen(self.lab / "tools"))
+        yield Mount(self.sandbox_session / "tools", self._seen(self.sandbox_session / "tools"))
         yield Mount(self.replica / "objects", self._seen(self.replica / "objects"))
         for folder in (run / "tmp", run / "home", run / "io", self.cache, self.slot.build):
             yield Mount(folder, self._seen(folder), "write")
@@ -120,7 +120,7 @@ class View:
         yield from (Mount(file, Path("/etc", file.name)) for file in (run / "etc").iterdir())
         yield from (Mount(source, self._seen(run / "home") / path) for path, source in self._in_home.items())
         if self.place.services:
-            yield Mount(self.lab / "services", services.TEMPLATES)
+            yield Mount(self.sandbox_session / "services", services.TEMPLATES)
         yield from self._hidden(toolchains)
         for path, source in self._folders.items():
             yield from self._installed(source, self.root / path)
@@ -168,7 +168,7 @@ class View:
     def _hidden(self, toolchains: Sequence[Mount]) -> Iterator[Mount]:
         """Cover the private folders that lie within one that is shown."""
         private = self.host.private
-        usual = (*map(Path, _SYSTEM_CREDENTIALS), Path.home(), self.lab.parent)
+        usual = (*map(Path, _SYSTEM_CREDENTIALS), Path.home(), self.sandbox_session.parent)
         shown = [folder for folder in (*usual, *private) if in_system_folders(folder)]
         shown += [folder for folder in private if any(folder.is_relative_to(mount.source) for mount in toolchains)]
         for folder in shown:
@@ -189,7 +189,7 @@ class View:
             if (source / name).is_dir() and not (source / name).is_symlink() and not any((source / name).iterdir()):
                 yield Mount(Path(tempfile.mkdtemp(dir=self.slot.run)), target / name, "write")
         if (source / "pip.conf").is_file() and not (source / "pip.conf").is_symlink():
-            yield Mount(self.lab / "tools/empty", target / "pip.conf")
+            yield Mount(self.sandbox_session / "tools/empty", target / "pip.conf")
 
     def _variables(self) -> dict[str, str]:
         run, cache = self.slot.run, self._seen(self.cache)
@@ -203,7 +203,7 @@ class View:
             "CI": "true",
             "NO_COLOR": "1",
             "PULLWRIGHT_ROOT": str(self.root),
-            "PULLWRIGHT_TOOLS": str(self._seen(self.lab / "tools")),
+            "PULLWRIGHT_TOOLS": str(self._seen(self.sandbox_session / "tools")),
             "PULLWRIGHT_BUILD": str(self._seen(self.slot.build)),
             "PULLWRIGHT_REQUEST": str(self._seen(run / "io") / "request"),
             "PULLWRIGHT_REPORT": str(self._seen(run / "io") / "report"),
@@ -231,7 +231,7 @@ class View:
         above = [folder for folder in (here, *here.parents) if folder.is_relative_to(self.root)]
         path += [folder / "node_modules/.bin" for folder in above]
         path += [home / "tools/bin", home / ".local/bin", *dependencies.path, *self.tools.path]
-        path += [self._seen(self.lab / "tools") / "bin", *map(Path, SYSTEM_PATH)]
+        path += [self._seen(self.sandbox_session / "tools") / "bin", *map(Path, SYSTEM_PATH)]
         if not self.host.backend.confines:
             path += map(Path, self.host.environ.get("PATH", "").split(os.pathsep))
         return path
@@ -240,7 +240,7 @@ class View:
         is_python = (folder for folder in self.place.uses if f"{folder}/package.json" not in self.version.tree.entries)
         projects = (self.place.folder, *is_python)
         roots = [root for project in projects for root in _import_roots(self.version.tree, project)]
-        imports = [*(self.root / folder for folder in roots), self._seen(self.lab / "tools")]
+        imports = [*(self.root / folder for folder in roots), self._seen(self.sandbox_session / "tools")]
         return {
             # A same-size edit within a second would run stale bytecode.
             "PYTHONDONTWRITEBYTECODE": "1",

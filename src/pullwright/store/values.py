@@ -16,7 +16,7 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 def dump(value: object) -> str:
     # The standard library escapes lone surrogates and NULs, which a database would refuse.
-    return json.dumps(_adapter(cast(Any, type(value))).dump_python(value), default=sorted)
+    return json.dumps(_adapter(cast(Any, type(value))).dump_python(value, by_alias=True), default=sorted)
 
 
 def load(kind: type[T], text: str) -> T:

@@ -72,7 +72,7 @@ class Installer:
     There is no `cache` where tests could write to what is installed.
     """
 
-    lab: SandboxSession
+    sandbox_session: SandboxSession
     trusted: Tree
     cache: InstallCache | None
     may_run: Callable[[str, str], bool]
@@ -95,7 +95,7 @@ class Installer:
         version = self._version(pin, head, suite.path, own)
         interpreter = Dependencies()
         if pin and not pin.accepts(version):
-            interpreter = find_interpreter(pin.program, pin.accepts, self.lab.host.environ) or interpreter
+            interpreter = find_interpreter(pin.program, pin.accepts, self.sandbox_session.host.environ) or interpreter
         # Python's packages belong to one interpreter, so another one is of use only to a set-up.
         if pin and interpreter.path and pin.program != "python3":
             own |= interpreter
@@ -130,7 +130,12 @@ class Installer:
             if project.setup is None or project.setup.check is None:
                 return True
             place = CommandPlace(folder=project.path, dependencies=own, env=project.configured_env)
-            if self.lab.run(Version(tree), project.setup.check, timeout_s=self.timeout_s, place=place).exit_code == 0:
+            if (
+                self.sandbox_session.run(
+                    Version(tree), project.setup.check, timeout_s=self.timeout_s, place=place
+                ).exit_code
+                == 0
+            ):
                 return True
         return False
 
@@ -138,7 +143,7 @@ class Installer:
         if pin is None:
             return ""
         place = CommandPlace(folder=folder, dependencies=dependencies)
-        run = self.lab.run(Version(tree), pin.ask, timeout_s=self.timeout_s, place=place)
+        run = self.sandbox_session.run(Version(tree), pin.ask, timeout_s=self.timeout_s, place=place)
         found = re.search(r"\d{1,4}\.\d{1,4}(?:\.\d{1,4})?", run.output) if run.exit_code == 0 else None
         return found[0] if found else ""
 
@@ -171,8 +176,10 @@ class Installer:
         self.progress(f"Setting up ({one_line(setup.command if is_configured else project.name, 60)})")
         place = CommandPlace(folder=setup.folder, dependencies=interpreter, env=project.configured_env)
         timeout_s = self.timeout_s * _TIMES_LONGER
-        with self.cache.new_folder() if self.cache else nullcontext(self.lab.new_folder()) as folder:
-            run = self.lab.set_up(self.trusted, setup.command, timeout_s=timeout_s, place=place, into=folder)
+        with self.cache.new_folder() if self.cache else nullcontext(self.sandbox_session.new_folder()) as folder:
+            run = self.sandbox_session.set_up(
+                self.trusted, setup.command, timeout_s=timeout_s, place=place, into=folder
+            )
             if run.exit_code != 0:
                 where = f" in `{one_line(setup.folder, 80)}`" if setup.folder else ""
                 what = "`tests.setup`" if is_configured and not setup.folder else f"set-up{where}"
@@ -191,10 +198,10 @@ class Installer:
 
     def _key(self, project: ProjectDefinition, setup: SetupCommand, interpreter: Dependencies) -> tuple[object, ...]:
         """Return all that decides what a set-up installs: the repository, the toolchain, the manifests, the command."""
-        lab, tree = self.lab, self.trusted
+        sandbox_session, tree = self.sandbox_session, self.trusted
         kinds = [project.ecosystem] if project.ecosystem and setup.check else ECOSYSTEMS
         names = sorted({"python3", *(name for kind in kinds for name in kind.programs)})
-        programs = [path.resolve() for name in names if (path := lab.tools.find(name))]
+        programs = [path.resolve() for name in names if (path := sandbox_session.tools.find(name))]
         toolchain = [(str(path), path.stat().st_mtime_ns) for path in programs]
         named_in_command = {join(setup.folder, word) for word in re.findall(r"[\w./-]+", setup.command)}
         compiled = project.build.sources if project.build and not project.build.is_always_needed else ()
@@ -207,8 +214,8 @@ class Installer:
         ]
         # Python's check lists the requirements of included files too.
         required = setup.check if project.path == setup.folder and project.ecosystem is python.ECOSYSTEM else ""
-        settings = sorted(project.configured_env.items()), sorted(lab.host.setup_env), required
-        parts = tree.objects.borrowed.resolve(), lab.mount_at, toolchain, interpreter.path, files, settings
+        settings = sorted(project.configured_env.items()), sorted(sandbox_session.host.setup_env), required
+        parts = tree.objects.borrowed.resolve(), sandbox_session.mount_at, toolchain, interpreter.path, files, settings
         return (*map(str, parts), setup.folder, setup.command)
 
 

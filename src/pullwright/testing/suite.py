@@ -39,7 +39,7 @@ class Builds:
 class Suite:
     """`build` is set if each version has to be built. `readiness` says how its dependencies were found."""
 
-    lab: SandboxSession
+    sandbox_session: SandboxSession
     definition: ProjectDefinition
     runner: SuiteRunner
     place: CommandPlace
@@ -55,7 +55,7 @@ class Suite:
     @property
     def width(self) -> int:
         """How many of its runs are worth starting at once."""
-        return 1 if self.runner.keeps_build else self.lab.width
+        return 1 if self.runner.keeps_build else self.sandbox_session.width
 
     def run(
         self,
@@ -121,7 +121,9 @@ class Suite:
             if "NODE_OPTIONS" in place.env and "NODE_OPTIONS" in self.runner.env:
                 env["NODE_OPTIONS"] += f" {place.env['NODE_OPTIONS']}"
             command = self._command(only)
-            run = self.lab.run(version, command, timeout_s=timeout_s, place=replace(place, env=env), request=request)
+            run = self.sandbox_session.run(
+                version, command, timeout_s=timeout_s, place=replace(place, env=env), request=request
+            )
             if 'Error importing plugin "pullwright_pytest"' not in run.output:
                 break
         is_ours = self.runner.orders_itself and not self.runner.is_configured
@@ -145,7 +147,7 @@ class Suite:
         with self.builds.locks.setdefault(key, threading.Lock()):
             if key not in self.builds.done:
                 place = replace(self.place, services=(), copies=self.place.dependencies.rewritten_by_builds)
-                self.builds.done[key] = self.lab.build(
+                self.builds.done[key] = self.sandbox_session.build(
                     Version(version.tree, edits), build.command, timeout_s=self.timeout_s, place=place
                 )
             return self.builds.done[key]

@@ -33,7 +33,7 @@ class Testbed:
     __test__ = False
 
     def __init__(self, change: Change, rules: Tests, installer: Installer, own: Dependencies) -> None:
-        self.lab: SandboxSession = installer.lab
+        self.sandbox_session: SandboxSession = installer.sandbox_session
         self.change = change
         self.rules = rules
         self._installer = installer
@@ -45,7 +45,7 @@ class Testbed:
         if rules.setup:
             root = ProjectDefinition(path="", ecosystem=None, runner=None, configured_env=rules.env)
             self._shared = installer.configured(root, SetupCommand(folder="", command=rules.setup))
-        self.lab.dependencies = self._shared.dependencies
+        self.sandbox_session.dependencies = self._shared.dependencies
 
     def projects(self, head: Tree | None = None) -> list[ProjectDefinition]:
         """List the projects of the change's head, or of a tree that was made from it."""
@@ -74,7 +74,7 @@ class Testbed:
             dependencies = replace(dependencies, files=sources)
         services = tuple(name for name in definition.services if self.can_start(name))
         return Suite(
-            lab=self.lab,
+            sandbox_session=self.sandbox_session,
             definition=definition,
             runner=definition.runner,
             place=CommandPlace(
@@ -93,12 +93,21 @@ class Testbed:
     def bare_suite(self, runner: SuiteRunner) -> Suite:
         """Make a suite of a runner alone, at the root and with whatever is installed."""
         definition = ProjectDefinition(path="", ecosystem=None, runner=runner)
-        place = CommandPlace(dependencies=self.lab.dependencies)
-        return Suite(lab=self.lab, definition=definition, runner=runner, place=place, timeout_s=self.rules.timeout_s)
+        place = CommandPlace(dependencies=self.sandbox_session.dependencies)
+        return Suite(
+            sandbox_session=self.sandbox_session,
+            definition=definition,
+            runner=runner,
+            place=place,
+            timeout_s=self.rules.timeout_s,
+        )
 
     def can_start(self, service: ServiceName) -> bool:
         """Without a sandbox there is no loopback of our own to start a service on."""
-        return self.lab.host.backend.confines and SERVICES[service].program in self.lab.tools.programs
+        return (
+            self.sandbox_session.host.backend.confines
+            and SERVICES[service].program in self.sandbox_session.tools.programs
+        )
 
     def _ready(self, definition: ProjectDefinition) -> Readiness:
         key = definition.name, definition.path, definition.ecosystem
@@ -111,7 +120,7 @@ class Testbed:
                 self._readiness[key] = (
                     replace(found, source=self._shared.source) if found.source == "present" else found
                 )
-                self.lab.dependencies |= found.dependencies
+                self.sandbox_session.dependencies |= found.dependencies
             return self._readiness[key]
 
     def _trusted_twin(self, definition: ProjectDefinition) -> ProjectDefinition | None:

@@ -54,7 +54,7 @@ class PublicPart:
 
 
 def said_before(
-    ask: RequestOrigin,
+    origin: RequestOrigin,
     subject: Pull,
     talk: Sequence[ActivityItem],
     *,
@@ -64,10 +64,10 @@ def said_before(
 ) -> Iterator[TranscriptEntry]:
     """The opening, and the talk up to the ask. Bots that are not listed are left out."""
     sources = [each.key for each in talk]
-    if ask.source in sources:
-        earlier = talk[: sources.index(ask.source)]
+    if origin.source in sources:
+        earlier = talk[: sources.index(origin.source)]
     else:
-        earlier = [each for each in talk if ask.source != "opened" and not each.time > ask.time > 0]
+        earlier = [each for each in talk if origin.source != "opened" and not each.time > origin.time > 0]
     opening = ActivityItem("opened", "opened", subject.created_at, subject.author, subject.body)
     for item in (opening, *earlier):
         marker = read_marker(item.body) if me and item.actor.lower() == me.lower() else None

@@ -31,12 +31,12 @@ _STATUSES = {
 ANSWERED, WAITING, FAILED, STOPPED = "answered", "waiting for a decision", "failed", "stopped"
 
 
-def reply_key(ask: RequestOrigin) -> str:
-    return hashlib.sha256(ask.key.encode()).hexdigest()[:16]
+def reply_key(origin: RequestOrigin) -> str:
+    return hashlib.sha256(origin.key.encode()).hexdigest()[:16]
 
 
 def comment(
-    ask: RequestOrigin,
+    origin: RequestOrigin,
     blocks: Iterable[str],
     status: str,
     *,
@@ -44,7 +44,7 @@ def comment(
     proposal: str = "",
     is_tainted: bool = False,
 ) -> str:
-    marker = Marker(kind="turn", key=reply_key(ask), withdraws=withdraws, proposal=proposal, is_tainted=is_tainted)
+    marker = Marker(kind="turn", key=reply_key(origin), withdraws=withdraws, proposal=proposal, is_tainted=is_tainted)
     return "\n\n".join([marker.line(), *filter(None, blocks), f"**Pullwright**: {status}"])
 
 
@@ -69,10 +69,10 @@ def status(delivery: "Delivery") -> str:
     return _STATUSES[delivery.how]
 
 
-def delivered(fix: Fix, delivery: "Delivery", *, summons: str, starts_no_ci: bool) -> list[str]:
+def delivered(fix: Fix, delivery: "Delivery", *, command_prefix: str, starts_no_ci: bool) -> list[str]:
     commit, branch, why = delivery.commit[:10], span(delivery.branch), inert_line(delivery.why)
     doubt = why or inert_line(fix.held) or "I have read text from someone who is not a writer"
-    approval = f"A writer's {span(f'{summons} approve {fix.id}')}" if summons else "Approving it"
+    approval = f"A writer's {span(f'{command_prefix} approve {fix.id}')}" if command_prefix else "Approving it"
     where = {
         "pushed": f"I pushed {commit} to {branch}.",
         "opened": f"I opened {delivery.url}" + (" as a draft." if fix.untested else "."),
@@ -135,7 +135,7 @@ def failure(error: BaseException) -> str:
     return inert_line(f"I could not finish: {cause}.")
 
 
-def help(summons: str) -> str:
+def help(command_prefix: str) -> str:
     commands = {
         "…": "Ask me anything. For a writer I also make fixes",
         "review": "Review this pull request; `review full` reads all of it again",
@@ -150,7 +150,7 @@ def help(summons: str) -> str:
         "stop": "Cancel what I am doing here",
         "help": "Show this",
     }
-    rows = (f"| {span(f'{summons} {command}')} | {meaning} |" for command, meaning in commands.items())
+    rows = (f"| {span(f'{command_prefix} {command}')} | {meaning} |" for command, meaning in commands.items())
     return "\n".join(["| Write | And I will |", "|---|---|", *rows])
 
 

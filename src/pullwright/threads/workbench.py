@@ -123,20 +123,26 @@ class Workbench:
     def tools(self) -> list[Tool[Any]]:
         timeout_s = min(self.config.tests.timeout_s, _LONGEST_COMMAND_S)
         tools: list[Tool[Any]] = [
-            Tool("read_file", tree_tools.ReadFile, lambda ask: tree_tools.read_file(self.tree, ask)),
-            Tool("list_files", tree_tools.ListFiles, lambda ask: tree_tools.list_files(self.tree, ask)),
-            Tool("search", tree_tools.Search, lambda ask: tree_tools.search(self.tree, ask)),
+            Tool("read_file", tree_tools.ReadFile, lambda arguments: tree_tools.read_file(self.tree, arguments)),
+            Tool("list_files", tree_tools.ListFiles, lambda arguments: tree_tools.list_files(self.tree, arguments)),
+            Tool("search", tree_tools.Search, lambda arguments: tree_tools.search(self.tree, arguments)),
             Tool("git_history", GitHistory, self._history),
             Tool("edit_file", EditFile, self._edit),
             Tool("write_file", WriteFile, self._replace),
-            Tool("delete_file", DeleteFile, lambda ask: self._write(ask.path, None)),
+            Tool("delete_file", DeleteFile, lambda arguments: self._write(arguments.path, None)),
             Tool(
                 "run_command",
                 RunCommand,
-                lambda ask: tree_tools.run_command(self._lab(), self.tree, ask.command, timeout_s),
+                lambda arguments: tree_tools.run_command(
+                    self._sandbox_session(), self.tree, arguments.command, timeout_s
+                ),
                 keeps_end=True,
             ),
-            Tool("run_tests", RunTests, lambda ask: tree_tools.run_tests(self._for_tests(), self.tree, ask.paths)),
+            Tool(
+                "run_tests",
+                RunTests,
+                lambda arguments: tree_tools.run_tests(self._for_tests(), self.tree, arguments.paths),
+            ),
         ]
         if self.may_deliver:
             tools.append(Tool("deliver_fix", DeliverFix, self._deliver))
@@ -144,32 +150,32 @@ class Workbench:
             tools.append(Tool("withdraw_finding", WithdrawFinding, self._withdraw))
         return [*tools, *self.more_tools]
 
-    def _lab(self) -> SandboxSession:
+    def _sandbox_session(self) -> SandboxSession:
         """Return the lab, with the dependencies of the suites that the work so far can affect."""
         testbed = self.testbed()
         for suite in testbed.affected_in(self.tree) if testbed.rules.enabled else ():
             testbed.suite(suite)
-        return testbed.lab
+        return testbed.sandbox_session
 
     def _for_tests(self) -> Testbed:
         if not self.testbed().rules.enabled:
             raise CannotRun("`tests.enabled` is false")
         return self.testbed()
 
-    def _history(self, ask: GitHistory) -> str:
+    def _history(self, arguments: GitHistory) -> str:
         git = self.start.objects.git.with_env(GIT_LITERAL_PATHSPECS="1")
-        paths = ["--", *filter(None, [tree_tools.plain(ask.path or "")])]
+        paths = ["--", *filter(None, [tree_tools.plain(arguments.path or "")])]
         if not self.commit:
             return "There is no commit yet."
-        if ask.what == "log":
+        if arguments.what == "log":
             return git.line("log", "-30", "--format=%h %as %an: %s", self.commit, *paths)
-        if ask.what == "blame":
-            data = self.start.read(tree_tools.plain(ask.path or "")) or b""
+        if arguments.what == "blame":
+            data = self.start.read(tree_tools.plain(arguments.path or "")) or b""
             if is_utf16(data) or is_garbled(data):
                 return "Git can blame only UTF-8 text. Use log."
-            return git.line("blame", "--date=short", f"-L{max(1, ask.start_line or 1)},+40", self.commit, *paths)
+            return git.line("blame", "--date=short", f"-L{max(1, arguments.start_line or 1)},+40", self.commit, *paths)
         # The mirror holds other threads' commits too.
-        commit = ask.commit or self.commit
+        commit = arguments.commit or self.commit
         if (
             not re.fullmatch(r"[0-9a-f]{4,64}", commit)
             or git.ask("merge-base", "--is-ancestor", commit, self.commit) is None
@@ -177,11 +183,11 @@ class Workbench:
             return "That is not the id of a commit in this history."
         return decode(git.head(MAX_FILE_BYTES, "show", "--stat", "--patch", "--format=%h %as %an%n%B", commit, *paths))
 
-    def _edit(self, ask: EditFile) -> str:
-        path = tree_tools.plain(ask.path)
+    def _edit(self, arguments: EditFile) -> str:
+        path = tree_tools.plain(arguments.path)
         if (data := self.tree.read(path)) is None:
             return f"There is no file {path} that can be edited."
-        text, old, new = decode(as_utf8(data)), ask.old, ask.new
+        text, old, new = decode(as_utf8(data)), arguments.old, arguments.new
         if text.count("\r\n") == text.count("\n") > 0:
             old, new = (re.sub(r"\r?\n", "\r\n", each) for each in (old, new))
         if (times := text.count(old)) != 1:
@@ -191,13 +197,13 @@ class Workbench:
             return f"Not edited: `old` occurs {count(times, 'time')} in {path}. {advice}"
         return self._write(path, encode(text.replace(old, new)))
 
-    def _replace(self, ask: WriteFile) -> str:
-        path = tree_tools.plain(ask.path)
+    def _replace(self, arguments: WriteFile) -> str:
+        path = tree_tools.plain(arguments.path)
         if path in self.tree.entries and self.tree.read(path) is None and self.tree.entries[path].mode != SUBMODULE:
             raise FixRefused(f"{path} cannot be read here, so it cannot be replaced.")
-        if loss := lost_line_end(self.tree.text(path), ask.content):
+        if loss := lost_line_end(self.tree.text(path), arguments.content):
             raise FixRefused(f"{path} was not written: {loss}")
-        return self._write(ask.path, encode(ask.content))
+        return self._write(arguments.path, encode(arguments.content))
 
     def _write(self, given: str, data: bytes | None) -> str:
         path, entries = tree_tools.plain(given), self.tree.entries
@@ -220,7 +226,7 @@ class Workbench:
         self.tree = tree
         return f"{'Deleted' if data is None else 'Wrote'} {path}."
 
-    def _deliver(self, ask: DeliverFix) -> str:
+    def _deliver(self, arguments: DeliverFix) -> str:
         self.fix = None
         change, patch = checked_change(self.start, self.tree, self.commit)
         guarded = is_guarded(change.files, self.rules, self.config_paths)
@@ -238,7 +244,15 @@ class Workbench:
             trial = FixTrial(one_line(error.cause, 400))
         facts = guarded, trial.untested, trial.ran, trial.mended, trial.still_failing
         self.fix = Fix(
-            one_line(ask.title), ask.body, self.commit, patch, self.now, *facts, self.is_tainted, bool(self.vet), held
+            one_line(arguments.title),
+            arguments.body,
+            self.commit,
+            patch,
+            self.now,
+            *facts,
+            self.is_tainted,
+            bool(self.vet),
+            held,
         )
         if held:
             advice = "Deliver a fix without that if you can. Else reply, and say why it is right."

@@ -63,12 +63,12 @@ def unanswered_comments(api: ThreadForge, pull: Pull) -> list[ActivityItem]:
     return [each for id, rest in threads.items() if not details or id not in details.resolved for each in rest]
 
 
-def giving_up(round: Round, summons: str) -> TurnResult:
-    return plain_answer(wording.halted(wording.TOO_MANY, round.items, summons), "auto-fix stopped")
+def giving_up(round: Round, command_prefix: str) -> TurnResult:
+    return plain_answer(wording.halted(wording.TOO_MANY, round.items, command_prefix), "auto-fix stopped")
 
 
 def decide_round(
-    job: Job, api: ThreadForge, round: Round, ask: RequestOrigin, terms: TurnOptions, transcript: Transcript
+    job: Job, api: ThreadForge, round: Round, origin: RequestOrigin, turn_options: TurnOptions, transcript: Transcript
 ) -> tuple[TurnResult | None, RoundResult]:
     """Its only writes are re-runs, which it looks for first."""
     pull, activity = api.pull(), api.activity()
@@ -93,11 +93,11 @@ def decide_round(
         answers[str(said.id)] = said.is_done, said.text
         return "Noted."
 
-    ask = replace(ask, text=wording.request(triaged.to_fix), time=time.time())
-    transcript.add(TranscriptEntry(ask.source, "message", ask.text, "Auto-fix"))
+    origin = replace(origin, text=wording.request(triaged.to_fix), time=time.time())
+    transcript.add(TranscriptEntry(origin.source, "message", origin.text, "Auto-fix"))
     tools = (Tool("answer_comment", AnswerComment, answer_comment),) if asked else ()
     answer = turns.decide_turn(
-        job, api, pull, ask, replace(terms, vet=fakes_green, tools=tools, findings=findings), transcript
+        job, api, pull, origin, replace(turn_options, vet=fakes_green, tools=tools, findings=findings), transcript
     )
     answer = replace(answer, markdown="\n\n".join([answer.markdown, *notes]))
     return answer, RoundResult(tuple(triaged.to_fix), rerun, answers)
@@ -113,12 +113,12 @@ def why_halted(delivery: Delivery | None) -> str:
     return wording.NOT_PUSHED if delivery else wording.NO_CHANGE
 
 
-def with_halt(answer: TurnResult, items: tuple[ActivityItem, ...], why: str, summons: str) -> TurnResult:
-    return replace(answer, markdown=f"{answer.markdown}\n\n{wording.halted(why, items, summons)}")
+def with_halt(answer: TurnResult, items: tuple[ActivityItem, ...], why: str, command_prefix: str) -> TurnResult:
+    return replace(answer, markdown=f"{answer.markdown}\n\n{wording.halted(why, items, command_prefix)}")
 
 
 def answer_comments(
-    api: ThreadForge, ask: RequestOrigin, answer: TurnResult, outcome: RoundResult, delivery: Delivery | None
+    api: ThreadForge, origin: RequestOrigin, answer: TurnResult, outcome: RoundResult, delivery: Delivery | None
 ) -> None:
     """Each gets the commit, or why not. A review's own text has no thread: the turn's reply answers it."""
     for comment in (each for each in outcome.tried if each.kind == "review_comment"):
@@ -132,7 +132,7 @@ def answer_comments(
             lead = "A fix waits for a writer's approval: see my reply in the conversation."
         else:
             lead = "Nothing is pushed for this: see my reply in the conversation."
-        there = replace(ask, key=f"{ask.key}:{comment.key}", thread=int(comment.thread))
+        there = replace(origin, key=f"{origin.key}:{comment.key}", thread=int(comment.thread))
         with suppress(Forbidden, Rejected):
             api.answer(
                 there, replies.comment(there, [lead, replies.prose(text)], "answered", is_tainted=answer.is_tainted)

@@ -56,12 +56,12 @@ class JobContext:
         raise NotImplementedError
 
     @property
-    def summons(self) -> str:
+    def command_prefix(self) -> str:
         """The word that starts a command here, such as `/pullwright` or a mention."""
         return SLASH
 
     @property
-    def switch_summons(self) -> str:
+    def autofix_command_prefix(self) -> str:
         """The word that starts the command to turn auto-fix on again. It is empty where no comment can do that."""
         return ""
 
@@ -90,26 +90,26 @@ class JobContext:
     def transcript(self, *, for_writer: bool) -> Transcript:
         return InMemoryTranscript()
 
-    def terms(self, trigger: Trigger, subject: Pull, *, for_writer: bool) -> TurnOptions:
+    def turn_options(self, trigger: Trigger, subject: Pull, *, for_writer: bool) -> TurnOptions:
         follow_up = "" if trigger.kind == "round" else f"{SLASH} fix"
         return TurnOptions(
-            self.summons, follow_up, config_name=self.options.config_name, checkout=self.options.checkout
+            self.command_prefix, follow_up, config_name=self.options.config_name, checkout=self.options.checkout
         )
 
     def command(self, request: CommandRequest, subject: Pull) -> ReplyProgress | None:
         """Carry out a command. None means that the words were no command after all, and are for the agent."""
-        return ReplyProgress(answer=plain_answer(wording.help(self.summons)))
+        return ReplyProgress(answer=plain_answer(wording.help(self.command_prefix)))
 
     def is_for_another(self, trigger: Trigger) -> bool:
         """Whether another entrance acts on the same comment. Here that is a server, for a fix that its App holds."""
-        if not isinstance(trigger.request, ApprovalRequest) or trigger.ask.is_local:
+        if not isinstance(trigger.request, ApprovalRequest) or trigger.origin.is_local:
             return False
         showers = {author for author, _ in showings(self.api, self.subject(), trigger.request.fix)}
         return bool(showers) and all(author.endswith("[bot]") and author != self.api.me for author in showers)
 
     def explains_failure(self, trigger: Trigger) -> bool:
         """Whether a failure gets a reply. Otherwise the check, or the terminal, tells of it."""
-        return trigger.ask.comment is not None
+        return trigger.origin.comment is not None
 
     def held_fix(self, id: str) -> Fix | None:
         """Return a fix that was shown for approval elsewhere than on the forge."""

@@ -31,8 +31,8 @@ def describe_change(job: Job, change: Change, config: Config, checkout: Checkout
     return run_with_model(config, job.settings, job.environ, job.ledger, lambda model: describe(model, change, checked))
 
 
-def decide(around: JobContext) -> DescriptionProgress:
-    api, pull, options = around.api, around.pull(), around.options
+def decide(context: JobContext) -> DescriptionProgress:
+    api, pull, options = context.api, context.pull(), context.options
     if pull.is_issue:
         raise UsageError("Only a pull request can be described.")
     try:
@@ -40,15 +40,15 @@ def decide(around: JobContext) -> DescriptionProgress:
     except SectionWasEdited:
         if options.post:
             raise
-    with around.job("review", for_writer=True) as job, pulls.fetched_change(job, api, pull) as change:
+    with context.job("review", for_writer=True) as job, pulls.fetched_change(job, api, pull) as change:
         config = load_config(change.trusted, job.settings, api.read_shared, options.config_name)
         description, cost = describe_change(job, change, config, options.checkout)
     return DescriptionProgress(description=description, commit=pull.head_sha, cost=cost)
 
 
-def publish(around: JobContext, decided: DescriptionProgress) -> DescriptionProgress:
+def publish(context: JobContext, decided: DescriptionProgress) -> DescriptionProgress:
     """Put the section into the body as it is now, since the author may have written more meanwhile."""
-    api = around.api
+    api = context.api
     pull = api.pull()
     body = with_section(pull.body, section_for(decided.description, decided.commit))
     if body != pull.body:

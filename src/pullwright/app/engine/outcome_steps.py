@@ -28,13 +28,15 @@ from pullwright.review.posting.record import PostedFinding, ReviewRecord
 _Pairs = Sequence[tuple[TrackedFinding, Finding]]
 
 
-def decide(trigger: Trigger, around: JobContext) -> tuple[TrackedFinding, ...]:
+def decide(trigger: Trigger, context: JobContext) -> tuple[TrackedFinding, ...]:
     """Return the tracked findings as they stand now."""
-    if not (tracked := around.tracked_findings()):
+    if not (tracked := context.tracked_findings()):
         return ()
-    api, pull = around.api, around.subject()
+    api, pull = context.api, context.subject()
     record = (
-        pulls.record_of(around.settings, api, pull, api.me) if any(one.is_posted for one in tracked) else ReviewRecord()
+        pulls.record_of(context.settings, api, pull, api.me)
+        if any(one.is_posted for one in tracked)
+        else ReviewRecord()
     )
     known = {one.id: posted for one in tracked if (posted := record.findings.get(one.id) or unposted(one))}
     unchecked = [
@@ -42,8 +44,8 @@ def decide(trigger: Trigger, around: JobContext) -> tuple[TrackedFinding, ...]:
     ]
     fixed: dict[str, bool] = {}
     if unchecked:
-        with around.job("checks", for_writer=trigger.ask.is_writer) as job, suppress(ConfigError):
-            fixed = _check(job, around, pull, unchecked)
+        with context.job("checks", for_writer=trigger.origin.is_writer) as job, suppress(ConfigError):
+            fixed = _check(job, context, pull, unchecked)
     return tuple(with_outcome(one, known[one.id], fixed.get(one.id), pull) for one in tracked if one.id in known)
 
 
@@ -75,16 +77,16 @@ def comment_url(pull: Pull, comment: int) -> str:
     return f"{pull.url}#discussion_r{comment}"
 
 
-def _check(job: Job, around: JobContext, pull: Pull, findings: _Pairs) -> dict[str, bool]:
+def _check(job: Job, context: JobContext, pull: Pull, findings: _Pairs) -> dict[str, bool]:
     """Replay the proofs. Ask a model only about a finding that has none to run, and whose file has changed.
 
     About a dismissed finding, a model is asked only once, at the merge.
     """
-    with pulls.fetched_change(job, around.api, pull) as change:
+    with pulls.fetched_change(job, context.api, pull) as change:
         if change.base_commit == change.head_commit or (pull.is_merged and not change.files):
             # Its base holds it by now, so there is no change left to compare.
             return {}
-        config = load_config(change.trusted, job.settings, around.api.read_shared)
+        config = load_config(change.trusted, job.settings, context.api.read_shared)
         fixed = run_stoppable(_replay(job, change, config, [finding for _, finding in findings]))
         doubtful = []
         for tracked, finding in findings:

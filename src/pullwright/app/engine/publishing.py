@@ -48,24 +48,24 @@ def deliver(job: Job, api: ThreadForge, answer: TurnResult, asker: str) -> Deliv
 
 
 def reply_body(
-    api: ThreadForge, ask: RequestOrigin, answer: TurnResult, delivery: Delivery | None, summons: str
+    api: ThreadForge, origin: RequestOrigin, answer: TurnResult, delivery: Delivery | None, command_prefix: str
 ) -> str:
-    comment = partial(wording.comment, ask, withdraws=answer.withdraws, is_tainted=answer.is_tainted)
+    comment = partial(wording.comment, origin, withdraws=answer.withdraws, is_tainted=answer.is_tainted)
     if answer.fix is None or delivery is None:
         return comment([answer.markdown], answer.status)
-    blocks = wording.delivered(answer.fix, delivery, summons=summons, starts_no_ci=api.starts_no_ci)
+    blocks = wording.delivered(answer.fix, delivery, command_prefix=command_prefix, starts_no_ci=api.starts_no_ci)
     proposal = answer.fix.packed() if delivery.how == "proposed" else ""
     return comment([answer.markdown, *blocks], wording.status(delivery), proposal=proposal)
 
 
-def react(api: ThreadForge, ask: RequestOrigin, reaction: Reaction) -> None:
+def react(api: ThreadForge, origin: RequestOrigin, reaction: Reaction) -> None:
     """Put a reaction on what asked, and ignore a failure to do so."""
     with suppress(ForgeError):
-        api.react(ask, reaction)
+        api.react(origin, reaction)
 
 
-def resolve_withdrawn(api: ThreadForge, ask: RequestOrigin) -> None:
+def resolve_withdrawn(api: ThreadForge, origin: RequestOrigin) -> None:
     with suppress(Forbidden):
         for thread in api.timeline().threads:
-            if thread.first_comment == ask.thread and thread.resolved_by is None:
+            if thread.first_comment == origin.thread and thread.resolved_by is None:
                 api.resolve(thread.node_id)

@@ -61,26 +61,28 @@ def record_of(settings: Settings, api: ThreadForge, pull: Pull, me: str) -> Revi
     return read_record(api, pull, believed_authors(settings, me)) if api.token() else ReviewRecord()
 
 
-def review_pull(job: Job, api: ThreadForge, pull: Pull, order: ReviewOptions, record: ReviewRecord) -> ReviewDraft:
+def review_pull(
+    job: Job, api: ThreadForge, pull: Pull, review_options: ReviewOptions, record: ReviewRecord
+) -> ReviewDraft:
     """Fetch a pull request and review what is new since the record. Nothing is written to the forge."""
-    if not order.checks_only:
+    if not review_options.checks_only:
         start_loading(job.settings, job.environ)
     job.progress("Fetching the change")
-    git, tip = _repository(job, api, pull, order)
+    git, tip = _repository(job, api, pull, review_options)
     with borrow(git, job.scratch / "git") as objects:
-        change = _change(api, pull, git, objects, tip, is_offline=order.local_diff and not api.token())
-        config = load_config(change.trusted, job.settings, api.read_shared, order.config_name)
-        roles = _CHECKS_ONLY if order.checks_only else choose_models(config, job.settings, job.environ)
-        to_read = None if order.full else _left_to_read(change, git, tip, record)
+        change = _change(api, pull, git, objects, tip, is_offline=review_options.local_diff and not api.token())
+        config = load_config(change.trusted, job.settings, api.read_shared, review_options.config_name)
+        roles = _CHECKS_ONLY if review_options.checks_only else choose_models(config, job.settings, job.environ)
+        to_read = None if review_options.full else _left_to_read(change, git, tip, record)
         if to_read is not None:
             words = "This pull request was reviewed before. Only what is new since then is shown."
             change = replace(change, description=f"{words}\n\n{change.description}")
-        has_moved = order.full or record.checkpoint is None or record.checkpoint.commit != pull.head_sha
+        has_moved = review_options.full or record.checkpoint is None or record.checkpoint.commit != pull.head_sha
         earlier = EarlierReview(record.that_are("open"), record.that_are("dismissed"), to_read, has_moved)
-        review = run_stoppable(job.review(change, config, roles, order.checkout, earlier))
+        review = run_stoppable(job.review(change, config, roles, review_options.checkout, earlier))
     # GitHub has no diff of a UTF-16 file, and so takes no comment or suggestion on its lines.
     commentable = [file for file in change.files if file.content != "utf16"]
-    return draft_of(review, commentable, config, record, checks_only=order.checks_only)
+    return draft_of(review, commentable, config, record, checks_only=review_options.checks_only)
 
 
 @contextmanager
@@ -91,9 +93,9 @@ def fetched_change(job: Job, api: ThreadForge, pull: Pull) -> Iterator[Change]:
         yield _change(api, pull, git, objects, tip, is_offline=True)
 
 
-def _repository(job: Job, api: ThreadForge, pull: Pull, order: ReviewOptions) -> tuple[Git, str]:
-    if order.local_diff and order.checkout:
-        git = order.checkout.git
+def _repository(job: Job, api: ThreadForge, pull: Pull, review_options: ReviewOptions) -> tuple[Git, str]:
+    if review_options.local_diff and review_options.checkout:
+        git = review_options.checkout.git
         for commit in (pull.base_sha, pull.head_sha):
             if git.ask("cat-file", "-t", commit) != "commit":
                 raise GitError(f"The workspace lacks the commit {commit}.", f"Fetch it: git fetch origin {commit}")

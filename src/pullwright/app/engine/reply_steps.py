@@ -11,51 +11,53 @@ from pullwright.domain.errors import PullwrightError
 from pullwright.threads.delivery import Delivery
 
 
-def is_by_a_writer(trigger: Trigger, around: JobContext) -> bool:
+def is_by_a_writer(trigger: Trigger, context: JobContext) -> bool:
     """Ask again, since access can be taken away while a job waits."""
-    return trigger.ask.is_writer and (trigger.ask.is_local or around.api.is_writer(trigger.ask.author))
+    return trigger.origin.is_writer and (trigger.origin.is_local or context.api.is_writer(trigger.origin.author))
 
 
-def need_a_writer(trigger: Trigger, around: JobContext) -> None:
-    if not is_by_a_writer(trigger, around):
+def need_a_writer(trigger: Trigger, context: JobContext) -> None:
+    if not is_by_a_writer(trigger, context):
         raise PullwrightError("only a writer may ask for that")
 
 
-def decide(trigger: Trigger, around: JobContext) -> ReplyProgress:
-    request, api, subject = trigger.request, around.api, around.subject()
-    if isinstance(request, CommandRequest) and (done := around.command(request, subject)):
+def decide(trigger: Trigger, context: JobContext) -> ReplyProgress:
+    request, api, subject = trigger.request, context.api, context.subject()
+    if isinstance(request, CommandRequest) and (done := context.command(request, subject)):
         return done
     if isinstance(request, ApprovalRequest):
-        need_a_writer(trigger, around)
-        if around.is_rejected(request.fix):
+        need_a_writer(trigger, context)
+        if context.is_rejected(request.fix):
             return ReplyProgress(answer=turns.plain_answer("That fix has been rejected, so I did not push it."))
-        fix = around.held_fix(request.fix) or turns.shown_fix(api, subject, request.fix)
+        fix = context.held_fix(request.fix) or turns.shown_fix(api, subject, request.fix)
         return ReplyProgress(answer=TurnResult("", "", fix=fix))
     if isinstance(request, RoundRequest) and request.round.gives_up:
         return ReplyProgress(
-            answer=autofix.giving_up(request.round, around.switch_summons), outcome=autofix.RoundResult()
+            answer=autofix.giving_up(request.round, context.autofix_command_prefix), outcome=autofix.RoundResult()
         )
-    if isinstance(request, RoundRequest) and around.is_round_called_off():
+    if isinstance(request, RoundRequest) and context.is_round_called_off():
         return ReplyProgress()
-    ask = replace(trigger.ask, is_writer=is_by_a_writer(trigger, around))
-    transcript = around.transcript(for_writer=ask.is_writer)
-    with around.job("turn", for_writer=ask.is_writer) as job:
-        terms = around.terms(trigger, subject, for_writer=ask.is_writer)
+    origin = replace(trigger.origin, is_writer=is_by_a_writer(trigger, context))
+    transcript = context.transcript(for_writer=origin.is_writer)
+    with context.job("turn", for_writer=origin.is_writer) as job:
+        turn_options = context.turn_options(trigger, subject, for_writer=origin.is_writer)
         if isinstance(request, RoundRequest):
-            answer, outcome = autofix.decide_round(job, api, request.round, ask, terms, transcript)
+            answer, outcome = autofix.decide_round(job, api, request.round, origin, turn_options, transcript)
             return ReplyProgress(answer=answer, outcome=outcome)
-        terms = replace(terms, may_fix=not isinstance(request, TurnRequest) or request.may_fix)
-        return ReplyProgress(answer=turns.decide_turn(job, api, subject, ask, terms, transcript))
+        turn_options = replace(turn_options, may_fix=not isinstance(request, TurnRequest) or request.may_fix)
+        return ReplyProgress(answer=turns.decide_turn(job, api, subject, origin, turn_options, transcript))
 
 
-def deliver(trigger: Trigger, around: JobContext, decided: ReplyProgress) -> ReplyProgress:
+def deliver(trigger: Trigger, context: JobContext, decided: ReplyProgress) -> ReplyProgress:
     if not decided.answer or not decided.answer.fix:
         return decided
-    if isinstance(trigger.request, RoundRequest) and around.is_round_called_off():
+    if isinstance(trigger.request, RoundRequest) and context.is_round_called_off():
         why = "auto-fix was switched off, or the thread archived, meanwhile"
         return replace(decided, delivery=Delivery("shown", why=why))
-    with around.job("delivery", for_writer=True) as job:
-        return with_delivery(trigger, decided, publishing.deliver(job, around.api, decided.answer, trigger.ask.author))
+    with context.job("delivery", for_writer=True) as job:
+        return with_delivery(
+            trigger, decided, publishing.deliver(job, context.api, decided.answer, trigger.origin.author)
+        )
 
 
 def with_delivery(trigger: Trigger, decided: ReplyProgress, delivery: Delivery | None) -> ReplyProgress:
@@ -65,21 +67,21 @@ def with_delivery(trigger: Trigger, decided: ReplyProgress, delivery: Delivery |
     return replace(decided, delivery=delivery)
 
 
-def publish(trigger: Trigger, around: JobContext, progress: JobProgress) -> ReplyProgress:
+def publish(trigger: Trigger, context: JobContext, progress: JobProgress) -> ReplyProgress:
     """Post the reply, and one under each review comment that it deals with. Each is looked for first."""
-    decided, api, ask = progress.reply, around.api, trigger.ask
+    decided, api, origin = progress.reply, context.api, trigger.origin
     if not (answer := decided.answer):
         return decided
     if isinstance(trigger.request, RoundRequest) and halts(progress):
         why = autofix.why_halted(decided.delivery) if progress.state == "done" else "its turn did not finish"
         items = decided.outcome.tried if decided.outcome else trigger.request.round.items
-        answer = autofix.with_halt(answer, items, why, around.switch_summons)
-    body = publishing.reply_body(api, ask, answer, decided.delivery, around.summons)
-    url = "" if ask.is_private else api.answer(ask, body)
-    if outcome := _round_to_answer(trigger, around, decided):
-        autofix.answer_comments(api, ask, answer, outcome, decided.delivery)
+        answer = autofix.with_halt(answer, items, why, context.autofix_command_prefix)
+    body = publishing.reply_body(api, origin, answer, decided.delivery, context.command_prefix)
+    url = "" if origin.is_private else api.answer(origin, body)
+    if outcome := _round_to_answer(trigger, context, decided):
+        autofix.answer_comments(api, origin, answer, outcome, decided.delivery)
     if answer.withdraws:
-        publishing.resolve_withdrawn(api, ask)
+        publishing.resolve_withdrawn(api, origin)
     return replace(decided, answer=answer, url=url)
 
 
@@ -91,13 +93,13 @@ def halts(progress: JobProgress) -> bool:
     )
 
 
-def _round_to_answer(trigger: Trigger, around: JobContext, decided: ReplyProgress) -> autofix.RoundResult | None:
+def _round_to_answer(trigger: Trigger, context: JobContext, decided: ReplyProgress) -> autofix.RoundResult | None:
     """Return the round whose comments get a reply now: this one, even if it failed, or the one that was approved."""
     request = trigger.request
     if isinstance(request, RoundRequest):
         return decided.outcome or autofix.RoundResult(() if request.round.gives_up else request.round.items)
     is_settled = decided.delivery and decided.delivery.how != "proposed"
-    if isinstance(request, ApprovalRequest) and is_settled and (held := around.held_round(request.fix)):
+    if isinstance(request, ApprovalRequest) and is_settled and (held := context.held_round(request.fix)):
         unrefused = (item for item in held.tried if held.answers.get(item.facts.id, (True,))[0])
         return replace(held, tried=tuple(unrefused))
     return None

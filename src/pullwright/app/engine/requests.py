@@ -1,7 +1,9 @@
 """What a job can be asked to do. The server stores these as JSON, so a new field needs a default."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from pullwright.autofix.switch import Round
 from pullwright.domain.turns import RequestOrigin
@@ -100,7 +102,8 @@ class Trigger:
     """
 
     request: Request
-    ask: RequestOrigin
+    # Stored jobs have it under this key.
+    origin: Annotated[RequestOrigin, Field(alias="ask")]
     workflow: Literal["review", "fix"] | None = None
 
     @property
@@ -122,7 +125,7 @@ class Trigger:
 
     @property
     def counts_for_stranger(self) -> bool:
-        return self.is_asked_for and not self.ask.is_writer
+        return self.is_asked_for and not self.origin.is_writer
 
     @property
     def is_for_a_new_base(self) -> bool:
@@ -135,7 +138,7 @@ class Trigger:
     @property
     def gets_reactions(self) -> bool:
         """Whether to mark the comment with 👀 and 🚀. Those that mostly come to nothing are not marked."""
-        return self.kind not in ("push", "rework", "outcomes", "refuse") and not self.ask.is_local
+        return self.kind not in ("push", "rework", "outcomes", "refuse") and not self.origin.is_local
 
 
 def request_for(verb: str, argument: str) -> Request:

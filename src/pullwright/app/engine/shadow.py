@@ -41,5 +41,5 @@ def repository_wants_shadow(api: ThreadForge, config_name: str = CONFIG_NAME, *,
 def runs_in_shadow(trigger: Trigger) -> bool:
     """Whether a job has a result that is worth having without being posted."""
     if isinstance(trigger.request, TurnRequest):
-        return trigger.ask.is_private
+        return trigger.origin.is_private
     return isinstance(trigger.request, ReviewRequest | OutcomeRequest)

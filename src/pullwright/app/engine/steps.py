@@ -19,43 +19,43 @@ from pullwright.threads.delivery import Delivery
 LEFT_TO_ANOTHER = "another entrance acts on this comment"
 
 
-def run_step(step: JobStep, trigger: Trigger, around: JobContext, before: JobProgress) -> JobProgress:
+def run_step(step: JobStep, trigger: Trigger, context: JobContext, before: JobProgress) -> JobProgress:
     """Run one step, and return what the next one needs. If it raises, `after_failure` says how the job goes on."""
-    if step == "gather" and around.options.is_shadow and not runs_in_shadow(trigger):
+    if step == "gather" and context.options.is_shadow and not runs_in_shadow(trigger):
         return JobProgress(is_over=True, skipped=IN_SHADOW)
-    if step == "gather" and not around.options.is_shadow and around.is_for_another(trigger):
+    if step == "gather" and not context.options.is_shadow and context.is_for_another(trigger):
         return JobProgress(is_over=True, skipped=LEFT_TO_ANOTHER)
     if step == "gather":
         is_about_a_commit = isinstance(trigger.request, ReviewRequest | OverrideRequest)
-        return review_steps.gather(trigger, around) if is_about_a_commit else before
+        return review_steps.gather(trigger, context) if is_about_a_commit else before
     if step == "decide":
-        return before if before.is_over else _decide(trigger, around, before)
-    if step == "deliver" and around.options.is_shadow and before.reply.answer and before.reply.answer.fix:
+        return before if before.is_over else _decide(trigger, context, before)
+    if step == "deliver" and context.options.is_shadow and before.reply.answer and before.reply.answer.fix:
         return replace(before, reply=replace(before.reply, delivery=Delivery("shown", why=IN_SHADOW)))
-    if not around.options.post:
+    if not context.options.post:
         return before
     if step == "deliver":
-        return replace(before, reply=reply_steps.deliver(trigger, around, before.reply))
+        return replace(before, reply=reply_steps.deliver(trigger, context, before.reply))
     if before.described:
-        return replace(before, described=describe_steps.publish(around, before.described))
-    review = before.review and review_steps.publish(around, before.review)
-    return replace(before, review=review, reply=reply_steps.publish(trigger, around, before))
+        return replace(before, described=describe_steps.publish(context, before.described))
+    review = before.review and review_steps.publish(context, before.review)
+    return replace(before, review=review, reply=reply_steps.publish(trigger, context, before))
 
 
-def _decide(trigger: Trigger, around: JobContext, before: JobProgress) -> JobProgress:
+def _decide(trigger: Trigger, context: JobContext, before: JobProgress) -> JobProgress:
     if isinstance(trigger.request, OverrideRequest | DescribeRequest):
-        reply_steps.need_a_writer(trigger, around)
+        reply_steps.need_a_writer(trigger, context)
     if isinstance(trigger.request, DescribeRequest):
-        return replace(before, described=describe_steps.decide(around))
+        return replace(before, described=describe_steps.decide(context))
     if isinstance(trigger.request, OutcomeRequest):
-        return replace(before, outcomes=outcome_steps.decide(trigger, around))
+        return replace(before, outcomes=outcome_steps.decide(trigger, context))
     if before.review:
-        return replace(before, review=review_steps.decide(trigger, around, before.review))
-    return replace(before, reply=reply_steps.decide(trigger, around))
+        return replace(before, review=review_steps.decide(trigger, context, before.review))
+    return replace(before, reply=reply_steps.decide(trigger, context))
 
 
 def after_failure(
-    step: JobStep, trigger: Trigger, around: JobContext, before: JobProgress, raised: BaseException
+    step: JobStep, trigger: Trigger, context: JobContext, before: JobProgress, raised: BaseException
 ) -> JobProgress:
     """Return what is left to publish once a step has failed for good: a failed check, or a reply that says why."""
     error = first_error(raised)
@@ -75,7 +75,7 @@ def after_failure(
         had_a_fix = before.reply.answer and before.reply.answer.fix
         answer = plain_answer("Stopped." if had_a_fix else "Stopped. Nothing was changed.", wording.STOPPED)
     is_told = (
-        around.explains_failure(trigger) and not (is_stopped and review) and not isinstance(error, KeyboardInterrupt)
+        context.explains_failure(trigger) and not (is_stopped and review) and not isinstance(error, KeyboardInterrupt)
     )
     reply = ReplyProgress(answer=answer if is_told else None)
     return JobProgress(state="stopped" if is_stopped else "failed", is_over=True, review=review, reply=reply)
@@ -89,31 +89,31 @@ class Finished:
     failure: ForgeError | None = None
 
 
-def run_inline(trigger: Trigger, around: JobContext) -> Finished:
+def run_inline(trigger: Trigger, context: JobContext) -> Finished:
     """Run every step in this process. However it ends, a check that it started is completed."""
-    posts, progress = around.options.post, JobProgress()
+    posts, progress = context.options.post, JobProgress()
     if posts:
-        around.api.need_token("Posting")
+        context.api.need_token("Posting")
     is_marked = posts and trigger.gets_reactions
     for step in STEPS:
         if progress.skipped == LEFT_TO_ANOTHER:
             return Finished(progress)
         if is_marked and step == "decide":
-            react(around.api, trigger.ask, "eyes")
+            react(context.api, trigger.origin, "eyes")
         try:
-            progress = run_step(step, trigger, around, progress)
+            progress = run_step(step, trigger, context, progress)
         except BaseException as error:
-            failed = after_failure(step, trigger, around, progress, error)
+            failed = after_failure(step, trigger, context, progress, error)
             if failed.state == "done":
                 progress = failed
                 continue
             with suppress(ForgeError):
-                run_step("publish", trigger, around, failed)
+                run_step("publish", trigger, context, failed)
             if is_marked:
-                react(around.api, trigger.ask, "confused")
+                react(context.api, trigger.origin, "confused")
             if isinstance(error, ForgeError) and progress.review and progress.review.draft:
                 return Finished(progress, error)
             raise
     if is_marked:
-        react(around.api, trigger.ask, "rocket")
+        react(context.api, trigger.origin, "rocket")
     return Finished(progress)

@@ -52,12 +52,12 @@ def trigger_of(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
     item, actor = event.item, event.item.actor.lower()
     is_talk = item.kind in TALK
     if item.kind == "web":
-        ask = replace(_ask(event), is_local=True, is_private=not item.facts.is_public)
-        return Trigger(request_for(item.facts.verb, item.facts.argument), ask)
+        origin = replace(_origin_of(event), is_local=True, is_private=not item.facts.is_public)
+        return Trigger(request_for(item.facts.verb, item.facts.argument), origin)
     if item.kind in ("push", "force_push", "base_changed"):
         # Even a bot's: a required check is needed on every head.
         push = ReviewRequest(cause="push", commit=item.facts.commit, is_new_base=item.kind == "base_changed")
-        return Trigger(push, _ask(event))
+        return Trigger(push, _origin_of(event))
     if item.is_ours(rules.me):
         return Skip("it is our own doing")
     if actor.endswith("[bot]"):
@@ -78,9 +78,9 @@ def outcome_trigger_of(event: FeedEvent, rules: TriggerRules) -> Trigger | None:
 
 
 def _on_talk(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
-    summons = parse_mention(event.item.body, rules.mention)
-    verb, argument = (summons.verb, summons.argument) if summons else ("turn", "")
-    if not summons and not event.item.is_in_thread_of(rules.me):
+    mention = parse_mention(event.item.body, rules.mention)
+    verb, argument = (mention.verb, mention.argument) if mention else ("turn", "")
+    if not mention and not event.item.is_in_thread_of(rules.me):
         return Skip("it does not mention us")
     if verb in ("review", "override", "autofix", "describe") and event.is_issue:
         verb = "turn"
@@ -95,7 +95,7 @@ def _on_talk(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
     is_in_the_actions_words = starts_with_slash(event.item.body) or f"/{rules.mention.lower()}" == SLASH
     reaches_the_action = event.item.kind == "comment" and event.by_writer and is_in_the_actions_words
     return Trigger(
-        request_for(verb, argument), _ask(event), WORKFLOW_COMMANDS.get(verb) if reaches_the_action else None
+        request_for(verb, argument), _origin_of(event), WORKFLOW_COMMANDS.get(verb) if reaches_the_action else None
     )
 
 
@@ -104,7 +104,7 @@ def _on_issue(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
         return Skip(f"{event.item.kind} starts nothing")
     if not (rules.auto_respond and rules.auto_issues):
         return Skip("`auto_issues` is off" if rules.auto_respond else "`auto_respond` is off")
-    return Trigger(TurnRequest(), _ask(event))
+    return Trigger(TurnRequest(), _origin_of(event))
 
 
 def _on_pull(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
@@ -112,20 +112,20 @@ def _on_pull(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
     if kind in ("opened", "ready"):
         if facts.draft or not rules.auto_review:
             return Skip("it is a draft" if facts.draft else "`auto_review` is off")
-        return Trigger(ReviewRequest(cause="opened"), _ask(event))
+        return Trigger(ReviewRequest(cause="opened"), _origin_of(event))
     if kind == "labeled" and facts.label.lower() == REVIEW_LABEL:
-        return Trigger(ReviewRequest(by_label=True), _ask(event))
+        return Trigger(ReviewRequest(by_label=True), _origin_of(event))
     if kind in ("labeled", "unlabeled") and facts.label.lower() == AUTOFIX_LABEL:
         switch = CommandRequest(verb="autofix", argument="on" if kind == "labeled" else "off")
-        return Trigger(switch, _ask(event)) if event.by_writer else Skip("only a writer may switch auto-fix")
+        return Trigger(switch, _origin_of(event)) if event.by_writer else Skip("only a writer may switch auto-fix")
     if kind == "rerun" or (kind == "review_requested" and facts.reviewer.lower() == rules.me.lower()):
-        return Trigger(ReviewRequest(), _ask(event))
+        return Trigger(ReviewRequest(), _origin_of(event))
     if kind == "withdrawn" or (kind == "thread_resolved" and event.item.is_in_thread_of(rules.me) and event.by_writer):
-        return Trigger(ReviewRequest(cause="rework"), _ask(event))
+        return Trigger(ReviewRequest(cause="rework"), _origin_of(event))
     return Skip(f"{kind} starts nothing")
 
 
-def _ask(event: FeedEvent) -> RequestOrigin:
+def _origin_of(event: FeedEvent) -> RequestOrigin:
     item = event.item
     comment = int(item.facts.id) if item.kind in ("comment", "review_comment") else None
     thread = int(item.thread) if item.kind == "review_comment" else None

@@ -41,7 +41,7 @@ class TurnOptions:
     proofs of `findings` pass.
     """
 
-    summons: str
+    command_prefix: str
     follow_up: str
     may_fix: bool = True
     bots: Collection[str] = ()
@@ -78,15 +78,15 @@ def plain_answer(markdown: str, status: str = wording.ANSWERED) -> TurnResult:
 
 
 def decide_turn(
-    job: Job, api: ThreadForge, subject: Pull, ask: RequestOrigin, terms: TurnOptions, transcript: Transcript
+    job: Job, api: ThreadForge, subject: Pull, origin: RequestOrigin, turn_options: TurnOptions, transcript: Transcript
 ) -> TurnResult:
     job.progress("Reading the conversation")
     talk = api.talk(subject)
-    take_in(transcript, said_before(ask, subject, talk, me=api.me, bots=terms.bots, is_writer=api.is_writer))
-    asking = next((each for each in talk if each.key == ask.source), None)
+    take_in(transcript, said_before(origin, subject, talk, me=api.me, bots=turn_options.bots, is_writer=api.is_writer))
+    asking = next((each for each in talk if each.key == origin.source), None)
     place = f"(On {asking.place})\n" if asking and asking.place else ""
     request = TranscriptEntry(
-        ask.source or ask.key, "message", place + ask.text, ask.author, ask.is_writer, time=ask.time
+        origin.source or origin.key, "message", place + origin.text, origin.author, origin.is_writer, time=origin.time
     )
     transcript.add(request)
     is_a_strangers = is_foreign(api, subject)
@@ -97,7 +97,11 @@ def decide_turn(
     if tip is None:
         raise GitError("The repository has no commits.")
     start, continues = _starting_point(
-        job, api, subject, tip, may_fix=ask.is_writer and terms.may_fix and not is_a_strangers and not terms.vet
+        job,
+        api,
+        subject,
+        tip,
+        may_fix=origin.is_writer and turn_options.may_fix and not is_a_strangers and not turn_options.vet,
     )
     with borrow(mirror.git, job.scratch / "git") as objects:
         base = mirror.git.ask("merge-base", tip, start) or tip
@@ -105,21 +109,21 @@ def decide_turn(
             not subject.is_issue and is_a_writers(api, subject) and not holds_our_commits(mirror.git, base, start)
         )
         change = _change(
-            objects, base, start, tip, by_stranger=is_a_strangers or not ask.is_writer, by_writer=by_writer
+            objects, base, start, tip, by_stranger=is_a_strangers or not origin.is_writer, by_writer=by_writer
         )
-        bench = open_workbench(job, change, start, terms, api.read_shared)
-        bench.vet, bench.more_tools, bench.findings = terms.vet, terms.tools, terms.findings
-        bench.may_deliver = ask.is_writer and terms.may_fix
+        bench = open_workbench(job, change, start, turn_options, api.read_shared)
+        bench.vet, bench.more_tools, bench.findings = turn_options.vet, turn_options.tools, turn_options.findings
+        bench.may_deliver = origin.is_writer and turn_options.may_fix
         is_our_finding = asking is not None and asking.is_in_thread_of(api.me)
-        bench.is_tainted = is_a_strangers or has_strangers_text(transcript.entries(), terms.bots)
-        bench.may_withdraw = ask.is_writer and is_our_finding and not bench.is_tainted
+        bench.is_tainted = is_a_strangers or has_strangers_text(transcript.entries(), turn_options.bots)
+        bench.may_withdraw = origin.is_writer and is_our_finding and not bench.is_tainted
         bench.needs_approval = job.settings.approve_fixes and bench.is_tainted
-        briefing = briefing_for(_place(subject, start, continues), request, change, bench, is_writer=ask.is_writer)
-        reply, cost = run_turn(job, bench, briefing, transcript, terms)
+        briefing = briefing_for(_place(subject, start, continues), request, change, bench, is_writer=origin.is_writer)
+        reply, cost = run_turn(job, bench, briefing, transcript, turn_options)
         markdown = wording.prose(reply.text, f"{api.server_url}/{subject.ref.repository}", start, bench.start.entries)
     is_waiting = reply.needs_decision and not bench.fix
-    if is_waiting and terms.follow_up:
-        markdown += f"\n\nTo go on, start your answer with `{terms.follow_up}`."
+    if is_waiting and turn_options.follow_up:
+        markdown += f"\n\nTo go on, start your answer with `{turn_options.follow_up}`."
     status = wording.WAITING if is_waiting else "finding withdrawn" if bench.withdraws else wording.ANSWERED
     return TurnResult(
         reply.text,
@@ -201,29 +205,31 @@ def briefing_for(
     return Briefing(place, request.key, diff, [file.path for file in change.files], "" if bench.may_deliver else why)
 
 
-def open_workbench(job: Job, change: Change, commit: str, terms: TurnOptions, read_shared: ReadShared) -> Workbench:
+def open_workbench(
+    job: Job, change: Change, commit: str, turn_options: TurnOptions, read_shared: ReadShared
+) -> Workbench:
     """Return the tools for a turn that starts from the change's head. Its sandbox is readied at first need."""
-    layers = load_layers(change.trusted, job.settings, read_shared, terms.config_name)
+    layers = load_layers(change.trusted, job.settings, read_shared, turn_options.config_name)
     config = merged(layers)
     return Workbench(
         start=change.head,
         commit=commit,
         rules=change.trusted,
         config=config,
-        config_paths=[terms.config_name, *(layer.own_path for layer in layers if layer.own_path)],
-        testbed=once(lambda: job.open_testbed(change, config, terms.checkout)),
+        config_paths=[turn_options.config_name, *(layer.own_path for layer in layers if layer.own_path)],
+        testbed=once(lambda: job.open_testbed(change, config, turn_options.checkout)),
         now=int(time.time()),
     )
 
 
 def run_turn(
-    job: Job, bench: Workbench, briefing: Briefing, transcript: Transcript, terms: TurnOptions
+    job: Job, bench: Workbench, briefing: Briefing, transcript: Transcript, turn_options: TurnOptions
 ) -> tuple[TurnReply, Cost]:
     """Have the model take its turn. Return its reply and what that cost."""
 
     async def think(model: Model) -> TurnReply:
         try:
-            told = replace(briefing, learned=job.learned, persona=terms.persona)
+            told = replace(briefing, learned=job.learned, persona=turn_options.persona)
             return await take_turn(model, bench, told, transcript, job.progress)
         finally:
             job.cancelled.set()

@@ -63,15 +63,15 @@ def apply_fix(job: Job, made: LocalAnswer, fix: Fix) -> None:
 def _turn(job: Job, checkout: Checkout, text: str, *, may_fix: bool, findings: Sequence[Finding]) -> LocalAnswer:
     transcript, request = InMemoryTranscript(), TranscriptEntry("request", "message", text, "The user")
     transcript.add(request)
-    terms = TurnOptions("", "", may_fix=may_fix, checkout=checkout)
+    turn_options = TurnOptions("", "", may_fix=may_fix, checkout=checkout)
     with checkout.objects(job.scratch / "git") as objects:
         change = checkout.uncommitted(objects)
-        bench = open_workbench(job, change, change.base_commit or "", terms, shared_reader(job, checkout))
+        bench = open_workbench(job, change, change.base_commit or "", turn_options, shared_reader(job, checkout))
         bench.may_deliver, bench.findings = may_fix, findings
         place = "In the user's working tree. Your reply is printed in their terminal."
         briefing = briefing_for(place, request, change, bench, is_writer=True)
         briefing = replace(briefing, paths=[*briefing.paths, *(finding.path for finding in findings)])
-        reply, cost = run_turn(job, bench, briefing, transcript, terms)
+        reply, cost = run_turn(job, bench, briefing, transcript, turn_options)
     status = wording.WAITING if reply.needs_decision else wording.ANSWERED
     answer = TurnResult(reply.text, "", status, bench.fix, cost_usd=cost.usd, cost_note=cost.note)
     return LocalAnswer(answer=answer, checkout=checkout, tree=change.head.id, unfixed=bench.unfixed)

@@ -36,10 +36,10 @@ class Pager:
         how = f"call `{READ_MORE}` with output {len(self._outputs)} and offset {len(start)}"
         return f"{start}[{amount} not shown here. To go on, {how}.]\n{end}".removesuffix("\n")
 
-    def read_more(self, ask: ReadMore) -> str:
-        if not 1 <= ask.output <= len(self._outputs):
-            return f"There is no output {ask.output}."
-        return self._outputs[ask.output - 1][ask.offset :] or "That is past the end of the output."
+    def read_more(self, arguments: ReadMore) -> str:
+        if not 1 <= arguments.output <= len(self._outputs):
+            return f"There is no output {arguments.output}."
+        return self._outputs[arguments.output - 1][arguments.offset :] or "That is past the end of the output."
 
 
 def page_size(sizes: Sequence[int], room: int) -> int:

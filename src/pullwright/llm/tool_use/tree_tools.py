@@ -41,8 +41,8 @@ class Search(BaseModel):
     skip: int | None = None
 
 
-def read_file(tree: Tree, ask: ReadFile, where: str = "") -> str:
-    path = plain(ask.path)
+def read_file(tree: Tree, arguments: ReadFile, where: str = "") -> str:
+    path = plain(arguments.path)
     if path not in tree.entries:
         return f"There is no file {path}{where}."
     if tree.entries[path].is_absent:
@@ -53,10 +53,10 @@ def read_file(tree: Tree, ask: ReadFile, where: str = "") -> str:
     if data is None or _is_binary(as_utf8(data)):
         return "This is not text, or is too large to read. Use search."
     lines = tree.shown_lines(path)
-    first = max(1, ask.start_line or 1)
-    if ask.start_column and ask.start_column > 1 and first <= len(lines):
-        return _rest_of_line(lines[first - 1].removesuffix("\r"), first, ask.start_column)
-    last = min(len(lines), first + _PAGE_LINES - 1, ask.end_line or len(lines))
+    first = max(1, arguments.start_line or 1)
+    if arguments.start_column and arguments.start_column > 1 and first <= len(lines):
+        return _rest_of_line(lines[first - 1].removesuffix("\r"), first, arguments.start_column)
+    last = min(len(lines), first + _PAGE_LINES - 1, arguments.end_line or len(lines))
     page = [line.removesuffix("\r") for line in lines[first - 1 : max(0, last)]]
     shown = [numbered(number, " ", cut_line(line, LONGEST_READ_LINE)) for number, line in enumerate(page, first)]
     notes = [f"The file has {count(len(lines), 'line')}."]
@@ -79,18 +79,18 @@ def _is_binary(data: bytes) -> bool:
     return is_garbled(data) or data[:_SNIFFED_BYTES].count(b"\0") > _MOST_NULS
 
 
-def list_files(tree: Tree, ask: ListFiles) -> str:
-    folder = plain(ask.path or "")
+def list_files(tree: Tree, arguments: ListFiles) -> str:
+    folder = plain(arguments.path or "")
     prefix = f"{folder}/" if folder else ""
     inside = (path.removeprefix(prefix) for path in tree.entries if path.startswith(prefix))
     names = dict.fromkeys("".join(path.partition("/")[:2]) for path in inside)
     return "\n".join(names) or f"There is no folder {folder}."
 
 
-def search(tree: Tree, ask: Search) -> str:
-    pattern, skip = ask.pattern.replace(r"\d", "[0-9]"), max(0, ask.skip or 0)
+def search(tree: Tree, arguments: Search) -> str:
+    pattern, skip = arguments.pattern.replace(r"\d", "[0-9]"), max(0, arguments.skip or 0)
     end = skip + _MOST_MATCHES
-    found = tree.searchable.grep([pattern], flags=["-E"], within=plain(ask.path or ""), limit=end + 1)
+    found = tree.searchable.grep([pattern], flags=["-E"], within=plain(arguments.path or ""), limit=end + 1)
     matches = found.matches[skip:end]
     files = {path: tree.shown_lines(path) for path in {match.path for match in matches}}
     # A line from inside a private key does not look like a secret on its own.
@@ -108,8 +108,8 @@ def search(tree: Tree, ask: Search) -> str:
     return "\n".join(lines) or ("No more matches." if found.matches else "No match.")
 
 
-def run_command(lab: SandboxSession, tree: Tree, command: str, timeout_s: float) -> str:
-    run = lab.run(Version(tree), command, timeout_s=timeout_s)
+def run_command(sandbox_session: SandboxSession, tree: Tree, command: str, timeout_s: float) -> str:
+    run = sandbox_session.run(Version(tree), command, timeout_s=timeout_s)
     return f"{run.output.rstrip()}\n[{run.ending}]".lstrip("\n")
 
 

@@ -48,13 +48,13 @@ class Linted:
     problem: str | None = None
 
 
-def lint(change: Change, lab: SandboxSession, command: str, *, timeout_s: float) -> Linted:
+def lint(change: Change, sandbox_session: SandboxSession, command: str, *, timeout_s: float) -> Linted:
     """Run a linter on both sides, and keep the complaints that the change adds."""
     name = one_line(command, 60)
-    after, problem = _run(lab, change.head, command, timeout_s)
+    after, problem = _run(sandbox_session, change.head, command, timeout_s)
     if problem:
         return Linted(problem=problem)
-    before, problem = _run(lab, change.base, command, timeout_s) if after else ([], None)
+    before, problem = _run(sandbox_session, change.base, command, timeout_s) if after else ([], None)
     notes = []
     if problem:
         added = {(file.path, row.new) for file in change.files for row in file.rows("+")}
@@ -129,9 +129,11 @@ def _in_tree(path: str, folder: str, tree: Tree) -> str:
     return ends_alike[0] if len(ends_alike) == 1 else path
 
 
-def _run(lab: SandboxSession, tree: Tree, command: str, timeout_s: float) -> tuple[list[Complaint], str | None]:
-    run = lab.run(Version(tree), command, timeout_s=timeout_s)
-    parsed = parse_output(run.output, str(lab.mount_at))
+def _run(
+    sandbox_session: SandboxSession, tree: Tree, command: str, timeout_s: float
+) -> tuple[list[Complaint], str | None]:
+    run = sandbox_session.run(Version(tree), command, timeout_s=timeout_s)
+    parsed = parse_output(run.output, str(sandbox_session.mount_at))
     if parsed:
         folder = _working_folder(command)
         paths = {path: _in_tree(path, folder, tree) for path in {complaint.path for complaint in parsed}}

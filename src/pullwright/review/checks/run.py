@@ -60,7 +60,7 @@ def run_checks(
                 if isinstance(testbed, CannotRun):
                     raise testbed
                 progress(f"Linting with {one_line(work.name, 60)}")
-                _lint(work, change, testbed.lab, config.tests.timeout_s, checks)
+                _lint(work, change, testbed.sandbox_session, config.tests.timeout_s, checks)
             except CannotRun as error:
                 message = f"Linters not run: {error.cause}"
                 checks.endings.append(
@@ -82,8 +82,8 @@ def _opened(open_testbed: OpenTestbed) -> Testbed | CannotRun:
         return error
 
 
-def _lint(work: WorkItem, change: Change, lab: SandboxSession, timeout_s: float, checks: ChecksRun) -> None:
-    linted = lint(change, lab, work.name, timeout_s=timeout_s)
+def _lint(work: WorkItem, change: Change, sandbox_session: SandboxSession, timeout_s: float, checks: ChecksRun) -> None:
+    linted = lint(change, sandbox_session, work.name, timeout_s=timeout_s)
     checks.findings += linted.findings
     checks.notes += linted.notes
     if linted.problem is None:

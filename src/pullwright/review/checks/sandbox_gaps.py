@@ -34,7 +34,7 @@ def what_is_lacking(test: TestId, message: str, change: Change, suite: Suite, *,
         # Words that the project wrote itself, as in a mock, are no sign.
         if (found := re.search(sign, message)) and found[0] not in source and found[0] not in edits:
             return what
-    contents, changed = suite.lab.contents(change.head), {file.path for file in change.files}
+    contents, changed = suite.sandbox_session.contents(change.head), {file.path for file in change.files}
     kinds = {"the Git LFS file": contents.absent_lfs_files, "the submodule": contents.absent_submodules}
     for kind, paths in kinds.items():
         for path in paths:

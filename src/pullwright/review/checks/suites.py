@@ -175,7 +175,7 @@ class _Account:
             yield replace(not_built(unbuilt), work=work_for(self.suite.definition))
 
     def missing_services(self) -> Iterator[Shortfall]:
-        for name in self.suite.definition.services if self.suite.lab.host.backend.confines else ():
+        for name in self.suite.definition.services if self.suite.sandbox_session.host.backend.confines else ():
             if name not in self.suite.place.services:
                 message = (
                     f"The tests{_in_folder(self.suite.definition)} need the service `{name}`, which is not installed"
@@ -201,7 +201,7 @@ class _Account:
             yield f"{readiness.mismatch}."
         if readiness.obstacle and (self.results.failures or isinstance(readiness.obstacle, SetupFailed)):
             yield f"The tests{_in_folder(definition)} ran with what was installed: {readiness.obstacle.cause}."
-        if definition.services and not self.suite.lab.host.backend.confines:
+        if definition.services and not self.suite.sandbox_session.host.backend.confines:
             yield f"Without a sandbox, no service is started: {listed(definition.services)}."
 
     @property

@@ -53,7 +53,9 @@ def run_tests(
         except CannotRun as error:
             return could_not_start(suite, error)
 
-    runs = in_threads(run, selection.suites, width=1 if isinstance(testbed, CannotRun) else testbed.lab.width)
+    runs = in_threads(
+        run, selection.suites, width=1 if isinstance(testbed, CannotRun) else testbed.sandbox_session.width
+    )
     endings: list[Ending] = [*untested.shortfalls] or [Done(TESTS)]
     for suite, ran in zip(selection.suites, runs, strict=True):
         endings += ran.shortfalls or [Done(work_for(suite))]

@@ -81,7 +81,7 @@ def capacity_of(reviewer: Reviewer) -> Capacity:
 @dataclass(frozen=True)
 class Finder:
     reviewer: Reviewer
-    briefer: BriefingWriter
+    briefing_writer: BriefingWriter
 
     async def find(self, slices: Sequence[Slice], files: Sequence[FileChange]) -> FindResult:
         """Read every slice once, and the riskiest again if that was cheap. A model's failure is never raised."""
@@ -103,7 +103,7 @@ class Finder:
         found, queue, room = FindResult(), [list(slice.sections)], slice.background_bytes
         while queue:
             sections = queue.pop(0)
-            briefing = self.briefer.of_slice(sections, room=room)
+            briefing = self.briefing_writer.of_slice(sections, room=room)
             try:
                 answer = await run_task(
                     self.reviewer.model, _task(self.reviewer, briefing, prompt("find/first-pass"), share)
@@ -114,7 +114,7 @@ class Finder:
                 parts = self._smaller(sections, error)
                 if len(parts) > 1:
                     queue = parts + queue
-                elif isinstance(error, TooLong) and self.briefer.of_slice(sections, room=room) != briefing:
+                elif isinstance(error, TooLong) and self.briefing_writer.of_slice(sections, room=room) != briefing:
                     queue.insert(0, sections)
                 elif isinstance(error, ModelRefused):
                     found.endings.append(_unread(slice.work, sections, error))
@@ -154,7 +154,7 @@ class Finder:
         known = "\n".join(f"- {known.path}:{known.line} {known.title}" for known in reading.suspicions)
         instructions = prompt(
             "find/second-look",
-            known=self.briefer.fence(known or "None."),
+            known=self.briefing_writer.fence(known or "None."),
             focus=prompt("find/focus-security" if touches_boundary else "find/focus-correctness"),
         )
         task = _task(self.reviewer, reading.briefing, instructions, _SECOND_LOOK_SHARE)

@@ -40,7 +40,7 @@ class Judge:
     """
 
     model: Model
-    briefer: BriefingWriter
+    briefing_writer: BriefingWriter
     change: Change
     sections: Sequence[DiffSection]
     settled: Sequence[Finding]
@@ -72,7 +72,7 @@ class Judge:
 
     def _briefing(self, candidates: Sequence[Candidate], dropped: Sequence[Dropped], room: int) -> str:
         """The findings and their code come first in the room, and the change gets what is left."""
-        fence, briefer = self.briefer.fence, self.briefer
+        fence, briefing_writer = self.briefing_writer.fence, self.briefing_writer
         serious = sum(candidate.finding.severity != "low" for candidate in candidates)
         room_for_one = max(400, room * 2 // 3 // max(1, serious))
         findings = [self._described(n, candidate, room_for_one) for n, candidate in enumerate(candidates, 1)]
@@ -80,8 +80,8 @@ class Judge:
         settled += [f"- {one.path}:{one.line} (dismissed by a maintainer) {one.title}" for one in self.dismissed]
         let_go = [f"- {one.path}: {one.title} ({one_line(one.reason, 200)})" for one in dropped]
         parts = {
-            "Rules of this repository": briefer.rules(paths_of(self.sections), room // 10),
-            "What the author says of the change": briefer.description(room // 16),
+            "Rules of this repository": briefing_writer.rules(paths_of(self.sections), room // 10),
+            "What the author says of the change": briefing_writer.description(room // 16),
             "Checks and earlier findings": fence(
                 whole_paragraphs("\n".join([self.tests, *settled]), max(400, room // 8))
             ),
@@ -92,7 +92,7 @@ class Judge:
         shown = self._fitting_sections(doubted, max(room // 5, room - len(titled(parts.items()))))
         unseen = len({file.path for file in self.change.files} - set(paths_of(shown)))
         title = f"The change, without {count(unseen, 'of its file')}" if unseen else "The change"
-        return titled([*parts.items(), (title, briefer.code(shown))])
+        return titled([*parts.items(), (title, briefing_writer.code(shown))])
 
     def _fitting_sections(self, doubted: Collection[str], room: int) -> list[DiffSection]:
         """Choose what fits of the change. Files that drew a suspicion come first, as they hold its real logic."""

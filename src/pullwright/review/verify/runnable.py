@@ -42,7 +42,7 @@ def proving_instructions(change: Change, checks: ChecksRun) -> str:
         example = next((f", such as `{path}`" for path in tests if _PLAIN_PATH.fullmatch(path)), "")
         what = f"the project's tests, with its dependencies. Write and place a proof as they are{example}."
         return prompt("verify/proving", what=what)
-    ways = [f"{name} ({_LANGUAGES[name][2]})" for name in _working_languages(change, checks.testbed.lab)]
+    ways = [f"{name} ({_LANGUAGES[name][2]})" for name in _working_languages(change, checks.testbed.sandbox_session)]
     tools = (
         f"Of the change's languages, these work: {'; '.join(ways)}."
         if ways
@@ -55,7 +55,7 @@ def proving_instructions(change: Change, checks: ChecksRun) -> str:
     return prompt("verify/proving", what=what)
 
 
-def _working_languages(change: Change, lab: SandboxSession) -> list[str]:
+def _working_languages(change: Change, sandbox_session: SandboxSession) -> list[str]:
     paths = [file.path for file in change.files]
     probes = {
         name: probe
@@ -65,7 +65,9 @@ def _working_languages(change: Change, lab: SandboxSession) -> list[str]:
     # It runs outside the project's folder, where no file of the change can pass for a tool's config.
     script = "; ".join(["cd /", *(f"{probe} >/dev/null 2>&1 && echo '{name}'" for name, probe in probes.items())])
     try:
-        answered = lab.run(Version(change.head), script, timeout_s=_PROBE_S).output.splitlines() if probes else []
+        answered = (
+            sandbox_session.run(Version(change.head), script, timeout_s=_PROBE_S).output.splitlines() if probes else []
+        )
     except CannotRun:
         return []
     return [name for name in probes if name in answered]

@@ -101,8 +101,8 @@ class Toolbox:
         head, testbed = self.change.head, self.checks.testbed
         tools: list[Tool[Any]] = [
             Tool("read_file", ReadFile, self._read),
-            Tool("list_files", tree_tools.ListFiles, lambda ask: tree_tools.list_files(head, ask)),
-            Tool("search", tree_tools.Search, lambda ask: tree_tools.search(head, ask)),
+            Tool("list_files", tree_tools.ListFiles, lambda arguments: tree_tools.list_files(head, arguments)),
+            Tool("search", tree_tools.Search, lambda arguments: tree_tools.search(head, arguments)),
             Tool("definition", Definition, self._definition),
             Tool("references", References, self._references),
         ]
@@ -111,18 +111,22 @@ class Toolbox:
             tools.append(Tool("try_proof", TryProof, self._try_proof))
         if testbed and self.checks.tests.runs:
             tools.append(
-                Tool("run_tests", RunTests, lambda ask: tree_tools.run_tests(testbed, self._tree(ask.side), ask.paths))
+                Tool(
+                    "run_tests",
+                    RunTests,
+                    lambda arguments: tree_tools.run_tests(testbed, self._tree(arguments.side), arguments.paths),
+                )
             )
         return tools
 
     def _tree(self, side: Side | None) -> Tree:
         return self.change.base if side == "base" else self.change.head
 
-    def _read(self, ask: ReadFile) -> str:
-        return tree_tools.read_file(self._tree(ask.side), ask, f" in the {ask.side or 'head'}")
+    def _read(self, arguments: ReadFile) -> str:
+        return tree_tools.read_file(self._tree(arguments.side), arguments, f" in the {arguments.side or 'head'}")
 
-    def _definition(self, ask: Definition) -> str:
-        found = self.symbols.definitions(ask.name)
+    def _definition(self, arguments: Definition) -> str:
+        found = self.symbols.definitions(arguments.name)
         in_full = found.locations[:_DEFINITIONS_IN_FULL]
         blocks = []
         for location in in_full:
@@ -135,8 +139,10 @@ class Toolbox:
         rest = self._lines_of(Lookup(locations=found.locations[len(in_full) :], is_complete=found.is_complete))
         return "\n".join([*blocks, *rest]) or "No file of the head defines or mentions that name."
 
-    def _references(self, ask: References) -> str:
-        return "\n".join(self._lines_of(self.symbols.references(ask.name))) or "Nothing in the head uses that name."
+    def _references(self, arguments: References) -> str:
+        return (
+            "\n".join(self._lines_of(self.symbols.references(arguments.name))) or "Nothing in the head uses that name."
+        )
 
     def _lines_of(self, found: Lookup) -> list[str]:
         files = {path: self.change.head.shown_lines(path) for path in {location.path for location in found.locations}}
@@ -149,24 +155,31 @@ class Toolbox:
             )
         return lines if found.is_complete else [*lines, _INCOMPLETE]
 
-    def _run(self, ask: RunCommand) -> str:
+    def _run(self, arguments: RunCommand) -> str:
         assert self.checks.testbed
         timeout_s = min(self.timeout_s, _LONGEST_COMMAND_S)
-        return tree_tools.run_command(self.checks.testbed.lab, self._tree(ask.side), ask.command, timeout_s)
+        return tree_tools.run_command(
+            self.checks.testbed.sandbox_session, self._tree(arguments.side), arguments.command, timeout_s
+        )
 
-    def _try_proof(self, ask: TryProof) -> str:
+    def _try_proof(self, arguments: TryProof) -> str:
         assert self.prover
         fix = None
-        if ask.path and ask.quote and ask.replacement:
+        if arguments.path and arguments.quote and arguments.replacement:
             placed = place(
-                self.change, ask.path, ask.quote, near=0, replacement=ask.replacement, more_edits=ask.more_edits
+                self.change,
+                arguments.path,
+                arguments.quote,
+                near=0,
+                replacement=arguments.replacement,
+                more_edits=arguments.more_edits,
             )
             if placed is None:
-                return f"Not run: that quote is not in {ask.path}. Copy whole lines from the head."
+                return f"Not run: that quote is not in {arguments.path}. Copy whole lines from the head."
             fix = placed.fix
-        path = ask.proof_path.removeprefix("./")
-        self.proofs[path] = ask
-        trial = self.prover.trial(path, ask.proof_code, fix, about=ask.path)
+        path = arguments.proof_path.removeprefix("./")
+        self.proofs[path] = arguments
+        trial = self.prover.trial(path, arguments.proof_code, fix, about=arguments.path)
         lead = {"reproduced": "Reproduced. ", "passes": "Refuted. ", "nothing": ""}[trial.result]
         return lead + trial.verdict + (f"\nOn the head:\n{trial.output}" if trial.output else "")
 

@@ -62,7 +62,7 @@ class Verifier:
     """The verifier of one review. `known` are the findings that were there before any model spoke."""
 
     reviewer: Reviewer
-    briefer: BriefingWriter
+    briefing_writer: BriefingWriter
     change: Change
     checks: ChecksRun
     symbols: Symbols
@@ -204,7 +204,7 @@ class _Verification:
             answer.grades,
             known=self._known,
             proofs=toolbox.proofs,
-            rule_named=verifier.briefer.rule_named,
+            rule_named=verifier.briefing_writer.rule_named,
         )
         self._to_retry += graded.ungraded
         if had_no_tools.is_set():
@@ -244,10 +244,10 @@ class _Verification:
             wanted[path].update(range(line - around, line + around + 1))
         excerpts = [excerpt_of(change, path, lines) for path, lines in wanted.items()]
         room = min(_EXCERPT_BACKGROUND_BYTES, self._model.window_bytes() // 20)
-        return _Batch(briefing=self._verifier.briefer.of_excerpts(excerpts, room=room), suspicions=suspicions)
+        return _Batch(briefing=self._verifier.briefing_writer.of_excerpts(excerpts, room=room), suspicions=suspicions)
 
     def _task(self, batch: _Batch, toolbox: Toolbox | None, share: float) -> Task[Grades]:
-        verifier, fence = self._verifier, self._verifier.briefer.fence
+        verifier, fence = self._verifier, self._verifier.briefing_writer.fence
         listed = (self._described(number, suspicion) for number, suspicion in enumerate(batch.suspicions, 1))
         facts = [f"{tests_line(verifier.checks.tests.summary)}.", *verifier.checks.notes]
         facts += ["These findings are known already:"] if self._known else []

@@ -19,7 +19,7 @@ def reaches_the_action(api: ThreadForge, trigger: Trigger) -> bool:
         workflow = (api.file(path, api.default_branch) or b"").decode(errors="replace")
     except (Forbidden, LimitError):
         return False
-    return is_started_by(workflow, trigger.ask.text)
+    return is_started_by(workflow, trigger.origin.text)
 
 
 def is_started_by(workflow: str, comment: str) -> bool:

@@ -31,7 +31,7 @@ def carry_out(context: "ServerContext", request: CommandRequest, subject: Pull) 
     if request.verb in ("remember", "accept", "forget", "rules"):
         ruling = _ruling(context, request, subject)
         return ReplyProgress(answer=plain_answer(ruling.words, ruling.status), ruling=ruling) if ruling else None
-    return ReplyProgress(answer=plain_answer(wording.help(context.summons)))
+    return ReplyProgress(answer=plain_answer(wording.help(context.command_prefix)))
 
 
 def _switched(context: "ServerContext", subject: Pull, how: str) -> TurnResult:
@@ -42,25 +42,25 @@ def _switched(context: "ServerContext", subject: Pull, how: str) -> TurnResult:
     earlier = [
         FeedEvent(subject.ref, subject.url, comment, api.is_writer(comment.actor))
         for comment in autofix.unanswered_comments(api, subject)
-        if context.summons.lower() not in comment.body.lower()
+        if context.command_prefix.lower() not in comment.body.lower()
     ]
     with changing_switch(context.database, context.record.thread) as held:
         for event in earlier:
             held.switch = heard(held.switch, event, api.me, context.served.account.allowed_bots)
     failing = autofix.failing_checks(api) if how == "on" else ()
-    fix_now = "press Fix now" if context.ask.is_private else f"write `{context.summons} autofix now`"
+    fix_now = "press Fix now" if context.origin.is_private else f"write `{context.command_prefix} autofix now`"
     return plain_answer(autofix_wording.switched(how, failing, fix_now, open_comments(held.switch)), "auto-fix on")
 
 
 def _ruling(context: "ServerContext", request: CommandRequest, subject: Pull) -> Ruling | None:
-    book, ask = Rulebook(context.rules.all(), context.summons), context.ask
+    book, origin = Rulebook(context.rules.all(), context.command_prefix), context.origin
     if request.verb == "rules":
         return book.listed()
     need_a_writer(context.trigger, context)
     if request.verb == "forget":
         otherwise = None if context.served.account.auto_respond else book.listed()
-        return book.forget(request.argument, ask.thread) or otherwise
-    url = next((said.link for said in context.api.talk(subject) if said.key == ask.source), None) or subject.url
+        return book.forget(request.argument, origin.thread) or otherwise
+    url = next((said.link for said in context.api.talk(subject) if said.key == origin.source), None) or subject.url
     if request.verb == "accept":
-        return book.accept(request.argument, ask.thread, ask.author, url)
-    return book.remember(request.argument, ask.author, url)
+        return book.accept(request.argument, origin.thread, origin.author, url)
+    return book.remember(request.argument, origin.author, url)

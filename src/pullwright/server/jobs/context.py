@@ -68,7 +68,7 @@ class ServerContext(JobContext):
         self.served = accounts.of_job(record.account, record.ref)
         self.ignores_strangers = self.served.account.strangers == "ignore"
         self.trigger = read_trigger(record.request)
-        self.ask = self.trigger.ask
+        self.origin = self.trigger.origin
         self._seeded: Agent | None = None
         self._checks: dict[str, CommitCheck] = {}
         self.conversation = Conversation(database, record.thread)
@@ -97,12 +97,12 @@ class ServerContext(JobContext):
         return self.accounts.settings(self.served.account)
 
     @property
-    def summons(self) -> str:
+    def command_prefix(self) -> str:
         return f"@{self.accounts.rules(self.served.account).mention}"
 
     @property
-    def switch_summons(self) -> str:
-        return self.summons
+    def autofix_command_prefix(self) -> str:
+        return self.command_prefix
 
     @property
     def cost_usd(self) -> float:
@@ -135,10 +135,10 @@ class ServerContext(JobContext):
     def transcript(self, *, for_writer: bool) -> Transcript:
         return self.conversation if for_writer else PublicPart(self.conversation)
 
-    def terms(self, trigger: Trigger, subject: Pull, *, for_writer: bool) -> TurnOptions:
-        persona = self._persona(f"{self.ask.text}\n{subject.title}", for_writer=for_writer)
-        follow_up = "" if self.ask.is_private else self.summons
-        return TurnOptions(self.summons, follow_up, bots=self.served.account.allowed_bots, persona=persona)
+    def turn_options(self, trigger: Trigger, subject: Pull, *, for_writer: bool) -> TurnOptions:
+        persona = self._persona(f"{self.origin.text}\n{subject.title}", for_writer=for_writer)
+        follow_up = "" if self.origin.is_private else self.command_prefix
+        return TurnOptions(self.command_prefix, follow_up, bots=self.served.account.allowed_bots, persona=persona)
 
     def command(self, request: CommandRequest, subject: Pull) -> ReplyProgress | None:
         return commands.carry_out(self, request, subject)

@@ -37,16 +37,16 @@ def keep(context: ServerContext, published: JobProgress) -> None:
     if isinstance(request := context.trigger.request, ApprovalRequest) and published.skipped == LEFT_TO_ANOTHER:
         context.held_fixes.settle(request.fix, "delivered")
     # What is asked for in the web app is noted there.
-    if not context.ask.is_local and (done := _to_audit(context, published)):
-        job, actor = context.record, f"@{context.ask.author}"
+    if not context.origin.is_local and (done := _to_audit(context, published)):
+        job, actor = context.record, f"@{context.origin.author}"
         AuditLog(context.database).add(actor, *done, repository=job.ref.repository, thread=job.thread, key=job.id)
     if answer := published.reply.answer:
         _keep_reply(context, published, answer)
         _note_a_fix_for_findings(context, published)
     if answer and answer.withdraws:
         # The check is worked out again, as after a dismissal.
-        ref, host, ask = context.record.ref, context.setup.host.server_url, context.ask
-        item = ActivityItem(f"withdrawn:{ask.source}", "withdrawn", time.time(), ask.author)
+        ref, host, origin = context.record.ref, context.setup.host.server_url, context.origin
+        item = ActivityItem(f"withdrawn:{origin.source}", "withdrawn", time.time(), origin.author)
         FeedStore(context.database, host).append(FeedEvent(ref, ref.url(host), item, True))
 
 
@@ -67,25 +67,29 @@ def settle_round(context: ServerContext, round: Round, progress: JobProgress) ->
 
 def _keep_reply(context: ServerContext, published: JobProgress, answer: TurnResult) -> None:
     """Store the model's own words for later prompts, and the rest for the web app."""
-    reply, fix, ask = published.reply, answer.fix, context.ask
+    reply, fix, origin = published.reply, answer.fix, context.origin
     delivery = reply.delivery
     status = wording.status(delivery) if delivery else answer.status
-    shown = EntryFacts(markdown=answer.markdown, status=status, cost_usd=context.cost_usd, is_private=ask.is_private)
+    shown = EntryFacts(markdown=answer.markdown, status=status, cost_usd=context.cost_usd, is_private=origin.is_private)
     if fix and delivery:
-        summons = "" if ask.is_private else context.summons
-        where, _, evidence = wording.delivered(fix, delivery, summons=summons, starts_no_ci=False)
+        command_prefix = "" if origin.is_private else context.command_prefix
+        where, _, evidence = wording.delivered(fix, delivery, command_prefix=command_prefix, starts_no_ci=False)
         shown = replace(shown, markdown=f"{answer.markdown}\n\n{where}\n\n{evidence}", fix=fix.id, patch=fix.patch)
         if delivery.how == "proposed":
             shown = replace(shown, proposal=fix.packed(), round=values.dump(reply.outcome) if reply.outcome else "")
     text = f"{answer.words}\n\n[Pullwright added: {status}. {delivery.url if delivery else ''}]"
-    key = f"reply:{wording.reply_key(ask)}"
+    key = f"reply:{wording.reply_key(origin)}"
     entry = TranscriptEntry(key, "reply", text, context.api.me, detail=reply.url, facts=shown)
     with context.database.transaction():
         if fix and delivery and not context.conversation.entry(key):
             _keep_fix(context, fix, delivery, answer.head_sha)
         context.conversation.add(entry)
     # A command or a failure does not answer what was asked before it.
-    if context.trigger.kind in ("turn", "round", "approve", "autofix") and ask.is_writer and published.state == "done":
+    if (
+        context.trigger.kind in ("turn", "round", "approve", "autofix")
+        and origin.is_writer
+        and published.state == "done"
+    ):
         context.conversation.update(is_waiting=answer.status == wording.WAITING)
 
 

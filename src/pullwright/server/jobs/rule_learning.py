@@ -35,7 +35,7 @@ def propose(context: ServerContext, decided: JobProgress) -> None:
     """Once for each finding that a writer has dismissed and replied to. A failure leaves it for the next review."""
     dismissed = {id for id, state in (decided.review.closed_findings if decided.review else ()) if state == "dismissed"}
     # The reason may come after the dismissal. After a withdrawal, the check is worked out again anyway.
-    is_reply = context.trigger.kind == "turn" and context.ask.thread and context.ask.is_writer
+    is_reply = context.trigger.kind == "turn" and context.origin.thread and context.origin.is_writer
     if decided.state != "done" or not (is_reply or any(not context.conversation.entry(_done(id)) for id in dismissed)):
         return
     try:
@@ -54,13 +54,13 @@ def propose(context: ServerContext, decided: JobProgress) -> None:
 def _is_reason(context: ServerContext, item: ActivityItem, thread: int) -> bool:
     if item.facts.reply_to != str(thread) or item.body.startswith(MARKER_START):
         return False
-    summons = parse_mention(item.body, context.summons[1:])
-    return (not summons or summons.verb in ("turn", "ask", "fix")) and context.api.is_writer(item.actor)
+    command_prefix = parse_mention(item.body, context.command_prefix[1:])
+    return (not command_prefix or command_prefix.verb in ("turn", "ask", "fix")) and context.api.is_writer(item.actor)
 
 
 def _propose(context: ServerContext, finding: Finding, thread: int, reasons: Sequence[ActivityItem]) -> None:
     """The draft is stored before it is posted, so that a restart cannot show one text and accept another."""
-    book, rules = Rulebook(context.rules.all(), context.summons), context.rules
+    book, rules = Rulebook(context.rules.all(), context.command_prefix), context.rules
     rule = next((each for each in book.rules if each.proposed_in == thread), None)
     if not rule and (text := _drafted(context, finding, [each.body for each in reasons])):
         rule = Rule(text, reasons[-1].actor, reasons[-1].link or "", proposed_in=thread)
@@ -68,8 +68,8 @@ def _propose(context: ServerContext, finding: Finding, thread: int, reasons: Seq
     # A later reply may give a better reason.
     key, note, url = finding.id if rule else reasons[-1].key, "A dismissal led to no new rule.", ""
     if rule and rule.id not in {each.id for each in book.kept}:
-        ask = RequestOrigin(f"rule:{context.record.thread}:{finding.id}", rule.author, True, "", thread=thread)
-        url = context.api.answer(ask, wording.comment(ask, [book.proposal(rule)], "rule proposed"))
+        origin = RequestOrigin(f"rule:{context.record.thread}:{finding.id}", rule.author, True, "", thread=thread)
+        url = context.api.answer(origin, wording.comment(origin, [book.proposal(rule)], "rule proposed"))
         note = f"Proposed the rule {rule.id}."
     context.conversation.add(TranscriptEntry(_done(key), "note", note, detail=url))
 

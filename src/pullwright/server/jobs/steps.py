@@ -81,7 +81,7 @@ class StepRunner:
             log.info("skipped", extra=facts(event=record.id, reason=after.skipped))
         elif step == "gather" and self._trigger.workflow:
             # The dispatcher could not yet know whether the comment is ours to deal with.
-            react(context.api, context.ask, "eyes")
+            react(context.api, context.origin, "eyes")
         return after
 
     def _publish(self, decided: JobProgress) -> JobProgress:
@@ -136,7 +136,7 @@ class StepRunner:
         )
         is_first = (said := conversation.entry(key)) and said.facts.job == self._record.id
         answer = plain_answer(f"{wording.failure(error)} {error.remedy}", "budget spent")
-        return ReplyProgress(answer=answer if is_first or self._context.ask.is_local else None)
+        return ReplyProgress(answer=answer if is_first or self._context.origin.is_local else None)
 
     def _finish(self, progress: JobProgress) -> None:
         context, trigger = self._context, self._trigger
@@ -147,7 +147,7 @@ class StepRunner:
                 rule_learning.propose(context, progress)
         with suppress(ForgeError):
             if trigger.gets_reactions and progress.state != "stopped" and progress.skipped != LEFT_TO_ANOTHER:
-                react(context.api, context.ask, "rocket" if progress.state == "done" else "confused")
+                react(context.api, context.origin, "rocket" if progress.state == "done" else "confused")
             if trigger.is_by_label:
                 context.api.remove_label(REVIEW_LABEL)
         if progress.state == "done":

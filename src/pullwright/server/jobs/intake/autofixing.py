@@ -67,8 +67,8 @@ class Autofixer:
                         held.switch, round = next_round(held.switch, state, me, time.time(), has_findings=has_findings)
                         if round:
                             key = f"autofix:{round.number}"
-                            ask = RequestOrigin(f"{ref}:{key}", held.switch.by, True, "", source=key, is_local=True)
-                            add_job(served, thread, Trigger(RoundRequest(round=round), ask))
+                            origin = RequestOrigin(f"{ref}:{key}", held.switch.by, True, "", source=key, is_local=True)
+                            add_job(served, thread, Trigger(RoundRequest(round=round), origin))
 
 
 def _is_free(row: ThreadRow, switch: Switch) -> bool:

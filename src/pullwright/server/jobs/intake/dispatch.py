@@ -108,7 +108,9 @@ class Dispatcher:
                 return Skip(f"this stranger has had {STRANGERS_TURNS} turns today")
             trigger = allowed
             request, me = trigger.request, self._accounts.me(served.account)
-            is_switch = isinstance(request, CommandRequest) and request.verb == "autofix" and not trigger.ask.is_local
+            is_switch = (
+                isinstance(request, CommandRequest) and request.verb == "autofix" and not trigger.origin.is_local
+            )
             if is_switch and is_in_shadow(self._db, self._accounts, served):
                 return Skip(IN_SHADOW)
             # A Stop takes the same lock, so it finds either this job or nothing that would make one.
@@ -120,7 +122,7 @@ class Dispatcher:
                     return Skip("a writer has stopped the thread's work since")
                 conversation.open(self._feed.host, event.ref, event.url)
                 if is_switch and isinstance(request, CommandRequest):
-                    self.autofixer.turn(event.ref, event.url, request.argument, trigger.ask.author, event.item.time)
+                    self.autofixer.turn(event.ref, event.url, request.argument, trigger.origin.author, event.item.time)
                     self._audit(event, conversation.id, "switched", f"auto-fix {request.argument}")
                 self._add_job(served, conversation.id, trigger)
                 self.follower.show(event, me)
@@ -130,16 +132,16 @@ class Dispatcher:
         if trigger.gets_reactions and not trigger.workflow:
             self._react(served, event, trigger, "eyes")
         self._on_job()
-        log.info("queued", extra=facts(event=event.id, kind=trigger.kind, by=trigger.ask.author))
+        log.info("queued", extra=facts(event=event.id, kind=trigger.kind, by=trigger.origin.author))
         return None
 
     def _stop(self, served: ServedRepository, event: FeedEvent, trigger: Trigger, thread: str) -> Skip | None:
-        ask = trigger.ask
-        if ask.is_writer:
-            stopped = stop_thread(self._db, thread, ask.author, event.item.time)
-        elif not (stopped := self._jobs.stop(thread, ask.author.lower())):
+        origin = trigger.origin
+        if origin.is_writer:
+            stopped = stop_thread(self._db, thread, origin.author, event.item.time)
+        elif not (stopped := self._jobs.stop(thread, origin.author.lower())):
             return Skip("a stranger may stop only their own jobs")
-        self._audit(event, thread, "stopped", "the work" if ask.is_writer else "their own requests")
+        self._audit(event, thread, "stopped", "the work" if origin.is_writer else "their own requests")
         log.info("stopping", extra=facts(event=event.id, jobs=stopped))
         self._react(served, event, trigger, "rocket")
         return None
@@ -152,19 +154,19 @@ class Dispatcher:
         """A stranger's first ask too many is told so, and later ones get nothing."""
         if not trigger.counts_for_stranger:
             return trigger
-        asked = self._jobs.asked_since(served.name, trigger.ask.author.lower(), time.time() // 86400 * 86400)
+        asked = self._jobs.asked_since(served.name, trigger.origin.author.lower(), time.time() // 86400 * 86400)
         if asked == STRANGERS_TURNS:
             return replace(trigger, request=CommandRequest(verb="refuse"))
         return trigger if asked < STRANGERS_TURNS else None
 
     def _add_job(self, served: ServedRepository, thread: str, trigger: Trigger) -> None:
         self._jobs.add(
-            id=trigger.ask.key,
+            id=trigger.origin.key,
             thread=thread,
             account=served.name,
             kind=trigger.kind,
             request=values.dump(trigger),
-            asker=trigger.ask.author.lower(),
+            asker=trigger.origin.author.lower(),
             counts_for_stranger=trigger.counts_for_stranger,
             created_at=time.time(),
         )
@@ -173,7 +175,7 @@ class Dispatcher:
         def work() -> None:
             try:
                 if not is_in_shadow(self._db, self._accounts, served):
-                    react(self._accounts.thread_api(served, event.ref), trigger.ask, reaction)
+                    react(self._accounts.thread_api(served, event.ref), trigger.origin, reaction)
             except ForgeError as error:
                 log.warning("no reaction", extra=facts(event=event.id, cause=error.cause))
 

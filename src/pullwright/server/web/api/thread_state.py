@@ -107,7 +107,7 @@ def pending_requests(server: Status, row: ThreadRow) -> list[tuple[Request, str,
             for item in items
             if item.kind == "web"
         ),
-        *((trigger.request, trigger.ask.author, trigger.ask.text) for trigger in jobs),
+        *((trigger.request, trigger.origin.author, trigger.origin.text) for trigger in jobs),
     ]
 
 
