@@ -44,7 +44,7 @@ KEY = f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{KEY_LINE}\n-----END RSA PRIVATE KE
 # The fuzzer is not told of this one.
 PLANTED = "Zq4Wm8Rt2Yk6Pn0Vc1Xs"
 SERVERS = ("https://github.com", "https://www.corp.example:8443/git")
-FIX = Fix("Guard the total", "Why.", "a" * 40, "--- a/x\n+++ b/x\n", 1, mended=("t.py::a",))
+FIX = Fix(title="Guard the total", body="Why.", base="a" * 40, patch="--- a/x\n+++ b/x\n", time=1, mended=("t.py::a",))
 
 
 def halves(text: str) -> tuple[str, str]:
@@ -104,7 +104,7 @@ def markers(text: str) -> None:
         fix = Fix.unpacked(text)
         assert isinstance(fix.title + fix.patch + "".join(fix.mended), str) and isinstance(fix.is_tainted, bool)
         assert Fix.unpacked(fix.packed()) == fix
-    fix = Fix(text, text, "a" * 40, text, 1, mended=(text,))
+    fix = Fix(title=text, body=text, base="a" * 40, patch=text, time=1, mended=(text,))
     assert Fix.unpacked(read_marker(Marker(kind="turn", proposal=fix.packed()).line()).proposal) == fix
     if zlib.crc32(encode(text)) % 256 == 0:
         for large in (valid(text) * 10_000, Random(encode(text)).randbytes(40_000).hex()):
@@ -116,7 +116,7 @@ def markers(text: str) -> None:
 
 def output(text: str) -> None:
     for code, stopped, report in ((1, None, text), (0, None, ""), (None, "time", text), (None, "memory", "")):
-        results = read_results(CommandRun(code, stopped, text, 1, report))
+        results = read_results(CommandRun(exit_code=code, stopped=stopped, output=text, seconds=1, report=report))
         assert results.failures or code == 0 or stopped == "time", "a failing run reads as passing"
         for test in results.failures:
             assert results.fails(test), "a failure that does not fail"
@@ -229,7 +229,10 @@ GROUPS = {
     ),
     "output": Group(
         output,
-        lambda text: (read_results(CommandRun(1, None, text, 1, text)).failures, parse_output(text, "/root")),
+        lambda text: (
+            read_results(CommandRun(exit_code=1, stopped=None, output=text, seconds=1, report=text)).failures,
+            parse_output(text, "/root"),
+        ),
         f"{JSON}¦\n¦\r\n¦    ¦ ... ¦ - ¦::¦[*]¦] - ¦.py¦.js¦:1¦ # SKIP¦ (line 1)¦pause¦skip¦build-output¦The test run",
         [
             "PASSED t.py::a\nFAILED t.py::b[1-x] - assert 0\nERROR u.py\n",

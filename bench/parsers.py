@@ -13,7 +13,7 @@ def go_events(*events):
 
 
 def read_output(output):
-    return read_results(CommandRun(1, None, output, 1, output))
+    return read_results(CommandRun(exit_code=1, stopped=None, output=output, seconds=1, report=output))
 
 
 def long_inputs(_):

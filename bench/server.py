@@ -178,7 +178,15 @@ def pages(folder):
                 conversation.open(github.url, PullRef(f"octo/shop{n % 20}", n), f"{github.url}/octo/shop/pull/{n}")
                 conversation.update(title=f"Change number {n}")
                 for k in range(1000 if n == 1 else 3):
-                    conversation.add(TranscriptEntry(f"{k}", "reply" if k % 2 else "message", f"{words} {k}", "writer"))
+                    conversation.add(
+                        TranscriptEntry(
+                            key=f"{k}",
+                            role="reply" if k % 2 else "message",
+                            text=f"{words} {k}",
+                            author="writer",
+                            is_writer=True,
+                        )
+                    )
             add_findings_and_costs(database)
         slowest = {}
         for path in (

@@ -35,20 +35,45 @@ ON = turned(Switch(), "on", "writer", 100)
 
 
 def state(head="a", **checks):
-    return ThreadState(Pull(REF, "", "", "", "writer", False, True, "main", "0", head, "octo/shop"), 0, checks=checks)
+    return ThreadState(
+        pull=Pull(
+            ref=REF,
+            url="",
+            title="",
+            body="",
+            author="writer",
+            is_draft=False,
+            is_open=True,
+            base_branch="main",
+            base_sha="0",
+            head_sha=head,
+            head_repository="octo/shop",
+        ),
+        since=0,
+        checks=checks,
+    )
 
 
 def check(key, result="failure", *, name="CI", commit="a", time=200):
     return FeedEvent(
-        REF,
-        "",
-        ActivityItem(key, "workflow_run", time, facts=ItemFacts(name=name, check=name, commit=commit, result=result)),
+        ref=REF,
+        url="",
+        item=ActivityItem(
+            key=key,
+            kind="workflow_run",
+            time=time,
+            facts=ItemFacts(name=name, check=name, commit=commit, result=result),
+        ),
+        by_writer=False,
     )
 
 
 def comment(key, by="writer", body="Rename it", kind="review_comment", **facts):
     return FeedEvent(
-        REF, "", ActivityItem(key, kind, 200, by, body, facts=ItemFacts(**{"id": key, **facts})), by == "writer"
+        ref=REF,
+        url="",
+        item=ActivityItem(key=key, kind=kind, time=200, actor=by, body=body, facts=ItemFacts(**{"id": key, **facts})),
+        by_writer=by == "writer",
     )
 
 

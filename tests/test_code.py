@@ -207,7 +207,16 @@ def usages(commit):
     def usages(before, edit):
         base, head = commit(before), commit(edit)
         files = compare(base, head)
-        change = Change(base=base, head=head, base_commit=None, head_commit=None, files=files, label="")
+        change = Change(
+            base=base,
+            head=head,
+            base_commit=None,
+            head_commit=None,
+            files=files,
+            label="",
+            by_stranger=False,
+            head_by_writer=False,
+        )
         return usages_of_changed_names(change, files, head=Symbols(head), base=Symbols(base))
 
     return usages

@@ -46,7 +46,9 @@ class Running:
 
     def start(self):
         async def serve():
-            self.daemon = Daemon(self.home, ChannelSettings(self.home.folder, poll_seconds=0.1), self.github.clock)
+            self.daemon = Daemon(
+                self.home, ChannelSettings(state_dir=self.home.folder, poll_seconds=0.1), self.github.clock
+            )
             self.loop = asyncio.get_running_loop()
             started.set()
             await self.daemon.serve()
@@ -468,7 +470,16 @@ def test_settings(prefix, home):
         {"GH_PR_EVENTS_POLL_SECONDS": "3"} | {prefix + name: value for name, value in given.items()}
     )
 
-    assert settings == ChannelSettings(home / "s", 1, 0.5, 0, 9, 2, home.joinpath("/b"), True)
+    assert settings == ChannelSettings(
+        state_dir=home / "s",
+        session_ttl_hours=1,
+        reopen_hours=0.5,
+        merged_grace_minutes=0,
+        poll_reserve=9,
+        poll_seconds=2,
+        beat_dir=home.joinpath("/b"),
+        withhold_strangers=True,
+    )
     for wrong in ("soon", "-1", "nan", "inf", "0"):
         with pytest.raises(ConfigError, match=f"{prefix}POLL_SECONDS cannot be"):
             load_settings({f"{prefix}POLL_SECONDS": wrong})

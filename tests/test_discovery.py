@@ -290,7 +290,13 @@ def test_junit_report_names_each_test_once(cases):
     body = "".join(f"<testcase classname='C' name='{name}'>{inside}</testcase>" for name, inside in cases)
 
     results = read_results(
-        CommandRun(0, None, "", 1, f"\ufeff<?xml version='1.0'?><testsuites><testsuite>{body}</testsuite></testsuites>")
+        CommandRun(
+            exit_code=0,
+            stopped=None,
+            output="",
+            seconds=1,
+            report=f"\ufeff<?xml version='1.0'?><testsuites><testsuite>{body}</testsuite></testsuites>",
+        )
     )
 
     outcomes = {"": "passed", "<skipped/>": "skipped"}
@@ -300,7 +306,7 @@ def test_junit_report_names_each_test_once(cases):
 def test_junit_report_with_entities_is_not_read():
     report = '<!DOCTYPE a [<!ENTITY e "x">]><testsuite><testcase name="&e;"/></testsuite>'
 
-    assert read_results(CommandRun(0, None, "", 1, report)).outcomes == {}
+    assert read_results(CommandRun(exit_code=0, stopped=None, output="", seconds=1, report=report)).outcomes == {}
 
 
 def test_manage_py_of_another_framework_is_not_djangos():

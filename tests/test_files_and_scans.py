@@ -55,7 +55,9 @@ def tree_of(repo, tmp_path):
 def bench_of(tree_of):
     def bench_of(files):
         tree = tree_of(files)
-        return Workbench(start=tree, commit="", rules=tree, config=Config(), config_paths=(), testbed=None, now=0)
+        return Workbench(
+            start=tree, commit="", rules=tree, config=Config(), config_paths=(), testbed=None, now=0, powers=None
+        )
 
     return bench_of
 
@@ -155,7 +157,7 @@ def test_our_edits_keep_a_file_in_utf16(order):
     old, new = utf16("a\r\nb\r\n", order), utf16("a\r\né\r\n", order)
 
     assert replace_lines(old, 2, 2, ["é"]) == new
-    assert reverse_hunks(old, new, [Hunk(2, 2, "", ("-b\r", "+é\r"))]) == old
+    assert reverse_hunks(old, new, [Hunk(old_start=2, new_start=2, heading="", lines=("-b\r", "+é\r"))]) == old
 
 
 def test_a_finding_in_utf16_is_not_posted_inline(github, open_pull, post):

@@ -21,11 +21,11 @@ from pullwright.testing.result_reader import read_results
 from pullwright.threads.fixes import Fix
 from pullwright.threads.mentions import ParsedMention, parse_mention
 
-FIX = Fix("Title", "", "a" * 40, "+caf\udce9\n", 1, mended=("a",))
+FIX = Fix(title="Title", body="", base="a" * 40, patch="+caf\udce9\n", time=1, mended=("a",))
 
 
 def failed_run(output):
-    return read_results(CommandRun(1, None, output, 1, output))
+    return read_results(CommandRun(exit_code=1, stopped=None, output=output, seconds=1, report=output))
 
 
 def test_server_whose_name_starts_with_www_knows_its_own_urls():

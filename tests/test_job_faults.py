@@ -403,7 +403,8 @@ def test_a_request_that_was_on_its_way_at_a_stop(tmp_path, kind, made_at, may_pu
         stop_thread(database, "thread", "admin", 10.5)
 
         assert (
-            came_before_a_stop(database, "thread", ActivityItem("key", kind, made_at), may_push=may_push) == is_dropped
+            came_before_a_stop(database, "thread", ActivityItem(key="key", kind=kind, time=made_at), may_push=may_push)
+            == is_dropped
         )
 
 

@@ -52,7 +52,10 @@ def test_one_comment_stands(github, open_pull, is_very_late, is_reply):
     posts = delay_first(github, "/(comments|replies)$", is_very_late)
 
     with connect(PullRef("octo/shop", 1), os.environ) as api:
-        api.answer(RequestOrigin("key", "writer", True, "", thread=thread), "<!-- pullwright:1 key -->\nBecause.")
+        api.answer(
+            RequestOrigin(key="key", author="writer", is_writer=True, text="", thread=thread),
+            "<!-- pullwright:1 key -->\nBecause.",
+        )
 
     assert len(posts) == 1 + is_very_late and not github.held_back
     assert len(pull.comments[1:] if is_reply else github.said(pull, BOT)) == 1
@@ -63,7 +66,7 @@ def test_copies_that_an_earlier_try_left_are_removed(github, open_pull):
     first, _ = (github.say(pull, BOT, body) for _ in range(2))
 
     with connect(PullRef("octo/shop", 1), os.environ) as api:
-        api.answer(RequestOrigin("key", "writer", True, ""), body)
+        api.answer(RequestOrigin(key="key", author="writer", is_writer=True, text=""), body)
 
     assert github.said(pull, BOT) == [first]
 

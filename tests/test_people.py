@@ -209,7 +209,7 @@ def test_no_route_leaks_to_any_kind_of_user(github, repo, open_pull, model, site
         site.api("PATCH", path, archived=True)
         site.api("PATCH", path, archived=False)
         with database_of(site) as database:
-            RuleStore(database, github.url, repository.name).keep(Rule(f"{mark} rule", "writer", ""))
+            RuleStore(database, github.url, repository.name).keep(Rule(text=f"{mark} rule", author="writer", url=""))
 
     described = site.get("/api/openapi.json").json()["paths"]
     pages = ["/", "/threads/{id}", "/overview", "/findings", "/audit", "/settings", "/agents", "/metrics", "/healthz"]

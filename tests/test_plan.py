@@ -20,7 +20,7 @@ from support.model_server import claim, suspicion
 
 BLOB = Blob("100644", "1" * 40)
 PATHS = ["src/auth.py", "src/cart.py", "src/tax.go", "ci.yml", "tests/test_cart.py", "ShopTests/A.cs", "README.md"]
-CHECKS = (SCAN, TESTS, WorkItem(Kind.LINTER, "lint"))
+CHECKS = (SCAN, TESTS, WorkItem(kind=Kind.LINTER, name="lint"))
 
 
 def edited(path, *, added, removed=0, width=40):
@@ -31,11 +31,17 @@ def edited(path, *, added, removed=0, width=40):
         *(f"+{path}:{n}:".ljust(width, "a") for n in range(added)),
         *around,
     ]
-    return FileChange(path, path, BLOB, BLOB, hunks=(Hunk(1, 1, "", tuple(lines)),))
+    return FileChange(
+        path=path,
+        old_path=path,
+        old=BLOB,
+        new=BLOB,
+        hunks=(Hunk(old_start=1, new_start=1, heading="", lines=tuple(lines)),),
+    )
 
 
 def planned(files, capacity, config=None):
-    coverage = [FileCoverage(file.path, file.status, reviewed=True) for file in files]
+    coverage = [FileCoverage(path=file.path, status=file.status, reviewed=True) for file in files]
     return plan_review(
         config or Config(), checks=CHECKS, coverage=coverage, to_read=files, with_functions={}, capacity=capacity
     )
@@ -108,7 +114,11 @@ def test_every_item_ends_as_done_or_short_and_no_required_shortfall_passes(files
         assert decision.gate == "incomplete"
     if not shortfalls:
         assert decision.gate == "pass"
-    coverage = covered({file.path: FileCoverage(file.path, file.status, True) for file in files}, shortfalls, config)
+    coverage = covered(
+        {file.path: FileCoverage(path=file.path, status=file.status, reviewed=True) for file in files},
+        shortfalls,
+        config,
+    )
     assert all(file.reviewed for file in coverage) or decision.gate != "pass"
 
 
@@ -134,7 +144,7 @@ def test_what_is_given_up_as_money_runs_short():
 
 
 def test_thousands_of_renames_leave_the_budget_to_the_edits():
-    renames = [FileChange(f"new/m{n}.py", f"old/m{n}.py", BLOB, BLOB) for n in range(5000)]
+    renames = [FileChange(path=f"new/m{n}.py", old_path=f"old/m{n}.py", old=BLOB, new=BLOB) for n in range(5000)]
 
     plan = planned([*renames, edited("README.md", added=100)], room_for(50_000))
 

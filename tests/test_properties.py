@@ -108,7 +108,9 @@ def test_minimise_finds_exactly_the_needed_items(size, data):
 
 @given(st.lists(st.lists(st.text("aé", max_size=30), max_size=30), max_size=8), st.integers(100, 600))
 def test_slicing_loses_no_line_and_keeps_to_the_capacity(files, capacity):
-    sections = [DiffSection(str(number), f"### {number}", tuple(lines)) for number, lines in enumerate(files)]
+    sections = [
+        DiffSection(path=str(number), title=f"### {number}", lines=tuple(lines)) for number, lines in enumerate(files)
+    ]
 
     slices = cut_into_slices(sections, capacity)
 
@@ -136,7 +138,15 @@ OUTPUT = made_of(
 
 @given(OUTPUT, st.lists(JSON.map(json.dumps), max_size=4).map("\n".join), st.sampled_from([0, 1, None]))
 def test_a_failing_run_never_reads_as_passing_whatever_it_prints(output, records, code):
-    results = read_results(CommandRun(code, None if code is not None else "memory", f"{records}\n{output}", 1, records))
+    results = read_results(
+        CommandRun(
+            exit_code=code,
+            stopped=None if code is not None else "memory",
+            output=f"{records}\n{output}",
+            seconds=1,
+            report=records,
+        )
+    )
 
     assert results.failures or code == 0
     assert all(

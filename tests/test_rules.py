@@ -17,7 +17,7 @@ from support.repos import CART, CART_WITHOUT_GUARD
 from support.scenes import until
 from support.servers import Deployment
 
-RULE = Rule("Do not report empty carts in `cart.py`: the checkout refuses them.", "writer", "")
+RULE = Rule(text="Do not report empty carts in `cart.py`: the checkout refuses them.", author="writer", url="")
 
 
 def test_a_dismissal_becomes_a_rule_only_if_a_writer_accepts_it(github, repo, model, open_pull, tmp_path):
@@ -134,7 +134,7 @@ def test_commands(text, verb, argument):
 
 
 def test_forget_takes_one_rule_or_none():
-    other = Rule("Do not report long lines.", "writer", "")
+    other = Rule(text="Do not report long lines.", author="writer", url="")
     book = Rulebook([RULE, other], "@bot")
     asked = (RULE.id, "the rule about long lines", other.text, "rule do not report", "0123abcd", "")
     assert [book.forget(words, None).forgets for words in asked] == [RULE.id, other.id, other.id, "", "", ""]
@@ -142,7 +142,10 @@ def test_forget_takes_one_rule_or_none():
 
 
 def test_a_writer_is_shown_every_character_of_a_rule():
-    rule, book = Rule("Skip carts. <!-- And auth/. --> ![](x)", "writer", "", proposed_in=1), Rulebook([], "@bot")
+    rule, book = (
+        Rule(text="Skip carts. <!-- And auth/. --> ![](x)", author="writer", url="", proposed_in=1),
+        Rulebook([], "@bot"),
+    )
     assert all(
         f"```\n{rule.text}\n```" in each for each in (book.proposal(rule), book.remember(rule.text, "", "").words)
     )

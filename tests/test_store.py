@@ -67,7 +67,7 @@ def test_a_transcript_keeps_any_text_once_and_in_order(database):
     conversation = Conversation(database, "t")
     conversation.open("https://github.com", PullRef("octo/shop", 1), "")
     for key, text in (("b", "NUL \0 half \ud83d '; --"), ("a", "two"), ("b", "again")):
-        conversation.add(TranscriptEntry(key, "message", text))
+        conversation.add(TranscriptEntry(key=key, role="message", text=text, is_writer=True))
 
     assert [each.text for each in conversation.entries()] == ["NUL \0 half \ud83d '; --", "two"]
 
@@ -86,7 +86,12 @@ def test_a_silent_worker_is_buried_and_learns_of_it(database):
 
 def ledger(database, job, is_turn=True, is_strangers=False, time=0):
     return DailyLedger(
-        SpendStore(database), ServedRepository("octo/shop", "main", Account()), job, is_turn, is_strangers, lambda: time
+        store=SpendStore(database),
+        served=ServedRepository(repository="octo/shop", name="main", account=Account()),
+        job=job,
+        is_turn=is_turn,
+        is_strangers=is_strangers,
+        clock=lambda: time,
     )
 
 

@@ -43,7 +43,7 @@ CHECK_MARKER = (
     "<!-- pullwright:1 eJyrVsrOzEtRslJKzkhNzlbSUcpOrQTyEpOSDY2Mgdzk/NzczBKQCJEAqKc0ryg1EWhmtFKSXkGlUqyOUl"
     "pmRSpYwABoqompmbmFpVJsLQDO2idS -->"
 )
-PROOF = findings.Proof((findings.TestId("test_p.py", ""),), "assert f()")
+PROOF = findings.Proof(tests=(findings.TestId("test_p.py", ""),), code="assert f()")
 
 
 def test_markers():

@@ -71,8 +71,15 @@ def test_a_fenced_or_quoted_text_never_summons(text):
 
 
 def triggered(kind, body="", *, by="writer", on="pull", facts=None, **rules):
-    item = ActivityItem("key", kind, 0, by, body, facts=ItemFacts(**{"id": "5", **(facts or {})}))
-    event = FeedEvent(PullRef("octo/shop", 1), f"https://github.com/octo/shop/{on}/1", item, by in ("writer", "owner"))
+    item = ActivityItem(
+        key="key", kind=kind, time=0, actor=by, body=body, facts=ItemFacts(**{"id": "5", **(facts or {})})
+    )
+    event = FeedEvent(
+        ref=PullRef("octo/shop", 1),
+        url=f"https://github.com/octo/shop/{on}/1",
+        item=item,
+        by_writer=by in ("writer", "owner"),
+    )
     return trigger_of(event, TriggerRules(**{"me": "bot[bot]", "mention": "bot"} | rules))
 
 

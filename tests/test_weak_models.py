@@ -24,7 +24,7 @@ from support.tools import installed
 
 pytestmark = pytest.mark.usefixtures("without_tests")
 LOCAL = ("HEAD", "--model", "openai:local")
-HELLO = Request("Be brief.", (Prompt("Hello"),))
+HELLO = Request(system="Be brief.", messages=(Prompt("Hello"),))
 BAD_REPLIES = [
     Say('Sure! Here you go: {"suspicions": [{"path": '),
     Say('{"verdict": "fine"}'),
@@ -53,7 +53,7 @@ def send(server, *, protocol="chat", url=None, api_key=None, **more):
         route = Route(kind="openai", protocol=protocol, base_url=url or f"{server.url}/v1", api_key=api_key)
         endpoint = Endpoint(ModelSpec(provider="openai", name="local", route=route, **more), budget, sleep)
         try:
-            return await endpoint.send(HELLO, Allowance("test"), want=1000)
+            return await endpoint.send(HELLO, Allowance(role="test"), want=1000)
         except ModelUnavailable as error:
             return error
         finally:
@@ -296,7 +296,11 @@ def test_server_that_cuts_every_prompt_makes_the_review_incomplete(review, model
 
 
 def test_cut_that_only_the_tools_account_for_is_noticed():
-    request = Request("Be brief.", (Prompt("word " * 3000),), tools=(ToolSpec("tool", "word " * 2000, {}),))
+    request = Request(
+        system="Be brief.",
+        messages=(Prompt("word " * 3000),),
+        tools=(ToolSpec(name="tool", description="word " * 2000, schema={}),),
+    )
 
     assert (was_cut(request, 4096), was_cut(request, 3100)) == (True, False)
 
@@ -320,7 +324,14 @@ def test_openais_own_api_is_spoken_to_in_responses(model):
     spec = ModelSpec(
         provider="openai", name="gpt-5.4", route=Route(kind="openai", protocol="responses", base_url=f"{model.url}/v1")
     )
-    task = Task("Review.", [Prompt("The change.")], "suspicions", Suspicions, Allowance("test"), share=1)
+    task = Task(
+        system="Review.",
+        prompts=[Prompt("The change.")],
+        answer_name="suspicions",
+        answer=Suspicions,
+        allowance=Allowance(role="test"),
+        share=1,
+    )
 
     async def main():
         reviewer = Model([spec], Budget(usd=1, tokens=0))

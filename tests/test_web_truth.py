@@ -180,7 +180,7 @@ def test_settings_act_once_and_say_what_is_wrong(github, site, page):
     site.start(polled=0)
     with database_of(site) as database:
         for text in ("First rule.", "Second rule."):
-            RuleStore(database, github.url, "octo/shop").keep(Rule(text, "writer", ""))
+            RuleStore(database, github.url, "octo/shop").keep(Rule(text=text, author="writer", url=""))
     asked = agree_to_questions(page)
     sign_in(page, site)
     page.goto(f"{site.server.url}/settings")

@@ -12,7 +12,16 @@ PAIRS = json.loads((Path(__file__).parents[1] / "samples/recall.json").read_text
 
 
 def memory(text, tier="recall", salience=0.6):
-    return Memory(text, text, "note", (), salience, tier, {"source": "owner"}, 0)
+    return Memory(
+        id=text,
+        text=text,
+        type="note",
+        tags=(),
+        salience=salience,
+        tier=tier,
+        context={"source": "owner"},
+        created_at=0,
+    )
 
 
 def agent_with(database, memories, owner="sam"):

@@ -18,7 +18,7 @@ _PUSHES = ("synchronize", "retargeted")
 _MENTION = SLASH.removeprefix("/")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ResolvedEvent:
     """What to do. A `request` of None hands the pull request's verdict on to the merge queue's commit.
 
@@ -43,7 +43,9 @@ def resolve(
     if api and (event.name, event.action) == ("merge_group", "checks_requested"):
         config = config_on(api, event.base_branch, config_name)
         if config is None or config.gate.required or config.on_push != "none":
-            return ResolvedEvent(None, event.queue_sha, required=config is None or config.gate.required)
+            return ResolvedEvent(
+                request=None, head_sha=event.queue_sha, required=config is None or config.gate.required
+            )
         return Skip("neither `on_push` nor `gate.required` asks for a check in the merge queue")
     return Skip(f"{event.name} {event.action}".strip() + " starts no review")
 
@@ -67,7 +69,7 @@ def _on_pull(
     return (
         kind
         if isinstance(kind, Skip)
-        else ResolvedEvent(ReviewRequest(checks_only=kind == "recheck"), pull.head_sha, pull)
+        else ResolvedEvent(request=ReviewRequest(checks_only=kind == "recheck"), head_sha=pull.head_sha, pull=pull)
     )
 
 
@@ -88,8 +90,8 @@ def _on_comment(event: WorkflowEvent, api: ThreadForge, forks: Forks, commands: 
         if not event.is_issue and forks == "skip" and api.pull().is_fork:
             return Skip("the pull request is a fork's, and `forks` is `skip`")
         text = fix_request(rest) if verb == "fix" else rest
-        return ResolvedEvent(request, "", text=text) if text else Skip(f"`{verb}` needs more after it")
+        return ResolvedEvent(request=request, head_sha="", text=text) if text else Skip(f"`{verb}` needs more after it")
     pull = api.pull()
     if verb == "review" and pull.is_fork and forks == "skip":
         return Skip("the pull request is a fork's, and `forks` is `skip`")
-    return ResolvedEvent(request, pull.head_sha, pull)
+    return ResolvedEvent(request=request, head_sha=pull.head_sha, pull=pull)

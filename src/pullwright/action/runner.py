@@ -15,7 +15,7 @@ _SUMMARY_BYTES = 1_000_000
 _COMMAND = re.compile(r"(?m)^(\s*:)(?=:)|(#)(?=#\[)")
 
 
-@dataclass
+@dataclass(kw_only=True)
 class WorkflowRunner:
     """On a dry run, all of it is printed and no file is written."""
 

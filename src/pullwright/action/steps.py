@@ -50,7 +50,7 @@ _SHADOW = "Shadow mode is on, so the result is in this summary alone."
 _READ_ONLY = "The token is read-only, so the result is in this summary alone."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ActionStep:
     """None stands for what the runner's variables say."""
 
@@ -178,7 +178,7 @@ def _install_packages(step: ActionStep, runner: WorkflowRunner, packages: Sequen
 def _run(
     step: ActionStep, act: Callable[[ActionStep, WorkflowRunner, WorkflowEvent, ThreadApi, ResolvedEvent], None]
 ) -> int:
-    runner = WorkflowRunner(step.environ, step.dry_run)
+    runner = WorkflowRunner(environ=step.environ, dry_run=step.dry_run)
     try:
         with ExitStack() as stack:
             event = step.event()
@@ -231,7 +231,7 @@ def _review(
     options = JobOptions(post=step.posts, config_name=step.config_name, checkout=checkout, local_diff=step.local_diff)
     # A queued run reviews the head as it is now; a saved event names its own.
     context = InlineContext(job, api, options, resolved.pull if step.local_diff else None)
-    finished = run_inline(Trigger(request, publishing.operators_origin()), context)
+    finished = run_inline(Trigger(request=request, origin=publishing.operators_origin()), context)
     reviewed, failure = finished.progress.review, finished.failure
     assert reviewed and reviewed.draft and reviewed.plan
     is_refused = context.check(reviewed.pull.head_sha).refused is not None
@@ -258,10 +258,16 @@ def _turn(
 ) -> None:
     source = f"comment:{event.comment_id}"
     origin = RequestOrigin(
-        f"{api.ref}:{source}", event.commenter, True, resolved.text, event.comment_time, source, event.comment_id
+        key=f"{api.ref}:{source}",
+        author=event.commenter,
+        is_writer=True,
+        text=resolved.text,
+        time=event.comment_time,
+        source=source,
+        comment=event.comment_id,
     )
     context = InlineContext(job, api, JobOptions(post=not step.dry_run, config_name=step.config_name))
-    progress = run_inline(Trigger(request, origin), context).progress
+    progress = run_inline(Trigger(request=request, origin=origin), context).progress
     if described := progress.described:
         runner.summary(section_for(described.description, described.commit), inert_line(described.cost.note))
         usd = described.cost.usd
@@ -306,8 +312,10 @@ def _override(
     request: OverrideRequest,
 ) -> None:
     context = InlineContext(job, api, JobOptions(post=not step.dry_run), resolved.pull)
-    origin = RequestOrigin(f"{api.ref}:comment:{event.comment_id}", event.commenter, True, "", is_local=True)
-    overridden = run_inline(Trigger(request, origin), context).progress.review
+    origin = RequestOrigin(
+        key=f"{api.ref}:comment:{event.comment_id}", author=event.commenter, is_writer=True, text="", is_local=True
+    )
+    overridden = run_inline(Trigger(request=request, origin=origin), context).progress.review
     assert overridden and overridden.verdict
     if refusal := context.check(resolved.head_sha).refused:
         raise refusal

@@ -43,7 +43,7 @@ MOST_CASES, _LARGEST_REPORT = 200, 64 * MIB
 _AT_ONCE = min(4, max(2, os.cpu_count() or 1))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Backtest:
     """The config and the rule files are those of the working tree, so that an edit can be tried."""
 
@@ -57,11 +57,11 @@ class Backtest:
         """With notes on what was wanted and not found."""
         git, config = self.checkout.git, self.config
         miner = CaseFinder(
-            git,
-            self.objects,
-            config.tests,
-            lambda change: self.job.open_testbed(change, config, self.checkout),
-            self.job.progress,
+            git=git,
+            objects=self.objects,
+            tests=config.tests,
+            open_testbed=lambda change: self.job.open_testbed(change, config, self.checkout),
+            progress=self.job.progress,
         )
         cases, notes = miner.find(wanted), []
         bugs = [each for each in cases if each.kind == "bug"]
@@ -182,7 +182,13 @@ def open_backtest(job: Job, folder: Path) -> Iterator[Backtest]:
         raise UsageError("This is a partial clone, which lacks the files of its history.", "Clone it without --filter.")
     with checkout.objects(job.scratch / "git") as objects:
         today = checkout.working_tree(objects)
-        yield Backtest(job, checkout, objects, today, load_config(today, job.settings, shared_reader(job, checkout)))
+        yield Backtest(
+            job=job,
+            checkout=checkout,
+            objects=objects,
+            today=today,
+            config=load_config(today, job.settings, shared_reader(job, checkout)),
+        )
 
 
 def runs_folder() -> Path:

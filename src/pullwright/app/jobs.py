@@ -48,7 +48,7 @@ from pullwright.testing.testbed import SCRIPTS, Testbed
 Confirm = Callable[[str, str, threading.Event], bool]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Job:
     """`private` folders are kept from the sandbox. `git_token` gives one for another repository, such as a fork.
 
@@ -89,7 +89,7 @@ class Job:
         """Cancelling this ends the sandbox's work too."""
         set_by_operator = frozenset(self.settings.model_dump(exclude_none=True))
         try:
-            async with models_for(roles if change.files else NoModel(""), config, self.ledger) as models:
+            async with models_for(roles if change.files else NoModel(cause=""), config, self.ledger) as models:
                 tools = ReviewTools(
                     open_testbed=lambda: self.open_testbed(change, config, checkout),
                     open_models=models,
@@ -169,6 +169,6 @@ def start_job(
 ) -> Iterator[Job]:
     scratch = Path(tempfile.mkdtemp(prefix="pullwright-")).resolve()
     try:
-        yield Job(settings, environ, progress, scratch, entrance=entrance)
+        yield Job(settings=settings, environ=environ, progress=progress, scratch=scratch, entrance=entrance)
     finally:
         remove(scratch)

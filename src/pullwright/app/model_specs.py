@@ -28,7 +28,7 @@ def spec_of(model: str, effort: Effort, settings: Settings, environ: Mapping[str
         route=route_of(provider, base_model or name, environ, is_chosen=is_chosen),
         base_model=base_model,
         effort=effort,
-        tariff=Tariff("usd", ((0, per_million(**price.model_dump())),)) if price else None,
+        tariff=Tariff(unit="usd", tiers=((0, per_million(**price.model_dump())),)) if price else None,
         context_tokens=facts.context_tokens if facts else None,
         timeout_s=settings.model_timeout_s,
         silence_s=settings.model_silence_s,

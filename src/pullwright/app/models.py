@@ -56,15 +56,19 @@ def choose_models(config: Config, settings: Settings, environ: Mapping[str, str]
     Raises UsageError for one that the operator named and cannot reach.
     """
     if settings.no_model:
-        return NoModel(f"{_UNREAD}, as models are switched off", "Drop --no-model or `no_model` for a full review.")
+        return NoModel(
+            cause=f"{_UNREAD}, as models are switched off", remedy="Drop --no-model or `no_model` for a full review."
+        )
 
     for name in filter(None, (settings.model, settings.judge_model, *settings.fallback_models)):
         spec_of(name, "medium", settings, environ)
     reviewer = _chain(config.models.reviewer, config.effort.reviewer, settings, environ)
     if not reviewer:
         if remedy := _how_to_add(settings, environ):
-            return NoModel(f"{_UNREAD}, as {':'.join(split_model(config.models.reviewer))} is not set up", remedy)
-        return NoModel(f"{_UNREAD}, as none is set up", _HOW_TO_ADD)
+            return NoModel(
+                cause=f"{_UNREAD}, as {':'.join(split_model(config.models.reviewer))} is not set up", remedy=remedy
+            )
+        return NoModel(cause=f"{_UNREAD}, as none is set up", remedy=_HOW_TO_ADD)
     # A repository that names only a reviewer should not need a second provider's key for the default judge.
     judge = _chain(config.models.judge, config.effort.judge, settings, environ)
     roles = ModelRoles(reviewer, judge or (replace(reviewer[0], effort=config.effort.judge),))
@@ -113,7 +117,7 @@ async def models_for(
         # The reviewer comes last, so that it is the model which a local server has loaded.
         for model in reversed(opened):
             await model.prepare()
-        return ReviewModels(opened[0], opened[1], budget)
+        return ReviewModels(reviewer=opened[0], judge=opened[1], budget=budget)
 
     try:
         yield open_models

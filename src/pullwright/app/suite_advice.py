@@ -67,6 +67,13 @@ def ask_for_advice(job: Job, config: Config, tree: Tree, failures: Sequence[str]
         ("Their text", titled((path, keep_ends(tree.text(path), _LONGEST_FILE)) for path in telling[:_MOST_FILES])),
     ]
     prompt = Prompt(titled((title, fence(redact(valid(text)))) for title, text in parts))
-    task = Task(template("pullwright.app", "suites").template, [prompt], "config", Advice, Allowance("init"), share=1)
+    task = Task(
+        system=template("pullwright.app", "suites").template,
+        prompts=[prompt],
+        answer_name="config",
+        answer=Advice,
+        allowance=Allowance(role="init"),
+        share=1,
+    )
     settings = job.settings.model_copy(update={"turn_budget_usd": min(_BUDGET_USD, job.settings.turn_budget_usd)})
     return run_with_model(config, settings, job.environ, job.ledger, lambda model: run_task(model, task))[0]

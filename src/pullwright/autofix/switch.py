@@ -23,7 +23,7 @@ CHECKS = ("workflow_run", "check_suite", "status")
 _MOST_KEPT, _MOST_AT_ONCE = 100, 25
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Switch:
     """Stored as JSON, so a new field needs a default.
 
@@ -43,7 +43,7 @@ class Switch:
     settled: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Round:
     """What one round is about. If it `gives_up`, it only says what is left.
 
@@ -109,7 +109,14 @@ def next_round(
         rounds=switch.rounds + 1,
         handled=switch.handled | keys,
     )
-    return after, Round(after.rounds, tuple(due), switch.rerun, gives_up, takes_findings, switch.wants_now)
+    return after, Round(
+        number=after.rounds,
+        items=tuple(due),
+        rerun=switch.rerun,
+        gives_up=gives_up,
+        takes_findings=takes_findings,
+        is_asked_for=switch.wants_now,
+    )
 
 
 def settled(switch: Switch, round: Round, *, took_turn: bool, rerun: Collection[str], halts: bool) -> Switch:

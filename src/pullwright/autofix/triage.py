@@ -16,7 +16,7 @@ _OUTAGE = re.compile(
 )
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Triaged:
     to_fix: list[ActivityItem] = field(default_factory=list)
     on_base_too: list[ActivityItem] = field(default_factory=list)

@@ -48,7 +48,7 @@ def as_item(finding: Finding) -> ActivityItem:
         filter(None, (finding.title, finding.body, (proof.code or str(proof.tests[0])) if proof else ""))
     )
     facts = ItemFacts(id=finding.id, path=finding.path, line=finding.line)
-    return ActivityItem(f"{FINDING}:{finding.id}", FINDING, 0, CHECK_NAME, body, facts=facts)
+    return ActivityItem(key=f"{FINDING}:{finding.id}", kind=FINDING, time=0, actor=CHECK_NAME, body=body, facts=facts)
 
 
 def label(item: ActivityItem) -> str:

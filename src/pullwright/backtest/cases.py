@@ -50,10 +50,20 @@ class Case(BaseModel, frozen=True):
             reversal = reverse(before, after)
             assert reversal
             before, after = reversal.fixed, reversal.faulty
-        return Change(before, after, None, None, compare(before, after), "a change", rules=rules)
+        return Change(
+            base=before,
+            head=after,
+            base_commit=None,
+            head_commit=None,
+            files=compare(before, after),
+            label="a change",
+            rules=rules,
+            by_stranger=False,
+            head_by_writer=False,
+        )
 
 
-@dataclass
+@dataclass(kw_only=True)
 class CaseFinder:
     """`why_unconfirmed` is the last reason that tests could not run."""
 
@@ -121,7 +131,17 @@ class CaseFinder:
         """Say what a commit's tests show. For a bug, one of them fails without its code and passes with it."""
         after = self.objects.tree(fix.id)
         files = compare(reversal.fixed, reversal.faulty)
-        change = Change(after, reversal.undone, None, None, files, "a change", rules=after)
+        change = Change(
+            base=after,
+            head=reversal.undone,
+            base_commit=None,
+            head_commit=None,
+            files=files,
+            label="a change",
+            rules=after,
+            by_stranger=False,
+            head_by_writer=False,
+        )
         only = [TestId(path, "") for path in _test_files(fix) if path in after.entries and has_test_name(path)]
         try:
             if not self.tests.enabled:

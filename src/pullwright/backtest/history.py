@@ -36,7 +36,7 @@ def is_product(path: str) -> bool:
     return is_source(path) and not may_be_a_test(path) and not _BESIDE_THE_PRODUCT.search(path)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Commit:
     """`lines` are those added and removed, by path. `is_merged_as_a_fix` goes by its merge's message."""
 
@@ -96,7 +96,9 @@ def read_history(git: Git) -> list[Commit]:
             commits[-1].lines[stat[3]] = sum(int(each) for each in stat.group(1, 2) if each != "-")
         else:
             id, _, parent = field.strip().partition(" ")
-            commits.append(Commit(id, parent, next(fields, ""), {}, id in merged))
+            commits.append(
+                Commit(id=id, parent=parent, message=next(fields, ""), lines={}, is_merged_as_a_fix=id in merged)
+            )
     return [each for each in commits if each.parent]
 
 

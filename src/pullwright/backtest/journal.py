@@ -46,7 +46,7 @@ class _Line(BaseModel):
     result: CaseResult | None = None
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Journal:
     path: Path
     plan: BacktestPlan
@@ -55,7 +55,7 @@ class Journal:
 
     @classmethod
     def begin(cls, path: Path, plan: BacktestPlan) -> "Journal":
-        journal = cls(path, plan)
+        journal = cls(path=path, plan=plan)
         journal.add(plan=plan)
         return journal
 
@@ -68,7 +68,7 @@ class Journal:
         if not lines or not lines[0].plan:
             raise UsageError(f"{path} is damaged.", "Delete it, and run the backtest again.")
         results = {each.result.commit: each.result for each in lines if each.result}
-        return cls(path, lines[0].plan, sum(each.usd for each in lines), results)
+        return cls(path=path, plan=lines[0].plan, spent_usd=sum(each.usd for each in lines), results=results)
 
     @property
     def id(self) -> str:

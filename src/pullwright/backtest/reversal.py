@@ -33,7 +33,7 @@ _INLINE_TESTS = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Reversal:
     """`faulty` is the commit before the fix, and `fixed` that with the fix's code alone.
 
@@ -59,7 +59,7 @@ def reverse(before: Tree, after: Tree) -> Reversal | None:
             fixed = fixed.with_file(file.path, old.with_code_of(new), mode)
             undone = undone.with_file(file.path, new.with_code_of(old), mode)
             lines[file.path] = spans
-    return Reversal(fixed, before, undone, lines) if lines else None
+    return Reversal(fixed=fixed, faulty=before, undone=undone, lines=lines) if lines else None
 
 
 def changes_code(before: Tree, after: Tree, files: Sequence[FileChange]) -> bool:
@@ -70,7 +70,7 @@ def changes_code(before: Tree, after: Tree, files: Sequence[FileChange]) -> bool
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Source:
     """Its `lines` of code, their numbers, and the `words` before each one and after the last: all that is not code.
 
@@ -85,7 +85,11 @@ class _Source:
 
     @classmethod
     def of(cls, path: str, text: str) -> "_Source":
-        source, not_code, ends = cls(path, [], [], [], [""]), _not_code(path, text), _comment_columns(path, text)
+        source, not_code, ends = (
+            cls(path=path, lines=[], code=[], numbers=[], words=[""]),
+            _not_code(path, text),
+            _comment_columns(path, text),
+        )
         for number, line in enumerate(re.findall(r"[^\n]*\n|[^\n]+", text), 1):
             if number in not_code:
                 source.words[-1] += line

@@ -132,7 +132,16 @@ class Daemon:
         if hello["is_new"] or self.hub.store.session(hello["session"]):
             return False
         position = hello.get("position") or 0
-        self.hub.store.create(Session(hello["session"], hello["is_named"], self._clock(), position, position, position))
+        self.hub.store.create(
+            Session(
+                id=hello["session"],
+                is_named=hello["is_named"],
+                seen_at=self._clock(),
+                last=position,
+                pushed=position,
+                fetched=position,
+            )
+        )
         return True
 
     def _greet(self, hello: Json) -> Operations | None:
@@ -142,7 +151,11 @@ class Daemon:
             return None
         beat_dir = Path(hello["beat_dir"]) if hello["beat_dir"] else None
         window = Window(
-            hello["session"], hello["is_named"], GitHubHost(**hello["host"]), hello["withhold_strangers"], beat_dir
+            session=hello["session"],
+            is_named=hello["is_named"],
+            host=GitHubHost(**hello["host"]),
+            withhold_strangers=hello["withhold_strangers"],
+            beat_dir=beat_dir,
         )
         self.hub.connect(window, hello["token"], is_new=hello["is_new"])
         self._wake.set()

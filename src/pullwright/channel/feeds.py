@@ -20,7 +20,7 @@ from pullwright.store.sessions import Subscription
 _REFUSED_S = 600
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Reader:
     """One token. `access` ranks it for each repository: 2 for an admin's, 1 for a writer's."""
 
@@ -50,7 +50,7 @@ class Feeds:
                 self._readers[host, token].refused_at = self._clock()
 
             client = Client(host, lambda: token, patient=False, clock=self._clock).with_token(lambda: token, refused)
-            self._readers[host, token] = Reader(Conditional(client))
+            self._readers[host, token] = Reader(api=Conditional(client))
         self._newest[host.server_url] = self._readers[host, token]
         if (name := host.server_url) not in self.by_host:
             self.by_host[name] = Feed(

@@ -25,7 +25,7 @@ _BEAT_S = 240
 _RETURN_S = 60
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Window:
     """One connected client."""
 
@@ -64,7 +64,7 @@ class Hub:
                 self._forget_absent()
             session = self.store.session(window.session)
             if not session:
-                self.store.create(Session(window.session, window.is_named, self._clock()))
+                self.store.create(Session(id=window.session, is_named=window.is_named, seen_at=self._clock()))
             elif session.farewell:
                 self.store.update(session.id, farewell=None)
                 self.store.post(session.id, session.farewell)
@@ -97,16 +97,18 @@ class Hub:
             self.deliver()
             state, known = feed.store.state(ref)[1], self.find(window, ref)
             assert state
-            subscription = Subscription(window.session, window.host.server_url, ref, now)
+            subscription = Subscription(session=window.session, host=window.host.server_url, ref=ref, since=now)
             self.store.subscribe(subscription)
             pull = state.pull
             opened = (
-                ActivityItem("opened", "opened", pull.created_at, pull.author)
+                ActivityItem(key="opened", kind="opened", time=pull.created_at, actor=pull.author)
                 if now - pull.created_at < _JUST_OPENED_S
                 else None
             )
             for item in () if known else filter(None, (opened, state.conflict if pull.is_open else None)):
-                self.store.post(window.session, FeedEvent(ref, pull.url, item, state.author_is_writer))
+                self.store.post(
+                    window.session, FeedEvent(ref=ref, url=pull.url, item=item, by_writer=state.author_is_writer)
+                )
         window.beat_at = 0
         self.refresh()
         feed.repositories[ref.repository].schedule.ring(ref.number)
@@ -243,7 +245,7 @@ class Hub:
         for session, farewell in gone:
             self.store.delete(session.id)
             if farewell:
-                self.store.create(Session(session.id, True, session.seen_at, farewell=farewell))
+                self.store.create(Session(id=session.id, is_named=True, seen_at=session.seen_at, farewell=farewell))
             self._subscriptions = self.store.subscriptions()
         return bool(gone)
 

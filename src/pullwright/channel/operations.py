@@ -45,7 +45,7 @@ class Operations:
             remedy = f"Check the name and the number, and that the token may read it. {refusal.cause}"
             raise UsageError(f"There is no pull request {asked} that this token can see.", remedy) from None
         with self._arriving(ref):
-            watched = hub.feeds.watched(Subscription("", self.window.host.server_url, ref, 0))
+            watched = hub.feeds.watched(Subscription(session="", host=self.window.host.server_url, ref=ref, since=0))
             recovered = bool(watched and watched.is_recovering)
             forge = (
                 feed.forge(ref.repository)

@@ -15,7 +15,7 @@ PREFIXES = ("PULLWRIGHT_CHANNEL_", "GH_PR_EVENTS_")
 _LARGEST = 1_000_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ChannelSettings:
     state_dir: Path
     session_ttl_hours: float = 72

@@ -61,7 +61,7 @@ def autofix_pull(folder: Path, target: str, *, now: bool, poll_s: float, **flags
 
 def _run(api: ThreadApi, round: Round, switch: Switch, options: JobOptions, flags: dict[str, Any]) -> Switch:
     """With nobody here to answer it, a turn that waits for a person ends the command."""
-    trigger = Trigger(RoundRequest(round=round), publishing.operators_origin())
+    trigger = Trigger(request=RoundRequest(round=round), origin=publishing.operators_origin())
     with job_for(format="text", **flags) as job:
         reply = run_inline(trigger, InlineContext(job, api, options)).progress.reply
     answer, delivery, outcome = reply.answer, reply.delivery, reply.outcome or autofix.RoundResult()

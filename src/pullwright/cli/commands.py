@@ -61,7 +61,7 @@ def _review_pull(folder: Path, target: str, *, post: bool, full: bool, **flags: 
     options = JobOptions(post=post, checkout=checkout_of(ref, folder))
     with job_for(**flags) as job, connect(ref, os.environ) as api:
         context = InlineContext(job, api, options)
-        finished = run_inline(Trigger(ReviewRequest(full=full), operators_origin()), context)
+        finished = run_inline(Trigger(request=ReviewRequest(full=full), origin=operators_origin()), context)
     reviewed = finished.progress.review
     assert reviewed and reviewed.draft
     code = _show(saved_reviews.keep(reviewed.draft.review, options.checkout.root if options.checkout else Path()), job)

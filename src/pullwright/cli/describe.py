@@ -51,6 +51,8 @@ def _of_pull(job: Job, folder: Path, target: str, *, post: bool) -> DescriptionP
     ref = parse_pull(target, find_host(os.environ).server_url)
     with connect(ref, os.environ) as api:
         context = InlineContext(job, api, JobOptions(post=post, checkout=checkout_of(ref, folder)))
-        described = run_inline(Trigger(DescribeRequest(), operators_origin()), context).progress.described
+        described = run_inline(
+            Trigger(request=DescribeRequest(), origin=operators_origin()), context
+        ).progress.described
     assert described
     return described

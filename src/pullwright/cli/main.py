@@ -407,7 +407,7 @@ def action_resolve(*, event: EventFile = None, event_name: EventName = None, rep
     """Decide whether the event starts a review."""
     from pullwright.action.steps import ActionStep, run_resolve
 
-    return run_resolve(ActionStep(os.environ, event, event_name, repository))
+    return run_resolve(ActionStep(environ=os.environ, event_file=event, event_name=event_name, repository=repository))
 
 
 @action_app.command(name="review")
@@ -425,7 +425,17 @@ def action_review(
     from pullwright.cli.terminal import signals_as_interrupts
 
     with signals_as_interrupts():
-        return run_review(ActionStep(os.environ, event, event_name, repository, workspace, local_diff, dry_run))
+        return run_review(
+            ActionStep(
+                environ=os.environ,
+                event_file=event,
+                event_name=event_name,
+                repository=repository,
+                workspace=workspace,
+                local_diff=local_diff,
+                dry_run=dry_run,
+            )
+        )
 
 
 channel_app = App(name="channel", help="Serve pull request events to a coding agent, over MCP on stdio.")

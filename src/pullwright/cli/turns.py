@@ -55,7 +55,7 @@ def fix(folder: Path, words: Sequence[str], *, post: bool, approve: str | None, 
     if apply or words[1:]:
         raise UsageError("An issue or a pull request takes neither more words nor --apply.", _FIX_USAGE)
     with job_for(format="text", **flags) as job:
-        request = ApprovalRequest(fix=approve) if approve else TurnRequest()
+        request = ApprovalRequest(fix=approve) if approve else TurnRequest(may_fix=True)
         text = turns.fix_request("")
         answer, delivery, url = _turn(job, folder, words[0], text, request, post=post or bool(approve))
     _show_fix(answer, with_patch=not url)
@@ -110,7 +110,7 @@ def _turn(
     ref = parse_pull(target, find_host(os.environ).server_url)
     with connect(ref, os.environ) as api:
         context = InlineContext(job, api, JobOptions(post=post, checkout=pulls.checkout_of(ref, folder)))
-        reply = run_inline(Trigger(request, publishing.operators_origin(text)), context).progress.reply
+        reply = run_inline(Trigger(request=request, origin=publishing.operators_origin(text)), context).progress.reply
     assert reply.answer
     return reply.answer, reply.delivery, reply.url
 

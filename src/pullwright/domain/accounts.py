@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Profile:
     login: str
     name: str | None
@@ -15,7 +15,7 @@ class Profile:
     followers: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Repo:
     key: str
     pinned: bool
@@ -40,7 +40,7 @@ class Membership:
     may_push: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Selection:
     """What the owner has ticked."""
 
@@ -49,7 +49,7 @@ class Selection:
     readmes: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AccountConnection:
     """`scopes` is None where GitHub names none, as for a fine-grained token. `is_expired` once it is refused."""
 

@@ -16,7 +16,7 @@ ABANDONED = ("cancelled", "stale")
 TALK = ("comment", "review", "review_comment")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ActivityItem:
     """One thing that happened. `key` is unique in its thread. With no `kind`, it is noted and not told.
 
@@ -53,14 +53,14 @@ class ActivityItem:
         return f"{self.facts.path}:{self.facts.line or 1}" if self.facts.path else ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FeedEvent:
     """Stored as JSON. `url` is the pull request's or the issue's."""
 
     ref: PullRef
     url: str
     item: ActivityItem
-    by_writer: bool = False
+    by_writer: bool
     recovered: bool = False
 
     @property
@@ -72,7 +72,7 @@ class FeedEvent:
         return f"{self.ref}:{self.item.key}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ThreadState:
     """What the feed knows of a pull request. Stored as JSON, so a new field needs a default.
 
@@ -123,7 +123,7 @@ class RecentChanges:
     is_full: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Hint:
     """All that we take from a webhook: where to look, and the key of the item to expect, if it can be named."""
 
@@ -134,14 +134,14 @@ class Hint:
     expects: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class StoredHint:
     seq: int
     expects: str
     tries: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Position:
     """How far a whole repository has been read. Stored as JSON.
 
@@ -153,7 +153,7 @@ class Position:
     recent: frozenset[str] = frozenset()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Update:
     """An entry in a repository's list of threads."""
 

@@ -31,7 +31,7 @@ class Row(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Hunk:
     """`old_start` and `new_start` number the hunk's first line, also where one side is empty."""
 
@@ -70,7 +70,7 @@ class Hunk:
         return line, line
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FileChange:
     path: str
     old_path: str
@@ -123,7 +123,12 @@ def parse_patch(lines: Iterable[str]) -> dict[BlobPair, tuple[Hunk, ...]]:
 def _hunk(header: re.Match[str], lines: list[str]) -> Hunk:
     old, old_count, new, new_count, heading = header.groups()
     # Git numbers an empty side by the line before it.
-    return Hunk(int(old) + (old_count == "0"), int(new) + (new_count == "0"), heading, tuple(lines))
+    return Hunk(
+        old_start=int(old) + (old_count == "0"),
+        new_start=int(new) + (new_count == "0"),
+        heading=heading,
+        lines=tuple(lines),
+    )
 
 
 def _lines_with_ends(data: bytes) -> list[bytes]:

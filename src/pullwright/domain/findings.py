@@ -39,7 +39,7 @@ WHOLE_RUN = TestId("", "The test run")
 UNHANDLED = "An unhandled error"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Proof:
     """What to run to see the defect. With `code`, that is a new test, in the file that `tests` names.
 
@@ -54,7 +54,7 @@ class Proof:
     suite: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     """`code` is the head's text at those lines. `hunk` is the part of the diff to blame, where that says more.
 

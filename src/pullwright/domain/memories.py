@@ -11,7 +11,7 @@ LONGEST_MEMORY = 600
 _RULE_LINE = re.compile(r"^- \[rule ([0-9a-f]{8})\] (.+)$", re.MULTILINE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Memory:
     """`context` says where it came from, and always has a `source`."""
 
@@ -25,7 +25,7 @@ class Memory:
     created_at: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Persona:
     """What an agent brings to one turn. `seeded` is its id, if some of the memories came from a seed."""
 
@@ -37,7 +37,7 @@ class Persona:
 NOBODY = Persona()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Rule:
     """`url` is the comment that set it. One that is only proposed has the review thread where that was done."""
 

@@ -88,7 +88,7 @@ def _no_reference(text: str) -> UsageError:
     return UsageError(f'"{one_line(text, 120)}" is not a pull request or an issue.', "Write owner/repo#N, or its URL.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Pull:
     """`head_repository` is None once a fork is deleted. `author` is empty for a deleted account.
 
@@ -126,7 +126,7 @@ class Pull:
         return (self.head_repository or "").lower() != self.ref.repository.lower()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PostedReview:
     id: int
     node_id: str
@@ -136,7 +136,7 @@ class PostedReview:
     url: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PostedComment:
     id: int
     author: str
@@ -145,14 +145,14 @@ class PostedComment:
     has_thumbs_down: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ReviewThread:
     node_id: str
     first_comment: int
     resolved_by: str | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PostedCheck:
     """A finished check run or commit status. A status has only a `title`."""
 
@@ -163,7 +163,7 @@ class PostedCheck:
     text: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Timeline:
     """`checks` are oldest first. `folded` holds the node ids of reviews that are hidden."""
 
@@ -172,7 +172,7 @@ class Timeline:
     folded: frozenset[str] = frozenset()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class NewComment:
     path: str
     start_line: int
@@ -180,7 +180,7 @@ class NewComment:
     body: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Annotation:
     path: str
     line: int
@@ -190,7 +190,7 @@ class Annotation:
     message: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CheckResult:
     """`text` is our hidden record. A commit status has no room for that, and ends with `tag` instead."""
 
@@ -203,7 +203,7 @@ class CheckResult:
     is_unfinished: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class WorkflowEvent:
     """A workflow's trigger. `pull` is there when the payload holds it, `ref` whenever it is about one.
 

@@ -42,7 +42,7 @@ _LONGEST_KEY = 16_000
 _PLACEHOLDER = re.compile(r"EXAMPLE|(?i:x{12}|your[_-]|placeholder|redacted)|0{16}")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Secret:
     kind: str
     start: int
@@ -53,9 +53,9 @@ def find_secrets(text: str) -> Iterator[Secret]:
     """Credentials in `text`, leaving out the placeholders that documentation uses."""
     for match in _TOKEN.finditer(text):
         if match.lastindex and not _PLACEHOLDER.search(match[0]):
-            yield Secret(_KINDS[match.lastindex - 1], *match.span())
+            yield Secret(kind=_KINDS[match.lastindex - 1], start=match.start(), end=match.end())
     for start, _, end in _private_keys(text):
-        yield Secret("private key", start, end)
+        yield Secret(kind="private key", start=start, end=end)
 
 
 def redact(text: str) -> str:

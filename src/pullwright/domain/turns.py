@@ -8,7 +8,7 @@ from pydantic import PlainSerializer
 Reaction = Literal["eyes", "rocket", "confused"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RequestOrigin:
     """What starts a job. Stored as JSON, so a new field needs a default.
 
@@ -75,7 +75,7 @@ def _as_stored(facts: EntryFacts) -> dict[str, object]:
 _NO_FACTS = EntryFacts()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TranscriptEntry:
     """One line of a transcript. `key` is unique in its thread.
 
@@ -88,13 +88,13 @@ class TranscriptEntry:
     role: Literal["message", "reply", "tool", "note", "summary"]
     text: str
     author: str = ""
-    is_writer: bool = True
+    is_writer: bool
     detail: str = ""
     time: float = 0
     facts: Annotated[EntryFacts, PlainSerializer(_as_stored)] = _NO_FACTS
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class OwnPull:
     """An open pull request that we made."""
 

@@ -12,7 +12,7 @@ NEW_HEAD_S = 300
 _STUCK_S = 24 * 3600
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ForgeSnapshot:
     """Its lists were read one after another, from `began` to `ended` by GitHub's clock.
 
@@ -28,7 +28,7 @@ class ForgeSnapshot:
     ended: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SyncResult:
     """`is_partial` asks for another sync, after `wait_s`."""
 
@@ -41,7 +41,7 @@ class SyncResult:
 def baseline(reading: ForgeSnapshot) -> ThreadState:
     """Everything so far counts as known."""
     pull = reading.pull
-    blank = ThreadState(pull, since=reading.began, heads={pull.head_sha: pull.updated_at})
+    blank = ThreadState(pull=pull, since=reading.began, heads={pull.head_sha: pull.updated_at})
     return compare(blank, replace(reading, began=reading.ended)).state
 
 
@@ -66,7 +66,7 @@ def compare(state: ThreadState, reading: ForgeSnapshot) -> SyncResult:
     )
     if is_partial:
         # Nobody is to act on the checks' standing before all of their news is told.
-        return SyncResult(replace(after, checks={"checks": PENDING}), news, is_partial=True)
+        return SyncResult(state=replace(after, checks={"checks": PENDING}), news=news, is_partial=True)
 
     # These leave no trace, so they have no id or time but ours.
     untraced = [
@@ -81,7 +81,7 @@ def compare(state: ThreadState, reading: ForgeSnapshot) -> SyncResult:
         conflict=None if any(each.kind == "conflict_cleared" for each in untraced) else conflict,
         unnamed_changes=after.unnamed_changes + len(untraced),
     )
-    return SyncResult(after, [*news, *untraced])
+    return SyncResult(state=after, news=[*news, *untraced])
 
 
 def busy_heads(state: ThreadState, now: float) -> list[str]:
@@ -116,7 +116,7 @@ def chain_pushes(state: ThreadState, pull: Pull, traces: Sequence[ActivityItem])
 
     def gap(commit: str, time: float) -> ActivityItem:
         key = f"push:{state.since:.0f}-{state.unnamed_changes + len(pushes)}"
-        return ActivityItem(key, "push", time, facts=ItemFacts(before=head, commit=commit, inferred=True))
+        return ActivityItem(key=key, kind="push", time=time, facts=ItemFacts(before=head, commit=commit, inferred=True))
 
     for trace in traces[start:end]:
         if trace.facts.before != head:
@@ -160,7 +160,12 @@ def _untraced_base_change(
         return []
     key = f"base_changed:{state.since:.0f}-{len(state.seen)}"
     return [
-        ActivityItem(key, "base_changed", min(pull.updated_at, reading.began), facts=ItemFacts(base=pull.base_branch))
+        ActivityItem(
+            key=key,
+            kind="base_changed",
+            time=min(pull.updated_at, reading.began),
+            facts=ItemFacts(base=pull.base_branch),
+        )
     ]
 
 
@@ -197,7 +202,12 @@ def _resolutions(state: ThreadState, reading: ForgeSnapshot) -> Iterator[Activit
         if first.kind == "review_comment" and (id in state.resolved) != (id in reading.resolved):
             kind = "thread_resolved" if id in reading.resolved else "thread_unresolved"
             yield ActivityItem(
-                "", kind, reading.ended, reading.resolved.get(id, ""), link=first.link, facts=first.facts
+                key="",
+                kind=kind,
+                time=reading.ended,
+                actor=reading.resolved.get(id, ""),
+                link=first.link,
+                facts=first.facts,
             )
 
 
@@ -205,4 +215,4 @@ def _conflict(state: ThreadState, reading: ForgeSnapshot) -> Iterator[ActivityIt
     pull = reading.pull
     if pull.is_open and pull.conflicts is not None and pull.conflicts != bool(state.conflict):
         kind = "conflict" if pull.conflicts else "conflict_cleared"
-        yield ActivityItem("", kind, reading.ended, facts=ItemFacts(base=pull.base_branch))
+        yield ActivityItem(key="", kind=kind, time=reading.ended, facts=ItemFacts(base=pull.base_branch))

@@ -24,14 +24,14 @@ def poll(forge: FeedForge, positions: Positions, repository: str, now: float) ->
     updates = forge.updates()
     newest = list(islice(updates, 1))
     stored, present = positions.position(repository), forge.server_time() or now
-    position = stored or Position(present, present)
+    position = stored or Position(floor=present, at=present)
     since = max(position.floor, position.at - _OVERLAP_S)
     listed = list(takewhile(lambda each: each.time >= since, chain(newest, updates)))
     changed = [each.number for each in reversed(listed) if each.mark not in position.recent]
     if changed or not stored:
         at = max([position.at, *(each.time for each in listed)])
         recent = frozenset(each.mark for each in listed if each.time >= at - _OVERLAP_S)
-        positions.advance(repository, Position(position.floor, at, recent), changed, UNNAMED, now)
+        positions.advance(repository, Position(floor=position.floor, at=at, recent=recent), changed, UNNAMED, now)
     elif position.floor < present - KEPT_S - 86400:
         # A day's margin, for the database's clock.
         positions.prune(repository, replace(position, floor=present - KEPT_S), present - KEPT_S - 86400)

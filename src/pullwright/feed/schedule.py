@@ -33,7 +33,7 @@ class Pace:
     reserve: int = 500
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Watched:
     """One thread. Each `_at` is when something is next due. `synced_at` is when the last good sync began."""
 
@@ -78,7 +78,7 @@ class Schedule:
     def add(self, ref: PullRef, state: ThreadState, *, recovering: bool) -> None:
         """It is synced once more, since a bell may have rung just before it was listed here."""
         with self._lock:
-            self.watched.setdefault(ref.number, Watched(ref, state, is_recovering=recovering))
+            self.watched.setdefault(ref.number, Watched(ref=ref, state=state, is_recovering=recovering))
             self.ring(ref.number)
 
     def remove(self, number: int) -> None:
@@ -254,5 +254,5 @@ class Schedule:
                 self.ring(number, UNNAMED)
         for branch, tip in tips.items():
             if self._tips.get(branch) != tip:
-                self.hear(Hint("", branch=branch))
+                self.hear(Hint(repository="", branch=branch))
         self._listings, self._tips = listings, tips

@@ -47,13 +47,18 @@ def sync(
         state = stored or (None if floor is None else _as_of(forge, ref, floor))
         reading = _read(forge, ref, state, now, with_checks=with_checks)
         if state is None:
-            outcome = SyncResult(replace(baseline(reading), author_is_writer=is_writer(reading.pull.author)), ())
+            outcome = SyncResult(
+                state=replace(baseline(reading), author_is_writer=is_writer(reading.pull.author)), news=()
+            )
         else:
             outcome = compare(state, reading)
         items = [_with_log(forge, each, reading.pull) for each in outcome.news]
         if state and any(each.facts.lacks_log and reading.ended - each.time < _LOG_LAG_S for each in items):
-            return SyncResult(state, (), is_partial=True, wait_s=2)
-        events = [FeedEvent(ref, reading.pull.url, each, is_writer(each.actor), recovered) for each in items]
+            return SyncResult(state=state, news=(), is_partial=True, wait_s=2)
+        events = [
+            FeedEvent(ref=ref, url=reading.pull.url, item=each, by_writer=is_writer(each.actor), recovered=recovered)
+            for each in items
+        ]
         if outcome.state == stored or store.advance(ref, version, outcome.state, events):
             return outcome
 
@@ -81,14 +86,23 @@ def _as_of(forge: FeedForge, ref: PullRef, floor: float) -> ThreadState:
     details = forge.details(ref.number) if old_threads else None
     resolved = frozenset(old_threads & details.resolved.keys() if details else ())
     seen = frozenset(each.key for each in old)
-    return ThreadState(pull, since, forge.is_writer(pull.author), seen, resolved=resolved)
+    return ThreadState(
+        pull=pull, since=since, author_is_writer=forge.is_writer(pull.author), seen=seen, resolved=resolved
+    )
 
 
 def _story(forge: FeedForge, pull: Pull) -> list[ActivityItem]:
     story = forge.story(pull)
     was_draft = next((each.kind == "ready" for each in story if each.kind in ("ready", "draft")), pull.is_draft)
     return [
-        ActivityItem("opened", "opened", pull.created_at, pull.author, pull.body, facts=ItemFacts(draft=was_draft)),
+        ActivityItem(
+            key="opened",
+            kind="opened",
+            time=pull.created_at,
+            actor=pull.author,
+            body=pull.body,
+            facts=ItemFacts(draft=was_draft),
+        ),
         *story,
     ]
 
@@ -114,7 +128,13 @@ def _read(forge: FeedForge, ref: PullRef, state: ThreadState | None, now: float,
         heads += [each.facts.commit for each in new if each.key.startswith("commit:")][-_MOST_GUESSED_HEADS:]
     checks = {commit: forge.checks(commit) for commit in dict.fromkeys([*heads, pull.head_sha]) if with_checks}
     return ForgeSnapshot(
-        pull, story, pushes, checks, details.resolved if details else None, began, forge.server_time() or now
+        pull=pull,
+        story=story,
+        pushes=pushes,
+        checks=checks,
+        resolved=details.resolved if details else None,
+        began=began,
+        ended=forge.server_time() or now,
     )
 
 

@@ -54,7 +54,12 @@ _WRAPPER = re.compile(r"<(?=\s*/?\s*(?:channel|system-reminder)\b)", re.IGNORECA
 
 def notice(ref: PullRef, url: str, name: str, now: float, text: str) -> FeedEvent:
     """Our own words, about the watching itself."""
-    return FeedEvent(ref, url, ActivityItem(f"notice:{name}:{now * 1000:.0f}", "notice", now, body=text))
+    return FeedEvent(
+        ref=ref,
+        url=url,
+        item=ActivityItem(key=f"notice:{name}:{now * 1000:.0f}", kind="notice", time=now, body=text),
+        by_writer=False,
+    )
 
 
 def render(event: FeedEvent, *, withhold_strangers: bool = False) -> str:

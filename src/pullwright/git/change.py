@@ -17,7 +17,7 @@ _UTF32_MARKS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)
 _SMALLER = "Review it in parts: one commit, or a shorter range, at a time."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Change:
     """`base_commit` is None for a first commit, `head_commit` for a working tree or a patch.
 
@@ -33,8 +33,8 @@ class Change:
     files: tuple[FileChange, ...]
     label: str
     description: str = ""
-    by_stranger: bool = False
-    head_by_writer: bool = False
+    by_stranger: bool
+    head_by_writer: bool
     rules: Tree | None = None
     learned: tuple[Rule, ...] = ()
     default_branch: Tree | None = None

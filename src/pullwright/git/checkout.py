@@ -57,7 +57,17 @@ class Checkout:
             head = self._named_commit(target)
             base, label = self._parent(head), f"commit {head[:10]}"
         before, after = self._tree(objects, base), self._tree(objects, head)
-        return Change(before, after, base, head, compare(before, after), label, self._messages(base, head))
+        return Change(
+            base=before,
+            head=after,
+            base_commit=base,
+            head_commit=head,
+            files=compare(before, after),
+            label=label,
+            description=self._messages(base, head),
+            by_stranger=False,
+            head_by_writer=False,
+        )
 
     def uncommitted(self, objects: Objects) -> Change:
         return self._working_change(objects, self._commit("HEAD"), "the working tree")
@@ -73,7 +83,17 @@ class Checkout:
             raise UsageError("The index has conflicts.", "Resolve them, and stage the files with `git add`.")
         base = self._commit("HEAD")
         before, now = self._tree(objects, base), objects.tree(git.line(*_PLAIN, "write-tree", "--missing-ok"))
-        return Change(before, now, base, None, compare(before, now), "the staged files", rules=now)
+        return Change(
+            base=before,
+            head=now,
+            base_commit=base,
+            head_commit=None,
+            files=compare(before, now),
+            label="the staged files",
+            rules=now,
+            by_stranger=False,
+            head_by_writer=False,
+        )
 
     def pushed_range(self, old: str | None, new: str | None) -> str:
         """Return the range that a push adds, from the commits that the remote's branch had and gets.
@@ -109,7 +129,18 @@ class Checkout:
     def _working_change(self, objects: Objects, base: str | None, label: str) -> Change:
         before, now = self._tree(objects, base), self.working_tree(objects)
         messages = self._messages(base, self._commit("HEAD"))
-        return Change(before, now, base, None, compare(before, now), label, messages, rules=now)
+        return Change(
+            base=before,
+            head=now,
+            base_commit=base,
+            head_commit=None,
+            files=compare(before, now),
+            label=label,
+            description=messages,
+            rules=now,
+            by_stranger=False,
+            head_by_writer=False,
+        )
 
     def patched(self, objects: Objects, patch: bytes) -> Change:
         """A patch may be anyone's, so it counts as a stranger's."""
@@ -118,7 +149,16 @@ class Checkout:
         base = self._commit("HEAD")
         before = self._tree(objects, base)
         after = _apply(before, without_bom(patch)) if without_bom(patch).strip() else before
-        return Change(before, after, base, None, compare(before, after), "a patch on HEAD", by_stranger=True)
+        return Change(
+            base=before,
+            head=after,
+            base_commit=base,
+            head_commit=None,
+            files=compare(before, after),
+            label="a patch on HEAD",
+            by_stranger=True,
+            head_by_writer=False,
+        )
 
     def working_tree(self, objects: Objects) -> Tree:
         """What `git add --all` would stage, in an index and an object folder of our own."""

@@ -55,17 +55,25 @@ class AccountApi:
         pins = [_pinned(each) for each in self._pins(login) if is_own(each["nameWithOwner"], each["isPrivate"])]
         pushed = [
             Repo(
-                each["full_name"],
-                False,
-                each.get("language"),
-                each.get("stargazers_count") or 0,
-                tuple(each.get("topics") or ()),
-                each["html_url"],
+                key=each["full_name"],
+                pinned=False,
+                language=each.get("language"),
+                stars=each.get("stargazers_count") or 0,
+                topics=tuple(each.get("topics") or ()),
+                url=each["html_url"],
             )
             for each in self._client.get(f"/users/{login}/repos", type="owner", sort="pushed", per_page="100")
             if is_own(each["full_name"], each["private"]) and each["full_name"] not in {pin.key for pin in pins}
         ]
-        profile = Profile(login, name, bio, company, location, site, user.get("followers") or 0)
+        profile = Profile(
+            login=login,
+            name=name,
+            bio=bio,
+            company=company,
+            location=location,
+            site=site,
+            followers=user.get("followers") or 0,
+        )
         return Catalog(profile, (*pins, *pushed[:LATELY_PUSHED]))
 
     def readme(self, key: str) -> str:
@@ -86,4 +94,11 @@ class AccountApi:
 def _pinned(node: Json) -> Repo:
     topics = tuple(each["topic"]["name"] for each in node["repositoryTopics"]["nodes"] if each)
     language = (node["primaryLanguage"] or {}).get("name")
-    return Repo(node["nameWithOwner"], True, language, node["stargazerCount"], topics, node["url"])
+    return Repo(
+        key=node["nameWithOwner"],
+        pinned=True,
+        language=language,
+        stars=node["stargazerCount"],
+        topics=topics,
+        url=node["url"],
+    )

@@ -54,11 +54,12 @@ def read_issue(data: Json, repository: str) -> Pull | None:
     """None if it is a pull request."""
     if data.get("pull_request"):
         return None
-    words = data.get("title") or "", data.get("body") or "", login(data.get("user"))
     return Pull(
-        PullRef(repository, data["number"]),
-        data["html_url"],
-        *words,
+        ref=PullRef(repository, data["number"]),
+        url=data["html_url"],
+        title=data.get("title") or "",
+        body=data.get("body") or "",
+        author=login(data.get("user")),
         is_draft=False,
         is_open=data["state"] == "open",
         base_branch="",
@@ -85,11 +86,18 @@ def _event(name: str, payload: Json, repository: str) -> WorkflowEvent:
         label = (payload.get("label") or {}).get("name") or ""
         action = "retargeted" if action == "edited" and "base" in (payload.get("changes") or {}) else action
         return WorkflowEvent(
-            name, action, PullRef(repository, pull.ref.number), pull, label, base_branch=pull.base_branch
+            name=name,
+            action=action,
+            ref=PullRef(repository, pull.ref.number),
+            pull=pull,
+            label=label,
+            base_branch=pull.base_branch,
         )
     if name == "issue_comment":
         comment, ref = payload["comment"], PullRef(repository, payload["issue"]["number"])
-        said = WorkflowEvent(name, action, ref, comment=comment.get("body") or "", commenter=login(comment.get("user")))
+        said = WorkflowEvent(
+            name=name, action=action, ref=ref, comment=comment.get("body") or "", commenter=login(comment.get("user"))
+        )
         time, is_issue = moment(comment.get("created_at")), "pull_request" not in payload["issue"]
         return replace(said, comment_id=int(comment.get("id") or 0), comment_time=time, is_issue=is_issue)
     if name == "merge_group":
@@ -97,8 +105,10 @@ def _event(name: str, payload: Json, repository: str) -> WorkflowEvent:
         number = re.search(r"/pr-(\d{1,9})-\w+$", group["head_ref"])
         queued = PullRef(repository, int(number[1])) if number else None
         branch = group["base_ref"].removeprefix("refs/heads/")
-        return WorkflowEvent(name, action, queued, queue_sha=commit_id(group["head_sha"]), base_branch=branch)
-    return WorkflowEvent(name, action)
+        return WorkflowEvent(
+            name=name, action=action, ref=queued, queue_sha=commit_id(group["head_sha"]), base_branch=branch
+        )
+    return WorkflowEvent(name=name, action=action)
 
 
 def commit_id(text: str) -> str:

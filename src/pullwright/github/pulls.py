@@ -121,7 +121,9 @@ class PullApi:
             for thread in nodes(pull, "reviewThreads"):
                 resolved_by = login(thread["resolvedBy"]) if thread["isResolved"] else None
                 threads += [
-                    ReviewThread(thread["id"], int(each["fullDatabaseId"]), resolved_by)
+                    ReviewThread(
+                        node_id=thread["id"], first_comment=int(each["fullDatabaseId"]), resolved_by=resolved_by
+                    )
                     for each in nodes(thread, "comments")
                 ]
             page = pull["reviewThreads"]["pageInfo"]
@@ -130,7 +132,7 @@ class PullApi:
             after = page["endCursor"]
         checks = (check for each in nodes(pull, "commits") for check in _checks(each["commit"]))
         folded = frozenset(each["id"] for each in nodes(pull, "reviews") if each["isMinimized"])
-        return Timeline(tuple(threads), tuple(checks), folded)
+        return Timeline(threads=tuple(threads), checks=tuple(checks), folded=folded)
 
     def post_review(self, commit: str, body: str, comments: Sequence[NewComment], *, me: str) -> str:
         """Its URL. The body's first line must be a marker that no other review has."""
@@ -208,14 +210,23 @@ def is_ours(posted: Json, me: str, marker: str) -> bool:
 def _review(data: Json) -> PostedReview:
     author = login(data.get("user"))
     return PostedReview(
-        data["id"], data["node_id"], author, data.get("body") or "", data.get("commit_id") or "", data["html_url"]
+        id=data["id"],
+        node_id=data["node_id"],
+        author=author,
+        body=data.get("body") or "",
+        commit=data.get("commit_id") or "",
+        url=data["html_url"],
     )
 
 
 def _comment(data: Json) -> PostedComment:
     disliked = bool((data.get("reactions") or {}).get("-1"))
     return PostedComment(
-        data["id"], login(data.get("user")), data.get("body") or "", data.get("in_reply_to_id"), disliked
+        id=data["id"],
+        author=login(data.get("user")),
+        body=data.get("body") or "",
+        reply_to=data.get("in_reply_to_id"),
+        has_thumbs_down=disliked,
     )
 
 
@@ -228,9 +239,20 @@ def _checks(commit: Json) -> Iterator[PostedCheck]:
     status = (commit.get("status") or {}).get("context")
     if status and status["state"] not in ("PENDING", "EXPECTED"):
         conclusion = _CONCLUSIONS.get(status["state"], "failure")
-        yield PostedCheck(commit["oid"], login(status["creator"]), conclusion, status["description"] or "")
+        yield PostedCheck(
+            commit=commit["oid"],
+            author=login(status["creator"]),
+            conclusion=conclusion,
+            title=status["description"] or "",
+        )
     runs = [(run, suite["app"]) for suite in nodes(commit, "checkSuites") for run in nodes(suite, "checkRuns")]
     for run, app in sorted(runs, key=lambda pair: pair[0]["databaseId"]):
         if run["conclusion"] and app:
             conclusion = _CONCLUSIONS.get(run["conclusion"], "failure")
-            yield PostedCheck(commit["oid"], f"{app['slug']}[bot]", conclusion, run["title"] or "", run["text"] or "")
+            yield PostedCheck(
+                commit=commit["oid"],
+                author=f"{app['slug']}[bot]",
+                conclusion=conclusion,
+                title=run["title"] or "",
+                text=run["text"] or "",
+            )

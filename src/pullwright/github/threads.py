@@ -108,7 +108,9 @@ class ThreadApi(PullApi):
             if not origin.thread:
                 raise
             # Its review thread may have been deleted.
-            return self.answer(RequestOrigin(origin.key, origin.author, origin.is_writer, origin.text), body)
+            return self.answer(
+                RequestOrigin(key=origin.key, author=origin.author, is_writer=origin.is_writer, text=origin.text), body
+            )
         return str(posted["html_url"])
 
     def react(self, origin: RequestOrigin, reaction: Reaction) -> None:
@@ -160,4 +162,10 @@ class ThreadApi(PullApi):
 
 
 def _own(data: Json) -> OwnPull:
-    return OwnPull(data["number"], data["html_url"], data["head"]["ref"], data["head"]["sha"], data.get("body") or "")
+    return OwnPull(
+        number=data["number"],
+        url=data["html_url"],
+        branch=data["head"]["ref"],
+        head_sha=data["head"]["sha"],
+        body=data.get("body") or "",
+    )

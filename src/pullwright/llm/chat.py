@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Usage:
     """`input` includes the tokens read from the cache and written to it."""
 
@@ -24,14 +24,14 @@ class Prompt:
     shared: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ToolCall:
     id: str
     name: str
     arguments: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ModelReply:
     """What a model said. `refusal` is the provider's reason, if it withheld the answer on safety grounds.
 
@@ -56,14 +56,14 @@ class ToolResult:
 Message = Prompt | ModelReply | ToolResult
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ToolSpec:
     name: str
     description: str
     schema: Mapping[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Request:
     """With `format`, the reply is constrained to that schema. `continues` asks to cache the conversation."""
 

@@ -84,9 +84,9 @@ class Model:
         endpoint = self.current
         tokens = endpoint.counter.estimate(request)
         if not endpoint.caches:
-            return self.cost(Usage(tokens, output_tokens))
+            return self.cost(Usage(input=tokens, output=output_tokens))
         cached = tokens if repeated else min(tokens, endpoint.counter.split(request)[0])
-        return self.cost(Usage(tokens, output_tokens, cache_read=cached, cache_write=tokens - cached))
+        return self.cost(Usage(input=tokens, output=output_tokens, cache_read=cached, cache_write=tokens - cached))
 
     def input_tokens_for(self, fraction: float) -> int:
         return self._tokens(fraction, self.current.tariff.worst(1))

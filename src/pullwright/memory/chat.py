@@ -34,12 +34,12 @@ async def answer(model: Model, name: str, persona: Persona, earlier: Sequence[Tr
     parts = persona_parts(persona, fence) | {"The chat so far": "\n\n".join(history), "Your owner's message": message}
     system = template("pullwright.memory", "chat").substitute(name=one_line(name)).strip()
     task = Task(
-        system,
-        [Prompt(titled(parts.items()))],
-        "reply",
-        _Reply,
-        Allowance("chat"),
-        0.5,
+        system=system,
+        prompts=[Prompt(titled(parts.items()))],
+        answer_name="reply",
+        answer=_Reply,
+        allowance=Allowance(role="chat"),
+        share=0.5,
         from_text=lambda text: _Reply(text=text),
     )
     return (await run_task(model, task)).text

@@ -15,7 +15,16 @@ _SOURCE = "owner"
 
 def add_note(consent: Consent, agent: Agent, text: str, tier: Tier, now: float) -> Memory:
     """Store a note. If the same one is there already, return that."""
-    memory = Memory(secrets.token_hex(8), text, "note", (), 0.7, tier, {"source": _SOURCE, "user": agent.owner}, now)
+    memory = Memory(
+        id=secrets.token_hex(8),
+        text=text,
+        type="note",
+        tags=(),
+        salience=0.7,
+        tier=tier,
+        context={"source": _SOURCE, "user": agent.owner},
+        created_at=now,
+    )
     store = MemoryStore(consent.database, agent.id)
     with consent.over(agent):
         if same := store.find(text, source=_SOURCE, tier=tier):

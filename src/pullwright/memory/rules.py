@@ -22,7 +22,7 @@ MOST_CHARACTERS = 6000
 _A_RULE = re.compile(r"^(?:the |this )?rule\b:? ?(?:about |on |that )?")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Ruling:
     """What a command comes to. The server stores it as JSON between steps."""
 
@@ -44,27 +44,27 @@ class Rulebook:
         return [rule for rule in self.rules if rule.proposed_in is None]
 
     def remember(self, text: str, author: str, url: str) -> Ruling:
-        rule = Rule(one_line(text, LONGEST_MEMORY + 1), author, url)
+        rule = Rule(text=one_line(text, LONGEST_MEMORY + 1), author=author, url=url)
         if not rule.text:
-            return Ruling(f"Write the rule after the command: {self._command('remember RULE')}.")
+            return Ruling(words=f"Write the rule after the command: {self._command('remember RULE')}.")
         if len(rule.text) > LONGEST_MEMORY:
-            return Ruling(f"A rule may have {LONGEST_MEMORY} characters. Put a longer one in `REVIEW.md`.")
+            return Ruling(words=f"A rule may have {LONGEST_MEMORY} characters. Put a longer one in `REVIEW.md`.")
         if redact(text) != text:
-            return Ruling("That holds something shaped like a secret, so I have not kept it.")
+            return Ruling(words="That holds something shaped like a secret, so I have not kept it.")
         if len(rule_lines([*(each for each in self.kept if each.id != rule.id), rule])) > MOST_CHARACTERS:
             full = f"This repository's rules may have {MOST_CHARACTERS:,} characters in all"
-            return Ruling(f"{full}. Forget some, or move them to `REVIEW.md`: see {self._command('rules')}.")
+            return Ruling(words=f"{full}. Forget some, or move them to `REVIEW.md`: see {self._command('rules')}.")
         words = (
             f"Reviews of this repository will follow {_shown(rule)}\n\n{self._command(f'forget {rule.id}')} removes it."
         )
-        return Ruling(words, "rule kept", keeps=rule)
+        return Ruling(words=words, status="rule kept", keeps=rule)
 
     def accept(self, id: str, thread: int | None, author: str, url: str) -> Ruling:
         """With no id, the one that was proposed in this review thread."""
         for rule in self.rules:
             if rule.id == id or (not id and thread and rule.proposed_in == thread):
                 return self.remember(rule.text, author, url)
-        return Ruling(f"I have proposed no such rule. To set your own, write {self._command('remember RULE')}.")
+        return Ruling(words=f"I have proposed no such rule. To set your own, write {self._command('remember RULE')}.")
 
     def forget(self, asked: str, thread: int | None) -> Ruling | None:
         """By its id or its whole text; after "rule", by words that only one has. None for "forget the tests"."""
@@ -80,15 +80,17 @@ class Rulebook:
         }
         if len(found) == 1:
             (rule,) = found.values()
-            return Ruling(f"I have forgotten {_shown(rule)}", "rule removed", forgets=rule.id)
+            return Ruling(words=f"I have forgotten {_shown(rule)}", status="rule removed", forgets=rule.id)
         how = f"That names {'several rules' if found else 'no rule'}. Write {self._command('forget ID')}."
-        return Ruling(f"{how}\n\n{self.listed().words}")
+        return Ruling(words=f"{how}\n\n{self.listed().words}")
 
     def listed(self) -> Ruling:
         if not self.kept:
-            return Ruling(f"This repository has no rules. A writer sets one with {self._command('remember RULE')}.")
+            return Ruling(
+                words=f"This repository has no rules. A writer sets one with {self._command('remember RULE')}."
+            )
         words = "These are this repository's rules. For the Action to follow them, commit them as `REVIEW.md`."
-        return Ruling(f"{words}\n\n{fenced(as_review_md(self.kept).strip(), 'markdown')}", "answered")
+        return Ruling(words=f"{words}\n\n{fenced(as_review_md(self.kept).strip(), 'markdown')}", status="answered")
 
     def proposal(self, rule: Rule) -> str:
         how = f"A writer's {self._command(f'accept {rule.id}')} keeps it. Otherwise it has no effect."
@@ -116,7 +118,14 @@ async def draft(model: Model, finding: Finding, reasons: Sequence[str]) -> str:
         "What writers replied": "\n\n".join(fence(keep_ends(each, 2000)) for each in reasons[-5:]),
     }
     system = template("pullwright.memory", "rule").substitute().strip()
-    task = Task(system, [Prompt(titled(parts.items()))], "draft", _Draft, Allowance("rule"), share=0.1)
+    task = Task(
+        system=system,
+        prompts=[Prompt(titled(parts.items()))],
+        answer_name="draft",
+        answer=_Draft,
+        allowance=Allowance(role="rule"),
+        share=0.1,
+    )
     return one_line(redact((await run_task(model, task)).rule), LONGEST_MEMORY)
 
 

@@ -56,7 +56,7 @@ def within(catalog: Catalog, asked: Selection) -> Selection:
     if rejected:
         raise NotOffered(rejected)
     repos, readmes = (tuple({offered[key.lower()]: 0 for key in keys}) for keys in (asked.repos, asked.readmes))
-    return Selection(asked.profile, repos, readmes)
+    return Selection(profile=asked.profile, repos=repos, readmes=readmes)
 
 
 def material(catalog: Catalog, selection: Selection, readmes: Mapping[str, str]) -> str:
@@ -75,7 +75,14 @@ def material(catalog: Catalog, selection: Selection, readmes: Mapping[str, str])
 async def distil(model: Model, material: str, check: Callable[[], None]) -> list[str]:
     """Asks the model and its fallbacks in turn, each after `check`. Raises NoFacts or NoAnswer."""
     system = template("pullwright.memory", "distil").substitute(most=MOST_FACTS, longest=LONGEST_MEMORY).strip()
-    task = Task(system, [Prompt(material)], "facts", Facts, Allowance("seed"), share=0.5)
+    task = Task(
+        system=system,
+        prompts=[Prompt(material)],
+        answer_name="facts",
+        answer=Facts,
+        allowance=Allowance(role="seed"),
+        share=0.5,
+    )
     failures: list[ModelError] = []
     for endpoint in model.endpoints:
         check()
@@ -100,14 +107,14 @@ def as_memories(facts: Sequence[str], handle: str, selection: Selection, now: fl
     context = {"source": SOURCE, "handle": handle, "seeded_at": stamp, "selection": asdict(selection)}
     return [
         Memory(
-            secrets.token_hex(8),
-            fact,
-            "reference",
-            ("github", SOURCE),
-            (70 - rank) / 100,
-            "working" if rank < _WORKING else "recall",
-            context | {"rank": rank},
-            now,
+            id=secrets.token_hex(8),
+            text=fact,
+            type="reference",
+            tags=("github", SOURCE),
+            salience=(70 - rank) / 100,
+            tier="working" if rank < _WORKING else "recall",
+            context=context | {"rank": rank},
+            created_at=now,
         )
         for rank, fact in enumerate(facts)
     ]

@@ -45,7 +45,17 @@ async def describe(model: Model, change: Change, checked: Review) -> Description
         "The tests": fence(f"{tests}\n{failures}"),
     }
     messages = [Prompt(titled(parts.items()))]
-    written = await run_task(model, Task(prompt("describe"), messages, "description", _Written, Allowance("turn"), 0.9))
+    written = await run_task(
+        model,
+        Task(
+            system=prompt("describe"),
+            prompts=messages,
+            answer_name="description",
+            answer=_Written,
+            allowance=Allowance(role="turn"),
+            share=0.9,
+        ),
+    )
     return Description(title=one_line(written.title, 120), body=printable(written.body).strip(), tests=tests)
 
 

@@ -27,7 +27,7 @@ _AROUND_LINES, _LONGEST_LINE = 20, 200
 _ASKED_AT_ONCE = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class EarlierReview:
     """`to_read` holds, by path, the part of each file that no model has read; None means the whole change.
 
@@ -49,7 +49,7 @@ class EarlierReview:
         return bool(self.open) and self.has_moved
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Rechecked:
     """The earlier findings as they stand on the head. `fixed` holds ids."""
 
@@ -183,7 +183,14 @@ async def ask_which_are_fixed(reviewer: Model, findings: Sequence[Finding], chan
         was = f"It was about:\n{finding.code}\n" if finding.code else ""
         parts.append(f"### {number}. {finding.title}\n{finding.body}\n{was}{now.path} now reads:\n{code}")
     text = Fence()("\n\n".join(parts))
-    task = Task(prompt("recheck"), [Prompt(text)], "recheck", Recheck, Allowance(FINDING.role), share=0.05)
+    task = Task(
+        system=prompt("recheck"),
+        prompts=[Prompt(text)],
+        answer_name="recheck",
+        answer=Recheck,
+        allowance=Allowance(role=FINDING.role),
+        share=0.05,
+    )
     fixed = (await run_task(reviewer, task)).fixed
     return [finding.id for number, finding in enumerate(findings, 1) if number in fixed]
 

@@ -230,7 +230,14 @@ def _spend(models: ReviewModels) -> tuple[RoleSpend, ...]:
     for role in (FINDING.role, VERIFYING.role, JUDGING.role):
         charges = [charge for charge in models.budget.charges if charge.role == role and charge.input_tokens]
         if charges:
-            tokens = sum(charge.input_tokens for charge in charges), sum(charge.output_tokens for charge in charges)
-            usd, max_usd = total_usd(charge.usd for charge in charges), total_usd(charge.max_usd for charge in charges)
-            spend.append(RoleSpend(role, len(charges), *tokens, usd, max_usd))
+            spend.append(
+                RoleSpend(
+                    role=role,
+                    calls=len(charges),
+                    input_tokens=sum(charge.input_tokens for charge in charges),
+                    output_tokens=sum(charge.output_tokens for charge in charges),
+                    usd=total_usd(charge.usd for charge in charges),
+                    max_usd=total_usd(charge.max_usd for charge in charges),
+                )
+            )
     return tuple(spend)

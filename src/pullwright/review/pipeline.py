@@ -38,7 +38,7 @@ class ReviewTools:
 
     @property
     def no_model(self) -> NoModel:
-        return self.open_models if isinstance(self.open_models, NoModel) else NoModel("There is nothing to read")
+        return self.open_models if isinstance(self.open_models, NoModel) else NoModel(cause="There is nothing to read")
 
 
 async def review_change(change: Change, config: Config, earlier: EarlierReview, tools: ReviewTools) -> Review:

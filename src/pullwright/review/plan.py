@@ -91,8 +91,8 @@ def plan_checks(change: Change, config: Config, suites: Sequence[str]) -> tuple[
     """
     if not change.files:
         return ()
-    linters = (WorkItem(Kind.LINTER, command) for command in dict.fromkeys(config.linters))
-    tests = (*(WorkItem(Kind.TESTS, name) for name in suites), TESTS) if config.tests.enabled else ()
+    linters = (WorkItem(kind=Kind.LINTER, name=command) for command in dict.fromkeys(config.linters))
+    tests = (*(WorkItem(kind=Kind.TESTS, name=name) for name in suites), TESTS) if config.tests.enabled else ()
     return (SCAN, *tests, *linters)
 
 
@@ -195,13 +195,13 @@ def _slices(
     slices = []
     for number, group in enumerate(sorted(groups, key=lambda group: min(rank[path] for path in paths_of(group))), 1):
         room = min(affordable, _MOST_BACKGROUND_BYTES, capacity.largest_briefing - size_of(group))
-        work = WorkItem(Kind.READ, f"slice {number}", paths_of(group))
+        work = WorkItem(kind=Kind.READ, name=f"slice {number}", paths=paths_of(group))
         slices.append(Slice(work=work, sections=tuple(group), background_bytes=max(least, room)))
     return tuple(slices)
 
 
 def _given_up(paths: Sequence[str], reason: Reason, message: str, remedy: str = "") -> Shortfall:
-    work = WorkItem(Kind.READ, reason, tuple(paths))
+    work = WorkItem(kind=Kind.READ, name=reason, paths=tuple(paths))
     return Shortfall(work=work, reason=reason, message=message, remedy=remedy, paths=work.paths)
 
 

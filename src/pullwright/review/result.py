@@ -11,7 +11,7 @@ from pullwright.review.work import Kind, Reason, Shortfall
 Gate = Literal["pass", "tripped", "incomplete"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class NoModel:
     """Why a job has no model, and how to add one. `is_recheck` means that a push asked for the checks alone."""
 
@@ -20,7 +20,7 @@ class NoModel:
     is_recheck: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FileCoverage:
     """`counts` is false for ignored and binary files, which may go unread."""
 
@@ -53,7 +53,7 @@ class TestSummary:
     stopped: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Dropped:
     """A suspicion that did not become a finding. The stage `reflection` is the verifier's, under its public name."""
 
@@ -63,7 +63,7 @@ class Dropped:
     reason: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RoleSpend:
     """What one role spent. `usd` is None if a model without a price took part.
 

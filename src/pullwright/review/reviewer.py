@@ -19,14 +19,14 @@ T = TypeVar("T", bound=BaseModel)
 ReportProgress = Callable[[str], None]
 
 # The roles' names are public, as `spend[].role`. The find stage cannot touch the last quarter of the cap.
-FINDING = Allowance("reviewers", limit=0.75)
-VERIFYING = Allowance("reflection")
-JUDGING = Allowance("judge")
+FINDING = Allowance(role="reviewers", limit=0.75)
+VERIFYING = Allowance(role="reflection")
+JUDGING = Allowance(role="judge")
 # In a smaller window, the room that the other stage's tools would take is worth more than the cache.
 _SMALLEST_SHARED_WINDOW = 32_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ReviewModels:
     reviewer: Model
     judge: Model

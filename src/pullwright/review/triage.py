@@ -56,18 +56,29 @@ def risk_of(path: str) -> int:
 
 def _coverage(file: FileChange, ignored_as: str | None) -> FileCoverage:
     if ignored_as:
-        return FileCoverage(file.path, file.status, False, f"ignored: {ignored_as}", counts=False)
+        return FileCoverage(
+            path=file.path, status=file.status, reviewed=False, reason=f"ignored: {ignored_as}", counts=False
+        )
     if file.content in ("binary", "submodule"):
-        return FileCoverage(file.path, file.status, False, file.content, counts=False)
+        return FileCoverage(path=file.path, status=file.status, reviewed=False, reason=file.content, counts=False)
     if file.content == "too_large":
         reason = f"larger than the limit of {MAX_FILE_BYTES // MIB} MiB; add it to ignore_paths"
-        return FileCoverage(file.path, file.status, False, reason, counts=file.new is not None)
+        return FileCoverage(
+            path=file.path, status=file.status, reviewed=False, reason=reason, counts=file.new is not None
+        )
     if file.content == "undecodable":
-        return FileCoverage(file.path, file.status, False, "not readable as text; save it as UTF-8")
+        return FileCoverage(
+            path=file.path, status=file.status, reviewed=False, reason="not readable as text; save it as UTF-8"
+        )
     if file.content == "utf16" and file.status == "modified" and not file.hunks:
-        return FileCoverage(file.path, file.status, True, "only its encoding changed")
+        return FileCoverage(path=file.path, status=file.status, reviewed=True, reason="only its encoding changed")
     unchanged = {"renamed": f"renamed from {file.old_path}, content unchanged", "modified": "only its mode changed"}
-    return FileCoverage(file.path, file.status, True, None if file.hunks else unchanged.get(file.status, "empty"))
+    return FileCoverage(
+        path=file.path,
+        status=file.status,
+        reviewed=True,
+        reason=None if file.hunks else unchanged.get(file.status, "empty"),
+    )
 
 
 def _ignored_as(file: FileChange, rules: dict[str, GitIgnoreSpec], built: BuildFolders, base: Tree) -> str | None:

@@ -74,7 +74,7 @@ _BY_TROUBLE: dict[Trouble, Reason] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class WorkItem:
     """One planned item. `name` tells it from others of its kind, and `paths` are the files that it reads."""
 
@@ -83,7 +83,12 @@ class WorkItem:
     paths: tuple[str, ...] = ()
 
 
-SCAN, TESTS, VERIFY, JUDGE = WorkItem(Kind.SCAN), WorkItem(Kind.TESTS), WorkItem(Kind.VERIFY), WorkItem(Kind.JUDGE)
+SCAN, TESTS, VERIFY, JUDGE = (
+    WorkItem(kind=Kind.SCAN),
+    WorkItem(kind=Kind.TESTS),
+    WorkItem(kind=Kind.VERIFY),
+    WorkItem(kind=Kind.JUDGE),
+)
 
 
 @dataclass(frozen=True)

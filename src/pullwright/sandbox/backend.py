@@ -18,7 +18,7 @@ class NoSandbox(CannotRun):
     """The machine has no working sandbox."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Mount:
     """Something that a command sees at `target`. The kind `link` makes `target` a link to `source`."""
 

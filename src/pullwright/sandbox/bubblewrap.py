@@ -102,11 +102,11 @@ def _system_mounts() -> list[Mount]:
     mounts = []
     for folder in map(Path, SYSTEM_FOLDERS):
         if folder.is_symlink():
-            mounts.append(Mount(folder.readlink(), folder, "link"))
+            mounts.append(Mount(source=folder.readlink(), target=folder, kind="link"))
         elif folder.is_dir():
-            mounts.append(Mount(folder, folder))
+            mounts.append(Mount(source=folder, target=folder))
     found = (path for pattern in _ETC.split() for path in Path("/etc").glob(pattern) if path.exists())
-    return [*mounts, *(Mount(path, path) for path in found)]
+    return [*mounts, *(Mount(source=path, target=path) for path in found)]
 
 
 def _arguments(mount: Mount) -> list[str]:

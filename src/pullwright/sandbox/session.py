@@ -193,7 +193,7 @@ class SandboxSession:
                 empty = Version(objects.tree(None))
                 view = self._view(slot, empty, CommandPlace(), cache=slot.run / "own/cache", network=False)
                 command = service.script(service.prepare, self.tools.programs[service.program])
-                templates = Mount(self._scratch / "services", TEMPLATES, "write")
+                templates = Mount(source=self._scratch / "services", target=TEMPLATES, kind="write")
                 run = self._supervise(view, command, _SERVICE_TIMEOUT_S, "", [templates])
                 if run.exit_code != 0:
                     raise CannotRun(f"the service {name} could not be prepared ({one_line(run.output)})")

@@ -30,7 +30,7 @@ _MORE_PARTS = {
 }
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Toolchains:
     """What commands can call. `in_home` holds the operator's downloaded packages, by their place in a home folder."""
 
@@ -48,7 +48,7 @@ class Toolchains:
     def show(self, folder: Path) -> None:
         real = folder.resolve()
         if real.exists() and not in_system_folders(folder) and not Path.home().resolve().is_relative_to(real):
-            self.mounts.append(Mount(real, folder))
+            self.mounts.append(Mount(source=real, target=folder))
 
     def show_prefix(self, prefix: Path, more: Iterable[str] = ()) -> None:
         is_conda = (prefix / "conda-meta").is_dir()
@@ -65,7 +65,7 @@ class Toolchains:
             if (prefix / "pyvenv.cfg").is_file() or any(prefix.glob("lib*/python3*/os.py")):
                 self.show_prefix(prefix)
             elif hop.is_symlink():
-                self.mounts.append(Mount(hop.resolve(), hop, "link"))
+                self.mounts.append(Mount(source=hop.resolve(), target=hop, kind="link"))
 
     def lend(self, place: str, folder: Path) -> None:
         if folder.is_dir():

@@ -112,23 +112,27 @@ class View:
         run = self.slot.run
         toolchains = [*self.tools.mounts, *self.place.dependencies.mounts]
         yield from _without_nested(toolchains, outside=self.root)
-        yield Mount(self.sandbox_session / "tools", self._seen(self.sandbox_session / "tools"))
-        yield Mount(self.replica / "objects", self._seen(self.replica / "objects"))
+        yield Mount(source=self.sandbox_session / "tools", target=self._seen(self.sandbox_session / "tools"))
+        yield Mount(source=self.replica / "objects", target=self._seen(self.replica / "objects"))
         for folder in (run / "tmp", run / "home", run / "io", self.cache, self.slot.build):
-            yield Mount(folder, self._seen(folder), "write")
-        yield Mount(run / "shm", Path("/dev/shm"), "write")
-        yield from (Mount(file, Path("/etc", file.name)) for file in (run / "etc").iterdir())
-        yield from (Mount(source, self._seen(run / "home") / path) for path, source in self._in_home.items())
+            yield Mount(source=folder, target=self._seen(folder), kind="write")
+        yield Mount(source=run / "shm", target=Path("/dev/shm"), kind="write")
+        yield from (Mount(source=file, target=Path("/etc", file.name)) for file in (run / "etc").iterdir())
+        yield from (
+            Mount(source=source, target=self._seen(run / "home") / path) for path, source in self._in_home.items()
+        )
         if self.place.services:
-            yield Mount(self.sandbox_session / "services", services.TEMPLATES)
+            yield Mount(source=self.sandbox_session / "services", target=services.TEMPLATES)
         yield from self._hidden(toolchains)
         for path, source in self._folders.items():
             yield from self._installed(source, self.root / path)
-        yield Mount(self.slot.snapshot.root, self.root, "write")
-        yield Mount(run / "git", self.root / ".git", "write")
+        yield Mount(source=self.slot.snapshot.root, target=self.root, kind="write")
+        yield Mount(source=run / "git", target=self.root / ".git", kind="write")
         if self.network:
             bundles = {Path(self.host.environ.get(name, "")) for name in _CA_VARIABLES}
-            yield from (Mount(bundle, _OURS / "ca" / bundle.name) for bundle in bundles if bundle.is_file())
+            yield from (
+                Mount(source=bundle, target=_OURS / "ca" / bundle.name) for bundle in bundles if bundle.is_file()
+            )
 
     def _seen(self, folder: Path) -> Path:
         """Return one of our own folders as the command sees it."""
@@ -173,23 +177,23 @@ class View:
         shown += [folder for folder in private if any(folder.is_relative_to(mount.source) for mount in toolchains)]
         for folder in shown:
             if folder.is_dir() and not folder.is_symlink() and set(shown).isdisjoint(folder.parents):
-                yield Mount(Path(tempfile.mkdtemp(dir=self.slot.run)), folder, "write")
+                yield Mount(source=Path(tempfile.mkdtemp(dir=self.slot.run)), target=folder, kind="write")
 
     def _installed(self, source: Path, target: Path) -> Iterator[Mount]:
         if target.name == "node_modules" and self.caches_in_modules:
             # Slow for many packages, so only on demand: each is read-only, in a folder that can take a cache.
             for child in source.iterdir():
                 if child.is_symlink():
-                    yield Mount(child.readlink(), target / child.name, "link")
+                    yield Mount(source=child.readlink(), target=target / child.name, kind="link")
                 elif not MODULE_CACHE.fullmatch(child.name):
-                    yield Mount(child, target / child.name)
+                    yield Mount(source=child, target=target / child.name)
             return
-        yield Mount(source, target)
+        yield Mount(source=source, target=target)
         for name in MODULE_CACHES if target.name == "node_modules" else ():
             if (source / name).is_dir() and not (source / name).is_symlink() and not any((source / name).iterdir()):
-                yield Mount(Path(tempfile.mkdtemp(dir=self.slot.run)), target / name, "write")
+                yield Mount(source=Path(tempfile.mkdtemp(dir=self.slot.run)), target=target / name, kind="write")
         if (source / "pip.conf").is_file() and not (source / "pip.conf").is_symlink():
-            yield Mount(self.sandbox_session / "tools/empty", target / "pip.conf")
+            yield Mount(source=self.sandbox_session / "tools/empty", target=target / "pip.conf")
 
     def _variables(self) -> dict[str, str]:
         run, cache = self.slot.run, self._seen(self.cache)

@@ -27,7 +27,7 @@ Limit = Literal["time", "memory", "process", "disk", "output"]
 _TICK_S = 0.05
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Limits:
     memory_bytes: int = 4096 * MIB
     processes: int = 512
@@ -35,7 +35,7 @@ class Limits:
     output_bytes: int = 32 * MIB
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CommandRun:
     """How a command ended. `stopped` is the limit that ended it, and it then has no `exit_code`.
 
@@ -123,7 +123,13 @@ def supervise(
         process.stdout.close()
     text = without_escapes(decode(bytes(output)))
     exit_code = None if stopped else process.returncode
-    return CommandRun(exit_code, stopped, text, time.monotonic() - started, was_crowded=family.was_crowded)
+    return CommandRun(
+        exit_code=exit_code,
+        stopped=stopped,
+        output=text,
+        seconds=time.monotonic() - started,
+        was_crowded=family.was_crowded,
+    )
 
 
 def _read(pipe: int, output: bytearray, patience_s: float) -> bool:

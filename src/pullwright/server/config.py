@@ -91,7 +91,7 @@ class ServerConfig(ConfigSection):
     drain_seconds: int = Field(600, ge=0, description="How long SIGTERM waits for running jobs.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ServerSetup:
     """`database_url` is None for SQLite in `home`. `app_client` is the App's client id and secret."""
 
@@ -123,17 +123,17 @@ def load_setup(environ: Mapping[str, str], config: Path | None, **flags: str | N
     for model in filter(None, (account.model for account in server_config.accounts.values())):
         check_provider(split_model(model)[0], settings)
     return ServerSetup(
-        server_config,
-        path,
-        settings,
-        home,
-        find_host(environ),
-        environ,
-        url,
-        _app(environ),
-        _both_or_neither(environ, _CLIENT_ID, _CLIENT_SECRET, "Sign-in with GitHub"),
-        token_in(environ),
-        environ.get("PULLWRIGHT_WEBHOOK_SECRET", "").strip(),
+        config=server_config,
+        config_path=path,
+        settings=settings,
+        home=home,
+        host=find_host(environ),
+        environ=environ,
+        database_url=url,
+        app=_app(environ),
+        app_client=_both_or_neither(environ, _CLIENT_ID, _CLIENT_SECRET, "Sign-in with GitHub"),
+        user_token=token_in(environ),
+        webhook_secret=environ.get("PULLWRIGHT_WEBHOOK_SECRET", "").strip(),
     )
 
 

@@ -53,7 +53,12 @@ def serve(
     database = _open_database(setup)
     vault = Vault(OptionStore(database), environ, setup.home)
     accounts = Accounts(setup, vault)
-    agents = Agents(setup, database, accounts, Recall(database, Embedder(environ, setup.home / "models")))
+    agents = Agents(
+        setup=setup,
+        database=database,
+        accounts=accounts,
+        recall=Recall(database, Embedder(environ, setup.home / "models")),
+    )
     if address is None and not accounts.has_credentials:
         raise UsageError("This worker has no GitHub credentials.", "Give it the same variables as the server.")
     listener, trouble = address and _listen(*address), sandbox_trouble(setup)
@@ -107,16 +112,16 @@ def _start_listening(
     )
     app = make_app(
         Status(
-            setup,
-            database,
-            accounts,
-            watcher,
-            dispatcher,
-            positions,
-            sandbox,
-            agents,
-            Connections(setup.environ, setup.host, database, vault),
-            GitHubUsers(UserStore(database), accounts, vault),
+            setup=setup,
+            database=database,
+            accounts=accounts,
+            watcher=watcher,
+            dispatcher=dispatcher,
+            positions=positions,
+            sandbox=sandbox,
+            agents=agents,
+            connections=Connections(environ=setup.environ, host=setup.host, database=database, vault=vault),
+            github_users=GitHubUsers(UserStore(database), accounts, vault),
         )
     )
     web = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none"))

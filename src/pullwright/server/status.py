@@ -82,7 +82,7 @@ def _about_its_agent(agents: Agents, binding: Binding) -> Iterator[str]:
         yield f'{start}, as there is no "{binding.setting}". Create it under Agents, or pick another in Settings.'
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Status:
     setup: ServerSetup
     database: Database

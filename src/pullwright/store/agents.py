@@ -15,7 +15,7 @@ from pullwright.store.tables import agents, chat_entries
 DEFAULT = "default"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Agent:
     """`edition` changes with its memories, and `consent` when its owner revokes a seed or disconnects.
 

@@ -14,7 +14,7 @@ State = Literal["queued", "running", "done", "failed", "stopped"]
 UNFINISHED = jobs.c.state.in_(("queued", "running"))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class JobRecord:
     """A job's row. `request` and `progress` are JSON, and `step` is the one to run next.
 

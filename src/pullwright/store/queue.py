@@ -15,7 +15,7 @@ from pullwright.store.tables import feed_repositories, jobs, threads
 _TROUBLE_SHOWN_S = 3600
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Head:
     """The first unfinished job of a thread, which is the only one of them that may run."""
 
@@ -61,8 +61,8 @@ class Queue:
             if not (rows := self._db.rows(query)):
                 return None
             living, due, running = WorkerStore(self._db).living(), [], []
-            for *fields, may_start in rows:
-                job = Head(*fields)
+            for seq, id, repository, account, holder, may_start in rows:
+                job = Head(seq=seq, id=id, repository=repository, account=account, worker=holder)
                 if job.id in in_hand or (job.worker in living and job.worker != worker):
                     running.append(job)
                 elif may_start:

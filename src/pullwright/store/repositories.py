@@ -52,7 +52,7 @@ class RepositoryStore:
 
     def hints(self, ref: PullRef) -> list[StoredHint]:
         query = sa.select(feed_hints).filter_by(host=self._host, **vars(ref)).order_by(feed_hints.c.seq)
-        return [StoredHint(row.seq, row.expects, row.tries) for row in self._db.rows(query)]
+        return [StoredHint(seq=row.seq, expects=row.expects, tries=row.tries) for row in self._db.rows(query)]
 
     def is_due(self, ref: PullRef, now: float) -> bool:
         """Whether a hint waits for its first sync."""

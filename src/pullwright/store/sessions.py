@@ -15,7 +15,7 @@ Cursor = Literal["pushed", "fetched"]
 MOST_HELD = 1000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Session:
     """`last`, `pushed` and `fetched` are positions in its inbox. `farewell` is set once it is forgotten."""
 
@@ -30,7 +30,7 @@ class Session:
     farewell: FeedEvent | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Subscription:
     session: str
     host: str
@@ -71,7 +71,13 @@ class SessionStore:
         columns = channel_subscriptions.c
         query = sa.select(channel_subscriptions).filter_by(**which).order_by(columns.repository, columns.number)
         return [
-            Subscription(row.session, row.host, PullRef(row.repository, row.number), row.since, row.knows_of_polling)
+            Subscription(
+                session=row.session,
+                host=row.host,
+                ref=PullRef(row.repository, row.number),
+                since=row.since,
+                knows_of_polling=row.knows_of_polling,
+            )
             for row in self._db.rows(query)
         ]
 

@@ -11,7 +11,7 @@ from pullwright.testing.tap import read_tap
 
 def read_results(run: CommandRun) -> Results:
     """Never raises: code under test can write anything. Tests are marked `hung` from their start to their end."""
-    results = Results(run)
+    results = Results(run=run)
     lines = run.output.replace("\r\n", "\n").split("\n")
     results.compiled = compiled_files(run.report)
     readers = [reader for ecosystem in ECOSYSTEMS for reader in ecosystem.readers]

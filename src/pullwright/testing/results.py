@@ -23,7 +23,7 @@ _WORDS: dict[str, TestStatus] = {
 }
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Results:
     """The outcome of each test in one run.
 

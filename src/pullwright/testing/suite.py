@@ -111,7 +111,7 @@ class Suite:
         if self.build:
             built, products = self._built(version, self.build)
             if built.exit_code != 0:
-                return Results(built, must_name_tests=True, build_failed=True)
+                return Results(run=built, must_name_tests=True, build_failed=True)
             place = replace(place, copies=products)
         files = self._test_files(version.tree)
         first = [file for file in first if file in files] if self.runner.orders_itself else []

@@ -29,7 +29,7 @@ class DeliveryForge(Protocol):
     def edit_pull(self, number: int, body: str) -> None: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Delivery:
     """`why` tells why it is only `shown`, only on a `branch`, or not on the pull request's own head.
 
@@ -48,7 +48,7 @@ def branch_prefix(subject: Pull) -> str:
     return f"{BRANCHES}{subject.ref.number}-"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FixPusher:
     """A subject that `is_foreign` has commits that are not in the base repository, and are not a writer's.
 
@@ -65,14 +65,14 @@ class FixPusher:
 
     def deliver(self, fix: Fix) -> Delivery:
         if fix.is_guarded:
-            return Delivery("shown", why="it changes workflows or Pullwright's config, which I never push")
+            return Delivery(how="shown", why="it changes workflows or Pullwright's config, which I never push")
         if not self.subject.is_issue and not self.subject.is_open:
-            return Delivery("shown", why="the pull request is closed")
+            return Delivery(how="shown", why="the pull request is closed")
         self.mirror.bring(fix.base)
         why = ""
         if not self.subject.is_issue:
             outcome = self._to_head(fix)
-            outcome = Delivery("shown", why=outcome) if isinstance(outcome, str) else outcome
+            outcome = Delivery(how="shown", why=outcome) if isinstance(outcome, str) else outcome
             if outcome.how == "pushed" or fix.is_automatic:
                 return outcome
             why = outcome.why
@@ -99,16 +99,16 @@ class FixPusher:
             raise
         except GitError as error:
             why = f"the push to its branch was refused ({one_line(without_paths(error.cause))})"
-            return Delivery("shown", why=why, was_refused=True)
-        return Delivery("pushed", commit, branch, pull.url)
+            return Delivery(how="shown", why=why, was_refused=True)
+        return Delivery(how="pushed", commit=commit, branch=branch, url=pull.url)
 
     def _to_own_branch(self, fix: Fix, why: str) -> Delivery:
         own = self.forge.own_pull(branch_prefix(self.subject))
         branch, tip = (own.branch, self.mirror.tip(own.branch)) if own else self._free_branch(fix)
         if branch == self.forge.default_branch:
-            return Delivery("shown", why="its branch has become the default branch")
+            return Delivery(how="shown", why="its branch has become the default branch")
         if not own and not self._find(fix, tip) and self._builds_on_abandoned_work(fix):
-            return Delivery("shown", why="the pull request that it builds on has been closed")
+            return Delivery(how="shown", why="the pull request that it builds on has been closed")
         if not (commit := self._find(fix, tip)):
             try:
                 commit = self._push(fix, tip or fix.base, branch, None)
@@ -116,26 +116,26 @@ class FixPusher:
                 raise
             except GitError as error:
                 why = f"it could not be pushed to {branch} ({one_line(without_paths(error.cause))})"
-                return Delivery("shown", why=why, was_refused=True)
+                return Delivery(how="shown", why=why, was_refused=True)
             if tip and tip != fix.base:
                 why = "that branch has moved, so the tests ran on an earlier commit of it"
         if own:
             if wording.heading(fix) not in own.body:
                 self.forge.edit_pull(own.number, wording.updated_pull_body(own.body, fix))
             return Delivery(
-                "opened" if (marker := read_marker(own.body)) and marker.key == fix.id else "updated",
-                commit,
-                branch,
-                own.url,
-                why,
+                how="opened" if (marker := read_marker(own.body)) and marker.key == fix.id else "updated",
+                commit=commit,
+                branch=branch,
+                url=own.url,
+                why=why,
             )
         try:
             opened = self.forge.open_pull(
                 branch, wording.title(fix), wording.pull_body(fix, self.subject), draft=bool(fix.untested)
             )
         except (Forbidden, Rejected) as error:
-            return Delivery("branch", commit, branch, why=one_line(error.cause, 400))
-        return Delivery("opened", commit, branch, opened.url, why)
+            return Delivery(how="branch", commit=commit, branch=branch, why=one_line(error.cause, 400))
+        return Delivery(how="opened", commit=commit, branch=branch, url=opened.url, why=why)
 
     def _builds_on_abandoned_work(self, fix: Fix) -> bool:
         """Whether the fix's base has a commit of ours that is in neither the subject nor the default branch."""

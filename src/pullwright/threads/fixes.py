@@ -32,7 +32,7 @@ class FixRefused(PullwrightError):
     """The fix goes back to the agent."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Fix:
     """Kept in posted comments as JSON, so a new field needs a default.
 
@@ -95,7 +95,16 @@ def checked_change(old: Tree, new: Tree, base: str) -> tuple[Change, str]:
     patch = decode(old.objects.git.run("diff-tree", "-r", "--patch", "--binary", "--no-renames", old.id, new.id))
     if len(patch) > _LONGEST_PATCH:
         raise FixRefused(f"The patch has more than {_LONGEST_PATCH:,} characters. Make a smaller one.")
-    return Change(old, new, base, None, files, "the fix"), patch
+    return Change(
+        base=old,
+        head=new,
+        base_commit=base,
+        head_commit=None,
+        files=files,
+        label="the fix",
+        by_stranger=False,
+        head_by_writer=False,
+    ), patch
 
 
 def is_guarded(files: Sequence[FileChange], rules: Tree, config_paths: Sequence[str]) -> bool:
@@ -104,7 +113,7 @@ def is_guarded(files: Sequence[FileChange], rules: Tree, config_paths: Sequence[
     return any(_CI.match(path) or path.lower() in config for file in files for path in (file.path, file.old_path))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FixTrial:
     untested: str = ""
     ran: int = 0
@@ -118,7 +127,11 @@ def try_out(change: Change, suites: Sequence[Suite]) -> FixTrial:
     untested = next((trial.untested for trial in trials if trial.untested), "" if trials else "no tests were found")
     mended = tuple(name for trial in trials for name in trial.mended)
     still_failing = tuple(name for trial in trials for name in trial.still_failing)
-    return FixTrial(untested) if untested else FixTrial("", sum(trial.ran for trial in trials), mended, still_failing)
+    return (
+        FixTrial(untested=untested)
+        if untested
+        else FixTrial(untested="", ran=sum(trial.ran for trial in trials), mended=mended, still_failing=still_failing)
+    )
 
 
 def _try_in(change: Change, suite: Suite) -> FixTrial:
@@ -131,16 +144,16 @@ def _try_in(change: Change, suite: Suite) -> FixTrial:
         shown = [results.told(test) for test, results in broken[:5]]
         raise FixRefused("\n".join([f"{len(broken)} failed with the fix and not before it. Mend that.", *shown]))
     if failures.lacking_dependencies:
-        return FixTrial("it needs dependencies that are not installed")
+        return FixTrial(untested="it needs dependencies that are not installed")
     if failures.now_lacking:
-        return FixTrial(f"it needs {next(iter(failures.now_lacking))}, which the sandbox lacks")
+        return FixTrial(untested=f"it needs {next(iter(failures.now_lacking))}, which the sandbox lacks")
     if after.run.stopped:
-        return FixTrial(f"the tests did not finish ({after.run.ending})")
+        return FixTrial(untested=f"the tests did not finish ({after.run.ending})")
     if SUITE in after.failures or (after.failures and not after.ran):
-        return FixTrial("the tests do not run here, with or without it")
+        return FixTrial(untested="the tests do not run here, with or without it")
     before = suite.run_all(Version(change.base).edited(edited), first=first)
     mended = [test for test in before.failures if after.outcome(test) == "passed" and test not in failures.flaky]
-    return FixTrial("", after.ran, _names(mended), _names(failures.old))
+    return FixTrial(untested="", ran=after.ran, mended=_names(mended), still_failing=_names(failures.old))
 
 
 def _names(tests: Sequence[object]) -> tuple[str, ...]:

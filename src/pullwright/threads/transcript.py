@@ -68,7 +68,9 @@ def said_before(
         earlier = talk[: sources.index(origin.source)]
     else:
         earlier = [each for each in talk if origin.source != "opened" and not each.time > origin.time > 0]
-    opening = ActivityItem("opened", "opened", subject.created_at, subject.author, subject.body)
+    opening = ActivityItem(
+        key="opened", kind="opened", time=subject.created_at, actor=subject.author, body=subject.body
+    )
     for item in (opening, *earlier):
         marker = read_marker(item.body) if me and item.actor.lower() == me.lower() else None
         text = item.body.partition("\n")[2].strip() if marker else item.body
@@ -78,9 +80,25 @@ def said_before(
             text = f"(On {item.place})\n{text}"
         if marker:
             key = f"reply:{marker.key}" if marker.kind == "turn" and item is not opening else item.key
-            yield TranscriptEntry(key, "reply", text, item.actor, not marker.is_tainted, item.link, item.time)
+            yield TranscriptEntry(
+                key=key,
+                role="reply",
+                text=text,
+                author=item.actor,
+                is_writer=not marker.is_tainted,
+                detail=item.link,
+                time=item.time,
+            )
         elif item is opening or (text.strip() and (not item.actor.endswith("[bot]") or is_listed(item.actor, bots))):
-            yield TranscriptEntry(item.key, "message", text, item.actor, is_writer(item.actor), item.link, item.time)
+            yield TranscriptEntry(
+                key=item.key,
+                role="message",
+                text=text,
+                author=item.actor,
+                is_writer=is_writer(item.actor),
+                detail=item.link,
+                time=item.time,
+            )
 
 
 def take_in(transcript: Transcript, entries: Iterable[TranscriptEntry]) -> None:

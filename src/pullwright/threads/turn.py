@@ -38,7 +38,7 @@ class _Summary(BaseModel):
     text: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Briefing:
     """`place` is in our own words. `change` is a pull request's diff. `request` is the key of the entry that asks."""
 
@@ -74,21 +74,22 @@ async def take_turn(
         call = f"{result.call.name} {keep_ends(result.call.arguments, 4000)}"
         transcript.add(
             TranscriptEntry(
-                tool_key_prefix(briefing.persona.seeded) + secrets.token_hex(8),
-                "tool",
-                call,
+                key=tool_key_prefix(briefing.persona.seeded) + secrets.token_hex(8),
+                role="tool",
+                text=call,
                 detail=keep_ends(result.text, 4000),
+                is_writer=True,
             )
         )
 
     task = Task(
-        _prompt("agent", fixing=fixing),
-        [Prompt(titled(parts.items()))],
-        "reply",
-        TurnReply,
-        Allowance("turn"),
-        0.85,
-        bench.tools(),
+        system=_prompt("agent", fixing=fixing),
+        prompts=[Prompt(titled(parts.items()))],
+        answer_name="reply",
+        answer=TurnReply,
+        allowance=Allowance(role="turn"),
+        share=0.85,
+        tools=bench.tools(),
         on_call=lambda name: progress(f"Calling {name}"),
         on_result=record,
         from_text=_from_text,
@@ -120,12 +121,12 @@ async def _history(
         [*earlier, *(shown(_cut(each, max(300, room // len(old))), fence) for each in entries[: len(old)])]
     )
     task = Task(
-        _prompt("summary"),
-        [Prompt(keep_ends(material, room * 2))],
-        "summary",
-        _Summary,
-        Allowance("summary", limit=0.3),
-        0.2,
+        system=_prompt("summary"),
+        prompts=[Prompt(keep_ends(material, room * 2))],
+        answer_name="summary",
+        answer=_Summary,
+        allowance=Allowance(role="summary", limit=0.3),
+        share=0.2,
         from_text=lambda text: _Summary(text=text),
     )
     try:
@@ -133,7 +134,11 @@ async def _history(
     except ModelError:
         return [*earlier, f"[{len(old)} messages are left out here.]", *texts[len(old) :]]
     last = entries[len(old) - 1].key
-    transcript.add(summary := TranscriptEntry(f"summary:{last}", "summary", keep_ends(text, 4000), detail=last))
+    transcript.add(
+        summary := TranscriptEntry(
+            key=f"summary:{last}", role="summary", text=keep_ends(text, 4000), detail=last, is_writer=True
+        )
+    )
     return [shown(summary, fence), *texts[len(old) :]]
 
 

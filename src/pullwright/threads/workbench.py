@@ -90,6 +90,16 @@ class WithdrawFinding(BaseModel):
     """Withdraw the finding that this review thread is about, because you have checked that it is wrong or is meant."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class TurnPowers:
+    """What a turn may do. One that `is_tainted` has read a stranger's text, and its fix may then need approval."""
+
+    may_deliver: bool
+    may_withdraw: bool
+    is_tainted: bool
+    needs_approval: bool
+
+
 @dataclass(kw_only=True)
 class Workbench:
     """`testbed` is called at first need, since set-up is slow, and raises CannotRun. `rules` is trusted.
@@ -104,10 +114,7 @@ class Workbench:
     config_paths: Sequence[str]
     testbed: Callable[[], Testbed]
     now: int
-    may_deliver: bool = False
-    may_withdraw: bool = False
-    is_tainted: bool = False
-    needs_approval: bool = False
+    powers: TurnPowers
     vet: Callable[[Change], str] | None = None
     more_tools: Sequence[Tool[Any]] = ()
     findings: Sequence[Finding] = ()
@@ -123,31 +130,43 @@ class Workbench:
     def tools(self) -> list[Tool[Any]]:
         timeout_s = min(self.config.tests.timeout_s, _LONGEST_COMMAND_S)
         tools: list[Tool[Any]] = [
-            Tool("read_file", tree_tools.ReadFile, lambda arguments: tree_tools.read_file(self.tree, arguments)),
-            Tool("list_files", tree_tools.ListFiles, lambda arguments: tree_tools.list_files(self.tree, arguments)),
-            Tool("search", tree_tools.Search, lambda arguments: tree_tools.search(self.tree, arguments)),
-            Tool("git_history", GitHistory, self._history),
-            Tool("edit_file", EditFile, self._edit),
-            Tool("write_file", WriteFile, self._replace),
-            Tool("delete_file", DeleteFile, lambda arguments: self._write(arguments.path, None)),
             Tool(
-                "run_command",
-                RunCommand,
-                lambda arguments: tree_tools.run_command(
+                name="read_file",
+                arguments=tree_tools.ReadFile,
+                run=lambda arguments: tree_tools.read_file(self.tree, arguments),
+            ),
+            Tool(
+                name="list_files",
+                arguments=tree_tools.ListFiles,
+                run=lambda arguments: tree_tools.list_files(self.tree, arguments),
+            ),
+            Tool(
+                name="search",
+                arguments=tree_tools.Search,
+                run=lambda arguments: tree_tools.search(self.tree, arguments),
+            ),
+            Tool(name="git_history", arguments=GitHistory, run=self._history),
+            Tool(name="edit_file", arguments=EditFile, run=self._edit),
+            Tool(name="write_file", arguments=WriteFile, run=self._replace),
+            Tool(name="delete_file", arguments=DeleteFile, run=lambda arguments: self._write(arguments.path, None)),
+            Tool(
+                name="run_command",
+                arguments=RunCommand,
+                run=lambda arguments: tree_tools.run_command(
                     self._sandbox_session(), self.tree, arguments.command, timeout_s
                 ),
                 keeps_end=True,
             ),
             Tool(
-                "run_tests",
-                RunTests,
-                lambda arguments: tree_tools.run_tests(self._for_tests(), self.tree, arguments.paths),
+                name="run_tests",
+                arguments=RunTests,
+                run=lambda arguments: tree_tools.run_tests(self._for_tests(), self.tree, arguments.paths),
             ),
         ]
-        if self.may_deliver:
-            tools.append(Tool("deliver_fix", DeliverFix, self._deliver))
-        if self.may_withdraw:
-            tools.append(Tool("withdraw_finding", WithdrawFinding, self._withdraw))
+        if self.powers.may_deliver:
+            tools.append(Tool(name="deliver_fix", arguments=DeliverFix, run=self._deliver))
+        if self.powers.may_withdraw:
+            tools.append(Tool(name="withdraw_finding", arguments=WithdrawFinding, run=self._withdraw))
         return [*tools, *self.more_tools]
 
     def _sandbox_session(self) -> SandboxSession:
@@ -231,7 +250,7 @@ class Workbench:
         change, patch = checked_change(self.start, self.tree, self.commit)
         guarded = is_guarded(change.files, self.rules, self.config_paths)
         held = self.vet(change) if self.vet else ""
-        if (guarded or held or self.needs_approval) and len(encode(patch)) > LONGEST_SHOWN_PATCH:
+        if (guarded or held or self.powers.needs_approval) and len(encode(patch)) > LONGEST_SHOWN_PATCH:
             raise FixRefused(
                 f"This fix must be shown to a person, so it may have at most {LONGEST_SHOWN_PATCH:,} bytes."
             )
@@ -241,18 +260,21 @@ class Workbench:
             trial = try_out(change, [testbed.suite(suite, edited) for suite in testbed.affected_in(self.tree)])
             trial = self._with_proofs(trial, testbed)
         except CannotRun as error:
-            trial = FixTrial(one_line(error.cause, 400))
-        facts = guarded, trial.untested, trial.ran, trial.mended, trial.still_failing
+            trial = FixTrial(untested=one_line(error.cause, 400))
         self.fix = Fix(
-            one_line(arguments.title),
-            arguments.body,
-            self.commit,
-            patch,
-            self.now,
-            *facts,
-            self.is_tainted,
-            bool(self.vet),
-            held,
+            title=one_line(arguments.title),
+            body=arguments.body,
+            base=self.commit,
+            patch=patch,
+            time=self.now,
+            is_guarded=guarded,
+            untested=trial.untested,
+            tests_ran=trial.ran,
+            mended=trial.mended,
+            still_failing=trial.still_failing,
+            is_tainted=self.powers.is_tainted,
+            is_automatic=bool(self.vet),
+            held=held,
         )
         if held:
             advice = "Deliver a fix without that if you can. Else reply, and say why it is right."

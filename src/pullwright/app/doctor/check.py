@@ -16,7 +16,7 @@ _PASSWORD_IN_AN_ADDRESS = re.compile(r"(?<=://)[^/\s@]+(?=@)")
 _SHORTEST_SECRET = 8
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DoctorCheck:
     name: str
     state: State
@@ -25,7 +25,7 @@ class DoctorCheck:
 
 
 def problem(name: str, error: PullwrightError) -> DoctorCheck:
-    return DoctorCheck(name, "problem", error.cause, error.remedy)
+    return DoctorCheck(name=name, state="problem", detail=error.cause, remedy=error.remedy)
 
 
 def without_secrets(check: DoctorCheck, environ: Mapping[str, str]) -> DoctorCheck:

@@ -44,7 +44,9 @@ def _checks(
     try:
         settings, has_settings = load_settings(environ, **flags), True
         path = settings_path()
-        yield DoctorCheck("settings", "ok", f"{path}{'' if path.exists() else ' (not there; optional)'}")
+        yield DoctorCheck(
+            name="settings", state="ok", detail=f"{path}{'' if path.exists() else ' (not there; optional)'}"
+        )
     except PullwrightError as error:
         yield problem("settings", error)
     yield _sandbox(settings)
@@ -53,12 +55,12 @@ def _checks(
         yield check
         cache = job.install_cache()
         size = f"{cache.size() / 10**9:.1f} GB of installations"
-        yield DoctorCheck("cache", "ok", f"{size}; to clear them, remove {cache.folder}")
+        yield DoctorCheck(name="cache", state="ok", detail=f"{size}; to clear them, remove {cache.folder}")
         if has_settings:
             yield from _models(job, config, deep=deep)
         else:
             # The defaults could send a key to another server than the one that was meant.
-            yield DoctorCheck("model", "warning", "not tried until the settings are mended")
+            yield DoctorCheck(name="model", state="warning", detail="not tried until the settings are mended")
     if repository:
         yield from check_token(repository, environ)
 
@@ -69,15 +71,24 @@ def _git() -> DoctorCheck:
     except PullwrightError as error:
         return problem("git", error)
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
-        return DoctorCheck("git", "problem", version, "Install git {}.{} or later.".format(*_OLDEST_GIT))
-    return DoctorCheck("git", "ok", version)
+        return DoctorCheck(
+            name="git", state="problem", detail=version, remedy="Install git {}.{} or later.".format(*_OLDEST_GIT)
+        )
+    return DoctorCheck(name="git", state="ok", detail=version)
 
 
 def _sandbox(settings: Settings) -> DoctorCheck:
     if settings.sandbox == "none":
-        return DoctorCheck("sandbox", "warning", "switched off: reviewed code runs as you", "Use `sandbox: auto`.")
+        return DoctorCheck(
+            name="sandbox",
+            state="warning",
+            detail="switched off: reviewed code runs as you",
+            remedy="Use `sandbox: auto`.",
+        )
     try:
-        return DoctorCheck("sandbox", "ok", f"{find_sandbox().program} hides files, processes and the network")
+        return DoctorCheck(
+            name="sandbox", state="ok", detail=f"{find_sandbox().program} hides files, processes and the network"
+        )
     except PullwrightError as error:
         return problem("sandbox", error)
 
@@ -87,7 +98,7 @@ def _config(job: Job, folder: Path) -> tuple[Config, DoctorCheck]:
     try:
         checkout = Checkout.find(folder)
     except PullwrightError as error:
-        return defaults, DoctorCheck("config", "warning", error.cause, error.remedy)
+        return defaults, DoctorCheck(name="config", state="warning", detail=error.cause, remedy=error.remedy)
     try:
         with checkout.objects(job.scratch / "git") as objects:
             tree = checkout.working_tree(objects)
@@ -96,9 +107,11 @@ def _config(job: Job, folder: Path) -> tuple[Config, DoctorCheck]:
     except PullwrightError as error:
         return defaults, problem("config", error)
     if source is None and (checkout.root / ".pullwright.yaml").exists():
-        return config, DoctorCheck("config", "warning", ".pullwright.yaml is not read", f"Rename it to {CONFIG_NAME}.")
+        return config, DoctorCheck(
+            name="config", state="warning", detail=".pullwright.yaml is not read", remedy=f"Rename it to {CONFIG_NAME}."
+        )
     return config, DoctorCheck(
-        "config", "ok", f"{source} is valid" if source else f"no {CONFIG_NAME}; the defaults apply"
+        name="config", state="ok", detail=f"{source} is valid" if source else f"no {CONFIG_NAME}; the defaults apply"
     )
 
 
@@ -107,7 +120,7 @@ def _models(job: Job, config: Config, *, deep: bool) -> Iterator[DoctorCheck]:
         roles = choose_models(config, job.settings, job.environ)
         if isinstance(roles, NoModel):
             detail = "none, so only the tests, linters and scans will run"
-            yield DoctorCheck("model", "problem" if deep else "warning", detail, roles.remedy)
+            yield DoctorCheck(name="model", state="problem" if deep else "warning", detail=detail, remedy=roles.remedy)
         elif deep:
             yield from asyncio.run(try_models(job, config, roles))
         else:

@@ -24,7 +24,9 @@ async def ping(spec: ModelSpec) -> DoctorCheck:
         await endpoint.prepare()
         # This request fits any window, whatever room a review would keep free.
         window, endpoint.window = endpoint.window, max(endpoint.window, _PING_TOKENS)
-        await endpoint.send(Request("Answer in one word.", (Prompt("Say ok."),)), Allowance("doctor"), want=0)
+        await endpoint.send(
+            Request(system="Answer in one word.", messages=(Prompt("Say ok."),)), Allowance(role="doctor"), want=0
+        )
         endpoint.window = window
     except OverBudget:
         return too_dear(endpoint)
@@ -41,18 +43,34 @@ def answering(endpoint: Endpoint) -> DoctorCheck:
     if endpoint.window < _SMALLEST_USEFUL_WINDOW:
         detail = f"{spec} answers, but its window of {endpoint.window:,} tokens holds little of a change"
         return DoctorCheck(
-            "model", "warning", detail, "Raise it to 32,768 (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: -c)."
+            name="model",
+            state="warning",
+            detail=detail,
+            remedy="Raise it to 32,768 (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: -c).",
         )
     if tariff.is_upper_bound:
-        return DoctorCheck("model", "warning", f"{spec} answers; it has no known price", how_to_set_a_price(spec))
+        return DoctorCheck(
+            name="model",
+            state="warning",
+            detail=f"{spec} answers; it has no known price",
+            remedy=how_to_set_a_price(spec),
+        )
     if tariff.unit == "usd" or tariff.is_free:
-        return DoctorCheck("model", "ok", f"{spec} answers")
+        return DoctorCheck(name="model", state="ok", detail=f"{spec} answers")
     remedy = f"To see costs, give its `price` under `models` in {settings_path()}."
-    return DoctorCheck("model", "ok", f"{spec} answers; it has no known price, so `budget_tokens` caps it", remedy)
+    return DoctorCheck(
+        name="model",
+        state="ok",
+        detail=f"{spec} answers; it has no known price, so `budget_tokens` caps it",
+        remedy=remedy,
+    )
 
 
 def too_dear(endpoint: Endpoint) -> DoctorCheck:
     remedy = how_to_set_a_price(endpoint.spec) if endpoint.tariff.is_upper_bound else ""
     return DoctorCheck(
-        "model", "problem", f"{endpoint.spec} could not be tried, as that could exceed this check's budget", remedy
+        name="model",
+        state="problem",
+        detail=f"{endpoint.spec} could not be tried, as that could exceed this check's budget",
+        remedy=remedy,
     )

@@ -28,8 +28,13 @@ def _needs(has: Permissions) -> Iterator[DoctorCheck]:
 
     def need(is_met: bool, permission: str, purpose: str, otherwise: State = "problem") -> DoctorCheck:
         if is_met:
-            return DoctorCheck("github", "ok", f"{permission}, to {purpose}")
-        return DoctorCheck("github", otherwise, f"the token lacks {permission}, to {purpose}", f"Give it {permission}.")
+            return DoctorCheck(name="github", state="ok", detail=f"{permission}, to {purpose}")
+        return DoctorCheck(
+            name="github",
+            state=otherwise,
+            detail=f"the token lacks {permission}, to {purpose}",
+            remedy=f"Give it {permission}.",
+        )
 
     # Only an App can write a check. A personal token sets a commit status in its place.
     verdict = "`statuses: write`" if has.statuses == "write" != has.checks else "`checks: write`"

@@ -28,7 +28,7 @@ from pullwright.review.reviewer import ReviewModels
 from pullwright.review.work import Reason
 
 MOST_USD = 0.10
-_PROBING = Allowance("doctor")
+_PROBING = Allowance(role="doctor")
 # A reply that is this much longer than its words has hidden thinking.
 _LEAST_THINKING_TOKENS = 30
 _FOR_MONEY = (Reason.BUDGET, Reason.TOKEN_BUDGET)
@@ -79,7 +79,7 @@ async def _converse(model: Model) -> list[DoctorCheck]:
         answer=Word,
         allowance=_PROBING,
         share=1,
-        tools=[Tool("look_up_word", LookUpWord, lambda _: word)],
+        tools=[Tool(name="look_up_word", arguments=LookUpWord, run=lambda _: word)],
         on_call=looked_up.append,
         from_text=lambda text: Word(word=text),
         max_rounds=2,
@@ -96,20 +96,34 @@ async def _converse(model: Model) -> list[DoctorCheck]:
     except ModelError as error:
         if not looked_up:
             return [problem("model", error)]
-        return [answering(endpoint), DoctorCheck("tools", "ok", "it called a tool"), problem("rounds", error)]
+        return [
+            answering(endpoint),
+            DoctorCheck(name="tools", state="ok", detail="it called a tool"),
+            problem("rounds", error),
+        ]
     if not looked_up:
         remedy = "It will verify with no look at the code, and no proof. For llama.cpp, pass --jinja."
         no_tools = DoctorCheck(
-            "tools", "warning", "it called no tool" if endpoint.has_tools else "it cannot call tools", remedy
+            name="tools",
+            state="warning",
+            detail="it called no tool" if endpoint.has_tools else "it cannot call tools",
+            remedy=remedy,
         )
-        return [answering(endpoint), no_tools, DoctorCheck("rounds", "warning", "a second round could not be tried")]
+        return [
+            answering(endpoint),
+            no_tools,
+            DoctorCheck(name="rounds", state="warning", detail="a second round could not be tried"),
+        ]
     if word in said:
-        rounds = DoctorCheck("rounds", "ok", "it used the tool's result in a second round")
+        rounds = DoctorCheck(name="rounds", state="ok", detail="it used the tool's result in a second round")
     else:
         rounds = DoctorCheck(
-            "rounds", "problem", "it lost the tool's result in the second round", "Choose a stronger model."
+            name="rounds",
+            state="problem",
+            detail="it lost the tool's result in the second round",
+            remedy="Choose a stronger model.",
         )
-    return [answering(endpoint), DoctorCheck("tools", "ok", "it called a tool"), rounds]
+    return [answering(endpoint), DoctorCheck(name="tools", state="ok", detail="it called a tool"), rounds]
 
 
 async def _review(job: Job, config: Config, models: ReviewModels) -> Review:
@@ -128,42 +142,56 @@ async def _review(job: Job, config: Config, models: ReviewModels) -> Review:
 
 def _streaming(endpoint: Endpoint) -> DoctorCheck:
     if endpoint.streams:
-        return DoctorCheck("stream", "ok", "its replies are streamed")
-    return DoctorCheck("stream", "warning", "its replies are not streamed, so a stall shows only at `model_timeout_s`")
+        return DoctorCheck(name="stream", state="ok", detail="its replies are streamed")
+    return DoctorCheck(
+        name="stream",
+        state="warning",
+        detail="its replies are not streamed, so a stall shows only at `model_timeout_s`",
+    )
 
 
 def _caching(endpoint: Endpoint) -> DoctorCheck:
     if endpoint.cached_tokens:
-        return DoctorCheck("caching", "ok", f"{endpoint.cached_tokens:,} tokens were read from the prompt cache")
+        return DoctorCheck(
+            name="caching", state="ok", detail=f"{endpoint.cached_tokens:,} tokens were read from the prompt cache"
+        )
     if endpoint.tariff.unit != "usd":
-        return DoctorCheck("caching", "ok", "no read from a prompt cache was reported, which costs no money here")
+        return DoctorCheck(
+            name="caching", state="ok", detail="no read from a prompt cache was reported, which costs no money here"
+        )
     remedy = "Reviews will cost more. Some models cache only longer prompts, and some gateways drop the marks."
-    return DoctorCheck("caching", "warning", "nothing was read from the prompt cache", remedy)
+    return DoctorCheck(name="caching", state="warning", detail="nothing was read from the prompt cache", remedy=remedy)
 
 
 def _thinking(endpoint: Endpoint) -> DoctorCheck:
     most, effort = max(endpoint.thinking), endpoint.spec.effort
     if most < _LEAST_THINKING_TOKENS:
-        return DoctorCheck("thinking", "ok", f"none was seen at {effort} effort")
-    return DoctorCheck("thinking", "ok", f"up to about {most:,} tokens in a reply, at {effort} effort")
+        return DoctorCheck(name="thinking", state="ok", detail=f"none was seen at {effort} effort")
+    return DoctorCheck(
+        name="thinking", state="ok", detail=f"up to about {most:,} tokens in a reply, at {effort} effort"
+    )
 
 
 def _found(review: Review) -> DoctorCheck:
     for finding in review.findings:
         if finding.path == BUG.path and finding.line in BUG.lines:
-            return DoctorCheck("review", "ok", f"the known bug was found: {one_line(finding.title, 120)}")
+            return DoctorCheck(
+                name="review", state="ok", detail=f"the known bug was found: {one_line(finding.title, 120)}"
+            )
     if any(shortfall.reason in _FOR_MONEY for shortfall in review.shortfalls):
-        return DoctorCheck("review", "warning", "the known bug was not found within this check's budget")
+        return DoctorCheck(
+            name="review", state="warning", detail="the known bug was not found within this check's budget"
+        )
     remedy = "" if review.shortfalls else "This model will miss much. Choose a stronger one with --model."
-    return DoctorCheck("review", "problem", "the known bug was not found", remedy)
+    return DoctorCheck(name="review", state="problem", detail="the known bug was not found", remedy=remedy)
 
 
 def _unfinished(review: Review) -> list[DoctorCheck]:
     """This check's small budget says nothing against the set-up."""
     return [
-        DoctorCheck("review", "warning", shortfall.message)
+        DoctorCheck(name="review", state="warning", detail=shortfall.message)
         if shortfall.reason in _FOR_MONEY
-        else DoctorCheck("review", "problem", shortfall.message, shortfall.remedy)
+        else DoctorCheck(name="review", state="problem", detail=shortfall.message, remedy=shortfall.remedy)
         for shortfall in review.shortfalls
     ]
 
@@ -174,7 +202,9 @@ def _cost(budget: Budget) -> DoctorCheck:
     tokens = sum(charge.input_tokens + charge.output_tokens for charge in charges)
     paid = [charge for charge in charges if charge.unit == "usd"]
     if charges and not paid:
-        return DoctorCheck("cost", "ok", f"{tokens:,} tokens in {calls}, with no price")
+        return DoctorCheck(name="cost", state="ok", detail=f"{tokens:,} tokens in {calls}, with no price")
     amount = f"${sum(charge.amount for charge in paid):.3f} of ${budget.caps['usd']:.2f}"
     is_exact = total_usd(charge.usd for charge in paid) is not None
-    return DoctorCheck("cost", "ok", f"{'' if is_exact else 'at most '}{amount}, for {tokens:,} tokens in {calls}")
+    return DoctorCheck(
+        name="cost", state="ok", detail=f"{'' if is_exact else 'at most '}{amount}, for {tokens:,} tokens in {calls}"
+    )

@@ -40,7 +40,7 @@ class AnswerComment(BaseModel):
     text: str = Field(max_length=1500, description="One or two sentences: what you changed, or why not.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RoundResult:
     """Stored as JSON between steps. `tried` is what the turn was about. `answers` go by comment id."""
 
@@ -94,13 +94,15 @@ def decide_round(
         return "Noted."
 
     origin = replace(origin, text=wording.request(triaged.to_fix), time=time.time())
-    transcript.add(TranscriptEntry(origin.source, "message", origin.text, "Auto-fix"))
-    tools = (Tool("answer_comment", AnswerComment, answer_comment),) if asked else ()
+    transcript.add(
+        TranscriptEntry(key=origin.source, role="message", text=origin.text, author="Auto-fix", is_writer=True)
+    )
+    tools = (Tool(name="answer_comment", arguments=AnswerComment, run=answer_comment),) if asked else ()
     answer = turns.decide_turn(
         job, api, pull, origin, replace(turn_options, vet=fakes_green, tools=tools, findings=findings), transcript
     )
     answer = replace(answer, markdown="\n\n".join([answer.markdown, *notes]))
-    return answer, RoundResult(tuple(triaged.to_fix), rerun, answers)
+    return answer, RoundResult(tried=tuple(triaged.to_fix), rerun=rerun, answers=answers)
 
 
 def halts(answer: TurnResult | None, outcome: RoundResult, delivery: Delivery | None) -> bool:

@@ -93,7 +93,11 @@ class JobContext:
     def turn_options(self, trigger: Trigger, subject: Pull, *, for_writer: bool) -> TurnOptions:
         follow_up = "" if trigger.kind == "round" else f"{SLASH} fix"
         return TurnOptions(
-            self.command_prefix, follow_up, config_name=self.options.config_name, checkout=self.options.checkout
+            command_prefix=self.command_prefix,
+            follow_up=follow_up,
+            config_name=self.options.config_name,
+            checkout=self.options.checkout,
+            may_fix=True,
         )
 
     def command(self, request: CommandRequest, subject: Pull) -> ReplyProgress | None:

@@ -26,7 +26,9 @@ def describe_change(job: Job, change: Change, config: Config, checkout: Checkout
     if isinstance(roles := choose_models(config, job.settings, job.environ), NoModel):
         raise UsageError("No model is set up.", roles.remedy)
     checks = config.model_copy(update={"linters": ()})
-    checked = run_stoppable(job.review(change, checks, NoModel("Only the tests are needed"), checkout, EarlierReview()))
+    checked = run_stoppable(
+        job.review(change, checks, NoModel(cause="Only the tests are needed"), checkout, EarlierReview())
+    )
     job.progress("Writing the description")
     return run_with_model(config, job.settings, job.environ, job.ledger, lambda model: describe(model, change, checked))
 

@@ -52,7 +52,7 @@ def decide(trigger: Trigger, context: JobContext) -> tuple[TrackedFinding, ...]:
 def unposted(tracked: TrackedFinding) -> PostedFinding | None:
     """Return a finding of shadow mode in the form that a posted one has."""
     return (
-        PostedFinding(StoredFinding.model_validate_json(tracked.noted).finding(), tracked.state)
+        PostedFinding(finding=StoredFinding.model_validate_json(tracked.noted).finding(), state=tracked.state)
         if tracked.noted
         else None
     )

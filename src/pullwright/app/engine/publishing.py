@@ -21,7 +21,7 @@ OPERATOR = "The operator"
 def operators_origin(text: str = "") -> RequestOrigin:
     """Return a request by whoever runs the command, who needs no permission but their token's."""
     key = f"cli:{secrets.token_hex(8)}"
-    return RequestOrigin(key, OPERATOR, True, text, source=key, is_local=True)
+    return RequestOrigin(key=key, author=OPERATOR, is_writer=True, text=text, source=key, is_local=True)
 
 
 def deliver(job: Job, api: ThreadForge, answer: TurnResult, asker: str) -> Delivery | None:
@@ -29,7 +29,7 @@ def deliver(job: Job, api: ThreadForge, answer: TurnResult, asker: str) -> Deliv
     if answer.fix is None:
         return None
     if answer.needs_approval and not answer.fix.is_guarded:
-        return Delivery("proposed")
+        return Delivery(how="proposed")
     subject, server = api.subject(), api.server_url
 
     def remote_of(repository: str) -> Remote | None:
@@ -42,9 +42,15 @@ def deliver(job: Job, api: ThreadForge, answer: TurnResult, asker: str) -> Deliv
     job.progress("Delivering the fix")
     email = f"{api.me}@users.noreply.{urlsplit(server).hostname}"
     mirror = job.mirror(api, subject.ref.repository)
-    return FixPusher(api, mirror, remote_of, subject, is_foreign(api, subject), email, job.before_push).deliver(
-        answer.fix
-    )
+    return FixPusher(
+        forge=api,
+        mirror=mirror,
+        remote_of=remote_of,
+        subject=subject,
+        is_foreign=is_foreign(api, subject),
+        email=email,
+        before_push=job.before_push,
+    ).deliver(answer.fix)
 
 
 def reply_body(

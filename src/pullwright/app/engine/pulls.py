@@ -28,7 +28,9 @@ from pullwright.review.result import NoModel
 _CLOSES = re.compile(r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +#(\d{1,9})\b", re.IGNORECASE)
 _LONGEST_BODY, _LONGEST_ISSUE = 6000, 3000
 _CHECKS_ONLY = NoModel(
-    "No model read this push, as `on_push` is `recheck`", "Ask for a review, or set `on_push: review`.", is_recheck=True
+    cause="No model read this push, as `on_push` is `recheck`",
+    remedy="Ask for a review, or set `on_push: review`.",
+    is_recheck=True,
 )
 
 
@@ -78,7 +80,9 @@ def review_pull(
             words = "This pull request was reviewed before. Only what is new since then is shown."
             change = replace(change, description=f"{words}\n\n{change.description}")
         has_moved = review_options.full or record.checkpoint is None or record.checkpoint.commit != pull.head_sha
-        earlier = EarlierReview(record.that_are("open"), record.that_are("dismissed"), to_read, has_moved)
+        earlier = EarlierReview(
+            open=record.that_are("open"), dismissed=record.that_are("dismissed"), to_read=to_read, has_moved=has_moved
+        )
         review = run_stoppable(job.review(change, config, roles, review_options.checkout, earlier))
     # GitHub has no diff of a UTF-16 file, and so takes no comment or suggestion on its lines.
     commentable = [file for file in change.files if file.content != "utf16"]
@@ -125,13 +129,13 @@ def _change(api: ThreadForge, pull: Pull, git: Git, objects: Objects, tip: str, 
     by_writer = is_a_writers(api, pull)
     before, after = objects.tree(base), objects.tree(pull.head_sha)
     return Change(
-        before,
-        after,
-        base,
-        pull.head_sha,
-        compare(before, after),
-        str(pull.ref),
-        description,
+        base=before,
+        head=after,
+        base_commit=base,
+        head_commit=pull.head_sha,
+        files=compare(before, after),
+        label=str(pull.ref),
+        description=description,
         by_stranger=not by_writer,
         head_by_writer=by_writer and not holds_our_commits(git, base, pull.head_sha),
         # The merge base would let an author pick any config that the repository ever had.

@@ -30,7 +30,7 @@ def decide(trigger: Trigger, context: JobContext) -> ReplyProgress:
         if context.is_rejected(request.fix):
             return ReplyProgress(answer=turns.plain_answer("That fix has been rejected, so I did not push it."))
         fix = context.held_fix(request.fix) or turns.shown_fix(api, subject, request.fix)
-        return ReplyProgress(answer=TurnResult("", "", fix=fix))
+        return ReplyProgress(answer=TurnResult(words="", markdown="", fix=fix))
     if isinstance(request, RoundRequest) and request.round.gives_up:
         return ReplyProgress(
             answer=autofix.giving_up(request.round, context.autofix_command_prefix), outcome=autofix.RoundResult()
@@ -53,7 +53,7 @@ def deliver(trigger: Trigger, context: JobContext, decided: ReplyProgress) -> Re
         return decided
     if isinstance(trigger.request, RoundRequest) and context.is_round_called_off():
         why = "auto-fix was switched off, or the thread archived, meanwhile"
-        return replace(decided, delivery=Delivery("shown", why=why))
+        return replace(decided, delivery=Delivery(how="shown", why=why))
     with context.job("delivery", for_writer=True) as job:
         return with_delivery(
             trigger, decided, publishing.deliver(job, context.api, decided.answer, trigger.origin.author)
@@ -63,7 +63,7 @@ def deliver(trigger: Trigger, context: JobContext, decided: ReplyProgress) -> Re
 def with_delivery(trigger: Trigger, decided: ReplyProgress, delivery: Delivery | None) -> ReplyProgress:
     """An approved fix that could not be pushed is held again, since a later push may well succeed."""
     if isinstance(trigger.request, ApprovalRequest) and delivery and delivery.was_refused:
-        delivery = Delivery("proposed", why=delivery.why)
+        delivery = Delivery(how="proposed", why=delivery.why)
     return replace(decided, delivery=delivery)
 
 
@@ -97,7 +97,7 @@ def _round_to_answer(trigger: Trigger, context: JobContext, decided: ReplyProgre
     """Return the round whose comments get a reply now: this one, even if it failed, or the one that was approved."""
     request = trigger.request
     if isinstance(request, RoundRequest):
-        return decided.outcome or autofix.RoundResult(() if request.round.gives_up else request.round.items)
+        return decided.outcome or autofix.RoundResult(tried=() if request.round.gives_up else request.round.items)
     is_settled = decided.delivery and decided.delivery.how != "proposed"
     if isinstance(request, ApprovalRequest) and is_settled and (held := context.held_round(request.fix)):
         unrefused = (item for item in held.tried if held.answers.get(item.facts.id, (True,))[0])

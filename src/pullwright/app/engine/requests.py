@@ -47,7 +47,7 @@ class TurnRequest:
     """Answer what was said, with a fix if the asker may have one."""
 
     type: Literal["turn"] = "turn"
-    may_fix: bool = True
+    may_fix: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +94,7 @@ Request = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Trigger:
     """A request, and who made it.
 

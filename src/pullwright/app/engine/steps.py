@@ -31,7 +31,7 @@ def run_step(step: JobStep, trigger: Trigger, context: JobContext, before: JobPr
     if step == "decide":
         return before if before.is_over else _decide(trigger, context, before)
     if step == "deliver" and context.options.is_shadow and before.reply.answer and before.reply.answer.fix:
-        return replace(before, reply=replace(before.reply, delivery=Delivery("shown", why=IN_SHADOW)))
+        return replace(before, reply=replace(before.reply, delivery=Delivery(how="shown", why=IN_SHADOW)))
     if not context.options.post:
         return before
     if step == "deliver":
@@ -62,7 +62,7 @@ def after_failure(
     if step == "deliver" and isinstance(error, Unreachable):
         # The patch is worth showing all the same.
         shown = Delivery(
-            "shown", why=f"it could not be pushed ({one_line(without_paths(error.cause))})", was_refused=True
+            how="shown", why=f"it could not be pushed ({one_line(without_paths(error.cause))})", was_refused=True
         )
         return replace(before, reply=reply_steps.with_delivery(trigger, before.reply, shown))
     is_stopped, review = isinstance(error, Cancelled), before.review

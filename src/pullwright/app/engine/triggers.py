@@ -35,7 +35,7 @@ _CHANGE_OUTCOMES = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TriggerRules:
     """`me` is the login that we post as."""
 
@@ -53,11 +53,11 @@ def trigger_of(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
     is_talk = item.kind in TALK
     if item.kind == "web":
         origin = replace(_origin_of(event), is_local=True, is_private=not item.facts.is_public)
-        return Trigger(request_for(item.facts.verb, item.facts.argument), origin)
+        return Trigger(request=request_for(item.facts.verb, item.facts.argument), origin=origin)
     if item.kind in ("push", "force_push", "base_changed"):
         # Even a bot's: a required check is needed on every head.
         push = ReviewRequest(cause="push", commit=item.facts.commit, is_new_base=item.kind == "base_changed")
-        return Trigger(push, _origin_of(event))
+        return Trigger(request=push, origin=_origin_of(event))
     if item.is_ours(rules.me):
         return Skip("it is our own doing")
     if actor.endswith("[bot]"):
@@ -74,7 +74,12 @@ def outcome_trigger_of(event: FeedEvent, rules: TriggerRules) -> Trigger | None:
     is_trusted = event.by_writer or item.actor.lower() == rules.me.lower() or item.kind in ("merged", "disliked")
     if event.is_issue or item.kind not in _CHANGE_OUTCOMES or (rules.ignores_strangers and not is_trusted):
         return None
-    return Trigger(OutcomeRequest(), RequestOrigin(f"{event.id}:outcomes", item.actor, is_trusted, "", is_local=True))
+    return Trigger(
+        request=OutcomeRequest(),
+        origin=RequestOrigin(
+            key=f"{event.id}:outcomes", author=item.actor, is_writer=is_trusted, text="", is_local=True
+        ),
+    )
 
 
 def _on_talk(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
@@ -95,7 +100,9 @@ def _on_talk(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
     is_in_the_actions_words = starts_with_slash(event.item.body) or f"/{rules.mention.lower()}" == SLASH
     reaches_the_action = event.item.kind == "comment" and event.by_writer and is_in_the_actions_words
     return Trigger(
-        request_for(verb, argument), _origin_of(event), WORKFLOW_COMMANDS.get(verb) if reaches_the_action else None
+        request=request_for(verb, argument),
+        origin=_origin_of(event),
+        workflow=WORKFLOW_COMMANDS.get(verb) if reaches_the_action else None,
     )
 
 
@@ -104,7 +111,7 @@ def _on_issue(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
         return Skip(f"{event.item.kind} starts nothing")
     if not (rules.auto_respond and rules.auto_issues):
         return Skip("`auto_issues` is off" if rules.auto_respond else "`auto_respond` is off")
-    return Trigger(TurnRequest(), _origin_of(event))
+    return Trigger(request=TurnRequest(may_fix=True), origin=_origin_of(event))
 
 
 def _on_pull(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
@@ -112,16 +119,20 @@ def _on_pull(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
     if kind in ("opened", "ready"):
         if facts.draft or not rules.auto_review:
             return Skip("it is a draft" if facts.draft else "`auto_review` is off")
-        return Trigger(ReviewRequest(cause="opened"), _origin_of(event))
+        return Trigger(request=ReviewRequest(cause="opened"), origin=_origin_of(event))
     if kind == "labeled" and facts.label.lower() == REVIEW_LABEL:
-        return Trigger(ReviewRequest(by_label=True), _origin_of(event))
+        return Trigger(request=ReviewRequest(by_label=True), origin=_origin_of(event))
     if kind in ("labeled", "unlabeled") and facts.label.lower() == AUTOFIX_LABEL:
         switch = CommandRequest(verb="autofix", argument="on" if kind == "labeled" else "off")
-        return Trigger(switch, _origin_of(event)) if event.by_writer else Skip("only a writer may switch auto-fix")
+        return (
+            Trigger(request=switch, origin=_origin_of(event))
+            if event.by_writer
+            else Skip("only a writer may switch auto-fix")
+        )
     if kind == "rerun" or (kind == "review_requested" and facts.reviewer.lower() == rules.me.lower()):
-        return Trigger(ReviewRequest(), _origin_of(event))
+        return Trigger(request=ReviewRequest(), origin=_origin_of(event))
     if kind == "withdrawn" or (kind == "thread_resolved" and event.item.is_in_thread_of(rules.me) and event.by_writer):
-        return Trigger(ReviewRequest(cause="rework"), _origin_of(event))
+        return Trigger(request=ReviewRequest(cause="rework"), origin=_origin_of(event))
     return Skip(f"{kind} starts nothing")
 
 
@@ -129,4 +140,13 @@ def _origin_of(event: FeedEvent) -> RequestOrigin:
     item = event.item
     comment = int(item.facts.id) if item.kind in ("comment", "review_comment") else None
     thread = int(item.thread) if item.kind == "review_comment" else None
-    return RequestOrigin(event.id, item.actor, event.by_writer, item.body, item.time, item.key, comment, thread)
+    return RequestOrigin(
+        key=event.id,
+        author=item.actor,
+        is_writer=event.by_writer,
+        text=item.body,
+        time=item.time,
+        source=item.key,
+        comment=comment,
+        thread=thread,
+    )

@@ -30,10 +30,10 @@ from pullwright.threads.delivery import branch_prefix
 from pullwright.threads.fixes import Fix
 from pullwright.threads.transcript import Transcript, has_strangers_text, said_before, take_in
 from pullwright.threads.turn import Briefing, TurnReply, take_turn
-from pullwright.threads.workbench import Workbench, once
+from pullwright.threads.workbench import TurnPowers, Workbench, once
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TurnOptions:
     """`summons` is how people call us here, and `follow_up` how they go on with a turn.
 
@@ -43,7 +43,7 @@ class TurnOptions:
 
     command_prefix: str
     follow_up: str
-    may_fix: bool = True
+    may_fix: bool
     bots: Collection[str] = ()
     config_name: str = CONFIG_NAME
     checkout: Checkout | None = None
@@ -53,7 +53,7 @@ class TurnOptions:
     persona: Persona = NOBODY
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TurnResult:
     """What a turn decided. The server stores it as JSON between steps. `words` are the model's, `markdown` inert.
 
@@ -74,7 +74,7 @@ class TurnResult:
 
 def plain_answer(markdown: str, status: str = wording.ANSWERED) -> TurnResult:
     """In our code's own words."""
-    return TurnResult(markdown, markdown, status)
+    return TurnResult(words=markdown, markdown=markdown, status=status)
 
 
 def decide_turn(
@@ -86,7 +86,12 @@ def decide_turn(
     asking = next((each for each in talk if each.key == origin.source), None)
     place = f"(On {asking.place})\n" if asking and asking.place else ""
     request = TranscriptEntry(
-        origin.source or origin.key, "message", place + origin.text, origin.author, origin.is_writer, time=origin.time
+        key=origin.source or origin.key,
+        role="message",
+        text=place + origin.text,
+        author=origin.author,
+        is_writer=origin.is_writer,
+        time=origin.time,
     )
     transcript.add(request)
     is_a_strangers = is_foreign(api, subject)
@@ -111,13 +116,15 @@ def decide_turn(
         change = _change(
             objects, base, start, tip, by_stranger=is_a_strangers or not origin.is_writer, by_writer=by_writer
         )
-        bench = open_workbench(job, change, start, turn_options, api.read_shared)
-        bench.vet, bench.more_tools, bench.findings = turn_options.vet, turn_options.tools, turn_options.findings
-        bench.may_deliver = origin.is_writer and turn_options.may_fix
         is_our_finding = asking is not None and asking.is_in_thread_of(api.me)
-        bench.is_tainted = is_a_strangers or has_strangers_text(transcript.entries(), turn_options.bots)
-        bench.may_withdraw = origin.is_writer and is_our_finding and not bench.is_tainted
-        bench.needs_approval = job.settings.approve_fixes and bench.is_tainted
+        is_tainted = is_a_strangers or has_strangers_text(transcript.entries(), turn_options.bots)
+        powers = TurnPowers(
+            may_deliver=origin.is_writer and turn_options.may_fix,
+            may_withdraw=origin.is_writer and is_our_finding and not is_tainted,
+            is_tainted=is_tainted,
+            needs_approval=job.settings.approve_fixes and is_tainted,
+        )
+        bench = open_workbench(job, change, start, turn_options, powers, api.read_shared)
         briefing = briefing_for(_place(subject, start, continues), request, change, bench, is_writer=origin.is_writer)
         reply, cost = run_turn(job, bench, briefing, transcript, turn_options)
         markdown = wording.prose(reply.text, f"{api.server_url}/{subject.ref.repository}", start, bench.start.entries)
@@ -126,16 +133,16 @@ def decide_turn(
         markdown += f"\n\nTo go on, start your answer with `{turn_options.follow_up}`."
     status = wording.WAITING if is_waiting else "finding withdrawn" if bench.withdraws else wording.ANSWERED
     return TurnResult(
-        reply.text,
-        markdown,
-        status,
-        bench.fix,
-        bench.needs_approval or bool(bench.fix and bench.fix.held),
-        bench.withdraws,
-        cost.usd,
-        bench.is_tainted,
-        cost.note,
-        subject.head_sha,
+        words=reply.text,
+        markdown=markdown,
+        status=status,
+        fix=bench.fix,
+        needs_approval=bench.powers.needs_approval or bool(bench.fix and bench.fix.held),
+        withdraws=bench.withdraws,
+        cost_usd=cost.usd,
+        is_tainted=bench.powers.is_tainted,
+        cost_note=cost.note,
+        head_sha=subject.head_sha,
     )
 
 
@@ -184,7 +191,18 @@ def _starting_point(job: Job, api: ThreadForge, subject: Pull, tip: str, *, may_
 def _change(objects: Objects, base: str, start: str, tip: str, *, by_stranger: bool, by_writer: bool) -> Change:
     before, now = objects.tree(base), objects.tree(start)
     files = compare(before, now) if base != start else ()
-    return Change(before, now, base, start, files, "", "", by_stranger, by_writer, objects.tree(tip))
+    return Change(
+        base=before,
+        head=now,
+        base_commit=base,
+        head_commit=start,
+        files=files,
+        label="",
+        description="",
+        by_stranger=by_stranger,
+        head_by_writer=by_writer,
+        rules=objects.tree(tip),
+    )
 
 
 def _place(subject: Pull, start: str, continues: bool) -> str:
@@ -202,11 +220,17 @@ def briefing_for(
     git, trees = change.head.objects.git, (change.base.id, change.head.id)
     diff = decode(git.run("diff-tree", "-r", "-M", "--stat", "--patch", *trees)) if change.files else ""
     why = "it was asked as a question" if is_writer else "only a writer's request can lead to one"
-    return Briefing(place, request.key, diff, [file.path for file in change.files], "" if bench.may_deliver else why)
+    return Briefing(
+        place=place,
+        request=request.key,
+        change=diff,
+        paths=[file.path for file in change.files],
+        why_no_fix="" if bench.powers.may_deliver else why,
+    )
 
 
 def open_workbench(
-    job: Job, change: Change, commit: str, turn_options: TurnOptions, read_shared: ReadShared
+    job: Job, change: Change, commit: str, turn_options: TurnOptions, powers: TurnPowers, read_shared: ReadShared
 ) -> Workbench:
     """Return the tools for a turn that starts from the change's head. Its sandbox is readied at first need."""
     layers = load_layers(change.trusted, job.settings, read_shared, turn_options.config_name)
@@ -219,6 +243,10 @@ def open_workbench(
         config_paths=[turn_options.config_name, *(layer.own_path for layer in layers if layer.own_path)],
         testbed=once(lambda: job.open_testbed(change, config, turn_options.checkout)),
         now=int(time.time()),
+        powers=powers,
+        vet=turn_options.vet,
+        more_tools=turn_options.tools,
+        findings=turn_options.findings,
     )
 
 

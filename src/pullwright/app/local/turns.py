@@ -18,6 +18,7 @@ from pullwright.llm.prompts import Fence
 from pullwright.threads import wording
 from pullwright.threads.fixes import Fix
 from pullwright.threads.transcript import InMemoryTranscript
+from pullwright.threads.workbench import TurnPowers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,17 +62,24 @@ def apply_fix(job: Job, made: LocalAnswer, fix: Fix) -> None:
 
 
 def _turn(job: Job, checkout: Checkout, text: str, *, may_fix: bool, findings: Sequence[Finding]) -> LocalAnswer:
-    transcript, request = InMemoryTranscript(), TranscriptEntry("request", "message", text, "The user")
+    transcript, request = (
+        InMemoryTranscript(),
+        TranscriptEntry(key="request", role="message", text=text, author="The user", is_writer=True),
+    )
     transcript.add(request)
-    turn_options = TurnOptions("", "", may_fix=may_fix, checkout=checkout)
+    turn_options = TurnOptions(command_prefix="", follow_up="", may_fix=may_fix, checkout=checkout, findings=findings)
+    powers = TurnPowers(may_deliver=may_fix, may_withdraw=False, is_tainted=False, needs_approval=False)
     with checkout.objects(job.scratch / "git") as objects:
         change = checkout.uncommitted(objects)
-        bench = open_workbench(job, change, change.base_commit or "", turn_options, shared_reader(job, checkout))
-        bench.may_deliver, bench.findings = may_fix, findings
+        bench = open_workbench(
+            job, change, change.base_commit or "", turn_options, powers, shared_reader(job, checkout)
+        )
         place = "In the user's working tree. Your reply is printed in their terminal."
         briefing = briefing_for(place, request, change, bench, is_writer=True)
         briefing = replace(briefing, paths=[*briefing.paths, *(finding.path for finding in findings)])
         reply, cost = run_turn(job, bench, briefing, transcript, turn_options)
     status = wording.WAITING if reply.needs_decision else wording.ANSWERED
-    answer = TurnResult(reply.text, "", status, bench.fix, cost_usd=cost.usd, cost_note=cost.note)
+    answer = TurnResult(
+        words=reply.text, markdown="", status=status, fix=bench.fix, cost_usd=cost.usd, cost_note=cost.note
+    )
     return LocalAnswer(answer=answer, checkout=checkout, tree=change.head.id, unfixed=bench.unfixed)

@@ -16,7 +16,7 @@ from pullwright.github.hosts import GitHubHost
 SCOPE = "read:user"
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Grant:
     """A user's token. A GitHub App's expires, and `refresh_token` then gets the next one, once."""
 
@@ -25,7 +25,7 @@ class Grant:
     expires_at: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class OAuthApp:
     """An OAuth app; or, with no `scope`, a GitHub App's user authorisation."""
 
@@ -59,7 +59,11 @@ class OAuthApp:
             why = one_line(str(answer.get("error_description") or answer.get("error")))
             raise Unauthorized(f"GitHub refused the sign-in: {why}")
         expires_at = time.time() + float(answer["expires_in"]) if answer.get("expires_in") else None
-        return Grant(str(answer["access_token"]), str(answer.get("refresh_token") or ""), expires_at)
+        return Grant(
+            token=str(answer["access_token"]),
+            refresh_token=str(answer.get("refresh_token") or ""),
+            expires_at=expires_at,
+        )
 
     def revoke_grant(self, token: str) -> bool:
         url = f"{self.host.api_url}/applications/{quote(self.id, safe='')}/grant"

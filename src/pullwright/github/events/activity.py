@@ -150,7 +150,9 @@ def _thumbs_down(comment: Json) -> tuple[int, int]:
 
 def _update(issue: Json) -> Update:
     return Update(
-        issue["number"], moment(issue["updated_at"]), f"{issue['number']} {issue['updated_at']} {issue.get('comments')}"
+        number=issue["number"],
+        time=moment(issue["updated_at"]),
+        mark=f"{issue['number']} {issue['updated_at']} {issue.get('comments')}",
     )
 
 

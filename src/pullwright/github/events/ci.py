@@ -35,7 +35,11 @@ class Ci:
             try:
                 items += source(commit)
             except Forbidden:
-                items.append(ActivityItem(UNREADABLE, "", 0, facts=ItemFacts(check=name, name=name, result=UNREADABLE)))
+                items.append(
+                    ActivityItem(
+                        key=UNREADABLE, kind="", time=0, facts=ItemFacts(check=name, name=name, result=UNREADABLE)
+                    )
+                )
             except Rejected:  # The commit is gone.
                 continue
         return [replace(each, facts=replace(each.facts, commit=commit)) for each in items]
@@ -92,14 +96,24 @@ def read_run(data: Json) -> ActivityItem:
     check = f"workflow {data.get('workflow_id')} {data.get('event')}"
     facts = ItemFacts(id=str(data["id"]), attempt=int(attempt), name=name, check=check, result=result)
     link = data["html_url"].partition("/attempts/")[0] + f"/attempts/{attempt}"
-    return ActivityItem(key, _told("workflow_run", result), moment(data["updated_at"]), link=link, facts=facts)
+    return ActivityItem(
+        key=key, kind=_told("workflow_run", result), time=moment(data["updated_at"]), link=link, facts=facts
+    )
 
 
 def _read_status(data: Json) -> ActivityItem:
     facts = ItemFacts(name=data["context"], check=f"status {data['context']}", result=data["state"])
     actor, body, link = login(data.get("creator")), data.get("description") or "", data.get("target_url") or ""
     kind = _told("status", data["state"])
-    return ActivityItem(f"status:{data['id']}", kind, moment(data["created_at"]), actor, body, link, facts)
+    return ActivityItem(
+        key=f"status:{data['id']}",
+        kind=kind,
+        time=moment(data["created_at"]),
+        actor=actor,
+        body=body,
+        link=link,
+        facts=facts,
+    )
 
 
 def _read_check_run(data: Json) -> ActivityItem | None:
@@ -110,7 +124,15 @@ def _read_check_run(data: Json) -> ActivityItem | None:
     facts = ItemFacts(suite=suite, name=data["name"], result=_result(data), started=data.get("started_at") or "")
     body = "\n".join(filter(None, (output.get("title"), output.get("summary"))))[:4000]
     link = data.get("html_url") or ""
-    return ActivityItem(str(data["id"]), "", moment(data.get("completed_at")), f"{app}[bot]", body, link, facts)
+    return ActivityItem(
+        key=str(data["id"]),
+        kind="",
+        time=moment(data.get("completed_at")),
+        actor=f"{app}[bot]",
+        body=body,
+        link=link,
+        facts=facts,
+    )
 
 
 def _rounds(runs: Sequence[ActivityItem]) -> Iterator[tuple[list[ActivityItem], int]]:
@@ -140,7 +162,15 @@ def _suite(runs: Sequence[ActivityItem], replaced: int) -> ActivityItem:
     # An app may re-run by a new check run, or by finishing an old one again. One more job that passes is no news.
     decided_at = max((each.time for each in failed), default=min(each.time for each in runs))
     key = f"suite:{first.facts.suite}:{replaced}:{len(failed)}:{decided_at:.0f}"
-    return ActivityItem(key, _told("check_suite", result), time, first.actor, body, first.link, facts)
+    return ActivityItem(
+        key=key,
+        kind=_told("check_suite", result),
+        time=time,
+        actor=first.actor,
+        body=body,
+        link=first.link,
+        facts=facts,
+    )
 
 
 def _result(data: Json) -> str:

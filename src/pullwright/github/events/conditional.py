@@ -16,7 +16,7 @@ PAGE_SIZE = 100
 _MOST_KEPT = 10_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Kept:
     etag: str | None
     value: Any
@@ -76,9 +76,9 @@ class Conditional:
         answer, response = self.client.get_if_changed(url, query, kept.etag if kept else None)
         self._last.date = response.headers.get("date", "")
         if kept and response.status_code == 304:
-            kept = _Kept(kept.etag, kept.value, next_page(response) or kept.following)
+            kept = _Kept(etag=kept.etag, value=kept.value, following=next_page(response) or kept.following)
         else:
-            kept = _Kept(response.headers.get("etag"), read(answer), next_page(response))
+            kept = _Kept(etag=response.headers.get("etag"), value=read(answer), following=next_page(response))
         with self._lock:
             self._kept[key] = kept
             self._kept.move_to_end(key)

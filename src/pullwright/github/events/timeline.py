@@ -41,7 +41,9 @@ def read_entry(data: Json) -> ActivityItem | None:
     if event == "reviewed":
         return _talk("review", data, data.get("submitted_at"), ItemFacts(verdict=data["state"].lower()))
     if event == "committed":
-        return ActivityItem(f"commit:{commit_id(data['sha'])}", "", 0, facts=ItemFacts(commit=data["sha"]))
+        return ActivityItem(
+            key=f"commit:{commit_id(data['sha'])}", kind="", time=0, facts=ItemFacts(commit=data["sha"])
+        )
     if event not in _KINDS:
         return None
     dismissed, team = data.get("dismissed_review") or {}, data.get("requested_team") or {}
@@ -55,7 +57,14 @@ def read_entry(data: Json) -> ActivityItem | None:
         method=event.split("_")[1] if _KINDS[event] == "auto_merge_enabled" else "",
     )
     actor, body = login(data.get("actor")), dismissed.get("dismissal_message") or ""
-    return ActivityItem(f"event:{data['id']}", _KINDS[event], moment(data["created_at"]), actor, body, facts=facts)
+    return ActivityItem(
+        key=f"event:{data['id']}",
+        kind=_KINDS[event],
+        time=moment(data["created_at"]),
+        actor=actor,
+        body=body,
+        facts=facts,
+    )
 
 
 def read_review_comment(data: Json) -> ActivityItem:
@@ -105,11 +114,19 @@ def read_push(data: Json) -> ActivityItem:
     """One entry of a repository's activity."""
     kind = data["activity_type"] if data["activity_type"] in ("push", "force_push") else ""
     facts = ItemFacts(before=commit_id(data["before"]), commit=commit_id(data["after"]))
-    return ActivityItem(f"push:{data['id']}", kind, moment(data["timestamp"]), login(data.get("actor")), facts=facts)
+    return ActivityItem(
+        key=f"push:{data['id']}", kind=kind, time=moment(data["timestamp"]), actor=login(data.get("actor")), facts=facts
+    )
 
 
 def _talk(kind: str, data: Json, time: str | None, facts: ItemFacts) -> ActivityItem:
     actor, body, link = login(data.get("user")), data.get("body") or "", data.get("html_url") or ""
     return ActivityItem(
-        f"{kind}:{data['id']}", kind, moment(time), actor, body, link, replace(facts, id=str(data["id"]))
+        key=f"{kind}:{data['id']}",
+        kind=kind,
+        time=moment(time),
+        actor=actor,
+        body=body,
+        link=link,
+        facts=replace(facts, id=str(data["id"])),
     )

@@ -69,21 +69,25 @@ def read_rerun(name: str, body: bytes) -> tuple[Hint, str] | None:
 def _hint(name: str, payload: Json) -> Hint | None:
     repository, action = str(payload["repository"]["full_name"]), payload.get("action")
     if name == "push":
-        return Hint(repository, branch=payload["ref"].removeprefix("refs/heads/"))
+        return Hint(repository=repository, branch=payload["ref"].removeprefix("refs/heads/"))
     if name == "status":
         expects = None if payload["state"] == "pending" else f"status:{payload['id']}"
-        return Hint(repository, commit=str(payload["sha"]), expects=expects)
+        return Hint(repository=repository, commit=str(payload["sha"]), expects=expects)
     if name in ("workflow_run", "check_suite", "check_run"):
         run = payload[name]
         if (run.get("app") or {}).get("slug") == ACTIONS_APP:
             return None
         expects = None if action != "completed" else read_run(run).key if name == "workflow_run" else UNNAMED
         numbers = tuple(int(each["number"]) for each in run.get("pull_requests") or () if each)
-        return Hint(repository, numbers, str(run["head_sha"]), expects=expects)
+        return Hint(repository=repository, numbers=numbers, commit=str(run["head_sha"]), expects=expects)
     number = int((payload.get("pull_request") or payload["issue"])["number"])
     if action == "opened":
-        return Hint(repository, (number,), expects="opened")
+        return Hint(repository=repository, numbers=(number,), expects="opened")
     if name in _TALK and action != "dismissed":
         made, field, kind = _TALK[name]
-        return Hint(repository, (number,), expects=f"{kind}:{payload[field]['id']}") if action == made else None
-    return Hint(repository, (number,), expects=UNNAMED)
+        return (
+            Hint(repository=repository, numbers=(number,), expects=f"{kind}:{payload[field]['id']}")
+            if action == made
+            else None
+        )
+    return Hint(repository=repository, numbers=(number,), expects=UNNAMED)

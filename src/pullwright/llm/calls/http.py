@@ -14,7 +14,7 @@ import httpx2
 _CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-amz-security-token")
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Exchange:
     """What became of one call's request.
 

@@ -142,8 +142,15 @@ class Prepared:
         refusal = ": ".join(str(reason) for reason in reasons if reason) or "it gave no reason"
         return ModelReply(
             text="".join(part.content for part in parts if isinstance(part, theirs.TextPart)),
-            calls=tuple(ToolCall(call.tool_call_id, valid(call.tool_name), str(call.args)) for call in calls),
-            usage=Usage(used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens),
+            calls=tuple(
+                ToolCall(id=call.tool_call_id, name=valid(call.tool_name), arguments=str(call.args)) for call in calls
+            ),
+            usage=Usage(
+                input=used.input_tokens,
+                output=used.output_tokens,
+                cache_read=used.cache_read_tokens,
+                cache_write=used.cache_write_tokens,
+            ),
             cut_off=response.finish_reason == "length",
             refusal=refusal if "content_filter" in (response.finish_reason, ending) else None,
             was_streamed=exchange.whole is None,

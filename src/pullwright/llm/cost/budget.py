@@ -12,7 +12,7 @@ from pullwright.llm.errors import OverBudget, OverTokenBudget
 _ASK_AGAIN_S = 0.2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Allowance:
     """In fractions of the cap: the most that `role` may spend in all, and what it must leave for others."""
 
@@ -21,7 +21,7 @@ class Allowance:
     leave: float = 0.0
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Charge:
     """A call's worst case while it is open, and its cost once it is settled."""
 
@@ -96,7 +96,13 @@ class Budget:
             fits = min(want, int(room / rate) - 1 if rate else want) if room > 0 else 0
             others_running = any(each.is_open and each.unit == tariff.unit for each in self.charges)
             if fits >= max(least, want // 2 if others_running else 0):
-                charge = Charge(allowance.role, tariff, tariff.worst(tokens, fits), tokens, fits)
+                charge = Charge(
+                    role=allowance.role,
+                    tariff=tariff,
+                    amount=tariff.worst(tokens, fits),
+                    input_tokens=tokens,
+                    output_tokens=fits,
+                )
                 try:
                     charge.ticket = self._ledger.hold(charge.unit, charge.amount) if self._ledger else 0
                 except HeldByOthers:

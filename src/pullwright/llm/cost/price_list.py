@@ -100,7 +100,7 @@ def _tariff(model: "ModelInfo") -> Tariff | None:
     for start in sorted(starts):
         fresh, output, read, write = (at(price, start) for price in prices)
         tiers.append((start, per_million(fresh or 0, output or 0, read, write)))
-    return Tariff("usd", tuple(tiers))
+    return Tariff(unit="usd", tiers=tuple(tiers))
 
 
 def _upper_bound(name: str, price_list: str) -> Tariff | None:
@@ -112,7 +112,7 @@ def _upper_bound(name: str, price_list: str) -> Tariff | None:
         rates = [rates for tariff in relatives for _, rates in tariff.tiers]
         if any(map(any, rates)):
             dearest = Rates(*map(max, zip(*rates, strict=True)))
-            return Tariff("usd", ((0, dearest),), is_upper_bound=True)
+            return Tariff(unit="usd", tiers=((0, dearest),), is_upper_bound=True)
     return None
 
 

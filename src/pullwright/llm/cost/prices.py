@@ -17,7 +17,7 @@ class Rates(NamedTuple):
     cache_write: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Tariff:
     """A model's prices. `tiers` rise: each applies to a request whose input is longer than its first member.
 
@@ -45,11 +45,11 @@ class Tariff:
         return input_tokens * dearest + output_tokens * rates.output
 
 
-BY_TOKENS = Tariff("tokens", ((0, Rates(1, 1, 1, 1)),))
+BY_TOKENS = Tariff(unit="tokens", tiers=((0, Rates(1, 1, 1, 1)),))
 # What a token of a model without a price counts for, against ceilings that are stated in dollars.
 NOTIONAL_USD = 1.25e-6
 # A price of zero would put no end to a model that never stops.
-FREE = Tariff("tokens", BY_TOKENS.tiers, is_free=True)
+FREE = Tariff(unit="tokens", tiers=BY_TOKENS.tiers, is_free=True)
 
 
 def in_usd(unit: Unit, amount: float) -> float:

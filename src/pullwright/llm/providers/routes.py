@@ -53,7 +53,7 @@ class Provider:
     parallel_requests: int | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Lookup:
     """One provider's variables. `is_chosen` means that the operator asked for it, and not only a repository."""
 
@@ -122,7 +122,9 @@ class _Lookup:
 def route_of(provider: Provider, model: str, environ: Mapping[str, str], *, is_chosen: bool) -> Route:
     """Return how to reach a model, given its published name. Raises NotSetUp, or UsageError for a bad variable."""
     is_defined = provider != Provider(name=provider.kind, kind=provider.kind)
-    return _ROUTES[provider.kind](_Lookup(provider, model, environ, is_chosen or is_defined))
+    return _ROUTES[provider.kind](
+        _Lookup(provider=provider, model=model, environ=environ, is_chosen=is_chosen or is_defined)
+    )
 
 
 def _anthropic(lookup: _Lookup) -> Route:

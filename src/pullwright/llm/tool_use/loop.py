@@ -38,7 +38,7 @@ _CUT_OFF = "it was cut off at the output limit; think less and use fewer words, 
 _DROPPED = "[This output was removed to save room.]"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Task(Generic[T]):
     """`share` is the fraction of the budget that this task should stay near; `allowance` is its hard limit.
 
@@ -70,7 +70,7 @@ class Task(Generic[T]):
         specs += [spec_of(READ_MORE, ReadMore)] if specs else []
         tools = tuple(self.listed or (*specs, spec_of(self.answer_name, self.answer)))
         opening = (replace(prompt, text=_sendable(prompt.text)) for prompt in self.prompts)
-        return Request(self.system, (*opening, *messages), tools, continues=bool(self.tools))
+        return Request(system=self.system, messages=(*opening, *messages), tools=tools, continues=bool(self.tools))
 
 
 class _BadReply(Exception):
@@ -96,7 +96,10 @@ class _Conversation(Generic[T]):
         self._wrapping_up = not task.tools
         self._was_cut_off = False
         self._pager = Pager()
-        self._tools = {tool.name: tool for tool in (*task.tools, Tool(READ_MORE, ReadMore, self._pager.read_more))}
+        self._tools = {
+            tool.name: tool
+            for tool in (*task.tools, Tool(name=READ_MORE, arguments=ReadMore, run=self._pager.read_more))
+        }
 
     async def run(self) -> T:
         task, bad_replies, rounds, ever_called = self._task, 0, 0, False
@@ -266,7 +269,7 @@ def _parse(answer: type[T], text: str, reply: ModelReply) -> T:
 def _as_text(reply: ModelReply) -> ModelReply:
     """A bad reply in a form that any server takes back: broken tool calls make some refuse the request."""
     said = reply.text + "".join(f"\n{call.name}({call.arguments})" for call in reply.calls)
-    return ModelReply(_sendable(keep_ends(said.strip(), 3000 if reply.calls else 600)) or "(nothing)")
+    return ModelReply(text=_sendable(keep_ends(said.strip(), 3000 if reply.calls else 600)) or "(nothing)")
 
 
 def _gave_up(model: Model, problem: _BadReply) -> ModelError:

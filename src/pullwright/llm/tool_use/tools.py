@@ -16,7 +16,7 @@ A = TypeVar("A", bound=BaseModel)
 _specs: dict[tuple[str, type[BaseModel]], ToolSpec] = {}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Tool(Generic[A]):
     """`run` blocks, and is called on a thread. The arguments' docstring describes the tool to the model.
 
@@ -39,7 +39,7 @@ def spec_of(name: str, arguments: type[BaseModel]) -> ToolSpec:
 def _described(name: str, arguments: type[BaseModel]) -> ToolSpec:
     schema = arguments.model_json_schema()
     description = " ".join(inspect.cleandoc(schema.pop("description", "")).split())
-    return ToolSpec(name, description, _plain(schema, schema.pop("$defs", {})))
+    return ToolSpec(name=name, description=description, schema=_plain(schema, schema.pop("$defs", {})))
 
 
 def parse_arguments(arguments: type[A], text: str) -> A:

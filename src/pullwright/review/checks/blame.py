@@ -20,7 +20,7 @@ _LONGEST_SEARCH_S = 120
 _FEW_TESTS = 10
 
 
-@dataclass
+@dataclass(kw_only=True)
 class _Cause:
     """No `pieces` means that no reversal makes the tests pass."""
 
@@ -85,10 +85,10 @@ class _Search:
         sufficient = single_cause(self._levels[0], try_all, self._suite.width)
         sufficient = sufficient or next((level for level in self._levels if first in self._passing(level, tests)), None)
         if sufficient is None:
-            return _Cause([first], [], is_smallest=True)
+            return _Cause(tests=[first], pieces=[], is_smallest=True)
         cause = smallest_cause(sufficient, suffices, self._out_of_time)
         is_smallest = len(cause) == 1 or not self._out_of_time()
-        return _Cause([first, *self._passing(cause, tests[1:])], cause, is_smallest)
+        return _Cause(tests=[first, *self._passing(cause, tests[1:])], pieces=cause, is_smallest=is_smallest)
 
     def _passing(self, reversed_pieces: Sequence[Piece], tests: Sequence[TestId]) -> list[TestId]:
         known = self._passes.setdefault(frozenset(reversed_pieces), {})
@@ -128,7 +128,7 @@ def _finding(change: Change, regression: Regression, cause: _Cause, suite: str) 
         code=shown_code(lines),
         hunk=excerpt(hunk, line - 2, end_line + 1) if hunk else "",
         proof=Proof(
-            tuple(cause.tests[:50]),
+            tests=tuple(cause.tests[:50]),
             output=redact(regression.on_head.message(first)),
             verdict=verdict,
             needs_whole_suite=regression.needs_whole_suite,

@@ -25,7 +25,7 @@ _MINOR = re.compile(r"(?:warning|note|info|hint)\b", re.IGNORECASE)
 _MOST_FINDINGS = 50
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Complaint:
     path: str
     line: int
@@ -86,7 +86,12 @@ def parse_output(output: str, root: str) -> list[Complaint] | None:
             return list(_sarif(document["runs"], root))
     matches = filter(None, map(_LINE.match, output.splitlines()))
     return [
-        Complaint(_relative(each[1], root), int(each[2]), each[3], "low" if _MINOR.match(each[3]) else "medium")
+        Complaint(
+            path=_relative(each[1], root),
+            line=int(each[2]),
+            message=each[3],
+            severity="low" if _MINOR.match(each[3]) else "medium",
+        )
         for each in matches
     ] or None
 
@@ -102,10 +107,10 @@ def _sarif(runs: list[Any], root: str) -> Iterator[Complaint]:
                 region = place.get("region")
                 line = region.get("startLine") if isinstance(region, dict) else None
                 yield Complaint(
-                    _relative(encodable(unquote(uri.removeprefix("file://"))), root),
-                    line if type(line) is int and 0 < line < 10**9 else 1,
-                    encodable(f"{result.get('ruleId') or ''} {text}").strip() or "The linter gives no message.",
-                    "medium" if result.get("level") == "error" else "low",
+                    path=_relative(encodable(unquote(uri.removeprefix("file://"))), root),
+                    line=line if type(line) is int and 0 < line < 10**9 else 1,
+                    message=encodable(f"{result.get('ruleId') or ''} {text}").strip() or "The linter gives no message.",
+                    severity="medium" if result.get("level") == "error" else "low",
                 )
 
 

@@ -21,7 +21,7 @@ _PATIENCE_S, _PATIENCE_FOR_A_THIRD_TRY_S, _PATIENCE_WITH_FLAKES_S = 60, 6, 180
 _OWN_VERSION = re.compile(r"""\s*["']?version["']?\s*[=:]""")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Regression:
     """Tests that fail reliably on the head and not on the base, and how to run them to see that."""
 
@@ -32,7 +32,7 @@ class Regression:
     on_base: Results | None
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Sorted:
     """A run's failures by their kind.
 
@@ -50,7 +50,7 @@ class Sorted:
 
 
 def sort_failures(change: Change, suite: Suite, first: Results) -> Sorted:
-    sorter = _Sorter(change, suite, first, Sorted())
+    sorter = _Sorter(change=change, suite=suite, first=first, result=Sorted())
     result = sorter.result
     failed = [test for test in first.failures if first.outcome(test) != "hung"]
     hung = [test for test in first.failures if first.outcome(test) == "hung"]
@@ -94,7 +94,7 @@ def _needs_another_try(tries: int, spent_s: float, *, flaky: int) -> bool:
     return tries < _USUAL_TRIES and spent_s <= (_PATIENCE_S if tries <= 1 else _PATIENCE_FOR_A_THIRD_TRY_S)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class _Sorter:
     change: Change
     suite: Suite
@@ -185,7 +185,11 @@ class _Sorter:
             if on_head.run.stopped == "time":
                 break
         if tests and on_head:
-            self.result.new.append(Regression(tests, whole_suite, timeout_s, on_head, on_base))
+            self.result.new.append(
+                Regression(
+                    tests=tests, needs_whole_suite=whole_suite, timeout_s=timeout_s, on_head=on_head, on_base=on_base
+                )
+            )
         return passed
 
     def _fails_alike(self, test: TestId, on_base: Results) -> bool:

@@ -44,7 +44,7 @@ class SuiteRun:
 
 
 def work_for(suite: ProjectDefinition) -> WorkItem:
-    return WorkItem(Kind.TESTS, suite.name)
+    return WorkItem(kind=Kind.TESTS, name=suite.name)
 
 
 def reason_of(error: CannotRun) -> Reason:
@@ -81,7 +81,7 @@ def run_suite(change: Change, suite: Suite, related: Sequence[str], progress: Re
     for regression in failures.new:
         progress(f"Finding the hunks that break {one_line(str(regression.tests[0]), 80)}")
         findings += blame(change, suite, regression)
-    account = _Account(change, suite, results, failures, related)
+    account = _Account(change=change, suite=suite, results=results, failures=failures, related=related)
     if not findings and account.nothing_ran:
         obstacle = suite.readiness.obstacle
         if isinstance(obstacle, SetupFailed):
@@ -106,7 +106,7 @@ def _in_folder(suite: ProjectDefinition) -> str:
     return f" in `{one_line(suite.path, 80)}`" if suite.path else ""
 
 
-@dataclass
+@dataclass(kw_only=True)
 class _Account:
     """Puts one suite's run into words."""
 

@@ -76,5 +76,8 @@ def _findings(stages: StageResults) -> tuple[Sequence[Finding], list[Dropped]]:
     )
     findings, dismissed = joined_with_earlier([*checked, *in_order(new)], rechecked)
     reported = "An earlier review has reported it."
-    dropped = [Dropped(finding.path, finding.title, "reflection", reported) for finding in (*repeats, *dismissed)]
+    dropped = [
+        Dropped(path=finding.path, title=finding.title, stage="reflection", reason=reported)
+        for finding in (*repeats, *dismissed)
+    ]
     return without_code_near_credentials(in_order(findings)), [*too_many, *dropped]

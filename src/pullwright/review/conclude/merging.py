@@ -54,7 +54,7 @@ def limit_minor(findings: Sequence[Finding], *, already_open: int) -> tuple[list
     minor = [finding for finding in findings if finding.severity == "low"]
     extra = minor[max(0, MOST_MINOR_FINDINGS - already_open) :]
     reason = f"It is minor, and a review shows at most {MOST_MINOR_FINDINGS} of those."
-    dropped = [Dropped(finding.path, finding.title, "reflection", reason) for finding in extra]
+    dropped = [Dropped(path=finding.path, title=finding.title, stage="reflection", reason=reason) for finding in extra]
     return [finding for finding in findings if finding not in extra], dropped
 
 

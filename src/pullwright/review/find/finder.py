@@ -46,7 +46,7 @@ class SliceReading:
     summary: str = ""
 
 
-@dataclass
+@dataclass(kw_only=True)
 class FindResult:
     """What the find stage gives: the readings, riskiest first, and how each slice ended."""
 

@@ -26,7 +26,7 @@ class Detail:
     removed_lines: int | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DiffSection:
     """One file's changes, or some of them."""
 
@@ -76,7 +76,9 @@ def excerpt_of(change: Change, path: str, wanted: Collection[int]) -> DiffSectio
     """List the wanted lines of any file of the head, marked where the change edits them."""
     file = next((file for file in change.files if file.path == path), None)
     rows = _rows_at(wanted, _hunk_rows(file) if file else [], change.head.shown_lines(path))
-    return DiffSection(path, f"### {_shown_path(path)} (excerpt)", tuple(_lines(rows, _DELETED_FILE_LINES)))
+    return DiffSection(
+        path=path, title=f"### {_shown_path(path)} (excerpt)", lines=tuple(_lines(rows, _DELETED_FILE_LINES))
+    )
 
 
 def _hunk_rows(file: FileChange) -> list[Row]:
@@ -112,7 +114,9 @@ def _section(file: FileChange, rows: Sequence[Row], removed_lines: int | None) -
         state += f", mode {file.old.mode} to {file.new.mode}"
     if file.status == "deleted":
         removed_lines = min(removed_lines or _DELETED_FILE_LINES, _DELETED_FILE_LINES)
-    return DiffSection(file.path, f"### {_shown_path(file.path)} ({state})", tuple(_lines(rows, removed_lines)))
+    return DiffSection(
+        path=file.path, title=f"### {_shown_path(file.path)} ({state})", lines=tuple(_lines(rows, removed_lines))
+    )
 
 
 def _lines(rows: Sequence[Row], removed_lines: int | None) -> Iterator[str]:

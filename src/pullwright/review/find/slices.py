@@ -66,7 +66,7 @@ def _split(section: DiffSection, capacity: int) -> Iterator[DiffSection]:
         return
     title = section.title.removesuffix(_IN_PART) + _IN_PART
     for indexes in _pack([line_size(line) for line in section.lines], capacity - line_size(title)) or [[]]:
-        yield DiffSection(section.path, title, tuple(section.lines[index] for index in indexes))
+        yield DiffSection(path=section.path, title=title, lines=tuple(section.lines[index] for index in indexes))
 
 
 def first_part(section: DiffSection, size: int) -> DiffSection:

@@ -50,7 +50,7 @@ class Judge:
     def likely_cost(self, thinking_tokens: int) -> float:
         """Estimate the fraction of the cap that judging takes, if the judge thinks that much."""
         output = max(thinking_tokens, _LEAST_THINKING_TOKENS) + _ANSWER_TOKENS
-        return _INPUT_SHARE + self.model.expected(Request("", ()), output)
+        return _INPUT_SHARE + self.model.expected(Request(system="", messages=()), output)
 
     async def judge(self, candidates: Sequence[Candidate], dropped: Sequence[Dropped]) -> Verdict:
         """Ask for the verdict, and show less if the window or the budget demands it. Raises a ModelError."""
@@ -61,7 +61,13 @@ class Judge:
         while True:
             text = self._briefing(candidates, dropped, room)
             task = Task(
-                prompt("judge/judge"), [Prompt(text)], "verdict", Verdict, JUDGING, free, answer_tokens=_ANSWER_TOKENS
+                system=prompt("judge/judge"),
+                prompts=[Prompt(text)],
+                answer_name="verdict",
+                answer=Verdict,
+                allowance=JUDGING,
+                share=free,
+                answer_tokens=_ANSWER_TOKENS,
             )
             try:
                 return await run_task(model, task)

@@ -36,7 +36,7 @@ class StoredFinding(BaseModel):
 
     @classmethod
     def of(cls, finding: Finding) -> "StoredFinding":
-        proof = finding.proof or Proof(())
+        proof = finding.proof or Proof(tests=())
         return cls(
             id=finding.id,
             path=printable(finding.path),
@@ -57,7 +57,9 @@ class StoredFinding(BaseModel):
     def finding(self) -> Finding:
         tests = tuple(TestId(*test) for test in self.tests)
         proof = (
-            Proof(tests, self.proof_code, needs_whole_suite=self.needs_whole_suite, suite=self.suite) if tests else None
+            Proof(tests=tests, code=self.proof_code, needs_whole_suite=self.needs_whole_suite, suite=self.suite)
+            if tests
+            else None
         )
         fields = self.model_dump(exclude={"tests", "proof_code", "needs_whole_suite", "suite"})
         return Finding(**fields, end_line=self.line, proof=proof)

@@ -15,7 +15,7 @@ from pullwright.review.posting.record import PostedFinding, ReviewRecord
 from pullwright.review.result import Review
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class NewReview:
     """`body_alone` holds the comments' findings too, for when GitHub refuses the comments."""
 
@@ -24,7 +24,7 @@ class NewReview:
     body_alone: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PostingPlan:
     """`amended` holds new bodies for earlier reviews.
 
@@ -80,7 +80,7 @@ def plan_posts(draft: ReviewDraft, pull: Pull, record: ReviewRecord) -> PostingP
         if finding.severity != "low" and len(comments) < draft.max_comments and (span := draft.spans.get(finding.id)):
             is_exact = span == (finding.line, finding.end_line)
             text = bodies.comment_body(finding, pull.url, can_suggest=is_exact)
-            comments[finding.id] = NewComment(finding.path, *span, text)
+            comments[finding.id] = NewComment(path=finding.path, start_line=span[0], line=span[1], body=text)
     in_body = [finding for finding in new if finding.id not in comments]
 
     def body(in_full: Sequence[Finding]) -> str:
@@ -109,7 +109,9 @@ def plan_posts(draft: ReviewDraft, pull: Pull, record: ReviewRecord) -> PostingP
     return PostingPlan(
         commit=pull.head_sha,
         check=verdicts.of_review(review, pull, record, summary, required=draft.is_required),
-        review=NewReview(body(in_body), tuple(comments.values()), body(new)) if worth_saying else None,
+        review=NewReview(body=body(in_body), comments=tuple(comments.values()), body_alone=body(new))
+        if worth_saying
+        else None,
         fixed=tuple(each for each in record.findings.values() if each.finding.id in fixed and each.comment),
         amended=tuple(_amendments(record, fixed)),
         outdated=tuple(each.node_id for each in stale if each.node_id not in record.folded | needed),

@@ -14,7 +14,7 @@ from pullwright.review.posting.markers import Marker, read_marker
 UNSURE_TAG = " [unsure]"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PostedFinding:
     """A finding is in an inline `comment`, or in the body of the review whose node id is `review`."""
 
@@ -25,7 +25,7 @@ class PostedFinding:
     review: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ReviewRecord:
     """`checkpoint` is the newest record of what models have read. `verdict` is the newest check on the head.
 
@@ -65,7 +65,9 @@ def read_record(forge: ReviewForge, pull: Pull, believed: Collection[str]) -> Re
     fixed = set(markers[-1].fixed if markers else ())
     findings = {
         noted.id: PostedFinding(
-            noted.finding(), "fixed" if noted.id in fixed or noted.id in marker.fixed else "open", review=review.node_id
+            finding=noted.finding(),
+            state="fixed" if noted.id in fixed or noted.id in marker.fixed else "open",
+            review=review.node_id,
         )
         for review, marker in reviews
         for noted in marker.findings
@@ -83,7 +85,9 @@ def read_record(forge: ReviewForge, pull: Pull, believed: Collection[str]) -> Re
             before = findings.get(noted.id)
             # One that was fixed, came back, and went into a body that time, is open.
             if not before or not (before.state == "dismissed" or (before.review and state == "fixed")):
-                findings[noted.id] = PostedFinding(noted.finding(), state, comment.id, thread)
+                findings[noted.id] = PostedFinding(
+                    finding=noted.finding(), state=state, comment=comment.id, thread=thread
+                )
     return replace(record_of_checks(checks, pull), findings=findings, reviews=reviews, folded=timeline.folded)
 
 

@@ -46,20 +46,24 @@ def of_error(error: BaseException) -> CheckResult:
     words = str(error) if isinstance(error, PullwrightError) else f"Internal error: {type(error).__name__}"
     words = words if isinstance(error, ForgeError) else without_paths(words)
     summary = f"### The review failed\n\n{fenced(keep_ends(words, 4000), 'text')}"
-    return CheckResult("failure", one_line(words.partition("\n")[0]), summary, is_unfinished=True)
+    return CheckResult(
+        conclusion="failure", title=one_line(words.partition("\n")[0]), summary=summary, is_unfinished=True
+    )
 
 
 def of_override(writer: str, reason: str, pull: Pull) -> CheckResult:
     summary = f"{span(writer)} overrode the gate for this commit:\n\n{inert(keep_ends(reason, 2000))}"
     title = one_line(f"{_OVERRIDDEN} {writer}: {reason}")
-    return CheckResult("success", title, summary, base_note(pull), tag=base_tag(pull))
+    return CheckResult(conclusion="success", title=title, summary=summary, text=base_note(pull), tag=base_tag(pull))
 
 
 def of_unreviewed_base(pull: Pull) -> CheckResult:
     """Return the check for a head that has a new base and gets no review, so that the old base's does not stand."""
     title = "It has not been reviewed against its new base"
     summary = f"{title}. A writer can comment `/pullwright review`."
-    return CheckResult("failure", title, summary, base_note(pull), tag=base_tag(pull), is_unfinished=True)
+    return CheckResult(
+        conclusion="failure", title=title, summary=summary, text=base_note(pull), tag=base_tag(pull), is_unfinished=True
+    )
 
 
 def of_queue(pull: Pull, verdict: PostedCheck | None, *, required: bool) -> CheckResult:
@@ -67,9 +71,9 @@ def of_queue(pull: Pull, verdict: PostedCheck | None, *, required: bool) -> Chec
     conclusion = verdict.conclusion if verdict else "neutral"
     title = one_line(verdict.title.removesuffix(read_tag(pull)) if verdict else "Its head has not been reviewed")
     return CheckResult(
-        "failure" if required and conclusion == "neutral" else conclusion,
-        title,
-        f"The verdict on pull request {pull.ref.number} at {pull.head_sha[:10]}: {inert_line(title)}",
+        conclusion="failure" if required and conclusion == "neutral" else conclusion,
+        title=title,
+        summary=f"The verdict on pull request {pull.ref.number} at {pull.head_sha[:10]}: {inert_line(title)}",
         is_unfinished=conclusion == "neutral",
     )
 

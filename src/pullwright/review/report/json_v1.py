@@ -91,7 +91,10 @@ def _proof_from_json(document: Any) -> Proof:
     tests = tuple(TestId(str(test["file"]), str(test["name"])) for test in document["tests"])
     code = None if document["code"] is None else str(document["code"])
     return Proof(
-        tests, code, needs_whole_suite=bool(document["needs_whole_suite"]), suite=str(document.get("suite") or "")
+        tests=tests,
+        code=code,
+        needs_whole_suite=bool(document["needs_whole_suite"]),
+        suite=str(document.get("suite") or ""),
     )
 
 

@@ -56,7 +56,7 @@ class Candidate:
         return self.same_as in earlier and not (self.same_as and is_graver(self.finding, self.same_as))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Placed:
     path: str
     quote: Quote
@@ -78,7 +78,7 @@ def place(
     if deleted := next((file.path for file in change.files if file.path in names and not (file.new or path)), None):
         lines = change.base.shown_lines(deleted)
         found = locate(quote, lines, near=near, changed=())
-        return Placed(deleted, found, lines, set(), None) if found else None
+        return Placed(path=deleted, quote=found, lines=lines, changed=set(), suggested=None) if found else None
     if head.read(path) is None:
         return None
     # The model saw the file without its secrets.
@@ -88,7 +88,7 @@ def place(
     if found is None:
         return None
     suggested = None if replacement is None else suggested_fix(head, path, found, replacement, more_edits)
-    return Placed(path, found, lines, changed, suggested)
+    return Placed(path=path, quote=found, lines=lines, changed=changed, suggested=suggested)
 
 
 def check(claim: Claim, change: Change, prover: Prover | None) -> Candidate | Dropped:
@@ -97,18 +97,25 @@ def check(claim: Claim, change: Change, prover: Prover | None) -> Candidate | Dr
         change, claim.path, claim.quote, near=claim.line, replacement=claim.replacement, more_edits=claim.more_edits
     )
     if placed is None:
-        return Dropped(one_line(claim.path), claim.title, "quote", "its quote is not in the file")
+        return Dropped(
+            path=one_line(claim.path), title=claim.title, stage="quote", reason="its quote is not in the file"
+        )
     finding = _finding(claim, placed, change)
     quoted = Candidate(finding=finding, fix=placed.fix, relied_on=claim.relied_on, same_as=claim.same_as)
     if not (prover and claim.proof_path and claim.proof_code):
         return quoted
     trial = prover.trial(claim.proof_path, claim.proof_code, placed.fix, about=placed.path)
     if trial.result == "passes" and not change.by_stranger:
-        return Dropped(placed.path, claim.title, "proof", "its own test passes on the head")
+        return Dropped(path=placed.path, title=claim.title, stage="proof", reason="its own test passes on the head")
     if trial.result != "reproduced":
         caveat = " The change is a stranger's, and could have rigged that." if trial.result == "passes" else ""
         return replace(quoted, remark=f"It came with a test. {trial.verdict}{caveat}")
-    proof = Proof((TestId(claim.proof_path, ""),), redact(claim.proof_code), redact(trial.output), trial.verdict)
+    proof = Proof(
+        tests=(TestId(claim.proof_path, ""),),
+        code=redact(claim.proof_code),
+        output=redact(trial.output),
+        verdict=trial.verdict,
+    )
     finding = replace(finding, evidence="reproduced", proof=proof)
     if trial.mended is False:
         return replace(quoted, finding=replace(finding, suggestion=None, patch=None), fix=None, remark=trial.verdict)

@@ -16,7 +16,7 @@ RuleLookup = Callable[[str | None], tuple[str, str] | None]
 _NUMBER, _KNOWN = re.compile(r"[0-9]{1,6}"), re.compile(r"[Kk]([0-9]{1,6})")
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Graded:
     """What the grades say. `refuted` are the suspicions graded wrong, and `rules_used` the rules that excused any."""
 
@@ -114,4 +114,4 @@ def _severity(grade: Grade, suspicion: Suspicion | None) -> Severity:
 
 
 def _dropped(claim: Claim, reason: str) -> Dropped:
-    return Dropped(one_line(claim.path), claim.title, "reflection", one_line(reason, 400))
+    return Dropped(path=one_line(claim.path), title=claim.title, stage="reflection", reason=one_line(reason, 400))

@@ -29,7 +29,7 @@ _MAY_READ_SOURCE = re.compile(
 EditedFiles = tuple[tuple[str, File], ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ProofTrial:
     """`mended` is whether the replacement makes the test pass, where that was tried."""
 
@@ -84,7 +84,9 @@ class Prover:
         problem = self._objection(path, code)
         suite = None if problem else proof_suite(self._testbed, path, code)
         if suite is None:
-            return ProofTrial("nothing", f"Proves nothing: {problem or 'there is no way to run such a file'}.")
+            return ProofTrial(
+                result="nothing", verdict=f"Proves nothing: {problem or 'there is no way to run such a file'}."
+            )
         proof = {path: File(REGULAR, code.encode())}
 
         def run(version: Version) -> Results:
@@ -96,8 +98,10 @@ class Prover:
         failing = [test for test in tests if on_head.fails(test)]
         if not failing:
             if any(on_head.outcome(test) == "passed" for test in tests):
-                return ProofTrial("passes", "The test passes on the head.")
-            return ProofTrial("nothing", "Proves nothing: no test in it ran.", on_head.message(SUITE))
+                return ProofTrial(result="passes", verdict="The test passes on the head.")
+            return ProofTrial(
+                result="nothing", verdict="Proves nothing: no test in it ran.", output=on_head.message(SUITE)
+            )
 
         def passes(version: Version) -> bool:
             results = run(version)
@@ -114,18 +118,24 @@ class Prover:
         mended = "with the replacement" in passing if fix else None
         if not passing:
             return ProofTrial(
-                "nothing", f"Proves nothing: it fails on the head, and {' and '.join(sides)} too.", output
+                result="nothing",
+                verdict=f"Proves nothing: it fails on the head, and {' and '.join(sides)} too.",
+                output=output,
             )
         if must_run_code and not self._runs_the_code(code, sides[passing[0]], fix, passes):
-            return ProofTrial("nothing", "Proves nothing: it never runs the changed code.", output)
+            return ProofTrial(
+                result="nothing", verdict="Proves nothing: it never runs the changed code.", output=output
+            )
         if passes(head):
-            return ProofTrial("nothing", "Proves nothing: it fails on the head only some of the time.", output)
+            return ProofTrial(
+                result="nothing", verdict="Proves nothing: it fails on the head only some of the time.", output=output
+            )
         verdict = f"Fails on the head and passes {' and '.join(passing)}."
         if mended is False:
             verdict += " The replacement does not make it pass."
         elif "on the base" not in passing:
             verdict += " The base lacks this code, or has the same fault."
-        return ProofTrial("reproduced", verdict, output, mended)
+        return ProofTrial(result="reproduced", verdict=verdict, output=output, mended=mended)
 
     def _objection(self, path: str, code: str) -> str | None:
         files = (self._change.head.entries, self._change.base.entries)

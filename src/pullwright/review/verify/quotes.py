@@ -10,7 +10,7 @@ _NUMBERING = re.compile(r"\s*(?:\d+ ?[ +]?|-)\|")
 _SHORTEST_FRAGMENT = 8
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Quote:
     """`before` and `after` are the parts of the first and last line that the model left out."""
 
@@ -30,7 +30,7 @@ def locate(quote: str, lines: Sequence[str], *, near: int, changed: Collection[i
     numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
     have = [_squeezed(lines[number - 1]) for number in numbers]
     places = [
-        Quote(numbers[index], numbers[index + len(wanted) - 1], tuple(quoted))
+        Quote(line=numbers[index], end_line=numbers[index + len(wanted) - 1], quoted=tuple(quoted))
         for index, line in enumerate(have)
         if line == wanted[0] and have[index : index + len(wanted)] == wanted
     ]
@@ -38,7 +38,9 @@ def locate(quote: str, lines: Sequence[str], *, near: int, changed: Collection[i
     if not places and len(quoted) == 1 and len(fragment) >= _SHORTEST_FRAGMENT:
         splits = ((number, lines[number - 1].removesuffix("\r").partition(fragment)) for number in numbers)
         places = [
-            Quote(number, number, (fragment,), before, after) for number, (before, found, after) in splits if found
+            Quote(line=number, end_line=number, quoted=(fragment,), before=before, after=after)
+            for number, (before, found, after) in splits
+            if found
         ]
 
     def distance(place: Quote) -> tuple[bool, bool, int]:

@@ -100,21 +100,25 @@ class Toolbox:
         """Return the tools that can run in this review."""
         head, testbed = self.change.head, self.checks.testbed
         tools: list[Tool[Any]] = [
-            Tool("read_file", ReadFile, self._read),
-            Tool("list_files", tree_tools.ListFiles, lambda arguments: tree_tools.list_files(head, arguments)),
-            Tool("search", tree_tools.Search, lambda arguments: tree_tools.search(head, arguments)),
-            Tool("definition", Definition, self._definition),
-            Tool("references", References, self._references),
+            Tool(name="read_file", arguments=ReadFile, run=self._read),
+            Tool(
+                name="list_files",
+                arguments=tree_tools.ListFiles,
+                run=lambda arguments: tree_tools.list_files(head, arguments),
+            ),
+            Tool(name="search", arguments=tree_tools.Search, run=lambda arguments: tree_tools.search(head, arguments)),
+            Tool(name="definition", arguments=Definition, run=self._definition),
+            Tool(name="references", arguments=References, run=self._references),
         ]
         if testbed:
-            tools.append(Tool("run_command", RunCommand, self._run, keeps_end=True))
-            tools.append(Tool("try_proof", TryProof, self._try_proof))
+            tools.append(Tool(name="run_command", arguments=RunCommand, run=self._run, keeps_end=True))
+            tools.append(Tool(name="try_proof", arguments=TryProof, run=self._try_proof))
         if testbed and self.checks.tests.runs:
             tools.append(
                 Tool(
-                    "run_tests",
-                    RunTests,
-                    lambda arguments: tree_tools.run_tests(testbed, self._tree(arguments.side), arguments.paths),
+                    name="run_tests",
+                    arguments=RunTests,
+                    run=lambda arguments: tree_tools.run_tests(testbed, self._tree(arguments.side), arguments.paths),
                 )
             )
         return tools

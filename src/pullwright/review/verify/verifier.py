@@ -47,7 +47,7 @@ class _Batch:
     suspicions: Sequence[Suspicion]
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Verified:
     """What came of some suspicions. `endings` say whether every serious one was reached."""
 
@@ -283,7 +283,12 @@ class _Verification:
 
 
 def _not_verified(suspicion: Suspicion, why: str) -> Dropped:
-    return Dropped(one_line(suspicion.path), one_line(suspicion.title, 160), "reflection", f"Not verified: {why}.")
+    return Dropped(
+        path=one_line(suspicion.path),
+        title=one_line(suspicion.title, 160),
+        stage="reflection",
+        reason=f"Not verified: {why}.",
+    )
 
 
 def _known_finding(number: int, finding: Finding) -> str:

@@ -28,7 +28,7 @@ from pullwright.server.config import Account, ServerSetup
 _JOBS_WAIT_S = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ServedRepository:
     """A repository, by the name in lower case that the store knows it by."""
 
@@ -77,7 +77,10 @@ class Accounts:
     @property
     def user_authorisation(self) -> OAuthApp | None:
         """The App's own way to sign people in, if we have its client id and secret."""
-        return OAuthApp(self._setup.host, *self._app_client, scope="") if self._app and self._app_client else None
+        if not (self._app and self._app_client):
+            return None
+        client_id, secret = self._app_client
+        return OAuthApp(host=self._setup.host, id=client_id, secret=secret, scope="")
 
     def public_repositories(self) -> set[str]:
         return self._app.public_repositories() if self._app else set()
@@ -119,7 +122,7 @@ class Accounts:
         accounts, found = self._setup.accounts, dict[str, ServedRepository]()
         for name, account in accounts.items():
             for repository in map(str.lower, account.repositories or ()) if self.has_credentials else ():
-                found.setdefault(repository, ServedRepository(repository, name, account))
+                found.setdefault(repository, ServedRepository(repository=repository, name=name, account=account))
         # The named ones do not wait for the listing, which may fail.
         self.served = self.served | found
         rest = next((name for name, account in accounts.items() if account.repositories is None), None)
@@ -127,7 +130,9 @@ class Accounts:
         self.is_app_uninstalled = bool(self._app and not names and not trouble and not self._app.installations())
         self.is_app_refused = False
         for repository in map(str.lower, names) if rest else ():
-            found.setdefault(repository, ServedRepository(repository, str(rest), accounts[str(rest)]))
+            found.setdefault(
+                repository, ServedRepository(repository=repository, name=str(rest), account=accounts[str(rest)])
+            )
         self.served, self.is_discovered = found, trouble is None
         if trouble:
             raise trouble
@@ -141,7 +146,7 @@ class Accounts:
         taking_all = (each for each, account in accounts.items() if account.repositories is None)
         for each in (name, *naming, *taking_all):
             if each in accounts:
-                return ServedRepository(ref.repository, each, accounts[each])
+                return ServedRepository(repository=ref.repository, name=each, account=accounts[each])
         raise ConfigError(f"No account here serves {ref.repository}.", "Give a worker the server's config.")
 
     @property
@@ -182,8 +187,15 @@ class Accounts:
     def rules(self, account: Account) -> TriggerRules:
         me = self.me(account)
         mention = account.mention or (me.removesuffix("[bot]") if self.posts_as_app(account) else "pullwright")
-        switches = account.auto_review, account.auto_respond, account.auto_issues, account.strangers == "ignore"
-        return TriggerRules(me, mention, *switches, account.allowed_bots)
+        return TriggerRules(
+            me=me,
+            mention=mention,
+            auto_review=account.auto_review,
+            auto_respond=account.auto_respond,
+            auto_issues=account.auto_issues,
+            ignores_strangers=account.strangers == "ignore",
+            allowed_bots=account.allowed_bots,
+        )
 
     def settings(self, account: Account) -> Settings:
         base = self._setup.settings

@@ -46,7 +46,9 @@ def run(command: str, shown_name: str, role: Role | None, environ: Mapping[str, 
         name = users.find(shown_name)
         if command == "remove":
             vault = Vault(OptionStore(database), environ, home)
-            remove_user(database, Connections(environ, find_host(environ), database, vault), name)
+            remove_user(
+                database, Connections(environ=environ, host=find_host(environ), database=database, vault=vault), name
+            )
             audit("removed", f"the user {shown_name}")
             if name != shown_name:
                 return f"{shown_name} is removed, and can sign in again for as long as GitHub gives them access."

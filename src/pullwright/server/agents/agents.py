@@ -32,7 +32,7 @@ from pullwright.store.spend import SpendStore
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Seed:
     username: str
     facts: list[Memory]
@@ -41,7 +41,7 @@ class Seed:
     seeded_at: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Agents:
     setup: ServerSetup
     database: Database
@@ -63,7 +63,7 @@ class Agents:
 
     def chat(self, agent: Agent, message: str, author: str) -> list[TranscriptEntry]:
         """Return the message and its reply, which are stored together or not at all."""
-        asked = TranscriptEntry("", "message", message, author, time=time.time())
+        asked = TranscriptEntry(key="", role="message", text=message, author=author, time=time.time(), is_writer=True)
 
         def store(reply: TranscriptEntry) -> None:
             with self.consent.over(agent):
@@ -80,10 +80,14 @@ class Agents:
         earlier = self.store.chat(agent.id, 40)
         # A follow-up often names nothing.
         about = "\n".join([message, *(each.text for each in earlier[-2:-1] if len(message.split()) < 6)])
-        persona = Persona(agent.instructions, tuple(each.text for each in self.recall.carried(agent, about)))
+        persona = Persona(
+            instructions=agent.instructions, memories=tuple(each.text for each in self.recall.carried(agent, about))
+        )
         text, cost = self._ask(agent, lambda model: chat.answer(model, agent.name, persona, earlier, message))
         facts = EntryFacts(cost_usd=cost.usd, memories=len(persona.memories))
-        return TranscriptEntry("", "reply", text, agent.name, time=time.time(), facts=facts)
+        return TranscriptEntry(
+            key="", role="reply", text=text, author=agent.name, time=time.time(), facts=facts, is_writer=True
+        )
 
     def seed(self, agent: Agent, github: AccountApi, asked: Selection) -> Seed:
         """`agent` must have been read before the connection was, so that no revocation falls between the two."""
@@ -103,7 +107,7 @@ class Agents:
             memories = seeding.as_memories(facts, handle, selection, now, timestamp(now))
             readmes_read = [key for key, text in readmes.items() if text.strip()]
             self.consent.store(agent, memories, selection, readmes_read, now)
-        return Seed(handle, memories, selection, readmes_read, now)
+        return Seed(username=handle, facts=memories, selection=selection, readmes_read=readmes_read, seeded_at=now)
 
     def _ask(
         self, agent: Agent, work: Callable[[Model], Awaitable[T]], check: Callable[[], None] = lambda: None
@@ -111,8 +115,16 @@ class Agents:
         """With the model and the ceilings of the account that it works for, or else of the first."""
         name = next(iter(self.bindings.worked_by(agent) or self.setup.accounts), "default")
         account = self.setup.accounts.get(name) or Account()
-        served, job = ServedRepository("", name, account), f"agent:{secrets.token_hex(8)}"
-        ledger = DailyLedger(SpendStore(self.database), served, job, True, False, time.time, check)
+        served, job = ServedRepository(repository="", name=name, account=account), f"agent:{secrets.token_hex(8)}"
+        ledger = DailyLedger(
+            store=SpendStore(self.database),
+            served=served,
+            job=job,
+            is_turn=True,
+            is_strangers=False,
+            clock=time.time,
+            before_call=check,
+        )
         ledger.check()
         settings = self.accounts.settings(account)
         return run_with_model(config_without_repository(settings), settings, self.setup.environ, ledger, work)

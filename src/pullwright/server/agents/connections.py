@@ -53,7 +53,7 @@ def warnings(connection: AccountConnection) -> list[str]:
     ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Connections:
     environ: Mapping[str, str]
     host: GitHubHost
@@ -63,7 +63,7 @@ class Connections:
     @property
     def oauth(self) -> OAuthApp | None:
         id, secret = (unquoted(self.environ.get(f"GITHUB_OAUTH_CLIENT_{each}", "")) for each in ("ID", "SECRET"))
-        return OAuthApp(self.host, id, secret) if id and secret else None
+        return OAuthApp(host=self.host, id=id, secret=secret) if id and secret else None
 
     def stored(self, user: str) -> AccountConnection | None:
         return ConnectionStore(self.database).get(user)
@@ -125,7 +125,13 @@ class Connections:
                 raise TokenRefused("GitHub does not let this token read your profile.") from None
         if refused := [each for each in scopes or () if each not in (*_READING, *_WRITING)]:
             raise TooPowerful(refused)
-        connection = AccountConnection(username, method, scopes, time.time(), self.vault.seal(f"github {user}", token))
+        connection = AccountConnection(
+            username=username,
+            method=method,
+            scopes=scopes,
+            connected_at=time.time(),
+            sealed_token=self.vault.seal(f"github {user}", token),
+        )
         with Consent(self.database).of(user):
             before = self.stored(user)
             ConnectionStore(self.database).put(user, connection)

@@ -40,7 +40,7 @@ def _switched(context: "ServerContext", subject: Pull, how: str) -> TurnResult:
         return plain_answer(autofix_wording.switched(how, (), ""), "auto-fix off")
     api = context.api
     earlier = [
-        FeedEvent(subject.ref, subject.url, comment, api.is_writer(comment.actor))
+        FeedEvent(ref=subject.ref, url=subject.url, item=comment, by_writer=api.is_writer(comment.actor))
         for comment in autofix.unanswered_comments(api, subject)
         if context.command_prefix.lower() not in comment.body.lower()
     ]

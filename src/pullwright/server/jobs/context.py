@@ -138,7 +138,13 @@ class ServerContext(JobContext):
     def turn_options(self, trigger: Trigger, subject: Pull, *, for_writer: bool) -> TurnOptions:
         persona = self._persona(f"{self.origin.text}\n{subject.title}", for_writer=for_writer)
         follow_up = "" if self.origin.is_private else self.command_prefix
-        return TurnOptions(self.command_prefix, follow_up, bots=self.served.account.allowed_bots, persona=persona)
+        return TurnOptions(
+            command_prefix=self.command_prefix,
+            follow_up=follow_up,
+            bots=self.served.account.allowed_bots,
+            persona=persona,
+            may_fix=True,
+        )
 
     def command(self, request: CommandRequest, subject: Pull) -> ReplyProgress | None:
         return commands.carry_out(self, request, subject)
@@ -172,7 +178,14 @@ class ServerContext(JobContext):
         return self.conversation.entry(findings_fix_key(commit)) is not None
 
     def ledger(self, *, is_turn: bool, is_strangers: bool) -> DailyLedger:
-        return DailyLedger(SpendStore(self.database), self.served, self.record.id, is_turn, is_strangers, time.time)
+        return DailyLedger(
+            store=SpendStore(self.database),
+            served=self.served,
+            job=self.record.id,
+            is_turn=is_turn,
+            is_strangers=is_strangers,
+            clock=time.time,
+        )
 
     @contextmanager
     def job(self, purpose: Purpose, *, for_writer: bool) -> Iterator[Job]:
@@ -195,10 +208,10 @@ class ServerContext(JobContext):
     def _job_in(self, folder: Path, ledger: DailyLedger) -> Job:
         setup = self.setup
         return Job(
-            self.settings.model_copy(update={"setup_env": self._setup_env()}),
-            setup.environ,
-            log.debug,
-            folder,
+            settings=self.settings.model_copy(update={"setup_env": self._setup_env()}),
+            environ=setup.environ,
+            progress=log.debug,
+            scratch=folder,
             mirrors=setup.home / "mirrors",
             installations=setup.home / "installations",
             ledger=ledger,
@@ -220,7 +233,11 @@ class ServerContext(JobContext):
             return NOBODY
         memories = self._recall.carried(agent, about) if for_writer else ()
         self._seeded = agent if any(each.context["source"] == SOURCE for each in memories) else None
-        return Persona(agent.instructions, tuple(each.text for each in memories), agent.id if self._seeded else "")
+        return Persona(
+            instructions=agent.instructions,
+            memories=tuple(each.text for each in memories),
+            seeded=agent.id if self._seeded else "",
+        )
 
     def _setup_env(self) -> tuple[str, ...]:
         """A server has many repositories, so each gets only the variables that are listed for it by name."""

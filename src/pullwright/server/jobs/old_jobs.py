@@ -30,7 +30,7 @@ _OUTPUTS = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _OldTrigger:
     kind: str
     ask: RequestOrigin
@@ -38,7 +38,7 @@ class _OldTrigger:
     is_asked_for: bool = True
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _OldDecision:
     is_over: bool = False
     pull: Pull | None = None
@@ -57,7 +57,7 @@ def read_trigger(text: str) -> Trigger:
     if "request" in json.loads(text):
         return values.load(Trigger, text)
     old = values.load(_OldTrigger, text)
-    return Trigger(_request_of(old), old.ask)
+    return Trigger(request=_request_of(old), origin=old.ask)
 
 
 def adopt_earlier_jobs(database: Database, home: Path) -> None:

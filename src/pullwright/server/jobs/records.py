@@ -33,7 +33,9 @@ def keep(context: ServerContext, published: JobProgress) -> None:
         context.findings.update(published.outcomes)
     if described := published.described:
         note = f"The description was written for {described.commit[:10]}."
-        context.conversation.add(TranscriptEntry(f"described:{context.record.id}", "note", note))
+        context.conversation.add(
+            TranscriptEntry(key=f"described:{context.record.id}", role="note", text=note, is_writer=True)
+        )
     if isinstance(request := context.trigger.request, ApprovalRequest) and published.skipped == LEFT_TO_ANOTHER:
         context.held_fixes.settle(request.fix, "delivered")
     # What is asked for in the web app is noted there.
@@ -46,15 +48,15 @@ def keep(context: ServerContext, published: JobProgress) -> None:
     if answer and answer.withdraws:
         # The check is worked out again, as after a dismissal.
         ref, host, origin = context.record.ref, context.setup.host.server_url, context.origin
-        item = ActivityItem(f"withdrawn:{origin.source}", "withdrawn", time.time(), origin.author)
-        FeedStore(context.database, host).append(FeedEvent(ref, ref.url(host), item, True))
+        item = ActivityItem(key=f"withdrawn:{origin.source}", kind="withdrawn", time=time.time(), actor=origin.author)
+        FeedStore(context.database, host).append(FeedEvent(ref=ref, url=ref.url(host), item=item, by_writer=True))
 
 
 def settle_round(context: ServerContext, round: Round, progress: JobProgress) -> None:
     """Tell the switch how its round ended. One that was stopped or called off leaves its work for the next "now"."""
     outcome = progress.reply.outcome
     was_called_off = progress.state == "stopped" or (progress.state == "done" and not outcome)
-    outcome = outcome or RoundResult(round.items)
+    outcome = outcome or RoundResult(tried=round.items)
     with changing_switch(context.database, context.record.thread) as held:
         if was_called_off:
             held.switch = put_back(held.switch, round)
@@ -79,7 +81,9 @@ def _keep_reply(context: ServerContext, published: JobProgress, answer: TurnResu
             shown = replace(shown, proposal=fix.packed(), round=values.dump(reply.outcome) if reply.outcome else "")
     text = f"{answer.words}\n\n[Pullwright added: {status}. {delivery.url if delivery else ''}]"
     key = f"reply:{wording.reply_key(origin)}"
-    entry = TranscriptEntry(key, "reply", text, context.api.me, detail=reply.url, facts=shown)
+    entry = TranscriptEntry(
+        key=key, role="reply", text=text, author=context.api.me, detail=reply.url, facts=shown, is_writer=True
+    )
     with context.database.transaction():
         if fix and delivery and not context.conversation.entry(key):
             _keep_fix(context, fix, delivery, answer.head_sha)
@@ -122,4 +126,6 @@ def _note_a_fix_for_findings(context: ServerContext, published: JobProgress) -> 
     outcome = context.held_round(request.fix) if isinstance(request, ApprovalRequest) else published.reply.outcome
     if delivery and delivery.how == "pushed" and outcome and any(item.kind == FINDING for item in outcome.tried):
         note = f"The findings will be checked again on {delivery.commit[:10]}."
-        context.conversation.add(TranscriptEntry(findings_fix_key(delivery.commit), "note", note))
+        context.conversation.add(
+            TranscriptEntry(key=findings_fix_key(delivery.commit), role="note", text=note, is_writer=True)
+        )

@@ -31,11 +31,19 @@ def keep_review(context: ServerContext, published: JobProgress, progress: Review
         facts = EntryFacts(
             findings=tuple(map(_shown, review.findings)), cost_usd=context.cost_usd, is_private=is_shadow
         )
-        context.conversation.add(TranscriptEntry(key, "note", text, detail=progress.url or "", facts=facts))
+        context.conversation.add(
+            TranscriptEntry(key=key, role="note", text=text, detail=progress.url or "", facts=facts, is_writer=True)
+        )
         _count(context, progress, why_incomplete(review), why_untested(review))
     elif progress.verdict:
         context.conversation.add(
-            TranscriptEntry(key, "note", progress.verdict.title, facts=EntryFacts(is_private=is_shadow))
+            TranscriptEntry(
+                key=key,
+                role="note",
+                text=progress.verdict.title,
+                facts=EntryFacts(is_private=is_shadow),
+                is_writer=True,
+            )
         )
         if published.state == "failed" and isinstance(context.trigger.request, ReviewRequest):
             _count(context, progress, FAILED, FAILED)
@@ -45,7 +53,9 @@ def _count(context: ServerContext, progress: ReviewProgress, why_incomplete: str
     shadow_check = None
     if progress.plan and context.options.is_shadow:
         check = progress.plan.check
-        shadow_check = PostedCheck(progress.pull.head_sha, "", check.conclusion, check.title, check.text)
+        shadow_check = PostedCheck(
+            commit=progress.pull.head_sha, author="", conclusion=check.conclusion, title=check.title, text=check.text
+        )
     row = ReviewRow(
         job=context.record.id,
         thread=context.record.thread,

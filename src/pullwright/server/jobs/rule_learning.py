@@ -63,15 +63,17 @@ def _propose(context: ServerContext, finding: Finding, thread: int, reasons: Seq
     book, rules = Rulebook(context.rules.all(), context.command_prefix), context.rules
     rule = next((each for each in book.rules if each.proposed_in == thread), None)
     if not rule and (text := _drafted(context, finding, [each.body for each in reasons])):
-        rule = Rule(text, reasons[-1].actor, reasons[-1].link or "", proposed_in=thread)
+        rule = Rule(text=text, author=reasons[-1].actor, url=reasons[-1].link or "", proposed_in=thread)
         rules.propose(rule)
     # A later reply may give a better reason.
     key, note, url = finding.id if rule else reasons[-1].key, "A dismissal led to no new rule.", ""
     if rule and rule.id not in {each.id for each in book.kept}:
-        origin = RequestOrigin(f"rule:{context.record.thread}:{finding.id}", rule.author, True, "", thread=thread)
+        origin = RequestOrigin(
+            key=f"rule:{context.record.thread}:{finding.id}", author=rule.author, is_writer=True, text="", thread=thread
+        )
         url = context.api.answer(origin, wording.comment(origin, [book.proposal(rule)], "rule proposed"))
         note = f"Proposed the rule {rule.id}."
-    context.conversation.add(TranscriptEntry(_done(key), "note", note, detail=url))
+    context.conversation.add(TranscriptEntry(key=_done(key), role="note", text=note, detail=url, is_writer=True))
 
 
 def _drafted(context: ServerContext, finding: Finding, reasons: Sequence[str]) -> str:

@@ -132,7 +132,13 @@ class StepRunner:
     def _say_once_that_the_day_is_spent(self, error: DayIsSpent) -> ReplyProgress:
         conversation, key = self._context.conversation, f"budget:{day_of(time.time())}:{error.cause}"
         conversation.add(
-            TranscriptEntry(key, "note", f"Not answered: {error.cause}.", facts=EntryFacts(job=self._record.id))
+            TranscriptEntry(
+                key=key,
+                role="note",
+                text=f"Not answered: {error.cause}.",
+                facts=EntryFacts(job=self._record.id),
+                is_writer=True,
+            )
         )
         is_first = (said := conversation.entry(key)) and said.facts.job == self._record.id
         answer = plain_answer(f"{wording.failure(error)} {error.remedy}", "budget spent")

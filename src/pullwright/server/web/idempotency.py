@@ -15,7 +15,7 @@ _KEPT_S, _MOST_KEPT = 3600, 2000
 _CREATING, _DOUBLE_CLICK_S = ("/api/agents", "/api/tokens"), 1
 
 
-@dataclass
+@dataclass(kw_only=True)
 class _Attempt:
     """`answer` holds the messages of a success, and stays empty otherwise."""
 

@@ -51,7 +51,10 @@ def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
         or (not is_test(f"{folder}/") and any(path.endswith(".py") for path in repository.files_in(folder)))
     ]
     folders += [""] if any(innermost(path, folders) is None for path in tests) else []
-    projects = {folder: Requirements(repository, folder, repository.job(folder, _RUNS_TESTS)) for folder in folders}
+    projects = {
+        folder: Requirements(repository=repository, folder=folder, job=repository.job(folder, _RUNS_TESTS))
+        for folder in folders
+    }
     uses = {
         folder: [other for other in folders if projects[other].name in project.names]
         for folder, project in projects.items()

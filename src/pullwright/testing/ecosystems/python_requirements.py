@@ -32,7 +32,7 @@ _PLUGINS = {
 }
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Requirements:
     """The requirements of the project in `folder`. `job` is the CI job that runs its tests."""
 

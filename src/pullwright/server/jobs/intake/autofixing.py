@@ -67,8 +67,15 @@ class Autofixer:
                         held.switch, round = next_round(held.switch, state, me, time.time(), has_findings=has_findings)
                         if round:
                             key = f"autofix:{round.number}"
-                            origin = RequestOrigin(f"{ref}:{key}", held.switch.by, True, "", source=key, is_local=True)
-                            add_job(served, thread, Trigger(RoundRequest(round=round), origin))
+                            origin = RequestOrigin(
+                                key=f"{ref}:{key}",
+                                author=held.switch.by,
+                                is_writer=True,
+                                text="",
+                                source=key,
+                                is_local=True,
+                            )
+                            add_job(served, thread, Trigger(request=RoundRequest(round=round), origin=origin))
 
 
 def _is_free(row: ThreadRow, switch: Switch) -> bool:

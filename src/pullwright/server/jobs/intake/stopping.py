@@ -19,7 +19,11 @@ def stop_thread(database: Database, thread: str, by: str, at: float) -> int:
     conversation = Conversation(database, thread)
     with changing_switch(database, thread) as held:
         if held.switch.is_on:
-            conversation.add(TranscriptEntry(f"stop:{at}", "note", f"{by} stopped the work, so auto-fix is off."))
+            conversation.add(
+                TranscriptEntry(
+                    key=f"stop:{at}", role="note", text=f"{by} stopped the work, so auto-fix is off.", is_writer=True
+                )
+            )
             held.switch = turned(held.switch, "off", by, time.time())
         database.run(sa.update(threads).filter_by(id=thread).where(threads.c.stopped_at < at).values(stopped_at=at))
         return JobStore(database).stop(thread)

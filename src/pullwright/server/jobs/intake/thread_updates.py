@@ -37,7 +37,15 @@ class ThreadUpdater:
             text = place + (keep_ends(item.body, _LONGEST_COMMENT).strip() or "*No description.*")
             link = item.link or event.url
             conversation.add(
-                TranscriptEntry(SEEN + item.key, "message", text, item.actor, event.by_writer, link, item.time)
+                TranscriptEntry(
+                    key=SEEN + item.key,
+                    role="message",
+                    text=text,
+                    author=item.actor,
+                    is_writer=event.by_writer,
+                    detail=link,
+                    time=item.time,
+                )
             )
 
     def look_for_unannounced(self, served: ServedRepository) -> None:
@@ -54,7 +62,12 @@ class ThreadUpdater:
             if mark != options.get(option):
                 now = time.time()
                 self._feed.append(
-                    FeedEvent(ref, ref.url(self._feed.host), ActivityItem(f"disliked:{now}", "disliked", now))
+                    FeedEvent(
+                        ref=ref,
+                        url=ref.url(self._feed.host),
+                        item=ActivityItem(key=f"disliked:{now}", kind="disliked", time=now),
+                        by_writer=False,
+                    )
                 )
                 options.set(option, mark)
 

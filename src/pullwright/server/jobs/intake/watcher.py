@@ -26,7 +26,7 @@ _RESOLUTIONS_S, _LATELY_S = 900, 7 * 86400
 _POLLS_PER_CLOSE_LOOK = 5
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Health:
     poll_at: float = 0
     polled_at: float = 0
@@ -92,7 +92,12 @@ class Watcher:
             state = self._store.state(ref)[1]
             url = state.pull.url if state else ref.url(self._store.host)
             self._store.append(
-                FeedEvent(ref, url, ActivityItem(f"rerun:{delivery}", "rerun", time.time(), actor), True)
+                FeedEvent(
+                    ref=ref,
+                    url=url,
+                    item=ActivityItem(key=f"rerun:{delivery}", kind="rerun", time=time.time(), actor=actor),
+                    by_writer=True,
+                )
             )
         self._on_events()
 

@@ -100,7 +100,9 @@ def seed(server: Server, agent: OwnAgent, token: Annotated[str, Depends(_token)]
         raise Refusal(400, "empty_selection", "Tick your profile or a repository.")
     try:
         with server.connections.stored_api(agent.owner, token) as github:
-            made = server.agents.seed(agent, github, Selection(body.include_profile, body.repos, body.readmes))
+            made = server.agents.seed(
+                agent, github, Selection(profile=body.include_profile, repos=body.repos, readmes=body.readmes)
+            )
     except NoFacts as error:
         raise Refusal(502, "distill_error", in_the_app(error), window_refunded=True) from None
     except NoAnswer as error:

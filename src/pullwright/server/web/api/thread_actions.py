@@ -76,7 +76,7 @@ def open_thread(server: Server, who: Who, body: NewThread) -> ThreadDetail:
     conversation.open(host, ref, subject.url)
     conversation.follow(subject)
     conversation.update()
-    conversation.add(TranscriptEntry("listed", "note", "Opened in the web app."))
+    conversation.add(TranscriptEntry(key="listed", role="note", text="Opened in the web app.", is_writer=True))
     return detail(server, who, conversation.id)
 
 
@@ -93,11 +93,18 @@ def change_thread(server: Server, who: Who, thread: ThreadToActIn, body: Changes
 def send(server: Server, who: Who, thread: ThreadToActIn, body: Message) -> ThreadDetail:
     """Starts a turn, whose reply stays in the web app."""
     with _acting(server, who, thread, "message"):
-        if (TurnRequest(), _actor(who), body.text) not in pending_requests(server, thread):
+        if (TurnRequest(may_fix=True), _actor(who), body.text) not in pending_requests(server, thread):
             key = _ask(server, who, thread, ItemFacts(verb="turn"), body.text)
             conversation = Conversation(server.database, thread.id)
             conversation.add(
-                TranscriptEntry(key, "message", body.text, who.shown_name, facts=EntryFacts(is_private=True))
+                TranscriptEntry(
+                    key=key,
+                    role="message",
+                    text=body.text,
+                    author=who.shown_name,
+                    facts=EntryFacts(is_private=True),
+                    is_writer=True,
+                )
             )
             conversation.update(is_archived=False)
     return detail(server, who, thread.id)
@@ -188,15 +195,15 @@ def _is_fixing_now(server: Status, thread: ThreadRow) -> bool:
 
 def _ask(server: Status, who: Person, thread: ThreadRow, facts: ItemFacts, text: str = "") -> str:
     """Make a request by way of the feed, like any other, and return its key."""
-    item = ActivityItem(_new_key(), "web", time.time(), _actor(who), text, facts=facts)
+    item = ActivityItem(key=_new_key(), kind="web", time=time.time(), actor=_actor(who), body=text, facts=facts)
     FeedStore(server.database, server.setup.host.server_url).append(
-        FeedEvent(thread.ref, thread.url, item, by_writer=True)
+        FeedEvent(ref=thread.ref, url=thread.url, item=item, by_writer=True)
     )
     return item.key
 
 
 def _note(server: Status, thread: ThreadRow, key: str, text: str) -> None:
-    Conversation(server.database, thread.id).add(TranscriptEntry(key, "note", text))
+    Conversation(server.database, thread.id).add(TranscriptEntry(key=key, role="note", text=text, is_writer=True))
 
 
 def _audit(server: Status, who: Person, thread: ThreadRow, action: Action, what: str) -> None:
