@@ -88,11 +88,11 @@ class CaseFinder:
         return [case for pair in zip_longest(bugs, controls) for case in pair if case]
 
     def _bugs(self, candidates: Sequence[Commit], wanted: int) -> list[Case]:
-        """Return the newest bugs that tests confirm, and then those that only a message tells of."""
+        """Return the bugs that tests confirm, and then those that only a message tells of."""
         confirmed, others = list[Case](), list[Case]()
         # Commits with and without the word "fix" have their own tries, so that neither kind starves the other.
         tries = dict.fromkeys((True, False), wanted * _TRIES_A_CASE + 10)
-        for fix in sorted(candidates, key=lambda commit: not _test_files(commit)):
+        for fix in sorted(candidates, key=_doubt):
             if len(confirmed) >= wanted:
                 break
             can_try = tries[fix.is_small_fix] > 0 and bool(_test_files(fix))
@@ -103,7 +103,8 @@ class CaseFinder:
             # A fix that was applied to two branches is one bug.
             if any((case.subject, [*case.lines]) == (known.subject, [*known.lines]) for known in confirmed + others):
                 continue
-            if not fix.is_small_fix and names.are_used_by_its_tests():
+            # A commit that rewrites what old tests expect has changed its mind, and need not have mended anything.
+            if not fix.is_small_fix and (names.rewrites_assertions or names.are_used_by_its_tests()):
                 continue
             shown: Shown = "nothing"
             if can_try:
@@ -196,6 +197,11 @@ class CaseFinder:
             return changes_code(before, after, compare(before, after))
         except LimitError:
             return False
+
+
+def _doubt(commit: Commit) -> tuple[bool, bool, bool]:
+    """Rank commits with tests first. Among those, one that is called a fix is the surest, and a feature the least."""
+    return not _test_files(commit), not commit.is_small_fix, commit.subject.lower().startswith("feat")
 
 
 def _test_files(fix: Commit) -> list[str]:

@@ -28,11 +28,12 @@ _USED_NAME = re.compile(
 )
 _TOO_MANY_ARGUMENTS = re.compile(r"positional arguments? but|too many arguments|wrong number of arguments")
 _OF_THE_LANGUAGE = {*dir(builtins), *dir(str), *dir(list), *dir(dict), "inf", "nan"}
+_ASSERTION = re.compile(r"assert|expect|\bshould\b|\brequire\.|\bt\.(?:Error|Fatal)", re.IGNORECASE)
 _MOST_NAMES = 30
 
 
 class NewNames:
-    """The names that a commit adds to its source files."""
+    """The names that a commit adds to its source files, and what its tests do with them."""
 
     def __init__(self, before: Tree, after: Tree) -> None:
         files = compare(before, after)
@@ -40,8 +41,9 @@ class NewNames:
         known = {name for file in product for name in _NAME.findall(before.text(file.old_path))}
         self._before = before
         self._added = {name for line in _code_added(product) for name in _NAME.findall(line)} - known
-        in_tests = _code_added(file for file in files if may_be_a_test(file.path))
-        self._used_in_tests = {name for line in in_tests for name in _captured(_USED_NAME, line)}
+        tests = [file for file in files if may_be_a_test(file.path)]
+        self.rewrites_assertions = any(_ASSERTION.search(row.text) for file in tests for row in file.rows("-"))
+        self._used_in_tests = {name for line in _code_added(tests) for name in _captured(_USED_NAME, line)}
 
     def are_used_by_its_tests(self) -> bool:
         """Whether its tests use a name that the project did not have. An unknown option is often just ignored."""
