@@ -1,4 +1,4 @@
-"""The server's surroundings for one step of a job: its account, its budget, and what the database remembers."""
+"""What the server gives the engine for one step of a job: its account, its budget, and the thread's stored state."""
 
 import hashlib
 import logging
@@ -30,8 +30,8 @@ from pullwright.review.posting.record import ReviewRecord, record_of_checks
 from pullwright.server.accounts.served_repositories import Accounts
 from pullwright.server.agents.bindings import Bindings
 from pullwright.server.config import ServerSetup
-from pullwright.server.jobs import commands
 from pullwright.server.jobs.action_overlap import reaches_the_action
+from pullwright.server.jobs.commands import ServerCommands
 from pullwright.server.jobs.ledger import DailyLedger
 from pullwright.server.jobs.old_jobs import read_trigger
 from pullwright.server.jobs.shadow import is_in_shadow, was_in_shadow
@@ -60,16 +60,19 @@ def findings_fix_key(commit: str) -> str:
 
 
 class ServerContext(JobContext):
+    """The context of a job on the server, which answers the engine's questions from the database."""
+
     def __init__(
         self, setup: ServerSetup, database: Database, accounts: Accounts, recall: Recall, record: JobRecord
     ) -> None:
-        self._recall, self.rules = recall, RuleStore(database, setup.host.server_url, record.ref.repository)
         self.setup, self.database, self.accounts, self.record = setup, database, accounts, record
+        self._recall = recall
+        self.rules = RuleStore(database, setup.host.server_url, record.ref.repository)
         self.served = accounts.of_job(record.account, record.ref)
         self.ignores_strangers = self.served.account.strangers == "ignore"
         self.trigger = read_trigger(record.request)
         self.origin = self.trigger.origin
-        self._seeded: Agent | None = None
+        self._seeded_agent: Agent | None = None
         self._checks: dict[str, CommitCheck] = {}
         self.conversation = Conversation(database, record.thread)
         self.findings, self.held_fixes = FindingStore(database, record.thread), HeldFixes(database, record.thread)
@@ -120,7 +123,7 @@ class ServerContext(JobContext):
         return subject
 
     def earlier_reviews(self, pull: Pull) -> ReviewRecord:
-        """In shadow mode the forge holds no record of ours, so the database stands in for it."""
+        """Return the record of our earlier reviews. In shadow mode the forge has none, so the database supplies it."""
         if not self.options.is_shadow:
             return super().earlier_reviews(pull)
         findings = {tracked.id: posted for tracked in self.tracked_findings() if (posted := unposted(tracked))}
@@ -147,9 +150,18 @@ class ServerContext(JobContext):
         )
 
     def command(self, request: CommandRequest, subject: Pull) -> ReplyProgress | None:
-        return commands.carry_out(self, request, subject)
+        commands = ServerCommands(
+            context=self,
+            trigger=self.trigger,
+            account=self.served.account,
+            database=self.database,
+            thread=self.record.thread,
+            rules=self.rules,
+        )
+        return commands.carry_out(request, subject)
 
     def is_for_another(self, trigger: Trigger) -> bool:
+        """Whether the repository's Action acts on the same comment, so that the server must leave it alone."""
         request = trigger.request
         # The Action does not believe an App's comment, so it cannot deliver a fix that the App holds.
         if isinstance(request, ApprovalRequest) and self.held_fix(request.fix) and not self.api.user:
@@ -178,6 +190,7 @@ class ServerContext(JobContext):
         return self.conversation.entry(findings_fix_key(commit)) is not None
 
     def ledger(self, *, is_turn: bool, is_strangers: bool) -> DailyLedger:
+        """Return the ledger that charges this job's model calls to its account's daily budget."""
         return DailyLedger(
             store=SpendStore(self.database),
             served=self.served,
@@ -189,7 +202,7 @@ class ServerContext(JobContext):
 
     @contextmanager
     def job(self, purpose: Purpose, *, for_writer: bool) -> Iterator[Job]:
-        """Lend a folder and the day's budget. Only a writer's turn works in the thread's own folder."""
+        """Yield a `Job` with a folder and the daily budget. Only a writer's turn gets the thread's own folder."""
         is_turn, account = purpose == "turn", self.served.account
         ledger = self.ledger(is_turn=is_turn, is_strangers=not for_writer)
         if purpose in ("turn", "review"):
@@ -202,8 +215,8 @@ class ServerContext(JobContext):
             raise (ledger.spent_by(error, account.turn_budget_usd) if is_turn else error) from None
         finally:
             # A turn may have gone on while its seed was revoked.
-            if self._seeded:
-                Consent(self.database).clean_up_after(self._seeded)
+            if self._seeded_agent:
+                Consent(self.database).clean_up_after(self._seeded_agent)
 
     def _job_in(self, folder: Path, ledger: DailyLedger) -> Job:
         setup = self.setup
@@ -223,24 +236,33 @@ class ServerContext(JobContext):
         )
 
     def _refuse_after_a_stop(self) -> None:
-        """Ask the database itself, since the job's switch learns of a Stop a moment later."""
+        """Raise Cancelled if the job has been stopped.
+
+        This asks the database, since the job's stop event is set only a moment later.
+        """
         if JobStore(self.database).stopped([self.record.id]):
             raise Cancelled()
 
     def _persona(self, about: str, *, for_writer: bool) -> Persona:
-        """A stranger could have memories read out, and so gets none."""
+        """Return the instructions of the account's agent, with its memories that bear on the text `about`.
+
+        A stranger could have the memories read out, and so gets none.
+        """
         if not (agent := Bindings(self.database, self.setup.accounts).agent_of(self.served.name)):
             return NOBODY
         memories = self._recall.carried(agent, about) if for_writer else ()
-        self._seeded = agent if any(each.context["source"] == SOURCE for each in memories) else None
+        self._seeded_agent = agent if any(memory.context["source"] == SOURCE for memory in memories) else None
         return Persona(
             instructions=agent.instructions,
-            memories=tuple(each.text for each in memories),
-            seeded=agent.id if self._seeded else "",
+            memories=tuple(memory.text for memory in memories),
+            seeded=agent.id if self._seeded_agent else "",
         )
 
     def _setup_env(self) -> tuple[str, ...]:
-        """A server has many repositories, so each gets only the variables that are listed for it by name."""
+        """Return the names of the variables that this repository's set-up may see.
+
+        A server has many repositories, so each gets only those that are listed for it by name.
+        """
         listed = self.served.account.setup_env.items()
         return next(
             (names for repository, names in listed if repository.lower() == self.record.ref.repository.lower()), ()
