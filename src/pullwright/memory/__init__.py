@@ -1,1 +1,4 @@
-"""Consent, facts and recall. Others receive memories as plain values."""
+"""What Pullwright remembers: agents' memories, their owners' consent, and repositories' rules.
+
+Other packages receive memories as plain values.
+"""

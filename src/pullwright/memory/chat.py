@@ -23,7 +23,7 @@ class _Reply(BaseModel):
 
 
 async def answer(model: Model, name: str, persona: Persona, earlier: Sequence[TranscriptEntry], message: str) -> str:
-    """It is shown as much of the chat's end as fits. Raises a ModelError."""
+    """Return the agent's reply to a message. The model sees as much of the chat's end as fits. Raises a ModelError."""
     fence, history = Fence(), list[str]()
     room = min(_LONGEST_HISTORY, model.window_bytes() // 4)
     for entry in reversed(earlier):

@@ -1,4 +1,4 @@
-"""An owner's leave to seed an agent: the six-hour window, storing a seed, and taking it back.
+"""An owner's consent to seeding an agent: the limit of one seed in six hours, storing a seed, and revoking it.
 
 Whatever changes one user's agents holds that user's lock, so a seed is stored wholly before a revocation or not at all.
 """
@@ -22,16 +22,22 @@ WINDOW_S = 6 * 3600
 
 
 class AgentGone(PullwrightError):
+    """The agent has been deleted, or is not this user's."""
+
     def __init__(self) -> None:
         super().__init__("You have no such agent.")
 
 
 class Withdrawn(PullwrightError):
+    """The owner withdrew their consent while a seed was running."""
+
     def __init__(self) -> None:
         super().__init__("The seed was revoked while it ran, so nothing was stored.")
 
 
 class TooSoon(PullwrightError):
+    """The agent may not be seeded again before `retry_at`."""
+
     def __init__(self, cause: str, retry_at: float) -> None:
         super().__init__(cause)
         self.retry_at = retry_at
@@ -39,11 +45,16 @@ class TooSoon(PullwrightError):
 
 @dataclass(frozen=True)
 class Consent:
+    """Makes the changes to agents' memories that depend on their owner's consent, each under the owner's lock.
+
+    An agent's `consent` is a stamp that changes with each revocation, by which running work notices one.
+    """
+
     database: Database
 
     @contextmanager
     def over(self, agent: Agent) -> Iterator[Agent]:
-        """A transaction under its owner's lock, and the agent as it is now."""
+        """Take the owner's lock in a transaction, and yield the agent as it is now. Raises AgentGone."""
         with self.of(agent.owner):
             now = AgentStore(self.database).get(agent.id)
             if now is None or now.created_at != agent.created_at:
@@ -51,11 +62,15 @@ class Consent:
             yield now
 
     def of(self, user: str) -> AbstractContextManager[object]:
+        """Return a transaction that holds the lock on a user's agents."""
         return self.database.exclusively(f"memory {user}")
 
     @contextmanager
     def window(self, agent: Agent, now: float) -> Iterator[None]:
-        """Held while a seed runs. Only `store` charges it for good."""
+        """Mark the agent as being seeded for the length of the block. Raises TooSoon or Withdrawn.
+
+        Only `store` starts the six hours, so a seed that fails can be tried again at once.
+        """
         agents = AgentStore(self.database)
         with self.over(agent) as current:
             if (retry_at := (current.charged_at or 0) + WINDOW_S) > now:
@@ -71,7 +86,7 @@ class Consent:
             agents.end_seeding(id=agent.id, seeding_since=now)
 
     def check(self, agent: Agent) -> None:
-        """Raises Withdrawn if its owner has revoked or disconnected since `agent` was read."""
+        """Raise Withdrawn if the owner has revoked the seed or disconnected since `agent` was read."""
         with self.over(agent) as current:
             if current.consent != agent.consent:
                 raise Withdrawn
@@ -79,6 +94,7 @@ class Consent:
     def store(
         self, agent: Agent, facts: Sequence[Memory], selection: Selection, readmes_read: Sequence[str], now: float
     ) -> None:
+        """Replace the agent's seeded memories with these facts, unless its owner has withdrawn consent meanwhile."""
         memories = MemoryStore(self.database, agent.id)
         with self.of(agent.owner):
             self.check(agent)
@@ -89,14 +105,14 @@ class Consent:
         self.database.scrub()
 
     def revoke(self, agent: Agent) -> int:
-        """How many memories went. The window stays charged."""
+        """Delete the agent's seeded memories, and return how many there were. The six-hour wait goes on."""
         with self.over(agent):
             deleted = self._revoke(agent)
         self.database.scrub()
         return deleted
 
     def disconnect(self, user: str) -> tuple[AccountConnection | None, int]:
-        """The connection that there was, and how many memories went."""
+        """Remove a user's connection and revoke all their seeds. Return it and the number of deleted memories."""
         connections = ConnectionStore(self.database)
         with self.of(user):
             connection = connections.get(user)
@@ -106,17 +122,19 @@ class Consent:
         return connection, deleted
 
     def renew(self, user: str) -> None:
-        """Seeds that are running store nothing."""
+        """Give the user's agents a new consent stamp, so that seeds that are running store nothing."""
         for agent in AgentStore(self.database).of(user):
             AgentStore(self.database).update(agent.id, consent=stamp())
 
     def delete(self, agent: Agent) -> None:
+        """Delete an agent with its memories."""
         with self.over(agent):
             self._revoke(agent)
             AgentStore(self.database).remove(agent.id)
         self.database.scrub()
 
     def clean_up_after(self, agent: Agent) -> None:
+        """Remove the stored tool calls that may quote the agent's seed, if that was revoked since `agent` was read."""
         try:
             self.check(agent)
         except (Withdrawn, AgentGone):

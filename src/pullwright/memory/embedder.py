@@ -1,4 +1,4 @@
-"""Texts to vectors. The model is large, so it runs in a process of its own, started late and ended when idle."""
+"""Turns texts into vectors. The model is large, so it runs in its own process, started late and ended when idle."""
 
 import base64
 import json
@@ -17,15 +17,18 @@ from pullwright.memory.embedding_process import DIMENSIONS, MODEL
 VARIABLE = "PULLWRIGHT_EMBEDDINGS"
 IDLE_S, RETRY_S = 300, 600
 _START_S, _ANSWER_S = 20, 60
-_SECRETS = ("PULLWRIGHT_", "GITHUB_", "GH_", "ANTHROPIC_", "OPENAI_")
+_SECRET_PREFIXES = ("PULLWRIGHT_", "GITHUB_", "GH_", "ANTHROPIC_", "OPENAI_")
 
 
 class Embedder:
-    """`trouble` says why words alone serve, as far as is known."""
+    """Starts, queries and ends the embedding model's process.
+
+    `trouble` says why the model is unavailable, as far as is known. Recall then goes by words alone.
+    """
 
     def __init__(self, environ: Mapping[str, str], cache: Path, clock: Callable[[], float] = time.monotonic) -> None:
         self._folder = environ.get(VARIABLE, "").strip()
-        self._environ = {name: value for name, value in environ.items() if not name.startswith(_SECRETS)}
+        self._environ = {name: value for name, value in environ.items() if not name.startswith(_SECRET_PREFIXES)}
         self._cache, self._clock = cache, clock
         self._lock, self._has_loaded = threading.Lock(), threading.Event()
         self._process: subprocess.Popen[str] | None = None
@@ -33,7 +36,7 @@ class Embedder:
         self.trouble = f"{VARIABLE} is `off`" if self._folder == "off" else ""
 
     def embed(self, texts: Sequence[str]) -> list[bytes] | None:
-        """None if the model cannot be had now. A download goes on meanwhile."""
+        """Return a vector for each text, or None if the model is unavailable now. A download goes on meanwhile."""
         with self._lock:
             if not self._is_ready():
                 return None
@@ -56,7 +59,7 @@ class Embedder:
             return [data[start : start + size] for start in range(0, len(data), size)]
 
     def rest(self) -> None:
-        """Ends the process if it has been idle."""
+        """End the model's process if it has been idle."""
         with self._lock:
             if self._has_loaded.is_set() and self._clock() - self._used_at > IDLE_S:
                 self._end()
@@ -66,6 +69,7 @@ class Embedder:
             self._end()
 
     def _is_ready(self) -> bool:
+        """Whether the model can be asked now. This starts its process if need be, and waits a while for it to load."""
         if self._folder == "off" or self._clock() < self._retry_at:
             return False
         if not self._process:
@@ -101,6 +105,7 @@ class Embedder:
         threading.Thread(target=wait, daemon=True).start()
 
     def _fail(self) -> None:
+        """End the process, note the trouble, and leave the model alone for a while."""
         self._end()
         self._retry_at = self._clock() + RETRY_S
         source = f"read from the folder that {VARIABLE} names" if self._folder else "fetched from Hugging Face, or run"

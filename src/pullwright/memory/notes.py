@@ -8,7 +8,7 @@ from pullwright.memory.consent import Consent
 from pullwright.store.agents import Agent
 from pullwright.store.memories import MemoryStore
 
-# With a seed's five, that leaves two of a turn's ten for recall.
+# A turn carries ten memories. Three working notes and a seed's five working facts leave two for the best matches.
 MOST_WORKING, MOST_MEMORIES = 3, 20_000
 _SOURCE = "owner"
 

@@ -1,4 +1,4 @@
-"""Which of an agent's memories a turn carries, and which a search finds."""
+"""Chooses the memories that an agent is given for a turn, and those that a search lists."""
 
 import threading
 from itertools import islice
@@ -14,12 +14,15 @@ if TYPE_CHECKING:
     from pullwright.memory.index import Index
 
 MOST_CARRIED = 10
-_LIKE_ENOUGH_TO_CARRY, _LIKE_ENOUGH_TO_LIST = 0.1, 0.2
+_LEAST_SIMILARITY_FOR_A_TURN, _LEAST_SIMILARITY_FOR_A_SEARCH = 0.1, 0.2
 _KEPT_INDEXES, _EMBEDDED_AT_ONCE = 4, 256
 
 
 class Recall:
-    """An index is kept until the agent's `edition` changes, so pass an agent that has just been read."""
+    """Finds an agent's memories that bear on a text.
+
+    An index is cached until the agent's `edition` changes, so give it an agent that has just been read.
+    """
 
     def __init__(self, database: Database, embedder: Embedder) -> None:
         self._db, self.embedder = database, embedder
@@ -27,23 +30,30 @@ class Recall:
         self._indexes: dict[str, tuple[str, Index]] = {}
 
     def carried(self, agent: Agent, text: str) -> list[Memory]:
+        """Return the memories for a turn about this text: the working tier first, and then the best matches."""
         if not (index := self._index(agent)):
             return []
-        best = index.best(text, self._vector(text), limit=MOST_CARRIED, least_likeness=_LIKE_ENOUGH_TO_CARRY)
-        return [*index.working, *(each for each in best if each.tier == "recall")][:MOST_CARRIED]
+        best = index.best(text, self._vector(text), limit=MOST_CARRIED, least_likeness=_LEAST_SIMILARITY_FOR_A_TURN)
+        return [*index.working, *(memory for memory in best if memory.tier == "recall")][:MOST_CARRIED]
 
     def search(self, agent: Agent, text: str, limit: int) -> list[Memory]:
+        """Return the memories that match a text, the best first."""
         index = self._index(agent)
-        return index.best(text, self._vector(text), limit=limit, least_likeness=_LIKE_ENOUGH_TO_LIST) if index else []
+        return (
+            index.best(text, self._vector(text), limit=limit, least_likeness=_LEAST_SIMILARITY_FOR_A_SEARCH)
+            if index
+            else []
+        )
 
     def prepare(self, agent: Agent) -> None:
-        """Embeds what is new, and so finds out whether the model can be had."""
+        """Embed the agent's new memories, which also finds out whether the embedding model is available."""
         self._index(agent)
 
     def _vector(self, text: str) -> bytes | None:
         return next(iter(self.embedder.embed([text]) or ()), None)
 
     def _index(self, agent: Agent) -> "Index | None":
+        """Return the agent's index, after embedding a batch of its new memories. Return None if it has no memories."""
         store = MemoryStore(self._db, agent.id)
         with self._lock:
             edition, index = self._indexes.pop(agent.id, ("", None))
@@ -53,9 +63,11 @@ class Recall:
                 from pullwright.memory.index import Index
 
                 index = Index(rows)
-            self._indexes = dict([*self._indexes.items(), (agent.id, (agent.edition, index))][-_KEPT_INDEXES:])
+            most_recent_last = [*self._indexes.items(), (agent.id, (agent.edition, index))]
+            self._indexes = dict(most_recent_last[-_KEPT_INDEXES:])
             new = {id: text for id, (_, text) in islice(index.unembedded.items(), _EMBEDDED_AT_ONCE)}
             if new and (vectors := self.embedder.embed(list(new.values()))):
-                store.embed(embeddings := dict(zip(new, vectors, strict=True)))
+                embeddings = dict(zip(new, vectors, strict=True))
+                store.embed(embeddings)
                 index.learn(embeddings)
             return index

@@ -1,4 +1,4 @@
-"""From what an owner has ticked to facts."""
+"""Seeding an agent: turning the profile and repositories that its owner has selected into facts to remember."""
 
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,10 +20,12 @@ from pullwright.llm.tool_use.loop import Task, run_task
 from pullwright.memory.consent import SOURCE
 
 MOST_KEYS, MOST_FACTS, LONGEST_README = 12, 20, 8000
-_WORKING = 5
+_WORKING_FACTS = 5
 
 
 class NotOffered(PullwrightError):
+    """The selection names a repository that is not in the catalog, or a README without its repository."""
+
     def __init__(self, rejected: Sequence[str]) -> None:
         super().__init__(
             f"These cannot be read: {', '.join(rejected)}.",
@@ -37,6 +39,8 @@ class NoFacts(PullwrightError):
 
 
 class NoAnswer(PullwrightError):
+    """No model answered. `tried` names those that were asked."""
+
     def __init__(self, cause: str, remedy: str, tried: Sequence[str] = ()) -> None:
         super().__init__(cause, remedy)
         self.tried = list(tried)
@@ -49,31 +53,38 @@ class Facts(BaseModel):
 
 
 def within(catalog: Catalog, asked: Selection) -> Selection:
-    """In the catalog's spelling, and without repeats. Raises NotOffered."""
+    """Check a selection against the catalog, and return it in the catalog's spelling and without repeats.
+
+    Raises NotOffered.
+    """
     offered = {repo.key.lower(): repo.key for repo in catalog.repos}
     ticked = offered.keys() & map(str.lower, asked.repos)
     rejected = [key for key in dict.fromkeys((*asked.repos, *asked.readmes)) if key.lower() not in ticked]
     if rejected:
         raise NotOffered(rejected)
-    repos, readmes = (tuple({offered[key.lower()]: 0 for key in keys}) for keys in (asked.repos, asked.readmes))
+    repos = tuple(dict.fromkeys(offered[key.lower()] for key in asked.repos))
+    readmes = tuple(dict.fromkeys(offered[key.lower()] for key in asked.readmes))
     return Selection(profile=asked.profile, repos=repos, readmes=readmes)
 
 
 def material(catalog: Catalog, selection: Selection, readmes: Mapping[str, str]) -> str:
-    """All that the model is told of the owner."""
+    """Return all that the model is told about the owner: the selected profile, repositories and READMEs."""
     fence = Fence()
     parts = [("Profile", fence(_lines(asdict(catalog.profile))))] if selection.profile else []
     for repo in catalog.repos:
         if repo.key in selection.repos:
             facts = _lines(asdict(repo) | {"topics": ", ".join(repo.topics)})
-            # Cut after redacting, so that half a secret cannot pass.
+            # Cut after redacting, so that half a secret cannot slip through.
             readme = redact(readmes.get(repo.key, ""))[:LONGEST_README]
             parts.append(("Repository", fence(facts + (readme and f"\nREADME:\n{readme}"))))
     return titled(parts)
 
 
 async def distil(model: Model, material: str, check: Callable[[], None]) -> list[str]:
-    """Asks the model and its fallbacks in turn, each after `check`. Raises NoFacts or NoAnswer."""
+    """Have a model reduce the material to facts about the owner.
+
+    The model and its fallbacks are asked in turn, and `check` is called before each. Raises NoFacts or NoAnswer.
+    """
     system = template("pullwright.memory", "distil").substitute(most=MOST_FACTS, longest=LONGEST_MEMORY).strip()
     task = Task(
         system=system,
@@ -92,18 +103,20 @@ async def distil(model: Model, material: str, check: Callable[[], None]) -> list
             failures.append(Unusable(f"{endpoint.spec} found no fact", "Tick more, such as a README."))
         except ModelError as error:
             failures.append(error)
-    cause = "; ".join(dict.fromkeys(each.cause for each in failures))
-    if answered := [each for each in failures if isinstance(each, Unusable)]:
+    cause = "; ".join(dict.fromkeys(failure.cause for failure in failures))
+    if answered := [failure for failure in failures if isinstance(failure, Unusable)]:
         raise NoFacts(f"{cause}.", answered[0].remedy)
-    raise NoAnswer(f"{cause}.", failures[0].remedy, [str(each.spec) for each in model.endpoints])
+    raise NoAnswer(f"{cause}.", failures[0].remedy, [str(endpoint.spec) for endpoint in model.endpoints])
 
 
 def usable(facts: Iterable[str]) -> list[str]:
+    """Return the facts as single lines with secrets redacted, without blank ones and repeats, up to `MOST_FACTS`."""
     lines = (one_line(redact(fact), LONGEST_MEMORY) for fact in facts)
     return list({line.casefold(): line for line in lines if any(map(str.isalnum, line))}.values())[:MOST_FACTS]
 
 
 def as_memories(facts: Sequence[str], handle: str, selection: Selection, now: float, stamp: str) -> list[Memory]:
+    """Return the facts as memories. Their salience falls with their rank, and the first few are in the working tier."""
     context = {"source": SOURCE, "handle": handle, "seeded_at": stamp, "selection": asdict(selection)}
     return [
         Memory(
@@ -112,7 +125,7 @@ def as_memories(facts: Sequence[str], handle: str, selection: Selection, now: fl
             type="reference",
             tags=("github", SOURCE),
             salience=(70 - rank) / 100,
-            tier="working" if rank < _WORKING else "recall",
+            tier="working" if rank < _WORKING_FACTS else "recall",
             context=context | {"rank": rank},
             created_at=now,
         )
