@@ -1,1 +1,1 @@
-"""The server: a teammate on GitHub, and its workers."""
+"""The self-hosted server, which watches repositories on GitHub, runs their jobs, and serves the web app."""

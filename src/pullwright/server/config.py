@@ -24,6 +24,7 @@ from pullwright.github.hosts import GitHubHost, find_host, token_in
 
 _APP_ID, _APP_KEY = "PULLWRIGHT_GITHUB_APP_ID", "PULLWRIGHT_GITHUB_APP_PRIVATE_KEY"
 _CLIENT_ID, _CLIENT_SECRET = "PULLWRIGHT_GITHUB_APP_CLIENT_ID", "PULLWRIGHT_GITHUB_APP_CLIENT_SECRET"
+_LONGEST_KEY_PATH = 250
 _POSTGRES = re.compile(r"postgres(?:ql)?(?:\+psycopg)?://(?:[^@/]*@)?(?:\[.*\]|[^@:/]*)(?::\d+)?/[^/?]+(?:\?.*)?")
 
 
@@ -93,7 +94,11 @@ class ServerConfig(ConfigSection):
 
 @dataclass(frozen=True, kw_only=True)
 class ServerSetup:
-    """`database_url` is None for SQLite in `home`. `app_client` is the App's client id and secret."""
+    """Everything that the operator has configured, from the config file, the environment and the flags.
+
+    `database_url` is None for SQLite in `home`. `app` is the GitHub App's id and private key, and `app_client` its
+    client id and secret.
+    """
 
     config: ServerConfig
     config_path: Path
@@ -109,13 +114,16 @@ class ServerSetup:
 
     @property
     def accounts(self) -> dict[str, Account]:
+        """The accounts that are enabled, by name."""
         return {name: account for name, account in self.config.accounts.items() if account.enabled}
 
     def workspaces(self, account: Account) -> Path:
+        """Return the folder that holds an account's workspaces."""
         return self.home / account.workspace_dir.expanduser()
 
 
 def load_setup(environ: Mapping[str, str], config: Path | None, **flags: str | None) -> ServerSetup:
+    """Read and check the server's configuration. Without `config`, it reads the home folder's `config.yml`, if any."""
     home, url = home_and_database(environ)
     path = config or home / "config.yml"
     data = read_at_most(path, MAX_CONFIG_BYTES) if config or path.exists() else b""
@@ -138,6 +146,7 @@ def load_setup(environ: Mapping[str, str], config: Path | None, **flags: str | N
 
 
 def home_and_database(environ: Mapping[str, str]) -> tuple[Path, str | None]:
+    """Return the server's home folder, and the Postgres URL or None for SQLite."""
     given = environ.get("PULLWRIGHT_HOME", "").strip()
     home = Path(given).expanduser().resolve() if given else platformdirs.user_data_path("pullwright")
     url = unquoted(environ.get("PULLWRIGHT_DATABASE_URL", ""))
@@ -148,17 +157,21 @@ def home_and_database(environ: Mapping[str, str]) -> tuple[Path, str | None]:
     return home, f"postgresql://{url.partition('://')[2]}" if url else None
 
 
-def _both_or_neither(environ: Mapping[str, str], first: str, second: str, user: str) -> tuple[str, str] | None:
-    one, other = (unquoted(environ.get(name, "")) for name in (first, second))
-    if bool(one) != bool(other):
-        raise ConfigError(f"{second if one else first} is not set.", f"{user} needs both {first} and {second}.")
-    return (one, other) if one else None
+def _both_or_neither(environ: Mapping[str, str], first: str, second: str, needed_by: str) -> tuple[str, str] | None:
+    """Return the values of two variables, or None if neither is set. Raise ConfigError if only one is."""
+    first_value, second_value = (unquoted(environ.get(name, "")) for name in (first, second))
+    if bool(first_value) != bool(second_value):
+        missing = second if first_value else first
+        raise ConfigError(f"{missing} is not set.", f"{needed_by} needs both {first} and {second}.")
+    return (first_value, second_value) if first_value else None
 
 
 def _app(environ: Mapping[str, str]) -> tuple[str, RSAPrivateKey] | None:
+    """Return the GitHub App's id and private key from the environment. The key may be PEM text or a file's path."""
     if not (given := _both_or_neither(environ, _APP_ID, _APP_KEY, "An App")):
         return None
     id, key = given
-    if "-----" not in key and len(key) < 250 and (file := Path(key).expanduser()).is_file():
+    may_be_a_path = "-----" not in key and len(key) < _LONGEST_KEY_PATH
+    if may_be_a_path and (file := Path(key).expanduser()).is_file():
         key = decode(without_bom(read_at_most(file, MAX_CONFIG_BYTES)))
     return id, load_key(key, _APP_KEY)

@@ -1,4 +1,4 @@
-"""The log: one JSON object a line, or plain lines on a terminal. Pass facts as `extra=facts(...)`."""
+"""The log: one JSON object a line, or plain lines on a terminal. Add fields to a line with `extra=facts(...)`."""
 
 import json
 import logging
@@ -8,10 +8,13 @@ from pullwright.domain.text import one_line, printable, timestamp
 
 
 def facts(**values: object) -> dict[str, object]:
+    """Return the `extra` argument that adds these fields to a log line."""
     return {"facts": values}
 
 
 class _Formatter(logging.Formatter):
+    """Formats a record as plain text on a terminal, and otherwise as JSON."""
+
     def format(self, record: logging.LogRecord) -> str:
         more = {name: one_line(str(value), 1000) for name, value in getattr(record, "facts", {}).items()}
         message, time = printable(record.getMessage()), timestamp(record.created)

@@ -12,9 +12,14 @@ from pullwright.store.database import OUTAGES
 
 log = logging.getLogger(__name__)
 
+_RETRY_WITHIN_S = 15
+
 
 class Loop:
-    """Every `every_s`, and at once after `wake`."""
+    """A background thread that calls `work` every `every_s` seconds, and at once after `wake`.
+
+    `trouble` describes the last call's failure, and is empty after a success.
+    """
 
     def __init__(self, work: Callable[[], object], every_s: float) -> None:
         self._work, self._every_s = work, every_s
@@ -39,7 +44,7 @@ class Loop:
                 self.trouble = ""
             except Exception as error:  # noqa: BLE001
                 self.trouble = note_trouble(self._work.__name__.strip("_"), error, self.trouble)
-            self._wake.wait(min(self._every_s, 15) if self.trouble else self._every_s)
+            self._wake.wait(min(self._every_s, _RETRY_WITHIN_S) if self.trouble else self._every_s)
 
 
 def note_trouble(what: str, error: Exception, before: str, **more: object) -> str:

@@ -46,7 +46,10 @@ log = logging.getLogger(__name__)
 def serve(
     environ: Mapping[str, str], config: Path | None, address: tuple[str, int] | None, **flags: str | None
 ) -> NoReturn:
-    """With no `address`, a worker: it runs jobs, and neither listens nor polls."""
+    """Run the server until a signal ends it, and then exit the process.
+
+    With no `address`, run only a worker, which runs jobs and neither listens nor polls.
+    """
     setup = load_setup(environ, config, **flags)
     if address is None and not setup.database_url:
         raise UsageError("A worker shares its server's Postgres database.", "Set PULLWRIGHT_DATABASE_URL for both.")
@@ -61,7 +64,8 @@ def serve(
     )
     if address is None and not accounts.has_credentials:
         raise UsageError("This worker has no GitHub credentials.", "Give it the same variables as the server.")
-    listener, trouble = address and _listen(*address), sandbox_trouble(setup)
+    listener = address and _listen(*address)
+    trouble = sandbox_trouble(setup)
     os.umask(0o077)
     start_logging()
     share_heaps()
@@ -95,6 +99,7 @@ def serve(
 def _start_listening(
     agents: Agents, vault: Vault, worker: Worker, listener: socket.socket, sandbox: str
 ) -> Callable[[], None]:
+    """Start the watcher, the dispatcher and the web app, and return a function that stops them."""
     setup, database, accounts = agents.setup, agents.database, agents.accounts
     # A seed that a crash cut off has stored nothing.
     agents.store.end_seeding()
@@ -139,9 +144,9 @@ def _start_listening(
 
 
 def _announce(database: Database, listener: socket.socket, environ: Mapping[str, str]) -> str:
-    """The server's address. With no user yet, it makes one, who owns the default agent.
+    """Store and return the server's URL. If there is no user yet, add an admin, who owns the default agent.
 
-    The link goes to stdout, and never into the log.
+    That admin's sign-in link goes to stdout, and never into the log.
     """
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
@@ -157,6 +162,7 @@ def _announce(database: Database, listener: socket.socket, environ: Mapping[str,
 
 
 def _open_database(setup: ServerSetup) -> Database:
+    """Open Postgres, or else the home folder's SQLite database, which only one server may use at a time."""
     setup.home.mkdir(0o700, parents=True, exist_ok=True)
     if setup.database_url:
         return Database(setup.database_url)
@@ -177,7 +183,14 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _on_signals() -> threading.Event:
+    """Return an event that the first SIGTERM or SIGINT sets. A second signal exits at once."""
     ending = threading.Event()
+
+    def handle(*_: object) -> None:
+        if ending.is_set():
+            os._exit(130)
+        ending.set()
+
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: os._exit(130) if ending.is_set() else ending.set())
+        signal.signal(number, handle)
     return ending

@@ -1,4 +1,4 @@
-"""How the server is: for a person at start, for a health check, and for Prometheus."""
+"""The server's status: what is still to set up, the health check, and the metrics for Prometheus."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -33,6 +33,7 @@ from pullwright.store.spend import SpendStore
 
 
 def sandbox_trouble(setup: ServerSetup) -> str:
+    """Return a warning if the sandbox is off or cannot be used, and otherwise an empty string."""
     if setup.settings.sandbox == "none":
         return "The sandbox is off: anyone's pull request runs code as this user, and can read its secrets."
     try:
@@ -43,6 +44,7 @@ def sandbox_trouble(setup: ServerSetup) -> str:
 
 
 def still_to_set_up(agents: Agents, sandbox: str) -> Iterator[str]:
+    """Yield a sentence for each thing that the operator has yet to set up. `sandbox` is the sandbox's warning."""
     setup, accounts = agents.setup, agents.accounts
     if accounts.is_app_sealed:
         yield "The stored App cannot be read. Set PULLWRIGHT_SECRET as it was, or create the App again in Settings."
@@ -60,7 +62,7 @@ def still_to_set_up(agents: Agents, sandbox: str) -> Iterator[str]:
         if setup.user_token and not accounts.has_app and not account.repositories:
             example = f"accounts: {{{name}: {{repositories: [OWNER/REPO]}}}}"
             yield f"A personal token needs a list of repositories. In {setup.config_path}, write: {example}"
-        yield from _about_its_agent(agents, bindings[name])
+        yield from _why_no_agent(agents, bindings[name])
         settings = accounts.settings(account)
         try:
             if isinstance(choose_models(config_without_repository(settings), settings, setup.environ), NoModel):
@@ -72,7 +74,8 @@ def still_to_set_up(agents: Agents, sandbox: str) -> Iterator[str]:
         yield sandbox
 
 
-def _about_its_agent(agents: Agents, binding: Binding) -> Iterator[str]:
+def _why_no_agent(agents: Agents, binding: Binding) -> Iterator[str]:
+    """Yield the reason why an account has no agent, if someone can mend that."""
     start = f'The account "{binding.account}" has no agent'
     if binding.agent not in (None, DEFAULT) and not agents.store.get(binding.agent or ""):
         yield f"{start}, as its agent was deleted. Pick another in Settings."
@@ -84,6 +87,11 @@ def _about_its_agent(agents: Agents, binding: Binding) -> Iterator[str]:
 
 @dataclass(frozen=True, kw_only=True)
 class Status:
+    """The parts of a running server. Routes reach them through it, and it reports on their health.
+
+    `sandbox` is the warning from `sandbox_trouble`, and is empty if the sandbox works.
+    """
+
     setup: ServerSetup
     database: Database
     accounts: Accounts
@@ -97,40 +105,43 @@ class Status:
 
     @property
     def to_do(self) -> list[str]:
+        """What the operator has yet to set up, without repeats."""
         return list(dict.fromkeys(still_to_set_up(self.agents, self.sandbox)))
 
     def troubles(self) -> dict[str, str]:
         """Return what holds up each served repository that is in trouble."""
         watched = {name: health.trouble or health.sync_trouble for name, health in dict(self.watcher.health).items()}
-        found = Queue(self.database).troubles() | self.dispatcher.troubles
-        found |= {name: trouble for name, trouble in watched.items() if trouble}
-        return {name: trouble for name, trouble in found.items() if name in self.accounts.served}
+        troubles = Queue(self.database).troubles() | self.dispatcher.troubles
+        troubles |= {name: trouble for name, trouble in watched.items() if trouble}
+        return {name: trouble for name, trouble in troubles.items() if name in self.accounts.served}
 
     def health(self, *, with_names: bool) -> dict[str, object]:
-        """Say how the server is. Anyone may ask, so repositories are named only `with_names`."""
+        """Return the health check's report. Anyone may ask for it, so repositories are named only `with_names`."""
         try:
             has_database, troubles = True, self.troubles()
         except sa.exc.SQLAlchemyError:
             has_database, troubles = False, {}
         served = list(self.accounts.served)
-        polled = [each for name in served if (each := self.watcher.health.get(name))]
+        polled = [health for name in served if (health := self.watcher.health.get(name))]
         is_well = (
             has_database
             and not self.to_do
             and not troubles
-            and not any(each.trouble for each in (self.dispatcher.loop, *self.watcher.loops))
+            and not any(loop.trouble for loop in (self.dispatcher.loop, *self.watcher.loops))
         )
+        status_with_database = "ok" if is_well else "degraded"
         return {
-            "status": "down" if not has_database else "ok" if is_well else "degraded",
+            "status": status_with_database if has_database else "down",
             "version": __version__,
             "sandbox": not self.sandbox,
             "repositories": len(served),
-            "repositories_polled": sum(bool(each.polled_at) for each in polled),
+            "repositories_polled": sum(bool(health.polled_at) for health in polled),
             "repositories_failing": len(troubles),
             **({"troubles": troubles} if with_names else {}),
         }
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
+        """Yield the metrics. This method makes the class a Prometheus collector."""
         now, jobs = time.time(), JobStore(self.database).by_state()
         states = {(state,): jobs.get(state, (0, 0))[0] for state in ("queued", "running", "done", "failed", "stopped")}
         yield _gauge("jobs", "Jobs by state.", states, "state")
@@ -149,9 +160,9 @@ class Status:
             {(): max(0, now - (self.positions.oldest_due() or now))},
         )
         ages = {
-            (name,): now - each.polled_at
-            for name, each in dict(self.watcher.health).items()
-            if each.polled_at and name in self.accounts.served
+            (name,): now - health.polled_at
+            for name, health in dict(self.watcher.health).items()
+            if health.polled_at and name in self.accounts.served
         }
         yield _gauge("poll_age_seconds", "Time since the last good poll.", ages, "repository")
         spend = {}
@@ -162,12 +173,12 @@ class Status:
         yield _gauge("spend_today_usd", "Spent since 00:00 UTC.", spend, "account", "kind")
         reserved = {(name,): SpendStore(self.database).reserved(name) for name in self.setup.accounts}
         yield _gauge("reserved_usd", "The worst case of the model calls that are running.", reserved, "account")
-        budgets = {(name,): each.daily_budget_usd for name, each in self.setup.accounts.items()}
+        budgets = {(name,): account.daily_budget_usd for name, account in self.setup.accounts.items()}
         yield _gauge("daily_budget_usd", "The day's ceiling.", budgets, "account")
         left = {
-            (name,): each.quota.remaining
-            for name, each in dict(self.accounts.clients).items()
-            if each.quota.remaining is not None
+            (name,): client.quota.remaining
+            for name, client in dict(self.accounts.clients).items()
+            if client.quota.remaining is not None
         }
         yield _gauge("github_rate_limit_remaining", "Calls left of GitHub's hourly limit.", left, "token")
         yield _gauge("workers", "Processes that run jobs.", {(): len(WorkerStore(self.database).living())})

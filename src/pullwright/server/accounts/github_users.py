@@ -1,4 +1,4 @@
-"""Users who sign in with GitHub: letting them in, and asking GitHub again and again what they may do."""
+"""Users who sign in with GitHub: admitting them, and checking regularly with GitHub what they may do."""
 
 import threading
 import time
@@ -16,12 +16,16 @@ from pullwright.server.accounts.vault import Vault
 from pullwright.store import values
 from pullwright.store.users import Access, GitHubUser, UserStore
 
-# Access that is this old is checked in the background, and from the second age on nothing is shown until it has been.
-_STALE_S, _TOO_OLD_S = 120, 300
+# Access that was confirmed this long ago is checked again in the background.
+_STALE_S = 120
+# From this age on, nothing is shown until it has been checked.
+_TOO_OLD_S = 300
 _REFRESH_BEFORE_S = 300
 
 
 class GitHubUsers:
+    """Keeps each GitHub user's access to the served repositories in step with their permissions on GitHub."""
+
     def __init__(self, users: UserStore, accounts: Accounts, vault: Vault) -> None:
         self._users, self._accounts, self._vault = users, accounts, vault
         # A refresh token works once, so one user is never checked twice at the same time.
@@ -50,7 +54,7 @@ class GitHubUsers:
         return user if user and user.access else None
 
     def is_writer(self, name: str, repository: str) -> bool:
-        """Ask GitHub whether they may write there at this moment."""
+        """Whether GitHub lets the user write to the repository at this moment. If not, read all their access again."""
         user = self._users.github_users(name=name).get(name)
         if user and self._accounts.activity(repository).is_writer(user.login):
             return True
@@ -63,6 +67,7 @@ class GitHubUsers:
             self._check(name)
 
     def _check(self, name: str, *, even_if_fresh: bool = False) -> GitHubUser | None:
+        """Refresh and return the user's stored access, unless it is fresh. Sign them out if they have none left."""
         with self._locks[name]:
             user, began = self._users.github_users(name=name).get(name), time.time()
             if not user or (began - user.checked_at <= _STALE_S and not even_if_fresh):
@@ -78,6 +83,7 @@ class GitHubUsers:
             return user
 
     def _read_again(self, name: str, user: GitHubUser, known: Mapping[str, Access]) -> GitHubUser:
+        """Return the user with the access that GitHub gives them now, renewing their token if it is about to expire."""
         app, stored = self._accounts.user_authorisation, self._vault.unseal(f"grant {name}", user.sealed_grant)
         if not app or not stored:
             return replace(user, access={})
@@ -90,7 +96,10 @@ class GitHubUsers:
         return replace(user, login=login, access=access)
 
     def _read(self, app: OAuthApp, grant: Grant, known: Mapping[str, Access]) -> tuple[int, str, dict[str, Access]]:
-        """Return the account's id, login and access. Being able to read a public repository is not enough alone."""
+        """Return the GitHub account's id, its login, and its access to each served repository.
+
+        Being able to read a public repository is not enough alone. Write access in `known` is not proved again.
+        """
         served = self._accounts.served
         if not served and not self._accounts.is_discovered:
             raise ForgeError("The server does not know yet which repositories it serves.", "Try again shortly.")
@@ -111,7 +120,7 @@ class GitHubUsers:
         return id, login, access
 
     def _may_write(self, repository: str, login: str) -> bool:
-        """Ask the permission API, which is our one proof that someone is a writer."""
+        """Whether the permission API says that this login may write. That is our one proof that someone is a writer."""
         with suppress(Forbidden):
             return self._accounts.activity(repository).is_writer(login)
         return False

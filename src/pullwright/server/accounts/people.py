@@ -9,7 +9,7 @@ from pullwright.store.visibility import EVERYTHING, Visibility
 
 @dataclass(frozen=True, kw_only=True)
 class Person:
-    """`name` is the one that is stored, and `shown_name` the one that people know."""
+    """A signed-in user of the web app. `name` is the one that is stored, and `shown_name` the one that people know."""
 
     name: str
     shown_name: str
@@ -22,10 +22,11 @@ class Person:
 
     @property
     def is_from_github(self) -> bool:
+        """Whether they sign in with GitHub, as opposed to having been added by an admin."""
         return self.visibility.whole is not None
 
     def why_not_in(self, repository: str) -> str:
-        """Return why they may not act in a repository, or nothing if they may."""
+        """Return why they may not act in a repository, or an empty string if they may."""
         if not self.visibility.sees_all_of(repository):
             return "Only someone who may write to this repository on GitHub can do that."
         return A_VIEWER if self.role == "viewer" else ""
@@ -35,7 +36,10 @@ A_VIEWER = "You can look at things here, but not change them."
 
 
 def find_person(users: UserStore, github_users: GitHubUsers, name: str) -> Person | None:
-    """Return None for a user who has lost all access. It raises ForgeError if GitHub must be asked and cannot be."""
+    """Return the user of this name with their role and what they may see, or None if they have lost all access.
+
+    It raises ForgeError if GitHub must be asked and cannot be.
+    """
     if not users.github_users(name=name):
         role = users.role(name)
         return role and Person(name=name, shown_name=name, role=role, visibility=EVERYTHING)

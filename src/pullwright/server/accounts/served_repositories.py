@@ -30,7 +30,10 @@ _JOBS_WAIT_S = 3
 
 @dataclass(frozen=True, kw_only=True)
 class ServedRepository:
-    """A repository, by the name in lower case that the store knows it by."""
+    """A repository and the account that serves it.
+
+    `repository` is in lower case, as the store knows it. `name` is the account's name.
+    """
 
     repository: str
     name: str
@@ -38,12 +41,15 @@ class ServedRepository:
 
 
 class Accounts:
-    """Any method may have to ask GitHub, and may raise ForgeError."""
+    """Knows the served repositories and the server's GitHub credentials, and makes the API clients for them.
+
+    Any method may have to ask GitHub, and may raise ForgeError.
+    """
 
     def __init__(self, setup: ServerSetup, vault: Vault) -> None:
         self._setup, self._vault = setup, vault
         self._root = Client(setup.host, lambda: setup.user_token)
-        self._app = App(self._limited(), *setup.app) if setup.app else None
+        self._app = App(self._new_limited_client(), *setup.app) if setup.app else None
         self._shared_configs = SharedConfigs(
             self._root.with_token(lambda: None, longest_wait_s=_JOBS_WAIT_S),
             listed=setup.settings.extends_repositories,
@@ -76,7 +82,7 @@ class Accounts:
 
     @property
     def user_authorisation(self) -> OAuthApp | None:
-        """The App's own way to sign people in, if we have its client id and secret."""
+        """The OAuth app with which people sign in through the GitHub App, if we have its client id and secret."""
         if not (self._app and self._app_client):
             return None
         client_id, secret = self._app_client
@@ -93,20 +99,21 @@ class Accounts:
             self.load_app()
 
     def load_app(self) -> None:
-        """Take up the stored App if it has changed. One in the environment outranks it."""
+        """Load the stored App if it has changed. An App in the environment takes precedence."""
         stored = "" if self._setup.app else self._vault.get("app")
         self.is_app_sealed = stored is None and not self._app
         if stored and stored != self._stored_app:
             made = json.loads(stored)
             self.webhook_secret, self.app_url = self._setup.webhook_secret or made["webhook_secret"], made["html_url"]
-            self._app, self._readers = App(self._limited(), made["id"], load_key(made["pem"], "The stored key")), {}
+            self._app = App(self._new_limited_client(), made["id"], load_key(made["pem"], "The stored key"))
+            self._readers = {}
             self._app_client = (
                 (made["client_id"], made["client_secret"]) if made.get("client_secret") else self._setup.app_client
             )
             self._stored_app, self.is_app_refused = stored, False
 
     def discover(self) -> None:
-        """Find out which repositories are served, and how the App stands with GitHub."""
+        """Find out which repositories are served, and whether GitHub accepts the App and has it installed."""
         with self._discovering:
             self.load_app()
             try:
@@ -118,35 +125,41 @@ class Accounts:
                 self.discovered_at = time.time()
 
     def _find_served(self) -> None:
-        """An account that names a repository outranks one that takes all. Among equals the first wins."""
-        accounts, found = self._setup.accounts, dict[str, ServedRepository]()
+        """Assign each repository to an account, in `served`.
+
+        An account that names a repository outranks one that takes all. Among equals the first wins.
+        """
+        accounts = self._setup.accounts
+        served: dict[str, ServedRepository] = {}
         for name, account in accounts.items():
-            for repository in map(str.lower, account.repositories or ()) if self.has_credentials else ():
-                found.setdefault(repository, ServedRepository(repository=repository, name=name, account=account))
+            if self.has_credentials:
+                for repository in map(str.lower, account.repositories or ()):
+                    served.setdefault(repository, ServedRepository(repository=repository, name=name, account=account))
         # The named ones do not wait for the listing, which may fail.
-        self.served = self.served | found
-        rest = next((name for name, account in accounts.items() if account.repositories is None), None)
-        names, trouble = self._app.repositories() if self._app and rest else ([], None)
-        self.is_app_uninstalled = bool(self._app and not names and not trouble and not self._app.installations())
+        self.served = self.served | served
+        catch_all = next((name for name, account in accounts.items() if account.repositories is None), None)
+        installed, trouble = self._app.repositories() if self._app and catch_all else ([], None)
+        self.is_app_uninstalled = bool(self._app and not installed and not trouble and not self._app.installations())
         self.is_app_refused = False
-        for repository in map(str.lower, names) if rest else ():
-            found.setdefault(
-                repository, ServedRepository(repository=repository, name=str(rest), account=accounts[str(rest)])
-            )
-        self.served, self.is_discovered = found, trouble is None
+        if catch_all:
+            for repository in map(str.lower, installed):
+                served.setdefault(
+                    repository, ServedRepository(repository=repository, name=catch_all, account=accounts[catch_all])
+                )
+        self.served, self.is_discovered = served, trouble is None
         if trouble:
             raise trouble
 
     def of_job(self, name: str, ref: PullRef) -> ServedRepository:
-        """Its account may have been renamed since."""
+        """Return a job's repository with the account `name` or, if that is gone, with the one that serves it now."""
         accounts = self._setup.accounts
         naming = (
-            each for each, account in accounts.items() if ref.repository in map(str.lower, account.repositories or ())
+            key for key, account in accounts.items() if ref.repository in map(str.lower, account.repositories or ())
         )
-        taking_all = (each for each, account in accounts.items() if account.repositories is None)
-        for each in (name, *naming, *taking_all):
-            if each in accounts:
-                return ServedRepository(repository=ref.repository, name=each, account=accounts[each])
+        taking_all = (key for key, account in accounts.items() if account.repositories is None)
+        for candidate in (name, *naming, *taking_all):
+            if candidate in accounts:
+                return ServedRepository(repository=ref.repository, name=candidate, account=accounts[candidate])
         raise ConfigError(f"No account here serves {ref.repository}.", "Give a worker the server's config.")
 
     @property
@@ -154,15 +167,18 @@ class Accounts:
         return bool(self._app or self._setup.user_token)
 
     def rate_limit(self, repository: str) -> int | None:
+        """Return how many calls are left of the rate limit under which the repository is polled, if that is known."""
         reader = self._readers.get(repository)
         return reader.client.quota.remaining if reader else None
 
     def activity(self, repository: str) -> ActivityApi:
+        """Return the API that reads a repository's activity with conditional requests."""
         if repository not in self._readers:
             self._readers[repository] = Conditional(self._client(repository, as_app=bool(self._app), longest_wait_s=0))
         return ActivityApi(self._readers[repository], repository)
 
     def thread_api(self, served: ServedRepository, ref: PullRef) -> ThreadApi:
+        """Return the API for one issue or pull request, which posts as the account's App or user."""
         client = self._client(served.repository, as_app=self.posts_as_app(served.account), longest_wait_s=_JOBS_WAIT_S)
         api = ThreadApi(client, ref, self._shared_configs)
         api.me = self.me(served.account)
@@ -170,21 +186,24 @@ class Accounts:
         return api
 
     def git_token(self, served: ServedRepository, repository: str) -> str | None:
-        """The App's, where it is installed on that repository too."""
+        """Return the App's token for a repository, or None if it is not installed there or the account is a user."""
         with suppress(Forbidden):
             return self._app.token(repository) if self._app and self.posts_as_app(served.account) else None
         return None
 
     def _reading_token(self, repository: str) -> str | None:
+        """Return a token with which to read a shared config from another repository."""
         if self._app:
             with suppress(Forbidden, Rejected):
                 return self._app.reading_token(repository)
         return extends_token_in(self._setup.environ)
 
     def me(self, account: Account) -> str:
+        """Return the login under which the account posts."""
         return f"{self._app.slug}[bot]" if self._app and self.posts_as_app(account) else self._user
 
     def rules(self, account: Account) -> TriggerRules:
+        """Return the rules that decide which events start a job for this account."""
         me = self.me(account)
         mention = account.mention or (me.removesuffix("[bot]") if self.posts_as_app(account) else "pullwright")
         return TriggerRules(
@@ -198,6 +217,7 @@ class Accounts:
         )
 
     def settings(self, account: Account) -> Settings:
+        """Return the server's settings with the account's own model, effort and limits applied."""
         base = self._setup.settings
         chosen = {"model": account.model or base.model, "effort": account.effort or base.effort}
         limits = {"turn_budget_usd": account.turn_budget_usd, "approve_fixes": account.approve_fixes}
@@ -211,17 +231,19 @@ class Accounts:
         return bool(self._app) and account.post_as != "user"
 
     def _client(self, repository: str, *, as_app: bool, longest_wait_s: float) -> Client:
+        """Return a client for the repository, which shares its limits with all others of its installation or user."""
         app = self._app if as_app else None
         owner = f"installation {app.installation(repository)}" if app else "user"
         with self._lock:
-            shared = self.clients.get(owner) or self.clients.setdefault(owner, self._limited())
+            shared = self.clients.get(owner) or self.clients.setdefault(owner, self._new_limited_client())
         if app:
             return shared.with_token(
                 partial(app.token, repository), partial(app.forget_token, repository), longest_wait_s=longest_wait_s
             )
         return shared.with_token(shared.token, longest_wait_s=longest_wait_s)
 
-    def _limited(self) -> Client:
+    def _new_limited_client(self) -> Client:
+        """Return a new client with a rate limit and a pace of writes of its own."""
         client = self._root.with_token(self._root.token)
         client.quota, client.writes = Quota(time.time), Throttle(time.time, self._setup.config.write_interval_seconds)
         return client

@@ -1,4 +1,4 @@
-"""The `user` commands, which work beside a running server."""
+"""The `pullwright user` commands and sign-in links. They use the database directly, even while a server runs."""
 
 from collections.abc import Mapping
 from contextlib import closing
@@ -16,11 +16,13 @@ from pullwright.store.users import Role, UserStore
 
 
 def sign_in_link(database: Database, name: str, environ: Mapping[str, str]) -> str:
+    """Issue a one-time sign-in link for a user."""
     url = public_url(environ) or OptionStore(database).get("url") or "http://127.0.0.1:8710"
     return f"{url}/sign-in?token={UserStore(database).issue(name, 'link')[1]}"
 
 
 def public_url(environ: Mapping[str, str]) -> str:
+    """Return the address that the operator has given for the server, or an empty string."""
     return environ.get("PULLWRIGHT_PUBLIC_URL", "").strip().rstrip("/")
 
 

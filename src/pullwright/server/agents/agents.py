@@ -31,9 +31,15 @@ from pullwright.store.spend import SpendStore
 
 T = TypeVar("T")
 
+_ENTRIES_OF_HISTORY = 40
+# A message with fewer words than this is taken for a follow-up.
+_FOLLOW_UP_WORDS = 6
+
 
 @dataclass(frozen=True, kw_only=True)
 class Seed:
+    """The result of seeding an agent: the facts that it has learned from its owner's GitHub account."""
+
     username: str
     facts: list[Memory]
     selection: Selection
@@ -43,6 +49,8 @@ class Seed:
 
 @dataclass(frozen=True, kw_only=True)
 class Agents:
+    """Chats with agents and seeds them, and gives access to their store, consent and bindings."""
+
     setup: ServerSetup
     database: Database
     accounts: Accounts
@@ -62,7 +70,7 @@ class Agents:
         return Bindings(self.database, self.setup.accounts)
 
     def chat(self, agent: Agent, message: str, author: str) -> list[TranscriptEntry]:
-        """Return the message and its reply, which are stored together or not at all."""
+        """Have the agent answer a message, and return both. They are stored together or not at all."""
         asked = TranscriptEntry(key="", role="message", text=message, author=author, time=time.time(), is_writer=True)
 
         def store(reply: TranscriptEntry) -> None:
@@ -77,20 +85,27 @@ class Agents:
         self.database.scrub()
 
     def _reply(self, agent: Agent, message: str) -> TranscriptEntry:
-        earlier = self.store.chat(agent.id, 40)
-        # A follow-up often names nothing.
-        about = "\n".join([message, *(each.text for each in earlier[-2:-1] if len(message.split()) < 6)])
-        persona = Persona(
-            instructions=agent.instructions, memories=tuple(each.text for each in self.recall.carried(agent, about))
+        """Ask the model for the agent's reply, given the end of the chat and the memories that bear on the message."""
+        earlier = self.store.chat(agent.id, _ENTRIES_OF_HISTORY)
+        # A follow-up often names nothing, so memories are also sought for the message before it.
+        is_follow_up = len(message.split()) < _FOLLOW_UP_WORDS
+        previous_message = earlier[-2:-1] if is_follow_up else []
+        about = "\n".join([message, *(entry.text for entry in previous_message)])
+        memories = tuple(memory.text for memory in self.recall.carried(agent, about))
+        persona = Persona(instructions=agent.instructions, memories=memories)
+        text, cost = self._run_with_model(
+            agent, lambda model: chat.answer(model, agent.name, persona, earlier, message)
         )
-        text, cost = self._ask(agent, lambda model: chat.answer(model, agent.name, persona, earlier, message))
         facts = EntryFacts(cost_usd=cost.usd, memories=len(persona.memories))
         return TranscriptEntry(
             key="", role="reply", text=text, author=agent.name, time=time.time(), facts=facts, is_writer=True
         )
 
     def seed(self, agent: Agent, github: AccountApi, asked: Selection) -> Seed:
-        """`agent` must have been read before the connection was, so that no revocation falls between the two."""
+        """Read the selected parts of a GitHub account, distil facts from them, and store those as memories.
+
+        `agent` must have been read before the connection was, so that no revocation falls between the two.
+        """
         catalog, check = github.catalog(), partial(self.consent.check, agent)
         selection = seeding.within(catalog, asked)
         with self.consent.window(agent, time.time()):
@@ -100,7 +115,7 @@ class Agents:
                 readmes[key] = github.readme(key)
             material = seeding.material(catalog, selection, readmes)
             try:
-                facts, _ = self._ask(agent, lambda model: seeding.distil(model, material, check), check)
+                facts, _ = self._run_with_model(agent, lambda model: seeding.distil(model, material, check), check)
             except (UsageError, ModelError) as error:
                 raise seeding.NoAnswer(error.cause, error.remedy) from None
             now, handle = time.time(), catalog.profile.login
@@ -109,13 +124,17 @@ class Agents:
             self.consent.store(agent, memories, selection, readmes_read, now)
         return Seed(username=handle, facts=memories, selection=selection, readmes_read=readmes_read, seeded_at=now)
 
-    def _ask(
+    def _run_with_model(
         self, agent: Agent, work: Callable[[Model], Awaitable[T]], check: Callable[[], None] = lambda: None
     ) -> tuple[T, Cost]:
-        """With the model and the ceilings of the account that it works for, or else of the first."""
+        """Run `work` with the model and daily budget of the account that the agent works for, or else of the first.
+
+        `check` is called before each model call, and may raise to end the work.
+        """
         name = next(iter(self.bindings.worked_by(agent) or self.setup.accounts), "default")
         account = self.setup.accounts.get(name) or Account()
-        served, job = ServedRepository(repository="", name=name, account=account), f"agent:{secrets.token_hex(8)}"
+        served = ServedRepository(repository="", name=name, account=account)
+        job = f"agent:{secrets.token_hex(8)}"
         ledger = DailyLedger(
             store=SpendStore(self.database),
             served=served,

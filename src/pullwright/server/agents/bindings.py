@@ -12,6 +12,8 @@ from pullwright.store.users import UserStore
 
 @dataclass(frozen=True)
 class Bindings:
+    """Reads and changes which agent is bound to each account, and which has been offered the account."""
+
     database: Database
     accounts: Mapping[str, Account]
 
@@ -24,9 +26,11 @@ class Bindings:
         return AgentStore(self.database).get(binding.agent) if binding and binding.agent else None
 
     def worked_by(self, agent: Agent) -> list[str]:
+        """Return the names of the accounts whose threads the agent works."""
         return [name for name, binding in self.all().items() if binding.agent == agent.id]
 
     def offered_to(self, agent: Agent) -> list[str]:
+        """Return the names of the accounts that wait for this agent's owner to agree."""
         return [name for name, binding in self.all().items() if binding.offered_agent == agent.id]
 
     def resolve(self) -> None:
@@ -68,8 +72,8 @@ class Bindings:
     def _look_up(self, account: str, setting: str, *, is_new: bool) -> Binding:
         """Bind an admin's agent, and offer anyone else's. Only an admin can claim a name that was left open."""
         agents, roles = AgentStore(self.database), UserStore(self.database).roles()
-        found = [by_id] if (by_id := agents.get(setting)) else agents.named(setting)
+        candidates = [by_id] if (by_id := agents.get(setting)) else agents.named(setting)
         unbound = Binding(account=account, setting=setting)
-        if of_an_admin := next((agent for agent in found if roles.get(agent.owner) == "admin"), None):
+        if of_an_admin := next((agent for agent in candidates if roles.get(agent.owner) == "admin"), None):
             return replace(unbound, is_resolved=True, agent=of_an_admin.id)
-        return replace(unbound, is_resolved=True, offered_agent=found[0].id) if found and is_new else unbound
+        return replace(unbound, is_resolved=True, offered_agent=candidates[0].id) if candidates and is_new else unbound

@@ -8,11 +8,14 @@ from pullwright.domain.turns import TranscriptEntry
 
 
 class RunningChats:
+    """Tracks the messages that agents are answering, by agent and text."""
+
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._running: dict[tuple[str, str], tuple[TranscriptEntry, Future[list[TranscriptEntry]]]] = {}
 
     def waiting(self, agent: str) -> list[TranscriptEntry]:
+        """Return the agent's messages that have no reply yet."""
         return [asked for (id, _), (asked, _) in list(self._running.items()) if id == agent]
 
     def run(
@@ -22,27 +25,30 @@ class RunningChats:
         answer: Callable[[], TranscriptEntry],
         store: Callable[[TranscriptEntry], None],
     ) -> list[TranscriptEntry]:
-        """Return the message and its reply. The same words, sent again meanwhile, share that reply.
+        """Call `answer`, store its reply, and return the message and that reply.
 
-        Nothing is stored if the chat is cleared in the meantime.
+        The same words, sent again meanwhile, share the reply. Nothing is stored if the chat is cleared in the meantime.
         """
-        key, ours = (agent, asked.text), (asked, Future[list[TranscriptEntry]]())
+        key = (agent, asked.text)
+        result = Future[list[TranscriptEntry]]()
+        ours = (asked, result)
         with self._lock:
-            first = self._running.setdefault(key, ours)
-        if first is ours:
+            _, first_result = self._running.setdefault(key, ours)
+        if first_result is result:
             try:
                 reply = answer()
                 with self._lock:
                     if self._running.get(key) is ours:
                         store(reply)
-                ours[1].set_result([asked, reply])
+                result.set_result([asked, reply])
             except Exception as error:  # noqa: BLE001
-                ours[1].set_exception(error)
+                result.set_exception(error)
             with self._lock:
                 if self._running.get(key) is ours:
                     del self._running[key]
-        return first[1].result()
+        return first_result.result()
 
     def forget(self, agent: str) -> None:
+        """Drop the agent's waiting messages, so that their replies are not stored."""
         with self._lock:
             self._running = {key: running for key, running in self._running.items() if key[0] != agent}

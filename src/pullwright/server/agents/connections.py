@@ -20,21 +20,23 @@ from pullwright.server.accounts.vault import Vault
 from pullwright.store.connections import ConnectionStore
 from pullwright.store.database import Database
 
-_READING = ("read:user", "user:email", "read:org")
-_WRITING = {
+_READ_SCOPES = ("read:user", "user:email", "read:org")
+_WRITE_SCOPES = {
     "user": "change your profile",
     "user:follow": "follow people as you",
     "public_repo": "push to your public repositories",
     "repo:status": "set commit statuses",
 }
-_STATE_S = 600
+_STATE_LIFETIME_S = 600
 
 
 class TokenRefused(ForgeError):
-    """The user's own token, and not the server's."""
+    """GitHub has refused a user's own token, as opposed to the server's."""
 
 
 class TooPowerful(PullwrightError):
+    """A user's token has scopes that Pullwright refuses to hold."""
+
     def __init__(self, scopes: list[str]) -> None:
         super().__init__(
             f"The token was not stored, as it has more power than is needed: {', '.join(scopes)}.",
@@ -44,17 +46,20 @@ class TooPowerful(PullwrightError):
 
 
 def warnings(connection: AccountConnection) -> list[str]:
+    """Return a warning for each way in which a connection's token may be able to write."""
     if connection.scopes is None:
         return ["GitHub does not say what a fine-grained token may do. It needs no permission: see that it has none."]
     return [
-        f"With {scope}, this token can {_WRITING[scope]}. Pullwright only reads."
+        f"With {scope}, this token can {_WRITE_SCOPES[scope]}. Pullwright only reads."
         for scope in connection.scopes
-        if scope in _WRITING
+        if scope in _WRITE_SCOPES
     ]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Connections:
+    """Stores, uses and revokes the tokens with which users connect their own GitHub accounts."""
+
     environ: Mapping[str, str]
     host: GitHubHost
     database: Database
@@ -62,18 +67,20 @@ class Connections:
 
     @property
     def oauth(self) -> OAuthApp | None:
-        id, secret = (unquoted(self.environ.get(f"GITHUB_OAUTH_CLIENT_{each}", "")) for each in ("ID", "SECRET"))
+        """The OAuth app through which users connect, if the operator has set one up."""
+        id, secret = (unquoted(self.environ.get(f"GITHUB_OAUTH_CLIENT_{part}", "")) for part in ("ID", "SECRET"))
         return OAuthApp(host=self.host, id=id, secret=secret) if id and secret else None
 
     def stored(self, user: str) -> AccountConnection | None:
         return ConnectionStore(self.database).get(user)
 
     def token(self, user: str, connection: AccountConnection | None) -> str | None:
-        """None also if it was sealed under another secret."""
+        """Return a connection's decrypted token, or None if there is none or it was sealed under another secret."""
         return self.vault.unseal(f"github {user}", connection.sealed_token) if connection else None
 
     @contextmanager
     def api(self, token: str) -> Iterator[AccountApi]:
+        """Yield GitHub's account API for a token. Raise TokenRefused if GitHub refuses the token."""
         with closing(Client(self.host, lambda: token, patient=False)) as client:
             try:
                 yield AccountApi(client)
@@ -84,7 +91,7 @@ class Connections:
 
     @contextmanager
     def stored_api(self, user: str, token: str) -> Iterator[AccountApi]:
-        """Lend the API for the user's stored token, and mark the connection as expired if GitHub refuses it."""
+        """Yield the API for the user's stored token, and mark the connection as expired if GitHub refuses it."""
         try:
             with self.api(token) as github:
                 yield github
@@ -95,16 +102,17 @@ class Connections:
             raise
 
     def begin(self, user: str, app: OAuthApp, redirect_uri: str) -> str:
-        """Where to send the browser."""
+        """Start the OAuth flow, and return the URL on GitHub to which to send the browser."""
         verifier = secrets.token_urlsafe(48)
-        state = OneUseState(self.database, f"oauth {user}").begin(_STATE_S, verifier)
+        state = OneUseState(self.database, f"oauth {user}").begin(_STATE_LIFETIME_S, verifier)
         return app.authorize_url(redirect_uri, state, verifier)
 
     def use_state(self, user: str, state: str) -> str | None:
-        """The code verifier, once, if this user began with this state."""
+        """Return the flow's code verifier if this user began it with this state. A state works once."""
         return OneUseState(self.database, f"oauth {user}").use(state)
 
     def finish(self, user: str, app: OAuthApp, code: str, redirect_uri: str, verifier: str) -> None:
+        """End the OAuth flow: exchange its code for a token, and connect the account with that."""
         try:
             token = app.exchange(code, redirect_uri, verifier).token
         except Unauthorized as error:
@@ -117,13 +125,13 @@ class Connections:
             raise
 
     def connect(self, user: str, token: str, method: Literal["token", "oauth"]) -> AccountConnection:
-        """Raises TokenRefused or TooPowerful."""
+        """Check a token with GitHub and store it, in place of any earlier one. Raises TokenRefused or TooPowerful."""
         with self.api(token) as github:
             try:
                 username, scopes = github.identity()
             except Forbidden:
                 raise TokenRefused("GitHub does not let this token read your profile.") from None
-        if refused := [each for each in scopes or () if each not in (*_READING, *_WRITING)]:
+        if refused := [scope for scope in scopes or () if scope not in (*_READ_SCOPES, *_WRITE_SCOPES)]:
             raise TooPowerful(refused)
         connection = AccountConnection(
             username=username,
@@ -144,7 +152,11 @@ class Connections:
         return connection
 
     def disconnect(self, user: str) -> tuple[int, bool, str | None]:
-        """How many memories went, whether a grant was revoked, and else where the user can do that."""
+        """Remove a user's connection and their agents' seeded memories.
+
+        Return how many memories were deleted, whether the grant was revoked on GitHub, and, if it was not, the URL at
+        which the user can revoke it.
+        """
         connection, deleted = Consent(self.database).disconnect(user)
         if not connection or self._revoke_grant(user, connection):
             return deleted, bool(connection), None
@@ -152,5 +164,6 @@ class Connections:
         return deleted, False, f"{self.host.server_url}/settings/{page}"
 
     def _revoke_grant(self, user: str, connection: AccountConnection) -> bool:
+        """Revoke an OAuth connection's grant on GitHub, and return whether that worked."""
         token, app = self.token(user, connection), self.oauth
         return bool(connection.method == "oauth" and token and app and app.revoke_grant(token))

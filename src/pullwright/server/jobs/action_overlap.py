@@ -1,4 +1,4 @@
-"""Sharing a repository with the Action, which cannot know of us. We leave it the comments that it acts on."""
+"""Finds the comments that a repository's Action acts on. It cannot know of the server, which leaves those to it."""
 
 import re
 
@@ -7,7 +7,7 @@ from pullwright.app.engine.requests import Trigger
 from pullwright.app.init import FIX_WORKFLOW, WORKFLOW
 from pullwright.domain.errors import Forbidden, LimitError
 
-_TEST_OF_A_COMMENT = re.compile(r"(startswith|contains)\(github\.event\.comment\.body, *'([^']+)'\)")
+_COMMENT_CONDITION = re.compile(r"(startswith|contains)\(github\.event\.comment\.body, *'([^']+)'\)")
 
 
 def reaches_the_action(api: ThreadForge, trigger: Trigger) -> bool:
@@ -23,6 +23,9 @@ def reaches_the_action(api: ThreadForge, trigger: Trigger) -> bool:
 
 
 def is_started_by(workflow: str, comment: str) -> bool:
-    """Apply the workflow's own tests of a comment's text, which are plainer than our grammar and ignore case."""
-    text, tests = comment.lower(), _TEST_OF_A_COMMENT.findall(workflow.lower())
-    return any(text.startswith(words) if how == "startswith" else words in text for how, words in tests)
+    """Whether a comment meets one of the workflow's own conditions on a comment's text.
+
+    Those conditions are simpler than our grammar of commands, and ignore case.
+    """
+    text, conditions = comment.lower(), _COMMENT_CONDITION.findall(workflow.lower())
+    return any(text.startswith(words) if how == "startswith" else words in text for how, words in conditions)

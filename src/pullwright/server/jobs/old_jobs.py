@@ -1,4 +1,4 @@
-"""Jobs from before database revision 0005: their requests, and the steps that their queue, DBOS, had recorded."""
+"""Reads jobs from before database revision 0005: their requests, and the steps that their queue, DBOS, recorded."""
 
 import base64
 import json
@@ -25,13 +25,15 @@ from pullwright.store.jobs import UNFINISHED, WorkerStore
 from pullwright.store.tables import jobs
 from pullwright.threads.delivery import Delivery
 
-_OUTPUTS = (
+_OUTPUTS_QUERY = (
     "SELECT output FROM {}operation_outputs WHERE workflow_uuid = :id AND output IS NOT NULL ORDER BY function_id"
 )
 
 
 @dataclass(frozen=True, kw_only=True)
 class _OldTrigger:
+    """A job's request, as those releases stored it."""
+
     kind: str
     ask: RequestOrigin
     argument: str = ""
@@ -40,6 +42,8 @@ class _OldTrigger:
 
 @dataclass(frozen=True, kw_only=True)
 class _OldDecision:
+    """A step's output, as those releases stored it."""
+
     is_over: bool = False
     pull: Pull | None = None
     checks_only: bool = False
@@ -61,7 +65,7 @@ def read_trigger(text: str) -> Trigger:
 
 
 def adopt_earlier_jobs(database: Database, home: Path) -> None:
-    """Queue each unfinished one at the step that it had reached, once no worker of its own release is left."""
+    """Queue each unfinished old job at the step that it had reached, once no worker of its own release is left."""
     is_earlier = UNFINISHED & jobs.c.step.is_(None)
     ids = [row.id for row in database.rows(sa.select(jobs.c.id).where(is_earlier))]
     if not ids or None in WorkerStore(database).living().values():
@@ -87,31 +91,30 @@ def _request_of(old: _OldTrigger) -> Request:
 
 
 def _recorded_outputs(database: Database, home: Path, id: str) -> list[str]:
+    """Return the outputs that DBOS recorded for a job's steps, in order."""
     if not database.is_sqlite:
         has_queue = database.rows(sa.select(sa.func.to_regclass("dbos.operation_outputs")))[0][0]
-        return (
-            [row[0] for row in database.rows(sa.text(_OUTPUTS.format("dbos.")).bindparams(id=id))] if has_queue else []
-        )
+        if not has_queue:
+            return []
+        return [row[0] for row in database.rows(sa.text(_OUTPUTS_QUERY.format("dbos.")).bindparams(id=id))]
     if not (home / "queue.db").exists():
         return []
     with closing(sqlite3.connect(home / "queue.db")) as queue:
-        return [row[0] for row in queue.execute(_OUTPUTS.format(""), {"id": id})]
+        return [row[0] for row in queue.execute(_OUTPUTS_QUERY.format(""), {"id": id})]
 
 
 def _progress_in(output: str) -> JobProgress:
     """Read a step's output, which is a pickled string of JSON. The pickle is only parsed, and never run."""
     text = next(value for _, value, _ in pickletools.genops(base64.b64decode(output)) if isinstance(value, str))
     old, progress = values.load(_OldDecision, text), values.load(JobProgress, text)
-    review = (
-        None
-        if old.pull is None
-        else ReviewProgress(
+    review = None
+    if old.pull is not None:
+        review = ReviewProgress(
             pull=old.pull,
             checks_only=old.checks_only,
             plan=old.plan,
             closed_findings=tuple((finding["id"], finding["state"]) for finding in old.findings),
             verdict=old.verdict,
         )
-    )
     reply = ReplyProgress(answer=old.answer, delivery=old.delivery, outcome=old.round, ruling=old.ruling)
     return replace(progress, review=review, reply=reply)

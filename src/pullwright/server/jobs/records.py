@@ -39,9 +39,9 @@ def keep(context: ServerContext, published: JobProgress) -> None:
     if isinstance(request := context.trigger.request, ApprovalRequest) and published.skipped == LEFT_TO_ANOTHER:
         context.held_fixes.settle(request.fix, "delivered")
     # What is asked for in the web app is noted there.
-    if not context.origin.is_local and (done := _to_audit(context, published)):
+    if not context.origin.is_local and (audited := _to_audit(context, published)):
         job, actor = context.record, f"@{context.origin.author}"
-        AuditLog(context.database).add(actor, *done, repository=job.ref.repository, thread=job.thread, key=job.id)
+        AuditLog(context.database).add(actor, *audited, repository=job.ref.repository, thread=job.thread, key=job.id)
     if answer := published.reply.answer:
         _keep_reply(context, published, answer)
         _note_a_fix_for_findings(context, published)
@@ -53,7 +53,10 @@ def keep(context: ServerContext, published: JobProgress) -> None:
 
 
 def settle_round(context: ServerContext, round: Round, progress: JobProgress) -> None:
-    """Tell the switch how its round ended. One that was stopped or called off leaves its work for the next "now"."""
+    """Tell the auto-fix switch how its round ended.
+
+    A round that was stopped or called off leaves its work for the next `autofix now`.
+    """
     outcome = progress.reply.outcome
     was_called_off = progress.state == "stopped" or (progress.state == "done" and not outcome)
     outcome = outcome or RoundResult(tried=round.items)
@@ -68,7 +71,7 @@ def settle_round(context: ServerContext, round: Round, progress: JobProgress) ->
 
 
 def _keep_reply(context: ServerContext, published: JobProgress, answer: TurnResult) -> None:
-    """Store the model's own words for later prompts, and the rest for the web app."""
+    """Add the reply to the thread: the model's own words for later prompts, and the rest for the web app."""
     reply, fix, origin = published.reply, answer.fix, context.origin
     delivery = reply.delivery
     status = wording.status(delivery) if delivery else answer.status
@@ -89,15 +92,13 @@ def _keep_reply(context: ServerContext, published: JobProgress, answer: TurnResu
             _keep_fix(context, fix, delivery, answer.head_sha)
         context.conversation.add(entry)
     # A command or a failure does not answer what was asked before it.
-    if (
-        context.trigger.kind in ("turn", "round", "approve", "autofix")
-        and origin.is_writer
-        and published.state == "done"
-    ):
+    is_an_answer = context.trigger.kind in ("turn", "round", "approve", "autofix") and published.state == "done"
+    if is_an_answer and origin.is_writer:
         context.conversation.update(is_waiting=answer.status == wording.WAITING)
 
 
 def _keep_fix(context: ServerContext, fix: Fix, delivery: Delivery, head_sha: str) -> None:
+    """Record whether a fix was delivered, is outdated, or is held for approval."""
     if delivery.how != "proposed":
         context.held_fixes.settle(fix.id, "outdated" if delivery.how == "shown" else "delivered")
     elif not isinstance(context.trigger.request, ApprovalRequest):
@@ -108,7 +109,7 @@ def _keep_fix(context: ServerContext, fix: Fix, delivery: Delivery, head_sha: st
 
 
 def _to_audit(context: ServerContext, published: JobProgress) -> tuple[Action, str] | None:
-    """Return what a comment has brought about, if the audit log lists such things."""
+    """Return the audit log's action and text for what a comment has brought about, or None if it is not audited."""
     request, ruling = context.trigger.request, published.reply.ruling
     if published.state != "done" or published.skipped:
         return None
@@ -122,6 +123,7 @@ def _to_audit(context: ServerContext, published: JobProgress) -> tuple[Action, s
 
 
 def _note_a_fix_for_findings(context: ServerContext, published: JobProgress) -> None:
+    """Note a commit that was pushed to mend our own findings, so that its review checks them again."""
     request, delivery = context.trigger.request, published.reply.delivery
     outcome = context.held_round(request.fix) if isinstance(request, ApprovalRequest) else published.reply.outcome
     if delivery and delivery.how == "pushed" and outcome and any(item.kind == FINDING for item in outcome.tried):

@@ -1,4 +1,4 @@
-"""Which failures may pass, and how long a job waits for them."""
+"""Which failures are temporary, and how long a job waits before it tries again."""
 
 import errno
 import os
@@ -22,7 +22,7 @@ _FULL_BYTES, _NEARLY_FULL_BYTES = 2**20, 2**28
 
 
 def pause_for(error: BaseException, waits: int, *, has_personal_token: bool) -> float | None:
-    """Return how long to put a job off that GitHub has failed `waits` times before, or None to give up."""
+    """Return the seconds until a job that GitHub has failed `waits` times before is retried, or None to give up."""
     if not isinstance(error, ForgeError | Unreachable) or isinstance(error, Forbidden | Rejected):
         return None
     # An App gets a new token by itself, but nobody renews a person's while we wait.
@@ -32,7 +32,7 @@ def pause_for(error: BaseException, waits: int, *, has_personal_token: bool) -> 
 
 
 def is_our_own_outage(raised: BaseException, home: Path) -> bool:
-    """Whether the database is away or the disk is full. No other job could run either, so a job waits in its slot."""
+    """Whether the database is down or the disk is full. No other job could run either, so a job waits in its slot."""
     error = first_error(raised)
     if is_outage(error) or (isinstance(error, OSError) and error.errno == errno.ENOSPC):
         return True

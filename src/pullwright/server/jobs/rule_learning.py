@@ -1,4 +1,4 @@
-"""A repository's rules: storing a command's ruling, and proposing a rule after a dismissal."""
+"""Learning a repository's rules: storing what a command has changed, and proposing a rule after a dismissal."""
 
 import logging
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def apply(context: ServerContext, ruling: Ruling) -> None:
-    """Safe to run again."""
+    """Store the rule that a command has added, or remove the one that it has forgotten. It is safe to run again."""
     if ruling.keeps:
         context.rules.keep(ruling.keeps)
     if ruling.forgets:
@@ -32,51 +32,66 @@ def apply(context: ServerContext, ruling: Ruling) -> None:
 
 
 def propose(context: ServerContext, decided: JobProgress) -> None:
-    """Once for each finding that a writer has dismissed and replied to. A failure leaves it for the next review."""
+    """Propose a rule, once, for each finding that a writer has dismissed and replied to.
+
+    After a failure, the next review tries again.
+    """
     dismissed = {id for id, state in (decided.review.closed_findings if decided.review else ()) if state == "dismissed"}
     # The reason may come after the dismissal. After a withdrawal, the check is worked out again anyway.
     is_reply = context.trigger.kind == "turn" and context.origin.thread and context.origin.is_writer
-    if decided.state != "done" or not (is_reply or any(not context.conversation.entry(_done(id)) for id in dismissed)):
+    if decided.state != "done":
+        return
+    if not is_reply and all(context.conversation.entry(_considered_key(id)) for id in dismissed):
         return
     try:
         api, talk = context.api, None
         pull = decided.review.pull if decided.review else api.subject()
         for id, posted in pulls.record_of(context.settings, api, pull, api.me).findings.items():
-            if posted.state == "dismissed" and posted.comment and not context.conversation.entry(_done(id)):
+            if posted.state == "dismissed" and posted.comment and not context.conversation.entry(_considered_key(id)):
                 talk = talk or api.talk(pull)
-                reasons = [each for each in talk if _is_reason(context, each, posted.comment)]
-                if reasons and not context.conversation.entry(_done(reasons[-1].key)):
-                    _propose(context, posted.finding, posted.comment, reasons)
+                reasons = [item for item in talk if _is_reason(context, item, posted.comment)]
+                if reasons and not context.conversation.entry(_considered_key(reasons[-1].key)):
+                    _propose_for_finding(context, posted.finding, posted.comment, reasons)
     except PullwrightError as error:
         log.warning("no rule proposed", extra=facts(job=context.record.id, cause=error.cause))
 
 
 def _is_reason(context: ServerContext, item: ActivityItem, thread: int) -> bool:
+    """Whether an item is a writer's reply in this review thread that may explain the dismissal."""
     if item.facts.reply_to != str(thread) or item.body.startswith(MARKER_START):
         return False
-    command_prefix = parse_mention(item.body, context.command_prefix[1:])
-    return (not command_prefix or command_prefix.verb in ("turn", "ask", "fix")) and context.api.is_writer(item.actor)
+    mention = parse_mention(item.body, context.command_prefix[1:])
+    return (not mention or mention.verb in ("turn", "ask", "fix")) and context.api.is_writer(item.actor)
 
 
-def _propose(context: ServerContext, finding: Finding, thread: int, reasons: Sequence[ActivityItem]) -> None:
-    """The draft is stored before it is posted, so that a restart cannot show one text and accept another."""
+def _propose_for_finding(
+    context: ServerContext, finding: Finding, thread: int, reasons: Sequence[ActivityItem]
+) -> None:
+    """Draft a rule from the reasons for one dismissal, and post it in the finding's review thread.
+
+    The draft is stored before it is posted, so that a restart cannot show one text and accept another.
+    """
     book, rules = Rulebook(context.rules.all(), context.command_prefix), context.rules
-    rule = next((each for each in book.rules if each.proposed_in == thread), None)
-    if not rule and (text := _drafted(context, finding, [each.body for each in reasons])):
+    rule = next((known for known in book.rules if known.proposed_in == thread), None)
+    if not rule and (text := _draft_rule(context, finding, [reason.body for reason in reasons])):
         rule = Rule(text=text, author=reasons[-1].actor, url=reasons[-1].link or "", proposed_in=thread)
         rules.propose(rule)
     # A later reply may give a better reason.
-    key, note, url = finding.id if rule else reasons[-1].key, "A dismissal led to no new rule.", ""
-    if rule and rule.id not in {each.id for each in book.kept}:
+    key = finding.id if rule else reasons[-1].key
+    note, url = "A dismissal led to no new rule.", ""
+    if rule and rule.id not in {kept.id for kept in book.kept}:
         origin = RequestOrigin(
             key=f"rule:{context.record.thread}:{finding.id}", author=rule.author, is_writer=True, text="", thread=thread
         )
         url = context.api.answer(origin, wording.comment(origin, [book.proposal(rule)], "rule proposed"))
         note = f"Proposed the rule {rule.id}."
-    context.conversation.add(TranscriptEntry(key=_done(key), role="note", text=note, detail=url, is_writer=True))
+    context.conversation.add(
+        TranscriptEntry(key=_considered_key(key), role="note", text=note, detail=url, is_writer=True)
+    )
 
 
-def _drafted(context: ServerContext, finding: Finding, reasons: Sequence[str]) -> str:
+def _draft_rule(context: ServerContext, finding: Finding, reasons: Sequence[str]) -> str:
+    """Return a rule's text from the model, or from a template if no model answers. It is empty if no rule follows."""
     settings, ledger = context.settings, context.ledger(is_turn=True, is_strangers=False)
     try:
         config = config_without_repository(settings)
@@ -87,5 +102,6 @@ def _drafted(context: ServerContext, finding: Finding, reasons: Sequence[str]) -
         return plain_draft(finding, reasons[-1])
 
 
-def _done(finding_or_reply: str) -> str:
+def _considered_key(finding_or_reply: str) -> str:
+    """Return the key of the note which says that a finding or a reply has been considered for a rule."""
     return f"rule:{finding_or_reply}"

@@ -10,11 +10,14 @@ from pullwright.store.options import OptionStore
 
 def was_in_shadow(database: Database, served: ServedRepository) -> bool:
     """Whether the repository was in shadow mode when we last looked."""
-    return served.account.shadow or bool(OptionStore(database).get(_option(served)))
+    return served.account.shadow or bool(OptionStore(database).get(_option_name(served)))
 
 
 def is_in_shadow(database: Database, accounts: Accounts, served: ServedRepository) -> bool:
-    """Read the repository's config, unless its account has settled the matter. It may raise ForgeError."""
+    """Whether the repository is in shadow mode now, by its account's setting or else by its config on GitHub.
+
+    The config's answer is stored. It may raise ForgeError.
+    """
     if served.account.shadow:
         return True
     try:
@@ -24,9 +27,9 @@ def is_in_shadow(database: Database, accounts: Accounts, served: ServedRepositor
     except Forbidden:
         return was_in_shadow(database, served)
     if is_on != was_in_shadow(database, served):
-        OptionStore(database).set(_option(served), "on" if is_on else "")
+        OptionStore(database).set(_option_name(served), "on" if is_on else "")
     return is_on
 
 
-def _option(served: ServedRepository) -> str:
+def _option_name(served: ServedRepository) -> str:
     return f"shadow {served.repository}"

@@ -1,4 +1,4 @@
-"""The engine's steps as durable ones. Each stores what it decided, and a last one settles the server's own records."""
+"""Runs the engine's steps durably. Each stores its progress, and a last one updates the server's own records."""
 
 import logging
 import threading
@@ -33,14 +33,17 @@ _MOST_STARTS = 5
 
 
 class StepRunner:
-    """Runs a job's next step."""
+    """Runs a job's next step, and decides whether a failure postpones the job or ends it."""
 
     def __init__(self, context: ServerContext, stop: threading.Event) -> None:
         self._context, self._stop, self._queue = context, stop, Queue(context.database)
         self._record, self._trigger = context.record, context.trigger
 
     def run_step(self) -> bool:
-        """Return whether the job goes on at once. It raises only if the database is away or the disk is full."""
+        """Run the job's next step, and return whether another should follow at once.
+
+        It raises only if the database is unavailable or the disk is full.
+        """
         record = self._record
         before = values.load(JobProgress, record.progress) if record.progress else JobProgress()
         step = next((name for name in STEPS if name == record.step), None)
@@ -61,14 +64,16 @@ class StepRunner:
         return True
 
     def _run_stoppably(self, step: JobStep, before: JobProgress) -> JobProgress:
+        """Run a step before "publish", which a Stop may interrupt, and return the job's new progress."""
         context, record = self._context, self._record
-        if step == "gather" and self._stop.is_set() and not self._trigger.is_for_a_new_base:
-            return JobProgress(state="stopped", is_over=True)
         if step == "gather":
+            if self._stop.is_set() and not self._trigger.is_for_a_new_base:
+                return JobProgress(state="stopped", is_over=True)
             context.find_out_about_shadow()
-        if step == "gather" and self._stop.is_set():
-            return replace(void_old_check(context), state="stopped")
-        if before.is_over or (step == "deliver" and not (before.reply.answer and before.reply.answer.fix)):
+            if self._stop.is_set():
+                return replace(void_old_check(context), state="stopped")
+        has_fix = before.reply.answer and before.reply.answer.fix
+        if before.is_over or (step == "deliver" and not has_fix):
             return before
         if step == "decide":
             if record.starts >= _MOST_STARTS:
@@ -85,7 +90,7 @@ class StepRunner:
         return after
 
     def _publish(self, decided: JobProgress) -> JobProgress:
-        """Publish even after a Stop, since a fix may have been pushed."""
+        """Post the job's result and store it. This runs even after a Stop, since a fix may have been pushed."""
         if decided.reply.ruling:
             rule_learning.apply(self._context, decided.reply.ruling)
         published = run_step("publish", self._trigger, self._context, decided)
@@ -97,7 +102,7 @@ class StepRunner:
         return pause_for(error, self._record.waits, has_personal_token=is_personal)
 
     def _unless_abandoned(self, step: JobStep, error: BaseException) -> BaseException:
-        """Return a Stop in place of a failure that may pass, if nobody wants the job's result any more."""
+        """Return the error, or Cancelled in place of a temporary one if nobody wants the job's result any more."""
         # A check that passed against another base must not be left standing, whatever has become of the job.
         is_owed = step == "publish" or (step == "gather" and self._trigger.is_for_a_new_base)
         if is_owed or self._pause_for(error) is None:
@@ -109,6 +114,7 @@ class StepRunner:
         return Cancelled() if is_pointless or self._stop.is_set() else error
 
     def _put_off(self, error: BaseException) -> bool:
+        """Queue the job for a later retry if the error is temporary, and return whether it was queued."""
         if (pause_s := self._pause_for(error)) is None or not isinstance(error, PullwrightError):
             return False
         log.warning("waiting for GitHub", extra=facts(job=self._record.id, cause=error.cause, seconds=pause_s))
@@ -116,6 +122,7 @@ class StepRunner:
         return True
 
     def _give_up(self, step: JobStep, before: JobProgress, error: BaseException) -> JobProgress:
+        """Log a failure that will not be retried, and return the progress that reports it."""
         is_ours = isinstance(error, PullwrightError)
         log.warning("gave up", exc_info=None if is_ours else error, extra=facts(job=self._record.id, cause=error))
         failed = after_failure(step, self._trigger, self._context, before, error)
@@ -130,6 +137,10 @@ class StepRunner:
         return failed
 
     def _say_once_that_the_day_is_spent(self, error: DayIsSpent) -> ReplyProgress:
+        """Note in the thread that the daily budget is spent, and return the reply that says so.
+
+        On GitHub, a thread gets that reply once a day for each ceiling.
+        """
         conversation, key = self._context.conversation, f"budget:{day_of(time.time())}:{error.cause}"
         conversation.add(
             TranscriptEntry(
@@ -140,11 +151,13 @@ class StepRunner:
                 is_writer=True,
             )
         )
-        is_first = (said := conversation.entry(key)) and said.facts.job == self._record.id
+        note = conversation.entry(key)
+        is_first = note and note.facts.job == self._record.id
         answer = plain_answer(f"{wording.failure(error)} {error.remedy}", "budget spent")
         return ReplyProgress(answer=answer if is_first or self._context.origin.is_local else None)
 
     def _finish(self, progress: JobProgress) -> None:
+        """Settle the job's auto-fix round, propose rules, react to the request, and mark the job as finished."""
         context, trigger = self._context, self._trigger
         if isinstance(trigger.request, RoundRequest):
             records.settle_round(context, trigger.request.round, progress)

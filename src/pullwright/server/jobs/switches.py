@@ -1,4 +1,4 @@
-"""Auto-fix's switches as the server keeps them."""
+"""Storing each thread's auto-fix switch in the database."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +15,8 @@ from pullwright.store.tables import autofixes, threads
 
 @dataclass
 class Held:
+    """Holds a switch while it is being changed. Assign to `switch` to have the new one stored."""
+
     switch: Switch
 
 
@@ -25,7 +27,10 @@ def switch_of(database: Database, thread: str) -> Switch | None:
 
 @contextmanager
 def changing_switch(database: Database, thread: str) -> Iterator[Held]:
-    """One transaction, which whatever else is stored meanwhile joins."""
+    """Lock and yield a thread's switch, and store it afterwards if it has changed.
+
+    This is one transaction, which includes whatever else is stored meanwhile.
+    """
     with database.exclusively(f"autofix {thread}"):
         before = switch_of(database, thread)
         yield (held := Held(before or Switch()))
@@ -41,7 +46,7 @@ def release_round(database: Database, thread: str) -> None:
 
 
 def switched_on(database: Database, host: str) -> dict[PullRef, str]:
-    """The open pull requests whose switch is on, with their threads."""
+    """Return the open pull requests whose switch is on, each with its thread's id."""
     query = (
         sa.select(threads)
         .join_from(threads, autofixes)

@@ -25,16 +25,20 @@ from pullwright.store.queue import Queue
 
 log = logging.getLogger(__name__)
 
-_BEAT_S, _DEAD_S = 2, 20
+_BEAT_S = 2
+# A worker with no heartbeat for this long is taken for dead.
+_DEAD_S = 20
 
 
 class Worker:
+    """Runs queued jobs, each in a thread of its own, and the background loops that every process needs."""
+
     def __init__(self, setup: ServerSetup, database: Database, accounts: Accounts, recall: Recall) -> None:
         self._setup, self._db, self._accounts, self._recall = setup, database, accounts, recall
         self._jobs, self._workers, self._queue = JobStore(database), WorkerStore(database), Queue(database)
         self.id = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self._beat_at = self._steady_since = time.monotonic()
-        # The jobs in our slots, each with the switch that stops it.
+        # The jobs in our slots, each with the event that stops it.
         self._running: dict[str, threading.Event] = {}
         self._taking, self._is_draining = threading.Lock(), False
         self._taker = Loop(self._take_jobs, 0.5)
@@ -69,6 +73,7 @@ class Worker:
         self._workers.leave(self.id)
 
     def _take_jobs(self) -> None:
+        """Claim queued jobs and start them, until every slot is full or none is left."""
         with self._taking:
             while not self._is_draining and len(self._running) < self._setup.config.jobs_per_worker:
                 job = self._queue.claim(self.id, set(self._running), accounts=len(self._setup.accounts))
@@ -111,17 +116,23 @@ class Worker:
                 time.sleep(_BEAT_S)
 
     def _watch_stops(self) -> None:
-        for id in self._jobs.stopped(running) if (running := dict(self._running)) else ():
-            running[id].set()
+        """Set the stop event of each running job that the database marks as stopped."""
+        if running := dict(self._running):
+            for id in self._jobs.stopped(running):
+                running[id].set()
 
     def _stay_alive(self) -> None:
-        if not self._workers.beat(self.id) and not (self._is_draining and not self._running):
+        """Send a heartbeat, and exit the process if the other workers have taken this one for dead."""
+        is_alive = self._workers.beat(self.id)
+        has_drained = self._is_draining and not self._running
+        if not is_alive and not has_drained:
             log.error(
                 "This worker was taken for dead, and others have its jobs. It stops, so as to post nothing twice."
             )
             os._exit(1)
 
     def _beat(self) -> None:
+        """Send a heartbeat, release the jobs of dead workers, and queue those that an earlier release left."""
         self._stay_alive()
         now = time.monotonic()
         if now - self._beat_at > 3 * _BEAT_S:
@@ -135,5 +146,6 @@ class Worker:
         self.wake()
 
     def _prune(self) -> None:
+        """Remove the workspaces that have been unused for longer than their account allows."""
         for account in self._setup.accounts.values():
             sweep(self._setup.workspaces(account), time.time() - account.workspace_ttl_hours * 3600)

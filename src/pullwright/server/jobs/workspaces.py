@@ -1,4 +1,4 @@
-"""The folders in which threads work. Any can be lost: it is made again from the mirror."""
+"""The folders in which jobs work. Losing one does no harm: it is made again from the repository's mirror."""
 
 import hashlib
 import os
@@ -13,44 +13,54 @@ from pullwright.domain.stopping import POLL_S, check_stop
 from pullwright.git.locks import try_lock
 from pullwright.sandbox.snapshot import remove
 
-_OURS = re.compile(r"[0-9a-f]{24}|throwaway-\w+")
+_WORKSPACE_NAME = re.compile(r"[0-9a-f]{24}|throwaway-\w+")
+# A throwaway this new may be about to be locked by the job that made it.
+_THROWAWAY_GRACE_S = 60
 
 
 def thread_hash(host: str, repository: str, number: int) -> str:
+    """Return the id of an issue's or a pull request's thread, which also names its workspace."""
     return hashlib.sha256(f"{host} {repository.lower()} {number}".encode()).hexdigest()[:24]
 
 
 @contextmanager
 def workspace(root: Path, name: str | None) -> Iterator[Path]:
-    """With no `name`, a new one that is removed afterwards."""
+    """Lock and yield the folder `name` under `root`, waiting while another job has it.
+
+    With no `name`, yield a new folder that is removed afterwards.
+    """
     root.mkdir(parents=True, exist_ok=True, mode=0o700)
     folder = root.resolve() / name if name else Path(tempfile.mkdtemp(prefix="throwaway-", dir=root.resolve()))
     while True:
         folder.mkdir(exist_ok=True, mode=0o700)
-        with _held(folder) as is_held:
-            if is_held:
+        with _locked(folder) as is_locked:
+            if is_locked:
                 try:
                     remove(folder / "git")
                     yield folder
                 finally:
-                    os.utime(folder) if name else remove(folder)
+                    if name:
+                        os.utime(folder)
+                    else:
+                        remove(folder)
                 return
         check_stop()
         time.sleep(POLL_S)
 
 
 def sweep(root: Path, older_than: float) -> None:
-    """Remove those last used before that time, and throwaways that a crash left. Any in use stays."""
+    """Remove the workspaces last used before `older_than`, and throwaways that a crash left. Any in use stays."""
     for folder in root.iterdir() if root.is_dir() else ():
-        if _OURS.fullmatch(folder.name):
-            limit = time.time() - 60 if folder.name.startswith("throwaway") else older_than
-            with _held(folder) as is_held:
-                if is_held and folder.stat().st_mtime < limit:
+        if _WORKSPACE_NAME.fullmatch(folder.name):
+            limit = time.time() - _THROWAWAY_GRACE_S if folder.name.startswith("throwaway") else older_than
+            with _locked(folder) as is_locked:
+                if is_locked and folder.stat().st_mtime < limit:
                     remove(folder)
 
 
 @contextmanager
-def _held(folder: Path) -> Iterator[bool]:
+def _locked(folder: Path) -> Iterator[bool]:
+    """Try to lock a folder, and yield whether it is locked and still exists."""
     descriptor = None
     with suppress(FileNotFoundError, NotADirectoryError):
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)

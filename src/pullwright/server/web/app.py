@@ -1,4 +1,4 @@
-"""The routes, put together."""
+"""Builds the FastAPI application from its routes and middleware."""
 
 from pathlib import Path
 
@@ -31,7 +31,7 @@ from pullwright.server.web.pages import reports, settings, sign_in
 from pullwright.server.web.pages import threads as thread_pages
 from pullwright.store.users import UserStore
 
-_ABOUT = (
+_API_DESCRIPTION = (
     "Send `Authorization: Bearer TOKEN`, or the session cookie with the token from `/api/csrf-token` as `x-csrf-token`."
     " A change that is sent again within an hour with the same `Idempotency-Key` header is made once."
 )
@@ -56,7 +56,7 @@ def make_app(status: Status) -> FastAPI:
     app = FastAPI(
         title="Pullwright",
         version=__version__,
-        description=_ABOUT,
+        description=_API_DESCRIPTION,
         docs_url=None,
         redoc_url=None,
         openapi_url="/api/openapi.json",

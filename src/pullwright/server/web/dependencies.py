@@ -1,4 +1,4 @@
-"""What a route can ask to be given. Each of these refuses a person who may not have it."""
+"""The FastAPI dependencies of the routes. Each refuses a person who may not have what it provides."""
 
 from typing import Annotated
 
@@ -29,6 +29,7 @@ Who = Annotated[Person, Depends(_person)]
 
 
 async def _own_url(request: Request, server: Server) -> str:
+    """Return the server's address: the configured public one, or else the one that this request used."""
     return public_url(server.setup.environ) or str(request.base_url).rstrip("/")
 
 
@@ -46,7 +47,7 @@ async def _member(who: Who) -> Person:
 
 OwnUrl = Annotated[str, Depends(_own_url)]
 Admin = Annotated[Person, Depends(_admin)]
-# For a GET that changes something. The gate refuses a viewer every other method.
+# For a GET that changes something. `RequestGuard` refuses a viewer every other method.
 Member = Annotated[Person, Depends(_member)]
 
 
@@ -59,7 +60,7 @@ def need_to_act(server: Status, who: Person, repository: str) -> None:
 
 
 def _thread(id: Text, server: Server, who: Who) -> ThreadRow:
-    """One that they may not see is answered like one that does not exist."""
+    """Return the thread with this id. One that the person may not see is answered like one that does not exist."""
     row, visibility = thread_row(server.database, id), who.visibility
     if row and (
         visibility.sees_all_of(row.ref.repository)
@@ -78,6 +79,7 @@ def _thread_to_act_in(thread: Thread, server: Server, who: Who) -> ThreadRow:
 
 
 def _own_agent(id: Text, server: Server, who: Who) -> Agent:
+    """Return the agent with this id. Someone else's is answered like one that does not exist."""
     agent = server.agents.store.get(id)
     if not agent or agent.owner != who.name:
         raise AgentGone

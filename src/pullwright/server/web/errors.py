@@ -1,4 +1,4 @@
-"""Every error is `{"error": CODE, "message": ...}`, or a page for a browser that has gone to the address itself."""
+"""Turns errors into responses: `{"error": CODE, "message": ...}`, or a page for a browser that navigates."""
 
 import logging
 import math
@@ -29,11 +29,14 @@ class Problem(BaseModel, extra="allow"):
 
 
 class Refusal(Exception):
+    """An error that a route raises to answer with an HTTP status, an error code and a message."""
+
     def __init__(self, status: int, code: str, message: str, **more: object) -> None:
         self.status, self.code, self.message = status, code, one_line(message, 600)
         self.response = JSONResponse({"error": code, "message": self.message, **more}, status)
 
     def response_to(self, request: Request) -> Response:
+        """Return an error page for a browser that asks for HTML, and otherwise the JSON response."""
         if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
             return HTMLResponse(render("refused", status=self.status, message=self.message), self.status)
         return self.response
@@ -50,6 +53,8 @@ def in_the_app(error: PullwrightError) -> str:
 
 
 def translate_errors(app: FastAPI) -> None:
+    """Install the handlers that answer every exception with its refusal."""
+
     def translated(request: Request, error: Exception) -> Response:
         if isinstance(error, OUTAGES) and not is_outage(error):
             log.error("a request failed", exc_info=error)
@@ -62,6 +67,7 @@ def translate_errors(app: FastAPI) -> None:
 
 
 def refusal_for(error: Exception) -> Refusal:
+    """Return the status, code and message with which to answer an exception."""
     match error:
         case Refusal():
             return error

@@ -30,7 +30,10 @@ _COMPLAINTS = {
 
 
 def matching(pattern: str, complaint: str) -> AfterValidator:
-    """Return a check of a text's shape. The complaint goes on from the field's name, as in "must be a number"."""
+    """Return a validator that strips a text and matches it against a pattern.
+
+    The complaint follows the field's name in the error message, as in "must be a number".
+    """
 
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text.strip(), re.ASCII):

@@ -1,4 +1,4 @@
-"""What every request passes first: who it is from, whether it may change anything, and the headers of every answer."""
+"""The checks that every request meets first, and the security headers of every response."""
 
 import hashlib
 import hmac
@@ -17,15 +17,18 @@ from pullwright.store.database import OUTAGES
 from pullwright.store.users import UserStore
 
 COOKIE = "pullwright_session"
-_OPEN = ("/healthz", "/webhooks/github", "/sign-in", "/sign-in/github", "/sign-in/github/callback")
+_PUBLIC_PATHS = ("/healthz", "/webhooks/github", "/sign-in", "/sign-in/github", "/sign-in/github/callback")
 _LARGEST_BODY = 1024 * 1024
 
 
 def csrf_token(session: str) -> str:
+    """Return the token that a session's pages must send with every change."""
     return hashlib.sha256(f"csrf {session}".encode("utf-8", "replace")).hexdigest()
 
 
 class RequestGuard:
+    """Middleware that finds out who is asking, refuses changes that they may not make, and adds the headers."""
+
     def __init__(self, app: ASGIApp, users: UserStore, github_users: GitHubUsers, github_url: str) -> None:
         self._app, self._users, self._github_users = app, users, github_users
         sources = "script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'"
@@ -46,9 +49,9 @@ class RequestGuard:
                 )
             await send(message)
 
-        is_open = is_static or scope["path"] in _OPEN
+        is_public = is_static or scope["path"] in _PUBLIC_PATHS
         try:
-            refusal = None if is_open else await run_in_threadpool(self._refusal, Request(scope))
+            refusal = None if is_public else await run_in_threadpool(self._refusal, Request(scope))
         except OUTAGES as error:
             refusal = refusal_for(error).response_to(Request(scope))
         except ForgeError:
@@ -57,6 +60,7 @@ class RequestGuard:
         await (refusal or self._app)(scope, receive, with_headers)
 
     def _refusal(self, request: Request) -> Response | None:
+        """Authenticate a request and store the person in its state. Return the response if it must be refused."""
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         is_bearer, session = scheme.lower() == "bearer", request.cookies.get(COOKIE, "")
         user = self._users.owner(token.strip(), "token") if is_bearer else self._users.owner(session, "session")
@@ -64,7 +68,8 @@ class RequestGuard:
             if request.method == "GET" and not request.scope["path"].startswith(("/api", "/metrics", "/parts")):
                 return RedirectResponse("/sign-in", 303)
             return Refusal(401, "unauthorized", "Sign in, or send an API token as a bearer token.").response
-        request.state.person, request.state.session = person, "" if is_bearer else session
+        request.state.person = person
+        request.state.session = "" if is_bearer else session
         if request.method in ("GET", "HEAD", "OPTIONS"):
             return None
         if person.role == "viewer" and request.scope["path"] != "/api/sign-out":

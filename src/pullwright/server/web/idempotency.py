@@ -1,4 +1,4 @@
-"""A request that is sent again gets the first one's answer, and does nothing. Its `Idempotency-Key` tells which."""
+"""Makes a repeated request harmless: with the same `Idempotency-Key`, it gets the first one's response again."""
 
 import asyncio
 import hashlib
@@ -10,14 +10,15 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _KEPT_S, _MOST_KEPT = 3600, 2000
-# Nothing else tells a repeat of these from a new request. So those with no key, which follow one another this closely
-# with no other change in between, are given the same key.
-_CREATING, _DOUBLE_CLICK_S = ("/api/agents", "/api/tokens"), 1
+# For these paths, nothing but a key tells a repeat from a new request. So requests with no key are given the same one
+# if they come within `_DOUBLE_CLICK_S`, with no other change in between.
+_CREATING_PATHS = ("/api/agents", "/api/tokens")
+_DOUBLE_CLICK_S = 1
 
 
 @dataclass(kw_only=True)
 class _Attempt:
-    """`answer` holds the messages of a success, and stays empty otherwise."""
+    """One request and its repeats. `answer` holds the ASGI messages of a success, and stays empty otherwise."""
 
     began: float = field(default_factory=time.monotonic)
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -25,12 +26,15 @@ class _Attempt:
 
 
 class IdempotencyCache:
-    """Goes inside the gate, which has found out who is asking and has bounded the body. Answers are kept in memory."""
+    """Middleware that keeps successful responses in memory, and replays them for repeated requests.
+
+    It goes inside `RequestGuard`, which has found out who is asking and has bounded the body.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
         self._attempts: dict[bytes, _Attempt] = {}
-        self._lent_keys: dict[str, float] = {}
+        self._made_up_keys: dict[str, float] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -50,13 +54,17 @@ class IdempotencyCache:
         return None
 
     def _key(self, request: Request, user: str) -> str | None:
-        given, now, lent = request.headers.get("idempotency-key"), time.monotonic(), self._lent_keys.pop(user, 0)
-        if given or request.scope["path"] not in _CREATING:
+        """Return the request's idempotency key, or one that is made up to catch a double click, or None."""
+        given = request.headers.get("idempotency-key")
+        now = time.monotonic()
+        previous = self._made_up_keys.pop(user, 0)
+        if given or request.scope["path"] not in _CREATING_PATHS:
             return given
-        self._lent_keys[user] = lent if now - lent < _DOUBLE_CLICK_S else now
-        return str(self._lent_keys[user])
+        self._made_up_keys[user] = previous if now - previous < _DOUBLE_CLICK_S else now
+        return str(self._made_up_keys[user])
 
     def _attempt(self, request: str) -> _Attempt:
+        """Return the attempt for a request, which is new the first time. Drop those that are too old or too many."""
         for key, oldest in list(self._attempts.items()):
             if len(self._attempts) < _MOST_KEPT and oldest.began > time.monotonic() - _KEPT_S:
                 break
@@ -64,6 +72,7 @@ class IdempotencyCache:
         return self._attempts.setdefault(hashlib.sha256(request.encode(errors="replace")).digest(), _Attempt())
 
     async def _run(self, scope: Scope, body: bytes) -> list[Message]:
+        """Run the request through the app, and return its response's messages without sending them."""
         answer: list[Message] = []
 
         async def receive() -> Message:

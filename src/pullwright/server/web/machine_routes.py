@@ -48,6 +48,7 @@ def metrics(server: Server, who: Who) -> Response:
 
 
 async def _body(request: Request) -> bytes:
+    """Read a webhook's payload, and refuse one that is too large or cut off."""
     too_large = Refusal(413, "too_large", "GitHub sends no payload over 25 MB.")
     stated, body = request.headers.get("content-length", ""), bytearray()
     if stated.isdecimal() and int(stated) > MAX_PAYLOAD_BYTES:

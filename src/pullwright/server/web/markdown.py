@@ -1,4 +1,4 @@
-"""Other people's Markdown and patches, as HTML that can do nothing."""
+"""Renders untrusted Markdown and patches as safe HTML."""
 
 import re
 from collections.abc import Sequence
@@ -13,15 +13,16 @@ from pullwright.domain.text import keep_ends, printable
 
 _LINE_KINDS = (("+++", "meta"), ("---", "meta"), ("+", "add"), ("-", "del"), ("@@", "hunk"), (" ", "same"))
 # These tags are kept, without attributes. A browser ends each of them with the element around the text.
-_KEPT = ("details", "summary", "sub", "sup", "kbd", "br")
+_KEPT_TAGS = ("details", "summary", "sub", "sup", "kbd", "br")
 # These would run on into the next entry if they were left open, so only their text is kept.
-_DROPPED = ("b", "i", "strong", "em", "code", "p")
+_DROPPED_TAGS = ("b", "i", "strong", "em", "code", "p")
 _HIDDEN_OR_TAG = re.compile(
-    rf"<!--.*?(?:-->|\Z)|<(/?)({'|'.join(_KEPT + _DROPPED)})(?: open)? ?/?>", re.IGNORECASE | re.DOTALL
+    rf"<!--.*?(?:-->|\Z)|<(/?)({'|'.join(_KEPT_TAGS + _DROPPED_TAGS)})(?: open)? ?/?>", re.IGNORECASE | re.DOTALL
 )
 
 
 def diff(patch: str) -> Markup:
+    """Render a patch as HTML, with a CSS class for each kind of line."""
     lines = printable(keep_ends(patch, 100_000)).removesuffix("\n").split("\n")
     kinds = (next((kind for start, kind in _LINE_KINDS if line.startswith(start)), "meta") for line in lines)
     rows = "".join(f'<span class="{kind}">{escape(line)}\n</span>' for kind, line in zip(kinds, lines, strict=True))
@@ -39,22 +40,25 @@ def comment(text: str) -> Markup:
 
 
 class _Markdown(MarkdownIt):
+    """A Markdown parser that accepts only http and https links."""
+
     def validateLink(self, url: str) -> bool:
         return bool(re.match(r"https?://", url, re.IGNORECASE))
 
 
 def _code(code: str, language: str, _: str) -> str:
+    """Render a fenced code block, coloured if it is a diff."""
     return str(diff(code)) if language == "diff" else f'<pre tabindex="0"><code>{escape(code)}</code></pre>'
 
 
 def _html(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
-    """Keep the harmless tags, leave out what is hidden, and show everything else as text."""
-    source, parts, done = tokens[index].content, [], 0
+    """Render raw HTML: keep the harmless tags, leave out HTML comments, and show everything else as text."""
+    source, parts, position = tokens[index].content, [], 0
     for match in _HIDDEN_OR_TAG.finditer(source):
         name = (match[2] or "").lower()
-        parts += [str(escape(source[done : match.start()])), f"<{match[1]}{name}>" if name in _KEPT else ""]
-        done = match.end()
-    return "".join(parts) + str(escape(source[done:]))
+        parts += [str(escape(source[position : match.start()])), f"<{match[1]}{name}>" if name in _KEPT_TAGS else ""]
+        position = match.end()
+    return "".join(parts) + str(escape(source[position:]))
 
 
 def _parser(*, html: bool) -> MarkdownIt:

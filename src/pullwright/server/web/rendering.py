@@ -11,7 +11,7 @@ from pullwright.server.web.markdown import comment, diff, markdown
 
 
 def _gist(call: str) -> str:
-    """A tool call's first argument."""
+    """Return a tool call's first argument as one short line, or an empty string if it cannot be read."""
     try:
         return one_line(str(next(iter(json.loads(call.partition(" ")[2]).values()))), 90)
     except (ValueError, AttributeError, StopIteration):

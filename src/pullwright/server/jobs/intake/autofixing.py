@@ -26,11 +26,14 @@ AddJob = Callable[[ServedRepository, str, Trigger], object]
 
 
 class Autofixer:
+    """Keeps each pull request's auto-fix switch up to date, and queues its rounds."""
+
     def __init__(self, database: Database, feed: FeedStore, accounts: Accounts) -> None:
         self._db, self._feed, self._accounts = database, feed, accounts
         self._positions = RepositoryStore(database, feed.host)
 
     def turn(self, ref: PullRef, url: str, how: str, by: str, at: float) -> None:
+        """Set a pull request's switch to `how`, which is "on", "off" or "now"."""
         thread = thread_hash(self._feed.host, ref.repository, ref.number)
         with changing_switch(self._db, thread) as held:
             (conversation := Conversation(self._db, thread)).open(self._feed.host, ref, url)
@@ -41,7 +44,10 @@ class Autofixer:
             self._positions.add_hint(ref, ONE_LOOK, time.time())
 
     def hear(self, served: ServedRepository, event: FeedEvent) -> None:
-        """For an event that starts no job of its own."""
+        """Tell the thread's switch of an event that starts no job of its own.
+
+        If the event opens a pull request of ours, turn auto-fix on where that is the repository's default.
+        """
         item, thread = event.item, thread_hash(self._feed.host, event.ref.repository, event.ref.number)
         me = self._accounts.me(served.account)
         is_ours = item.is_marked_by(me)
@@ -52,30 +58,31 @@ class Autofixer:
                 held.switch = heard(held.switch, event, me, served.account.allowed_bots)
 
     def start_rounds(self, add_job: AddJob) -> None:
+        """Queue a round for each pull request whose switch is on and has work that is due."""
         for ref, thread in switched_on(self._db, self._feed.host).items():
             if served := self._accounts.served.get(ref.repository):
-                try:
-                    me = self._accounts.me(served.account)
-                except ForgeError:  # Its events report that.
-                    continue
-                with changing_switch(self._db, thread) as held:
-                    row, state = thread_row(self._db, thread), self._feed.state(ref)[1]
-                    # The state is stored together with its events, so it counts only once they have been heard.
-                    is_behind = self._feed.is_behind(ref) or self._positions.is_due(ref, time.time())
-                    if row and _is_free(row, held.switch) and state and not is_behind:
-                        has_findings = "open" in FindingStore(self._db, thread).outcomes(only_posted=True).values()
-                        held.switch, round = next_round(held.switch, state, me, time.time(), has_findings=has_findings)
-                        if round:
-                            key = f"autofix:{round.number}"
-                            origin = RequestOrigin(
-                                key=f"{ref}:{key}",
-                                author=held.switch.by,
-                                is_writer=True,
-                                text="",
-                                source=key,
-                                is_local=True,
-                            )
-                            add_job(served, thread, Trigger(request=RoundRequest(round=round), origin=origin))
+                self._start_round_if_due(served, ref, thread, add_job)
+
+    def _start_round_if_due(self, served: ServedRepository, ref: PullRef, thread: str, add_job: AddJob) -> None:
+        try:
+            me = self._accounts.me(served.account)
+        except ForgeError:  # Dispatching the repository's events reports that.
+            return
+        with changing_switch(self._db, thread) as held:
+            row = thread_row(self._db, thread)
+            state = self._feed.state(ref)[1]
+            # The state is stored together with its events, so it counts only once they have been heard.
+            is_behind = self._feed.is_behind(ref) or self._positions.is_due(ref, time.time())
+            if not row or not _is_free(row, held.switch) or not state or is_behind:
+                return
+            has_findings = "open" in FindingStore(self._db, thread).outcomes(only_posted=True).values()
+            held.switch, round = next_round(held.switch, state, me, time.time(), has_findings=has_findings)
+            if round:
+                key = f"autofix:{round.number}"
+                origin = RequestOrigin(
+                    key=f"{ref}:{key}", author=held.switch.by, is_writer=True, text="", source=key, is_local=True
+                )
+                add_job(served, thread, Trigger(request=RoundRequest(round=round), origin=origin))
 
 
 def _is_free(row: ThreadRow, switch: Switch) -> bool:

@@ -1,4 +1,4 @@
-"""From the feed's events to queued jobs. An event is let go only once its job is in the queue."""
+"""Turns the feed's events into queued jobs. An event leaves the feed only once its job is in the queue."""
 
 import logging
 import time
@@ -33,22 +33,28 @@ from pullwright.store.jobs import JobStore
 
 log = logging.getLogger(__name__)
 
-_MOVES_THE_THREAD = ("closed", "merged", "reopened", "push", "force_push")
+_CHANGES_HEAD_OR_STATE = ("closed", "merged", "reopened", "push", "force_push")
+_DAY_S = 86400
 
 
 class Dispatcher:
+    """Reads the feed in a loop, and queues a job for each event that calls for one."""
+
     def __init__(self, database: Database, feed: FeedStore, accounts: Accounts, on_job: Callable[[], None]) -> None:
         self._db, self._feed, self._accounts, self._on_job = database, feed, accounts, on_job
         self._jobs, self.autofixer = JobStore(database), Autofixer(database, feed, accounts)
         self.follower = ThreadUpdater(database, feed, accounts)
-        # Reactions go past the queue, so that they show at once.
+        # Reactions bypass the queue, so that they show at once.
         self._reactions = ThreadPoolExecutor(2)
         self.loop = Loop(self._dispatch, 1)
         # Why a repository's events wait, by its name.
         self.troubles: dict[str, str] = {}
 
     def _dispatch(self) -> None:
-        """A repository whose event cannot be dealt with waits, in order, and the others go on."""
+        """Handle every event in the feed, and then start the auto-fix rounds that are due.
+
+        If an event cannot be handled, its repository's later events wait behind it, and other repositories go on.
+        """
         last, waiting = 0, dict[str, str]()
         while events := self._feed.events(100, after=last):
             for last, event in events:
@@ -58,7 +64,7 @@ class Dispatcher:
                 if repository in waiting:
                     continue
                 try:
-                    skip = self._take(event)
+                    skip = self._handle_event(event)
                 except Exception as error:  # noqa: BLE001
                     before = self.troubles.get(repository, "")
                     waiting[repository] = note_trouble("dispatch", error, before, repository=repository)
@@ -70,12 +76,13 @@ class Dispatcher:
         self.autofixer.start_rounds(self._add_job)
         self._on_job()
 
-    def _take(self, event: FeedEvent) -> Skip | None:
+    def _handle_event(self, event: FeedEvent) -> Skip | None:
+        """Update the event's thread and queue its jobs. Return the reason if the event starts no work."""
         served = self._accounts.served.get(event.ref.repository)
         if served is None:
             return Skip("its repository is not served")
         conversation = Conversation(self._db, thread_hash(self._feed.host, event.ref.repository, event.ref.number))
-        if event.item.kind in _MOVES_THE_THREAD:
+        if event.item.kind in _CHANGES_HEAD_OR_STATE:
             self.follower.catch_up(event.ref)
         if event.item.kind in ("closed", "merged") and not event.is_issue:
             self._jobs.stop_waiting(conversation.id)
@@ -87,7 +94,10 @@ class Dispatcher:
         return skip
 
     def _update_outcomes(self, served: ServedRepository, thread: str, trigger: Trigger) -> None:
-        """Queue a look at the thread's findings, if it has or may get any, and no such look is last in line."""
+        """Queue a job that updates the outcomes of the thread's findings.
+
+        None is queued if the thread has no findings and no unfinished review, or if such a job is last in line.
+        """
         jobs = self._jobs.unfinished(thread)
         if jobs and (jobs[-1].kind, jobs[-1].step, jobs[-1].is_stopped) == ("outcomes", "gather", False):
             return
@@ -97,6 +107,7 @@ class Dispatcher:
     def _start_work(
         self, served: ServedRepository, event: FeedEvent, trigger: Trigger | Skip, conversation: Conversation
     ) -> Skip | None:
+        """Queue the job that an event asks for, or carry out its Stop. Return the reason if nothing is done."""
         if isinstance(trigger, Skip) or trigger.kind == "rework":
             self.autofixer.hear(served, event)
         if isinstance(trigger, Skip):
@@ -107,25 +118,8 @@ class Dispatcher:
             if not (allowed := self._within_limit(served, trigger)):
                 return Skip(f"this stranger has had {STRANGERS_TURNS} turns today")
             trigger = allowed
-            request, me = trigger.request, self._accounts.me(served.account)
-            is_switch = (
-                isinstance(request, CommandRequest) and request.verb == "autofix" and not trigger.origin.is_local
-            )
-            if is_switch and is_in_shadow(self._db, self._accounts, served):
-                return Skip(IN_SHADOW)
-            # A Stop takes the same lock, so it finds either this job or nothing that would make one.
-            with self._db.exclusively(f"autofix {conversation.id}"):
-                may_push = trigger.kind in ("turn", "approve", "autofix")
-                if trigger.is_asked_for and came_before_a_stop(
-                    self._db, conversation.id, event.item, may_push=may_push
-                ):
-                    return Skip("a writer has stopped the thread's work since")
-                conversation.open(self._feed.host, event.ref, event.url)
-                if is_switch and isinstance(request, CommandRequest):
-                    self.autofixer.turn(event.ref, event.url, request.argument, trigger.origin.author, event.item.time)
-                    self._audit(event, conversation.id, "switched", f"auto-fix {request.argument}")
-                self._add_job(served, conversation.id, trigger)
-                self.follower.show(event, me)
+            if skip := self._queue_new_job(served, event, trigger, conversation):
+                return skip
         job = self._jobs.get(event.id)
         if not job or job.state not in ("queued", "running"):
             return Skip("it has been dealt with")
@@ -135,7 +129,29 @@ class Dispatcher:
         log.info("queued", extra=facts(event=event.id, kind=trigger.kind, by=trigger.origin.author))
         return None
 
+    def _queue_new_job(
+        self, served: ServedRepository, event: FeedEvent, trigger: Trigger, conversation: Conversation
+    ) -> Skip | None:
+        """Open the thread, turn the switch for an `autofix` command, and add the job. Return the reason if not."""
+        request, me = trigger.request, self._accounts.me(served.account)
+        is_switch = isinstance(request, CommandRequest) and request.verb == "autofix" and not trigger.origin.is_local
+        if is_switch and is_in_shadow(self._db, self._accounts, served):
+            return Skip(IN_SHADOW)
+        # A Stop takes the same lock, so it finds either this job or nothing that would make one.
+        with self._db.exclusively(f"autofix {conversation.id}"):
+            may_push = trigger.kind in ("turn", "approve", "autofix")
+            if trigger.is_asked_for and came_before_a_stop(self._db, conversation.id, event.item, may_push=may_push):
+                return Skip("a writer has stopped the thread's work since")
+            conversation.open(self._feed.host, event.ref, event.url)
+            if is_switch and isinstance(request, CommandRequest):
+                self.autofixer.turn(event.ref, event.url, request.argument, trigger.origin.author, event.item.time)
+                self._audit(event, conversation.id, "switched", f"auto-fix {request.argument}")
+            self._add_job(served, conversation.id, trigger)
+            self.follower.show(event, me)
+        return None
+
     def _stop(self, served: ServedRepository, event: FeedEvent, trigger: Trigger, thread: str) -> Skip | None:
+        """Stop all of the thread's work for a writer, or only their own jobs for a stranger."""
         origin = trigger.origin
         if origin.is_writer:
             stopped = stop_thread(self._db, thread, origin.author, event.item.time)
@@ -151,10 +167,14 @@ class Dispatcher:
         AuditLog(self._db).add(f"@{event.item.actor}", action, what, key=event.id, **place)
 
     def _within_limit(self, served: ServedRepository, trigger: Trigger) -> Trigger | None:
-        """A stranger's first ask too many is told so, and later ones get nothing."""
+        """Apply the daily limit on a stranger's requests, and return the trigger to queue, or None.
+
+        The first request over the limit becomes a refusal that says so, and later ones get no answer.
+        """
         if not trigger.counts_for_stranger:
             return trigger
-        asked = self._jobs.asked_since(served.name, trigger.origin.author.lower(), time.time() // 86400 * 86400)
+        midnight = time.time() // _DAY_S * _DAY_S
+        asked = self._jobs.asked_since(served.name, trigger.origin.author.lower(), midnight)
         if asked == STRANGERS_TURNS:
             return replace(trigger, request=CommandRequest(verb="refuse"))
         return trigger if asked < STRANGERS_TURNS else None
@@ -172,6 +192,8 @@ class Dispatcher:
         )
 
     def _react(self, served: ServedRepository, event: FeedEvent, trigger: Trigger, reaction: Reaction) -> None:
+        """Add a reaction to the request in the background, unless the repository is in shadow mode."""
+
         def work() -> None:
             try:
                 if not is_in_shadow(self._db, self._accounts, served):

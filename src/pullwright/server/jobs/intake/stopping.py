@@ -13,6 +13,8 @@ from pullwright.store.database import Database
 from pullwright.store.jobs import JobStore
 from pullwright.store.tables import threads
 
+_REST_OF_THE_SECOND = 0.999
+
 
 def stop_thread(database: Database, thread: str, by: str, at: float) -> int:
     """End the thread's running, queued and due work, and return how many jobs that was."""
@@ -35,5 +37,5 @@ def came_before_a_stop(database: Database, thread: str, item: ActivityItem, *, m
     GitHub's times are cut off at the second, so a comment from the same second as the web app's Stop may have come
     before it or after. It is taken to have come before only if it `may_push`.
     """
-    made_at = item.time if item.kind == "web" or may_push else item.time + 0.999
+    made_at = item.time if item.kind == "web" or may_push else item.time + _REST_OF_THE_SECOND
     return bool(database.rows(sa.select(threads.c.id).filter_by(id=thread).where(threads.c.stopped_at > made_at)))

@@ -20,6 +20,8 @@ _LONGEST_COMMENT = 20_000
 
 
 class ThreadUpdater:
+    """Copies what happens on GitHub into the stored threads that the web app shows."""
+
     def __init__(self, database: Database, feed: FeedStore, accounts: Accounts) -> None:
         self._db, self._feed, self._accounts = database, feed, accounts
 
@@ -29,7 +31,7 @@ class ThreadUpdater:
             self._conversation(ref).follow(state.pull)
 
     def show(self, event: FeedEvent, me: str) -> None:
-        """Add an opening or a comment to a listed thread. Our own posts are stored by the jobs that make them."""
+        """Add a description or a comment to a listed thread. Our own posts are stored by the jobs that make them."""
         item, conversation = event.item, self._conversation(event.ref)
         is_said = item.kind == "opened" or (item.kind in TALK and item.body.strip())
         if is_said and not item.is_marked_by(me) and is_listed(self._db, conversation.id):
@@ -49,17 +51,16 @@ class ThreadUpdater:
             )
 
     def look_for_unannounced(self, served: ServedRepository) -> None:
-        """Look for what no webhook and no list of updates tells of: a 👎, and the end of shadow mode."""
+        """Poll for the changes that no webhook and no list of updates reports: a 👎, and the end of shadow mode."""
         if was_in_shadow(self._db, served):
             is_in_shadow(self._db, self._accounts, served)
         options = OptionStore(self._db)
         for number in active_pulls_with_findings(self._db, served.repository):
-            ref, counts = (
-                PullRef(served.repository, number),
-                self._accounts.activity(served.repository).thumbs_down(number),
-            )
-            option, mark = f"dislikes {ref}", str(sorted(counts.items())) if counts else ""
-            if mark != options.get(option):
+            ref = PullRef(served.repository, number)
+            counts = self._accounts.activity(served.repository).thumbs_down(number)
+            option = f"dislikes {ref}"
+            fingerprint = str(sorted(counts.items())) if counts else ""
+            if fingerprint != options.get(option):
                 now = time.time()
                 self._feed.append(
                     FeedEvent(
@@ -69,7 +70,7 @@ class ThreadUpdater:
                         by_writer=False,
                     )
                 )
-                options.set(option, mark)
+                options.set(option, fingerprint)
 
     def _conversation(self, ref: PullRef) -> Conversation:
         return Conversation(self._db, thread_hash(self._feed.host, ref.repository, ref.number))

@@ -55,31 +55,37 @@ class RepositoryChanges(BaseModel):
 def accounts(server: Server, admin: Admin) -> list[AccountState]:
     options, troubles, states = OptionStore(server.database), server.troubles(), []
     served, bindings = server.accounts.served, server.agents.bindings.all()
-    agents = {agent.id: _named(server, agent) for agent in server.agents.store.all()}
+    agents = {agent.id: _agent_name(server, agent) for agent in server.agents.store.all()}
     for name, account in server.setup.config.accounts.items():
-        names, binding = sorted(each.repository for each in served.values() if each.name == name), bindings.get(name)
-        healths = [server.watcher.health.get(each, Health()) for each in names]
+        names = sorted(repository.repository for repository in served.values() if repository.name == name)
+        binding = bindings.get(name)
+        healths = [server.watcher.health.get(repository, Health()) for repository in names]
         repositories = [
             RepositoryState(
-                name=each,
+                name=repository,
                 last_sync=timestamp(health.polled_at) if health.polled_at else None,
-                last_error=troubles.get(each),
-                autofix_default=bool(options.get(autofix_default(each))),
-                shadow=was_in_shadow(server.database, served[each]),
+                last_error=troubles.get(repository),
+                autofix_default=bool(options.get(autofix_default(repository))),
+                shadow=was_in_shadow(server.database, served[repository]),
             )
-            for each, health in zip(names, healths, strict=True)
+            for repository, health in zip(names, healths, strict=True)
         ]
-        shared = (server.watcher.discovery.trouble, server.dispatcher.loop.trouble) if account.enabled else ()
-        error = next(filter(None, (*shared, *(each.last_error for each in repositories))), None)
-        left = [each for each in map(server.accounts.rate_limit, names) if each is not None]
-        state = "disabled" if not account.enabled else "failing" if error else "ok" if names else "idle"
-        synced = max(filter(None, (each.last_sync for each in repositories)), default=None)
+        server_troubles = (server.watcher.discovery.trouble, server.dispatcher.loop.trouble) if account.enabled else ()
+        error = next(filter(None, (*server_troubles, *(repository.last_error for repository in repositories))), None)
+        calls_left = [calls for calls in map(server.accounts.rate_limit, names) if calls is not None]
+        if not account.enabled:
+            state = "disabled"
+        elif error:
+            state = "failing"
+        else:
+            state = "ok" if names else "idle"
+        synced = max(filter(None, (repository.last_sync for repository in repositories)), default=None)
         states.append(
             AccountState(
                 name=name,
                 state=state,
                 last_sync=synced,
-                rate_limit_remaining=min(left, default=None),
+                rate_limit_remaining=min(calls_left, default=None),
                 last_error=error,
                 repositories=repositories,
                 shadow=account.shadow,
@@ -93,7 +99,7 @@ def accounts(server: Server, admin: Admin) -> list[AccountState]:
 @router.get("/accounts/agents")
 def agents_to_pick(server: Server, admin: Admin) -> list[AgentName]:
     """Lists every user's agents by name, so that one can be picked for an account."""
-    return [_named(server, agent) for agent in server.agents.store.all()]
+    return [_agent_name(server, agent) for agent in server.agents.store.all()]
 
 
 @router.put("/accounts/{name}/agent")
@@ -105,7 +111,7 @@ def pick_agent(server: Server, admin: Admin, name: Text, body: AgentChoice) -> A
     before = bindings.all()[name]
     bindings.pick(name, agent, admin.name)
     if (after := bindings.all()[name]) != before:
-        choice = f"{agent.name} of {_named(server, agent).owner}" if agent else "none"
+        choice = f"{agent.name} of {_agent_name(server, agent).owner}" if agent else "none"
         condition = ", if its owner agrees" if after.offered_agent else ""
         AuditLog(server.database).add(
             admin.shown_name, "changed", f"the agent of the account {name} to {choice}{condition}"
@@ -128,5 +134,5 @@ def change_repository(
     return body
 
 
-def _named(server: Server, agent: Agent) -> AgentName:
+def _agent_name(server: Server, agent: Agent) -> AgentName:
     return AgentName(id=agent.id, name=agent.name, owner=UserStore(server.database).shown_name(agent.owner))

@@ -87,7 +87,7 @@ class ChatEntry(BaseModel):
 
 @router.get("")
 def agents(server: Server, who: Who) -> list[AgentState]:
-    return [state(server, each) for each in server.agents.store.of(who.name)]
+    return [state(server, agent) for agent in server.agents.store.of(who.name)]
 
 
 @router.post("", status_code=201)
@@ -164,13 +164,15 @@ def memories(
     """The working tier first; with `q`, the best match first."""
     store, recall = MemoryStore(server.database, agent.id), server.agents.recall
     recall.prepare(agent)
-    found = recall.search(agent, q, offset + limit)[offset:] if q.strip() else store.page(limit=limit, offset=offset)
-    return Memories(memories=list(map(_shown, found)), total=store.count(), words_only=recall.embedder.trouble or None)
+    page = recall.search(agent, q, offset + limit)[offset:] if q.strip() else store.page(limit=limit, offset=offset)
+    return Memories(
+        memories=list(map(_memory_state, page)), total=store.count(), words_only=recall.embedder.trouble or None
+    )
 
 
 @router.post("/{id}/memories", status_code=201)
 def add_memory(server: Server, agent: OwnAgent, body: NewMemory) -> MemoryState:
-    return _shown(add_note(server.agents.consent, agent, body.text, body.tier, time.time()))
+    return _memory_state(add_note(server.agents.consent, agent, body.text, body.tier, time.time()))
 
 
 @router.delete("/{id}/memories/{memory}", status_code=204)
@@ -184,14 +186,14 @@ def delete_memory(server: Server, agent: OwnAgent, memory: Text) -> None:
 def chat(server: Server, agent: OwnAgent) -> list[ChatEntry]:
     """Returns the newest 200 entries in order, and then any message that still waits for its reply."""
     waiting, stored = server.agents.chats.waiting(agent.id), server.agents.store.chat(agent.id, 200)
-    return [_said(entry) for entry in (*stored, *(message for message in waiting if message not in stored))]
+    return [_chat_entry(entry) for entry in (*stored, *(message for message in waiting if message not in stored))]
 
 
 @router.post("/{id}/chat")
 def say(server: Server, who: Who, agent: OwnAgent, body: NewMessage) -> list[ChatEntry]:
     """Waits for the reply. Answers the message and the reply."""
     try:
-        return [_said(each) for each in server.agents.chat(agent, body.text, who.shown_name)]
+        return [_chat_entry(entry) for entry in server.agents.chat(agent, body.text, who.shown_name)]
     except (ModelError, UsageError) as error:
         raise Refusal(503, "model_unavailable", f"No reply: {in_the_app(error)}") from None
 
@@ -201,9 +203,9 @@ def clear_chat(server: Server, agent: OwnAgent) -> None:
     server.agents.clear_chat(agent)
 
 
-def _shown(memory: Memory) -> MemoryState:
+def _memory_state(memory: Memory) -> MemoryState:
     return MemoryState(**asdict(memory) | {"created_at": timestamp(memory.created_at)})
 
 
-def _said(entry: TranscriptEntry) -> ChatEntry:
+def _chat_entry(entry: TranscriptEntry) -> ChatEntry:
     return ChatEntry(role=entry.role, text=entry.text, time=timestamp(entry.time), html=render("said", entry=entry))

@@ -19,7 +19,7 @@ from pullwright.server.web.fields import Text, matching
 router = APIRouter(prefix="/auth/github", tags=["connected accounts"])
 CARD = "/settings#connected-accounts"
 _CALLBACK = "/api/auth/github/callback"
-_TOKEN = r"(?:gh[pou]|github_pat)_[A-Za-z0-9_.-]{8,500}|[0-9a-f]{40}"
+_TOKEN_PATTERN = r"(?:gh[pou]|github_pat)_[A-Za-z0-9_.-]{8,500}|[0-9a-f]{40}"
 
 
 class TokenConnect(BaseModel):
@@ -42,7 +42,7 @@ class ConnectionState(BaseModel):
 
 
 class PastedToken(BaseModel):
-    token: Annotated[str, matching(_TOKEN, "must hold a GitHub token, which starts with ghp_ or github_pat_")]
+    token: Annotated[str, matching(_TOKEN_PATTERN, "must hold a GitHub token, which starts with ghp_ or github_pat_")]
 
 
 class Disconnected(BaseModel):
@@ -53,6 +53,7 @@ class Disconnected(BaseModel):
 
 
 def connect_url(server: Status) -> str:
+    """Return where a user goes to connect their account: the OAuth flow if there is one, or else Settings."""
     return "/api/auth/github/connect" if server.connections.oauth else CARD
 
 
@@ -70,6 +71,7 @@ def status(
 
 
 def connection_state(server: Status, user: str) -> ConnectionState:
+    """Return what is stored about a user's connection, without asking GitHub."""
     create_url = f"{server.setup.host.server_url}/settings/tokens/new?scopes={SCOPE}&description=Pullwright"
     state = ConnectionState(
         configured=bool(server.connections.oauth), token_connect=TokenConnect(create_url=create_url)
@@ -93,7 +95,7 @@ def connection_state(server: Status, user: str) -> ConnectionState:
 @router.get("/connect", status_code=302)
 def connect(server: Server, who: Member, url: OwnUrl) -> Response:
     """Sends the browser to GitHub."""
-    return RedirectResponse(server.connections.begin(who.name, _app(server), url + _CALLBACK), 302)
+    return RedirectResponse(server.connections.begin(who.name, _need_oauth_app(server), url + _CALLBACK), 302)
 
 
 @router.get("/callback", status_code=302)
@@ -105,7 +107,7 @@ def callback(
     state: Annotated[Text, Query(max_length=500)] = "",
 ) -> Response:
     """Where GitHub sends the browser back to. Without a code, the user has declined."""
-    app, verifier = _app(server), server.connections.use_state(who.name, state)
+    app, verifier = _need_oauth_app(server), server.connections.use_state(who.name, state)
     if not verifier:
         raise Refusal(400, "invalid_state", "This was not begun here, or has expired. Connect again in Settings.")
     if code:
@@ -127,7 +129,8 @@ def disconnect(server: Server, who: Who) -> Disconnected:
     return Disconnected(deleted=deleted, grant_revoked=is_revoked, revoke_url=url)
 
 
-def _app(server: Status) -> OAuthApp:
+def _need_oauth_app(server: Status) -> OAuthApp:
+    """Return the OAuth app, or refuse the request if the operator has set none up."""
     if app := server.connections.oauth:
         return app
     how = "Paste a token instead, or set GITHUB_OAUTH_CLIENT_ID and GITHUB_OAUTH_CLIENT_SECRET."

@@ -51,7 +51,7 @@ def findings(
     filters = {name: value.strip().lower() for name, value in given.items() if value.strip()}
     rows, total = list_findings(server.database, who.visibility, filters, limit=limit, offset=offset or 0)
     copied = ("id", "repository", "number", "thread", "title", "place", "severity", "evidence", "outcome")
-    found = [
+    page = [
         FindingOut(
             posted=row.is_posted,
             url=url if row.is_posted and safe_link(url := row.url or row.thread_url) else None,
@@ -60,4 +60,4 @@ def findings(
         )
         for row in rows
     ]
-    return Findings(findings=found, total=total)
+    return Findings(findings=page, total=total)

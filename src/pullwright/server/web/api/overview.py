@@ -94,17 +94,22 @@ def overview(server: Server, who: Who) -> Overview:
         for name in sorted({*outcomes, *usd_by_repository} - {""})
     ]
     return Overview(
-        findings=_findings(server, who, outcomes), reviews=_reviews(server, who), spend=spend, repositories=repositories
+        findings=_finding_figures(server, who, outcomes),
+        reviews=_review_figures(server, who),
+        spend=spend,
+        repositories=repositories,
     )
 
 
 def _spend(server: Status, who: Person, days: list[str]) -> tuple[list[Spend], dict[str, float]]:
-    """Return the spend by account and day, and by repository. It covers only repositories of which they see all."""
-    theirs = {
+    """Return the spend by account and day, and by repository, for the repositories that the person sees in full."""
+    visible_accounts = {
         served.name for served in server.accounts.served.values() if who.visibility.sees_all_of(served.repository)
     }
     accounts = {
-        name: account for name, account in server.setup.accounts.items() if name in theirs or not who.is_from_github
+        name: account
+        for name, account in server.setup.accounts.items()
+        if name in visible_accounts or not who.is_from_github
     }
     by_day = {name: {day: Day(day=day) for day in days} for name in accounts}
     by_repository: dict[str, float] = defaultdict(float)
@@ -124,7 +129,8 @@ def _spend(server: Status, who: Person, days: list[str]) -> tuple[list[Spend], d
     ], by_repository
 
 
-def _findings(server: Status, who: Person, outcomes: Mapping[str, Counter[str]]) -> FindingFigures:
+def _finding_figures(server: Status, who: Person, outcomes: Mapping[str, Counter[str]]) -> FindingFigures:
+    """Return the findings' outcomes over all repositories, the share that was fixed, and the cost of each fixed one."""
     total = sum(outcomes.values(), Counter[str]())
     settled = total["fixed"] + total["dismissed"] + total["merged_open"]
     paid_for = sum(counts["fixed"] for name, counts in outcomes.items() if who.visibility.sees_all_of(name))
@@ -136,7 +142,8 @@ def _findings(server: Status, who: Person, outcomes: Mapping[str, Counter[str]])
     )
 
 
-def _reviews(server: Status, who: Person) -> ReviewFigures:
+def _review_figures(server: Status, who: Person) -> ReviewFigures:
+    """Return how many recent reviews there were, and the shares that were complete and that ran tests."""
     incomplete, untested = Counter[str](), Counter[str]()
     for why_incomplete, why_untested, number in count_reviews(
         server.database, who.visibility, time.time() - DAYS * 86400
@@ -147,6 +154,6 @@ def _reviews(server: Status, who: Person) -> ReviewFigures:
 
 
 def _share(by_cause: Counter[str]) -> Share:
-    """Reviews in which all went well are counted under an empty cause."""
+    """Return the share of reviews that went well, which are counted under an empty cause, and the commonest cause."""
     commonest = next((WORDS.get(cause, cause) for cause, _ in by_cause.most_common() if cause), None)
     return Share(share=by_cause[""] / by_cause.total() if by_cause else None, commonest_cause=commonest)

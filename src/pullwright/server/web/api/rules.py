@@ -24,6 +24,7 @@ class RuleState(BaseModel):
 
 
 def _rules(server: Server, who: Who, owner: Text, name: Text) -> RuleStore:
+    """Return the store of a repository's rules, or refuse someone who may not see them."""
     if not who.visibility.sees_all_of(f"{owner}/{name}".lower()):
         raise forbidden("Only someone who may write to a repository can see its rules.")
     return RuleStore(server.database, server.setup.host.server_url, f"{owner}/{name}")
@@ -34,7 +35,7 @@ Rules = Annotated[RuleStore, Depends(_rules)]
 
 @router.get("")
 def rules(store: Rules) -> list[RuleState]:
-    return [RuleState(id=each.id, text=each.text, author=each.author, url=each.url) for each in store.kept()]
+    return [RuleState(id=rule.id, text=rule.text, author=rule.author, url=rule.url) for rule in store.kept()]
 
 
 @router.get("/REVIEW.md", response_class=PlainTextResponse)

@@ -65,6 +65,7 @@ def _token_of(server: Status, user: str) -> str | None:
 
 
 def _token(server: Server, agent: OwnAgent) -> str:
+    """Return the GitHub token of the agent's owner, or refuse the request if they have not connected an account."""
     if token := _token_of(server, agent.owner):
         return token
     raise Refusal(412, "not_connected", "Connect your GitHub account first.", connect_url=connect_url(server))
@@ -81,6 +82,7 @@ def seed_state(server: Server, agent: OwnAgent) -> SeedState:
 
 
 def stored_state(server: Status, agent: OwnAgent) -> SeedState:
+    """Return what is stored about an agent's seed, without asking GitHub for the catalog."""
     connection = connection_state(server, agent.owner)
     return SeedState(
         **connection.model_dump(include={"connected", "username", "connected_at"}),
@@ -109,15 +111,16 @@ def seed(server: Server, agent: OwnAgent, token: Annotated[str, Depends(_token)]
         more = {"window_refunded": True, "providers_tried": error.tried, "retry_at": None}
         raise Refusal(503, "distill_unavailable", in_the_app(error), **more) from None
     except Withdrawn as error:
+        # If the owner has disconnected, this raises the refusal that says so.
         _token(server, agent)
         raise Refusal(409, "conflict", str(error), window_refunded=True) from None
     except ForgeError as error:
-        how = (400, "invalid_token") if isinstance(error, TokenRefused) else (502, "github_error")
-        raise Refusal(*how, error.cause, window_refunded=True) from None
+        status, code = (400, "invalid_token") if isinstance(error, TokenRefused) else (502, "github_error")
+        raise Refusal(status, code, error.cause, window_refunded=True) from None
     return Seeded(
         username=made.username,
         seeded=len(made.facts),
-        facts=[each.text for each in made.facts],
+        facts=[fact.text for fact in made.facts],
         seeded_at=timestamp(made.seeded_at),
         selection=made.selection,
         readmes_read=made.readmes_read,

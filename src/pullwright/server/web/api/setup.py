@@ -16,6 +16,7 @@ from pullwright.server.web.fields import Text, matching
 from pullwright.store.audit import AuditLog
 
 router = APIRouter(tags=["settings"])
+_STATE_LIFETIME_S = 3600
 _PERMISSIONS = {
     **dict.fromkeys(("actions", "checks", "contents", "issues", "pull_requests"), "write"),
     **dict.fromkeys(("metadata", "statuses"), "read"),
@@ -37,10 +38,11 @@ class MadeApp(BaseModel):
 def manifest(server: Server, admin: Admin, url: OwnUrl, body: NewApp) -> dict[str, str]:
     """A browser posts `manifest`, as a form's field, to `action`."""
     _need_no_app(server)
-    public, state = public_url(server.setup.environ), OneUseState(server.database, f"setup {admin.name}").begin(3600)
+    public = public_url(server.setup.environ)
+    state = OneUseState(server.database, f"setup {admin.name}").begin(_STATE_LIFETIME_S)
     hooks = {
         "hook_attributes": {"url": f"{url}/webhooks/github"},
-        "default_events": [*(each for each in EVENTS if each != "push"), "issues"],
+        "default_events": [*(event for event in EVENTS if event != "push"), "issues"],
     }
     app = {
         "name": f"Pullwright {secrets.token_hex(2)}",
@@ -70,5 +72,6 @@ def finish_setup(server: Server, admin: Admin, body: MadeApp) -> dict[str, str]:
 
 
 def _need_no_app(server: Server) -> None:
+    """Refuse the request if the server has a GitHub App that may not be replaced."""
     if not server.accounts.may_make_app:
         raise Refusal(409, "conflict", "This server has a GitHub App already.")

@@ -94,7 +94,7 @@ def send(server: Server, who: Who, thread: ThreadToActIn, body: Message) -> Thre
     """Starts a turn, whose reply stays in the web app."""
     with _acting(server, who, thread, "message"):
         if (TurnRequest(may_fix=True), _actor(who), body.text) not in pending_requests(server, thread):
-            key = _ask(server, who, thread, ItemFacts(verb="turn"), body.text)
+            key = _add_request(server, who, thread, ItemFacts(verb="turn"), body.text)
             conversation = Conversation(server.database, thread.id)
             conversation.add(
                 TranscriptEntry(
@@ -128,7 +128,7 @@ def review_again(server: Server, who: Who, thread: ThreadToActIn) -> ThreadDetai
     """Reviews all of the pull request again."""
     with _acting(server, who, thread, "review"):
         if all(request != ReviewRequest(full=True) for request, _, _ in pending_requests(server, thread)):
-            key = _ask(server, who, thread, ItemFacts(verb="review", argument="full"))
+            key = _add_request(server, who, thread, ItemFacts(verb="review", argument="full"))
             _note(server, thread, key, f"{who.shown_name} asked for another review.")
             _audit(server, who, thread, "requested", "another review")
     return detail(server, who, thread.id)
@@ -141,7 +141,12 @@ def approve(server: Server, who: Who, thread: ThreadToActIn, body: Approval) -> 
         if _is_held(now, body.fix, is_done_if=("approved", "delivered")):
             shown = Conversation(server.database, thread.id).proposals(body.fix)
             facts = ItemFacts(verb="approve", argument=body.fix, is_public=bool(shown[-1].detail))
-            _note(server, thread, _ask(server, who, thread, facts), f"{who.shown_name} approved the fix {body.fix}.")
+            _note(
+                server,
+                thread,
+                _add_request(server, who, thread, facts),
+                f"{who.shown_name} approved the fix {body.fix}.",
+            )
             _audit(server, who, thread, "approved", f"the fix {body.fix}")
     return detail(server, who, thread.id)
 
@@ -159,10 +164,17 @@ def reject(server: Server, who: Who, thread: ThreadToActIn, body: Approval) -> T
 
 @router.put("/threads/{id}/autofix")
 def autofix(server: Server, who: Who, thread: ThreadToActIn, body: Autofix) -> ThreadDetail:
-    how = "off" if not body.enabled else "now" if body.now else "on"
-    with _acting(server, who, thread, "message" if how == "off" else "fix_now" if how == "now" else "autofix") as now:
+    action: ThreadAction
+    if not body.enabled:
+        # Turning auto-fix off is possible wherever sending a message is.
+        how, action = "off", "message"
+    elif body.now:
+        how, action = "now", "fix_now"
+    else:
+        how, action = "on", "autofix"
+    with _acting(server, who, thread, action) as now:
         if body.enabled != now.autofix or (how == "now" and not _is_fixing_now(server, thread)):
-            _ask(server, who, thread, ItemFacts(verb="autofix", argument=how))
+            _add_request(server, who, thread, ItemFacts(verb="autofix", argument=how))
             server.dispatcher.autofixer.turn(thread.ref, thread.url, how, _actor(who), time.time())
             _audit(server, who, thread, "switched", f"auto-fix {how}")
     return detail(server, who, thread.id)
@@ -170,7 +182,10 @@ def autofix(server: Server, who: Who, thread: ThreadToActIn, body: Autofix) -> T
 
 @contextmanager
 def _acting(server: Status, who: Person, thread: ThreadRow, action: ThreadAction) -> Iterator[ThreadDetail]:
-    """Lend the thread as it is now, in a transaction that its other actions wait for. Refuse what cannot be done."""
+    """Yield the thread's present state, in a transaction that its other actions wait for.
+
+    Refuse the request if the action is not possible. Afterwards, wake the dispatcher.
+    """
     with server.database.exclusively(f"autofix {thread.id}"):
         now = detail(server, who, thread.id)
         if why := now.cannot.get(action):
@@ -180,7 +195,7 @@ def _acting(server: Status, who: Person, thread: ThreadRow, action: ThreadAction
 
 
 def _is_held(thread: ThreadDetail, fix: str, *, is_done_if: tuple[str, ...]) -> bool:
-    """Whether a fix still waits. Raise a refusal unless it does, or has already come to what is being asked."""
+    """Whether a fix still waits for approval. Refuse the request unless it does, or its state is in `is_done_if`."""
     if not (state := thread.fixes.get(fix)):
         raise Refusal(404, "not_found", "No fix with that id has been shown here.")
     if state not in ("held", *is_done_if):
@@ -189,12 +204,13 @@ def _is_held(thread: ThreadDetail, fix: str, *, is_done_if: tuple[str, ...]) -> 
 
 
 def _is_fixing_now(server: Status, thread: ThreadRow) -> bool:
+    """Whether an auto-fix round that someone asked for with "now" is due, queued or running."""
     rounds = (request.round for request, _, _ in pending_requests(server, thread) if isinstance(request, RoundRequest))
     return (switch_of(server.database, thread.id) or Switch()).wants_now or any(round.is_asked_for for round in rounds)
 
 
-def _ask(server: Status, who: Person, thread: ThreadRow, facts: ItemFacts, text: str = "") -> str:
-    """Make a request by way of the feed, like any other, and return its key."""
+def _add_request(server: Status, who: Person, thread: ThreadRow, facts: ItemFacts, text: str = "") -> str:
+    """Add a request to the feed, from which it is dispatched like any other, and return its key."""
     item = ActivityItem(key=_new_key(), kind="web", time=time.time(), actor=_actor(who), body=text, facts=facts)
     FeedStore(server.database, server.setup.host.server_url).append(
         FeedEvent(ref=thread.ref, url=thread.url, item=item, by_writer=True)
@@ -215,5 +231,5 @@ def _new_key() -> str:
 
 
 def _actor(who: Person) -> str:
-    """Return a name that no account on GitHub can have."""
+    """Return the name under which a person's requests from the web app are made. No account on GitHub can have it."""
     return f"{who.shown_name} (web)"

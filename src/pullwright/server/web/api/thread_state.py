@@ -1,4 +1,4 @@
-"""A thread as the API shows it. All of it is derived from the facts, for the person who asks."""
+"""A thread as the API shows it. It is worked out from the database on each request, for the person who asks."""
 
 import hashlib
 from dataclasses import asdict
@@ -70,12 +70,14 @@ class EntryOut(BaseModel):
 
 
 def summary(row: ThreadRow) -> ThreadSummary:
+    """Return a thread as a list shows it."""
     kind: Literal["pull", "issue"] = "pull" if row.is_pull else "issue"
     names = {"id": row.id, "repository": row.ref.repository, "url": row.url, "title": row.title, "state": row.state}
     return ThreadSummary(number=row.ref.number, kind=kind, archived=row.is_archived, autofix=row.has_autofix, **names)
 
 
 def detail(server: Status, who: Person, id: str) -> ThreadDetail:
+    """Return a thread's full state as this person may see it, with the actions that they cannot take and why."""
     database, row = server.database, thread_row(server.database, id)
     assert row
     shown = ThreadDetail(**dict(summary(row.as_seen_with(who.visibility))))
@@ -98,7 +100,7 @@ def detail(server: Status, who: Person, id: str) -> ThreadDetail:
 
 def pending_requests(server: Status, row: ThreadRow) -> list[tuple[Request, str, str]]:
     """Return what has been asked for and is not done yet, each with who asked and in what words."""
-    # An event is let go only once its job is queued, so reading in this order misses nothing.
+    # An event leaves the feed only once its job is queued, so reading in this order misses nothing.
     items = [event.item for event in FeedStore(server.database, server.setup.host.server_url).waiting(row.ref)]
     jobs = [read_trigger(job.request) for job in JobStore(server.database).unfinished(row.id) if not job.is_stopped]
     return [
@@ -112,6 +114,7 @@ def pending_requests(server: Status, row: ThreadRow) -> list[tuple[Request, str,
 
 
 def entry_out(seq: int, entry: TranscriptEntry, thread: ThreadDetail, *, with_cost: bool) -> EntryOut:
+    """Return an entry of the transcript as the API shows it, with the present state of its findings and its fix."""
     facts, cost_usd = entry.facts, entry.facts.cost_usd if with_cost else None
     findings = [
         asdict(finding) | {"state": thread.outcomes.get(finding.id, finding.state)} for finding in facts.findings
@@ -132,6 +135,7 @@ def entry_out(seq: int, entry: TranscriptEntry, thread: ThreadDetail, *, with_co
 
 
 def _fix_states(server: Status, row: ThreadRow) -> dict[str, str]:
+    """Return the state of each fix that was held in the thread. One whose approval is under way is "approved"."""
     fixes = HeldFixes(server.database, row.id)
     if "held" not in (states := fixes.states()).values():
         return dict(states)
@@ -141,7 +145,9 @@ def _fix_states(server: Status, row: ThreadRow) -> dict[str, str]:
 
 
 def _waiting_for(server: Status, row: ThreadRow) -> str | None:
-    repository, jobs = row.ref.repository, JobStore(server.database).unfinished(row.id) if row.is_busy else []
+    """Return what holds up the thread's work, in words, or None if nothing does."""
+    repository = row.ref.repository
+    jobs = JobStore(server.database).unfinished(row.id) if row.is_busy else []
     if not jobs:
         is_held_up = repository in server.dispatcher.troubles
         is_behind = is_held_up and FeedStore(server.database, server.setup.host.server_url).is_behind(row.ref)
@@ -152,6 +158,7 @@ def _waiting_for(server: Status, row: ThreadRow) -> str | None:
 
 
 def _why_not(action: ThreadAction, server: Status, row: ThreadRow, shown: ThreadDetail) -> str:
+    """Return why nobody can take this action in the thread at present, or an empty string if it is possible."""
     if action in ("archive", "reject"):
         return ""
     if row.ref.repository not in server.accounts.served:
@@ -160,8 +167,6 @@ def _why_not(action: ThreadAction, server: Status, row: ThreadRow, shown: Thread
         return f"{'A review' if action == 'review' else 'Auto-fix'} is for open pull requests."
     if action in ("autofix", "fix_now", "approve") and shown.shadow:
         return "Shadow mode is on, so nothing is pushed."
-    return (
-        "Auto-fix rests while the thread is archived. Unarchive it first."
-        if action == "fix_now" and row.is_archived
-        else ""
-    )
+    if action == "fix_now" and row.is_archived:
+        return "Auto-fix rests while the thread is archived. Unarchive it first."
+    return ""

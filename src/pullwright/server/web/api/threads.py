@@ -24,7 +24,7 @@ from pullwright.store.conversations import Conversation
 from pullwright.store.threads import ThreadRow, list_threads
 
 router = APIRouter(tags=["threads"])
-_WAIT_S = 25
+_LONG_POLL_S = 25
 
 
 class Entries(BaseModel):
@@ -77,12 +77,12 @@ async def entries(
     def read() -> Entries:
         return read_entries(server, who, thread, after=after, before=before, limit=limit, by_time=order == "time")
 
-    deadline, found = time.monotonic() + _WAIT_S, await run_in_threadpool(read)
-    known = (while_state, revision or found.thread.revision)
-    while not found.entries and (found.thread.state, found.thread.revision) == known and time.monotonic() < deadline:
+    deadline, page = time.monotonic() + _LONG_POLL_S, await run_in_threadpool(read)
+    known = (while_state, revision or page.thread.revision)
+    while not page.entries and (page.thread.state, page.thread.revision) == known and time.monotonic() < deadline:
         await asyncio.sleep(0.3)
-        found = await run_in_threadpool(read)
-    return found
+        page = await run_in_threadpool(read)
+    return page
 
 
 @router.get("/threads/{id}/checks")
@@ -92,16 +92,20 @@ def checks(server: Server, thread: Thread) -> Checks:
     pull = activity.pull(thread.ref.number)
     items = activity.checks(pull.head_sha)
     links = [item.link for item in {item.facts.check: item for item in items}.values()]
-    found = [
+    results = [
         CheckOut(name=one_line(name), result=one_line(result), url=link if safe_link(link) else None)
         for (name, result), link in zip(latest(items).items(), links, strict=True)
     ]
-    return Checks(branch=one_line(pull.head_branch), commit=pull.head_sha, checks=found)
+    return Checks(branch=one_line(pull.head_branch), commit=pull.head_sha, checks=results)
 
 
 def find_threads(
     server: Status, who: Person, words: str, archived: bool | None, limit: int, offset: int = 0
 ) -> list[ThreadRow]:
+    """Return the threads that the person may see and that match some words or a URL.
+
+    With `archived` None, a search includes archived threads and a plain listing leaves them out.
+    """
     search: str | PullRef = words
     if words.count("/") > 2:
         with suppress(UsageError):
@@ -115,6 +119,7 @@ def find_threads(
 def read_entries(
     server: Status, who: Person, row: ThreadRow, *, after: int | None, before: int | None, limit: int, by_time: bool
 ) -> Entries:
+    """Return a page of the entries that the person may see, with the thread's state and a cursor for later ones."""
     conversation, sees_all = Conversation(server.database, row.id), who.visibility.sees_all_of(row.ref.repository)
     cursor = conversation.last_number(only_public=not sees_all) if after is None else after
     page = conversation.page(after=after, before=before, limit=limit, by_time=by_time, only_public=not sees_all)
@@ -127,6 +132,7 @@ def read_entries(
 
 
 def need_served(server: Status, ref: PullRef) -> ServedRepository:
+    """Return the thread's repository with its account, or refuse the request if it is not served."""
     if served := server.accounts.served.get(ref.repository):
         return served
     raise not_served(ref)

@@ -84,6 +84,7 @@ def delete_user(server: Server, admin: Admin, name: Text) -> None:
 
 
 def _stored_name(store: UserStore, name: str) -> str:
+    """Return the name under which a user is stored, which for a GitHub user is not the one that is shown."""
     try:
         return store.find(name)
     except UsageError as error:
@@ -91,5 +92,6 @@ def _stored_name(store: UserStore, name: str) -> str:
 
 
 def _keep_an_admin(store: UserStore, leaving: str) -> None:
+    """Refuse to demote or remove the only admin."""
     if [name for name, role in store.roles().items() if role == "admin"] == [leaving]:
         raise Refusal(409, "conflict", f"{leaving} is the only admin. Make someone else an admin first.")

@@ -19,7 +19,7 @@ from pullwright.store.agents import Agent
 from pullwright.store.memories import MemoryStore
 
 router = APIRouter()
-_SHOWN = 100
+_PAGE_SIZE = 100
 
 
 @router.get("/agents")
@@ -38,9 +38,11 @@ def chat(server: Server, who: Who, agent: OwnAgent) -> Response:
 def memory(
     server: Server, who: Who, agent: OwnAgent, q: Search = "", offset: Annotated[int, Query(ge=0, le=10**6)] = 0
 ) -> Response:
-    found = agents.memories(server, agent, q, _SHOWN, offset)
-    more_at = offset + _SHOWN if len(found.memories) == _SHOWN and offset + _SHOWN < found.total else None
-    return _agent_page(server, who, agent, "agent-memory", found=found, q=q, more_at=more_at)
+    listing = agents.memories(server, agent, q, _PAGE_SIZE, offset)
+    more_at = (
+        offset + _PAGE_SIZE if len(listing.memories) == _PAGE_SIZE and offset + _PAGE_SIZE < listing.total else None
+    )
+    return _agent_page(server, who, agent, "agent-memory", found=listing, q=q, more_at=more_at)
 
 
 @router.get("/agents/{id}/seed")

@@ -13,7 +13,7 @@ from pullwright.server.web.pages.common import page
 from pullwright.store.findings import repositories_with_findings
 
 router = APIRouter()
-_SHOWN = 50
+_PAGE_SIZE = 50
 
 
 @router.get("/overview")
@@ -37,11 +37,13 @@ def findings_page(
         "severity": get_args(Severity),
         "evidence": get_args(Evidence),
     }
-    found = findings.findings(server, who, **filters, limit=_SHOWN, offset=offset)
-    return page(server, who, "findings", found=found, filters=filters, choices=choices, offset=offset or 0, step=_SHOWN)
+    listing = findings.findings(server, who, **filters, limit=_PAGE_SIZE, offset=offset)
+    return page(
+        server, who, "findings", found=listing, filters=filters, choices=choices, offset=offset or 0, step=_PAGE_SIZE
+    )
 
 
 @router.get("/audit")
 def audit_page(server: Server, who: Who, before: Number = None) -> Response:
-    entries = audit.audit(server, who, before, _SHOWN)
-    return page(server, who, "audit", entries=entries, has_older=len(entries) == _SHOWN)
+    entries = audit.audit(server, who, before, _PAGE_SIZE)
+    return page(server, who, "audit", entries=entries, has_older=len(entries) == _PAGE_SIZE)

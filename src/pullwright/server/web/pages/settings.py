@@ -62,6 +62,7 @@ def app_was_installed(server: Server, who: Who) -> Response:
 
 
 def _setup_state(server: Status, admin: Person) -> dict[str, Any]:
+    """Return the values for the part of Settings that shows the App and the accounts."""
     return {
         "to_do": server.to_do,
         "accounts": accounts.accounts(server, admin),

@@ -15,7 +15,7 @@ from pullwright.server.web.rendering import render
 from pullwright.store.users import LIFETIMES_S, UserStore
 
 router = APIRouter(prefix="/sign-in")
-# It ties GitHub's answer to the browser that asked, and so nothing is stored for someone who is not signed in.
+# A cookie ties GitHub's answer to the browser that asked, so nothing is stored for someone who is not signed in.
 _ATTEMPT_COOKIE, _ATTEMPT_S = "pullwright_sign_in", 600
 _CALLBACK = "/sign-in/github/callback"
 
@@ -41,9 +41,9 @@ def go_to_github(server: Server, url: OwnUrl) -> Response:
 
 @router.get("/github/callback")
 def back_from_github(request: Request, server: Server, url: OwnUrl, code: Search = "", state: Search = "") -> Response:
-    ours, _, verifier = request.cookies.get(_ATTEMPT_COOKIE, "").partition(".")
+    expected, _, verifier = request.cookies.get(_ATTEMPT_COOKIE, "").partition(".")
     app = server.accounts.user_authorisation
-    if not app or not ours or not hmac.compare_digest(ours.encode(errors="replace"), state.encode()):
+    if not app or not expected or not hmac.compare_digest(expected.encode(errors="replace"), state.encode()):
         return _page(server, 400, "That sign-in was not begun in this browser, or has expired. Try again.")
     try:
         name = code and server.github_users.admit(app, app.exchange(code, url + _CALLBACK, verifier))
@@ -58,10 +58,12 @@ def back_from_github(request: Request, server: Server, url: OwnUrl, code: Search
 
 
 def _start_session(server: Status, url: str, name: str) -> Response:
+    """Return a redirect to the home page that sets a new session's cookie."""
     response, session = RedirectResponse("/", 303), UserStore(server.database).issue(name, "session")[1]
     response.set_cookie(COOKIE, session, LIFETIMES_S["session"], httponly=True, secure=url.startswith("https:"))
     return response
 
 
 def _page(server: Status, status: int, trouble: str) -> Response:
+    """Render the sign-in page, with an error message if `trouble` is not empty."""
     return HTMLResponse(render("sign-in", trouble=trouble, has_github=bool(server.accounts.user_authorisation)), status)

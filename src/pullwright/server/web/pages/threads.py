@@ -10,7 +10,7 @@ from pullwright.server.web.pages.common import page, sidebar
 from pullwright.server.web.rendering import render
 
 router = APIRouter()
-_SHOWN = 25
+_PAGE_SIZE = 25
 
 
 @router.get("/")
@@ -20,9 +20,12 @@ def home(server: Server, who: Who) -> Response:
 
 @router.get("/threads/{id}")
 def thread(server: Server, who: Who, thread: Thread) -> Response:
-    found = read_entries(server, who, thread, after=None, before=None, limit=_SHOWN, by_time=True)
-    more = {"has_earlier": len(found.entries) == _SHOWN, "sees_all": who.visibility.sees_all_of(thread.ref.repository)}
-    return page(server, who, "thread", current=thread.id, **dict(found), **more)
+    newest = read_entries(server, who, thread, after=None, before=None, limit=_PAGE_SIZE, by_time=True)
+    more = {
+        "has_earlier": len(newest.entries) == _PAGE_SIZE,
+        "sees_all": who.visibility.sees_all_of(thread.ref.repository),
+    }
+    return page(server, who, "thread", current=thread.id, **dict(newest), **more)
 
 
 @router.get("/parts/sidebar")
