@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True, kw_only=True)
 class Grammar:
-    """A grammar names the wheel that parses a language, and sorts its node types by what they do."""
+    """One language's tree-sitter grammar: the module that provides it, and its node types grouped by role."""
 
     module: str
     entry_point: str = "language"

@@ -10,7 +10,7 @@ Kind = Literal["function", "type", "value"]
 
 @dataclass(frozen=True, kw_only=True)
 class SymbolDefinition:
-    """A definition is a named function, type, field, or module-level value. Lines count from 1."""
+    """The definition of a named function, type, field, or module-level value. Lines count from 1."""
 
     name: str
     kind: Kind
@@ -21,7 +21,7 @@ class SymbolDefinition:
 
 @dataclass(frozen=True, kw_only=True)
 class OutlineEntry:
-    """An entry is a definition with its place among the file's other definitions."""
+    """A definition with its place among the file's other definitions."""
 
     definition: SymbolDefinition
     parent: int | None  # The index of the entry around this one.
@@ -32,7 +32,7 @@ class OutlineEntry:
 
 @dataclass(frozen=True, kw_only=True)
 class Outline:
-    """An outline holds a file's definitions, in the order that they start, and the lines that use each name."""
+    """A file's definitions, in the order that they start, and the lines that use each name."""
 
     entries: Sequence[OutlineEntry]
     references: Mapping[str, Sequence[int]]

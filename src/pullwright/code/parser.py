@@ -1,4 +1,4 @@
-"""Parsing strangers' files in a worker process.
+"""Parses untrusted files in a worker process.
 
 Grammars are C code, and not all of it is safe: Python's overruns a buffer on a deeply indented file.
 """
@@ -19,9 +19,10 @@ _INHERITED_VARIABLES = ("DYLD_LIBRARY_PATH", "HOME", "LD_LIBRARY_PATH", "PYTHONH
 
 
 class Parser:
-    """A parser starts its worker when it first needs one, and ends it when the parser is garbage collected.
+    """Turns source files into outlines, with the help of a worker process.
 
-    Only one thread may use it at a time.
+    It starts the worker when it first needs one, and ends it when the parser is garbage collected. Only one thread may
+    use it at a time.
     """
 
     def __init__(self) -> None:
@@ -44,6 +45,8 @@ class Parser:
 
 
 class _Worker:
+    """A running `pullwright.code.worker` process, which is killed when this object is garbage collected."""
+
     def __init__(self) -> None:
         self._process = subprocess.Popen(
             # -P keeps the current folder, which may be the reviewed repository, off the import path.
@@ -53,7 +56,7 @@ class _Worker:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         )
-        weakref.finalize(self, _end, self._process)
+        weakref.finalize(self, _kill, self._process)
 
     def ask(self, request: bytes) -> bytes:
         """Send a request and return the answer, which is empty if the process has died."""
@@ -64,13 +67,14 @@ class _Worker:
         return answers.readline()
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _kill(process: subprocess.Popen[bytes]) -> None:
     # Leaving the block closes the pipes and waits.
     with suppress(BrokenPipeError), process:
         process.kill()
 
 
 def _decode_outline(answer: bytes) -> Outline:
+    """Rebuild an outline from the worker's line of JSON."""
     entries, references, import_lines = json.loads(answer)
     return Outline(
         entries=[OutlineEntry(**entry | {"definition": SymbolDefinition(**entry["definition"])}) for entry in entries],

@@ -17,27 +17,29 @@ _GENERATED = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class TextMatches:
-    """These are the lines that hold any of some names as a whole word, by path."""
+    """The lines that hold any of the searched names as a whole word, by path."""
 
     by_path: Mapping[str, Sequence[Match]]
     is_complete: bool
 
 
 def search_words(tree: Tree, names: Sequence[str]) -> TextMatches:
-    """Search for all the names at once. Source comes first, then tests; lock and minified files are left out."""
+    """Find the lines that hold any of the names as a whole word.
+
+    Source comes first, then tests. Lock files and minified files are left out.
+    """
     words = [name for name in names if 0 < len(name) <= _MAX_NAME_LENGTH and name.isprintable()]
     if not words:
         return TextMatches(by_path={}, is_complete=True)
-    found = tree.grep(words, flags=("-F", "-w"), limit=_MAX_MATCHES)
+    search = tree.grep(words, flags=("-F", "-w"), limit=_MAX_MATCHES)
     by_path: dict[str, list[Match]] = {}
-    for match in found.matches:
+    for match in search.matches:
         if len(match.text) < _MINIFIED_LINE_LENGTH:
             by_path.setdefault(match.path, []).append(match)
     paths = [path for path in by_path if not _GENERATED.search(path)]
     paths.sort(key=lambda path: (may_be_a_test(path), not is_source(path)))
+    was_cut_short = len(search.matches) >= _MAX_MATCHES or search.ran_out_of_time
     return TextMatches(
         by_path={path: by_path[path] for path in paths},
-        is_complete=len(found.matches) < _MAX_MATCHES
-        and not found.ran_out_of_time
-        and not any(map(is_source, tree.absent)),
+        is_complete=not was_cut_short and not any(map(is_source, tree.absent)),
     )

@@ -17,15 +17,15 @@ from pullwright.git.objects import EXECUTABLE, REGULAR, Tree
 __all__ = ["Location", "Lookup", "SymbolDefinition", "Symbols"]
 
 _MAX_CACHED_BYTES = 32 * MIB
-_BYTES_A_DEFINITION = 500
+_BYTES_PER_DEFINITION = 500
 _MAX_FILES_A_LOOKUP = 300
-_MAX_SECONDS_A_LOOKUP = 5
+_MAX_SECONDS_PER_LOOKUP = 5
 _QUALIFIER = re.compile(r"::|->|[.\\]|(?<=\w)#")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Location:
-    """A location is the lines of a definition, or the one line of a reference or a text match."""
+    """The lines of a definition, or the one line of a reference or a text match."""
 
     path: str
     line: int  # For a definition, the line that holds its name.
@@ -35,13 +35,15 @@ class Location:
 
 @dataclass(frozen=True, kw_only=True)
 class Lookup:
-    """A lookup is what a search found. It is incomplete if a limit of time or files ended it early."""
+    """The locations that a search found. It is incomplete if a limit of time or files ended it early."""
 
     locations: tuple[Location, ...]
     is_complete: bool
 
 
 class _Blob(NamedTuple):
+    """The key of a cached outline: a file's content, and the suffix that chooses its grammar."""
+
     oid: str
     size: int
     suffix: str
@@ -49,6 +51,8 @@ class _Blob(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class _Candidates:
+    """The files that hold a name as text: the outlines of those that were parsed, and the matching lines."""
+
     outlines: dict[str, Outline]
     parsed_matches: list[Location]
     unparsed_matches: list[Location]
@@ -56,7 +60,7 @@ class _Candidates:
 
 
 class Symbols:
-    """Symbols answers questions about the names in one tree, and parses files as it needs them.
+    """Looks up definitions and references in one tree, and parses files as it needs them.
 
     Several threads may use it at once. Names are matched by their spelling; types are not resolved.
     """
@@ -69,7 +73,7 @@ class Symbols:
         self._cached_bytes = 0
 
     def is_parsed(self, path: str) -> bool:
-        """Tell whether the file is in a language that we parse, is small enough, and could be parsed."""
+        """Whether the file is in a language that we parse, is small enough, and could be parsed."""
         return self.outline(path) is not None
 
     def enclosing(self, path: str, line: int) -> list[SymbolDefinition]:
@@ -84,25 +88,25 @@ class Symbols:
         """
         owner, name = _split_qualified(name)
         candidates = self._candidates(name)
-        found = [
+        defined = [
             Location(path=path, line=entry.definition.line, last_line=entry.definition.last_line, inside=entry.owner)
             for path, outline in candidates.outlines.items()
             for entry in outline.named(name)
         ]
-        owned = [location for location in found if owner and location.inside == owner]
-        locations = owned or found or candidates.unparsed_matches + candidates.parsed_matches
+        owned = [location for location in defined if owner and location.inside == owner]
+        locations = owned or defined or candidates.unparsed_matches + candidates.parsed_matches
         return Lookup(locations=tuple(locations), is_complete=candidates.is_complete)
 
     def references(self, name: str) -> Lookup:
         """Find the lines that use a name: in source, then in tests, then as text in files that are not parsed."""
         _, name = _split_qualified(name)
         candidates = self._candidates(name)
-        found = [
+        uses = [
             _line_location(path, line, outline)
             for path, outline in candidates.outlines.items()
             for line in outline.references.get(name, ())
         ]
-        return Lookup(locations=(*found, *candidates.unparsed_matches), is_complete=candidates.is_complete)
+        return Lookup(locations=(*uses, *candidates.unparsed_matches), is_complete=candidates.is_complete)
 
     def outline(self, path: str) -> Outline | None:
         """Return everything that a parse says about a file, or None if it is not parsed."""
@@ -124,7 +128,7 @@ class Symbols:
     def _candidates(self, name: str) -> _Candidates:
         """Find the files that hold a name, and parse as many of them as the limits allow."""
         matches = search_words(self._tree, [name])
-        deadline = time.monotonic() + _MAX_SECONDS_A_LOOKUP
+        deadline = time.monotonic() + _MAX_SECONDS_PER_LOOKUP
         outlines: dict[str, Outline] = {}
         parsed: list[Location] = []
         unparsed: list[Location] = []
@@ -141,7 +145,7 @@ class Symbols:
 
 def _estimate_bytes(blob: _Blob, outline: Outline | None) -> int:
     """Estimate the memory that a cached outline takes. Its references grow with the size of the source."""
-    return blob.size + _BYTES_A_DEFINITION * len(outline.entries) if outline else 0
+    return blob.size + _BYTES_PER_DEFINITION * len(outline.entries) if outline else 0
 
 
 def _split_qualified(name: str) -> tuple[str, str]:
@@ -151,5 +155,6 @@ def _split_qualified(name: str) -> tuple[str, str]:
 
 
 def _line_location(path: str, line: int, outline: Outline | None) -> Location:
+    """Return the location of one line, with the name of the innermost definition around it."""
     around = outline.enclosing(line) if outline else []
     return Location(path=path, line=line, last_line=line, inside=around[-1].definition.name if around else "")

@@ -50,6 +50,11 @@ _NAME_CARRIERS = _NAME_HOLDERS | {"function_declarator", "parameter_declaration"
 
 
 class _Scope(NamedTuple):
+    """Where a node lies among the definitions around it.
+
+    `parent` is the index of the enclosing entry. Where `holds_locals` is set, values are not recorded as definitions.
+    """
+
     parent: int | None = None
     depth: int = 0
     holds_locals: bool = False
@@ -66,10 +71,12 @@ def read_outline(root: Node, grammar: Grammar) -> Outline:
 
 
 class _Reader:
+    """Walks one syntax tree and collects its outline."""
+
     def __init__(self, grammar: Grammar) -> None:
         self._grammar = grammar
-        self._definers = grammar.functions | grammar.types | grammar.values | grammar.bindings
-        self._starters = self._definers | grammar.wrappers
+        self._defining_types = grammar.functions | grammar.types | grammar.values | grammar.bindings
+        self._starting_types = self._defining_types | grammar.wrappers
         self._entries: list[OutlineEntry] = []
         self._references: defaultdict[str, set[int]] = defaultdict(set)
         self._import_lines: set[int] = set()
@@ -84,7 +91,7 @@ class _Reader:
                 self._import_lines.update(range(_first_line(node), _last_line(node) + 1))
             elif node_type in _EXPORTS and (exported := _exported_names(node)):
                 self._import_lines.update(map(_first_line, exported))
-            elif node_type in self._definers or node_type in self._grammar.identifiers:
+            elif node_type in self._defining_types or node_type in self._grammar.identifiers:
                 scope = self._define(node, scope, first_line or _first_line(node))
             elif node_type in self._grammar.local_scopes and not self._is_body_of_type(node, scope):
                 scope = scope._replace(holds_locals=True)
@@ -107,16 +114,16 @@ class _Reader:
             elif child_type == "variable_name" and node_type != "scoped_property_access_expression":
                 continue  # PHP's `$total` is never the function or the property `total`.
             elif child.named_child_count:
-                visits.append((child, scope, first_line if child_type in self._starters else None))
+                visits.append((child, scope, first_line if child_type in self._starting_types else None))
                 if child_type in _ATTRIBUTES:
                     first_line = first_line or _first_line(child)
                 elif first_line and not child.is_extra:
-                    is_before_wrapped = node_type in self._grammar.wrappers and child_type not in self._starters
+                    is_before_wrapped = node_type in self._grammar.wrappers and child_type not in self._starting_types
                     first_line = first_line if is_before_wrapped else None
         return visits
 
     def _is_body_of_type(self, node: Node, scope: _Scope) -> bool:
-        """Tell a TypeScript namespace's body from other blocks, which have the same node type."""
+        """Whether a block is a TypeScript namespace's body, which has the same node type as other blocks."""
         if node.type != "statement_block" or scope.holds_locals or scope.parent is None:
             return False
         return self._entries[scope.parent].definition.kind == "type"
@@ -151,6 +158,7 @@ class _Reader:
         )
 
     def _kind(self, node: Node) -> Kind | None:
+        """Return the kind of definition that a node makes, or None if it defines nothing."""
         grammar = self._grammar
         if node.type in grammar.functions:
             return "function"
@@ -175,6 +183,7 @@ class _Reader:
         return [name for start in starts if (name := self._name_in(start)) and _text(name)]
 
     def _name_in(self, node: Node | None) -> Node | None:
+        """Descend from a node to the identifier that names it, or return None if there is none."""
         identifiers = self._grammar.identifiers
         while node and node.type not in identifiers:
             field = _NAME_FIELDS.get(node.type, "name")
@@ -197,11 +206,12 @@ class _Reader:
 
 
 def _bound_value(node: Node) -> Node | None:
+    """Return the value that a declaration or an assignment binds, if it has one."""
     return node.child_by_field_name("value") or node.child_by_field_name("right")
 
 
 def _is_require(node: Node) -> bool:
-    """Recognise CommonJS's import: `const cart = require("./cart")`."""
+    """Whether a declarator is a CommonJS import, such as `const cart = require("./cart")`."""
     value = node.child_by_field_name("value")
     if value and value.type == "member_expression":
         value = value.child_by_field_name("object")
@@ -219,7 +229,7 @@ def _exported_names(node: Node) -> list[Node]:
 
 
 def _has_accessor_body(node: Node) -> bool:
-    """Recognise a C# property that runs code."""
+    """Whether a node is a C# property that runs code."""
     if accessors := node.child_by_field_name("accessors"):
         return any(accessor.child_by_field_name("body") for accessor in accessors.named_children)
     value = node.child_by_field_name("value")
@@ -227,13 +237,14 @@ def _has_accessor_body(node: Node) -> bool:
 
 
 def _inner_declarator(node: Node) -> Node | None:
+    """Return the declarator that is nested in a C or C++ declarator, if there is one."""
     if node.type == "reference_declarator":
         return next(iter(node.named_children), None)
     return node.child_by_field_name("declarator")
 
 
 def _is_prototype(node: Node) -> bool:
-    """Recognise a C or C++ function that is declared without a body, as opposed to a pointer to a function."""
+    """Whether a C or C++ declaration is of a function without a body, and not of a pointer to a function."""
     while declarator := _inner_declarator(node):
         if node.type == "function_declarator":
             return declarator.type != "parenthesized_declarator"
@@ -242,6 +253,7 @@ def _is_prototype(node: Node) -> bool:
 
 
 def _signature_last_line(node: Node) -> int:
+    """Return the last line of a definition before its body, or its very last line if it has no body."""
     function = _bound_value(node) or node
     body = function.child_by_field_name("body")
     body = body or next((child for child in node.named_children if child.type in ("class_body", "function_body")), None)

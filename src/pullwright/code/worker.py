@@ -17,7 +17,7 @@ from pullwright.code.languages import GRAMMARS
 from pullwright.code.syntax import read_outline
 from pullwright.domain.limits import MIB
 
-_MAX_CPU_SECONDS_A_FILE = 3
+_MAX_CPU_SECONDS_PER_FILE = 3
 _MAX_MEMORY_BYTES = 1024 * MIB
 
 
@@ -28,9 +28,10 @@ def serve() -> None:
         resource.setrlimit(resource.RLIMIT_AS, (_MAX_MEMORY_BYTES, _MAX_MEMORY_BYTES))
     while header := sys.stdin.buffer.readline():
         suffix, size = header.decode().split()
-        source, parser = sys.stdin.buffer.read(int(size)), _parser(suffix)
+        source = sys.stdin.buffer.read(int(size))
+        parser = _parser(suffix)
         # The timer's signal has no handler, so it ends the process even inside a grammar's C code.
-        signal.setitimer(signal.ITIMER_PROF, _MAX_CPU_SECONDS_A_FILE)
+        signal.setitimer(signal.ITIMER_PROF, _MAX_CPU_SECONDS_PER_FILE)
         outline = read_outline(parser.parse(source).root_node, GRAMMARS[suffix])
         signal.setitimer(signal.ITIMER_PROF, 0)
         answer = [outline.entries, outline.references, list(outline.import_lines)]

@@ -1,1 +1,1 @@
-"""Running a command on a version of a project, confined."""
+"""Runs commands on any version of a project, inside a sandbox."""

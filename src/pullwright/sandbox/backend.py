@@ -20,7 +20,10 @@ class NoSandbox(CannotRun):
 
 @dataclass(frozen=True, kw_only=True)
 class Mount:
-    """Something that a command sees at `target`. The kind `link` makes `target` a link to `source`."""
+    """A file or folder that a command sees at `target`.
+
+    The kind `link` mounts nothing, and makes `target` a symbolic link to `source`.
+    """
 
     source: Path
     target: Path

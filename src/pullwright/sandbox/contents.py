@@ -1,4 +1,4 @@
-"""Submodules and Git LFS files, whose content a tree only points to."""
+"""Fills in submodules and Git LFS files, whose content a tree only points to."""
 
 import re
 from dataclasses import dataclass
@@ -22,26 +22,33 @@ class Contents:
     absent_lfs_files: tuple[str, ...]
 
     def edited(self, edits: tuple[tuple[str, File | None], ...]) -> Version:
+        """Return this version with `edits` applied. An edit that is an LFS pointer gets its content, if we have it."""
         tree = self.version.tree
         filled = {path: file and (_lfs_content(tree, file, _MOST_LFS_BYTES) or file) for path, file in edits}
         return self.version.edited(filled)
 
 
 def with_contents(tree: Tree) -> Contents:
-    for _ in range(_DEEPEST_SUBMODULE if tree.objects.submodule_stores else 0):
-        tree = _with_submodules(tree)
-    found, absent, room = {}, [], _MOST_LFS_BYTES
-    for path, pointer in _pointers(tree).items():
+    """Fill in a tree's submodules and LFS files from the local repository, and list those that it lacks."""
+    if tree.objects.submodule_stores:
+        for _ in range(_DEEPEST_SUBMODULE):
+            tree = _with_submodules(tree)
+    lfs_files: dict[str, File] = {}
+    absent: list[str] = []
+    room = _MOST_LFS_BYTES
+    for path, pointer in _lfs_pointers(tree).items():
         if file := _lfs_content(tree, pointer, room):
-            found[path] = file
+            lfs_files[path] = file
             room -= len(file.data)
         else:
             absent.append(path)
     submodules = tuple(path for path, entry in tree.entries.items() if entry.mode == SUBMODULE)
-    return Contents(version=Version(tree).edited(found), absent_submodules=submodules, absent_lfs_files=tuple(absent))
+    version = Version(tree).edited(lfs_files)
+    return Contents(version=version, absent_submodules=submodules, absent_lfs_files=tuple(absent))
 
 
 def _with_submodules(tree: Tree) -> Tree:
+    """Return the tree with one level of submodules replaced by their files, where their commits are available."""
     records = []
     for path, entry in tree.entries.items():
         if entry.mode == SUBMODULE and (listing := tree.objects.git.ask("ls-tree", "-r", "-z", entry.oid)):
@@ -50,7 +57,8 @@ def _with_submodules(tree: Tree) -> Tree:
     return tree.with_records(records) if records else tree
 
 
-def _pointers(tree: Tree) -> dict[str, File]:
+def _lfs_pointers(tree: Tree) -> dict[str, File]:
+    """Return the tree's LFS pointer files by path. A tree has none unless its attributes switch LFS on."""
     if not any("filter=lfs" in tree.text(path) for path in tree.entries if path.endswith(".gitattributes")):
         return {}
     small = {path: entry for path, entry in tree.entries.items() if entry.size in _POINTER_BYTES}
@@ -59,6 +67,10 @@ def _pointers(tree: Tree) -> dict[str, File]:
 
 
 def _lfs_content(tree: Tree, file: File, room: int) -> File | None:
+    """Return the file that an LFS pointer stands for.
+
+    Return None if `file` is no pointer, or if its content is missing or larger than `room` bytes.
+    """
     pointer = _POINTER.fullmatch(file.data)
     if pointer is None or int(pointer[2]) > room:
         return None

@@ -15,7 +15,7 @@ _LARGEST_FILE = 256 * MIB
 
 @dataclass(frozen=True, kw_only=True)
 class Dependencies:
-    """Things to add to a version of the project, each by its path there.
+    """The uncommitted files and folders that are added to a version of the project, each by its path there.
 
     `packages` are folders of installed packages, and `outputs` are other folders that a set-up made. Both are mounted
     read-only, and `files` are copied. `home` holds what is mounted in the home folder. `path` and `mounts` bring an
@@ -50,18 +50,19 @@ class Dependencies:
 
     def python_environment(self, folder: str) -> str | None:
         """Return the path of the virtual environment that is nearest to `folder`."""
-        found = [path for path, source in self.packages.items() if is_environment(source)]
-        near = [path for path in found if is_within(folder, path.rpartition("/")[0])]
+        environments = [path for path, source in self.packages.items() if is_environment(source)]
+        enclosing = [path for path in environments if is_within(folder, path.rpartition("/")[0])]
 
         def rank(path: str) -> tuple[object, ...]:
             parent, _, name = path.rpartition("/")
             return -len(parent), name != ".venv", name != "venv", len(name), name
 
         # A command at the root may rely on an environment anywhere, such as tools/venv.
-        return min(near or ([] if folder else found), key=rank, default=None)
+        return min(enclosing or ([] if folder else environments), key=rank, default=None)
 
 
 def is_environment(folder: Path) -> bool:
+    """Whether a folder is a Python virtual environment."""
     return (folder / "pyvenv.cfg").is_file()
 
 
@@ -74,7 +75,7 @@ def holds_packages(path: str, source: Path) -> bool:
 
 
 def copy_of(source: Path) -> File:
-    """Read a file or a link into memory, following nothing."""
+    """Read a file into memory. A symbolic link is copied as a link, and not followed."""
     if source.is_symlink():
         return File(LINK, bytes(source.readlink()))
     return File(EXECUTABLE if source.lstat().st_mode & 0o100 else REGULAR, read_regular(source, _LARGEST_FILE))

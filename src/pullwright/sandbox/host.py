@@ -11,9 +11,10 @@ from pullwright.sandbox.watchdog import Limits
 
 @dataclass(frozen=True, kw_only=True)
 class SandboxHost:
-    """`private` folders stay hidden, even where they lie in one that is shown.
+    """The sandbox back end, limits and environment with which one job's commands run.
 
-    `setup_env` holds the operator's variables that set-up may see. `width` is how many commands may run at once.
+    `private` folders stay hidden, even where they lie in one that is shown. `setup_env` holds the operator's variables
+    that set-up may see. `width` is how many commands may run at once.
     """
 
     backend: Backend

@@ -20,7 +20,7 @@ from pullwright.sandbox.snapshot import remove
 # JavaScript's tools write to these folders of node_modules. Each run gets empty ones of its own.
 MODULE_CACHES = (".cache", ".tmp", ".vite", ".vite-temp", ".vitest")
 _LISTING, _LOCK = "listing.json", "lock"
-_OURS = re.compile(r"[0-9a-f]{32}|partial-\w+")
+_ENTRY_NAME = re.compile(r"[0-9a-f]{32}|partial-\w+")
 
 
 def collect(slot: Slot, folder: Path) -> None:
@@ -31,29 +31,38 @@ def collect(slot: Slot, folder: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         if source.is_dir() and not source.is_symlink():
             source.chmod(0o755)
-            for name in MODULE_CACHES if source.name == "node_modules" else ():
-                with suppress(FileExistsError):
-                    (source / name).mkdir()
+            if source.name == "node_modules":
+                for name in MODULE_CACHES:
+                    with suppress(FileExistsError):
+                        (source / name).mkdir()
         source.rename(target)
     (slot.run / "home").rename(folder / "home")
     (folder / _LISTING).write_text(json.dumps({"paths": paths}))
 
 
 def read_installation(folder: Path) -> Dependencies:
-    """Describe what `collect` has put in `folder`."""
-    packages, outputs, files = dict[str, Path](), dict[str, Path](), {}
+    """Read an installation that `collect` has put in `folder`, as dependencies that commands can use."""
+    packages: dict[str, Path] = {}
+    outputs: dict[str, Path] = {}
+    files = {}
     for path in json.loads((folder / _LISTING).read_text())["paths"]:
         source = folder / "tree" / path
         if source.is_symlink() or source.is_file():
             files[path] = copy_of(source)
         elif source.is_dir():
-            (packages if holds_packages(path, source) else outputs)[path] = source
+            if holds_packages(path, source):
+                packages[path] = source
+            else:
+                outputs[path] = source
     home = {child.name: child for child in (folder / "home").iterdir() if not child.is_symlink()}
     return Dependencies(packages=packages, outputs=outputs, files=files, home=home)
 
 
 class InstallCache:
-    """Installations by key, within a size. One that this object has handed out is not removed while it lives."""
+    """A cache of installations on disk, limited in size and shared between processes.
+
+    An entry that this object has handed out stays locked, and so is not removed, for as long as the object lives.
+    """
 
     def __init__(self, folder: Path, *, most_bytes: int) -> None:
         self.folder = folder
@@ -65,6 +74,7 @@ class InstallCache:
             lock.close()
 
     def get(self, key: Iterable[object]) -> Dependencies | None:
+        """Return the installation with this key and mark it as just used, or return None if there is none."""
         entry = self._entry(key)
         try:
             self._hold(entry)
@@ -75,7 +85,7 @@ class InstallCache:
 
     @contextmanager
     def new_folder(self) -> Iterator[Path]:
-        """Give a folder to install in. It is removed afterwards, unless `put` has taken it."""
+        """Yield a temporary folder to install in. It is removed afterwards, unless `put` has taken it."""
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         folder = Path(tempfile.mkdtemp(prefix="partial-", dir=self.folder))
         self._hold(folder)
@@ -87,10 +97,10 @@ class InstallCache:
     def put(self, key: Iterable[object], folder: Path) -> Dependencies:
         """Keep an installation, and remove those that were used longest ago until the cache fits."""
         entry = self._entry(key)
-        (folder / "bytes").write_text(str(_measure(folder)))
+        (folder / "bytes").write_text(str(_disk_bytes(folder)))
         if entry.exists() and not (entry / _LISTING).exists():
             remove(entry)
-        # If another review was quicker, its installation serves.
+        # If another review has stored the same installation first, that one is used.
         with suppress(OSError):
             folder.rename(entry)
         self._hold(entry)
@@ -99,20 +109,26 @@ class InstallCache:
         return read_installation(entry)
 
     def size(self) -> int:
+        """Return the total size of the cached installations, in bytes."""
         return sum(map(_recorded_size, self._entries()))
 
     def _entry(self, key: Iterable[object]) -> Path:
         return self.folder / hashlib.sha256(json.dumps([*map(str, key)]).encode()).hexdigest()[:32]
 
     def _entries(self) -> list[Path]:
-        return [entry for entry in self.folder.glob("*") if _OURS.fullmatch(entry.name)]
+        return [entry for entry in self.folder.glob("*") if _ENTRY_NAME.fullmatch(entry.name)]
 
     def _hold(self, entry: Path) -> None:
+        """Take a shared lock on an entry, so that no process removes it while this object lives."""
         lock = (entry / _LOCK).open("ab")
         self._held.append(lock)
         fcntl.flock(lock, fcntl.LOCK_SH)
 
     def _trim(self) -> None:
+        """Remove abandoned partial installations, and the least recently used entries until the cache fits.
+
+        Entries that are in use stay.
+        """
         excess = self.size() - self._most_bytes
         for entry in sorted(self._entries(), key=_last_use):
             if excess > 0 or entry.name.startswith("partial-"):
@@ -135,6 +151,7 @@ def _recorded_size(entry: Path) -> int:
     return 0
 
 
-def _measure(folder: Path) -> int:
+def _disk_bytes(folder: Path) -> int:
+    """Return how many bytes a folder takes on disk."""
     du = subprocess.run(["du", "-sk", folder], capture_output=True, check=False)
     return int(du.stdout.split()[0]) * 1024

@@ -34,13 +34,14 @@ def find_interpreter(program: str, accepts: Callable[[str], bool], environ: Mapp
     fitting = [(version, prefix) for version, prefix in _installed(program, environ) if accepts(version)]
     if not fitting:
         return None
-    _, prefix = min(fitting, key=lambda found: [int(part) for part in found[0].split(".")])
+    _, prefix = min(fitting, key=lambda candidate: [int(part) for part in candidate[0].split(".")])
     tools = Toolchains()
     tools.show_prefix(prefix)
     return Dependencies(path=(prefix / "bin",), mounts=tuple(tools.mounts))
 
 
 def _installed(program: str, environ: Mapping[str, str]) -> Iterator[tuple[str, Path]]:
+    """Yield the version and the installation folder of every copy of `program` that a version manager has."""
     for variable, default, pattern in _MANAGERS.get(program, ()):
         root = Path(environ.get(variable) or default).expanduser()
         for prefix in root.glob(pattern):

@@ -17,7 +17,7 @@ from pullwright.sandbox.dependencies import Dependencies, copy_of, holds_package
 from pullwright.sandbox.snapshot import read_regular
 from pullwright.sandbox.toolchains import Toolchains
 
-# Ignored files are also where people keep secrets, so only these shapes come along.
+# Ignored files are also where people keep secrets, so only those that look like build products are copied.
 _BUILD_PRODUCT = re.compile(
     r"(?:[^./][^/]*/)+(?:_*version_*\.(?:py|js|ts)|[^./][^/]*(?:\.so|\.dylib|\.node|_pb2(?:_grpc)?\.py|\.pb\.go)"
     r"|[\w-]*generated[\w.-]*\.(?:py|js|ts|go))"
@@ -27,33 +27,38 @@ _BUILD_PRODUCT = re.compile(
 def find_own(
     git: Git, python_folders: Iterable[str], environ: Mapping[str, str], *, follows_links: bool
 ) -> Dependencies:
-    """Find what is installed in a checkout, in the one that it is a worktree of, in a folder above it, or by Poetry.
+    """Find the dependencies that the user has already installed for a checkout.
 
-    Without `follows_links`, a link that leads out of the checkout counts for nothing, since it would become a mount.
+    They may be in the checkout, in the one that it is a worktree of, in a folder above it, or among Poetry's
+    environments. Without `follows_links`, a link that leads out of the checkout is ignored, since it would become a
+    mount.
     """
     common = Path(git.line("rev-parse", "--path-format=absolute", "--git-common-dir"))
     is_worktree = common.name == ".git" and common.parent != git.folder.resolve() and (git.folder / ".git").is_file()
     checkouts = [git.folder, *([common.parent] if is_worktree else [])]
-    found = _untracked(git, follows_links=follows_links)
+    own = _untracked(git, follows_links=follows_links)
     if is_worktree:
-        found = Dependencies(packages=_untracked(Git(common.parent), follows_links=follows_links).packages) | found
+        own = Dependencies(packages=_untracked(Git(common.parent), follows_links=follows_links).packages) | own
     for folder in python_folders:
-        if found.python_environment(folder) is None:
+        if own.python_environment(folder) is None:
             places = [path for checkout in checkouts for path in _poetry_environments(checkout / folder, environ)]
             places += _environments_above(git.folder)
             outside = {os.path.normpath(f"./{folder}/.venv"): place for place in places[:1]}
-            found |= Dependencies(packages=outside)
+            own |= Dependencies(packages=outside)
     tools = Toolchains()
-    for environment in filter(is_environment, found.packages.values()):
+    for environment in filter(is_environment, own.packages.values()):
         tools.show_python(environment / "bin/python")
         # Its `python` may be a copy and no link.
         if home := re.search(r"^home\s*=\s*(/.*?)\s*$", decode(read_regular(environment / "pyvenv.cfg", MIB)), re.M):
             tools.show_python(Path(home[1], "python3"))
-    return replace(found, mounts=tuple(tools.mounts))
+    return replace(own, mounts=tuple(tools.mounts))
 
 
 def _untracked(git: Git, *, follows_links: bool) -> Dependencies:
-    """Only untracked paths count: a repository must not be able to choose a mount."""
+    """Collect the installed packages and the build products among a checkout's untracked files.
+
+    Only untracked paths count, because a repository must not be able to choose a mount.
+    """
     listing = ("ls-files", "-z", "--others", "--exclude-standard", "--directory")
     ignored = git.fields(*listing, "--ignored")
     packages, files = {}, {}
@@ -71,20 +76,20 @@ def _untracked(git: Git, *, follows_links: bool) -> Dependencies:
 
 
 def _poetry_environments(project: Path, environ: Mapping[str, str]) -> list[Path]:
-    """Poetry names an environment after a hash of the project's path. The newest comes first."""
+    """List Poetry's environments for a project, newest first. Poetry names them after a hash of the project's path."""
     cache = Path(environ.get("POETRY_CACHE_DIR") or platformdirs.user_cache_path("pypoetry"))
     folder = Path(environ.get("POETRY_VIRTUALENVS_PATH") or cache / "virtualenvs")
     digest = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(project)).digest()).decode()[:8]
-    found = filter(is_environment, folder.glob(f"*-{digest}-py*"))
-    return sorted(found, key=lambda path: path.stat().st_mtime, reverse=True)
+    environments = filter(is_environment, folder.glob(f"*-{digest}-py*"))
+    return sorted(environments, key=lambda path: path.stat().st_mtime, reverse=True)
 
 
 def _environments_above(root: Path) -> list[Path]:
     """List the user's own `.venv` folders in checkouts that hold this one."""
-    found = (parent / ".venv" for parent in root.parents if (parent / ".git").exists())
+    candidates = (parent / ".venv" for parent in root.parents if (parent / ".git").exists())
     return [
         path
-        for path in found
+        for path in candidates
         if is_environment(path)
         and path.stat().st_uid == os.getuid()
         and Git(path.parent).ask("ls-files", "--error-unmatch", ".venv") is None

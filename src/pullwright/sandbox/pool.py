@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pullwright.sandbox.snapshot import Snapshot
 
-_WIDEST = 4
+_MAX_WIDTH = 4
 
 
 class Slot:
@@ -25,10 +25,12 @@ class Slot:
 def usual_width() -> int:
     """Return how many commands should run at once on this machine. Many test runners use several cores."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, max(2, cores // 2), _WIDEST)
+    return min(cores, max(2, cores // 2), _MAX_WIDTH)
 
 
 class Pool:
+    """A fixed number of slots, which limits how many commands run at once."""
+
     def __init__(self, folder: Path, width: int) -> None:
         self.width = width
         self._free = [Slot(folder / f"slot-{number}") for number in range(width)]

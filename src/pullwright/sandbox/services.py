@@ -18,10 +18,11 @@ Variables = Mapping[str, str]
 
 @dataclass(frozen=True, kw_only=True)
 class Service:
-    """`program` is the one to look for, and `package` installs it. The commands may use `$program` and `$bin`.
+    """A database server that tests can use, with the shell commands that prepare and start it.
 
-    `prepare` runs once, before any of the project's code, and leaves a template that `start` copies. `variables` gives
-    the usual variables, to fit those that the suite has set.
+    `program` is the executable to look for, and `package` installs it. The commands may use `$program` and `$bin`.
+    `prepare` runs once, before any of the project's code, and leaves a template that `start` copies. `variables`
+    returns the usual connection variables, made to agree with those that the suite has set.
     """
 
     program: str
@@ -31,10 +32,12 @@ class Service:
     variables: Callable[[Variables], dict[str, str]]
 
     def script(self, command: str, program: Path) -> str:
+        """Return `command` with `$program` and `$bin` set to the service's executable and its folder."""
         return f"program={shlex.quote(str(program))} bin={shlex.quote(str(program.parent))}; {command}"
 
 
 def _address(env: Variables, name: str, scheme: str) -> tuple[SplitResult, int | None]:
+    """Return the URL in the variable `name` and its port, or an empty URL if it is invalid or of another scheme."""
     with suppress(ValueError):
         if (url := urlsplit(env.get(name, ""))).scheme.startswith(scheme):
             return url, url.port
@@ -42,6 +45,7 @@ def _address(env: Variables, name: str, scheme: str) -> tuple[SplitResult, int |
 
 
 def _postgres_variables(env: Variables) -> dict[str, str]:
+    """Return PostgreSQL's connection variables, keeping the user, password, database and port that `env` sets."""
     url, url_port = _address(env, "DATABASE_URL", "postgres")
     user = unquote(url.username or "") or env.get("PGUSER") or env.get("POSTGRES_USER") or "postgres"
     password = env.get("PGPASSWORD") or env.get("POSTGRES_PASSWORD") or "postgres"
@@ -58,7 +62,9 @@ def _postgres_variables(env: Variables) -> dict[str, str]:
 
 
 def _redis_variables(env: Variables) -> dict[str, str]:
-    port = str(_address(env, "REDIS_URL", "redis")[1] or env.get("REDIS_PORT") or 6379)
+    """Return Redis's connection variables, keeping the port that `env` sets."""
+    _, url_port = _address(env, "REDIS_URL", "redis")
+    port = str(url_port or env.get("REDIS_PORT") or 6379)
     return {"REDIS_HOST": "127.0.0.1", "REDIS_PORT": port, "REDIS_URL": f"redis://127.0.0.1:{port}/0"}
 
 

@@ -1,4 +1,4 @@
-"""Where a project's code runs: any version of it, in the sandbox, with its tools and dependencies."""
+"""Runs commands on any version of a project, in the sandbox and with the project's tools and dependencies."""
 
 import os
 import re
@@ -31,15 +31,15 @@ from pullwright.sandbox.watchdog import CommandRun, SharedUsage, supervise
 _CACHE_REFUSED = re.compile(rf"(?:EROFS|ENOENT).{{0,400}}node_modules/{MODULE_CACHE.pattern}")
 _LONGEST_REPORT = 64 * MIB
 # A set-up holds its downloads and what it unpacks from them.
-_DISK_FOR_SETUP = 3
+_SETUP_DISK_FACTOR = 3
 _SERVICE_TIMEOUT_S = 120
 
 
 class SandboxSession:
-    """Runs commands, several at once if they come from several threads.
+    """Runs one job's commands in the sandbox, several at once if they come from several threads.
 
     `mount_at` is the checkout's own path, which editable installs point to. Commands find `scripts` in
-    $PULLWRIGHT_TOOLS, and see `tag` in git. One that is given no place has all the `dependencies` known so far.
+    $PULLWRIGHT_TOOLS, and see `tag` in git. A command that is given no place gets all the `dependencies` known so far.
     """
 
     def __init__(
@@ -74,9 +74,11 @@ class SandboxSession:
 
     @property
     def width(self) -> int:
+        """How many commands can run at once."""
         return self._pool.width
 
     def contents(self, tree: Tree) -> Contents:
+        """Return a tree with its submodules and LFS files filled in, as commands see it."""
         return self._prepared(tree)[0]
 
     def run(
@@ -88,17 +90,18 @@ class SandboxSession:
     def build(
         self, version: Version, command: str, *, timeout_s: float, place: CommandPlace
     ) -> tuple[CommandRun, dict[str, Path]]:
-        """Run a command, and keep what it adds to the project as `Place.copies` for later runs."""
+        """Run a command, and also return the files that it wrote, which later runs take as `CommandPlace.copies`."""
         return self._run(version, command, timeout_s, place, "", keeps_products=True)
 
     def set_up(self, committed: Tree, command: str, *, timeout_s: float, place: CommandPlace, into: Path) -> CommandRun:
         """Run a command with the network, and if it succeeds, move what it installed `into` a folder.
 
-        Pass only trusted, committed files. It starts from an empty home folder and empty caches.
+        `committed` must hold only trusted, committed files. The command starts with an empty home folder and empty
+        caches.
         """
-        with _as_cannot_run(), self._pool.take(None) as usual:
+        with _as_cannot_run(), self._pool.take(None) as pooled_slot:
             # An unconfined set-up writes its folder's real path into what it installs.
-            slot = Slot(into / "slot") if self.host.backend.confines else usual
+            slot = Slot(into / "slot") if self.host.backend.confines else pooled_slot
             view = self._view(slot, Version(committed), place, cache=slot.run / "setup/cache", network=True)
             run = self._supervise(view, command, timeout_s, "")
             if run.exit_code == 0:
@@ -121,6 +124,11 @@ class SandboxSession:
         request: str,
         keeps_products: bool = False,
     ) -> tuple[CommandRun, dict[str, Path]]:
+        """Run a command offline, and return the run with the files that it wrote if it `keeps_products`.
+
+        The command runs again if other runs pushed it over a shared limit, or if it could not write a cache in
+        node_modules.
+        """
         alone = False
         with _as_cannot_run():
             self._prepare_services(place.services, version.tree.objects)
@@ -137,7 +145,8 @@ class SandboxSession:
                     elif not view.caches_in_modules and _CACHE_REFUSED.search(run.output + run.report):
                         self._caches_in_modules = True
                     else:
-                        return run, slot.snapshot.move_out(self.new_folder()) if keeps_products else {}
+                        products = slot.snapshot.move_out(self.new_folder()) if keeps_products else {}
+                        return run, products
 
     def _view(self, slot: Slot, version: Version, place: CommandPlace, *, cache: Path, network: bool) -> View:
         contents, replica = self._prepared(version.tree)
@@ -156,12 +165,13 @@ class SandboxSession:
         )
 
     def _supervise(
-        self, view: View, command: str, timeout_s: float, request: str, more: Sequence[Mount] = ()
+        self, view: View, command: str, timeout_s: float, request: str, extra_mounts: Sequence[Mount] = ()
     ) -> CommandRun:
+        """Prepare a view's folders, run a command there within the limits, and redact its output and report."""
         host, slot = self.host, view.slot
         view.prepare(request)
-        mounts = [*view.mounts(), *more] if host.backend.confines else []
-        disk_bytes = host.limits.disk_bytes * (_DISK_FOR_SETUP if view.network else 1)
+        mounts = [*view.mounts(), *extra_mounts] if host.backend.confines else []
+        disk_bytes = host.limits.disk_bytes * (_SETUP_DISK_FACTOR if view.network else 1)
         run = supervise(
             host.backend.argv(view.script(command), mounts=mounts, cwd=view.root, network=view.network),
             env={**(host.setup_env if view.network else {}), "PATH": os.defpath},
@@ -200,6 +210,7 @@ class SandboxSession:
                 self._prepared_services.add(name)
 
     def _install_tools(self, scripts: Iterable[Path]) -> None:
+        """Fill the folder $PULLWRIGHT_TOOLS with our scripts and with links to the toolchains' programs."""
         folder = self._scratch / "tools"
         (folder / "bin").mkdir(parents=True)
         (self._scratch / "services").mkdir()
@@ -212,6 +223,7 @@ class SandboxSession:
 
 @contextmanager
 def _as_cannot_run() -> Iterator[None]:
+    """Turn an OSError or a ValueError in the block into CannotRun."""
     try:
         yield
     except (OSError, ValueError) as error:

@@ -19,7 +19,10 @@ _TOKEN = re.compile(r"(?=.*\d)\S{12,}|\S{20,}")
 
 
 class SetupSecrets:
-    """Knows each value as it is, as the password in an address, percent-encoded, and in base64."""
+    """Removes the values of `setup_env` from text and files.
+
+    It recognises each value as it is, as the password in a URL, percent-encoded, and in base64.
+    """
 
     def __init__(self, values: Iterable[str] = ()) -> None:
         forms = {form for value in values for secret in _secrets_in(value) for form in _forms_of(secret)}
@@ -32,28 +35,31 @@ class SetupSecrets:
 
     def erase_from(self, folder: Path) -> None:
         """Overwrite each value in the files below `folder`, and remove what has one in its name or link."""
-        for parent, folders, files in os.walk(folder, topdown=False, onerror=_raise) if self._forms else ():
+        if not self._forms:
+            return
+        for parent, folders, files in os.walk(folder, topdown=False, onerror=_raise):
             for name in (*files, *folders):
                 self._erase(Path(parent, name))
 
     def _erase(self, path: Path) -> None:
-        facts = path.lstat()
-        names = os.fsencode(path.name) + b"\0" + (bytes(path.readlink()) if stat.S_ISLNK(facts.st_mode) else b"")
-        if stat.S_ISREG(facts.st_mode) and facts.st_size:
-            path.chmod(facts.st_mode | 0o600)
+        """Overwrite the secrets in one file. If its name or link target holds one, delete it, or rename a folder."""
+        status = path.lstat()
+        names = os.fsencode(path.name) + b"\0" + (bytes(path.readlink()) if stat.S_ISLNK(status.st_mode) else b"")
+        if stat.S_ISREG(status.st_mode) and status.st_size:
+            path.chmod(status.st_mode | 0o600)
             with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
                 for form in self._forms:
                     while (start := data.find(form, 0)) >= 0:
                         data[start : start + len(form)] = _filler(form)
         if any(form in names for form in self._forms):
-            if stat.S_ISDIR(facts.st_mode):
+            if stat.S_ISDIR(status.st_mode):
                 path.rename(path.with_name(self.redact(path.name)))
             else:
                 path.unlink()
 
 
 def _filler(form: bytes) -> bytes:
-    """Return as many harmless bytes, so that the rest of a binary file stays in its place."""
+    """Return harmless bytes of the same length as `form`, so that the rest of a binary file stays in its place."""
     return (b"y" if b"x" in form else b"x") * len(form)
 
 
@@ -62,18 +68,20 @@ def _raise(error: OSError) -> None:
 
 
 def _secrets_in(value: str) -> Iterator[str]:
+    """Yield the parts of a value that may be secret: all of it, each line, and the credentials in its URLs."""
     yield from (value.strip().rstrip("/"), *(line.strip() for line in value.splitlines()))
     for address in re.findall(r"\w+://\S+", value):
         with suppress(ValueError):
             parts = urlsplit(address)
             # A token can also stand as the user's name, in the path or in the query.
-            others = re.split(r"[/&=]", f"{parts.username or ''}/{parts.path}/{parts.query}")
-            tokens = [part for part in others if _TOKEN.fullmatch(part)]
+            pieces = re.split(r"[/&=]", f"{parts.username or ''}/{parts.path}/{parts.query}")
+            tokens = [part for part in pieces if _TOKEN.fullmatch(part)]
             for secret in (parts.password or parts.username or "", *tokens):
                 yield from (secret, unquote(secret))
 
 
 def _forms_of(secret: str) -> Iterator[bytes]:
+    """Yield the encodings in which a secret may appear: plain, percent-encoded and base64."""
     if len(secret) < SHORTEST_SECRET:
         return
     data = encode(secret)

@@ -1,4 +1,4 @@
-"""One folder that holds any version of the project, put right again before each run.
+"""Writes a version of the project into a folder, and restores that folder before each run.
 
 Code under test writes here, so nothing in it is trusted: we follow no link and run no git in it.
 """
@@ -20,25 +20,31 @@ from pullwright.git.objects import EXECUTABLE, LINK, SUBMODULE, Tree, TreeEntry
 
 # Longer than a tick of the clock that stamps files, so that any later write shows in a file's ctime.
 _CLOCK_TICK_S = 0.012
-_MANY_BRANCHES = 100
+_MANY_SUBFOLDERS = 100
+_DEEPEST_SEARCH = 8
+_REMOVING_THREADS = 4
 
 
 class File(NamedTuple):
+    """A file's git mode and content. For a symbolic link, the content is its target."""
+
     mode: str
     data: bytes
 
 
 @dataclass(frozen=True)
 class Version:
-    """A tree with some files replaced, added, or (None) removed."""
+    """A git tree with some files replaced, added or removed. An edit of None removes the file."""
 
     tree: Tree
     edits: tuple[tuple[str, File | None], ...] = ()
 
     def edited(self, edits: Mapping[str, File | None]) -> "Version":
+        """Return this version with more edits applied."""
         return Version(self.tree, tuple(sorted({**dict(self.edits), **edits}.items())))
 
     def file(self, path: str) -> File | None:
+        """Return the file at `path`, or None if there is none, it is a submodule, or its content is unavailable."""
         edits = dict(self.edits)
         if path in edits:
             return edits[path]
@@ -48,10 +54,13 @@ class Version:
         return File(entry.mode, self.tree.objects.read(entry.oid))
 
 
+# A file's inode, ctime, size and mode.
 Stamp = tuple[int, int, int, int]
 
 
 class Snapshot:
+    """A folder that holds one version of the project at a time, and rewrites only the files that differ."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self._written: dict[str, tuple[TreeEntry | File, Stamp]] = {}
@@ -67,14 +76,15 @@ class Snapshot:
         self._folders = {*reserved, *parents, *(folder for parent in parents for folder in folders_of(parent))}
         self._folders |= {path for path, file in wanted.items() if file.mode == SUBMODULE}
         self.root.mkdir(exist_ok=True)
-        kept, there = {}, set[str]()
-        for path, stamp in self._walk(there):
+        kept = {}
+        existing_folders: set[str] = set()
+        for path, stamp in self._walk(existing_folders):
             if self._written.get(path) == (wanted.get(path), stamp):
                 kept[path] = self._written[path]
             else:
                 remove(self.root / path)
         self._written = kept
-        for folder in sorted(self._folders - there):
+        for folder in sorted(self._folders - existing_folders):
             if (self.root / folder).is_symlink():
                 raise FileExistsError(f"{folder} is both a link and a folder")
             (self.root / folder).mkdir(exist_ok=True)
@@ -87,7 +97,7 @@ class Snapshot:
             time.sleep(_CLOCK_TICK_S)
 
     def leftovers(self) -> list[str]:
-        """What the last run added. A new folder stands for all that is in it."""
+        """List the paths that the last run added. A new folder is listed without its contents."""
         return [path for path, _ in self._walk(set()) if path not in self._written]
 
     def move_out(self, folder: Path) -> dict[str, Path]:
@@ -106,22 +116,23 @@ class Snapshot:
                 subprocess.run(["cp", "-a", source, self.root / path], capture_output=True, check=False)
 
     def _walk(self, folders: set[str]) -> Iterator[tuple[str, Stamp]]:
-        """Everything but the folders that belong here, which are added to `folders`."""
+        """Yield the path and stamp of everything but the expected folders, which are entered and added to `folders`."""
         pending = [""]
         self.root.chmod(0o755)
         while pending:
             prefix = pending.pop()
             for entry in list(os.scandir(f"{self.root}/{prefix}")):
-                path, facts = prefix + entry.name, entry.stat(follow_symlinks=False)
-                if path in self._folders and stat.S_ISDIR(facts.st_mode):
-                    if stat.S_IMODE(facts.st_mode) != 0o755:
+                path, status = prefix + entry.name, entry.stat(follow_symlinks=False)
+                if path in self._folders and stat.S_ISDIR(status.st_mode):
+                    if stat.S_IMODE(status.st_mode) != 0o755:
                         Path(entry).chmod(0o755)
                     folders.add(path)
                     pending.append(f"{path}/")
                 else:
-                    yield path, _stamp(facts)
+                    yield path, _stamp(status)
 
     def _write(self, path: str, file: TreeEntry | File, data: bytes) -> None:
+        """Create one file or link, and remember its stamp so that a later change to it is noticed."""
         target = f"{self.root}/{path}"
         try:
             if file.mode == LINK:
@@ -136,6 +147,7 @@ class Snapshot:
 
 
 def _layout(version: Version, extras: Mapping[str, File], reserved: Collection[str]) -> dict[str, TreeEntry | File]:
+    """Return the files that a snapshot should hold, by path, without unsafe paths and those under a mount point."""
     absent = dict.fromkeys(version.tree.absent)
     files: dict[str, TreeEntry | File | None] = {**extras, **version.tree.entries, **absent, **dict(version.edits)}
     covered = tuple(f"{path}/" for path in reserved)
@@ -146,8 +158,9 @@ def _layout(version: Version, extras: Mapping[str, File], reserved: Collection[s
     }
 
 
-def _stamp(facts: os.stat_result) -> Stamp:
-    return facts.st_ino, facts.st_ctime_ns, facts.st_size, facts.st_mode
+def _stamp(status: os.stat_result) -> Stamp:
+    """Return the parts of a file's status that change when it is written or replaced."""
+    return status.st_ino, status.st_ctime_ns, status.st_size, status.st_mode
 
 
 def remove(path: Path) -> None:
@@ -156,28 +169,34 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
         return
     try:
-        if len(branches := _branches(path)) >= _MANY_BRANCHES:
+        if len(subfolders := _many_subfolders(path)) >= _MANY_SUBFOLDERS:
             # Removing a folder may wait for the disk, and those waits can overlap.
-            with ThreadPoolExecutor(4) as pool:
-                list(pool.map(shutil.rmtree, branches))
+            with ThreadPoolExecutor(_REMOVING_THREADS) as pool:
+                list(pool.map(shutil.rmtree, subfolders))
         shutil.rmtree(path)
     except (OSError, RuntimeError):  # Too deep, or no thread to be had.
         subprocess.run(["chmod", "-R", "u+rwx", path], capture_output=True, check=False)
         subprocess.run(["rm", "-rf", path], capture_output=True, check=False)
 
 
-def _branches(root: Path) -> list[str]:
-    """The folders of the first level that has many, if one near the top has."""
+def _many_subfolders(root: Path) -> list[str]:
+    """List the subfolders at the first depth that has many, so that they can be removed in parallel.
+
+    If no depth near the top has many, the list is short or empty.
+    """
     level = [str(root)]
-    for _ in range(8):
-        level = [each.path for folder in level for each in os.scandir(folder) if each.is_dir(follow_symlinks=False)]
-        if len(level) >= _MANY_BRANCHES:
+    for _ in range(_DEEPEST_SEARCH):
+        level = [entry.path for folder in level for entry in os.scandir(folder) if entry.is_dir(follow_symlinks=False)]
+        if len(level) >= _MANY_SUBFOLDERS:
             break
     return level
 
 
 def read_regular(path: Path, limit: int) -> bytes:
-    """A file that untrusted code may have swapped for a link or a pipe. Empty if it did."""
+    """Read up to `limit` bytes of a file that untrusted code may have swapped for a link or a pipe.
+
+    The result is empty unless it is a readable, regular file.
+    """
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError:

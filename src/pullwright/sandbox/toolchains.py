@@ -16,6 +16,7 @@ from pullwright.sandbox.backend import Mount
 from pullwright.sandbox.bubblewrap import in_system_folders
 
 SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+_MOST_LINKS = 16
 # Never a whole prefix: that may be ~/.local or the home folder, and `etc` holds registry tokens.
 _PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "include", "ssl", "pyvenv.cfg")
 # What some programs need from their prefix beside those.
@@ -32,7 +33,10 @@ _MORE_PARTS = {
 
 @dataclass(kw_only=True)
 class Toolchains:
-    """What commands can call. `in_home` holds the operator's downloaded packages, by their place in a home folder."""
+    """The programs that sandboxed commands can call, with the mounts, PATH folders and variables that they need.
+
+    `in_home` holds the operator's downloaded packages, by their place in a home folder.
+    """
 
     mounts: list[Mount] = field(default_factory=list)
     path: list[Path] = field(default_factory=list)
@@ -42,23 +46,25 @@ class Toolchains:
 
     def find(self, name: str) -> Path | None:
         """Return the program that a command gets by this name."""
-        found = (folder / name for folder in (*self.path, *map(Path, SYSTEM_PATH)))
-        return self.programs.get(name) or next((path for path in found if path.exists()), None)
+        candidates = (folder / name for folder in (*self.path, *map(Path, SYSTEM_PATH)))
+        return self.programs.get(name) or next((path for path in candidates if path.exists()), None)
 
     def show(self, folder: Path) -> None:
+        """Mount a file or folder read-only, unless it is missing, is visible already, or contains the home folder."""
         real = folder.resolve()
         if real.exists() and not in_system_folders(folder) and not Path.home().resolve().is_relative_to(real):
             self.mounts.append(Mount(source=real, target=folder))
 
     def show_prefix(self, prefix: Path, more: Iterable[str] = ()) -> None:
+        """Mount the usual parts of an installation, such as `bin` and `lib`, and those that match `more`."""
         is_conda = (prefix / "conda-meta").is_dir()
         for pattern in (*_PREFIX_PARTS, *more, *(["share"] if is_conda else [])):
             for part in prefix.glob(pattern):
                 self.show(part)
 
     def show_python(self, executable: Path) -> None:
-        """Show every environment and installation on the way from `executable` to the real interpreter."""
-        for hop in _hops(executable):
+        """Mount every environment and installation on the way from `executable` to the real interpreter."""
+        for hop in _link_chain(executable):
             prefix = hop.parent.parent
             if in_system_folders(hop):
                 continue
@@ -68,6 +74,7 @@ class Toolchains:
                 self.mounts.append(Mount(source=hop.resolve(), target=hop, kind="link"))
 
     def lend(self, place: str, folder: Path) -> None:
+        """Make one of the operator's package caches visible at `place` in the sandbox's home folder, if it exists."""
         if folder.is_dir():
             self.in_home[place] = folder
 
@@ -86,8 +93,10 @@ def find_toolchains(names: Iterable[str], *, environ: Mapping[str, str], checkou
         finder.java: {"java", "javac"},
     }
     wanted = {"python3", *names}
-    wanted |= {"node"} if wanted & {"pnpm", "yarn"} else set()
-    wanted |= {"java"} if wanted & {"mvn", "gradle"} else set()
+    if wanted & {"pnpm", "yarn"}:
+        wanted.add("node")
+    if wanted & {"mvn", "gradle"}:
+        wanted.add("java")
     for find, family in families.items():
         if wanted & family:
             find()
@@ -98,12 +107,14 @@ def find_toolchains(names: Iterable[str], *, environ: Mapping[str, str], checkou
 
 @dataclass(eq=False)
 class _Finder:
+    """Locates toolchains on the operator's machine and adds them to `tools`. Each language has a method."""
+
     tools: Toolchains
     environ: Mapping[str, str]
 
     def python(self) -> None:
         script = "import site, sys; print(sys.executable); print(site.getusersitepackages())"
-        answer = self._ask("python3", "-I", "-c", script)
+        answer = self._output_of("python3", "-I", "-c", script)
         if len(answer) != 2:
             return
         executable, user_site = map(Path, answer)
@@ -113,11 +124,11 @@ class _Finder:
         self.tools.lend(f".local/{user_site.relative_to(user_site.parents[2])}", user_site)
 
     def node(self) -> None:
-        for line in self._ask("node", "-p", "process.execPath"):
+        for line in self._output_of("node", "-p", "process.execPath"):
             self._add_prefix(Path(line).parent.parent)
 
     def go(self) -> None:
-        answer = self._ask("go", "env", "GOROOT", "GOMODCACHE")
+        answer = self._output_of("go", "env", "GOROOT", "GOMODCACHE")
         if len(answer) == 2:
             root, modules = map(Path, answer)
             self.tools.show(root)
@@ -126,7 +137,7 @@ class _Finder:
             self.tools.lend("go/pkg/mod", modules)
 
     def rust(self) -> None:
-        for line in self._ask("rustc", "--print", "sysroot"):
+        for line in self._output_of("rustc", "--print", "sysroot"):
             self._add_prefix(Path(line))
         home = Path(self.environ.get("CARGO_HOME") or Path.home() / ".cargo")
         # Not the whole folder, which holds credentials.toml.
@@ -134,7 +145,7 @@ class _Finder:
             self.tools.lend(f".cargo/{part}", home / part)
 
     def ruby(self) -> None:
-        answer = self._ask("ruby", "-e", "puts RbConfig.ruby, Gem.path")
+        answer = self._output_of("ruby", "-e", "puts RbConfig.ruby, Gem.path")
         if answer:
             self._add_prefix(Path(answer[0]).parent.parent)
             for gems in answer[1:]:
@@ -143,9 +154,9 @@ class _Finder:
 
     def java(self) -> None:
         home = self.environ.get("JAVA_HOME")
-        found = shutil.which("java", path=f"{home}/bin" if home else self.environ["PATH"])
-        if found and "shims" not in Path(found).parts:
-            prefix = Path(found).resolve().parent.parent
+        executable = shutil.which("java", path=f"{home}/bin" if home else self.environ["PATH"])
+        if executable and "shims" not in Path(executable).parts:
+            prefix = Path(executable).resolve().parent.parent
             self._add_prefix(prefix, _MORE_PARTS["java"])
             self.tools.env["JAVA_HOME"] = str(prefix)
         # Not settings.xml or gradle.properties, which hold credentials.
@@ -155,13 +166,14 @@ class _Finder:
             self.tools.lend(f".gradle/{part}", gradle / part)
 
     def program(self, name: str) -> None:
+        """Add a single program from the PATH, with the parts of its installation that it needs. Shims are skipped."""
         # Debian keeps PostgreSQL's server programs off the PATH.
         postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True) if name == "initdb" else []
         search = os.pathsep.join([self.environ["PATH"], *map(str, postgres)])
-        found = None if "/" in name else shutil.which(name, path=search)
-        if found is None or "shims" in Path(found).parts:
+        executable = None if "/" in name else shutil.which(name, path=search)
+        if executable is None or "shims" in Path(executable).parts:
             return
-        real = Path(found).resolve()
+        real = Path(executable).resolve()
         if "corepack" in real.parts:
             return  # It downloads the real program, which the sandbox forbids.
         if (real.parent.parent / "pyvenv.cfg").is_file():
@@ -175,11 +187,13 @@ class _Finder:
         self.tools.programs[name] = real
 
     def _add_prefix(self, prefix: Path, more: Iterable[str] = ()) -> None:
+        """Mount an installation, and put its `bin` folder on the PATH."""
         self.tools.show_prefix(prefix, more)
         if str(prefix / "bin") not in SYSTEM_PATH:
             self.tools.path.append(prefix / "bin")
 
-    def _ask(self, *argv: str) -> list[str]:
+    def _output_of(self, *argv: str) -> list[str]:
+        """Run a program outside the sandbox and return the lines that it prints, or none if it fails."""
         try:
             result = subprocess.run(argv, env=self.environ, cwd="/", capture_output=True, timeout=30, check=True)
         except (OSError, subprocess.SubprocessError):
@@ -187,9 +201,10 @@ class _Finder:
         return decode(result.stdout).splitlines()
 
 
-def _hops(path: Path) -> Iterator[Path]:
+def _link_chain(path: Path) -> Iterator[Path]:
+    """Yield `path`, each path that its chain of symbolic links leads to, and then the real path."""
     real = path.resolve()
-    for _ in range(16):
+    for _ in range(_MOST_LINKS):
         yield path
         if not path.is_symlink():
             break

@@ -25,10 +25,16 @@ from pullwright.domain.text import decode, without_escapes
 
 Limit = Literal["time", "memory", "process", "disk", "output"]
 _TICK_S = 0.05
+_PAUSE_S = 0.002
+_KILL_WAIT_S = 5
+# The unit of `ulimit -f` and of `st_blocks`.
+_BLOCK_BYTES = 512
 
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
+    """The most memory, processes, disk and output that commands may use."""
+
     memory_bytes: int = 4096 * MIB
     processes: int = 512
     disk_bytes: int = 4096 * MIB
@@ -37,9 +43,10 @@ class Limits:
 
 @dataclass(frozen=True, kw_only=True)
 class CommandRun:
-    """How a command ended. `stopped` is the limit that ended it, and it then has no `exit_code`.
+    """The result of running a command.
 
-    `was_crowded` means that other commands held part of that limit.
+    `stopped` is the limit that ended it, and it then has no `exit_code`. `was_crowded` means that other commands held
+    part of that limit. `report` is what it wrote to $PULLWRIGHT_REPORT.
     """
 
     exit_code: int | None
@@ -51,6 +58,7 @@ class CommandRun:
 
     @property
     def ending(self) -> str:
+        """A short phrase for how the command ended, such as `exit 1`."""
         if self.stopped == "time":
             return f"stopped after {self.seconds:.0f} s"
         return f"stopped at the {self.stopped} limit" if self.stopped else f"exit {self.exit_code}"
@@ -67,7 +75,7 @@ class SharedUsage:
         """Record what one command uses, and return what all the others use."""
         with self._lock:
             self._used.setdefault(owner, {})[kind] = amount
-            return sum(used.get(kind, 0) for other, used in self._used.items() if other is not owner)
+            return sum(used.get(kind, 0) for command, used in self._used.items() if command is not owner)
 
     def forget(self, owner: object) -> None:
         with self._lock:
@@ -88,7 +96,7 @@ def supervise(
     """Run a process to its end or to a limit. The `writable` folders count as its disk use. Raises Cancelled."""
     started = time.monotonic()
     # Low priority keeps the watchdog ahead of a fork bomb.
-    rlimits = f'ulimit -c 0; ulimit -f {limits.disk_bytes // 512}; exec nice -n 10 "$@"'
+    rlimits = f'ulimit -c 0; ulimit -f {limits.disk_bytes // _BLOCK_BYTES}; exec nice -n 10 "$@"'
     process = subprocess.Popen(
         ["/bin/sh", "-c", rlimits, "sh", *argv],
         env=env,
@@ -99,24 +107,25 @@ def supervise(
         start_new_session=True,
     )
     assert process.stdout
-    pipe, output = process.stdout.fileno(), bytearray()
-    family = _Family(process.pid, writable, limits, shared)
+    pipe = process.stdout.fileno()
+    output = bytearray()
+    processes = _ProcessTree(process.pid, writable, limits, shared)
     stopped: Limit | None = None
     try:
         while stopped is None and process.poll() is None:
             if cancelled.is_set():
                 raise Cancelled("Stopped.")
             if not _read(pipe, output, _TICK_S):
-                time.sleep(0.002)
+                time.sleep(_PAUSE_S)
             if len(output) > limits.output_bytes:
                 stopped = "output"
             elif time.monotonic() - started > timeout_s:
                 stopped = "time"
             else:
-                stopped = family.passed_limit()
+                stopped = processes.exceeded_limit()
     finally:
-        family.kill()
-        shared.forget(family)
+        processes.kill()
+        shared.forget(processes)
         process.wait()
         while len(output) <= limits.output_bytes and _read(pipe, output, 0):
             pass
@@ -128,20 +137,21 @@ def supervise(
         stopped=stopped,
         output=text,
         seconds=time.monotonic() - started,
-        was_crowded=family.was_crowded,
+        was_crowded=processes.was_crowded,
     )
 
 
-def _read(pipe: int, output: bytearray, patience_s: float) -> bool:
+def _read(pipe: int, output: bytearray, wait_s: float) -> bool:
+    """Append what a pipe has to `output`, waiting up to `patience_s`. Return whether anything was read."""
     waiting = select.poll()
     waiting.register(pipe, select.POLLIN)
-    chunk = os.read(pipe, MIB) if waiting.poll(patience_s * 1000) else b""
+    chunk = os.read(pipe, MIB) if waiting.poll(wait_s * 1000) else b""
     output += chunk
     return bool(chunk)
 
 
-class _Family:
-    """A process and its descendants."""
+class _ProcessTree:
+    """A process and its descendants, whose use of resources is measured together."""
 
     def __init__(self, pid: int, writable: Sequence[Path], limits: Limits, shared: SharedUsage) -> None:
         self.was_crowded = False
@@ -154,7 +164,8 @@ class _Family:
         self._free = shutil.disk_usage(writable[0]).free
         self._growth = 0
 
-    def passed_limit(self) -> Limit | None:
+    def exceeded_limit(self) -> Limit | None:
+        """Return the limit that the processes have exceeded, if any. It measures at most once a tick."""
         now = time.monotonic()
         if now - self._checked_at < _TICK_S:
             return None
@@ -168,23 +179,25 @@ class _Family:
             memory = self._memory("pss")
         if self._exceeds("memory", memory, self._limits.memory_bytes):
             return "memory"
-        return "disk" if self._disk_is_passed(now) else None
+        return "disk" if self._exceeds_disk_limit(now) else None
 
     def _exceeds(self, kind: Limit, amount: int, limit: int) -> bool:
+        """Whether `amount`, with what the other commands use, exceeds a limit. This also sets `was_crowded`."""
         together = amount + self._shared.exchange(self, kind, amount)
         self.was_crowded = amount <= limit < together
         return together > limit
 
     def kill(self) -> None:
+        """Kill all the processes, and wait a few seconds at most for them to end."""
         self._refresh()
         with suppress(OSError):
             os.killpg(self._root.pid, signal.SIGKILL)
         for member in self._members:
             with suppress(psutil.Error):
                 member.kill()
-        deadline = time.monotonic() + 5
+        deadline = time.monotonic() + _KILL_WAIT_S
         while any(map(_is_alive, self._members)) and time.monotonic() < deadline:
-            time.sleep(0.002)
+            time.sleep(_PAUSE_S)
 
     def _refresh(self) -> None:
         # Members stay known after their parent ends, when they are no longer descendants.
@@ -193,6 +206,7 @@ class _Family:
             self._members.update(_descendants(self._root))
 
     def _memory(self, kind: str) -> int:
+        """Return the bytes of memory that the processes use, measured as `rss` or `pss`."""
         total = 0
         for member in self._members:
             with suppress(psutil.Error):
@@ -203,8 +217,11 @@ class _Family:
                 total += size
         return total
 
-    def _disk_is_passed(self, now: float) -> bool:
-        """Free space is cheap to watch. Only when it shrinks do we find out whether that was us."""
+    def _exceeds_disk_limit(self, now: float) -> bool:
+        """Whether the processes use more disk than the limit.
+
+        Free space is cheap to watch, so their folders are measured only after it has shrunk.
+        """
         limit = self._limits.disk_bytes
         free = shutil.disk_usage(self._writable[0]).free
         self._growth += max(0, self._free - free)
@@ -220,23 +237,28 @@ class _Family:
         return False
 
     def _unlinked_bytes(self) -> int:
-        """Open files that have no name, on disk or in memory."""
+        """Return the size of the processes' open files that have no name, on disk or in memory."""
         sizes = {}
         for member in self._members:
             with suppress(OSError):
                 for descriptor in Path(f"/proc/{member.pid}/fd").iterdir():
-                    facts = descriptor.stat()
-                    if facts.st_nlink == 0:
-                        sizes[facts.st_dev, facts.st_ino] = facts.st_blocks * 512
+                    status = descriptor.stat()
+                    if status.st_nlink == 0:
+                        sizes[status.st_dev, status.st_ino] = status.st_blocks * _BLOCK_BYTES
         return sum(sizes.values())
 
 
 def _descendants(root: psutil.Process) -> list[psutil.Process]:
-    """Where the kernel lists a thread's children, that spares reading every process of the machine."""
+    """List a process's descendants.
+
+    Where the kernel lists each thread's children, we use that and need not read every process of the machine.
+    """
     if not Path("/proc/thread-self/children").exists():
         return root.children(recursive=True)
+    if not root.is_running():
+        return []
     family = [root]
-    for parent in family if root.is_running() else ():
+    for parent in family:  # The list grows as children are found.
         with suppress(OSError):
             for task in Path(f"/proc/{parent.pid}/task").iterdir():
                 with suppress(OSError):

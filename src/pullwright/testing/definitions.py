@@ -16,21 +16,24 @@ TARGET = "{target}"
 PARTLY = "touch ~/.partly-installed"
 C_SUFFIXES = (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp")
 
+# Records a runner's test outcomes in the results, given the lines of its output.
 Reader = Callable[[Results, list[str]], None]
 
 
 def file_arguments(tests: Sequence[TestId]) -> list[str]:
-    """Name the tests' files. That is empty, which means everything, unless every test's file is known."""
-    known = all(test.file for test in tests)
-    return [f"./{file}" if file[0] == "-" else file for file in sorted({test.file for test in tests})] if known else []
+    """Return the tests' files as command-line arguments. If any file is unknown, return none, which runs everything."""
+    if not all(test.file for test in tests):
+        return []
+    return [f"./{file}" if file[0] == "-" else file for file in sorted({test.file for test in tests})]
 
 
 @dataclass(frozen=True, kw_only=True)
 class SuiteRunner:
     """A command that runs tests. It holds TARGET where the `arguments` that select some of them go.
 
-    One that `orders_itself` reads which tests to run, and which first, from a request file. `reports` are patterns
-    of the JUnit files that it writes. One that `keeps_build` compiles into its slot, and is quickest there alone.
+    A runner that `orders_itself` reads which tests to run, and which first, from a request file. `reports` are patterns
+    of the JUnit files that it writes. One that `keeps_build` compiles into its slot, so it is quickest when its runs
+    take turns there. One that `is_configured` comes from the config, and was not discovered.
     """
 
     name: str
@@ -43,14 +46,16 @@ class SuiteRunner:
     is_configured: bool = False
 
     def command_for(self, tests: Sequence[TestId]) -> str:
+        """Return the command that runs these tests, or all tests if none are given."""
         return self.command.replace(TARGET, shlex.join(self.arguments(tests)))
 
 
 @dataclass(frozen=True, kw_only=True)
 class SetupCommand:
-    """A command that installs dependencies in `folder`. `check` succeeds, offline, where they are there already.
+    """A command that installs dependencies in `folder`.
 
-    A configured set-up has no check, and always runs.
+    `check` is an offline command that succeeds if they are installed already. A configured set-up has no check, and
+    always runs.
     """
 
     folder: str
@@ -60,9 +65,10 @@ class SetupCommand:
 
 @dataclass(frozen=True, kw_only=True)
 class Build:
-    """A command that builds a version, offline, from files whose names end in `sources`; if that is empty, from any.
+    """A command that builds a version of the project, offline.
 
-    Unless it `is_always_needed`, a set-up has built the same, and it runs only where the change touches its sources.
+    `sources` are the endings of the files that it builds from; if it is empty, any file counts. Unless the build
+    `is_always_needed`, set-up has already run it, and it runs again only if the change touches its sources.
     """
 
     command: str
@@ -72,7 +78,7 @@ class Build:
 
 @dataclass(frozen=True, kw_only=True)
 class ProjectDefinition:
-    """A project in the folder `path`. It is a suite if it has a `runner`.
+    """A project in the folder `path`, and how it is set up, built and tested. It is a suite if it has a `runner`.
 
     `uses` are the folders of other projects that it depends on. `before` runs after the services have started. Of
     `env`, set-up gets only the part in `configured_env`. A configured command that we do not recognise has no
@@ -125,14 +131,17 @@ def named(pattern: str) -> re.Pattern[str]:
 
 
 def last_command(script: str) -> str:
-    """Return the part of a shell line that arguments added to its end would reach."""
+    """Return the last command of a shell line, which arguments added to the line's end would reach.
+
+    The result is empty if a redirection, a comment or a closing parenthesis makes adding them unsafe.
+    """
     last = re.split(r"&&|\|\||[;|\n]", script.replace(TARGET, ""))[-1]
     return "" if re.search(r"[<>#)]", last) else last.strip()
 
 
 def all_used(uses: Mapping[str, Iterable[str]], starts: Iterable[str]) -> list[str]:
-    """List all that `starts` depend on, directly or not, each after what it depends on itself."""
-    order: list[str] = []
+    """List the folders that `starts` depend on, directly or not, with each one after its own dependencies."""
+    ordered: list[str] = []
     seen: set[str] = set()
 
     def visit(folder: str) -> None:
@@ -140,9 +149,9 @@ def all_used(uses: Mapping[str, Iterable[str]], starts: Iterable[str]) -> list[s
             seen.add(folder)
             for used in uses.get(folder, ()):
                 visit(used)
-            order.append(folder)
+            ordered.append(folder)
 
     for start in starts:
         for used in uses.get(start, ()):
             visit(used)
-    return order
+    return ordered

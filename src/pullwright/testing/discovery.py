@@ -1,4 +1,4 @@
-"""Finding every project of a repository, and laying the config over what was found."""
+"""Finds every project of a repository, and applies the config to what was found."""
 
 import re
 from collections import Counter
@@ -12,21 +12,21 @@ from pullwright.testing.definitions import TARGET, Build, Ecosystem, ProjectDefi
 from pullwright.testing.ecosystems.known import ECOSYSTEMS
 from pullwright.testing.manifests import Manifests
 
-_FOUND = WeakKeyDictionary[Tree, list[ProjectDefinition]]()
+_DISCOVERED = WeakKeyDictionary[Tree, list[ProjectDefinition]]()
 _COMMAND_START = re.compile(r"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*([A-Za-z][\w.+-]*)(?=\s|$)")
 
 
 def find_projects(tree: Tree, rules: Tests) -> list[ProjectDefinition]:
     """List a tree's projects, with or without tests, as the config amends them."""
-    if tree not in _FOUND:
+    if tree not in _DISCOVERED:
         repository = Manifests(tree)
-        _FOUND[tree] = [project for ecosystem in ECOSYSTEMS for project in ecosystem.discover(repository)]
-    projects = _FOUND[tree]
+        _DISCOVERED[tree] = [project for ecosystem in ECOSYSTEMS for project in ecosystem.discover(repository)]
+    projects = _DISCOVERED[tree]
     if rules.command:
         projects = _with_root_command(projects, rules.command, tree)
     for suite in rules.suites:
         projects = _with_command(projects, suite, tree) if suite.command else _amended(projects, suite)
-    return _named([_with_shared_settings(project, rules) for project in projects])
+    return _with_names([_with_shared_settings(project, rules) for project in projects])
 
 
 def programs_needed(ecosystems: Iterable[Ecosystem | None], commands: Sequence[str]) -> set[str]:
@@ -36,8 +36,8 @@ def programs_needed(ecosystems: Iterable[Ecosystem | None], commands: Sequence[s
 
 
 def _with_root_command(projects: list[ProjectDefinition], command: str, tree: Tree) -> list[ProjectDefinition]:
-    """Put `tests.command` in place of the suites that it can stand for, which are all of its own language."""
-    suite = _configured(projects, SuiteConfig(command=command), tree)
+    """Put `tests.command` in place of the discovered suites of its language, or of all if that is unclear."""
+    suite = _configured_suite(projects, SuiteConfig(command=command), tree)
     # A command of several parts may run any language's tests.
     if suite.ecosystem is None or len(_COMMAND_START.findall(re.sub(r"\bcd \S+ &&", "", command))) > 1:
         return [replace(suite, ecosystem=None)]
@@ -45,17 +45,18 @@ def _with_root_command(projects: list[ProjectDefinition], command: str, tree: Tr
 
 
 def _with_command(projects: list[ProjectDefinition], config: SuiteConfig, tree: Tree) -> list[ProjectDefinition]:
-    suite = _configured(projects, config, tree)
+    """Add the suite of a configured command, in place of what was discovered for its folder and language."""
+    suite = _configured_suite(projects, config, tree)
 
     def is_replaced(project: ProjectDefinition) -> bool:
-        was_found = project.runner is None or not project.runner.is_configured
-        return was_found and project.path == suite.path and suite.ecosystem in (None, project.ecosystem)
+        was_discovered = project.runner is None or not project.runner.is_configured
+        return was_discovered and project.path == suite.path and suite.ecosystem in (None, project.ecosystem)
 
     return [*(project for project in projects if not is_replaced(project)), suite]
 
 
-def _configured(projects: Sequence[ProjectDefinition], config: SuiteConfig, tree: Tree) -> ProjectDefinition:
-    """Make a suite of a configured command. The project in its folder lends it a set-up and a build."""
+def _configured_suite(projects: Sequence[ProjectDefinition], config: SuiteConfig, tree: Tree) -> ProjectDefinition:
+    """Make a suite of a configured command. It takes the set-up and build of the project in its folder."""
     assert config.command
     ecosystem, runner = _recognised(config.command, tree, config.path)
     here = [project for project in projects if project.path == config.path and ecosystem in (None, project.ecosystem)]
@@ -67,17 +68,20 @@ def _configured(projects: Sequence[ProjectDefinition], config: SuiteConfig, tree
 
 
 def _recognised(command: str, tree: Tree, folder: str) -> tuple[Ecosystem | None, SuiteRunner]:
-    """Take the command as written, but for options that make a runner that we know name its tests."""
+    """Return a configured command's ecosystem, if we recognise it, and a runner for the command.
+
+    The command stays as written, except for the options that make a known test runner report each test.
+    """
     repository = Manifests(tree)
-    known = ((ecosystem, ecosystem.recognise(command, repository, folder)) for ecosystem in ECOSYSTEMS)
-    ecosystem, runner = next((pair for pair in known if pair[1]), (None, None))
+    candidates = ((ecosystem, ecosystem.recognise(command, repository, folder)) for ecosystem in ECOSYSTEMS)
+    ecosystem, runner = next(((ecosystem, runner) for ecosystem, runner in candidates if runner), (None, None))
     name = " ".join(command.replace(TARGET, "").split())
     return ecosystem, replace(runner or SuiteRunner(name=name, command=command), name=name, is_configured=True)
 
 
 def _amended(projects: list[ProjectDefinition], config: SuiteConfig) -> list[ProjectDefinition]:
-    """Amend the suites that were found at a path: the one that goes by the config's name, or else all."""
-    here = [project for project in _named(projects) if project.path == config.path and project.runner]
+    """Apply a suite's config to the suites found at its path: to the one with the config's name, or else to all."""
+    here = [project for project in _with_names(projects) if project.path == config.path and project.runner]
     chosen = [project for project in here if project.name == config.name] or here
     ecosystems = [project.ecosystem for project in chosen]
     config = config if len(chosen) == 1 else config.model_copy(update={"name": None})
@@ -88,6 +92,7 @@ def _amended(projects: list[ProjectDefinition], config: SuiteConfig) -> list[Pro
 
 
 def _with_settings(suite: ProjectDefinition, config: SuiteConfig) -> ProjectDefinition:
+    """Return a suite with the settings of its `tests.suites` entry applied."""
     return replace(
         suite,
         name=config.name or suite.name,
@@ -101,8 +106,11 @@ def _with_settings(suite: ProjectDefinition, config: SuiteConfig) -> ProjectDefi
 
 
 def _with_shared_settings(suite: ProjectDefinition, rules: Tests) -> ProjectDefinition:
-    is_the_roots = not suite.path and (not rules.command or (suite.runner is not None and suite.runner.is_configured))
-    is_set_up_already = rules.setup and is_the_roots and not (suite.setup and suite.setup.check is None)
+    """Return a project with the settings that `tests` gives to all: the variables, services and `tests.setup`."""
+    has_configured_runner = suite.runner is not None and suite.runner.is_configured
+    is_root_suite = not suite.path and (not rules.command or has_configured_runner)
+    has_configured_setup = suite.setup is not None and suite.setup.check is None
+    is_set_up_already = rules.setup and is_root_suite and not has_configured_setup
     return replace(
         suite,
         setup=None if is_set_up_already else suite.setup,
@@ -112,12 +120,14 @@ def _with_shared_settings(suite: ProjectDefinition, rules: Tests) -> ProjectDefi
     )
 
 
-def _named(projects: Sequence[ProjectDefinition]) -> list[ProjectDefinition]:
-    """Name each suite after its folder, its ecosystem at the root, and both where a folder has several."""
+def _with_names(projects: Sequence[ProjectDefinition]) -> list[ProjectDefinition]:
+    """Name each unnamed project after its folder, its ecosystem at the root, or both in a folder of several suites."""
     suites_in = Counter(project.path for project in projects if project.runner)
 
     def name(project: ProjectDefinition) -> str:
         kind = project.ecosystem.name if project.ecosystem else "tests"
-        return f"{project.path} ({kind})" if project.path and suites_in[project.path] > 1 else project.path or kind
+        if not project.path:
+            return kind
+        return f"{project.path} ({kind})" if suites_in[project.path] > 1 else project.path
 
     return [replace(project, name=project.name or name(project)) for project in projects]

@@ -1,4 +1,4 @@
-"""Reading JUnit XML, through which any runner can name its tests. The code under test wrote it."""
+"""Reads JUnit XML, through which any runner can name its tests. It is untrusted: the code under test wrote it."""
 
 import shlex
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ _LONGEST_MESSAGE = 20_000
 
 
 def with_reports(command: str, patterns: Sequence[str]) -> str:
-    """Wrap a command so that the files that it writes by these patterns end up in its report, parted by NULs."""
+    """Wrap a command so that the files that it writes by these patterns end up in its report, separated by NULs."""
     paths = " -o ".join(f"-path {shlex.quote('./' + pattern.replace('**/', '*'))}" for pattern in patterns)
     find = rf"find . -name node_modules -prune -o -type f \( {paths} \)"
     collect = """sh -c 'for file; do cat "$file"; printf "\\0"; done' sh"""
@@ -27,6 +27,7 @@ def with_reports(command: str, patterns: Sequence[str]) -> str:
 
 
 def read_junit(results: Results, _: list[str]) -> None:
+    """Record the test cases of every JUnit document in a run's report."""
     for document in results.run.report.split("\0"):
         text = valid(document).lstrip("\ufeff \r\n")
         # Entities can expand without end.
@@ -40,15 +41,23 @@ def read_junit(results: Results, _: list[str]) -> None:
 
 
 def _record(results: Results, element: ElementTree.Element) -> None:
+    """Record the outcome of one `testcase` element."""
     # Few reviews need it, and it takes a while to load.
     from junitparser import Skipped, TestCase
 
     case = TestCase.fromelem(element)  # type: ignore[no-untyped-call]
-    name, group, file = case.name or "unnamed", case.classname or "", element.get("file", "")
+    name = case.name or "unnamed"
+    group = case.classname or ""
+    file = element.get("file", "")
     problems = [result for result in case.result if not isinstance(result, Skipped)]
-    word = "failed" if problems else "skipped" if case.is_skipped or element.get("status") == "disabled" else "passed"
-    said = [problem.text or problem.message or "" for problem in problems]
-    message = "\n".join([*said, (case.system_out or "")[-_LONGEST_MESSAGE:]])[:_LONGEST_MESSAGE]
+    if problems:
+        word = "failed"
+    elif case.is_skipped or element.get("status") == "disabled":
+        word = "skipped"
+    else:
+        word = "passed"
+    details = [problem.text or problem.message or "" for problem in problems]
+    message = "\n".join([*details, (case.system_out or "")[-_LONGEST_MESSAGE:]])[:_LONGEST_MESSAGE]
     if file:
         test = TestId(file, f"{group.rpartition('.')[2]} {name}".strip())
     else:

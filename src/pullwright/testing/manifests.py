@@ -22,6 +22,11 @@ _TEST_DATA = re.compile(r"(?:^|/)(?:(?:fixtures?|__fixtures__|testdata)/|(?:test
 
 
 class Manifests:
+    """Reads the files that describe a tree's projects. A file that is missing or malformed reads as empty.
+
+    `paths` lists the repository's own files, without vendored or installed packages.
+    """
+
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.paths = [path for path in tree.entries if not _NOT_OWN.search(path)]
@@ -30,6 +35,7 @@ class Manifests:
 
     @cached_property
     def jobs(self) -> list[CiJob]:
+        """The jobs of the repository's GitHub workflows that may run tests."""
         return read_jobs(self.paths, self.text)
 
     def job(self, folder: str, runs_tests: str) -> CiJob:
@@ -48,6 +54,7 @@ class Manifests:
         return sorted(own, key=lambda folder: (len(folder), folder))[:MOST_PROJECTS]
 
     def files_in(self, folder: str) -> list[str]:
+        """List the repository's own files in a folder, at any depth."""
         return [path for path in self.paths if path.startswith(f"{folder}/")] if folder else self.paths
 
     def has(self, folder: str, name: str) -> bool:
@@ -59,6 +66,7 @@ class Manifests:
         return next((path for path in paths if path in self.tree.entries), None)
 
     def text(self, path: str) -> str:
+        """Return a file's text, following links, without a byte order mark, CRLF line endings or NULs."""
         if path not in self._texts:
             text = self.tree.text(self.tree.follow(path) or "")
             self._texts[path] = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\0", "")
@@ -83,22 +91,25 @@ class Manifests:
 
 
 def dig(document: object, kind: type[T], *keys: str) -> T:
-    """Follow keys into a document. Return an empty value of `kind` unless one of that kind is there."""
+    """Return the value that `keys` lead to in nested dictionaries, or an empty `kind` if no such value is there."""
     for key in keys:
         document = document.get(key) if isinstance(document, dict) else None
     return document if isinstance(document, kind) else kind()
 
 
 def strings(values: Any) -> list[str]:
+    """Return the strings among `values`."""
     return [value for value in values if isinstance(value, str)]
 
 
 def join(folder: str, name: str) -> str:
+    """Join and normalise a path within the repository. The root is the empty string."""
     path = posixpath.normpath(posixpath.join(folder, name))
     return "" if path == "." else path
 
 
 def relative(path: str, folder: str) -> str:
+    """Return a path of the repository as seen from `folder`."""
     if not folder or path.startswith(f"{folder}/"):
         return path.removeprefix(f"{folder}/") or "."
     return posixpath.relpath(f"/{path}", f"/{folder}")
@@ -110,8 +121,10 @@ def upwards(folder: str) -> list[str]:
 
 
 def outermost(folders: list[str]) -> list[str]:
-    return [folder for folder in folders if not any(is_within(folder, other) for other in folders if other != folder)]
+    """Return the folders that lie within none of the others."""
+    return [folder for folder in folders if not any(is_within(folder, outer) for outer in folders if outer != folder)]
 
 
 def innermost(path: str, folders: list[str]) -> str | None:
+    """Return the deepest of the folders that holds `path`, or None if none does."""
     return max((folder for folder in folders if is_within(path, folder)), key=len, default=None)

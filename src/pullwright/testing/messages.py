@@ -1,4 +1,4 @@
-"""What the output of a failed command says: its telling lines, and whether something that it needs is missing."""
+"""Reads the output of a failed command: the lines that say why, and whether something that it needs is missing."""
 
 import re
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ _NOISE = re.compile(
     r"|\s*(?:error: 'test failed'|code: '|failureType: )|. YN00(?:00|66):"
     r"|.{0,40}(?:ELIFECYCLE|Command failed|exit(?:ed with)? (?:code|status)|Re-run Maven|For more information)"
 )
-_MOST_TELLING = 2
+_MOST_LINES_SHOWN = 2
 _SEARCHED_CHARACTERS = 200_000
 
 
@@ -47,12 +47,11 @@ def missing_names(output: str) -> list[str]:
 
 def telling_lines(output: str) -> str:
     """Pick the few lines of a failure's output that say why: one about a missing package, or else the last errors."""
-    lines = [
-        line[:500].removeprefix("# ") for line in output[-_SEARCHED_CHARACTERS:].splitlines() if re.search(r"\w", line)
-    ]
+    recent = output[-_SEARCHED_CHARACTERS:].splitlines()
+    lines = [line[:500].removeprefix("# ") for line in recent if re.search(r"\w", line)]
     plain = [line for line in lines if not _NOISE.match(line)]
     missing = [line for line in plain if _MISSING.search(line)]
-    errors = list(
-        dict.fromkeys(line.removeprefix("E ").strip() for line in missing[:1] or filter(_ERROR.search, plain))
-    )
-    return " … ".join(one_line(line, 200) for line in errors[-_MOST_TELLING:] or (plain or lines)[-1:])
+    causes = missing[:1] or [line for line in plain if _ERROR.search(line)]
+    errors = list(dict.fromkeys(line.removeprefix("E ").strip() for line in causes))
+    last_line = (plain or lines)[-1:]
+    return " … ".join(one_line(line, 200) for line in errors[-_MOST_LINES_SHOWN:] or last_line)

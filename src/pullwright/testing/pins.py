@@ -12,9 +12,10 @@ _NPM_TERM = re.compile(r"(>=|<=|>|<|\^|~|=)?\s*v?(\d{1,4}(?:\.\d{1,4}){0,2})(?:\
 
 @dataclass(frozen=True, kw_only=True)
 class Pin:
-    """`source` asks for the version `wanted` of `program`, which any of the `ranges` satisfies.
+    """A project's requirement on the version of a program, such as Python or Node.
 
-    `ask` prints the version in use. `fetch` installs a fitting one into ~/tools, if set-up can do that.
+    `source` says where the version `wanted` is asked for, and any of the `ranges` satisfies it. `ask` is a command that
+    prints the version in use. `fetch` is one that installs a fitting version into ~/tools, if set-up can do that.
     """
 
     program: str
@@ -49,9 +50,11 @@ def npm_ranges(text: str) -> tuple[SpecifierSet, ...]:
 
 
 def _specifiers(choice: str) -> Iterator[str]:
+    """Translate one alternative of an npm range into Python's version specifiers."""
     for operator, version in _NPM_TERM.findall(choice):
         parts = [int(part) for part in version.split(".")]
+        # `^` holds the major version fixed, `~` the minor one too, and any other term all the parts that it gives.
         fixed = parts[: {"^": 1, "~": 2}.get(operator, 3)]
-        after = ".".join(map(str, [*fixed[:-1], fixed[-1] + 1]))
-        bounds = {">=": [f">={version}"], "<": [f"<{version}"], ">": [f">={after}"], "<=": [f"<{after}"]}
-        yield from bounds.get(operator, [f">={version}", f"<{after}"])
+        next_version = ".".join(map(str, [*fixed[:-1], fixed[-1] + 1]))
+        bounds = {">=": [f">={version}"], "<": [f"<{version}"], ">": [f">={next_version}"], "<=": [f"<{next_version}"]}
+        yield from bounds.get(operator, [f">={version}", f"<{next_version}"])

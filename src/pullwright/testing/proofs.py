@@ -30,7 +30,7 @@ def proof_suite(testbed: Testbed, path: str, code: str) -> Suite | None:
     """Return the suite that runs a new test at `path`, or None if no runner takes such a file. Raises CannotRun."""
     project = owner(testbed.projects(), path)
     suite = testbed.suite(project) if project else None
-    if suite and _takes(suite, path, code, testbed):
+    if suite and _can_run(suite, path, code, testbed):
         return suite
     runner = next((runner for suffixes, runner in _BY_SUFFIX.items() if path.endswith(suffixes)), None)
     if runner is None:
@@ -38,14 +38,14 @@ def proof_suite(testbed: Testbed, path: str, code: str) -> Suite | None:
     return replace(suite, runner=runner) if suite else testbed.bare_suite(runner)
 
 
-def _takes(suite: Suite, path: str, code: str, testbed: Testbed) -> bool:
-    """Whether a suite's own runner is the one for a proof."""
+def _can_run(suite: Suite, path: str, code: str, testbed: Testbed) -> bool:
+    """Whether the suite's own runner should run the proof at `path`."""
     runner = suite.runner
     if path.endswith(node.SUFFIXES) and _needs_only_node(code, suite, testbed):
         return False
     if runner.orders_itself:
         return path.endswith((".py", ".rb"))
-    # Django's runner would pass over a plain function.
+    # Django's runner would skip a plain function.
     return TARGET in runner.command and (runner.is_configured or not path.endswith(".py") or "TestCase" in code)
 
 

@@ -10,7 +10,11 @@ from pullwright.testing.tap import read_tap
 
 
 def read_results(run: CommandRun) -> Results:
-    """Never raises: code under test can write anything. Tests are marked `hung` from their start to their end."""
+    """Read each test's outcome from a run, with the first reader that finds any.
+
+    This never raises, since code under test can write anything. A test that started and never ended counts as `hung` if
+    the run timed out, and otherwise as failed.
+    """
     results = Results(run=run)
     lines = run.output.replace("\r\n", "\n").split("\n")
     results.compiled = compiled_files(run.report)
@@ -23,12 +27,12 @@ def read_results(run: CommandRun) -> Results:
     if results.outcomes.get(SUITE) in ("passed", "skipped"):
         del results.outcomes[SUITE]
     if run.stopped != "time":
-        results.outcomes = {test: "failed" if was == "hung" else was for test, was in results.outcomes.items()}
+        results.outcomes = {test: "failed" if status == "hung" else status for test, status in results.outcomes.items()}
     return results
 
 
 def _read_own_events(results: Results, _: list[str]) -> None:
-    """Read what the scripts in `inside` report."""
+    """Record the events that our scripts in the folder `inside` report."""
     for record in json_objects(results.run.report.split("\n")):
         match record:
             case {"event": "total", "message": str(number)} if number.isdecimal() and len(number) < 10:

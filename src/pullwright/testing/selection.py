@@ -15,11 +15,15 @@ from pullwright.testing.ecosystems.known import ECOSYSTEMS, ecosystem_of
 # Tests of any language may run these, so they count as data.
 SCRIPT_SUFFIXES = (".sh", ".bash", ".zsh", ".ps1", ".sql", ".tf")
 _MOST_NAMES = 50
+_MOST_MATCHES = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
 class SuiteSelection:
-    """`suites` are those of the `projects` that the change can affect. No suite runs the `untested` source files."""
+    """The suites to run for a change, and the changed code that no suite covers.
+
+    `suites` are those of the `projects` that the change can affect. No suite runs the `untested` source files.
+    """
 
     projects: tuple[ProjectDefinition, ...]
     suites: tuple[ProjectDefinition, ...]
@@ -28,9 +32,9 @@ class SuiteSelection:
 
 
 def projects_of(change: Change, rules: Tests) -> list[ProjectDefinition]:
-    """List the head's projects. Where the change leaves one without tests, the base's suite still stands for it."""
-    now = find_projects(change.head, rules)
-    tested = {(project.path, project.ecosystem) for project in now if project.runner}
+    """List the head's projects. Where the change leaves a project without tests, the base's suite is kept for it."""
+    at_head = find_projects(change.head, rules)
+    tested = {(project.path, project.ecosystem) for project in at_head if project.runner}
     lost = [
         project
         for project in find_projects(change.base, rules)
@@ -39,17 +43,18 @@ def projects_of(change: Change, rules: Tests) -> list[ProjectDefinition]:
         and not any(is_within(path, project.path) and ecosystem is project.ecosystem for path, ecosystem in tested)
     ]
     replaced = {(project.path, project.ecosystem) for project in lost}
-    return [*(project for project in now if (project.path, project.ecosystem) not in replaced), *lost]
+    return [*(project for project in at_head if (project.path, project.ecosystem) not in replaced), *lost]
 
 
 def select(change: Change, rules: Tests) -> SuiteSelection:
+    """Choose the suites that a change can affect, and list its source files that no suite runs."""
     projects = projects_of(change, rules) if rules.enabled and change.files else []
     paths = list(dict.fromkeys(path for file in change.files for path in (file.path, file.old_path)))
     suites = affected(projects, paths, change.head)
     code = [
         path for path in paths if is_source(path) and not path.endswith(SCRIPT_SUFFIXES) and path in change.head.entries
     ]
-    untested = [path for path in code if not _running(projects, path)]
+    untested = [path for path in code if not _suites_running(projects, path)]
     return SuiteSelection(
         projects=tuple(projects),
         suites=tuple(suites),
@@ -60,59 +65,57 @@ def select(change: Change, rules: Tests) -> SuiteSelection:
 
 def affected(projects: Sequence[ProjectDefinition], paths: Sequence[str], tree: Tree) -> list[ProjectDefinition]:
     """List the suites that edits to these files can affect. Docs and workflows count only if nothing else changed."""
-    telling = [path for path in paths if not is_prose(path) and not path.startswith(".github/")]
-    chosen: set[int] = set()
-    homeless = []
-    for path in telling or paths:
-        suites = _running(projects, path) or _installing(projects, path) or _holding(projects, path)
+    significant = [path for path in paths if not is_prose(path) and not path.startswith(".github/")]
+    chosen: set[int] = set()  # Projects cannot be hashed, so this holds their ids.
+    unowned = []
+    for path in significant or paths:
+        suites = (
+            _suites_running(projects, path) or _suites_installed_by(projects, path) or _suites_holding(projects, path)
+        )
         chosen.update(map(id, suites))
-        homeless += [path] if not suites and telling and not ecosystem_of(path) else []
-    chosen.update(map(id, _reaching_in(projects, telling, tree, chosen)))
+        if not suites and significant and not ecosystem_of(path):
+            unowned.append(path)
+    chosen.update(map(id, _outer_suites_using(projects, significant, tree, chosen)))
     # A file that lies in no suite, such as a shared schema, matters to those that name it.
-    names = sorted({posixpath.basename(path) for path in homeless})[:_MOST_NAMES]
+    names = sorted({posixpath.basename(path) for path in unowned})[:_MOST_NAMES]
     if names and any(project.runner and id(project) not in chosen for project in projects):
-        for path in {match.path for match in tree.grep(names, flags=("-F",), limit=1000).matches}:
+        for path in {match.path for match in tree.grep(names, flags=("-F",), limit=_MOST_MATCHES).matches}:
             if not is_prose(path):
-                chosen.update(map(id, _running(projects, path) or _holding(projects, path)))
+                chosen.update(map(id, _suites_running(projects, path) or _suites_holding(projects, path)))
     return [project for project in projects if id(project) in chosen]
 
 
 def owner(projects: Sequence[ProjectDefinition], path: str) -> ProjectDefinition | None:
     """Return the suite that would run a test file."""
-    return next((suite for suite in _running(projects, path) if is_within(path, suite.path)), None)
+    return next((suite for suite in _suites_running(projects, path) if is_within(path, suite.path)), None)
 
 
-def _reaching_in(
+def _outer_suites_using(
     projects: Sequence[ProjectDefinition], paths: Sequence[str], tree: Tree, chosen: set[int]
 ) -> list[ProjectDefinition]:
     """List the outer suites whose own code names an edited file of a nested project, or that project's folder."""
-    found = []
+    outer_suites = []
     for suite in (project for project in projects if project.runner and id(project) not in chosen):
-        nested = {
-            path: owner(projects, path) for path in paths if is_within(path, suite.path) and suite.runs_code_in(path)
-        }
-        names = {
-            name for path, inner in nested.items() if inner for name in (stem(path), posixpath.basename(inner.path))
-        }
-        others = [inner.path for inner in nested.values() if inner and inner.path != suite.path]
-        if names := names - {""}:
-            uses = tree.grep(
-                sorted(names)[:_MOST_NAMES], flags=("-F", "-w"), outside=[*dict.fromkeys(others)], limit=1000
-            )
-            found += (
-                [suite] if any(owner(projects, path) is suite for path in {use.path for use in uses.matches}) else []
-            )
-    return found
+        edited = [path for path in paths if is_within(path, suite.path) and suite.runs_code_in(path)]
+        owners = {path: inner for path in edited if (inner := owner(projects, path))}
+        names = {name for path, inner in owners.items() for name in (stem(path), posixpath.basename(inner.path))} - {""}
+        if not names:
+            continue
+        inner_folders = list(dict.fromkeys(inner.path for inner in owners.values() if inner.path != suite.path))
+        uses = tree.grep(sorted(names)[:_MOST_NAMES], flags=("-F", "-w"), outside=inner_folders, limit=_MOST_MATCHES)
+        if any(owner(projects, path) is suite for path in {use.path for use in uses.matches}):
+            outer_suites.append(suite)
+    return outer_suites
 
 
-def _running(projects: Sequence[ProjectDefinition], path: str) -> list[ProjectDefinition]:
+def _suites_running(projects: Sequence[ProjectDefinition], path: str) -> list[ProjectDefinition]:
     """List the suites that run the code in a source file."""
     if not is_source(path) and not ecosystem_of(path):
         return []
     return _nearest([project for project in projects if project.runner and project.runs_code_in(path)], path)
 
 
-def _installing(projects: Sequence[ProjectDefinition], path: str) -> list[ProjectDefinition]:
+def _suites_installed_by(projects: Sequence[ProjectDefinition], path: str) -> list[ProjectDefinition]:
     """List the suites whose dependencies a manifest decides, as a workspace's lock file does for all its members."""
     kinds = [ecosystem for ecosystem in ECOSYSTEMS if ecosystem.manifests.search(path)]
     suites = [project for project in projects if project.runner and kinds and project.ecosystem in (None, *kinds)]
@@ -120,7 +123,7 @@ def _installing(projects: Sequence[ProjectDefinition], path: str) -> list[Projec
     return [*_nearest(suites, path), *members]
 
 
-def _holding(projects: Sequence[ProjectDefinition], path: str) -> list[ProjectDefinition]:
+def _suites_holding(projects: Sequence[ProjectDefinition], path: str) -> list[ProjectDefinition]:
     """List the suites of the project that a file of any kind lies in."""
     around = [project for project in projects if is_within(path, project.path)]
     deepest = max((len(project.path) for project in around), default=0)

@@ -28,15 +28,17 @@ from pullwright.testing.pins import Pin
 SetupMode = Literal["ask", "auto", "never"]
 Source = Literal["present", "cached", "installed", "missing"]
 
-_TIMES_LONGER = 3
+_SETUP_TIMEOUT_FACTOR = 3
 _NOT_FETCHED = "The pinned version was not fetched"
-_PARTLY = PARTLY.rpartition("/")[2]
+_PARTLY_MARKER = PARTLY.rpartition("/")[2]
 _RECIPES = named(r"(?:GNUm|[Mm])akefile|[\w.-]+\.mk|[Jj]ustfile|Taskfile\.ya?ml|noxfile\.py")
 # A set-up may build the project. That build is of an older commit, and must not stand in for the change's.
-_BUILT = re.compile(r"(?:^|/)(?:dist|build|lib|out|target|\.gradle)$")
+_BUILD_FOLDER = re.compile(r"(?:^|/)(?:dist|build|lib|out|target|\.gradle)$")
 # Tests write to these folders of the home, and a set-up that we worked out leaves only its caches there.
 _HOME_CACHES = frozenset((".cache", ".config", ".local", ".npm"))
-_NEEDS = "It runs on committed files, with the network and with none of your home folder or variables but `setup_env`."
+_SETUP_CONDITIONS = (
+    "It runs on committed files, with the network and with none of your home folder or variables but `setup_env`."
+)
 
 
 class SetupNotAllowed(CannotRun):
@@ -49,9 +51,10 @@ class SetupFailed(CannotRun):
 
 @dataclass(frozen=True, kw_only=True)
 class Readiness:
-    """Where a suite's dependencies came from. `obstacle` kept them from being installed.
+    """A suite's dependencies, and where they came from.
 
-    `mismatch` says so if the tests run on another version of their language than the project asks for.
+    `obstacle` is what kept them from being installed. `mismatch` describes the difference, if the tests run on another
+    version of their language than the project asks for.
     """
 
     dependencies: Dependencies = field(default_factory=Dependencies)
@@ -62,14 +65,15 @@ class Readiness:
     @property
     def is_partial(self) -> bool:
         """Whether the set-up had to leave something out, or to do without the lock file."""
-        return _PARTLY in self.dependencies.home
+        return _PARTLY_MARKER in self.dependencies.home
 
 
 @dataclass(kw_only=True)
 class Installer:
-    """Runs set-ups on the `trusted` tree. `may_run` is asked about each one that was worked out, with its command.
+    """Installs dependencies by running set-ups on the `trusted` tree, and caches the results.
 
-    There is no `cache` where tests could write to what is installed.
+    `may_run` is asked, with the project's name and the command, about each set-up that we worked out and that is not in
+    the config. There is no `cache` where tests could write to what is installed.
     """
 
     sandbox_session: SandboxSession
@@ -86,20 +90,21 @@ class Installer:
     ) -> Readiness:
         """Find or install what a suite needs. `trusted` is the same project, as the trusted tree describes it.
 
-        Raises SetupFailed for a configured set-up. After any other, the tests get their chance with what is there.
+        Raises SetupFailed if a configured set-up fails. If any other fails, the tests may still run with what is there.
         """
-        setup, pin = trusted.setup if trusted else None, trusted.pin if trusted else None
+        setup = trusted.setup if trusted else None
+        pin = trusted.pin if trusted else None
         if trusted and setup and setup.check is None:
             return self.configured(trusted, setup)
         has_own = _has_own_environment(suite, own)
-        version = self._version(pin, head, suite.path, own)
+        version = self._version_in_use(pin, head, suite.path, own)
         interpreter = Dependencies()
         if pin and not pin.accepts(version):
             interpreter = find_interpreter(pin.program, pin.accepts, self.sandbox_session.host.environ) or interpreter
         # Python's packages belong to one interpreter, so another one is of use only to a set-up.
         if pin and interpreter.path and pin.program != "python3":
             own |= interpreter
-            version = self._version(pin, head, suite.path, own)
+            version = self._version_in_use(pin, head, suite.path, own)
         present = Readiness(dependencies=own, mismatch=_mismatch(pin, version))
         wants_other_version = bool(present.mismatch and pin and pin.fetch and not has_own)
         if not wants_other_version and self._is_installed(suite, trusted, head, own):
@@ -109,73 +114,79 @@ class Installer:
             return replace(present, source="missing", obstacle=CannotRun(cause, "Install them in the checkout."))
         if pin and present.mismatch and pin.fetch and not interpreter.path:
             setup = replace(setup, command=f"({pin.fetch}) || echo {_NOT_FETCHED}\n{setup.command}")
-        found = self._once(trusted, setup, interpreter)
-        if found.obstacle:
-            return replace(present, source="missing", obstacle=found.obstacle)
-        return replace(found, mismatch=_mismatch(pin, self._version(pin, head, suite.path, found.dependencies)))
+        installed = self._set_up_once(trusted, setup, interpreter)
+        if installed.obstacle:
+            return replace(present, source="missing", obstacle=installed.obstacle)
+        return replace(
+            installed, mismatch=_mismatch(pin, self._version_in_use(pin, head, suite.path, installed.dependencies))
+        )
 
     def configured(self, project: ProjectDefinition, setup: SetupCommand) -> Readiness:
-        """Run a configured set-up, which needs no leave. Raises SetupFailed."""
-        found = self._once(project, setup, Dependencies())
-        if found.obstacle:
-            raise found.obstacle
-        return found
+        """Run a configured set-up, which needs no permission. Raises SetupFailed."""
+        readiness = self._set_up_once(project, setup, Dependencies())
+        if readiness.obstacle:
+            raise readiness.obstacle
+        return readiness
 
     def _is_installed(
         self, suite: ProjectDefinition, trusted: ProjectDefinition | None, head: Tree, own: Dependencies
     ) -> bool:
-        """Whether what either side declares is there. Where only the head's is missing, no set-up could bring it."""
+        """Whether the dependencies that the head declares, or those that the trusted tree declares, are installed.
+
+        The second is enough, because set-up runs on the trusted tree and so could not add what only the head needs.
+        """
         sides = [(suite, head), *([(trusted, self.trusted)] if trusted else [])]
         for project, tree in sides:
             if project.setup is None or project.setup.check is None:
                 return True
             place = CommandPlace(folder=project.path, dependencies=own, env=project.configured_env)
-            if (
-                self.sandbox_session.run(
-                    Version(tree), project.setup.check, timeout_s=self.timeout_s, place=place
-                ).exit_code
-                == 0
-            ):
+            run = self.sandbox_session.run(Version(tree), project.setup.check, timeout_s=self.timeout_s, place=place)
+            if run.exit_code == 0:
                 return True
         return False
 
-    def _version(self, pin: Pin | None, tree: Tree, folder: str, dependencies: Dependencies) -> str:
+    def _version_in_use(self, pin: Pin | None, tree: Tree, folder: str, dependencies: Dependencies) -> str:
+        """Return the version of the pinned program that commands get, or an empty string if there is none."""
         if pin is None:
             return ""
         place = CommandPlace(folder=folder, dependencies=dependencies)
         run = self.sandbox_session.run(Version(tree), pin.ask, timeout_s=self.timeout_s, place=place)
-        found = re.search(r"\d{1,4}\.\d{1,4}(?:\.\d{1,4})?", run.output) if run.exit_code == 0 else None
-        return found[0] if found else ""
+        version = re.search(r"\d{1,4}\.\d{1,4}(?:\.\d{1,4})?", run.output) if run.exit_code == 0 else None
+        return version[0] if version else ""
 
-    def _once(self, project: ProjectDefinition, setup: SetupCommand, interpreter: Dependencies) -> Readiness:
-        """The members of a workspace share one set-up, and set-ups run one at a time."""
+    def _set_up_once(self, project: ProjectDefinition, setup: SetupCommand, interpreter: Dependencies) -> Readiness:
+        """Return the result of a set-up, running it only if it has not run in this job and is not cached.
+
+        The members of a workspace share one set-up, and set-ups run one at a time.
+        """
         key = self._key(project, setup, interpreter)
         with self._lock:
             if key not in self._done:
-                found = self._cached(key) or self._install(project, setup, interpreter, key)
-                installed = found.dependencies if setup.check is None else _without_builds(found.dependencies)
-                self._done[key] = replace(found, dependencies=interpreter | installed)
+                readiness = self._cached(key) or self._install(project, setup, interpreter, key)
+                installed = readiness.dependencies if setup.check is None else _without_builds(readiness.dependencies)
+                self._done[key] = replace(readiness, dependencies=interpreter | installed)
             return self._done[key]
 
     def _cached(self, key: tuple[object, ...]) -> Readiness | None:
+        """Return a cached installation, whether stored for good, for the trusted tree only, or for today only."""
         keys = (key, (*key, self.trusted.id), (*key, date.today()))
-        found = next(filter(None, map(self.cache.get, keys)), None) if self.cache else None
-        return Readiness(dependencies=found, source="cached") if found else None
+        cached = next(filter(None, map(self.cache.get, keys)), None) if self.cache else None
+        return Readiness(dependencies=cached, source="cached") if cached else None
 
     def _install(
         self, project: ProjectDefinition, setup: SetupCommand, interpreter: Dependencies, key: tuple[object, ...]
     ) -> Readiness:
+        """Run a set-up if it is allowed, and cache what it installed. A refusal or a failure becomes the `obstacle`."""
         is_configured = setup.check is None
-        if not is_configured and not self.may_run(
-            project.name, f"cd {setup.folder}\n" * bool(setup.folder) + setup.command
-        ):
+        change_folder = f"cd {setup.folder}\n" if setup.folder else ""
+        if not is_configured and not self.may_run(project.name, change_folder + setup.command):
             remedy = "Pass --setup auto to let Pullwright install them, or install them yourself."
             return Readiness(
                 obstacle=SetupNotAllowed("its dependencies are missing, and set-up was not allowed", remedy)
             )
         self.progress(f"Setting up ({one_line(setup.command if is_configured else project.name, 60)})")
         place = CommandPlace(folder=setup.folder, dependencies=interpreter, env=project.configured_env)
-        timeout_s = self.timeout_s * _TIMES_LONGER
+        timeout_s = self.timeout_s * _SETUP_TIMEOUT_FACTOR
         with self.cache.new_folder() if self.cache else nullcontext(self.sandbox_session.new_folder()) as folder:
             run = self.sandbox_session.set_up(
                 self.trusted, setup.command, timeout_s=timeout_s, place=place, into=folder
@@ -183,18 +194,24 @@ class Installer:
             if run.exit_code != 0:
                 where = f" in `{one_line(setup.folder, 80)}`" if setup.folder else ""
                 what = "`tests.setup`" if is_configured and not setup.folder else f"set-up{where}"
-                said = telling_lines(run.output)
+                reason = telling_lines(run.output)
                 if project.pin and _NOT_FETCHED in run.output:
-                    said += f"; {_asked_for(project.pin)}, and could not be fetched"
-                remedy = _NEEDS if is_configured else f"Give the suite a `setup` under `tests.suites`. {_NEEDS}"
-                return Readiness(obstacle=SetupFailed(f"{what} failed ({run.ending}{said and ': '}{said})", remedy))
-            found = read_installation(folder)
+                    reason += f"; {_asked_for(project.pin)}, and could not be fetched"
+                remedy = (
+                    _SETUP_CONDITIONS
+                    if is_configured
+                    else f"Give the suite a `setup` under `tests.suites`. {_SETUP_CONDITIONS}"
+                )
+                return Readiness(obstacle=SetupFailed(f"{what} failed ({run.ending}{reason and ': '}{reason})", remedy))
+            installed = read_installation(folder)
             if self.cache:
-                # A configured command that leaves more than packages may have built this very commit.
-                is_of_this_tree = is_configured and bool(found.outputs or found.files)
-                only_for = [self.trusted.id] if is_of_this_tree else [date.today()] if _PARTLY in found.home else []
-                found = self.cache.put((*key, *only_for), folder)
-        return Readiness(dependencies=found, source="installed")
+                if is_configured and (installed.outputs or installed.files):
+                    # A configured command that leaves more than packages may have built this very commit.
+                    key = (*key, self.trusted.id)
+                elif _PARTLY_MARKER in installed.home:
+                    key = (*key, date.today())
+                installed = self.cache.put(key, folder)
+        return Readiness(dependencies=installed, source="installed")
 
     def _key(self, project: ProjectDefinition, setup: SetupCommand, interpreter: Dependencies) -> tuple[object, ...]:
         """Return all that decides what a set-up installs: the repository, the toolchain, the manifests, the command."""
@@ -224,6 +241,7 @@ def _is_manifest(path: str, kinds: Sequence[Ecosystem]) -> bool:
 
 
 def _has_own_environment(suite: ProjectDefinition, own: Dependencies) -> bool:
+    """Whether the user has an environment for the suite: node_modules if it pins Node, or else a virtual one."""
     modules = (path.rpartition("/")[0] for path in own.packages if path.rpartition("/")[2] == "node_modules")
     if suite.pin and suite.pin.program == "node":
         return any(is_within(suite.path, folder) for folder in modules)
@@ -231,6 +249,7 @@ def _has_own_environment(suite: ProjectDefinition, own: Dependencies) -> bool:
 
 
 def _mismatch(pin: Pin | None, version: str) -> str:
+    """Describe how `version` differs from what the pin asks for, or return an empty string if it fits."""
     if pin is None or pin.accepts(version):
         return ""
     here = f"{version} is in use" if version else "none is installed"
@@ -242,8 +261,9 @@ def _asked_for(pin: Pin) -> str:
 
 
 def _without_builds(installed: Dependencies) -> Dependencies:
+    """Remove from an installation the project's own build output and the caches in the home folder."""
     return replace(
         installed,
-        outputs={path: source for path, source in installed.outputs.items() if not _BUILT.search(path)},
+        outputs={path: source for path, source in installed.outputs.items() if not _BUILD_FOLDER.search(path)},
         home={name: source for name, source in installed.home.items() if name not in _HOME_CACHES},
     )

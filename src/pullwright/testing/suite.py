@@ -21,15 +21,16 @@ from pullwright.testing.result_reader import read_results
 from pullwright.testing.results import Results
 from pullwright.testing.setups import Readiness
 
-_PLUGIN = {"PYTEST_PLUGINS": "pullwright_pytest"}
+_PYTEST_PLUGIN_ENV = {"PYTEST_PLUGINS": "pullwright_pytest"}
 # For a command that sets its own PYTHONPATH, and so cannot load our plugin.
-_SUMMARY = {"PYTEST_ADDOPTS": "-rpfE --continue-on-collection-errors --tb=short"}
+_PYTEST_SUMMARY_ENV = {"PYTEST_ADDOPTS": "-rpfE --continue-on-collection-errors --tb=short"}
 _CLASS_SUFFIXES = (".java", ".kt", ".groovy", ".scala")
+_MOST_RESUMES = 3
 
 
 @dataclass
 class Builds:
-    """What each version's build gave. A version is built once, however many runs ask for it."""
+    """The result of each version's build, so that a version is built once however many runs ask for it."""
 
     locks: dict[object, threading.Lock] = field(default_factory=dict)
     done: dict[object, tuple[CommandRun, dict[str, Path]]] = field(default_factory=dict)
@@ -37,7 +38,10 @@ class Builds:
 
 @dataclass(frozen=True, kw_only=True)
 class Suite:
-    """`build` is set if each version has to be built. `readiness` says how its dependencies were found."""
+    """A test suite with its dependencies in place, which can be run on any version of the project.
+
+    `build` is set if each version has to be built. `readiness` says how its dependencies were found.
+    """
 
     sandbox_session: SandboxSession
     definition: ProjectDefinition
@@ -74,8 +78,8 @@ class Suite:
         related = [TestId(file, "") for file in first]
         runner = self.runner
         if runner.orders_itself or self._command(related) == self._command(()):
-            results = self._to_the_end(version, first)
-            return replace(results, first_files_ended=runner.orders_itself and _got_past(first, results))
+            results = self._run_resuming(version, first)
+            return replace(results, first_files_ended=runner.orders_itself and _finished_first_files(first, results))
         early = self._run(version, related, (), self.timeout_s)
         if early.run.stopped == "time" or early.build_failed:
             return early
@@ -86,16 +90,17 @@ class Suite:
             rest = replace(rest, outcomes=rest.outcomes | named, messages=early.messages | rest.messages)
         return replace(rest, first_files_ended=not early.run.stopped and not early.ended_early)
 
-    def _to_the_end(self, version: Version, first: Sequence[str]) -> Results:
-        """A test that kills its process must not hide those after it."""
+    def _run_resuming(self, version: Version, first: Sequence[str]) -> Results:
+        """Run all tests, and resume with the rest if a test kills its process, so that it hides none after it."""
         results = self._run(version, (), first, self.timeout_s)
-        for _ in range(3):
+        for _ in range(_MOST_RESUMES):
             if results.run.stopped or not results.ended_early:
                 break
             left_s = max(1, self.timeout_s - results.run.seconds)
             rest = self._run(version, (), first, left_s, skip=list(results.outcomes))
             run = replace(rest.run, seconds=results.run.seconds + rest.run.seconds)
-            outcomes, messages = rest.outcomes | results.outcomes, rest.messages | results.messages
+            outcomes = rest.outcomes | results.outcomes
+            messages = rest.messages | results.messages
             results = replace(results, run=run, outcomes=outcomes, messages=messages)
         return results
 
@@ -107,6 +112,7 @@ class Suite:
         timeout_s: float,
         skip: Sequence[TestId] = (),
     ) -> Results:
+        """Build the version if that is needed, run the runner once, and read its results."""
         place = self.place
         if self.build:
             built, products = self._built(version, self.build)
@@ -116,7 +122,7 @@ class Suite:
         files = self._test_files(version.tree)
         first = [file for file in first if file in files] if self.runner.orders_itself else []
         request = json.dumps({"only": only, "first": first, "files": files, "skip": skip})
-        for reporting in (_PLUGIN, _SUMMARY):
+        for reporting in (_PYTEST_PLUGIN_ENV, _PYTEST_SUMMARY_ENV):
             env = {**reporting, **place.env, **self.runner.env}
             if "NODE_OPTIONS" in place.env and "NODE_OPTIONS" in self.runner.env:
                 env["NODE_OPTIONS"] += f" {place.env['NODE_OPTIONS']}"
@@ -126,10 +132,13 @@ class Suite:
             )
             if 'Error importing plugin "pullwright_pytest"' not in run.output:
                 break
-        is_ours = self.runner.orders_itself and not self.runner.is_configured
-        return replace(self._with_full_paths(read_results(run), version), must_name_tests=is_ours, first=tuple(first))
+        must_name_tests = self.runner.orders_itself and not self.runner.is_configured
+        return replace(
+            self._with_full_paths(read_results(run), version), must_name_tests=must_name_tests, first=tuple(first)
+        )
 
     def _command(self, only: Sequence[TestId]) -> str:
+        """Return the shell script that runs `only` those tests, or all, after the project's `before` steps."""
         folder = self.definition.path
         here = [
             test._replace(file=relative(test.file, folder)) if test.file and is_within(test.file, folder) else test
@@ -141,8 +150,9 @@ class Suite:
         return "\n".join([*(f"(\n{step}\n)" for step in self.definition.before), command])
 
     def _built(self, version: Version, build: Build) -> tuple[CommandRun, dict[str, Path]]:
+        """Build a version, unless that was done before, and return the run with the files that it wrote."""
         # A build that we worked out leaves the tests alone, so a proof needs no new one.
-        edits = tuple(edit for edit in version.edits if not (build.sources and is_test(edit[0])))
+        edits = tuple((path, file) for path, file in version.edits if not (build.sources and is_test(path)))
         key = self.definition.path, build.command, version.tree.id, edits
         with self.builds.locks.setdefault(key, threading.Lock()):
             if key not in self.builds.done:
@@ -157,8 +167,12 @@ class Suite:
         return [path for path in tree.entries if is_test_file(path) and is_within(path, self.definition.path)]
 
     def _with_full_paths(self, results: Results, version: Version) -> Results:
-        """Name each test's file from the repository's root, where a runner gave a class, or a path from its folder."""
-        folder, files = self.definition.path, {*version.tree.entries, *dict(version.edits)}
+        """Return the results with each test's file as a path from the repository's root.
+
+        A runner may have given a class instead, or a path from its own folder.
+        """
+        folder = self.definition.path
+        files = {*version.tree.entries, *dict(version.edits)}
         classes = [path for path in files if path.endswith(_CLASS_SUFFIXES) and is_within(path, folder)]
 
         def full_path(file: str) -> str:
@@ -167,8 +181,8 @@ class Suite:
             if join(folder, file) in files:
                 return join(folder, file)
             ending = "/" + file.replace(".", "/")
-            found = [path for path in classes if f"/{path}".rpartition(".")[0].endswith(ending)]
-            return found[0] if len(found) == 1 else file
+            matching = [path for path in classes if f"/{path}".rpartition(".")[0].endswith(ending)]
+            return matching[0] if len(matching) == 1 else file
 
         paths = {file: full_path(file) for file in {test.file for test in results.outcomes}}
         outcomes = {TestId(paths[test.file], test.name): outcome for test, outcome in results.outcomes.items()}
@@ -176,7 +190,7 @@ class Suite:
         return replace(results, outcomes=outcomes, messages=messages)
 
 
-def _got_past(first: Sequence[str], results: Results) -> bool:
+def _finished_first_files(first: Sequence[str], results: Results) -> bool:
     """Whether a runner that starts with the files in `first` ended their tests, and went on to another file's."""
     named = {test: outcome for test, outcome in results.outcomes.items() if test.name}
     is_stuck = any(test.file in first and outcome == "hung" for test, outcome in named.items())

@@ -25,9 +25,10 @@ _BINARIES = (".so", ".dylib", ".node")
 
 
 class Testbed:
-    """`own` is what the user has installed. If `tests.setup` is set, it runs at once, and takes the place of that.
+    """Gives access to a change's test suites, and prepares each one's dependencies at its first use.
 
-    Raises CannotRun if that set-up fails.
+    `own` is what the user has installed. If `tests.setup` is set, it runs at once and its result takes the place of
+    `own`. Raises CannotRun if that set-up fails.
     """
 
     __test__ = False
@@ -63,7 +64,11 @@ class Testbed:
         return affected(projects, edited, tree) if edited else outermost[:_FEW_SUITES]
 
     def suite(self, definition: ProjectDefinition, edited: Sequence[str] = ()) -> Suite:
-        """Ready a suite, for versions in which the change's files and the `edited` ones differ. Raises CannotRun."""
+        """Prepare a suite to run, and return it. Raises CannotRun.
+
+        The suite is built for each version if that is always needed, or if the change's files or the `edited` ones are
+        sources of its build.
+        """
         assert definition.runner
         readiness = self._ready(definition)
         paths = [*edited, *(file.path for file in self.change.files)]
@@ -91,7 +96,7 @@ class Testbed:
         )
 
     def bare_suite(self, runner: SuiteRunner) -> Suite:
-        """Make a suite of a runner alone, at the root and with whatever is installed."""
+        """Make a suite from a runner alone. It runs at the root, with whatever is installed."""
         definition = ProjectDefinition(path="", ecosystem=None, runner=runner)
         place = CommandPlace(dependencies=self.sandbox_session.dependencies)
         return Suite(
@@ -103,39 +108,48 @@ class Testbed:
         )
 
     def can_start(self, service: ServiceName) -> bool:
-        """Without a sandbox there is no loopback of our own to start a service on."""
+        """Whether a service can be started for tests.
+
+        Its program must be installed, and without a sandbox there is no loopback of our own to start it on.
+        """
         return (
             self.sandbox_session.host.backend.confines
             and SERVICES[service].program in self.sandbox_session.tools.programs
         )
 
     def _ready(self, definition: ProjectDefinition) -> Readiness:
+        """Find or install a suite's dependencies once, and add them to those that the sandbox session knows."""
         key = definition.name, definition.path, definition.ecosystem
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._readiness:
                 own = self._shared.dependencies
-                # `tests.setup` need not cover a suite that has a set-up of its own.
-                own = self._own | own if definition.setup and self.rules.setup else own
-                found = self._installer.ready(definition, self._trusted_twin(definition), self.change.head, own)
-                self._readiness[key] = (
-                    replace(found, source=self._shared.source) if found.source == "present" else found
-                )
-                self.sandbox_session.dependencies |= found.dependencies
+                if definition.setup and self.rules.setup:
+                    # `tests.setup` need not cover a suite that has a set-up of its own.
+                    own = self._own | own
+                readiness = self._installer.ready(definition, self._in_trusted_tree(definition), self.change.head, own)
+                if readiness.source == "present":
+                    readiness = replace(readiness, source=self._shared.source)
+                self._readiness[key] = readiness
+                self.sandbox_session.dependencies |= readiness.dependencies
             return self._readiness[key]
 
-    def _trusted_twin(self, definition: ProjectDefinition) -> ProjectDefinition | None:
-        """Find the same project in the tree that set-up may run on. A new member of a workspace goes by its root."""
+    def _in_trusted_tree(self, definition: ProjectDefinition) -> ProjectDefinition | None:
+        """Find the same project in the tree that set-up may run on. A new member of a workspace matches its root."""
         projects = find_projects(self._installer.trusted, self.rules)
         same_kind = [project for project in projects if project.ecosystem is definition.ecosystem]
         folders = [definition.path, *([definition.setup.folder] if definition.setup else [])]
-        found = [project for folder in folders for project in same_kind if project.path == folder]
-        return min(found, key=lambda project: project.name != definition.name, default=None)
+        candidates = [project for folder in folders for project in same_kind if project.path == folder]
+        return min(candidates, key=lambda project: project.name != definition.name, default=None)
 
 
 def _needs_build(suite: ProjectDefinition, changed: Sequence[str], readiness: Readiness) -> bool:
+    """Whether the suite has to be built for each version, given the `changed` files."""
     build = suite.build
-    if build is None or not build.is_always_needed:
-        return build is not None and any(path.endswith(build.sources) for path in changed)
+    if build is None:
+        return False
+    if not build.is_always_needed:
+        return any(path.endswith(build.sources) for path in changed)
     # In the user's own environment, a configured command has always had to do without a build that we worked out.
-    is_ours = bool(build.sources)
-    return not (is_ours and suite.runner and suite.runner.is_configured and readiness.source == "present")
+    is_worked_out = bool(build.sources)
+    is_configured = suite.runner is not None and suite.runner.is_configured
+    return not (is_worked_out and is_configured and readiness.source == "present")

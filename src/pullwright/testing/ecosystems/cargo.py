@@ -24,11 +24,12 @@ from pullwright.testing.results import Results
 # With one thread, cargo prints a test's name before it runs, so a hang can be named.
 _ONE_THREAD = {"RUST_TEST_THREADS": "1"}
 _TEST = re.compile(r"test (\S.*?)(?: \(line \d+\))?(?: - should panic)? \.\.\. ?(ok|FAILED|ignored)?")
-_TARGET = re.compile(r" +Running (?:unittests )?(\S{1,200}) \(\S*?([\w-]{1,100})-[0-9a-f]+\)")
+_RUNNING_TARGET = re.compile(r" +Running (?:unittests )?(\S{1,200}) \(\S*?([\w-]{1,100})-[0-9a-f]+\)")
 _IN_CRATE = re.compile(r" \(in [^()]*\)(?: \(\d+\))?$")
 
 
 def _arguments(tests: Sequence[TestId]) -> list[str]:
+    """Select tests by their exact names, or else by their files in `tests`. If neither works, all tests run."""
     names = sorted({_IN_CRATE.sub("", test.name) for test in tests})
     if names and all(name and " " not in name for name in names):
         return ["--", "--exact", *names]
@@ -48,6 +49,7 @@ CARGO_TEST = SuiteRunner(
 
 
 def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
+    """Yield a suite for each workspace, and for each crate that belongs to none."""
     manifests = {
         folder: repository.toml(join(folder, "Cargo.toml")) for folder in repository.folders_with(r"Cargo\.toml")
     }
@@ -73,34 +75,35 @@ def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
 
 
 def _recognise(command: str, repository: Manifests, folder: str) -> SuiteRunner | None:
+    """Return a runner for a configured command that ends in `cargo test`, or None for any other."""
     if not last_command(command).startswith("cargo test"):
         return None
     return SuiteRunner(name=command, command=command, arguments=lambda _: (), env=_ONE_THREAD, keeps_build=True)
 
 
-def _read(results: Results, lines: list[str]) -> None:
-    """Read cargo's output. A name that several crates use gains that of its crate."""
-    found: list[tuple[str, str, str | None]] = []
+def _read_output(results: Results, lines: list[str]) -> None:
+    """Record the tests in cargo's output. A name that several crates use gets its crate's name added."""
+    reported: list[tuple[str, str, str | None]] = []
     messages: dict[tuple[str, str], list[str]] = {}
     crate, message = "", None
     for line in lines:
-        if started := _TARGET.fullmatch(line):
+        if started := _RUNNING_TARGET.fullmatch(line):
             crate, message = f"{started[2]}, {started[1]}", None
         elif test := _TEST.match(line):
-            found.append((crate, test[1], test[2]))
+            reported.append((crate, test[1], test[2]))
         elif line.startswith("---- ") and line.endswith(" stdout ----"):
             message = messages.setdefault((crate, line[5:-12]), [])
         elif line == "failures:":
             message = None
         elif message is not None:
             message.append(line)
-    crates = Counter(name for _, name in {(crate, name) for crate, name, _ in found})
-    for crate, name, word in found:
-        id = TestId("", f"{name} (in {crate})" if crates[name] > 1 else name)
+    crates = Counter(name for _, name in {(crate, name) for crate, name, _ in reported})
+    for crate, name, word in reported:
+        test_id = TestId("", f"{name} (in {crate})" if crates[name] > 1 else name)
         if word:
-            results.record(id, word, "\n".join(messages.pop((crate, name), ())))
+            results.record(test_id, word, "\n".join(messages.pop((crate, name), ())))
         else:
-            results.outcomes.setdefault(id, "hung")
+            results.outcomes.setdefault(test_id, "hung")
 
 
 ECOSYSTEM = Ecosystem(
@@ -111,6 +114,6 @@ ECOSYSTEM = Ecosystem(
     programs=("cargo",),
     discover=_discover,
     recognise=_recognise,
-    readers=(_read,),
+    readers=(_read_output,),
     install="Install Rust and run `cargo fetch`",
 )

@@ -25,11 +25,13 @@ _FETCHED = "~/tools/cmake"
 
 
 def _arguments(tests: Sequence[TestId]) -> list[str]:
+    """Return CTest's options that select tests by name, or none if any name is unknown."""
     names = sorted({test.name for test in tests})
     return ["-R", f"^({'|'.join(map(re.escape, names))})$"] if names and all(names) else []
 
 
 def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
+    """Yield a project for each outermost folder with a CMakeLists.txt. Only one that uses FetchContent has a set-up."""
     for folder in outermost(repository.folders_with(r"CMakeLists\.txt")):
         files = [path for path in repository.files_in(folder) if path.endswith(("CMakeLists.txt", ".cmake"))]
         text = "\n".join(map(repository.text, files[:200]))
@@ -43,7 +45,7 @@ def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
 
 
 def _options(repository: Manifests, folder: str) -> list[str]:
-    """Switch on the tests, and the project's own options that its CI always switches on."""
+    """Return the options that switch on the tests, and the project's own options that its CI always switches on."""
     text = repository.text(join(folder, "CMakeLists.txt"))
     in_ci = "\n".join(step.run for job in repository.jobs for step in job.steps if "cmake" in step.run)
     always_on = set(re.findall(r"-D(\w+)=ON\b", in_ci)) - set(re.findall(r"-D(\w+)=(?!ON\b)", in_ci))
@@ -53,6 +55,7 @@ def _options(repository: Manifests, folder: str) -> list[str]:
 
 
 def _runner(folder: str, options: str) -> SuiteRunner:
+    """Return a runner that configures and builds the project, runs CTest, and reports which files were compiled."""
     build = f'"$PULLWRIGHT_BUILD/cmake-{hashlib.sha256(ascii(folder).encode()).hexdigest()[:8]}"'
     # The objects of earlier runs are kept. Their settings are not, since the change may alter a default.
     command = f"""\

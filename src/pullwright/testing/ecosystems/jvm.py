@@ -38,7 +38,7 @@ export GRADLE_USER_HOME="$PULLWRIGHT_BUILD/gradle"
 
 
 def _classes(tests: Sequence[TestId]) -> list[str]:
-    """Name the classes that hold the tests. That is empty, which means everything, if any is unknown."""
+    """List the classes that hold the tests. If any is unknown, list none, which runs everything."""
     names = {
         PurePosixPath(test.file).stem if test.file.endswith(_SUFFIXES) else test.file.rpartition(".")[2]
         for test in tests
@@ -72,12 +72,14 @@ _GRADLE_TEST = SuiteRunner(
 
 
 def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
+    """Yield a project for each outermost Maven or Gradle build. A folder that has both uses Maven."""
     maven = outermost(repository.folders_with(r"pom\.xml"))
     gradle = outermost(repository.folders_with(r"(?:build|settings)\.gradle(?:\.kts)?"))
     for folder in dict.fromkeys([*maven, *gradle]):
-        runner, setup = (
-            (_MAVEN_TEST, _maven_setup(folder)) if folder in maven else (_GRADLE_TEST, _gradle_setup(folder))
-        )
+        if folder in maven:
+            runner, setup = _MAVEN_TEST, _maven_setup(folder)
+        else:
+            runner, setup = _GRADLE_TEST, _gradle_setup(folder)
         has_tests = any(
             re.search(r"(?:^|/)\w*[tT]ests?/", path) and path.endswith(_SUFFIXES)
             for path in repository.files_in(folder)
@@ -100,6 +102,7 @@ def _maven_setup(folder: str) -> SetupCommand:
 
 
 def _gradle_setup(folder: str) -> SetupCommand:
+    """Return a set-up that makes Gradle download what the tests need, by asking for a test that does not exist."""
     fetching = f"{_GRADLE_OPTIONS} test --tests NoSuchTest"
     return SetupCommand(
         folder=folder,
@@ -109,9 +112,12 @@ def _gradle_setup(folder: str) -> SetupCommand:
 
 
 def _recognise(command: str, repository: Manifests, folder: str) -> SuiteRunner | None:
+    """Return a runner for a configured Maven or Gradle command, or None for any other."""
     program = re.match(r"(?:\./)?(mvn|gradle)w?\b", last_command(command))
-    known = program and (_MAVEN_TEST if program[1] == "mvn" else _GRADLE_TEST)
-    return replace(known, name=command, command=command) if known else None
+    if program is None:
+        return None
+    runner = _MAVEN_TEST if program[1] == "mvn" else _GRADLE_TEST
+    return replace(runner, name=command, command=command)
 
 
 ECOSYSTEM = Ecosystem(

@@ -27,22 +27,22 @@ PLAIN_NODE = SuiteRunner(name="node --test", command=f"node --test --test-report
 SUFFIXES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte")
 
 # pnpm would first try to download the version that the project names, and to reinstall.
-_OFFLINE = {
+_OFFLINE_ENV = {
     "npm_config_manage_package_manager_versions": "false",
     "pnpm_config_pm_on_fail": "ignore",
     "pnpm_config_verify_deps_before_run": "false",
     "YARN_ENABLE_TELEMETRY": "0",
 }
-_JEST = '--json --outputFile="$PULLWRIGHT_REPORT" --coverage=false --watchAll=false --watch=false'
+_JEST_OPTIONS = '--json --outputFile="$PULLWRIGHT_REPORT" --coverage=false --watchAll=false --watch=false'
 _REPORTERS = {
     "vitest": '--run --reporter=dot --reporter=json --outputFile.json="$PULLWRIGHT_REPORT"',
-    "jest": _JEST,
-    "react-scripts": _JEST,
+    "jest": _JEST_OPTIONS,
+    "react-scripts": _JEST_OPTIONS,
     "mocha": "--reporter tap --no-bail",
     "ava": "--tap",
 }
-_BUN = '--reporter=junit --reporter-outfile="$PULLWRIGHT_REPORT"'
-_TAP = {"NODE_OPTIONS": "--test-reporter=tap"}
+_BUN_OPTIONS = '--reporter=junit --reporter-outfile="$PULLWRIGHT_REPORT"'
+_TAP_ENV = {"NODE_OPTIONS": "--test-reporter=tap"}
 _RUNS_TESTS = r"\b(?:(?:npm|pnpm|yarn|bun)\b.* test|vitest|jest|mocha)\b"
 _PACKAGE_SCRIPT = re.compile(r"(npm|pnpm|yarn|bun(?= run))(?: run)?(?: -s| --silent)? ([\w:.-]+)( --)?(?: .*)?")
 # A command that hands the tests over to other packages, which are suites of their own.
@@ -54,6 +54,7 @@ _UNHANDLED_IN_VITEST = re.compile(r"⎯+ (?:Unhandled Rejection|Uncaught Excepti
 
 
 def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
+    """Yield a project for each package, and a suite at the root for `node:test` files that belong to none."""
     packages = {folder: Package(repository, folder) for folder in repository.folders_with(r"package\.json")}
     folders = list(packages)
     roots = {
@@ -71,21 +72,25 @@ def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
         for folder, package in packages.items()
     }
     for folder, package in packages.items():
-        root, runner, job = roots[folder], runners[folder], repository.job(folder, _RUNS_TESTS)
+        root = roots[folder]
+        runner = runners[folder]
+        job = repository.job(folder, _RUNS_TESTS)
         # A workspace's root also runs the tests of those members that have no script for that.
-        tested = [other for other in folders if other == folder or (roots[other] is package and not runners[other])]
+        tested = [
+            member for member in folders if member == folder or (roots[member] is package and not runners[member])
+        ]
         used = all_used(uses, tested)
         own_tests = [path for path, owner in owners.items() if owner == folder]
         to_build = [*used, *([folder] if runner and _tests_need_build(package, own_tests) else [])]
-        needs_bun = runner is not None and _BUN in runner.command
+        needs_bun = runner is not None and _BUN_OPTIONS in runner.command
         yield ProjectDefinition(
             path=folder,
             ecosystem=ECOSYSTEM,
             runner=runner,
             setup=root.setup(package.dependencies, needs_bun=needs_bun),
-            build=_build([packages[other] for other in dict.fromkeys(to_build)], root, folder),
+            build=_build([packages[dependency] for dependency in dict.fromkeys(to_build)], root, folder),
             before=job.preparations(folder),
-            env={**(_OFFLINE if root.manager != "npm" else {}), **job.env},
+            env={**(_OFFLINE_ENV if root.manager != "npm" else {}), **job.env},
             services=job.services,
             pin=root.pin(job, package),
             uses=tuple(used),
@@ -97,58 +102,78 @@ def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
 
 def _runner(package: Package, root: Package, tests: Sequence[str]) -> SuiteRunner | None:
     """Choose the script that runs the package's own unit tests, or else a runner that it depends on."""
-    usable = (name for name in ("test", "test:unit") if name in package.scripts)
-    name = next(
-        (
-            name
-            for name in usable
-            if not re.search(rf"no test specified|{_IN_A_BROWSER.pattern}", package.scripts[name])
-        ),
-        None,
-    )
-    title = f"{root.manager} {'test' if name == 'test' else f'run {name}'}"
+    name = _test_script_name(package)
     if name is None:
-        program: str | None = next((word for word in ("vitest", "jest", "mocha") if word in package.dependencies), None)
-        program = program or ("bun test" if root.manager == "bun" and root is package else None)
-        return _with_reporter(program, program, f"{program} ARGUMENTS", {}) if program and tests else None
+        return _runner_without_script(package, root) if tests else None
     script = package.scripts[name]
     parts = [part.strip() for part in script.split("&&")]
-    own = parts[: next((n for n, part in enumerate(parts) if n and part.startswith("cd ")), len(parts))]
-    own = [part for part in own if not _DELEGATES.search(part)]
+    own = _own_parts(parts)
     if not own or re.fullmatch(r"(?:echo\b[^&|;]*|true|exit 0)", script):
         return None
-    # What follows the runner, such as a linter, would take the arguments that are meant for it.
-    last = max((n for n, part in enumerate(own) if any(_reporter(part, package.scripts))), default=None)
-    if last is None and own != parts:
+    runner_at = max((index for index, part in enumerate(own) if any(_reporter(part, package.scripts))), default=None)
+    if runner_at is None and own != parts:
         return None
     command = root.through_manager(name, "ARGUMENTS")
-    if last is not None and (last < len(parts) - 1 or _PACKAGE_SCRIPT.fullmatch(parts[last])):
-        script = " && ".join([*own[:last], _resolved(own[last], package.scripts)])
-        call = _PACKAGE_SCRIPT.fullmatch(own[last])
-        hooks = [f"pre{called}" for called in (name, *([call[2]] if call else [])) if f"pre{called}" in package.scripts]
+    if runner_at is not None and (runner_at < len(parts) - 1 or _PACKAGE_SCRIPT.fullmatch(parts[runner_at])):
+        # What follows the runner, such as a linter, would take the arguments that are meant for it. So the script's
+        # parts are run directly, up to the runner, after the `pre` hooks that the package manager would have run.
+        script = " && ".join([*own[:runner_at], _resolved(own[runner_at], package.scripts)])
+        call = _PACKAGE_SCRIPT.fullmatch(own[runner_at])
+        called_scripts = [name, call[2]] if call else [name]
+        hooks = [f"pre{called}" for called in called_scripts if f"pre{called}" in package.scripts]
         command = " && ".join([*(root.through_manager(shlex.quote(hook)) for hook in hooks), f"{script} ARGUMENTS"])
+    title = f"{root.manager} {'test' if name == 'test' else f'run {name}'}"
     runner = _with_reporter(title, script, command, package.scripts)
     uses_node_test = (
         not runner.env
         and TARGET not in runner.command
         and "node:test" in "".join(map(package.repository.text, tests[:3]))
     )
-    return replace(runner, env=_TAP) if uses_node_test else runner
+    return replace(runner, env=_TAP_ENV) if uses_node_test else runner
+
+
+def _test_script_name(package: Package) -> str | None:
+    """Return the name of the package's script for unit tests. npm's placeholder and browser tests do not count."""
+    unusable = rf"no test specified|{_IN_A_BROWSER.pattern}"
+    for name in ("test", "test:unit"):
+        if name in package.scripts and not re.search(unusable, package.scripts[name]):
+            return name
+    return None
+
+
+def _runner_without_script(package: Package, root: Package) -> SuiteRunner | None:
+    """Return a runner for the test framework that a package depends on, or Bun's own at a Bun workspace's root."""
+    program: str | None = next((name for name in ("vitest", "jest", "mocha") if name in package.dependencies), None)
+    if program is None and root.manager == "bun" and root is package:
+        program = "bun test"
+    return _with_reporter(program, program, f"{program} ARGUMENTS", {}) if program else None
+
+
+def _own_parts(parts: Sequence[str]) -> list[str]:
+    """Keep the commands of a script that concern its own package: those before a later `cd` that do not delegate."""
+    end = next((index for index, part in enumerate(parts) if index > 0 and part.startswith("cd ")), len(parts))
+    return [part for part in parts[:end] if not _DELEGATES.search(part)]
 
 
 def _with_reporter(name: str, script: str, command: str, scripts: Mapping[str, str]) -> SuiteRunner:
-    """Make a runner of a command that ends in `script`, and that holds the word ARGUMENTS where that takes more."""
+    """Make a runner that reports each test.
+
+    `command` runs `script` last, and holds the word ARGUMENTS where options and test files can be added to that.
+    """
     options, env = _reporter(last_command(script), scripts)
     target = TARGET if options or "--test" in last_command(script).split() else ""
+    arguments = file_arguments
+    if "--no-bail" in options:
+        arguments = _mocha_arguments
+    elif options == _BUN_OPTIONS:
+        arguments = _bun_arguments
     return SuiteRunner(
-        name=name,
-        command=command.replace("ARGUMENTS", f"{target} {options}"),
-        arguments=_mocha_arguments if "--no-bail" in options else _bun_arguments if options == _BUN else file_arguments,
-        env=env,
+        name=name, command=command.replace("ARGUMENTS", f"{target} {options}"), arguments=arguments, env=env
     )
 
 
 def _resolved(command: str, scripts: Mapping[str, str]) -> str:
+    """Return the text of the script that a command such as `npm run unit` calls, or else the command itself."""
     call = _PACKAGE_SCRIPT.fullmatch(command)
     return scripts.get(call[2], command) if call else command
 
@@ -158,14 +183,17 @@ def _reporter(command: str, scripts: Mapping[str, str]) -> tuple[str, dict[str, 
     command = last_command(_resolved(command, scripts))
     words = [PurePosixPath(word).name.removesuffix(".js").lstrip("_") for word in command.split()]
     if "--test" in words:
-        return "", {} if "--test-reporter" in command else _TAP
+        return "", {} if "--test-reporter" in command else _TAP_ENV
     if words[:2] == ["bun", "test"]:
-        return _BUN, {}
+        return _BUN_OPTIONS, {}
     return next((_REPORTERS[word] for word in words if word in _REPORTERS), ""), {}
 
 
 def _mocha_arguments(tests: Sequence[TestId]) -> list[str]:
-    """Mocha's report names no files, so tests are chosen by title. A failed hook has none to choose it by."""
+    """Select tests by title, since Mocha's report names no files.
+
+    A failed hook has no title to select it by, so files are given then.
+    """
     if 0 < len(tests) <= 50 and all(test.name and '" hook' not in test.name for test in tests):
         # Its report drops the # from titles, so match on the words alone.
         titles = (re.sub(r" \(\d+\)$", "", test.name) for test in tests)
@@ -184,13 +212,16 @@ def _tests_need_build(package: Package, tests: Sequence[str]) -> bool:
     folders = "|".join(map(re.escape, package.built_folders))
     by_name = re.escape(package.name or "\0")
     imports = re.compile(rf"""\./(?:{folders})\b|(?:from |require\()["'](?:{by_name}|[./]{{1,6}})["']""")
-    beside_sources = (is_within(path, f"{package.folder}/src".lstrip("/")) for path in tests[:100])
-    outside = (path for path, is_beside in zip(tests, beside_sources, strict=False) if not is_beside)
+    sources = f"{package.folder}/src".lstrip("/")
+    outside = (path for path in tests[:100] if not is_within(path, sources))
     return any(imports.search(package.repository.text(path)) for path in outside)
 
 
 def _build(packages: Sequence[Package], root: Package, folder: str) -> Build | None:
-    """Build the packages whose entry points are not committed, in order; with the root's script if one has none."""
+    """Work out how to build, in order, the packages whose entry points are not committed.
+
+    If one of them has no build script, the workspace root's script is used instead.
+    """
     unbuilt = [package for package in packages if package.built_folders]
     builders = [package for package in unbuilt if package.build_script]
     if builders != unbuilt and "build" in root.scripts and not _DELEGATES.search(root.scripts["build"]):
@@ -203,6 +234,7 @@ def _build(packages: Sequence[Package], root: Package, folder: str) -> Build | N
 
 
 def _recognise(command: str, repository: Manifests, folder: str) -> SuiteRunner | None:
+    """Return a runner for a configured command that ends in a test runner that we know, or None for any other."""
     last = last_command(command)
     options, env = _reporter(last, Package(repository, folder).scripts)
     if not (options or env):

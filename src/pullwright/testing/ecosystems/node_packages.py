@@ -37,15 +37,18 @@ _OWN_HEADERS = (
     "prefix=$(node -p \"path.resolve(process.execPath, '../..')\");"
     ' [ ! -f "$prefix/include/node/node.h" ] || export npm_config_nodedir="$prefix" JOBS=max'
 )
-_GET = "npm install --global --prefix ~/tools --silent"
+_GET_TOOL = "npm install --global --prefix ~/tools --silent"
 _MIRROR = r"https?://registry\.(npmmirror\.com|npm\.taobao\.org)/"
-_NEWEST_NODE, _OLDEST_NODE = 60, 12
+_OLDEST_NODE = 12
+_NEWEST_NODE = 60
 # npm 11 needs Node 20.
 _OLDEST_FOR_NEW_NPM = 20
 
 
 @dataclass(eq=False)
 class Package:
+    """A folder with a package.json. It may be the root of a workspace, or a member of one."""
+
     repository: Manifests
     folder: str
 
@@ -68,6 +71,7 @@ class Package:
 
     @cached_property
     def _members(self) -> GitIgnoreSpec:
+        """The patterns that match the package.json of each member of this package's workspace."""
         patterns = strings(
             [*dig(self.manifest, list, "workspaces"), *dig(self.manifest, list, "workspaces", "packages")]
         )
@@ -76,15 +80,17 @@ class Package:
         )
         patterns += re.findall(r"[!\w.*@][\w.*@/-]*", re.sub(r"#.*", "", listed[1])) if listed else []
         plain = (re.fullmatch(r"(!?)(?:\./)?([\w.*@/-]{1,100}?)/?", pattern) for pattern in patterns[:200])
-        usable = (found for found in plain if found and found[2].count("*") <= 4)
-        return GitIgnoreSpec.from_lines(f"{found[1]}/{found[2]}/package.json" for found in usable)
+        usable = (match for match in plain if match and match[2].count("*") <= 4)
+        return GitIgnoreSpec.from_lines(f"{match[1]}/{match[2]}/package.json" for match in usable)
 
-    def has_member(self, other: "Package") -> bool:
-        is_below = other is not self and is_within(other.folder, self.folder)
-        return is_below and self._members.match_file(f"{relative(other.folder, self.folder)}/package.json")
+    def has_member(self, package: "Package") -> bool:
+        """Whether this package is a workspace root that lists `package` as a member."""
+        is_below = package is not self and is_within(package.folder, self.folder)
+        return is_below and self._members.match_file(f"{relative(package.folder, self.folder)}/package.json")
 
     @cached_property
     def manager(self) -> str:
+        """The package manager that the manifest declares, or else that a lock file shows, or else npm."""
         declared = dig(self.manifest, str, "packageManager").partition("@")[0]
         locked = (manager for name, manager in _LOCKS.items() if self.repository.has(self.folder, name))
         return declared if declared in _LOCKS.values() else next(locked, "npm")
@@ -103,11 +109,13 @@ class Package:
     @property
     def build_script(self) -> str:
         """The name of the script that builds it, if it has one. A `prepare` script may only install git hooks."""
+        if "build" in self.scripts:
+            return "build"
         prepares = "prepare" in self.scripts and not re.search(r"husky|hook", self.scripts["prepare"])
-        return "build" if "build" in self.scripts else "prepare" if prepares else ""
+        return "prepare" if prepares else ""
 
     def through_manager(self, script: str, arguments: str = "") -> str:
-        """Write a command that runs one of the workspace's scripts, with npm where its own manager is not installed."""
+        """Return a command that runs a script of the workspace, with npm where its own manager is not installed."""
         with_npm = f"npm run {script} -- {arguments}"
         if self.manager == "npm":
             return with_npm
@@ -117,16 +125,23 @@ class Package:
     def setup(self, needed: Sequence[str], *, needs_bun: bool) -> SetupCommand:
         """Work out how this workspace is installed. `needed` are the packages that one of its suites depends on."""
         steps = ["set -e", _SKIP_DOWNLOADS, _OWN_HEADERS]
-        steps += [f"command -v bun >/dev/null || {_GET} bun"] if needs_bun or self.manager == "bun" else []
+        if needs_bun or self.manager == "bun":
+            steps.append(f"command -v bun >/dev/null || {_GET_TOOL} bun")
         check = shlex.join(["node", "-e", _FINDS_PACKAGES, "--", *needed]) if needed else "true"
-        check += " && command -v bun" if needs_bun else ""
+        if needs_bun:
+            check += " && command -v bun"
         return SetupCommand(
-            folder=self.folder, command="\n".join([*steps, *self._without_mirror, *self._install]), check=check
+            folder=self.folder,
+            command="\n".join([*steps, *self._mirror_commands, *self._install_commands]),
+            check=check,
         )
 
     @cached_property
-    def _without_mirror(self) -> list[str]:
-        """Lock files often name the public mirror that their author used. Their hashes hold for any registry."""
+    def _mirror_commands(self) -> list[str]:
+        """The commands that point the lock files at the configured registry, and away from a public mirror.
+
+        Lock files often name the mirror that their author used. Their hashes hold for any registry.
+        """
         locks = [name for name in ("yarn.lock", "package-lock.json") if re.search(_MIRROR, self._start_of(name))]
         replacement = f"s#{_MIRROR}#${{registry%/}}/#"
         return [
@@ -135,18 +150,22 @@ class Package:
         ]
 
     @cached_property
-    def _install(self) -> list[str]:
+    def _install_commands(self) -> list[str]:
+        """The commands that fetch the workspace's package manager, if that is needed, and install its packages."""
         declared = re.match(rf"{self.manager}@(\d+\.\d+\.\d+)", dig(self.manifest, str, "packageManager"))
         if self.manager == "pnpm":
             locked = re.match(r"lockfileVersion: '?(\d+)", self._start_of("pnpm-lock.yaml"))
             version = declared[1] if declared else _PNPM_BY_LOCK_VERSION.get(locked[1] if locked else "", "10")
-            return [f"{_GET} pnpm@{version}", 'pnpm install --no-frozen-lockfile --store-dir "$TMPDIR/pnpm"']
+            return [f"{_GET_TOOL} pnpm@{version}", 'pnpm install --no-frozen-lockfile --store-dir "$TMPDIR/pnpm"']
         if self.manager == "yarn":
             is_modern = not declared[1].startswith("1.") if declared else "__metadata:" in self._start_of("yarn.lock")
             if is_modern:
                 version = declared[1] if declared else "4"
-                return [f"{_GET} @yarnpkg/cli-dist@{version}", "YARN_ENABLE_TELEMETRY=0 yarn install --no-immutable"]
-            return [f"{_GET} yarn@1", "yarn install --pure-lockfile --non-interactive --ignore-engines"]
+                return [
+                    f"{_GET_TOOL} @yarnpkg/cli-dist@{version}",
+                    "YARN_ENABLE_TELEMETRY=0 yarn install --no-immutable",
+                ]
+            return [f"{_GET_TOOL} yarn@1", "yarn install --pure-lockfile --non-interactive --ignore-engines"]
         if self.manager == "bun":
             return ['BUN_INSTALL_CACHE_DIR="$TMPDIR/bun" bun install']
         # An outdated lock file, peers that disagree, an addon that cannot be built or a locked download that cannot be
@@ -154,7 +173,8 @@ class Package:
         is_locked = any(self.repository.has(self.folder, name) for name in ("package-lock.json", "npm-shrinkwrap.json"))
         lenient = "npm install --legacy-peer-deps"
         tries = [f"npm {'ci' if is_locked else 'install'}", lenient, f"{{ {PARTLY}; {lenient} --ignore-scripts; }}"]
-        tries += [f"{lenient} --ignore-scripts --no-package-lock"] if is_locked else []
+        if is_locked:
+            tries.append(f"{lenient} --ignore-scripts --no-package-lock")
         return [" ||\n    ".join(tries)]
 
     def _start_of(self, name: str) -> str:
@@ -168,7 +188,7 @@ class Package:
         """Return the version of Node that the workspace, or else one of its members, asks for."""
         file = self.repository.nearest(self.folder, ".nvmrc", ".node-version") or ""
         tested = [
-            int(found[1]) for text in job.versions.get("node-version", ()) if (found := re.match(r"(\d\d)\b", text))
+            int(match[1]) for text in job.versions.get("node-version", ()) if (match := re.match(r"(\d\d)\b", text))
         ]
         choices = (
             (self.repository.text(file).strip(), file),
@@ -178,13 +198,14 @@ class Package:
             (f">={min(tested)}" if tested else "", "its CI workflow"),
         )
         for wanted, source in choices:
-            ranges, exact = npm_ranges(wanted), re.fullmatch(r"v?((\d+)(?:\.\d+){0,2})", wanted[:20], re.ASCII)
+            ranges = npm_ranges(wanted)
+            exact = re.fullmatch(r"v?((\d+)(?:\.\d+){0,2})", wanted[:20], re.ASCII)
             majors = (n for n in range(_OLDEST_NODE, _NEWEST_NODE) if any(f"{n}.999" in allowed for allowed in ranges))
             if ranges and (major := int(exact[2]) if exact else next(majors, None)):
-                fetch = (
-                    f'{_GET} "node-$(node -p \'process.platform + "-" + process.arch\')@{exact[1] if exact else major}"'
-                )
-                fetch += " npm@8" if major < _OLDEST_FOR_NEW_NPM else ""
+                version = exact[1] if exact else major
+                fetch = f'{_GET_TOOL} "node-$(node -p \'process.platform + "-" + process.arch\')@{version}"'
+                if major < _OLDEST_FOR_NEW_NPM:
+                    fetch += " npm@8"
                 return Pin(
                     program="node",
                     title="Node",
@@ -204,6 +225,7 @@ _FINDS_PACKAGES = (
 
 
 def _entry_points(value: object, depth: int) -> Iterator[str]:
+    """Yield the paths in a manifest's `main`, `module` or `exports`, down to `depth` levels and without `types`."""
     if isinstance(value, str):
         yield value
     elif depth and isinstance(value, list):

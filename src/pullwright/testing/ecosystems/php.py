@@ -22,12 +22,13 @@ _PROGRAM = "$(ls vendor/bin/pest vendor/bin/phpunit 2>/dev/null | head -n 1 | gr
 
 
 def _arguments(tests: Sequence[TestId]) -> list[str]:
-    """Before version 10, PHPUnit takes one path at most."""
+    """Select the tests' file if they are all in one. Before version 10, PHPUnit takes one path at most."""
     files = file_arguments(tests)
     return files if len(files) == 1 and files[0].endswith(".php") else []
 
 
 def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
+    """Yield a project for each folder with a composer.json or a PHPUnit config."""
     for folder in repository.folders_with("|".join(map(re.escape, ("composer.json", *_CONFIGS)))):
         has_config = any(repository.has(folder, name) for name in _CONFIGS)
         has_tests = any(path.endswith("Test.php") for path in repository.files_in(join(folder, "tests")))
@@ -38,15 +39,14 @@ def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
         )
         job = repository.job(folder, r"\b(?:phpunit|pest|artisan test|composer (?:run )?test)\b")
         manifest = dig(repository.json(join(folder, "composer.json")), dict)
-        is_needed = any(key in manifest for key in ("require", "require-dev", "autoload"))
+        needs_setup = any(key in manifest for key in ("require", "require-dev", "autoload"))
         install = 'COMPOSER_HOME="$TMPDIR/composer" composer install --no-interaction --no-progress'
+        setup = SetupCommand(folder=folder, command=install, check="[ -f vendor/autoload.php ]")
         yield ProjectDefinition(
             path=folder,
             ecosystem=ECOSYSTEM,
             runner=runner if has_config or has_tests else None,
-            setup=SetupCommand(folder=folder, command=install, check="[ -f vendor/autoload.php ]")
-            if is_needed
-            else None,
+            setup=setup if needs_setup else None,
             before=job.preparations(folder),
             env=job.env,
             services=job.services,
@@ -54,6 +54,7 @@ def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
 
 
 def _recognise(command: str, repository: Manifests, folder: str) -> SuiteRunner | None:
+    """Return a runner that adds a JUnit report to a configured PHPUnit or Pest command, or None for any other."""
     is_phpunit = re.match(r"(?:php )?(?:\./)?(?:vendor/bin/)?(?:phpunit|pest)\b", last_command(command))
     return SuiteRunner(name=command, command=f"{command} {_REPORT}", arguments=_arguments) if is_phpunit else None
 

@@ -32,9 +32,11 @@ _NATIVE = (*C_SUFFIXES, ".pyx", ".pxd", ".rs")
 _COMPILES = re.compile(
     r"ext_modules|ext-modules|Extension\(|cythonize|cffi_modules|maturin|mesonpy|scikit.build|setuptools.rust"
 )
-_UNITTEST = re.compile(r"\b(\w+) \(([\w.]+)\)")
+_UNITTEST_NAME = re.compile(r"\b(\w+) \(([\w.]+)\)")
 _UNITTEST_END = re.compile(r"(?:^|\.\.\. )(ok|FAIL|ERROR|skipped|expected failure)\b")
-_PYTEST = re.compile(r"(PASSED|FAILED|ERROR) ((?>\S+?\.py(?=::| |$)))(?:::([^\s\[]+(?:\[.*?\])?))?(?: - .*)?")
+_PYTEST_SUMMARY_LINE = re.compile(
+    r"(PASSED|FAILED|ERROR) ((?>\S+?\.py(?=::| |$)))(?:::([^\s\[]+(?:\[.*?\])?))?(?: - .*)?"
+)
 
 
 def is_test_file(path: str) -> bool:
@@ -42,6 +44,7 @@ def is_test_file(path: str) -> bool:
 
 
 def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
+    """Yield a project for each folder with a Python manifest, and one at the root for tests outside those."""
     tests = list(filter(is_test_file, repository.paths))
     # A list of requirements among the tests, or beside the docs, makes no project of its folder.
     folders = [
@@ -50,20 +53,22 @@ def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
         if repository.has(folder, "pyproject.toml")
         or (not is_test(f"{folder}/") and any(path.endswith(".py") for path in repository.files_in(folder)))
     ]
-    folders += [""] if any(innermost(path, folders) is None for path in tests) else []
+    if any(innermost(path, folders) is None for path in tests):
+        folders.append("")
     projects = {
         folder: Requirements(repository=repository, folder=folder, job=repository.job(folder, _RUNS_TESTS))
         for folder in folders
     }
     uses = {
-        folder: [other for other in folders if projects[other].name in project.names]
+        folder: [candidate for candidate in folders if projects[candidate].name in project.names]
         for folder, project in projects.items()
     }
     owners = {path: innermost(path, folders) for path in tests}
     for folder, project in projects.items():
         own = [path for path in tests if owners[path] == folder]
-        nested = sorted({other for other in owners.values() if other and other != folder and is_within(other, folder)})
-        runner, build = _runner(project, own, nested) if own else None, _build(project)
+        nested = sorted({owner for owner in owners.values() if owner and owner != folder and is_within(owner, folder)})
+        runner = _runner(project, own, nested) if own else None
+        build = _build(project)
         yield ProjectDefinition(
             path=folder,
             ecosystem=ECOSYSTEM,
@@ -81,6 +86,7 @@ def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
 
 
 def _runner(project: Requirements, tests: Sequence[str], nested: Sequence[str]) -> SuiteRunner:
+    """Choose Django's runner, unittest or pytest for a project. pytest ignores the `nested` projects' folders."""
     repository, folder = project.repository, project.folder
     if "django" in repository.text(join(folder, "manage.py")).lower() and "pytest-django" not in project.names:
         command = f"python3 -m pullwright_django manage.py test --noinput {TARGET}"
@@ -91,7 +97,7 @@ def _runner(project: Requirements, tests: Sequence[str], nested: Sequence[str]) 
         if is_plain and any("TestCase" in text for text in texts):
             return UNITTEST
     submodules = [path for path in repository.files_in(folder) if repository.tree.entries[path].mode == SUBMODULE]
-    options = [f"--ignore={relative(other, folder)}" for other in (*nested, *submodules)]
+    options = [f"--ignore={relative(ignored, folder)}" for ignored in (*nested, *submodules)]
     # Tests that CI leaves out usually need what it lacks too, such as the network.
     in_ci = "\n".join(project.job.lines(folder))
     if left_out := re.search(r"""pytest\b[^\n]{0,300} -m ["'](not \w+(?: and not \w+)*)["']""", in_ci):
@@ -100,6 +106,7 @@ def _runner(project: Requirements, tests: Sequence[str], nested: Sequence[str]) 
 
 
 def _django_labels(tests: Sequence[TestId]) -> list[str]:
+    """Return the dotted labels that select tests in Django, or none if any file is not an importable module."""
     if not all(re.fullmatch(r"\w[\w/]*\.py", test.file) for test in tests):
         return []
     modules = ((test.file.removesuffix(".py").replace("/", "."), test.name.replace("::", ".")) for test in tests)
@@ -107,6 +114,7 @@ def _django_labels(tests: Sequence[TestId]) -> list[str]:
 
 
 def _build(project: Requirements) -> Build | None:
+    """Return the build of a project's compiled extensions, or None if it has none."""
     texts = (project.repository.text(join(project.folder, name)) for name in ("setup.py", "pyproject.toml"))
     if not any(map(_COMPILES.search, texts)):
         return None
@@ -115,6 +123,7 @@ def _build(project: Requirements) -> Build | None:
 
 
 def _recognise(command: str, repository: Manifests, folder: str) -> SuiteRunner | None:
+    """Return a runner for a configured unittest, Django or pytest command, or None for any other."""
     last = last_command(command)
     if re.search(r"-m unittest\b", last):
         return SuiteRunner(name=command, command=f"{command} -v")
@@ -126,7 +135,8 @@ def _recognise(command: str, repository: Manifests, folder: str) -> SuiteRunner 
 
 
 def _read_pytest_summary(results: Results, lines: list[str]) -> None:
-    for match in filter(None, map(_PYTEST.fullmatch, lines)):
+    """Record the tests in pytest's short summary, which is all that we get where our plugin cannot load."""
+    for match in filter(None, map(_PYTEST_SUMMARY_LINE.fullmatch, lines)):
         results.record(TestId(match[2], match[3] or ""), match[1])
 
 
@@ -134,10 +144,10 @@ def _read_unittest(results: Results, lines: list[str]) -> None:
     """Read the output of `python -m unittest -v`. Without `-v` passes are not named, so nothing is read."""
     current = None
     for index, line in enumerate(lines):
-        if (start := _UNITTEST.match(line)) and " ... " in line + "".join(lines[index + 1 : index + 2]):
+        if (start := _UNITTEST_NAME.match(line)) and " ... " in line + "".join(lines[index + 1 : index + 2]):
             current = _unittest_id(start)
             results.outcomes.setdefault(current, "hung")
-        if line.startswith(("FAIL: ", "ERROR: ")) and (failed := _UNITTEST.search(line)):
+        if line.startswith(("FAIL: ", "ERROR: ")) and (failed := _UNITTEST_NAME.search(line)):
             if results.outcomes:
                 text = "\n".join(lines[index + 2 : index + 200]).partition("\n\n=====")[0].partition("\n\n-----")[0]
                 results.record(_unittest_id(failed), "failed", text)
@@ -147,6 +157,7 @@ def _read_unittest(results: Results, lines: list[str]) -> None:
 
 
 def _unittest_id(match: re.Match[str]) -> TestId:
+    """Return the id of a test that unittest prints as `name (module.Class)`. A failed import is a whole file."""
     if "._FailedTest" in match[2]:
         return TestId(match[1], "")
     return TestId("", f"{match[2].removesuffix(f'.{match[1]}')}.{match[1]}")

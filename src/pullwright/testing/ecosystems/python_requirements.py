@@ -46,6 +46,7 @@ class Requirements:
 
     @cached_property
     def ini(self) -> dict[str, dict[str, str]]:
+        """The sections of setup.cfg, tox.ini and pytest.ini together."""
         files = (self.repository.ini(join(self.folder, name)) for name in ("setup.cfg", "tox.ini", "pytest.ini"))
         return {name: section for file in files for name, section in file.items()}
 
@@ -60,6 +61,7 @@ class Requirements:
 
     @cached_property
     def pytest_settings(self) -> str:
+        """pytest's settings from all the config files, as one `key value` line each."""
         table = dig(self.pyproject, dict, "tool", "pytest")
         sections = (
             table,
@@ -75,6 +77,7 @@ class Requirements:
 
     @cached_property
     def to_run(self) -> list[str]:
+        """The requirements that the project needs at run time."""
         declared = strings(dig(self.pyproject, list, "project", "dependencies"))
         declared += dig(self.ini, str, "options", "install_requires").splitlines()
         declared += _poetry_names(dig(self.pyproject, dict, "tool", "poetry", "dependencies"))
@@ -82,7 +85,9 @@ class Requirements:
 
     @cached_property
     def to_test(self) -> list[str]:
-        """What the tests need beside the project, by its groups, extras, tox, CI and pytest settings."""
+        """The further requirements of the tests, from the project's groups, extras, tox, CI and pytest
+        settings.
+        """
         declared = [line for name in self.groups for line in self._group(name)]
         declared += (line for name in self.extras for line in self._all_extras.get(name, ()))
         declared += strings(dig(self.pyproject, list, "tool", "uv", "dev-dependencies"))
@@ -95,15 +100,17 @@ class Requirements:
 
     @cached_property
     def names(self) -> set[str]:
+        """The normalised names of all the packages that the project and its tests need."""
         return {name_of(line) for line in (*self.to_run, *self.to_test)}
 
     @property
     def to_build(self) -> list[str]:
+        """The requirements of the project's build back end."""
         return _valid(strings(dig(self.pyproject, list, "build-system", "requires"))) or ["setuptools", "wheel"]
 
     @property
     def surely_needed(self) -> list[str]:
-        """What the tests cannot do without. Of a list for developers, that is only pytest's plugins."""
+        """The requirements that tests cannot do without. From a list for developers, only pytest's plugins count."""
         is_for_developers = any(map(_FOR_DEVELOPERS.search, self._sources))
         return [
             *self.to_run,
@@ -112,6 +119,7 @@ class Requirements:
 
     @cached_property
     def _installs_in_ci(self) -> str:
+        """The CI job's commands that install packages in this folder, one a line."""
         installs = re.compile(r"\b(?:pip3? install|uv sync|uv run|poetry install)\b")
         return "\n".join(line[:500] for line in self.job.lines(self.folder) if installs.search(line))
 
@@ -128,13 +136,14 @@ class Requirements:
 
     @cached_property
     def undeclared(self) -> list[str]:
-        """What only tox, CI or pytest's settings ask for."""
+        """The requirements that tox, CI or pytest's settings ask for, which the manifest may not declare."""
         in_ci = re.findall(r"(?<= )pytest-[\w-]+", self._installs_in_ci)
         plugins = [name for pattern, name in _PLUGINS.items() if re.search(pattern, self.pytest_settings, re.M)]
         return _valid([*self._tox["deps"], *in_ci, *plugins])
 
     @cached_property
     def _all_extras(self) -> dict[str, list[str]]:
+        """The requirements of each extra. The list is empty where only the extra's name can be read."""
         table = dig(self.pyproject, dict, "project", "optional-dependencies")
         extras = {name: strings(dig(table, list, name)) for name in table}
         extras |= {name: text.splitlines() for name, text in self.ini.get("options.extras_require", {}).items()}
@@ -144,6 +153,7 @@ class Requirements:
 
     @cached_property
     def extras(self) -> list[str]:
+        """The extras to install for the tests: those that CI or tox asks for, and those named for tests."""
         if "--all-extras" in self._installs_in_ci:
             return list(self._all_extras)
         in_ci = ",".join(map("".join, re.findall(r"\.\[([\w, -]+)\]|--extras?[ =]([\w-]+)", self._installs_in_ci)))
@@ -152,6 +162,7 @@ class Requirements:
 
     @cached_property
     def groups(self) -> list[str]:
+        """The dependency groups to install: those that CI or tox asks for, and those named for tests."""
         groups = dig(self.pyproject, dict, "dependency-groups")
         asked = {
             *re.findall(r"--group[ =]([\w-]+)", self._installs_in_ci),
@@ -160,17 +171,20 @@ class Requirements:
         return sorted(asked.intersection(groups).union(for_tests(groups)))
 
     def _group(self, name: str, depth: int = 3) -> list[str]:
+        """Return the requirements of a dependency group, and of the groups that it includes down to `depth` levels."""
         items = dig(self.pyproject, list, "dependency-groups", name)[:200]
         included = {dig(item, str, "include-group") for item in items if depth} - {""}
-        return [*strings(items), *(line for other in sorted(included)[:5] for line in self._group(other, depth - 1))]
+        return [*strings(items), *(line for group in sorted(included)[:5] for line in self._group(group, depth - 1))]
 
     @cached_property
     def main_files(self) -> list[str]:
+        """The project's main requirements file, in a list that is empty if it has none."""
         names = ("requirements.txt", "requirements/base.txt", "requirements/requirements.txt")
         return [join(self.folder, name) for name in names if self.repository.has(self.folder, name)][:1]
 
     @cached_property
     def _test_files(self) -> list[str]:
+        """The requirements files that the tests need: those named for tests, and those that CI or tox installs."""
         pattern = re.compile(r"(?:tests?/)?[\w.-]*requirements(?:[\w.-]*|/[\w.-]+)\.txt")
         names = (relative(path, self.folder) for path in self.repository.files_in(self.folder) if path.endswith(".txt"))
         asked = re.findall(r"-r ?(?:\{toxinidir\}/)?([\w./-]+)", "\n".join([self._installs_in_ci, *self._tox["deps"]]))
@@ -185,20 +199,22 @@ class Requirements:
         return [*self.groups, *self.extras, *self._test_files, *tables]
 
     def _lines(self, path: str, depth: int = 2) -> list[str]:
+        """Return the lines of a requirements file, and of the files that it includes down to `depth` levels."""
         text = self.repository.text(path).replace("\\\n", " ")
         included = re.findall(r"^-r ?(\S+)", text, re.M)[:5] if depth else []
         paths = (join(path.rpartition("/")[0], name) for name in included)
         own = [line.partition(" --hash")[0] for line in text.splitlines()]
-        return [*own, *(line for other in paths for line in self._lines(other, depth - 1))]
+        return [*own, *(line for included_path in paths for line in self._lines(included_path, depth - 1))]
 
 
 def for_tests(names: Iterable[str]) -> list[str]:
-    """Pick the lists that are meant for tests, or else those for developers."""
+    """Pick the names of groups, extras or files that are meant for tests, or else those for developers."""
     known = list(names)
     return list(filter(_FOR_TESTS.search, known)) or list(filter(_FOR_DEVELOPERS.search, known))
 
 
 def _poetry_names(table: dict[str, object]) -> list[str]:
+    """List the packages in one of Poetry's dependency tables, without Python itself and the optional ones."""
     return [name for name, wanted in table.items() if name != "python" and not dig(wanted, bool, "optional")]
 
 
@@ -214,4 +230,5 @@ def _valid(lines: Iterable[str]) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def name_of(requirement: str) -> str:
+    """Return the normalised name of the package in a requirement."""
     return canonicalize_name(Requirement(requirement).name)

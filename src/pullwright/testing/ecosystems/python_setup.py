@@ -11,8 +11,8 @@ from pullwright.testing.manifests import dig, join, relative
 from pullwright.testing.pins import Pin, npm_ranges, python_ranges
 
 # A package manager that the machine lacks is installed for the length of the set-up.
-_GET = 'command -v {0} >/dev/null || {{ python3 -m venv "$TMPDIR/{0}" && "$TMPDIR/{0}/bin/pip" install -q {0}; }}'
-_USE = 'export PATH="$PATH:$TMPDIR/{0}/bin"'
+_GET_TOOL = 'command -v {0} >/dev/null || {{ python3 -m venv "$TMPDIR/{0}" && "$TMPDIR/{0}/bin/pip" install -q {0}; }}'
+_ADD_TO_PATH = 'export PATH="$PATH:$TMPDIR/{0}/bin"'
 
 
 def setup_for(project: Requirements, *, needs_pytest: bool, builds: bool) -> SetupCommand | None:
@@ -26,11 +26,8 @@ def setup_for(project: Requirements, *, needs_pytest: bool, builds: bool) -> Set
     workspace = lock.rpartition("/")[0] if lock else project.folder
     is_member = dig(project.repository.toml(join(workspace, "pyproject.toml")), dict, "tool", "uv", "workspace")
     folder = workspace if is_member else project.folder
-    if (
-        is_member
-        or project.repository.has(folder, "uv.lock")
-        or (project.name and dig(project.pyproject, dict, "tool", "uv"))
-    ):
+    has_uv_settings = project.name and dig(project.pyproject, dict, "tool", "uv")
+    if is_member or project.repository.has(folder, "uv.lock") or has_uv_settings:
         steps = _with_uv(project, folder, [*more, *project.undeclared])
     elif project.repository.has(folder, "poetry.lock") or dig(project.pyproject, dict, "tool", "poetry"):
         steps = _with_poetry(project, [*more, *project.undeclared])
@@ -43,26 +40,25 @@ def setup_for(project: Requirements, *, needs_pytest: bool, builds: bool) -> Set
 def pin_of(project: Requirements) -> Pin | None:
     """Return the version of Python that the project asks for, if it does."""
     file = project.repository.nearest(project.folder, ".python-version") or ""
-    stated = dig(project.pyproject, str, "project", "requires-python") or dig(
-        project.ini, str, "options", "python_requires"
-    )
-    poetrys = dig(project.pyproject, str, "tool", "poetry", "dependencies", "python")
+    stated = dig(project.pyproject, str, "project", "requires-python")
+    stated = stated or dig(project.ini, str, "options", "python_requires")
+    in_poetry = dig(project.pyproject, str, "tool", "poetry", "dependencies", "python")
     tested = [
-        int(found[1])
+        int(match[1])
         for text in project.job.versions.get("python-version", ())
-        if (found := re.match(r"3\.(\d\d?)\b", text))
+        if (match := re.match(r"3\.(\d\d?)\b", text))
     ]
     pinned = re.match(r"\s*(3\.\d\d?)\b", project.repository.text(file))
     choices = (
         (pinned[1], file, npm_ranges(pinned[1])) if pinned else ("", "", ()),
         (stated, "its manifest", python_ranges(stated)),
-        (poetrys, "its manifest", npm_ranges(poetrys)),
+        (in_poetry, "its manifest", npm_ranges(in_poetry)),
         (f">=3.{min(tested)}", "its CI workflow", python_ranges(f">=3.{min(tested)}")) if tested else ("", "", ()),
     )
     for wanted, source, ranges in choices:
         if fitting := [f"3.{minor}" for minor in range(8, 30) if any(f"3.{minor}.99" in allowed for allowed in ranges)]:
             fetch = (
-                f"{_GET.format('uv')}; {_USE.format('uv')}; export UV_PYTHON_INSTALL_DIR=~/tools/python;"
+                f"{_GET_TOOL.format('uv')}; {_ADD_TO_PATH.format('uv')}; export UV_PYTHON_INSTALL_DIR=~/tools/python;"
                 f" uv python install {fitting[0]} && mkdir -p ~/tools/bin"
                 f' && ln -s "$(uv python find --no-project {fitting[0]})" ~/tools/bin/python3'
             )
@@ -79,28 +75,27 @@ def pin_of(project: Requirements) -> Pin | None:
 
 
 def _with_uv(project: Requirements, folder: str, more: list[str]) -> list[str]:
+    """Return the commands that install the project with uv, and then `more` requirements."""
     options = ["--frozen"] if project.repository.has(folder, "uv.lock") else []
-    options += (
-        ["--all-packages"]
-        if folder != project.folder or dig(project.pyproject, dict, "tool", "uv", "workspace")
-        else []
-    )
+    if folder != project.folder or dig(project.pyproject, dict, "tool", "uv", "workspace"):
+        options.append("--all-packages")
     options += (f"--group={name}" for name in project.groups)
     options += (f"--extra={name}" for name in project.extras)
     return [
-        _GET.format("uv"),
-        f"{_USE.format('uv')} UV_COMPILE_BYTECODE=1 UV_LINK_MODE=copy",
+        _GET_TOOL.format("uv"),
+        f"{_ADD_TO_PATH.format('uv')} UV_COMPILE_BYTECODE=1 UV_LINK_MODE=copy",
         f'uv sync --python "$(command -v python3)" {shlex.join(options)}',
         *([f"uv pip install --python .venv {shlex.join(more)}"] if more else []),
     ]
 
 
 def _with_poetry(project: Requirements, more: list[str]) -> list[str]:
+    """Return the commands that install the project with Poetry, and then `more` requirements."""
     groups = for_tests(dig(project.pyproject, dict, "tool", "poetry", "group"))
     options = [*(f"--with={name}" for name in groups), *(f"--extras={name}" for name in project.extras)]
     return [
-        _GET.format("poetry"),
-        _USE.format("poetry"),
+        _GET_TOOL.format("poetry"),
+        _ADD_TO_PATH.format("poetry"),
         "python3 -m venv .venv",
         f"VIRTUAL_ENV=$PWD/.venv poetry install --no-interaction --compile {shlex.join(options)}",
         *([f".venv/bin/pip install {shlex.join(more)}"] if more else []),
@@ -108,6 +103,7 @@ def _with_poetry(project: Requirements, more: list[str]) -> list[str]:
 
 
 def _with_pip(project: Requirements, more: list[str]) -> list[str]:
+    """Return the commands that install the project with pip, and then its tests' requirements and `more`."""
     steps = ["python3 -m venv .venv"]
     steps += (f".venv/bin/pip install -r {shlex.quote(relative(path, project.folder))}" for path in project.main_files)
     if project.is_package:

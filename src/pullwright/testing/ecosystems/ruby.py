@@ -33,6 +33,7 @@ def is_test_file(path: str) -> bool:
 
 
 def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
+    """Yield a project for each folder with a Gemfile or a gemspec, and one at the root for tests outside those."""
     tests = list(filter(is_test_file, repository.paths))
     folders = repository.folders_with(r"Gemfile|[\w.-]+\.gemspec")
     folders += [""] if any(innermost(path, folders) is None for path in tests) else []
@@ -51,6 +52,7 @@ def _discover(repository: Manifests) -> Iterator[ProjectDefinition]:
 
 
 def _runner(repository: Manifests, folder: str, tests: list[str]) -> SuiteRunner:
+    """Choose RSpec for specs that are not Minitest's, and otherwise our own script for Minitest and test-unit."""
     has_specs = any(path.endswith("_spec.rb") for path in tests)
     if has_specs and "minitest" not in "".join(map(repository.text, [*tests[:3], join(folder, "spec/spec_helper.rb")])):
         return SuiteRunner(name="rspec", command=f"{_BUNDLED} rspec {_RSPEC_OPTIONS} {TARGET}")
@@ -58,9 +60,9 @@ def _runner(repository: Manifests, folder: str, tests: list[str]) -> SuiteRunner
 
 
 def _setup(repository: Manifests, folder: str, in_ci: list[str]) -> SetupCommand | None:
-    """Install the gems that CI installs, where it does without Bundler, and else the bundle."""
+    """Work out the set-up: the gems that CI installs if it does without Bundler, or else the bundle, if any."""
     listed = (re.fullmatch(r"gem install ((?:\w[\w.-]* ?)+)", line[:200]) for line in in_ci)
-    gems = [gem for found in listed if found for gem in found[1].split() if gem != "bundler"]
+    gems = [gem for match in listed if match for gem in match[1].split() if gem != "bundler"]
     if gems and not any("bundle" in line for line in in_ci):
         check = " && ".join(f"gem list --installed --exact {shlex.quote(gem)}" for gem in gems)
         command = f"gem install --no-document {shlex.join(gems)}"
@@ -72,11 +74,13 @@ def _setup(repository: Manifests, folder: str, in_ci: list[str]) -> SetupCommand
 
 
 def _recognise(command: str, repository: Manifests, folder: str) -> SuiteRunner | None:
+    """Return a runner that adds a JSON report to a configured RSpec command, or None for any other."""
     is_rspec = re.match(r"(?:bundle exec |bin/)?rspec\b", last_command(command))
     return SuiteRunner(name=command, command=f"{command} {_RSPEC_OPTIONS}") if is_rspec else None
 
 
 def _read_rspec(results: Results, _: list[str]) -> None:
+    """Record the examples in RSpec's JSON report, and the files that failed to load."""
     report = next(json_objects([results.run.report]), {})
     for example in dig(report, list, "examples"):
         # A shared example's own file is not the one that runs it. Its id names that.

@@ -19,7 +19,7 @@ _EVENTS = {
 
 
 def test_id(test: Any) -> Tuple[str, str]:
-    """A module that did not load, or whose fixture failed, counts as its whole file."""
+    """Return a test's file and name. A module that did not load, or whose fixture failed, counts as its whole file."""
     module, is_whole_file = type(test).__module__, True
     if type(test).__name__ == "_FailedTest":
         module = test._testMethodName
@@ -34,6 +34,7 @@ def test_id(test: Any) -> Tuple[str, str]:
 
 
 def report(method: str, event: str) -> None:
+    """Patch a method of `unittest.TestResult` so that it also reports `event`."""
     original = getattr(unittest.TestResult, method)
 
     def reporting(result: Any, test: Any, *details: Any) -> None:

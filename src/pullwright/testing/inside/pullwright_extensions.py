@@ -11,9 +11,10 @@ from functools import reduce
 def source_root(member: str) -> str:
     """Return the folder that holds the package of a file in the wheel."""
     package = os.path.dirname(member)
-    return next(
-        (root for root in ("src", "lib", "python") if package and os.path.isdir(os.path.join(root, package))), "."
-    )
+    for root in ("src", "lib", "python"):
+        if package and os.path.isdir(os.path.join(root, package)):
+            return root
+    return "."
 
 
 def main() -> None:

@@ -7,8 +7,9 @@ from importlib import metadata
 
 
 def is_met(requirement: str) -> bool:
+    """Whether the installed version of a package fits a requirement. Raises PackageNotFoundError if it has none."""
     version = metadata.version(re.split(r"[^\w.-]", requirement)[0])
-    # It comes with pytest. Without it, any version has to do.
+    # `packaging` comes with pytest. Without it, any version has to do.
     if importlib.util.find_spec("packaging") is None:
         return True
     from packaging.requirements import Requirement

@@ -19,11 +19,13 @@ _is_worker = [False]
 
 
 def _test_id(nodeid: str) -> Tuple[str, str]:
+    """Turn pytest's node id into the test's file, from the repository's root, and its name."""
     file, _, name = nodeid.partition("::")
     return os.path.normpath(os.path.join(_folder[0], file)), name
 
 
 def _emit(event: str, nodeid: str, message: str = "") -> None:
+    """Append an event to the report, as a line of JSON."""
     record = {"event": event, "test": _test_id(nodeid), "message": message[-20000:]}
     if not _is_worker[0]:
         _write(_REPORT, (_dumps(record) + "\n").encode())
@@ -31,6 +33,7 @@ def _emit(event: str, nodeid: str, message: str = "") -> None:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_cmdline_main(config: Any) -> Any:
+    """Override the project's options so that no failure ends the run, and collect only the requested files."""
     _is_worker[0] = hasattr(config, "workerinput")
     _folder[0] = os.path.relpath(str(config.rootdir), _ROOT)
     option = config.option
@@ -51,6 +54,7 @@ def pytest_collection() -> Any:
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items: List[Any]) -> None:
+    """Keep only the requested tests, move those of the `first` files to the front, and report how many there are."""
     ids = [_test_id(item.nodeid) for item in items]
     skipped = {tuple(test) for test in _REQUEST["skip"]}
     # A name that no test has stands for all the cases of its test, or all the tests of its class.
@@ -83,4 +87,5 @@ def pytest_runtest_logreport(report: Any) -> None:
 
 
 def pytest_runtest_logfinish(nodeid: str) -> None:
+    """Report that a test has ended. It is sent as a pass, which a failure or a skip reported before outweighs."""
     _emit("passed", nodeid)

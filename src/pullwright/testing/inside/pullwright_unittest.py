@@ -13,13 +13,17 @@ from typing import Any, Iterator, List, Tuple
 
 _REPORT = os.open(os.environ["PULLWRIGHT_REPORT"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 _write, _dumps = os.write, json.dumps
+_NO_TESTS_RAN = 5  # pytest's exit code for that.
 
 
 def emit(event: str, test: Tuple[str, str], message: str = "") -> None:
+    """Append an event to the report, as a line of JSON."""
     _write(_REPORT, (_dumps({"event": event, "test": test, "message": message[-20000:]}) + "\n").encode())
 
 
 class Result(unittest.TestResult):
+    """A test result that reports each test of the current `file` as it starts and ends."""
+
     file = ""
 
     def startTest(self, test: Any) -> None:
@@ -32,6 +36,7 @@ class Result(unittest.TestResult):
         emit("passed", identify(self.file, test))
 
     def report(self) -> None:
+        """Report the failures and skips that have been collected, and forget them."""
         while self.failures or self.errors:
             test, message = (self.failures or self.errors).pop()
             emit("failed", identify(self.file, test), message)
@@ -40,7 +45,10 @@ class Result(unittest.TestResult):
 
 
 def identify(file: str, test: Any) -> Tuple[str, str]:
-    """A subtest counts as its test, and a failed class or module fixture as the whole file."""
+    """Return a test's file and name.
+
+    A subtest counts as its test, and a failed class or module fixture as the whole file.
+    """
     test = getattr(test, "test_case", test)
     if not isinstance(test, unittest.TestCase):
         return file, ""
@@ -48,8 +56,9 @@ def identify(file: str, test: Any) -> Tuple[str, str]:
 
 
 def flatten(suite: Any) -> Iterator[Any]:
-    for each in suite:
-        yield from flatten(each) if isinstance(each, unittest.TestSuite) else [each]
+    """Yield the single tests of a suite and of the suites nested in it."""
+    for member in suite:
+        yield from flatten(member) if isinstance(member, unittest.TestSuite) else [member]
 
 
 def on_disk(file: str) -> str:
@@ -57,6 +66,7 @@ def on_disk(file: str) -> str:
 
 
 def load(file: str) -> List[Any]:
+    """Import a test file and return its tests, including plain test functions that take no arguments."""
     folder, name = os.path.split(on_disk(file)[: -len(".py")])
     while os.path.exists(os.path.join(folder, "__init__.py")):
         folder, package = os.path.split(folder)
@@ -77,10 +87,11 @@ def load(file: str) -> List[Any]:
 
 
 def main() -> int:
+    """Run the requested tests and return the exit code."""
     with open(os.environ["PULLWRIGHT_REQUEST"], encoding="utf-8") as source:
         request = json.load(source)
     if importlib.util.find_spec("pytest"):
-        # By itself pytest passes over names such as tests.py.
+        # By itself pytest skips files with names such as tests.py.
         if any(file.endswith(("tests.py", "test.py")) for file in request["files"]):
             sys.argv += map(on_disk, request["files"])
         runpy.run_module("pytest", run_name="__main__", alter_sys=True)
@@ -102,7 +113,7 @@ def main() -> int:
         unittest.TestSuite(chosen).run(result)
         result._previousTestClass, result._testRunEntered = None, False  # type: ignore[attr-defined]
         result.report()
-    return 0 if result.testsRun else 5
+    return 0 if result.testsRun else _NO_TESTS_RAN
 
 
 if __name__ == "__main__":
