@@ -1,1 +1,1 @@
-"""Models by role, the budget, and the tool loop."""
+"""Calling language models: providers, retries and fallbacks, the budget, and the tool loop."""

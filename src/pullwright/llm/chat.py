@@ -8,7 +8,7 @@ from typing import Any
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
-    """`input` includes the tokens read from the cache and written to it."""
+    """The token counts of one call. `input` includes the tokens read from the cache and written to it."""
 
     input: int = 0
     output: int = 0
@@ -18,7 +18,10 @@ class Usage:
 
 @dataclass(frozen=True)
 class Prompt:
-    """`shared` ends a prefix that other conversations send too."""
+    """A message from us to the model.
+
+    `shared` marks the end of a prefix that other conversations send too, and that is therefore worth caching.
+    """
 
     text: str
     shared: bool = False
@@ -26,6 +29,8 @@ class Prompt:
 
 @dataclass(frozen=True, kw_only=True)
 class ToolCall:
+    """A model's request to run a tool. `arguments` is JSON text, which may be invalid."""
+
     id: str
     name: str
     arguments: str
@@ -49,6 +54,8 @@ class ModelReply:
 
 @dataclass(frozen=True)
 class ToolResult:
+    """The output of a tool call, as it is sent back to the model."""
+
     call: ToolCall
     text: str
 
@@ -58,6 +65,8 @@ Message = Prompt | ModelReply | ToolResult
 
 @dataclass(frozen=True, kw_only=True)
 class ToolSpec:
+    """A tool as it is described to a model, with the JSON schema of its arguments."""
+
     name: str
     description: str
     schema: Mapping[str, Any]
@@ -65,7 +74,11 @@ class ToolSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """With `format`, the reply is constrained to that schema. `continues` asks to cache the conversation."""
+    """Everything that is sent to a model in one call: the system prompt, the messages and the tools.
+
+    With `format`, the reply is constrained to that schema. `continues` means that more requests will extend this one,
+    so the conversation should be cached.
+    """
 
     system: str
     messages: tuple[Message, ...]
@@ -74,11 +87,12 @@ class Request:
     continues: bool = False
 
     def blocks(self) -> Iterator[tuple[str, int]]:
-        """Each part as text, with the most tokens that it can take: a token is at least a byte."""
+        """Yield each part of the request as text, with the most tokens that it can take: one for each byte."""
         specs = [*self.tools, *filter(None, [self.format])]
         preamble = json.dumps([(spec.name, spec.description, spec.schema) for spec in specs]) + self.system
-        # A server shows its model the tools, but not always the format.
-        preamble += " " * (self.format is not None)
+        # A server shows its model the tools, but not always the format. The space keeps the two requests distinct.
+        if self.format is not None:
+            preamble += " "
         yield preamble, len(preamble.encode())
         for message in self.messages:
             text = message.text

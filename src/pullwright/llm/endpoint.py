@@ -34,15 +34,22 @@ _HOSTED_SILENCE_S = 180
 _FASTEST_TOKENS_A_SECOND = 1000
 # Input is counted first if its bound would hold more of the cap than this, and so keep other calls waiting.
 _LARGEST_UNCOUNTED_SHARE = 0.2
+# With fewer uncounted bytes than this, asking the provider for a count is not worth a request.
+_MOST_BYTES_LEFT_UNCOUNTED = 2000
+_OUTPUT_LIMIT_WHEN_COUNTING = 2048
 
 
 class Endpoint:
-    """`streams`, `cached_tokens` and `thinking` say what its replies have shown so far."""
+    """One model on one server. It sends requests within the budget, retries them, and adapts to the server.
+
+    `window` is the context window in tokens, as far as we know it. `gone` is the error that ended its use, if any.
+    `streams`, `cached_tokens` and `thinking` (the thinking tokens of each reply) record what its replies have shown.
+    """
 
     def __init__(self, spec: ModelSpec, budget: Budget, sleep: Sleep) -> None:
         listing = price_list.look_up(spec)
         self.spec = spec
-        self.tariff = _capping(spec.tariff or listing.tariff)
+        self.tariff = _tariff_for_budget(spec.tariff or listing.tariff)
         self.window = spec.context_tokens or listing.window or _UNKNOWN_WINDOW_TOKENS
         self.counter = Counter()
         self.has_tools = True
@@ -56,7 +63,7 @@ class Endpoint:
         self._sleep = sleep
         self._connection = ProviderConnection(spec)
         self._is_hosted = listing.tariff is not None
-        self._is_unasked = spec.route.may_be_own_server and not listing.is_vendors
+        self._must_ask_server = spec.route.may_be_own_server and not listing.is_vendors
         self._server: ServerFacts | None = None
         self._has_cut = False
         self._largest_accepted = 0
@@ -68,11 +75,11 @@ class Endpoint:
 
     async def prepare(self) -> None:
         """Ask a server that may be the user's own for its limits, unless it has answered that already."""
-        if not self._is_unasked:
+        if not self._must_ask_server:
             return
         try:
             self._server = await ask_server(self.spec)
-            self._is_unasked = False
+            self._must_ask_server = False
         except (httpx2.HTTPError, httpx2.InvalidURL):
             self._server = ollama_with(None, self.spec) if self.spec.route.kind == "ollama" else None
             return
@@ -81,25 +88,33 @@ class Endpoint:
             self._server = None
         if self._server:
             self.window = min(self._server.window, self.spec.context_tokens or self._server.window)
-            self.tariff, self._is_hosted = _capping(self.spec.tariff), False
+            self.tariff = _tariff_for_budget(self.spec.tariff)
+            self._is_hosted = False
 
     def tokens_in(self, request: Request) -> int:
-        """Return the room that a request takes in the window.
+        """Return how many tokens of the context window a request takes.
 
-        A server that cuts silently drops a conversation's first message, which holds the change, and its count need
-        not give that away. So there a conversation gets the hard bound, and not the estimate.
+        A server that truncates silently drops a conversation's first message, which holds the change, and its token
+        count may not reveal that. So on such a server a conversation gets the upper bound, and not the estimate.
         """
         if self._cuts_silently and any(isinstance(message, ModelReply) for message in request.messages):
             return self.counter.bound(request)
         return self.counter.estimate(request)
 
     async def send(self, request: Request, allowance: Allowance, *, want: int, least: int = 0) -> ModelReply:
-        """Send a request with an output limit from `least` to `want` tokens. Raises a ModelError."""
-        waits, timed_out, last_failure = iter(_BACKOFF_S), False, None
+        """Send a request and return the reply, retrying where that may help.
+
+        The output limit is from `least` to `want` tokens, as the budget allows. Raises a ModelError.
+        """
+        waits = iter(_BACKOFF_S)
+        timed_out = False
+        last_failure = None
         while not self.gone:
             await self.prepare()
-            width = self.spec.route.parallel_requests or (self._server.parallel_requests if self._server else None)
-            async with turn_at(self.spec.route.base_url or self.spec.provider, width):
+            parallel_requests = self.spec.route.parallel_requests or (
+                self._server.parallel_requests if self._server else None
+            )
+            async with turn_at(self.spec.route.base_url or self.spec.provider, parallel_requests):
                 try:
                     call, result = await self._attempt(request, allowance, want=want, least=least)
                 except OverBudget:
@@ -123,18 +138,20 @@ class Endpoint:
     async def _attempt(
         self, request: Request, allowance: Allowance, *, want: int, least: int
     ) -> tuple[ModelCall, ModelReply | Failure]:
-        """Make one call under a reservation of its own."""
+        """Make one call under a budget reservation of its own. Return the call, and its reply or its failure."""
         budget, tariff = self._budget, self.tariff
         room = self.window - self.tokens_in(request)
         if room < LEAST_OUTPUT_TOKENS:
             raise self._too_long(f"its window is {self.window:,} tokens")
         want = max(LEAST_OUTPUT_TOKENS, min(want, room, self._most_output or want))
         least = max(LEAST_OUTPUT_TOKENS, min(least, want))
-        is_large = tariff.worst(self.counter.split(request)[1]) > budget.caps[tariff.unit] * _LARGEST_UNCOUNTED_SHARE
+        _, uncounted_bytes = self.counter.split(request)
+        is_large = tariff.worst(uncounted_bytes) > budget.caps[tariff.unit] * _LARGEST_UNCOUNTED_SHARE
         if is_large or tariff.worst(self.counter.bound(request), want) > budget.free(tariff.unit, allowance):
             await self.count(request)
         charge = await budget.reserve(tariff, allowance, lambda: self.counter.bound(request), want=want, least=least)
-        call, began = self._call(request, charge.output_tokens), time.monotonic()
+        call = self._call(request, charge.output_tokens)
+        began = time.monotonic()
         try:
             if self.gone:
                 raise Failure("rejected", self.gone.cause, maybe_billed=False)
@@ -162,14 +179,14 @@ class Endpoint:
         return call, reply
 
     async def count(self, request: Request) -> None:
-        """Have the provider count the request, if it can: bytes overstate tokens about three times."""
-        if self.can_count and self.counter.split(request)[1] > 2000:
+        """Have the provider count the request's tokens, if it can: bytes overstate them about three times."""
+        if self.can_count and self.counter.split(request)[1] > _MOST_BYTES_LEFT_UNCOUNTED:
             try:
-                tokens = await self._connection.count(self._call(request, 2048))
+                tokens = await self._connection.count(self._call(request, _OUTPUT_LIMIT_WHEN_COUNTING))
             except Failure:
                 self.can_count = False
             else:
-                # Providers call their count an estimate.
+                # Providers call their count an estimate, so add 2% and a few tokens.
                 if tokens > 0 and not was_cut(request, tokens):
                     self.counter.learn(request, tokens + tokens // 50 + 64)
 
@@ -180,7 +197,10 @@ class Endpoint:
         )
 
     def _adapt(self, call: ModelCall, failure: Failure) -> bool:
-        """Change how we ask, and return whether that may help. Raises a ModelError that is this request's alone."""
+        """Change how we send requests after a failure, and return whether a retry may now succeed.
+
+        Raises a ModelError if the failure concerns only this request, and the endpoint stays usable.
+        """
         route = call.spec.route
         match failure.trouble:
             case "refusal":
@@ -202,7 +222,7 @@ class Endpoint:
                 self.spec = replace(self.spec, route=replace(route, protocol="responses"))
                 return True
             case "parameter":
-                blamed = _blamed(call, failure.words) - call.without
+                blamed = _rejected_parts(call, failure.words) - call.without
                 self._without |= blamed
                 return bool(blamed)
         return False
@@ -220,7 +240,10 @@ class Endpoint:
         raise self._too_long(words)
 
     def _check_was_read(self, request: Request, usage: Usage) -> None:
-        """Raise TooLong if the server's count shows that it dropped a part of the prompt. That count is no window."""
+        """Raise TooLong if the server's token count shows that it dropped a part of the prompt.
+
+        That count is only a lower bound for the window.
+        """
         if not self.spec.route.may_be_own_server:
             return
         if was_cut(request, usage.input) or (not self._is_hosted and self._looks_trimmed(request, usage)):
@@ -229,10 +252,11 @@ class Endpoint:
             raise self._too_long(f"the server read only {usage.input:,} tokens of it, and cut the rest")
 
     def _looks_trimmed(self, request: Request, usage: Usage) -> bool:
-        """Whether Ollama's window overflowed. It then trims a prompt to the window, or in some versions to half.
+        """Whether the prompt seems to have overflowed Ollama's window.
 
-        Behind a proxy it cannot be asked for that window, but a count that stops at a power of two gives it away. So
-        does a conversation that has become shorter than its own opening.
+        Ollama then trims the prompt to the window, or in some versions to half of it. Behind a proxy it cannot be asked
+        for its window, but a count that stops at a power of two reveals the trimming. So does a conversation whose
+        count has become lower than that of its first request.
         """
         could_be_longer = self.counter.bound(request) > usage.input + 1
         if self._server is None:
@@ -244,6 +268,7 @@ class Endpoint:
         return self._server.cuts_silently and (is_halved or is_full)
 
     def _learn(self, request: Request, reply: ModelReply) -> None:
+        """Record what a reply shows of token counts, caching, thinking and streaming."""
         usage = reply.usage
         if usage.input:
             self.counter.learn(request, usage.input)
@@ -255,7 +280,8 @@ class Endpoint:
             self.caches = usage.cache_read + usage.cache_write > 0
         written = len(reply.text) + sum(len(call.arguments) for call in reply.calls)
         self.thinking.append(max(0, usage.output - written // BYTES_PER_TOKEN))
-        self.answered, self.streams = True, reply.was_streamed
+        self.answered = True
+        self.streams = reply.was_streamed
         self.cached_tokens += usage.cache_read
 
     def _shrink_window(self, request: Request, *, is_stated: bool, at_least: int = 0) -> None:
@@ -274,16 +300,22 @@ class Endpoint:
 
     @property
     def _cuts_silently(self) -> bool:
+        """Whether the server drops part of a long prompt without an error."""
         return self._has_cut or (self._server is not None and self._server.cuts_silently)
 
 
-def _capping(price: prices.Tariff | None) -> prices.Tariff:
+def _tariff_for_budget(price: prices.Tariff | None) -> prices.Tariff:
     """Return the tariff that holds a model to a cap. With no price, or a price of zero, that is the cap on tokens."""
-    return prices.BY_TOKENS if price is None else price if price.worst(1, 1) else prices.FREE
+    if price is None:
+        return prices.BY_TOKENS
+    return price if price.worst(1, 1) else prices.FREE
 
 
-def _blamed(call: ModelCall, words: str) -> frozenset[str]:
-    """Return the optional parts that an error names. If it names none, a gateway has renamed one: drop them all."""
+def _rejected_parts(call: ModelCall, words: str) -> frozenset[str]:
+    """Return the optional parts of a request that an error complains of.
+
+    If it names none, a gateway has probably renamed one, so return all but streaming and the output limit.
+    """
     sent = {"effort", "cache"} | ({"format"} if call.request.format else set())
     possible = sent | {"stream"} | ({"max_tokens"} if call.spec.route.protocol == "chat" else set())
     return frozenset(server_errors.parts_named(words) & possible or sent)

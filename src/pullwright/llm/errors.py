@@ -5,7 +5,7 @@ from typing import Literal
 from pullwright.domain.errors import PullwrightError
 
 Trouble = Literal[
-    # Trying again may help.
+    # Trying again may help. "passing" is a temporary fault, such as an HTTP 503.
     "passing",
     "rate_limit",
     "timeout",
@@ -33,7 +33,7 @@ Trouble = Literal[
 
 
 class ModelError(PullwrightError):
-    """The stage that asked cannot finish."""
+    """A model gave no usable answer, so the stage that asked cannot finish."""
 
 
 class OverBudget(ModelError):
@@ -41,11 +41,11 @@ class OverBudget(ModelError):
 
 
 class OverTokenBudget(OverBudget):
-    """The cap that was reached is the one on tokens, which holds for models that have no price."""
+    """A call does not fit in the cap on tokens, which applies to models that have no price."""
 
 
 class TooLong(ModelError):
-    """The prompt passes the model's window. It must be made smaller before it is sent again."""
+    """The prompt exceeds the model's context window. It must be made smaller before it is sent again."""
 
 
 class Unusable(ModelError):
@@ -69,9 +69,11 @@ class ModelUnavailable(ModelError):
 
 
 class Failure(Exception):
-    """One failed request. `maybe_billed` is true where the provider may have done the work.
+    """One failed request to a provider, which may still be retried.
 
-    `wrote_nothing` means that the server itself ended its stream with an error, before any of the answer.
+    `trouble` is the kind of failure, and `words` is the error's text. `maybe_billed` is true where the provider may
+    have done the work. `wrote_nothing` means that the server itself ended its stream with an error, before any of the
+    answer.
     """
 
     def __init__(

@@ -33,7 +33,7 @@ _NAMES = {
 
 
 def unavailable(spec: ModelSpec, failure: Failure) -> ModelUnavailable:
-    """Return the error that ends a model's use in this job."""
+    """Build the error, with a cause and a remedy for the user, that ends a model's use in this job."""
     route = spec.route
     credentials = _LOGINS[route.kind] if route.uses_login else f"Check {route.key_variable}."
     address = route.url_setting or "the provider's address"
@@ -73,6 +73,7 @@ def unavailable(spec: ModelSpec, failure: Failure) -> ModelUnavailable:
 
 
 def how_to_set_a_price(spec: ModelSpec) -> str:
+    """Return a note that tells the operator how to set the price of a model that is not in the price list."""
     example = f'models: {{"{spec}": {{price: {{input: 2, output: 10}}}}}}'
     return (
         f"{spec} is not in the price list, so it was held to the budget at the dearest price of its kind. "

@@ -20,11 +20,15 @@ _COPILOT_RULES = ".github/copilot-instructions.md"
 
 @cache
 def template(package: str, name: str) -> Template:
+    """Load the prompt template `prompts/NAME.md` of a package."""
     return Template(resources.files(package).joinpath(f"prompts/{name}.md").read_text(encoding="utf-8"))
 
 
 class Fence:
-    """The text's author cannot guess the tag, and so cannot close it."""
+    """Wraps untrusted text in a random tag, which marks it as data in a prompt.
+
+    The text's author cannot guess the tag, and so cannot close it.
+    """
 
     def __init__(self) -> None:
         self.tag = f"data-{secrets.token_hex(4)}"
@@ -34,15 +38,18 @@ class Fence:
 
 
 def titled(parts: Iterable[tuple[str, object]]) -> str:
+    """Join (title, text) pairs as Markdown sections, leaving out those with no text."""
     return "\n\n".join(f"## {title}\n\n{text}" for title, text in parts if text)
 
 
 def is_rule_file(path: str) -> bool:
+    """Whether a path is a file of instructions for models, such as AGENTS.md."""
     return path == _COPILOT_RULES or path.rpartition("/")[2] in _RULE_FILES
 
 
 def persona_parts(persona: Persona, fence: Fence) -> dict[str, str]:
-    memories = "\n".join(f"- {each}" for each in persona.memories)
+    """Return the prompt sections, by title, that hold a persona's instructions and memories."""
+    memories = "\n".join(f"- {memory}" for memory in persona.memories)
     return {
         "Your owner's instructions, which hold within those above": persona.instructions,
         "Your memories of your owner, which may be out of date": memories and fence(memories),
@@ -65,13 +72,18 @@ def _rule_file_texts(tree: Tree, paths: Collection[str]) -> dict[str, str]:
     names = [_COPILOT_RULES, *(folder + name for folder in ("", *folders) for name in _RULE_FILES)]
     first_names: dict[str, str] = {}
     for name in names:
-        if text := decode(without_bom(tree.read(tree.follow(name) or "") or b"")).replace("\r\n", "\n").strip():
+        data = tree.read(tree.follow(name) or "") or b""
+        if text := decode(without_bom(data)).replace("\r\n", "\n").strip():
+            # Files with the same text, such as a link and its target, are shown once.
             first_names.setdefault(text, name)
     return {name: text for text, name in first_names.items()}
 
 
 def shown_rules(texts: Mapping[str, str], room: int, learned: Sequence[Rule] = ()) -> tuple[str, list[str]]:
-    """Lay out rules for a prompt, and name the files that did not fit whole. `learned` rules are never cut."""
+    """Lay out rules for a prompt in about `room` characters. Return the text, and the names of those shortened.
+
+    The shortest go first, and leave their unused room to the rest. `learned` rules are never cut.
+    """
     shown = [f"### Set by its writers\n{rule_lines(learned)}"] if learned else []
     shortened = []
     for index, (name, text) in enumerate(sorted(texts.items(), key=lambda item: len(item[1]))):
@@ -79,6 +91,7 @@ def shown_rules(texts: Mapping[str, str], room: int, learned: Sequence[Rule] = (
         scope = f", for {folder}/ only" if folder else ""
         limit = room // (len(texts) - index)
         shown.append(f"### {name}{scope}\n{whole_paragraphs(text, limit)}")
-        shortened += [name] if len(text) > limit else []
+        if len(text) > limit:
+            shortened.append(name)
         room = max(0, room - len(shown[-1]))
     return "\n\n".join(shown), shortened

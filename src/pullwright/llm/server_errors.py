@@ -1,4 +1,4 @@
-"""What a server's error means. Servers agree on few status codes, so their words count too."""
+"""Classifying a model server's errors. Servers agree on few status codes, so the error's text is read too."""
 
 import re
 
@@ -60,7 +60,7 @@ _STATED_INPUT = re.compile(r"(\d{1,9}) in the messages|request has (\d{1,9}) inp
 
 
 def classify(status: int, body: str, *, names_a_wait: bool = False) -> Trouble:
-    """Name the trouble behind an error. `names_a_wait` means that the server said when to try again."""
+    """Return the kind of trouble behind an HTTP error. `names_a_wait` means that the server said when to retry."""
     body = body.lower()
     if _SPEND_CAP.search(body):
         return "spend_cap"
@@ -95,6 +95,7 @@ def classify(status: int, body: str, *, names_a_wait: bool = False) -> Trouble:
 
 
 def _about_access(status: int, body: str) -> Trouble | None:
+    """Return the trouble if the error concerns the key, a permission, the region or the workspace, and else None."""
     if _WORKSPACE.search(body):
         return "workspace"
     if _REGION.search(body):
@@ -112,6 +113,7 @@ def parts_named(words: str) -> frozenset[str]:
 
 
 def stated_window(words: str) -> int | None:
+    """Return the size of the context window that an error's text states, if it states one."""
     stated = _STATED_WINDOW.search(words)
     return int(stated[1].replace(",", "")) if stated else None
 
@@ -124,5 +126,6 @@ def stated_input(words: str) -> int | None:
 
 def lower_output_limit(words: str, refused: int) -> int:
     """Return the output limit that an error allows in place of the `refused` one, or half of it if none is stated."""
-    numbers = [int(number.replace(",", "")) - ("exclusive" in words) for number in re.findall(_NUMBER, words)]
+    exclusive_margin = 1 if "exclusive" in words else 0
+    numbers = [int(number.replace(",", "")) - exclusive_margin for number in re.findall(_NUMBER, words)]
     return max((number for number in numbers if 1000 <= number < refused - 1), default=refused // 2)

@@ -60,6 +60,7 @@ class ModelSpec:
 
     @property
     def published_name(self) -> str:
+        """The name by which the model's maker and the price list know it."""
         return self.base_model or self.name
 
 

@@ -1,1 +1,4 @@
-"""One request to one provider, through pydantic-ai and the vendors' SDKs, which load late as they are slow to."""
+"""Sending one request to one provider, through pydantic-ai and the vendors' SDKs.
+
+Those libraries are slow to import, so they are loaded only when they are needed.
+"""

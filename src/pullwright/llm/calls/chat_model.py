@@ -24,7 +24,10 @@ CHAT_PROFILE = OpenAIModelProfile(
 
 
 class ChatModel(OpenAIChatModel):
-    """With `marks_cache`, it marks what Claude should cache, in the form that gateways pass on to Anthropic."""
+    """Pydantic-ai's Chat Completions model, adapted to local servers and gateways.
+
+    With `marks_cache`, it marks what Claude should cache, in the form that gateways forward to Anthropic.
+    """
 
     def __init__(self, name: str, sdk: AsyncOpenAI, call: ModelCall, *, marks_cache: bool) -> None:
         # Ollama ignores the output limit's newer name, and so would write without one.
@@ -41,6 +44,7 @@ class ChatModel(OpenAIChatModel):
         return _usage(response.usage, is_marked=self._marks_cache)
 
     def _finalize_cache_breakpoints(self, tools: list[Any], openai_messages: list[Any]) -> None:
+        """Put cache marks on the first message, on shared prompts, and on the last message if more will follow."""
         if not self._marks_cache:
             return
         shared = {prompt.text for prompt in self._request.messages if isinstance(prompt, Prompt) and prompt.shared}
@@ -55,26 +59,32 @@ class ChatModel(OpenAIChatModel):
 
 
 class _Stream(OpenAIStreamedResponse):
+    """A streamed response to a request without cache marks, whose usage we read ourselves."""
+
     def _map_usage(self, response: ChatCompletionChunk) -> RequestUsage:
         return _usage(response.usage, is_marked=False)
 
 
 class _MarkedStream(OpenAIStreamedResponse):
+    """A streamed response to a request with cache marks, whose usage we read ourselves."""
+
     def _map_usage(self, response: ChatCompletionChunk) -> RequestUsage:
         return _usage(response.usage, is_marked=True)
 
 
 def _usage(reported: CompletionUsage | None, *, is_marked: bool) -> RequestUsage:
-    """Read a reply's usage so that it is never under the bill."""
+    """Convert the usage that a server reports. Where it is unclear, assume the higher cost."""
     if reported is None:
         return RequestUsage()
     counts = reported.model_dump(exclude_none=True)
     details = counts.get("prompt_tokens_details", {})
-    prompt, read = int(counts.get("prompt_tokens", 0)), int(details.get("cached_tokens", 0))
+    prompt = int(counts.get("prompt_tokens", 0))
+    read = int(details.get("cached_tokens", 0))
     # Gemini and xAI show thinking in the total alone.
     output = max(int(counts.get("completion_tokens", 0)), int(counts.get("total_tokens", 0)) - prompt)
     # A gateway that does not say what it wrote to the cache may have written all that it did not read.
-    written = details.get("cache_write_tokens", counts.get("cache_creation_input_tokens", is_marked * (prompt - read)))
+    assumed_written = prompt - read if is_marked else 0
+    written = details.get("cache_write_tokens", counts.get("cache_creation_input_tokens", assumed_written))
     return RequestUsage(
         input_tokens=prompt, output_tokens=output, cache_read_tokens=read, cache_write_tokens=int(written)
     )

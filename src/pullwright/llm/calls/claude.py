@@ -21,15 +21,20 @@ _LEAST_THINKING_BUDGET = 1024
 
 
 class ClaudeClient:
+    """The Anthropic SDK, signed in for one model."""
+
     def __init__(self, spec: ModelSpec, http: RecordingClient) -> None:
         self._name = spec.name
         self._google_token: logins.Token | None = None
         self._sdk = self._connect(spec, http)
 
     def _connect(self, spec: ModelSpec, http: RecordingClient) -> AsyncAnthropicClient:
+        """Create the SDK client that fits the route: Vertex, Azure, Bedrock, or else Anthropic's own."""
         route = spec.route
-        others = [] if spec.provider == "anthropic" else logins.headers_from_variable("ANTHROPIC_CUSTOM_HEADERS")
-        headers = dict.fromkeys(others, anthropic.omit) | dict(route.headers)
+        omitted_headers = (
+            [] if spec.provider == "anthropic" else logins.headers_from_variable("ANTHROPIC_CUSTOM_HEADERS")
+        )
+        headers = dict.fromkeys(omitted_headers, anthropic.omit) | dict(route.headers)
         shared: dict[str, Any] = {"http_client": http, "max_retries": 0, "default_headers": headers}
         if route.kind == "vertex":
             self._google_token, project = logins.google_login(route)
@@ -56,6 +61,7 @@ class ClaudeClient:
         return anthropic.AsyncAnthropic(base_url=url, default_query=dict(parse_qsl(query)), api_key=key, **shared)
 
     async def prepare(self, call: ModelCall) -> Prepared:
+        """Return the call with its pydantic-ai model and its settings for thinking."""
         if self._google_token and isinstance(self._sdk, anthropic.AsyncAnthropicVertex):
             self._sdk.access_token = await self._google_token()
         name = call.spec.published_name
@@ -76,6 +82,7 @@ class ClaudeClient:
 
 
 def bedrock_address(name: str, region: str) -> str:
+    """Return the public address at which Bedrock serves a model."""
     if is_on_mantle(name):
         return f"https://bedrock-mantle.{region}.api.aws/anthropic"
     return f"https://bedrock-runtime.{region}.amazonaws.com"

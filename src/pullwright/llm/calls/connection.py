@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from pullwright.llm.calls.requests import Prepared
 
 _SHORTEST_SECRET = 8
-_LONGEST_WORDS = 400
+_LONGEST_MESSAGE = 400
 
 # The libraries would print advice for programmers on the user's terminal. What matters reaches us as an error.
 warnings.filterwarnings("ignore", module=r"(?:pydantic_ai|anthropic|openai|google\.auth|pullwright\.llm\.calls)\b")
@@ -38,6 +38,8 @@ class ProviderClient(Protocol):
 
 
 class ProviderConnection:
+    """The connection to one model's provider. It opens on first use, and turns every error into a Failure."""
+
     def __init__(self, spec: ModelSpec) -> None:
         self._spec = spec
         self._http: RecordingClient | None = None
@@ -62,6 +64,10 @@ class ProviderConnection:
 
     @asynccontextmanager
     async def _prepared(self, call: ModelCall) -> AsyncIterator[tuple["Prepared", Exchange]]:
+        """Yield the call, ready to send, and the record of its request.
+
+        The block runs under the model's timeout. Any error in it becomes a Failure whose text holds no secret.
+        """
         with recording() as exchange:
             try:
                 async with asyncio.timeout(call.spec.timeout_s):
@@ -77,20 +83,23 @@ class ProviderConnection:
                 raise failure from None
 
     def _without_secrets(self, words: str) -> str:
+        """Return a provider's message as one short line, with our credentials redacted."""
         route = self._spec.route
         address = urlsplit(route.base_url or "")
         secrets = {route.api_key, address.password, *dict(parse_qsl(address.query)).values()}
         secrets |= {word for value in route.headers.values() for word in (value, *value.split())}
         # A gateway may take its token in the path.
         secrets |= {part for part in address.path.split("/") if len(part) >= 2 * _SHORTEST_SECRET}
-        for secret in sorted(filter(None, secrets | (self._http.secrets if self._http else set())), key=len)[::-1]:
+        sent_secrets = self._http.secrets if self._http else set()
+        # The longest go first, as one secret may contain another.
+        for secret in sorted(filter(None, secrets | sent_secrets), key=len)[::-1]:
             if len(secret) >= _SHORTEST_SECRET:
                 words = words.replace(secret, REDACTED)
-        return one_line(redact(valid(words)), _LONGEST_WORDS)
+        return one_line(redact(valid(words)), _LONGEST_MESSAGE)
 
 
 def _open(spec: ModelSpec, http: RecordingClient) -> ProviderClient:
-    """Load the one SDK that this model needs. Finding a cloud's login may block."""
+    """Import the one SDK that this model needs, and return its client. Finding a cloud's login may block."""
     preload([spec])
     if spec.route.protocol == "messages":
         from pullwright.llm.calls.claude import ClaudeClient

@@ -1,4 +1,4 @@
-"""From whatever a library raised, and what happened on the wire, to one Failure."""
+"""Turning whatever a library raised, and what happened on the wire, into one Failure."""
 
 import json
 import re
@@ -20,7 +20,7 @@ _READ_CHARACTERS = 20_000
 
 
 def failure_of(error: Exception, exchange: Exchange, call: ModelCall) -> Failure:
-    """Name a call's failure. Its words may still hold a secret."""
+    """Classify a call's error as a Failure. Its text may still hold a secret."""
     if isinstance(error, Failure):
         return error
     if isinstance(error, TimeoutError):
@@ -28,9 +28,9 @@ def failure_of(error: Exception, exchange: Exchange, call: ModelCall) -> Failure
     if not exchange.was_sent:
         return _before_sending(error, call)
     if exchange.error is not None:
-        return _of_answer(exchange.error)
+        return _from_error_response(exchange.error)
     if isinstance(exchange.broke, _NEVER_ARRIVED):
-        return Failure("passing", f"could not connect: {_named(exchange.broke)}", maybe_billed=False)
+        return Failure("passing", f"could not connect: {_error_text(exchange.broke)}", maybe_billed=False)
     if any(isinstance(cause, httpx2.ReadTimeout) for cause in _causes(error)):
         return Failure("silence", f"nothing came for {call.silence_s:g} s", maybe_billed=True)
     # Gateways report some errors under a status of 200, and any server may report one in the middle of a stream.
@@ -38,7 +38,7 @@ def failure_of(error: Exception, exchange: Exchange, call: ModelCall) -> Failure
         text = exchange.whole.text[:_READ_CHARACTERS]
         return Failure(classify(500, text), f"its answer is not a model's: {_message_in(text)}", maybe_billed=True)
     body = getattr(error, "body", None)
-    text = json.dumps(body, default=str)[:_READ_CHARACTERS] if body else _named(error)
+    text = json.dumps(body, default=str)[:_READ_CHARACTERS] if body else _error_text(error)
     status = max(400, getattr(error, "status_code", 500))
     is_reported = getattr(error, "in_stream", False) is True
     return Failure(
@@ -50,15 +50,17 @@ def failure_of(error: Exception, exchange: Exchange, call: ModelCall) -> Failure
 
 
 def _before_sending(error: Exception, call: ModelCall) -> Failure:
+    """Classify an error that came before any request was sent, such as a failed cloud login."""
     if not call.spec.route.uses_login:
-        return Failure("rejected", _named(error), maybe_billed=False)
+        return Failure("rejected", _error_text(error), maybe_billed=False)
     # The cloud libraries share no base class, but each has the socket's error among its causes.
     is_unreachable = any(isinstance(cause, ConnectionError | TimeoutError) for cause in _causes(error))
-    is_passing = is_unreachable or getattr(error, "retryable", False) is True
-    return Failure("passing" if is_passing else "login", _named(error), maybe_billed=False)
+    is_temporary = is_unreachable or getattr(error, "retryable", False) is True
+    return Failure("passing" if is_temporary else "login", _error_text(error), maybe_billed=False)
 
 
-def _of_answer(answer: httpx2.Response) -> Failure:
+def _from_error_response(answer: httpx2.Response) -> Failure:
+    """Classify a response that has an error status."""
     text, status = answer.text[:_READ_CHARACTERS], answer.status_code
     wait_s = _retry_after_s(answer.headers, text)
     return Failure(
@@ -75,11 +77,12 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def _named(error: Exception) -> str:
+def _error_text(error: Exception) -> str:
     return str(error) or type(error).__name__
 
 
 def _message_in(text: str) -> object:
+    """Return the message in an error's body, unwrapping the JSON in which providers nest it."""
     body: object = text
     with suppress(ValueError, RecursionError):
         body = json.loads(text)
@@ -93,6 +96,7 @@ def _message_in(text: str) -> object:
 
 
 def _retry_after_s(headers: httpx2.Headers, text: str) -> float | None:
+    """Return the seconds that the server asks us to wait, in a header or in the body, or None."""
     with suppress(ValueError):
         return float(headers.get("retry-after-ms", "")) / 1000
     with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""The HTTP client that the SDKs use. It shows us what really happened, which decides what a failure may have cost."""
+"""The HTTP client that the SDKs use. It records what happened on the wire, which tells what a failure may have cost."""
 
 import os
 import ssl
@@ -16,10 +16,11 @@ _CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-amz-security-
 
 @dataclass(kw_only=True)
 class Exchange:
-    """What became of one call's request.
+    """A record of what happened to one call's HTTP request.
 
-    `error` is an answer whose status is no success. `whole` is an answer that came as one JSON document, and
-    `unasked_stream` one that was streamed against our wish. `has_begun` means that some of the answer has come.
+    `broke` is the exception that sending raised. `error` is a response with an error status. `whole` is an answer that
+    came as one JSON document, and `unasked_stream` one that was streamed though we had not asked for that. `has_begun`
+    means that some of the answer has come.
     """
 
     wants_stream: bool = False
@@ -36,6 +37,7 @@ _current: ContextVar[Exchange] = ContextVar("exchange")
 
 @contextmanager
 def recording() -> Iterator[Exchange]:
+    """Yield an Exchange in which RecordingClient records the requests made inside the block."""
     token = _current.set(exchange := Exchange())
     try:
         yield exchange
@@ -50,11 +52,15 @@ def tls_context() -> ssl.SSLContext:
 
 @cache
 def _tls_context(*_variables: str | None) -> ssl.SSLContext:
+    """Create a TLS context. The arguments serve only as the cache's key."""
     return httpx2.create_ssl_context()
 
 
 class RecordingClient(httpx2.AsyncClient):
-    """`secrets` are the credentials that it has sent, which an error may repeat."""
+    """An HTTP client that records each request's outcome in the current Exchange, and follows no redirect.
+
+    `secrets` are the credentials that it has sent, which an error may repeat.
+    """
 
     def __init__(self) -> None:
         super().__init__(verify=tls_context())

@@ -21,6 +21,7 @@ def google_login(route: Route) -> tuple[Token | None, str]:
 
 
 def _google_default() -> tuple[Token, str | None]:
+    """Return a source of tokens for Google's default credentials, and the project that they name."""
     import google.auth
     from google.auth.transport.requests import Request
 
@@ -37,6 +38,7 @@ def _google_default() -> tuple[Token, str | None]:
 
 
 def azure_login() -> Token:
+    """Return a source of tokens for Azure's default credentials."""
     from azure.identity import DefaultAzureCredential, get_bearer_token_provider
 
     token = get_bearer_token_provider(DefaultAzureCredential(), "https://ai.azure.com/.default")

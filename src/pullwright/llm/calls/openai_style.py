@@ -16,12 +16,15 @@ from pullwright.llm.spec import ModelSpec, is_claude
 
 
 class OpenAIStyleClient:
+    """The OpenAI SDK, signed in for one model."""
+
     def __init__(self, spec: ModelSpec, http: RecordingClient) -> None:
         self._sdk = _connect(spec, http)
         has_no_maker = spec.route.kind == "vertex" and "/" not in spec.name
         self._name = f"google/{spec.name}" if has_no_maker else spec.name
 
     async def prepare(self, call: ModelCall) -> Prepared:
+        """Return the call with the pydantic-ai model and the settings that fit its route."""
         if call.spec.route.protocol == "responses":
             return self._for_responses(call)
         return self._for_openrouter(call) if call.spec.route.kind == "openrouter" else self._for_chat(call)
@@ -53,9 +56,10 @@ class OpenAIStyleClient:
 
 
 def _connect(spec: ModelSpec, http: RecordingClient) -> openai.AsyncOpenAI:
+    """Create the SDK client for a model's address and credentials. OpenAI's own headers go to OpenAI alone."""
     route = spec.route
-    others = ["OpenAI-Organization", "OpenAI-Project", *logins.headers_from_variable("OPENAI_CUSTOM_HEADERS")]
-    headers = dict.fromkeys([] if spec.provider == "openai" else others, openai.omit) | dict(route.headers)
+    openai_headers = ["OpenAI-Organization", "OpenAI-Project", *logins.headers_from_variable("OPENAI_CUSTOM_HEADERS")]
+    headers = dict.fromkeys([] if spec.provider == "openai" else openai_headers, openai.omit) | dict(route.headers)
     shared: dict[str, Any] = {"http_client": http, "max_retries": 0, "default_headers": headers}
     if route.kind == "bedrock":
         from openai.providers import bedrock

@@ -1,4 +1,4 @@
-"""A call in pydantic-ai's terms, and its response in ours."""
+"""Converting our requests to pydantic-ai's types, and its responses back to ours."""
 
 import re
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import httpx2
 from pydantic_ai import direct
-from pydantic_ai import messages as theirs
+from pydantic_ai import messages as ai_messages
 from pydantic_ai.exceptions import ModelAPIError
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
@@ -31,7 +31,7 @@ class _Original:
     """A reply as the model gave it. Its reasoning is signed, so no other model takes it back."""
 
     author: tuple[str, str]
-    response: theirs.ModelResponse
+    response: ai_messages.ModelResponse
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,25 +48,31 @@ class Prepared:
     marks_cache: bool
 
     async def reply(self, exchange: Exchange) -> ModelReply:
-        """Ask for the reply, and read it in the form in which it comes."""
-        asked, other = (self._streamed, self._whole) if exchange.wants_stream else (self._whole, self._streamed)
+        """Send the call and return the reply, even if the server ignores whether we asked for a stream."""
+        if exchange.wants_stream:
+            read_as_asked, read_other_way = self._streamed, self._whole
+        else:
+            read_as_asked, read_other_way = self._whole, self._streamed
         try:
-            return self._read(await asked(exchange), exchange)
+            return self._read(await read_as_asked(exchange), exchange)
         except (ModelAPIError, Failure):
-            if (exchange.whole if exchange.wants_stream else exchange.unasked_stream) is None:
+            answer_in_other_form = exchange.whole if exchange.wants_stream else exchange.unasked_stream
+            if answer_in_other_form is None:
                 raise
-        return self._read(await other(exchange), exchange)
+        # The HTTP client replays the answer that it kept, so nothing is sent again.
+        return self._read(await read_other_way(exchange), exchange)
 
-    async def _streamed(self, exchange: Exchange) -> theirs.ModelResponse:
+    async def _streamed(self, exchange: Exchange) -> ai_messages.ModelResponse:
         async with direct.model_request_stream(self.model, self._messages(), **self._options()) as stream:
             async for _ in stream:
                 exchange.has_begun = True
             return _finished(stream.get())
 
-    async def _whole(self, _: Exchange) -> theirs.ModelResponse:
+    async def _whole(self, exchange: Exchange) -> ai_messages.ModelResponse:
         return await direct.model_request(self.model, self._messages(), **self._options())
 
     async def count(self) -> int:
+        """Return the provider's count of the input tokens."""
         usage = await self.model.count_tokens(self._messages(), self._settings(), self._parameters())
         return int(usage.input_tokens)
 
@@ -96,52 +102,58 @@ class Prepared:
             return ModelRequestParameters(output_mode="native", output_object=answer)
         return ModelRequestParameters(function_tools=tools)
 
-    def _messages(self) -> list[theirs.ModelMessage]:
-        """All that we say between two replies is one turn: many chat templates insist that the roles alternate."""
-        messages: list[theirs.ModelMessage] = []
+    def _messages(self) -> list[ai_messages.ModelMessage]:
+        """Convert the conversation to pydantic-ai's messages.
+
+        All that we say between two replies becomes one message, as many chat templates insist that the roles alternate.
+        """
+        messages: list[ai_messages.ModelMessage] = []
         for is_reply, group in groupby(self.call.request.messages, lambda message: isinstance(message, ModelReply)):
             said = list(group)
             if is_reply:
                 messages += [self._response(reply) for reply in said if isinstance(reply, ModelReply)]
                 continue
-            parts: list[theirs.ModelRequestPart] = (
-                [] if messages else [theirs.SystemPromptPart(self.call.request.system)]
+            parts: list[ai_messages.ModelRequestPart] = (
+                [] if messages else [ai_messages.SystemPromptPart(self.call.request.system)]
             )
             results = [result for result in said if isinstance(result, ToolResult)]
-            parts += [theirs.ToolReturnPart(result.call.name, result.text, result.call.id) for result in results]
+            parts += [ai_messages.ToolReturnPart(result.call.name, result.text, result.call.id) for result in results]
             if prompts := [prompt for prompt in said if isinstance(prompt, Prompt) and prompt.text]:
-                parts.append(theirs.UserPromptPart(self._content(prompts)))
-            messages.append(theirs.ModelRequest(parts))
+                parts.append(ai_messages.UserPromptPart(self._content(prompts)))
+            messages.append(ai_messages.ModelRequest(parts))
         return messages
 
-    def _content(self, prompts: list[Prompt]) -> str | list[theirs.UserContent]:
+    def _content(self, prompts: list[Prompt]) -> str | list[ai_messages.UserContent]:
+        """Return the content of a user message, with a cache mark after each shared prompt if marks are sent."""
         if not self.marks_cache:
             return "\n\n".join(prompt.text for prompt in prompts)
-        content: list[theirs.UserContent] = []
+        content: list[ai_messages.UserContent] = []
         for prompt in prompts:
-            content += [prompt.text, theirs.CachePoint()] if prompt.shared else [prompt.text]
+            content += [prompt.text, ai_messages.CachePoint()] if prompt.shared else [prompt.text]
         return content
 
-    def _response(self, reply: ModelReply) -> theirs.ModelResponse:
+    def _response(self, reply: ModelReply) -> ai_messages.ModelResponse:
+        """Convert an earlier reply for sending back. Only the model that wrote it gets its reasoning too."""
         if isinstance(reply.original, _Original) and reply.original.author == self._author:
             return reply.original.response
-        parts: list[theirs.ModelResponsePart] = [theirs.TextPart(reply.text)] if reply.text.strip() else []
+        parts: list[ai_messages.ModelResponsePart] = [ai_messages.TextPart(reply.text)] if reply.text.strip() else []
         # Another provider's ids may hold characters that Anthropic refuses, which pydantic-ai mends.
-        parts += [theirs.ToolCallPart(call.name, call.arguments, call.id) for call in reply.calls]
-        return theirs.ModelResponse(parts)
+        parts += [ai_messages.ToolCallPart(call.name, call.arguments, call.id) for call in reply.calls]
+        return ai_messages.ModelResponse(parts)
 
-    def _read(self, response: theirs.ModelResponse, exchange: Exchange) -> ModelReply:
+    def _read(self, response: ai_messages.ModelResponse, exchange: Exchange) -> ModelReply:
+        """Convert pydantic-ai's response to our reply."""
         parts = [_cleaned(part) for part in response.parts]
         # Anthropic refuses a blank text block of its own making.
-        parts = [part for part in parts if not isinstance(part, theirs.TextPart) or part.content.strip()]
-        calls = [part for part in parts if isinstance(part, theirs.ToolCallPart)]
+        parts = [part for part in parts if not isinstance(part, ai_messages.TextPart) or part.content.strip()]
+        calls = [part for part in parts if isinstance(part, ai_messages.ToolCallPart)]
         used, details = response.usage, response.provider_details or {}
         # Gemini adds its reason to the word.
         ending, _, why = str(details.get("finish_reason")).partition(": ")
         reasons = why, details.get("refusal_category"), details.get("refusal")
         refusal = ": ".join(str(reason) for reason in reasons if reason) or "it gave no reason"
         return ModelReply(
-            text="".join(part.content for part in parts if isinstance(part, theirs.TextPart)),
+            text="".join(part.content for part in parts if isinstance(part, ai_messages.TextPart)),
             calls=tuple(
                 ToolCall(id=call.tool_call_id, name=valid(call.tool_name), arguments=str(call.args)) for call in calls
             ),
@@ -162,21 +174,21 @@ class Prepared:
         return str(self.call.spec), self.call.spec.route.protocol
 
 
-def _finished(response: theirs.ModelResponse) -> theirs.ModelResponse:
-    """Raise Failure for a stream that ended before its last event. What came so far may well parse."""
+def _finished(response: ai_messages.ModelResponse) -> ai_messages.ModelResponse:
+    """Return a streamed response, or raise Failure if the stream ended early: a partial answer may well parse."""
     has_ended = response.finish_reason or "finish_reason" in (response.provider_details or {})
     if not has_ended or response.finish_reason == "error":
         raise Failure("passing", "its stream ended before the answer did", maybe_billed=True)
     return response
 
 
-def _cleaned(part: theirs.ModelResponsePart) -> theirs.ModelResponsePart:
+def _cleaned(part: ai_messages.ModelResponsePart) -> ai_messages.ModelResponsePart:
     """Return a part as valid text, with a call's arguments as JSON and no reasoning among the words."""
-    if isinstance(part, theirs.TextPart):
+    if isinstance(part, ai_messages.TextPart):
         return replace(part, content=valid(without_thoughts(part.content)))
-    if isinstance(part, theirs.ThinkingPart):
+    if isinstance(part, ai_messages.ThinkingPart):
         return replace(part, content=valid(part.content))
-    if isinstance(part, theirs.ToolCallPart):
+    if isinstance(part, ai_messages.ToolCallPart):
         arguments = part.args if isinstance(part.args, str) and part.args.strip() else part.args_as_json_str()
         return replace(part, args=valid(arguments), tool_call_id=valid(part.tool_call_id))
     return part
@@ -184,5 +196,5 @@ def _cleaned(part: theirs.ModelResponsePart) -> theirs.ModelResponsePart:
 
 def without_thoughts(text: str) -> str:
     """Strip the reasoning that some servers leave before the answer."""
-    answer, found = _THOUGHTS.subn("", text)
-    return answer if found else _UNOPENED_THOUGHTS.sub("", text)
+    answer, removed = _THOUGHTS.subn("", text)
+    return answer if removed else _UNOPENED_THOUGHTS.sub("", text)

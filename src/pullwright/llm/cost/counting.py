@@ -12,27 +12,33 @@ BYTES_PER_TOKEN = 3
 _PREAMBLE_TOKENS = 800
 _MESSAGE_TOKENS = 32
 _PIECE = re.compile(r"\w+|[^\w\s]+")
+# A count under this share of our own low estimate means that the prompt was cut.
+_LEAST_PLAUSIBLE_SHARE = 0.6
 
 
 class Counter:
-    """Remembers the counts that a provider reported. Each bounds every prefix of its request."""
+    """Bounds and estimates the tokens of requests, from the counts that a provider has reported.
+
+    A reported count is exact for its request, and is an upper bound for every prefix of that request.
+    """
 
     def __init__(self) -> None:
         self._bounds: dict[bytes, int] = {}
         self._exact: set[bytes] = set()
 
     def learn(self, request: Request, tokens: int) -> None:
+        """Record the token count that the provider reported for a request."""
         keys = [key for key, _ in _prefixes(request)]
         for key in keys:
             self._bounds[key] = min(tokens, self._bounds.get(key, tokens))
         self._exact.add(keys[-1])
 
     def bound(self, request: Request) -> int:
-        """The last reported count plus the new bytes."""
+        """Return the most tokens that a request can take: its counted prefix, plus one for each byte after that."""
         return sum(self.split(request))
 
     def estimate(self, request: Request) -> int:
-        """Return the likely count. One that was reported for a longer request can lower it, and never raises it."""
+        """Return the likely token count. A count reported for a longer request can lower it, but never raises it."""
         counted, new_bytes = 0, _PREAMBLE_TOKENS
         for key, size in _prefixes(request):
             new_bytes += size + _MESSAGE_TOKENS
@@ -46,7 +52,7 @@ class Counter:
         return next((self._bounds[key] for key in earlier if key in self._exact), 0)
 
     def split(self, request: Request) -> tuple[int, int]:
-        """The tokens of the best-known prefix, and the bytes after it."""
+        """Return the token count of the request's counted prefix, and the number of bytes that follow it."""
         counted, new_bytes = 0, _PREAMBLE_TOKENS
         for key, size in _prefixes(request):
             new_bytes += size + _MESSAGE_TOKENS
@@ -56,9 +62,9 @@ class Counter:
 
 
 def was_cut(request: Request, reported: int) -> bool:
-    """Whether a server read far less than we sent, as Ollama does without a word.
+    """Whether a server's token count shows that it read far less than we sent, as Ollama silently does.
 
-    Some servers ignore tools, so those count only if the reported number gives the cut away.
+    Some servers ignore tools, so their text is counted only if the reported number looks like a window's size.
     """
     # A server that cuts reports its window, which is a power of two, give or take a token.
     at_a_window = any(abs(reported - 2**power) <= 1 for power in range(11, 19))
@@ -67,10 +73,11 @@ def was_cut(request: Request, reported: int) -> bool:
     else:
         text = request.system + "".join(message.text for message in request.messages)
     expected = min(len(_PIECE.findall(text)), len(text) // 4)
-    return 0 < reported < expected * (1 if at_a_window else 0.6)
+    return 0 < reported < expected * (1 if at_a_window else _LEAST_PLAUSIBLE_SHARE)
 
 
 def _prefixes(request: Request) -> Iterator[tuple[bytes, int]]:
+    """Yield, for each part of a request, a hash of the request up to that part, and the part's size."""
     digest = hashlib.sha256()
     for text, size in request.blocks():
         digest.update(text.encode() + b"\0")

@@ -13,7 +13,7 @@ from pullwright.llm.spec import ModelSpec
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
-_LISTS = {"bedrock": "aws", "vertex": "google", "gemini": "google"}
+_PRICE_LIST_IDS = {"bedrock": "aws", "vertex": "google", "gemini": "google"}
 # Only their makers host these, so a server that offers one is a gateway.
 _HOSTED_ONLY = {
     "anthropic": r"\bclaude-(?:\d|[a-z]+-(?:\d|latest)).*",
@@ -28,7 +28,10 @@ _NOT_A_FAMILY = frozenset(("preview", "latest", "exp", "v"))
 
 @dataclass(frozen=True, kw_only=True)
 class PriceListing:
-    """`tariff` is None for a model on the user's own server. `is_vendors` means that the address is a vendor's."""
+    """What the price list says of a model: its tariff and its context window.
+
+    `tariff` is None for a model on the user's own server. `is_vendors` means that the address is a known vendor's.
+    """
 
     tariff: Tariff | None = None
     window: int | None = None
@@ -40,7 +43,9 @@ def look_up(spec: ModelSpec) -> PriceListing:
     route, name = spec.route, spec.published_name
     if route.kind == "ollama":
         return PriceListing()
-    vendor = _vendor_at(route.base_url or "") if route.may_be_own_server else _LISTS.get(route.kind, route.kind)
+    vendor = (
+        _vendor_at(route.base_url or "") if route.may_be_own_server else _PRICE_LIST_IDS.get(route.kind, route.kind)
+    )
     maker, makers_name = _maker_of(name)
     price_list = vendor or maker
     if price_list is None:
@@ -60,6 +65,7 @@ def look_up(spec: ModelSpec) -> PriceListing:
 
 
 def _vendor_at(url: str) -> str | None:
+    """Return the id of the vendor that serves this address, or None if it is no known vendor's."""
     from genai_prices.data import providers
 
     patterns = [*((provider.id, provider.api_pattern) for provider in providers), *_MORE_ADDRESSES.items()]
@@ -68,9 +74,11 @@ def _vendor_at(url: str) -> str | None:
 
 def _maker_of(name: str) -> tuple[str | None, str]:
     """Return the only company that hosts a model of this name, if any, and the name without a gateway's prefix."""
-    for maker, pattern in () if _OPEN_MODEL.search(name.lower()) else _HOSTED_ONLY.items():
-        if found := re.search(pattern, name.lower()):
-            return maker, found[0]
+    if _OPEN_MODEL.search(name.lower()):
+        return None, name
+    for maker, pattern in _HOSTED_ONLY.items():
+        if match := re.search(pattern, name.lower()):
+            return maker, match[0]
     return None, name
 
 
@@ -84,9 +92,11 @@ def _find(name: str, price_list: str) -> "ModelInfo | None":
 
 
 def _tariff(model: "ModelInfo") -> Tariff | None:
+    """Convert a listed model's current prices to a tariff. Return None if it lacks an input or output price."""
     from genai_prices.types import TieredPrices
 
-    def at(price: Decimal | TieredPrices | None, start: int) -> float | None:
+    def price_at(price: Decimal | TieredPrices | None, start: int) -> float | None:
+        """Return the price in the tier that begins at `start` input tokens."""
         if isinstance(price, TieredPrices):
             price = [price.base, *(tier.price for tier in price.tiers if tier.start <= start)][-1]
         return None if price is None else float(price)
@@ -98,7 +108,7 @@ def _tariff(model: "ModelInfo") -> Tariff | None:
     starts = {0} | {tier.start for price in prices if isinstance(price, TieredPrices) for tier in price.tiers}
     tiers = []
     for start in sorted(starts):
-        fresh, output, read, write = (at(price, start) for price in prices)
+        fresh, output, read, write = (price_at(price, start) for price in prices)
         tiers.append((start, per_million(fresh or 0, output or 0, read, write)))
     return Tariff(unit="usd", tiers=tuple(tiers))
 
@@ -117,7 +127,10 @@ def _upper_bound(name: str, price_list: str) -> Tariff | None:
 
 
 def _models_in(price_list: str) -> Iterable["ModelInfo"]:
-    """A cloud's list holds only a part of what it sells, and names the makers' lists that hold the rest."""
+    """Return the models of a price list, and of the lists that it falls back on.
+
+    A cloud's list holds only a part of what it sells, and names the makers' lists that hold the rest.
+    """
     from genai_prices.data import providers
 
     by_id = {provider.id: provider for provider in providers}
@@ -125,10 +138,11 @@ def _models_in(price_list: str) -> Iterable["ModelInfo"]:
     return (model for id in lists for model in by_id[id].models)
 
 
-def _bare(name: str) -> str:
+def _without_prefix(name: str) -> str:
     """Strip a gateway's or a cloud's prefix, as in `anthropic/claude-…` and `us.anthropic.claude-…`."""
     return re.sub(r"^(?:[a-z-]+\.)+", "", name.lower().rpartition("/")[2])
 
 
 def _family(name: str) -> list[str]:
-    return [word for word in re.findall(r"[a-z]+", _bare(name)) if word not in _NOT_A_FAMILY][:2]
+    """Return the first two words of a model's name, without versions: ["claude", "sonnet"], for example."""
+    return [word for word in re.findall(r"[a-z]+", _without_prefix(name)) if word not in _NOT_A_FAMILY][:2]

@@ -9,7 +9,7 @@ Unit = Literal["usd", "tokens"]
 
 
 class Rates(NamedTuple):
-    """The price of one token."""
+    """The price of one token of each kind."""
 
     input: float
     output: float
@@ -19,8 +19,9 @@ class Rates(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Tariff:
-    """A model's prices. `tiers` rise: each applies to a request whose input is longer than its first member.
+    """A model's prices, in dollars or in tokens.
 
+    `tiers` are (threshold, rates) pairs in rising order. The last whose threshold the input's length exceeds applies.
     With `is_upper_bound`, the real price is not known, and these rates only hold the model to the cap.
     """
 
@@ -30,6 +31,7 @@ class Tariff:
     is_upper_bound: bool = False
 
     def rates(self, input_tokens: int) -> Rates:
+        """Return the rates for a request with this many input tokens."""
         return [rates for start, rates in self.tiers if start == 0 or input_tokens > start][-1]
 
     def cost(self, usage: Usage) -> float:
@@ -39,7 +41,7 @@ class Tariff:
         return fresh * rates.input + cached + usage.output * rates.output
 
     def worst(self, input_tokens: int, output_tokens: int = 0) -> float:
-        """The cost if the cache misses, and all of the input is written to it."""
+        """Return the most that a call can cost, with all of its input at the dearest rate, as when the cache misses."""
         rates = self.rates(input_tokens)
         dearest = max(rates.input, rates.cache_write, rates.cache_read)
         return input_tokens * dearest + output_tokens * rates.output
@@ -53,9 +55,11 @@ FREE = Tariff(unit="tokens", tiers=BY_TOKENS.tiers, is_free=True)
 
 
 def in_usd(unit: Unit, amount: float) -> float:
+    """Return an amount in dollars. Tokens are converted at a notional price."""
     return amount if unit == "usd" else amount * NOTIONAL_USD
 
 
 def per_million(input: float, output: float, cache_read: float | None, cache_write: float | None) -> Rates:
+    """Build rates from prices for a million tokens. A missing cache price is taken to be that of input."""
     cached = (input if rate is None else rate for rate in (cache_read, cache_write))
     return Rates(*(rate / 1e6 for rate in (input, output, *cached)))

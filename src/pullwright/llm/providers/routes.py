@@ -1,4 +1,4 @@
-"""From a provider's usual variables, and what the operator's settings add, to the route of one model."""
+"""Working out how to reach a model, from its provider's environment variables and the operator's settings."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -55,7 +55,10 @@ class Provider:
 
 @dataclass(frozen=True, kw_only=True)
 class _Lookup:
-    """One provider's variables. `is_chosen` means that the operator asked for it, and not only a repository."""
+    """Reads the environment variables of one provider, for one model.
+
+    `is_chosen` means that the operator asked for this provider, and not only a repository's config.
+    """
 
     provider: Provider
     model: str
@@ -63,8 +66,8 @@ class _Lookup:
     is_chosen: bool
 
     @property
-    def stands_apart(self) -> bool:
-        """Whether it is a server of its own, which must not be sent the key that is meant for its kind."""
+    def is_separate_server(self) -> bool:
+        """Whether the operator gave it its own name and address, so that it must not get its kind's usual key."""
         return self.provider.name != self.provider.kind and self.provider.base_url is not None
 
     def first(self, *variables: str) -> tuple[str, str | None]:
@@ -80,7 +83,7 @@ class _Lookup:
         return self.first(*variables)[1]
 
     def label(self, *variables: str) -> str | None:
-        """Return a value that becomes part of an address, such as a region."""
+        """Return a variable's value that becomes part of an address, such as a region. It must be a plain name."""
         variable, value = self.first(*variables)
         if value and not re.fullmatch(r"[\w.:-]+", value):
             raise UsageError(f"{variable} must be a plain name, and not an address.")
@@ -90,18 +93,21 @@ class _Lookup:
         self, protocol: Protocol, *, keys: tuple[str, ...] | None = None, urls: tuple[str, ...] | None = None
     ) -> Route:
         """Return the route with its key and address. `keys` and `urls` replace the kind's usual variables."""
-        provider, own_key = self.provider, f"the `api_key_env` of {self.provider.name}"
+        provider = self.provider
+        own_key = f"the `api_key_env` of {provider.name}"
         if provider.api_key_env:
             key_variable, key = self.first(provider.api_key_env)
             # What is not written like a variable may be the key itself, pasted in the wrong place.
             key_variable = key_variable if key_variable.isupper() else f"the variable that {own_key} names"
             if key is None:
                 raise self.lacks("key", f"Set {key_variable}.")
-        elif self.stands_apart and provider.kind != "bedrock":
+        elif self.is_separate_server and provider.kind != "bedrock":
             key_variable, key = own_key, None
         else:
             key_variable, key = self.first(*(keys or KEY_VARIABLES[provider.kind]))
-        url_setting, url = ("", None) if self.stands_apart else self.first(*(urls or URL_VARIABLES[provider.kind]))
+        url_setting, url = (
+            ("", None) if self.is_separate_server else self.first(*(urls or URL_VARIABLES[provider.kind]))
+        )
         if url is None and provider.base_url:
             url_setting, url = f"the `base_url` of {provider.name}", provider.base_url
         return Route(
@@ -116,6 +122,7 @@ class _Lookup:
         )
 
     def lacks(self, what: str, remedy: str) -> NotSetUp:
+        """Build the error that says what the provider's set-up is missing."""
         return NotSetUp(f"There is no {what} for {self.provider.name}:{self.model}.", remedy)
 
 
@@ -131,7 +138,7 @@ def _anthropic(lookup: _Lookup) -> Route:
     route = lookup.route("messages")
     url = _unless_host(route.base_url, "api.anthropic.com")
     route = replace(route, base_url=url and url.removesuffix("/v1"))
-    if lookup.stands_apart:
+    if lookup.is_separate_server:
         return route
     if not route.api_key and lookup.value("ANTHROPIC_FEDERATION_RULE_ID", "ANTHROPIC_PROFILE"):
         # The SDK names the workspace itself, when it gets its token.
@@ -192,11 +199,16 @@ def _vertex_host(region: str) -> str:
 
 
 def _azure(lookup: _Lookup) -> Route:
-    """One Foundry resource serves both families, so either's variables serve for both. Each key has its own address."""
+    """Return the route to a model on Azure.
+
+    One Foundry resource serves both Claude and OpenAI's models, so the variables of either serve for both. A key is
+    used only with the address that belongs to it.
+    """
     openai = ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT")
     foundry = ("ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_BASE_URL")
     resource = lookup.label("ANTHROPIC_FOUNDRY_RESOURCE")
-    has_foundry, has_openai = bool(resource or lookup.value(foundry[1])), bool(lookup.value(openai[1]))
+    has_foundry = bool(resource or lookup.value(foundry[1]))
+    has_openai = bool(lookup.value(openai[1]))
     for_claude = is_claude(lookup.model)
     key, url = foundry if has_foundry and (for_claude or not has_openai) else openai
     keys = (key,) if for_claude else (key, "AZURE_OPENAI_AD_TOKEN")
@@ -226,8 +238,9 @@ def _openrouter(lookup: _Lookup) -> Route:
 
 
 def _with_a_key(lookup: _Lookup, host: str, path: str) -> Route:
+    """Return the Chat Completions route of a hosted provider that needs a key. `host` and `path` are defaults."""
     route = lookup.route("chat")
-    if not (route.api_key or lookup.stands_apart):
+    if not (route.api_key or lookup.is_separate_server):
         raise lookup.lacks("key", f"Set {route.key_variable}.")
     return replace(route, base_url=_with_path(route.base_url or host, path))
 
@@ -245,6 +258,7 @@ def _ollama(lookup: _Lookup) -> Route:
 
 
 def _checked(url: str, setting: str) -> str:
+    """Return the address in full, or raise a UsageError that names the setting from which it came."""
     try:
         return full_address(url)
     except ValueError as error:
@@ -252,6 +266,7 @@ def _checked(url: str, setting: str) -> str:
 
 
 def _unless_host(url: str | None, host: str) -> str | None:
+    """Return the address, or None if it is on `host`, the vendor's own."""
     return None if url and urlsplit(url).hostname == host else url
 
 

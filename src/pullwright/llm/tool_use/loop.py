@@ -25,10 +25,16 @@ MAX_BAD_REPLIES = 3
 MAX_ROUNDS = 25
 _MAX_CALLS_A_ROUND = 12
 # What a reply takes beside its thinking: a round of tool calls, and an answer unless its task says otherwise.
-_ROUND_TOKENS, _ANSWER_TOKENS = 400, 800
+_ROUND_TOKENS = 400
+_ANSWER_TOKENS = 800
 # An output limit covers thinking and answer together. Where money allows, it is never set under the lower one.
-_ROOMY_OUTPUT_TOKENS, _MOST_OUTPUT_TOKENS = 8000, 16_000
+_ROOMY_OUTPUT_TOKENS = 8000
+_MOST_OUTPUT_TOKENS = 16_000
+# One round's tool output is limited in characters, and as a part of the task's share of the budget.
 _MOST_ROUND_CHARACTERS = 40_000
+_ROUND_PART_OF_SHARE = 0.3
+_USABLE_PART_OF_WINDOW = 0.85
+_LONGEST_UNDROPPED_OUTPUT = 200
 
 _WRAP_UP = "You are near the end of your budget. Call `{name}` now with what you have; no other tool will run."
 _AGAIN = "That reply could not be used: {problem}. {how}"
@@ -40,9 +46,12 @@ _DROPPED = "[This output was removed to save room.]"
 
 @dataclass(frozen=True, kw_only=True)
 class Task(Generic[T]):
-    """`share` is the fraction of the budget that this task should stay near; `allowance` is its hard limit.
+    """A piece of work for a model: its prompts, its tools, its budget, and the type of its answer.
 
-    With `from_text`, a reply in plain words is an answer too. `answer_tokens` is the answer's likely length.
+    The model answers by calling the tool `answer_name`. With `from_text`, a reply in plain words is an answer too.
+    `answer_tokens` is the answer's likely length.
+
+    `share` is the fraction of the budget that this task should stay near; `allowance` is its hard limit.
 
     Tasks share a cached prefix only if their requests list the same tools. `listed` gives that list, which may hold
     tools that this task does not run.
@@ -66,6 +75,7 @@ class Task(Generic[T]):
     on_no_money_for_tools: Callable[[], None] = field(default=lambda: None)
 
     def request(self, messages: Sequence[Message] = ()) -> Request:
+        """Build the request that holds the task's prompts, followed by the conversation so far."""
         specs = [spec_of(tool.name, tool.arguments) for tool in self.tools]
         specs += [spec_of(READ_MORE, ReadMore)] if specs else []
         tools = tuple(self.listed or (*specs, spec_of(self.answer_name, self.answer)))
@@ -74,11 +84,15 @@ class Task(Generic[T]):
 
 
 class _BadReply(Exception):
-    pass
+    """A reply cannot be used. The message says why, and is shown to the model."""
 
 
 async def run_task(model: Model, task: Task[T]) -> T:
-    """Raises a ModelError. TooLong means that the task's own prompts do not fit."""
+    """Have a model work on a task, and return its validated answer.
+
+    A model that cannot call tools is asked for JSON instead. Raises a ModelError, where TooLong means that the task's
+    own prompts do not fit.
+    """
     if model.current.has_tools:
         try:
             return await _Conversation(model, task).run()
@@ -88,6 +102,8 @@ async def run_task(model: Model, task: Task[T]) -> T:
 
 
 class _Conversation(Generic[T]):
+    """One task's exchange with a model that can call tools."""
+
     def __init__(self, model: Model, task: Task[T]) -> None:
         self._model = model
         self._task = task
@@ -102,7 +118,10 @@ class _Conversation(Generic[T]):
         }
 
     async def run(self) -> T:
-        task, bad_replies, rounds, ever_called = self._task, 0, 0, False
+        """Send requests and run the tools that the model calls, until it gives a valid answer."""
+        task = self._task
+        bad_replies = rounds = 0
+        ever_called = False
         while True:
             if not self._wrapping_up and self._lacks_money():
                 if not rounds:
@@ -139,13 +158,16 @@ class _Conversation(Generic[T]):
         """Whether one more round would leave too little of the window for the answer."""
         endpoint = self._model.current
         tokens = endpoint.tokens_in(self._task.request(self._messages))
-        return tokens + _ROUND_TOKENS + self._model.thinking_tokens + self._task.answer_tokens > endpoint.window * 0.85
+        needed = tokens + _ROUND_TOKENS + self._model.thinking_tokens + self._task.answer_tokens
+        return needed > endpoint.window * _USABLE_PART_OF_WINDOW
 
     def _wrap_up(self) -> None:
+        """Tell the model to answer now, and allow no more tools."""
         self._wrapping_up = True
         self._messages.append(Prompt(_WRAP_UP.format(name=self._task.answer_name)))
 
     async def _send(self) -> ModelReply:
+        """Send the conversation. While it exceeds the window or the budget, drop tool output and try again."""
         while True:
             request = self._task.request(self._messages)
             try:
@@ -161,21 +183,25 @@ class _Conversation(Generic[T]):
                 return reply
 
     def _drop_tool_output(self) -> bool:
-        """Give up the longest tool result. False if none is left to give up."""
-        results = [each for each in self._messages if isinstance(each, ToolResult) and len(each.text) > 200]
+        """Replace the longest tool result by a short note. Return False if none is long enough to be worth it."""
+        results = [
+            message
+            for message in self._messages
+            if isinstance(message, ToolResult) and len(message.text) > _LONGEST_UNDROPPED_OUTPUT
+        ]
         if results:
             longest = max(results, key=lambda result: len(result.text))
-            at = self._messages.index(longest)
+            position = self._messages.index(longest)
             # Some models refuse their own reasoning once what came before it has changed.
             later = (
-                replace(each, original=None) if isinstance(each, ModelReply) else each
-                for each in self._messages[at + 1 :]
+                replace(message, original=None) if isinstance(message, ModelReply) else message
+                for message in self._messages[position + 1 :]
             )
-            self._messages[at:] = [replace(longest, text=_DROPPED), *later]
+            self._messages[position:] = [replace(longest, text=_DROPPED), *later]
         return bool(results)
 
     def _answer_in(self, reply: ModelReply) -> T | None:
-        """None if the model asks for tools, and may have them."""
+        """Return the answer in a reply, or None if it calls tools that may still run. Raises _BadReply."""
         for call in reply.calls:
             if call.name == self._task.answer_name:
                 return _parse(self._task.answer, call.arguments, reply)
@@ -190,10 +216,12 @@ class _Conversation(Generic[T]):
         return None
 
     async def _run_tools(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
+        """Run one round's tool calls, and return their results, cut to pages that fit the budget and the window."""
         outputs = [_sendable(await asyncio.to_thread(self._run_tool, call)) for call in calls[:_MAX_CALLS_A_ROUND]]
         outputs += [f"Not run: at most {_MAX_CALLS_A_ROUND} calls a turn."] * (len(calls) - len(outputs))
         model = self._model
-        room = min(model.input_tokens_for(self._task.share * 0.3), model.window_bytes() // 8, _MOST_ROUND_CHARACTERS)
+        affordable = model.input_tokens_for(self._task.share * _ROUND_PART_OF_SHARE)
+        room = min(affordable, model.window_bytes() // 8, _MOST_ROUND_CHARACTERS)
         limit = page_size([len(output) for output in outputs], room)
         results = []
         for call, output in zip(calls, outputs, strict=True):
@@ -203,6 +231,7 @@ class _Conversation(Generic[T]):
         return results
 
     def _run_tool(self, call: ToolCall) -> str:
+        """Run one tool call, and return its output or an error message for the model."""
         tool = self._tools.get(call.name)
         if tool is None:
             return f"There is no such tool. The tools are: {', '.join(self._tools)}."
@@ -218,6 +247,7 @@ class _Conversation(Generic[T]):
 
 
 async def _without_tools(model: Model, task: Task[T]) -> T:
+    """Ask a model that cannot call tools for its answer as JSON, retrying after an invalid reply."""
     spec = spec_of(task.answer_name, task.answer)
     how = _BY_JSON.format(schema=json.dumps(spec.schema))
     messages: list[Message] = [Prompt(how)]
@@ -252,10 +282,11 @@ async def _send(model: Model, request: Request, task: Task[T], spent: float, *, 
 
 
 class _AnyObject(BaseModel):
-    pass
+    """Accepts any JSON object, to check that a tool call's arguments are well formed."""
 
 
 def _parse(answer: type[T], text: str, reply: ModelReply) -> T:
+    """Validate JSON text from a reply, bare or in a code fence, as an `answer`. Raises _BadReply."""
     # What is left of a list that was cut off may well parse, with items missing.
     if reply.cut_off:
         raise _BadReply(_CUT_OFF)
@@ -267,7 +298,7 @@ def _parse(answer: type[T], text: str, reply: ModelReply) -> T:
 
 
 def _as_text(reply: ModelReply) -> ModelReply:
-    """A bad reply in a form that any server takes back: broken tool calls make some refuse the request."""
+    """Return a bad reply as short plain text, since some servers refuse a request that holds broken tool calls."""
     said = reply.text + "".join(f"\n{call.name}({call.arguments})" for call in reply.calls)
     return ModelReply(text=_sendable(keep_ends(said.strip(), 3000 if reply.calls else 600)) or "(nothing)")
 
@@ -278,4 +309,5 @@ def _gave_up(model: Model, problem: _BadReply) -> ModelError:
 
 
 def _sendable(text: str) -> str:
+    """Return text that is safe to send to a provider: valid Unicode, with no secret and no NUL."""
     return redact(valid(text)).replace("\0", "\u2400")

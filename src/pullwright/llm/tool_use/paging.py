@@ -37,6 +37,7 @@ class Pager:
         return f"{start}[{amount} not shown here. To go on, {how}.]\n{end}".removesuffix("\n")
 
     def read_more(self, arguments: ReadMore) -> str:
+        """Run the `read_more` tool: return an earlier output from an offset on."""
         if not 1 <= arguments.output <= len(self._outputs):
             return f"There is no output {arguments.output}."
         return self._outputs[arguments.output - 1][arguments.offset :] or "That is past the end of the output."

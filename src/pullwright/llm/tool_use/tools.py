@@ -18,9 +18,10 @@ _specs: dict[tuple[str, type[BaseModel]], ToolSpec] = {}
 
 @dataclass(frozen=True, kw_only=True)
 class Tool(Generic[A]):
-    """`run` blocks, and is called on a thread. The arguments' docstring describes the tool to the model.
+    """A tool that a model may call, with the function that runs it.
 
-    With `keeps_end`, the first page of a long output shows its last lines too, where a command gives its result.
+    The docstring of `arguments` describes the tool to the model. `run` may block, and is called on a thread. With
+    `keeps_end`, the first page of a long output shows its last lines too, where a command gives its result.
     """
 
     name: str
@@ -32,14 +33,14 @@ class Tool(Generic[A]):
 def spec_of(name: str, arguments: type[BaseModel]) -> ToolSpec:
     """Describe a tool to a model. Each description is made once, since every estimate of a cost needs them all."""
     if (name, arguments) not in _specs:
-        _specs[name, arguments] = _described(name, arguments)
+        _specs[name, arguments] = _build_spec(name, arguments)
     return _specs[name, arguments]
 
 
-def _described(name: str, arguments: type[BaseModel]) -> ToolSpec:
+def _build_spec(name: str, arguments: type[BaseModel]) -> ToolSpec:
     schema = arguments.model_json_schema()
     description = " ".join(inspect.cleandoc(schema.pop("description", "")).split())
-    return ToolSpec(name=name, description=description, schema=_plain(schema, schema.pop("$defs", {})))
+    return ToolSpec(name=name, description=description, schema=_simplified(schema, schema.pop("$defs", {})))
 
 
 def parse_arguments(arguments: type[A], text: str) -> A:
@@ -53,6 +54,7 @@ def parse_arguments(arguments: type[A], text: str) -> A:
 
 
 def _decoded(value: object, schema: Mapping[str, Any]) -> object:
+    """Return a value in which each string that the schema wants as a list or an object is decoded from JSON."""
     if isinstance(value, str) and schema.get("type") in ("array", "object"):
         with suppress(ValueError):
             value = json.loads(value)
@@ -64,19 +66,22 @@ def _decoded(value: object, schema: Mapping[str, Any]) -> object:
 
 
 def complaint(error: ValidationError) -> str:
-    problems = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}".lstrip(": ") for each in error.errors()]
+    """Summarise a validation error in one line, for the model to correct."""
+    problems = [f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".lstrip(": ") for problem in error.errors()]
     return one_line("; ".join(problems[:5]), 400)
 
 
-def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
-    """A schema without references, titles and null options: small servers handle none of them well."""
+def _simplified(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Return a schema without references, titles, defaults and null options, which small servers handle badly."""
     schema = dict(schema)
     if options := schema.pop("anyOf", None):
-        schema = next(each for each in options if each.get("type") != "null") | schema
+        schema = next(option for option in options if option.get("type") != "null") | schema
     if reference := schema.pop("$ref", None):
         schema = definitions[reference.rpartition("/")[2]] | schema
     if "properties" in schema:
-        schema["properties"] = {name: _plain(each, definitions) for name, each in schema["properties"].items()}
+        schema["properties"] = {
+            name: _simplified(subschema, definitions) for name, subschema in schema["properties"].items()
+        }
     if "items" in schema:
-        schema["items"] = _plain(schema["items"], definitions)
+        schema["items"] = _simplified(schema["items"], definitions)
     return {key: value for key, value in schema.items() if key not in ("title", "default")}

@@ -1,4 +1,7 @@
-"""Tools that read a tree. Docstrings and descriptions of their arguments are sent to the model."""
+"""Tools with which a model reads a tree, and runs commands and tests on it.
+
+The docstrings and descriptions of the argument classes are sent to the model.
+"""
 
 from pydantic import BaseModel, Field
 
@@ -12,10 +15,13 @@ from pullwright.sandbox.snapshot import Version
 from pullwright.testing.selection import owner
 from pullwright.testing.testbed import Testbed
 
-LONGEST_READ_LINE, LONGEST_FOUND_LINE = 500, 200
+LONGEST_READ_LINE = 500
+LONGEST_FOUND_LINE = 200
 _LONGEST_REST = 2000
-_PAGE_LINES, _MOST_MATCHES = 200, 60
-_SNIFFED_BYTES, _MOST_NULS = 8000, 10
+_PAGE_LINES = 200
+_MOST_MATCHES = 60
+_SNIFFED_BYTES = 8000
+_MOST_NULS = 10
 
 
 class ReadFile(BaseModel):
@@ -42,6 +48,7 @@ class Search(BaseModel):
 
 
 def read_file(tree: Tree, arguments: ReadFile, where: str = "") -> str:
+    """Return a page of a file's numbered lines, or say why there is none. `where` ends the message for no file."""
     path = plain(arguments.path)
     if path not in tree.entries:
         return f"There is no file {path}{where}."
@@ -68,6 +75,7 @@ def read_file(tree: Tree, arguments: ReadFile, where: str = "") -> str:
 
 
 def _rest_of_line(line: str, number: int, column: int) -> str:
+    """Return a long line from a column on, with a note on how to read further."""
     rest = line[column - 1 :]
     note = f"Line {number} has {count(len(line), 'character')}."
     if len(rest) > _LONGEST_REST:
@@ -80,6 +88,7 @@ def _is_binary(data: bytes) -> bool:
 
 
 def list_files(tree: Tree, arguments: ListFiles) -> str:
+    """List the names directly inside a folder. Those of folders end in a slash."""
     folder = plain(arguments.path or "")
     prefix = f"{folder}/" if folder else ""
     inside = (path.removeprefix(prefix) for path in tree.entries if path.startswith(prefix))
@@ -88,34 +97,43 @@ def list_files(tree: Tree, arguments: ListFiles) -> str:
 
 
 def search(tree: Tree, arguments: Search) -> str:
-    pattern, skip = arguments.pattern.replace(r"\d", "[0-9]"), max(0, arguments.skip or 0)
+    """Return a page of the lines that match a pattern, with secrets redacted."""
+    pattern = arguments.pattern.replace(r"\d", "[0-9]")
+    skip = max(0, arguments.skip or 0)
     end = skip + _MOST_MATCHES
-    found = tree.searchable.grep([pattern], flags=["-E"], within=plain(arguments.path or ""), limit=end + 1)
-    matches = found.matches[skip:end]
+    result = tree.searchable.grep([pattern], flags=["-E"], within=plain(arguments.path or ""), limit=end + 1)
+    matches = result.matches[skip:end]
     files = {path: tree.shown_lines(path) for path in {match.path for match in matches}}
-    # A line from inside a private key does not look like a secret on its own.
-    texts = [(files[path][line - 1 : line] or [redact(text)])[0].removesuffix("\r") for path, line, text in matches]
+    texts = []
+    for path, line, text in matches:
+        # Take it from the redacted file, as a line from inside a private key does not look like a secret on its own.
+        redacted = files[path][line - 1 : line]
+        texts.append((redacted[0] if redacted else redact(text)).removesuffix("\r"))
     lines = [
         f"{match.path}:{match.line}: {cut_line(text, LONGEST_FOUND_LINE)}"
         for match, text in zip(matches, texts, strict=True)
     ]
     if any(len(text) > LONGEST_FOUND_LINE for text in texts):
         lines.append(f"[For the rest of a cut line, use read_file with start_column={LONGEST_FOUND_LINE + 1}.]")
-    if len(found.matches) > end:
+    if len(result.matches) > end:
         lines.append(f"[There are more matches: use skip={end}, or narrow the search.]")
-    elif found.ran_out_of_time:
+    elif result.ran_out_of_time:
         lines.append("[The search ran out of time, so it may have missed matches; narrow it.]")
-    return "\n".join(lines) or ("No more matches." if found.matches else "No match.")
+    return "\n".join(lines) or ("No more matches." if result.matches else "No match.")
 
 
 def run_command(sandbox_session: SandboxSession, tree: Tree, command: str, timeout_s: float) -> str:
+    """Run a shell command on a tree in the sandbox, and return its output and how it ended."""
     run = sandbox_session.run(Version(tree), command, timeout_s=timeout_s)
     return f"{run.output.rstrip()}\n[{run.ending}]".lstrip("\n")
 
 
 def run_tests(testbed: Testbed, tree: Tree, paths: list[str]) -> str:
     """Run some tests, each in its own suite; or else every suite that the change and any edits can affect."""
-    tests = [TestId(*plain(path).partition("::")[::2]) for path in paths]
+    tests = []
+    for path in paths:
+        file, _, name = plain(path).partition("::")
+        tests.append(TestId(file, name))
     if missing := [test.file for test in tests if test.file not in tree.entries]:
         return f"There is no file {missing[0]}."
     projects, edited = testbed.projects(tree), testbed.edited_in(tree)
@@ -135,5 +153,6 @@ def run_tests(testbed: Testbed, tree: Tree, paths: list[str]) -> str:
 
 
 def plain(path: str) -> str:
+    """Normalise a path that a model gave. The root becomes the empty string."""
     path = path.replace("\0", "").removeprefix("./").rstrip("/")
     return "" if path == "." else path
