@@ -16,11 +16,13 @@ _PINS = """query($login: String!) { user(login: $login) { pinnedItems(first: 6, 
 
 
 class AccountApi:
+    """GitHub's API for the account that owns the token."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
 
     def identity(self) -> tuple[str, tuple[str, ...] | None]:
-        """The token's login, and its scopes if GitHub names them."""
+        """Return the token's login, and its scopes if GitHub names them."""
         user, response = self._client.get_if_changed(f"{self._client.host.api_url}/user", {}, None)
         scopes = response.headers.get("x-oauth-scopes")
         return user["login"], None if scopes is None else tuple(scopes.replace(",", " ").split())
@@ -42,6 +44,7 @@ class AccountApi:
         ]
 
     def catalog(self) -> Catalog:
+        """Return the user's profile and their own public repositories: those pinned, then those pushed to lately."""
         user = self._client.get("/user")
         login = user["login"]
         words = (
@@ -52,18 +55,18 @@ class AccountApi:
         def is_own(key: str, is_private: bool) -> bool:
             return not is_private and key.partition("/")[0].lower() == login.lower()
 
-        pins = [_pinned(each) for each in self._pins(login) if is_own(each["nameWithOwner"], each["isPrivate"])]
+        pins = [_pinned(node) for node in self._pins(login) if is_own(node["nameWithOwner"], node["isPrivate"])]
         pushed = [
             Repo(
-                key=each["full_name"],
+                key=repo["full_name"],
                 pinned=False,
-                language=each.get("language"),
-                stars=each.get("stargazers_count") or 0,
-                topics=tuple(each.get("topics") or ()),
-                url=each["html_url"],
+                language=repo.get("language"),
+                stars=repo.get("stargazers_count") or 0,
+                topics=tuple(repo.get("topics") or ()),
+                url=repo["html_url"],
             )
-            for each in self._client.get(f"/users/{login}/repos", type="owner", sort="pushed", per_page="100")
-            if is_own(each["full_name"], each["private"]) and each["full_name"] not in {pin.key for pin in pins}
+            for repo in self._client.get(f"/users/{login}/repos", type="owner", sort="pushed", per_page="100")
+            if is_own(repo["full_name"], repo["private"]) and repo["full_name"] not in {pin.key for pin in pins}
         ]
         profile = Profile(
             login=login,
@@ -77,7 +80,7 @@ class AccountApi:
         return Catalog(profile, (*pins, *pushed[:LATELY_PUSHED]))
 
     def readme(self, key: str) -> str:
-        """Empty if it has none."""
+        """Return the README of the repository `key` (owner/name), or an empty string if it has none."""
         try:
             file = self._client.get(f"/repos/{key}/readme")
         except NotFound:
@@ -87,12 +90,12 @@ class AccountApi:
     def _pins(self, login: str) -> list[Json]:
         # Some tokens may not use GraphQL. A pin that was pushed to lately is listed all the same.
         with suppress(Forbidden, Rejected):
-            return [each for each in self._client.graphql(_PINS, login=login)["user"]["pinnedItems"]["nodes"] if each]
+            return [node for node in self._client.graphql(_PINS, login=login)["user"]["pinnedItems"]["nodes"] if node]
         return []
 
 
 def _pinned(node: Json) -> Repo:
-    topics = tuple(each["topic"]["name"] for each in node["repositoryTopics"]["nodes"] if each)
+    topics = tuple(entry["topic"]["name"] for entry in node["repositoryTopics"]["nodes"] if entry)
     language = (node["primaryLanguage"] or {}).get("name")
     return Repo(
         key=node["nameWithOwner"],

@@ -12,9 +12,10 @@ _LONGEST_DESCRIPTION = 140
 
 
 class GitHubCheck:
-    """`refused` is set if the token may not write it, which stops nothing else.
+    """Our check on one commit, which is started as pending and finished with a result.
 
-    A job that may be run again gives a `key`, by which it finds the check run that it began.
+    `refused` is set if the token may not write it, which stops nothing else. A job that may be run again gives a `key`,
+    by which it finds the check run that it began.
     """
 
     def __init__(self, api: PullApi, commit: str, key: str | None = None, author: str | None = None) -> None:
@@ -29,11 +30,12 @@ class GitHubCheck:
 
     @property
     def author(self) -> str:
-        """Who we post as. An App's token cannot ask, but its check run tells."""
+        """The login under which we post. An App's token cannot ask for it, but its check run names the App."""
         app = self._run and self._run.get("app")
         return self._author or self._api.user or (f"{app['slug']}[bot]" if app else WORKFLOW_BOT)
 
     def start(self) -> None:
+        """Show the check as in progress."""
         try:
             if self._api.user:
                 self._set_status("pending", "Reviewing")
@@ -43,12 +45,13 @@ class GitHubCheck:
             self.refused = refusal
 
     def finish(self, result: CheckResult, url: str | None = None) -> None:
-        """Also after a `start` that was interrupted."""
+        """Publish the check's result. This works after a `start` that was interrupted, too."""
         if self.refused:
             return
         if self._api.user:
             state = "error" if result.is_unfinished else result.conclusion
-            title = "".join(each for each in result.title if ord(each) <= 0xFFFF)
+            # A status's description may not hold four-byte characters, such as most emoji.
+            title = "".join(character for character in result.title if ord(character) <= 0xFFFF)
             self._set_status(state, title[: _LONGEST_DESCRIPTION - len(result.tag)] + result.tag, url)
             return
         # A run that was created again after a lost answer may be there twice, and neither may stay pending.
@@ -77,6 +80,7 @@ class GitHubCheck:
         return next(iter(self._find_all()), None)
 
     def _find_all(self) -> list[Json]:
+        """Return the commit's check runs that carry our key."""
         path = f"{self._api.repository}/commits/{self._commit}/check-runs"
         runs = self._api.client.get(path, check_name=CHECK_NAME, filter="all", per_page="100")["check_runs"]
         return [run for run in runs if run["external_id"] == self._key]
@@ -87,16 +91,17 @@ class GitHubCheck:
 
 
 def _completed(result: CheckResult) -> Json:
+    """Return the JSON that completes a check run with this result."""
     annotations = [
         {
-            "path": each.path,
-            "start_line": each.line,
-            "end_line": each.end_line,
-            "annotation_level": each.level,
-            "title": each.title,
-            "message": each.message,
+            "path": annotation.path,
+            "start_line": annotation.line,
+            "end_line": annotation.end_line,
+            "annotation_level": annotation.level,
+            "title": annotation.title,
+            "message": annotation.message,
         }
-        for each in result.annotations
+        for annotation in result.annotations
     ]
     output = {"title": result.title, "summary": result.summary, "text": result.text, "annotations": annotations}
     return {"status": "completed", "conclusion": result.conclusion, "output": output}

@@ -33,9 +33,10 @@ HEADERS = {
 
 
 class Client:
-    """`token` is asked before each request, so that it can be renewed.
+    """An HTTP client for GitHub's REST and GraphQL APIs, which retries and keeps to the rate limits.
 
-    A client that is not `patient` never sleeps through an outage or a rate limit: its caller has a schedule.
+    `token` is called before each request, so that it can be renewed. A client that is not `patient` never sleeps
+    through an outage or a rate limit, as its caller will try again on its own schedule.
     """
 
     def __init__(
@@ -69,13 +70,18 @@ class Client:
         *,
         longest_wait_s: float | None = None,
     ) -> "Client":
-        """Shares this one's connections and limits. `on_refused` is called before a refused token is asked anew."""
-        other = copy.copy(self)
-        other.token, other._on_refused = token, on_refused
-        other._longest_wait_s = self._longest_wait_s if longest_wait_s is None else longest_wait_s
-        return other
+        """Return a client with another token, which shares this one's connections and limits.
+
+        When GitHub refuses the token, `on_refused` is called before `token` is called again.
+        """
+        client = copy.copy(self)
+        client.token = token
+        client._on_refused = on_refused
+        client._longest_wait_s = self._longest_wait_s if longest_wait_s is None else longest_wait_s
+        return client
 
     def need_token(self, purpose: str) -> None:
+        """Raise a UsageError that names `purpose` if there is no token."""
         if not self.token():
             raise UsageError(f"{purpose} needs a token.", "Set GITHUB_TOKEN, or run `gh auth login`.")
 
@@ -83,6 +89,7 @@ class Client:
         return self._request("GET", self.host.api_url + path, query=query)[0]
 
     def pages(self, path: str, **query: str) -> Iterator[Json]:
+        """Yield the items of a paged list, fetching each page when it is needed."""
         body, response = self._request("GET", self.host.api_url + path, query={"per_page": "100", **query})
         for _ in range(MOST_PAGES):
             yield from body
@@ -101,37 +108,43 @@ class Client:
         tidy: Callable[[], None] | None = None,
         paced: bool = True,
     ) -> Json:
-        """After a lost answer, `look` finds out whether the write arrived. Omit it only if a repeat is harmless.
+        """Send a request that changes something, and return GitHub's answer.
 
-        A write can land long after its answer was lost. So if it was sent again, `tidy` later removes a second copy.
+        If the answer is lost, `look` finds out whether the write arrived: it returns what was written, or None. Omit it
+        only if a repeat is harmless. A write can land long after its answer was lost. So if it was sent again, `tidy`
+        is then called to remove a second copy. A write that is not `paced` skips the throttle.
         """
         self._refuse_if_read_only()
         if paced:
             self._pace()
-        misses: list[None] = []
+        was_missing = False
 
         def look_for_a_while() -> Json:
+            nonlocal was_missing
             for pause_s in _LANDING_S if look else ():
                 self._sleep(pause_s)
-                if look and (found := look()) is not None:
-                    return found
-            misses.append(None)
+                if look and (written := look()) is not None:
+                    return written
+            was_missing = True
             return None
 
         try:
             answer = self._request(method, self.host.api_url + path, body=body, look=look and look_for_a_while)[0]
         except Rejected:
             # The first copy may have landed after all, and be why the second is refused.
-            if not (misses and look and (answer := look()) is not None):
+            if not (was_missing and look and (answer := look()) is not None):
                 raise
-        if misses and tidy:
+        if was_missing and tidy:
             self._sleep(_LANDING_S[-1])
             with suppress(ForgeError):
                 tidy()
         return answer
 
     def graphql(self, query: str, **variables: object) -> Json:
-        """A query's answer may have gaps where the token lacks a permission. Mutations must be safe to repeat."""
+        """Run a GraphQL query or mutation, and return its data.
+
+        The data may have gaps where the token lacks a permission. Mutations must be safe to repeat.
+        """
         if query.startswith("mutation"):
             self._refuse_if_read_only()
             self._pace()
@@ -143,12 +156,13 @@ class Client:
         return answer["data"]
 
     def get_if_changed(self, url: str, query: Mapping[str, str], etag: str | None) -> tuple[Json, httpx2.Response]:
+        """Make a conditional GET, and return its JSON and its response. The JSON is None if the ETag still matches."""
         answer, response = self._request("GET", url, query=query, etag=etag)
         assert response is not None
         return answer, response
 
     def download_tail(self, path: str, limit: int) -> bytes:
-        """The end of a file that GitHub keeps on a storage host, which gets no token."""
+        """Return the last `limit` bytes of a file, such as a job's log. The host that stores it gets no token."""
         target, tail = httpx2.URL(self.host.api_url + path), bytearray()
         deadline = self._clock() + _DOWNLOAD_S
         try:
@@ -173,6 +187,7 @@ class Client:
             raise Forbidden("Nothing is written to GitHub in shadow mode.")
 
     def _pace(self) -> None:
+        """Wait until the throttle allows another write."""
         if wait_s := self.writes.take():
             self._sleep(wait_s)
 
@@ -186,18 +201,26 @@ class Client:
         look: Look | None = None,
         etag: str | None = None,
     ) -> tuple[Json, httpx2.Response | None]:
-        """The answer, and its response unless it was `look` that found it."""
+        """Send a request, retrying after outages, short rate limits and one refused token.
+
+        Return the JSON and the response. If the answer was lost and `look` finds the write, return what it found and
+        None.
+        """
         what = f"{method} {url.removeprefix(self.host.api_url).partition('?')[0]}"
         resource = "graphql" if url == self.host.graphql_url else "core"
         if (blocked_s := self.quota.blocked_until(resource) - self._clock()) > self._longest_wait_s:
             raise self._limited(blocked_s)
         renewed = False
-        for backoff_s in (*([wait_s for wait_s in _BACKOFF_S if wait_s <= self._longest_wait_s] or [0]), None):
+        backoffs_s = [wait_s for wait_s in _BACKOFF_S if wait_s <= self._longest_wait_s] or [0]
+        # None marks the last attempt, after which there is no wait.
+        for backoff_s in (*backoffs_s, None):
             try:
                 response = self._send(method, url, query, body, etag)
                 answer = response.json() if response.is_success and response.content else None
             except (httpx2.HTTPError, ValueError) as error:
-                trouble, wait_s, maybe_arrived = one_line(str(error)) or type(error).__name__, backoff_s, True
+                trouble = one_line(str(error)) or type(error).__name__
+                wait_s = backoff_s
+                maybe_arrived = True
             else:
                 limited_s = self.quota.note(response, answer, resource)
                 if limited_s is None and (response.is_success or (etag and response.status_code == 304)):
@@ -209,7 +232,8 @@ class Client:
                         raise self._limited(limited_s)
                     wait_s = None if backoff_s is None else int(limited_s)
                 elif response.status_code == 401 and not renewed:
-                    renewed, wait_s = True, 0
+                    renewed = True
+                    wait_s = 0
                     self._on_refused()
                 elif maybe_arrived:
                     wait_s = backoff_s
@@ -217,13 +241,14 @@ class Client:
                     raise _refusal(response, what, trouble)
             if wait_s is not None:
                 self._sleep(wait_s)
-            if maybe_arrived and look and (found := look()) is not None:
-                return found, None
+            if maybe_arrived and look and (written := look()) is not None:
+                return written, None
             if wait_s is None:
                 break
         raise ForgeError(f"GitHub did not answer {what} ({trouble}).", "Check GITHUB_API_URL, or try again later.")
 
     def _limited(self, seconds: float) -> RateLimited:
+        """Build the error for a rate limit that lasts this many seconds more."""
         remedy = "Try again then." if self.token() else "Set GITHUB_TOKEN for a higher limit."
         cause = f"GitHub's rate limit is spent for {count(math.ceil(seconds / 60), 'minute')}."
         return RateLimited(cause, remedy, seconds)
@@ -231,6 +256,7 @@ class Client:
     def _send(
         self, method: str, url: str, query: Mapping[str, str] | None, body: Json, etag: str | None
     ) -> httpx2.Response:
+        """Send one request, following redirects only within the API's host."""
         target = httpx2.URL(url, params=query) if query else httpx2.URL(url)
         for _ in range(_MOST_HOPS):
             if not self._is_api(target):
@@ -251,23 +277,29 @@ class Client:
 
 
 def next_page(response: httpx2.Response | None) -> str | None:
+    """Return the address of the next page, from a response's Link header, or None."""
     return response.links.get("next", {}).get("url") if response is not None else None
 
 
 def _message(response: httpx2.Response) -> str:
+    """Return GitHub's error message as one line, or else the status's reason phrase."""
     try:
         body = response.json()
-        details = (each.get("message", "") if isinstance(each, dict) else each for each in body.get("errors") or ())
+        details = (error.get("message", "") if isinstance(error, dict) else error for error in body.get("errors") or ())
         return one_line(" ".join(map(str, (body["message"], *details))), 300)
     except (ValueError, KeyError, TypeError, AttributeError):
         return response.reason_phrase
 
 
 def _refusal(response: httpx2.Response, what: str, trouble: str) -> ForgeError:
+    """Build the error that fits a refused request's status."""
     if response.status_code == 401:
         return Unauthorized("GitHub refused the token: it is wrong or has expired.", "Set a new GITHUB_TOKEN.")
     if response.status_code in (403, 404, 410):
         needs = one_line(response.headers.get("x-accepted-github-permissions", ""))
         remedy = f"The token needs: {needs}." if needs else "Check the name. A private repository needs GITHUB_TOKEN."
-        return (NotFound if response.status_code == 404 else Forbidden)(f"GitHub refused {what} ({trouble}).", remedy)
-    return (Rejected if response.status_code == 422 else ForgeError)(f"GitHub refused {what} ({trouble}).")
+        kind = NotFound if response.status_code == 404 else Forbidden
+        return kind(f"GitHub refused {what} ({trouble}).", remedy)
+    if response.status_code == 422:
+        return Rejected(f"GitHub refused {what} ({trouble}).")
+    return ForgeError(f"GitHub refused {what} ({trouble}).")

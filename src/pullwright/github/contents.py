@@ -10,12 +10,12 @@ from pullwright.github.client import Client
 def read_file(client: Client, repository: str, path: str, *, branch: str) -> bytes | None:
     """Return a file's content, or None if there is no such file. An empty `branch` stands for the default one."""
     try:
-        found = client.get(f"/repos/{repository}/contents/{quote(path)}", **({"ref": branch} if branch else {}))
+        file = client.get(f"/repos/{repository}/contents/{quote(path)}", **({"ref": branch} if branch else {}))
     except NotFound:
         return None
-    if not isinstance(found, dict) or "content" not in found:
+    if not isinstance(file, dict) or "content" not in file:
         return None
-    # GitHub sends no content for a file of more than 1 MB, which must not pass for an empty one.
-    if found.get("encoding") == "none":
+    # GitHub sends no content for a file of more than 1 MB, which must not be mistaken for an empty one.
+    if file.get("encoding") == "none":
         raise LimitError(f"{path} in {repository} is larger than 1 MB.", "Shorten it.")
-    return base64.b64decode(found["content"] or "")
+    return base64.b64decode(file["content"] or "")

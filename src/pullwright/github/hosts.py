@@ -13,6 +13,8 @@ _SERVER = "https://github.com"
 
 @dataclass(frozen=True)
 class GitHubHost:
+    """The web and API addresses of github.com or of a GitHub Enterprise host."""
+
     server_url: str
     api_url: str
 
@@ -22,7 +24,10 @@ class GitHubHost:
 
 
 def find_host(environ: Mapping[str, str]) -> GitHubHost:
-    """Either variable is enough: the other follows from it."""
+    """Return the host that GITHUB_SERVER_URL and GITHUB_API_URL name, or else github.com.
+
+    Either variable is enough, as the other follows from it.
+    """
     server, api = (_address(environ, name) for name in ("GITHUB_SERVER_URL", "GITHUB_API_URL"))
     server = server or (api.removesuffix("/api/v3").replace("://api.", "://", 1) if api else _SERVER)
     if not api:
@@ -37,6 +42,7 @@ def extends_token_in(environ: Mapping[str, str]) -> str | None:
 
 
 def token_in(environ: Mapping[str, str], names: Sequence[str] = ("GITHUB_TOKEN", "GH_TOKEN")) -> str | None:
+    """Return the token in the first of the named variables that is set, or None."""
     for name in names:
         if token := unquoted(environ.get(name, "")):
             if not (token.isascii() and token.isprintable()) or " " in token:
@@ -46,6 +52,7 @@ def token_in(environ: Mapping[str, str], names: Sequence[str] = ("GITHUB_TOKEN",
 
 
 def find_token(environ: Mapping[str, str], host: GitHubHost) -> str | None:
+    """Return the token from the environment, or else the one that `gh` is signed in with, or None."""
     if token := token_in(environ):
         return token
     command = ["gh", "auth", "token", "--hostname", urlsplit(host.server_url).netloc]
@@ -57,6 +64,7 @@ def find_token(environ: Mapping[str, str], host: GitHubHost) -> str | None:
 
 
 def _address(environ: Mapping[str, str], name: str) -> str:
+    """Return the address in a variable, or an empty string if it is not set. Raises UsageError for a bad one."""
     url = environ.get(name, "").strip().rstrip("/")
     if url and (not url.startswith(("https://", "http://")) or set(url) & set("@?# ") or not url.isprintable()):
         raise UsageError(f"{name} must be a plain address, such as https://github.example.com.")

@@ -1,7 +1,6 @@
-"""GitHub's JSON for pull requests and workflow events, as our values."""
+"""Converting GitHub's JSON for pull requests, issues and workflow events to our own types."""
 
 import re
-from dataclasses import replace
 from datetime import datetime
 
 from pullwright.domain.errors import ForgeError, UsageError
@@ -10,18 +9,23 @@ from pullwright.github.client import Json
 
 
 def login(user: Json) -> str:
-    """REST's spelling: GraphQL leaves `[bot]` off. Empty for a deleted account."""
+    """Return a user's login, or an empty string for a deleted account.
+
+    A bot's always ends in `[bot]`, as it does in REST. GraphQL leaves that off.
+    """
     name = str((user or {}).get("login") or "")
     is_bot = "Bot" in ((user or {}).get("type"), (user or {}).get("__typename"))
     return f"{name.removesuffix('[bot]')}[bot]" if is_bot else name
 
 
 def moment(text: str | None) -> float:
+    """Convert an ISO 8601 time to a Unix timestamp. A missing one becomes 0."""
     return datetime.fromisoformat(text).timestamp() if text else 0
 
 
 def nodes(parent: Json, connection: str) -> list[Json]:
-    return [each for each in (parent.get(connection) or {}).get("nodes") or () if each]
+    """Return the nodes of a GraphQL connection, without the nulls that stand for what we may not see."""
+    return [node for node in (parent.get(connection) or {}).get("nodes") or () if node]
 
 
 def read_pull(data: Json) -> Pull:
@@ -39,7 +43,7 @@ def read_pull(data: Json) -> Pull:
         head_sha=commit_id(head["sha"]),
         head_repository=(head.get("repo") or {}).get("full_name"),
         head_branch=head.get("ref") or "",
-        labels=tuple(each["name"] for each in data.get("labels") or ()),
+        labels=tuple(label["name"] for label in data.get("labels") or ()),
         conflicts=None if data.get("mergeable") is None else not data["mergeable"],
         is_merged=bool(data.get("merged_at")),
         created_at=moment(data.get("created_at")),
@@ -51,7 +55,7 @@ def read_pull(data: Json) -> Pull:
 
 
 def read_issue(data: Json, repository: str) -> Pull | None:
-    """None if it is a pull request."""
+    """Convert an issue's JSON to a Pull with no branches. Return None if the issue is really a pull request."""
     if data.get("pull_request"):
         return None
     return Pull(
@@ -73,6 +77,7 @@ def read_issue(data: Json, repository: str) -> Pull | None:
 
 
 def read_event(name: str, payload: Json, repository: str) -> WorkflowEvent:
+    """Convert the payload of the event that started a workflow. Raises UsageError if it does not fit `name`."""
     try:
         return _event(name, payload, repository)
     except (KeyError, TypeError, AttributeError) as error:
@@ -84,7 +89,8 @@ def _event(name: str, payload: Json, repository: str) -> WorkflowEvent:
     if name == "pull_request":
         pull = read_pull(payload["pull_request"])
         label = (payload.get("label") or {}).get("name") or ""
-        action = "retargeted" if action == "edited" and "base" in (payload.get("changes") or {}) else action
+        if action == "edited" and "base" in (payload.get("changes") or {}):
+            action = "retargeted"
         return WorkflowEvent(
             name=name,
             action=action,
@@ -94,12 +100,17 @@ def _event(name: str, payload: Json, repository: str) -> WorkflowEvent:
             base_branch=pull.base_branch,
         )
     if name == "issue_comment":
-        comment, ref = payload["comment"], PullRef(repository, payload["issue"]["number"])
-        said = WorkflowEvent(
-            name=name, action=action, ref=ref, comment=comment.get("body") or "", commenter=login(comment.get("user"))
+        comment = payload["comment"]
+        return WorkflowEvent(
+            name=name,
+            action=action,
+            ref=PullRef(repository, payload["issue"]["number"]),
+            comment=comment.get("body") or "",
+            commenter=login(comment.get("user")),
+            comment_time=moment(comment.get("created_at")),
+            is_issue="pull_request" not in payload["issue"],
+            comment_id=int(comment.get("id") or 0),
         )
-        time, is_issue = moment(comment.get("created_at")), "pull_request" not in payload["issue"]
-        return replace(said, comment_id=int(comment.get("id") or 0), comment_time=time, is_issue=is_issue)
     if name == "merge_group":
         group = payload["merge_group"]
         number = re.search(r"/pr-(\d{1,9})-\w+$", group["head_ref"])
@@ -112,6 +123,7 @@ def _event(name: str, payload: Json, repository: str) -> WorkflowEvent:
 
 
 def commit_id(text: str) -> str:
+    """Return the text if it is a full commit id, and so safe to give to git. Raises ForgeError otherwise."""
     if not re.fullmatch(r"[0-9a-f]{40,64}", text):
         raise ForgeError("GitHub gave something that is not a commit id.")
     return text

@@ -51,6 +51,8 @@ _CONCLUSIONS: dict[str, Conclusion] = {"SUCCESS": "success", "NEUTRAL": "neutral
 
 
 class PullApi:
+    """GitHub's API for one pull request: its reviews, comments, reactions and labels."""
+
     def __init__(self, client: Client, ref: PullRef) -> None:
         self.client = client
         self.ref = ref
@@ -58,6 +60,7 @@ class PullApi:
 
     @property
     def repository(self) -> str:
+        """The API path of the repository."""
         return f"/repos/{self.ref.repository}"
 
     @property
@@ -70,7 +73,7 @@ class PullApi:
 
     @cached_property
     def user(self) -> str | None:
-        """Whose personal token this is. None for an App's or a workflow's, and for no token."""
+        """The login of the person whose token this is. None for an App's or a workflow's token, and for no token."""
         token = self.client.token()
         if not token or token.startswith("ghs_"):
             return None
@@ -90,6 +93,7 @@ class PullApi:
         return self._writers[user]
 
     def issue_text(self, number: int) -> str | None:
+        """Return the title and body of an issue in this repository, or None if it cannot be read."""
         try:
             issue = self.client.get(f"{self.repository}/issues/{number}")
         except Forbidden:
@@ -101,16 +105,22 @@ class PullApi:
         return read_file(self.client, self.ref.repository, path, branch=branch)
 
     def reviews(self) -> list[PostedReview]:
-        return [_review(each) for each in self.client.pages(f"{self._pull}/reviews") if each["state"] != "PENDING"]
+        """Return the reviews that have been submitted."""
+        return [
+            _review(review) for review in self.client.pages(f"{self._pull}/reviews") if review["state"] != "PENDING"
+        ]
 
     def comments(self) -> list[PostedComment]:
-        return [_comment(each) for each in self.client.pages(f"{self._pull}/comments")]
+        """Return the inline review comments."""
+        return [_comment(comment) for comment in self.client.pages(f"{self._pull}/comments")]
 
     def thumbs_down(self, comment: int) -> list[str]:
+        """Return the logins of those who gave a review comment a 👎."""
         reactions = self.client.pages(f"{self.repository}/pulls/comments/{comment}/reactions", content="-1")
-        return [login(each["user"]) for each in reactions]
+        return [login(reaction["user"]) for reaction in reactions]
 
     def timeline(self) -> Timeline:
+        """Return the review threads, the results of our check on recent commits, and the reviews that are folded."""
         owner, name = self.ref.repository.split("/")
         threads, after = [], None
         while True:
@@ -122,20 +132,24 @@ class PullApi:
                 resolved_by = login(thread["resolvedBy"]) if thread["isResolved"] else None
                 threads += [
                     ReviewThread(
-                        node_id=thread["id"], first_comment=int(each["fullDatabaseId"]), resolved_by=resolved_by
+                        node_id=thread["id"], first_comment=int(comment["fullDatabaseId"]), resolved_by=resolved_by
                     )
-                    for each in nodes(thread, "comments")
+                    for comment in nodes(thread, "comments")
                 ]
             page = pull["reviewThreads"]["pageInfo"]
             if not page["hasNextPage"]:
                 break
             after = page["endCursor"]
-        checks = (check for each in nodes(pull, "commits") for check in _checks(each["commit"]))
-        folded = frozenset(each["id"] for each in nodes(pull, "reviews") if each["isMinimized"])
+        checks = (check for node in nodes(pull, "commits") for check in _checks(node["commit"]))
+        folded = frozenset(review["id"] for review in nodes(pull, "reviews") if review["isMinimized"])
         return Timeline(threads=tuple(threads), checks=tuple(checks), folded=folded)
 
     def post_review(self, commit: str, body: str, comments: Sequence[NewComment], *, me: str) -> str:
-        """Its URL. The body's first line must be a marker that no other review has."""
+        """Post a review with its inline comments, and return its URL.
+
+        The body's first line must be a marker that no other review has. It identifies the review if GitHub's answer is
+        lost.
+        """
 
         def look() -> Json:
             return next(iter(self._copies_of_review(body, me)), None)
@@ -147,7 +161,7 @@ class PullApi:
             "commit_id": commit,
             "event": "COMMENT",
             "body": body,
-            "comments": [_placed(each) for each in comments],
+            "comments": [_comment_json(comment) for comment in comments],
         }
         return str(self.client.write("POST", f"{self._pull}/reviews", review, look=look, tidy=tidy)["html_url"])
 
@@ -155,7 +169,9 @@ class PullApi:
         """Empty and fold all but the first copy of a review, since a submitted review cannot be deleted."""
         for copy in self._copies_of_review(body, me)[1:]:
             inline = self.client.pages(f"{self._pull}/comments")
-            self.remove_comments("pulls", [one for one in inline if one.get("pull_request_review_id") == copy["id"]])
+            self.remove_comments(
+                "pulls", [comment for comment in inline if comment.get("pull_request_review_id") == copy["id"]]
+            )
             self.edit_review(copy["id"], "GitHub received this review twice. The other copy stands.")
             self.fold(copy["node_id"])
 
@@ -167,9 +183,13 @@ class PullApi:
         self.client.write("PUT", f"{self._pull}/reviews/{review}", {"body": body})
 
     def reply(self, comment: int, body: str, *, me: str) -> None:
+        """Reply to a review comment. The body's first line is a marker, by which duplicates are found."""
+
         def copies() -> list[Json]:
             replies = (
-                one for one in self.client.pages(f"{self._pull}/comments") if one.get("in_reply_to_id") == comment
+                posted
+                for posted in self.client.pages(f"{self._pull}/comments")
+                if posted.get("in_reply_to_id") == comment
             )
             return [reply for reply in replies if is_ours(reply, me, body.partition("\n")[0])]
 
@@ -189,21 +209,24 @@ class PullApi:
         self.client.graphql(_RESOLVE, id=thread)
 
     def fold(self, review: str) -> None:
+        """Hide a review as outdated, given its GraphQL id."""
         self.client.graphql(_FOLD, id=review)
 
     def thumb_up(self) -> None:
         self.client.write("POST", f"{self._issue}/reactions", {"content": "+1"})
 
     def take_thumb_back(self, *, me: str) -> None:
-        for each in list(self.client.pages(f"{self._issue}/reactions", content="+1")):
-            if login(each["user"]) == me:
-                self.client.write("DELETE", f"{self._issue}/reactions/{each['id']}")
+        """Remove our 👍 from the pull request."""
+        for reaction in list(self.client.pages(f"{self._issue}/reactions", content="+1")):
+            if login(reaction["user"]) == me:
+                self.client.write("DELETE", f"{self._issue}/reactions/{reaction['id']}")
 
     def remove_label(self, label: str) -> None:
         self.client.write("DELETE", f"{self._issue}/labels/{quote(label, safe='')}")
 
 
 def is_ours(posted: Json, me: str, marker: str) -> bool:
+    """Whether `me` wrote a review or comment, and its body starts with `marker`."""
     return login(posted.get("user")).lower() == me.lower() and (posted.get("body") or "").startswith(marker)
 
 
@@ -230,12 +253,14 @@ def _comment(data: Json) -> PostedComment:
     )
 
 
-def _placed(comment: NewComment) -> Json:
+def _comment_json(comment: NewComment) -> Json:
+    """Return the JSON of an inline comment, placed on the new side of the diff."""
     start = {"start_line": comment.start_line, "start_side": "RIGHT"} if comment.start_line < comment.line else {}
     return {"path": comment.path, "body": comment.body, "line": comment.line, "side": "RIGHT", **start}
 
 
 def _checks(commit: Json) -> Iterator[PostedCheck]:
+    """Yield the finished results under our check's name on a commit: its status, then its check runs, oldest first."""
     status = (commit.get("status") or {}).get("context")
     if status and status["state"] not in ("PENDING", "EXPECTED"):
         conclusion = _CONCLUSIONS.get(status["state"], "failure")

@@ -8,7 +8,7 @@ from pullwright.github.client import Client
 from pullwright.github.contents import read_file
 from pullwright.github.quota import Quota
 
-_KEPT_S = 60
+_CACHE_S = 60
 _HOW_TO_ALLOW = (
     "A repository that is not public must be listed in the operator's `extends_repositories`, "
     "and needs the server's App installed on it, or a read-only token in PULLWRIGHT_EXTENDS_TOKEN."
@@ -24,7 +24,7 @@ class SharedConfigs:
     def __init__(self, client: Client, *, listed: Collection[str], token_for: Callable[[str], str | None]) -> None:
         self._client, self._token_for = client, token_for
         self._listed = {name.lower() for name in listed}
-        self._kept: dict[tuple[str, str], tuple[float, bytes | None]] = {}
+        self._cache: dict[tuple[str, str], tuple[float, bytes | None]] = {}
 
     def read(self, reviewed: str, repository: str, path: str) -> bytes | None:
         """Return a file on a repository's default branch, or None. Raises ConfigError if `reviewed` may not use it."""
@@ -34,13 +34,14 @@ class SharedConfigs:
                 f"The config extends {repository}, which has another owner than {reviewed}.",
                 f"Copy the file into a repository of {owner}.",
             )
-        read_at, data = self._kept.get((repository, path), (None, None))
-        if read_at is None or time.monotonic() - read_at > _KEPT_S:
+        read_at, data = self._cache.get((repository, path), (None, None))
+        if read_at is None or time.monotonic() - read_at > _CACHE_S:
             data = self._fetch(repository, path)
-            self._kept[repository, path] = time.monotonic(), data
+            self._cache[repository, path] = time.monotonic(), data
         return data
 
     def _fetch(self, repository: str, path: str) -> bytes | None:
+        """Fetch a file from GitHub. Raises ConfigError if its repository has moved, or may not or cannot be read."""
         token = self._token_for(repository)
         client = self._client.with_token(lambda: token)
         # Its limit is its own, and must not hold up the job's other requests.

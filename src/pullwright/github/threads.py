@@ -20,6 +20,8 @@ from pullwright.github.shared_configs import SharedConfigs
 
 
 class ThreadApi(PullApi):
+    """GitHub's API for one issue or pull request: all of PullApi, and what is needed to answer requests there."""
+
     def __init__(self, client: Client, ref: PullRef, shared_configs: SharedConfigs) -> None:
         super().__init__(client, ref)
         self._shared_configs = shared_configs
@@ -30,7 +32,7 @@ class ThreadApi(PullApi):
 
     @property
     def starts_no_ci(self) -> bool:
-        """Whether our pushes start no workflow, as those of a workflow's own token do not."""
+        """Whether our pushes start no workflow, which is so when we use a workflow's own token."""
         return self.me == WORKFLOW_BOT
 
     def token(self) -> str | None:
@@ -40,6 +42,7 @@ class ThreadApi(PullApi):
         self.client.need_token(purpose)
 
     def forbid_writes(self) -> None:
+        """Make every later write raise Forbidden, for shadow mode."""
         self.client.is_read_only = True
 
     def with_token(self, token: str | None) -> Self:
@@ -61,7 +64,7 @@ class ThreadApi(PullApi):
 
     @cached_property
     def me(self) -> str:
-        """Who we post as. Empty with no token."""
+        """The login under which we post. It is empty with no token."""
         if self.user or not self.client.token():
             return self.user or ""
         try:
@@ -74,18 +77,22 @@ class ThreadApi(PullApi):
         return str(self.client.get(self.repository)["default_branch"])
 
     def subject(self) -> Pull:
+        """Fetch the issue or the pull request itself."""
         issue = read_issue(self.client.get(self._issue), self.ref.repository)
         return issue or self.pull()
 
     def talk(self, subject: Pull) -> list[ActivityItem]:
-        """Comments, reviews and review comments, oldest first."""
-        entries = [timeline.read_entry(each) for each in self.client.pages(f"{self._issue}/timeline")]
+        """Return the comments, reviews and review comments, oldest first."""
+        entries = [timeline.read_entry(entry) for entry in self.client.pages(f"{self._issue}/timeline")]
         comments = () if subject.is_issue else self.client.pages(f"{self._pull}/comments")
-        items = timeline.weave(entries, [timeline.read_review_comment(each) for each in comments])
-        return sorted((each for each in items if each.kind in TALK), key=lambda each: each.time)
+        items = timeline.weave(entries, [timeline.read_review_comment(comment) for comment in comments])
+        return sorted((item for item in items if item.kind in TALK), key=lambda item: item.time)
 
     def answer(self, origin: RequestOrigin, body: str) -> str:
-        """Where it was asked, unless the body's first line, a marker, is there already. Returns the answer's URL."""
+        """Post an answer where the request was made, and return its URL.
+
+        The body's first line is a marker. If a comment of ours has it already, nothing new is posted.
+        """
         path = f"{self._pull}/comments" if origin.thread else f"{self._issue}/comments"
 
         def copies() -> list[Json]:
@@ -101,7 +108,8 @@ class ThreadApi(PullApi):
         target = f"{path}/{origin.thread}/replies" if origin.thread else path
         try:
             # An earlier try may have given up after sending it twice.
-            if (earlier := copies())[1:]:
+            earlier = copies()
+            if len(earlier) > 1:
                 tidy()
             posted = earlier[0] if earlier else self.client.write("POST", target, {"body": body}, look=look, tidy=tidy)
         except (Forbidden, Rejected):
@@ -114,30 +122,33 @@ class ThreadApi(PullApi):
         return str(posted["html_url"])
 
     def react(self, origin: RequestOrigin, reaction: Reaction) -> None:
-        """On the comment that asked, or else on its issue or pull request."""
+        """Add a reaction to the comment that made the request, or else to its issue or pull request."""
         comments = "pulls" if origin.thread else "issues"
         subject = f"{self.repository}/{comments}/comments/{origin.comment}" if origin.comment else self._issue
         self.client.write("POST", f"{subject}/reactions", {"content": reaction})
 
     def own_pull(self, branch_prefix: str) -> OwnPull | None:
-        found = self._find_pull(lambda branch: branch.startswith(branch_prefix))
-        return _own(found) if found else None
+        """Return our open pull request whose branch starts with the prefix, if there is one."""
+        pull = self._find_pull(lambda branch: branch.startswith(branch_prefix))
+        return _own_pull(pull) if pull else None
 
     def open_pull(self, branch: str, title: str, body: str, *, draft: bool) -> OwnPull:
+        """Open a pull request against the default branch. If GitHub refuses a draft, open an ordinary one."""
+
         def create(draft: bool) -> Json:
             fields = {"head": branch, "base": self.default_branch, "title": title, "body": body, "draft": draft}
             look = partial(self._find_pull, branch.__eq__)
             return self.client.write("POST", f"{self.repository}/pulls", fields, look=look)
 
         try:
-            return _own(create(draft))
+            return _own_pull(create(draft))
         except Rejected as error:
             if not draft or "draft" not in error.cause.lower():
                 raise
-            return _own(create(False))
+            return _own_pull(create(False))
 
     def run_again(self, run: ActivityItem) -> bool:
-        """Its failed jobs, unless that has been done. False if we may not."""
+        """Re-run a workflow run's failed jobs, unless that has been done. Return False if GitHub refuses."""
         path = f"{self.repository}/actions/runs/{run.facts.id}"
 
         def look() -> Json:
@@ -154,14 +165,15 @@ class ThreadApi(PullApi):
         self.client.write("PATCH", f"{self.repository}/pulls/{number}", {"body": body})
 
     def _find_pull(self, fits: Callable[[str], bool]) -> Json:
-        for each in self.client.pages(f"{self.repository}/pulls", state="open"):
-            is_here = ((each["head"].get("repo") or {}).get("full_name") or "").lower() == self.ref.repository.lower()
-            if is_here and fits(each["head"]["ref"]) and login(each.get("user")).lower() == self.me.lower():
-                return each
+        """Return our first open pull request from a branch of this repository whose name `fits`, or None."""
+        for pull in self.client.pages(f"{self.repository}/pulls", state="open"):
+            is_here = ((pull["head"].get("repo") or {}).get("full_name") or "").lower() == self.ref.repository.lower()
+            if is_here and fits(pull["head"]["ref"]) and login(pull.get("user")).lower() == self.me.lower():
+                return pull
         return None
 
 
-def _own(data: Json) -> OwnPull:
+def _own_pull(data: Json) -> OwnPull:
     return OwnPull(
         number=data["number"],
         url=data["html_url"],

@@ -22,13 +22,18 @@ _RENEW_BEFORE_S = 600
 
 
 class AppRefused(ForgeError):
+    """GitHub does not accept the App's id and private key."""
+
     def __init__(self) -> None:
         remedy = "Check this machine's clock, and that the App and its key still exist."
         super().__init__("GitHub refused the App's credentials.", remedy)
 
 
 def load_key(text: str, setting: str) -> RSAPrivateKey:
-    """Also on one line, with `\\n` or spaces, and in quotes. An error shows none of it."""
+    """Parse an App's private key from PEM text. Raises a ConfigError that names `setting` and shows none of the key.
+
+    The text may be in quotes, and may be on one line, with `\\n` or spaces for its line breaks.
+    """
     try:
         kind, body = _PEM.findall(re.sub(r"\\+[nr]", "\n", text))[0]
         pem = "\n".join(
@@ -44,6 +49,8 @@ def load_key(text: str, setting: str) -> RSAPrivateKey:
 
 
 class App:
+    """A GitHub App, which lists its installations and creates tokens for their repositories."""
+
     def __init__(self, client: Client, id: str, key: RSAPrivateKey, clock: Callable[[], float] = time.time) -> None:
         self._id, self._key, self._clock = id, key, clock
         self._client = client.with_token(self._jwt)
@@ -72,34 +79,41 @@ class App:
         return {repo["full_name"].lower() for id in active for repo in self._list(id) if repo.get("private") is False}
 
     def repositories(self) -> tuple[list[str], ForgeError | None]:
-        """All that it is installed on, but for archived ones. An installation that fails keeps its last list."""
+        """Return the repositories that the App is installed on, except archived ones, and the last error if any.
+
+        An installation that cannot be listed keeps its previous list.
+        """
         trouble, listed = None, {}
         for installation in self.installations():
             id = installation["id"]
             try:
                 listed[id] = [] if installation.get("suspended_at") else self._list(id)
             except ForgeError as error:
-                listed[id], trouble = self._listed.get(id, []), ForgeError(f"Installation {id}: {error.cause}")
+                listed[id] = self._listed.get(id, [])
+                trouble = ForgeError(f"Installation {id}: {error.cause}")
         self._listed = listed
         return [repo["full_name"] for repos in listed.values() for repo in repos if not repo.get("archived")], trouble
 
     def _list(self, installation: int) -> list[Json]:
-        client, repos = self._client.with_token(partial(self._token, installation, "")), []
+        """List one installation's repositories, and remember that they belong to it."""
+        client = self._client.with_token(partial(self._token, installation, ""))
+        repos = []
         for page in range(1, MOST_PAGES + 1):
-            found = client.get("/installation/repositories", per_page="100", page=str(page))["repositories"]
-            self._installations |= {each["full_name"].lower(): installation for each in found}
-            repos += [{name: repo.get(name) for name in ("full_name", "archived", "private")} for repo in found]
-            if len(found) < 100:
+            on_page = client.get("/installation/repositories", per_page="100", page=str(page))["repositories"]
+            self._installations |= {repo["full_name"].lower(): installation for repo in on_page}
+            repos += [{name: repo.get(name) for name in ("full_name", "archived", "private")} for repo in on_page]
+            if len(on_page) < 100:
                 break
         return repos
 
     def installation(self, repository: str) -> int:
-        """Raises Forbidden if the App is not installed there."""
+        """Return the id of the installation that covers a repository. Raises Forbidden if there is none."""
         if repository.lower() not in self._installations:
             self._installations[repository.lower()] = self._client.get(f"/repos/{repository}/installation")["id"]
         return self._installations[repository.lower()]
 
     def token(self, repository: str) -> str:
+        """Return an installation token that is limited to one repository."""
         return self._token(self.installation(repository), repository.partition("/")[2])
 
     def reading_token(self, repository: str) -> str:
@@ -109,11 +123,15 @@ class App:
         return str(self._client.write("POST", path, scope, paced=False)["token"])
 
     def forget_token(self, repository: str) -> None:
-        """After GitHub has refused it. The App may have been installed anew."""
-        self._tokens.pop((self._installations.pop(repository.lower(), 0), repository.partition("/")[2]), None)
+        """Forget a repository's token and installation after GitHub refused the token. The App may be reinstalled."""
+        installation = self._installations.pop(repository.lower(), 0)
+        self._tokens.pop((installation, repository.partition("/")[2]), None)
 
     def _token(self, installation: int, name: str) -> str:
-        """With no `name`, it can list the installation's repositories and read nothing in them."""
+        """Return a token for the repository `name`, from the cache unless it is about to expire.
+
+        With no `name`, the token can list the installation's repositories and read nothing in them.
+        """
         with self._locks[installation, name]:
             token, expires_at = self._tokens.get((installation, name), ("", 0))
             if self._clock() > expires_at - _RENEW_BEFORE_S:
@@ -126,6 +144,7 @@ class App:
             return token
 
     def _jwt(self) -> str:
+        """Return a short-lived JWT that authenticates as the App itself. It is backdated against clock drift."""
         now = int(self._clock())
         return jwt.encode({"iat": now - 60, "exp": now + 480, "iss": self._id}, self._key, "RS256")
 

@@ -18,7 +18,7 @@ SCOPE = "read:user"
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Grant:
-    """A user's token. A GitHub App's expires, and `refresh_token` then gets the next one, once."""
+    """A user's access token. One from a GitHub App expires, and `refresh_token` can be used once to get the next."""
 
     token: str
     refresh_token: str = ""
@@ -35,6 +35,7 @@ class OAuthApp:
     scope: str = SCOPE
 
     def authorize_url(self, redirect_uri: str, state: str, verifier: str) -> str:
+        """Return the address at which a user approves the sign-in. `verifier` is the PKCE code verifier."""
         challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode().rstrip("=")
         query = {"client_id": self.id, "redirect_uri": redirect_uri, "state": state}
         query |= {"scope": self.scope} if self.scope else {}
@@ -42,6 +43,7 @@ class OAuthApp:
         return f"{self.host.server_url}/login/oauth/authorize?{urlencode(query)}"
 
     def exchange(self, code: str, redirect_uri: str, verifier: str) -> Grant:
+        """Exchange the code that GitHub sent back for the user's token."""
         return self._grant(code=code, redirect_uri=redirect_uri, code_verifier=verifier)
 
     def refresh(self, grant: Grant) -> Grant:
@@ -50,7 +52,8 @@ class OAuthApp:
     def _grant(self, **fields: str) -> Grant:
         """Ask for a token. GitHub reports a refusal under a status of 200, and that is raised as Unauthorized."""
         form = {"client_id": self.id, "client_secret": self.secret, **fields}
-        url, headers = f"{self.host.server_url}/login/oauth/access_token", HEADERS | {"Accept": "application/json"}
+        url = f"{self.host.server_url}/login/oauth/access_token"
+        headers = HEADERS | {"Accept": "application/json"}
         try:
             answer = dict(httpx2.post(url, data=form, headers=headers, timeout=20).raise_for_status().json())
         except (httpx2.HTTPError, ValueError, TypeError) as error:
@@ -66,6 +69,7 @@ class OAuthApp:
         )
 
     def revoke_grant(self, token: str) -> bool:
+        """Revoke the user's authorisation of this app, and return whether that succeeded."""
         url = f"{self.host.api_url}/applications/{quote(self.id, safe='')}/grant"
         try:
             return httpx2.request(

@@ -17,7 +17,10 @@ _NO_COMMIT = "0" * 40
 
 @dataclass(frozen=True, kw_only=True)
 class Permissions:
-    """`sees_writers` means that it may ask who has write access, without which everyone is a stranger."""
+    """What a token may do in a repository.
+
+    `sees_writers` means that it may ask who has write access, without which everyone is a stranger.
+    """
 
     contents: Level
     pull_requests: Level
@@ -29,7 +32,10 @@ class Permissions:
 
 
 def permissions_in(client: Client, repository: str) -> Permissions:
-    """Raises a ForgeError if the token is refused, or cannot see the repository at all."""
+    """Find out a token's permissions in a repository, by requests that change nothing.
+
+    Raises a ForgeError if the token is refused, or cannot see the repository at all.
+    """
     root = f"/repos/{repository}"
     facts = client.get(root)
     branch = quote(facts["default_branch"])
@@ -42,6 +48,7 @@ def permissions_in(client: Client, repository: str) -> Permissions:
         return True
 
     def writes(path: str, body: dict[str, str] | None, *, allowed: type[Exception] = Rejected) -> bool:
+        """Whether the token may write here. `allowed` is the error that an empty request gets if it may."""
         try:
             client.write("POST", root + path, body, paced=False)
         except (Rejected, Forbidden) as refusal:
@@ -49,20 +56,22 @@ def permissions_in(client: Client, repository: str) -> Permissions:
         return True
 
     def level(can_read: bool, can_write: bool) -> Level:
-        return "write" if can_write else "read" if can_read else "none"
+        if can_write:
+            return "write"
+        return "read" if can_read else "none"
 
     # A re-run needs no fields, so ask for one of a run that does not exist. A user who may not push gets 404 too.
     may_rerun = writes("/actions/runs/0/rerun-failed-jobs", {}, allowed=NotFound)
     reads_runs = reads("/actions/runs", head_sha=_NO_COMMIT)
     has_no_issues = facts.get("has_issues") is False
-    is_an_apps = (client.token() or "").startswith("ghs_")
-    is_a_readers = not is_an_apps and not facts.get("permissions", {}).get("push")
+    is_app_token = (client.token() or "").startswith("ghs_")
+    is_reader_token = not is_app_token and not facts.get("permissions", {}).get("push")
     return Permissions(
         contents=level(reads(f"/git/ref/heads/{branch}"), writes("/git/refs", {})),
         pull_requests=level(reads("/pulls", per_page="1"), writes("/pulls", {})),
         issues=level(reads("/issues", per_page="1"), has_no_issues or writes("/issues", {})),
         checks=level(reads(f"/commits/{branch}/check-runs", per_page="1"), writes("/check-runs", {})),
         statuses=level(reads(f"/commits/{branch}/statuses", per_page="1"), writes(f"/statuses/{_NO_COMMIT}", {})),
-        actions=level(reads_runs, reads_runs and may_rerun and not is_a_readers),
+        actions=level(reads_runs, reads_runs and may_rerun and not is_reader_token),
         sees_writers=reads("/collaborators/ghost/permission"),
     )

@@ -8,7 +8,10 @@ from pullwright.github.client import Json
 
 
 def is_writer(get: Callable[[str], Json], repository: str, user: str) -> bool:
-    """By the permission API alone. Whoever we cannot ask about is a stranger, and so is every bot."""
+    """Whether a user has write access to a repository, according to GitHub's permission API alone.
+
+    A user whom we may not ask about counts as a stranger, and so does every bot.
+    """
     if not user or user.endswith("[bot]"):
         return False
     try:

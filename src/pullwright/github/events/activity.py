@@ -37,6 +37,8 @@ query($owner: String!, $name: String!, $number: Int!, $after: String) {
 
 
 class ActivityApi:
+    """Reads what happens in one repository, with conditional requests where GitHub offers them."""
+
     def __init__(self, api: Conditional, repository: str) -> None:
         self._api = api
         self._repository = repository
@@ -51,10 +53,11 @@ class ActivityApi:
         return self._api.get(f"{self._root}/pulls/{number}", read_pull)
 
     def issue(self, number: int) -> Pull | None:
-        """None if it is a pull request."""
+        """Return an issue, or None if that number is a pull request's."""
         return self._api.get(f"{self._root}/issues/{number}", lambda data: read_issue(data, self._repository))
 
     def story(self, subject: Pull) -> list[ActivityItem]:
+        """Return the timeline of an issue or a pull request, with its review comments merged in."""
         number = subject.ref.number
         read_timeline = partial(self._api.pages, f"{self._root}/issues/{number}/timeline", timeline.read_entry)
         entries = read_timeline()
@@ -63,14 +66,20 @@ class ActivityApi:
         for _ in range(3):
             comments = self._api.pages(f"{self._root}/pulls/{number}/comments", timeline.read_review_comment)
             # A review that was submitted between the two reads would come after its own comments.
-            reviews = {"", *(each.facts.id for each in entries if each and each.kind == "review")}
-            if all(each.facts.review in reviews for each in comments) or entries == (again := read_timeline()):
+            reviews = {"", *(entry.facts.id for entry in entries if entry and entry.kind == "review")}
+            if all(comment.facts.review in reviews for comment in comments):
                 break
-            entries = again
+            fresh_entries = read_timeline()
+            if entries == fresh_entries:
+                break
+            entries = fresh_entries
         return timeline.weave(entries, comments)
 
     def details(self, number: int) -> Details | None:
-        """None while GraphQL is closed to us, which has a limit of its own."""
+        """Return what only GraphQL tells of a pull request: who resolved its threads, and more about some events.
+
+        Return None while GraphQL, which has a rate limit of its own, refuses us.
+        """
         owner, name = self._repository.split("/")
         resolved, after = {}, None
         while True:
@@ -85,11 +94,11 @@ class ActivityApi:
                 for first in nodes(thread, "comments") if thread["isResolved"] else ():
                     resolved[str(first["fullDatabaseId"])] = login(thread["resolvedBy"])
             if not (page := pull["reviewThreads"]["pageInfo"])["hasNextPage"]:
-                return Details(resolved, {each["id"]: _node_facts(each) for each in nodes(pull, "timelineItems")})
+                return Details(resolved, {node["id"]: _node_facts(node) for node in nodes(pull, "timelineItems")})
             after = page["endCursor"]
 
     def pushes(self, pull: Pull, is_new: Callable[[ActivityItem], bool]) -> list[ActivityItem]:
-        """To the head branch, oldest first. Empty if its repository is gone or closed to us."""
+        """Return the new pushes to the head branch, oldest first, or none if its repository cannot be read."""
         if not pull.head_repository:
             return []
         path, ref = f"/repos/{quote(pull.head_repository)}/activity", f"refs/heads/{pull.head_branch}"
@@ -97,9 +106,10 @@ class ActivityApi:
             entries = list(takewhile(is_new, self._api.newest_first(path, timeline.read_push, ref=ref)))
         except Forbidden:
             return []
-        return [each for each in reversed(entries) if each.kind]
+        return [push for push in reversed(entries) if push.kind]
 
     def was_forced(self, before: str, after: str) -> bool:
+        """Whether moving a branch from `before` to `after` took a force push. False if GitHub cannot compare them."""
         path = f"{self._root}/compare/{before}...{after}"
         try:
             return self._api.get(path, lambda data: bool(data["status"] != "ahead"), is_final=True, per_page="1")
@@ -113,7 +123,10 @@ class ActivityApi:
         return self._ci.failed_jobs(run)
 
     def thumbs_down(self, number: int) -> dict[int, int]:
-        """Count the 👎 on each of our kind of review comment that has any. No webhook or date tells of a reaction."""
+        """Count the 👎 on each review comment that has our marker and any 👎, by the comment's id.
+
+        This must be polled, as a reaction sends no webhook and changes no date.
+        """
         # Its query differs from that of `story`, since an address must always be read the same way.
         counts = self._api.pages(f"{self._root}/pulls/{number}/comments", _thumbs_down, sort="created")
         return {comment: count for comment, count in counts if count}
@@ -122,17 +135,20 @@ class ActivityApi:
         return writers.is_writer(lambda path: self._api.get(path, _permission), self._repository, user)
 
     def listings(self) -> list[RecentChanges]:
-        """Threads by their last update, and the newest events, some of which update nothing."""
-        first = frozenset((each.number, each.mark) for each in islice(self.updates(), PAGE_SIZE))
+        """Return the first page of two lists that show what has changed: updated threads, and issue events.
+
+        Both are needed, as some events do not change a thread's time of update.
+        """
+        first = frozenset((update.number, update.mark) for update in islice(self.updates(), PAGE_SIZE))
         events = self._api.get(f"{self._root}/issues/events", _events, per_page=str(PAGE_SIZE))
         return [RecentChanges(first, len(first) >= PAGE_SIZE), events]
 
     def updates(self) -> Iterator[Update]:
-        """Issues and pull requests, the last updated first."""
+        """Yield the issues and pull requests, the last updated first."""
         return self._api.newest_first(f"{self._root}/issues", _update, state="all", sort="updated")
 
     def tip(self, branch: str) -> str:
-        """Empty if the branch is gone."""
+        """Return the commit at a branch's tip, or an empty string if the branch is gone."""
         try:
             return self._api.get(f"{self._root}/git/ref/heads/{quote(branch)}", lambda data: str(data["object"]["sha"]))
         except Forbidden:
@@ -144,6 +160,7 @@ def _permission(data: Json) -> Json:
 
 
 def _thumbs_down(comment: Json) -> tuple[int, int]:
+    """Return a review comment's id and its number of 👎, or 0 for that if it lacks our marker."""
     is_marked = (comment.get("body") or "").startswith(MARKER_START)
     return comment["id"], (comment.get("reactions") or {}).get("-1", 0) if is_marked else 0
 
@@ -157,7 +174,7 @@ def _update(issue: Json) -> Update:
 
 
 def _events(events: Json) -> RecentChanges:
-    entries = frozenset((each["issue"]["number"], str(each["id"])) for each in events if each.get("issue"))
+    entries = frozenset((event["issue"]["number"], str(event["id"])) for event in events if event.get("issue"))
     return RecentChanges(entries, len(events) >= PAGE_SIZE)
 
 

@@ -1,4 +1,4 @@
-"""A commit's workflow runs, other apps' check suites and statuses, as items."""
+"""Reading a commit's CI results as activity items: workflow runs, other apps' check suites, and statuses."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -12,19 +12,25 @@ from pullwright.github.events.conditional import Conditional
 from pullwright.github.payloads import login, moment
 
 ACTIONS_APP = "github-actions"
-_UNTOLD = (PENDING, "skipped", *ABANDONED)
+_UNREPORTED = (PENDING, "skipped", *ABANDONED)
 _WORST_FIRST = ("failure", "timed_out", "action_required", "cancelled", "stale", "success", "neutral", "skipped")
 _LOG_BYTES = 2_000_000
 _MOST_LOGS = 3
+_LONGEST_OUTPUT = 4000
 
 
 class Ci:
+    """Reads one repository's CI results and the logs of its failed jobs."""
+
     def __init__(self, api: Conditional, repository: str) -> None:
         self._api = api
         self._root = f"/repos/{repository}"
 
     def results(self, commit: str) -> list[ActivityItem]:
-        """Every result on the commit, unfinished ones too. Of those that name one `check`, the last stands."""
+        """Return every result on a commit, unfinished ones too. Of those with the same `check`, the last is current.
+
+        A source that the token may not read gives one item whose result is UNREADABLE.
+        """
         sources: dict[str, Callable[[str], Iterator[ActivityItem]]] = {
             "workflow runs": self._runs,
             "check runs": self._suites,
@@ -42,19 +48,25 @@ class Ci:
                 )
             except Rejected:  # The commit is gone.
                 continue
-        return [replace(each, facts=replace(each.facts, commit=commit)) for each in items]
+        return [replace(item, facts=replace(item.facts, commit=commit)) for item in items]
 
     def failed_jobs(self, run: ActivityItem) -> list[FailedJob]:
-        """A log that cannot be had does not hold back the news of the failure."""
+        """Return a workflow run's failed jobs, the first few with the end of their logs.
+
+        A job whose log cannot be downloaded is returned without it, so that the failure is still reported.
+        """
         path = f"{self._root}/actions/runs/{run.facts.id}/attempts/{run.facts.attempt}/jobs"
         try:
-            jobs = self._api.pages(path, lambda each: (each["id"], each["name"], each["conclusion"]), within="jobs")
+            jobs = self._api.pages(path, lambda job: (job["id"], job["name"], job["conclusion"]), within="jobs")
         except Forbidden:
             return []
         failed = [(id, name) for id, name, conclusion in jobs if conclusion in ("failure", "timed_out")]
-        return [FailedJob(name, self._log(id) if n < _MOST_LOGS else None) for n, (id, name) in enumerate(failed)]
+        return [
+            FailedJob(name, self._log(id) if index < _MOST_LOGS else None) for index, (id, name) in enumerate(failed)
+        ]
 
     def _log(self, job: int) -> str | None:
+        """Download the end of a job's log, trying twice. Return None if that fails."""
         for _ in range(2):
             try:
                 tail = self._api.client.download_tail(f"{self._root}/actions/jobs/{job}/logs", _LOG_BYTES)
@@ -64,8 +76,9 @@ class Ci:
         return None
 
     def _runs(self, commit: str) -> Iterator[ActivityItem]:
+        """Yield every attempt of each of the commit's workflow runs, oldest first."""
         runs = self._api.pages(f"{self._root}/actions/runs", read_run, within="workflow_runs", head_sha=commit)
-        for run in sorted(runs, key=lambda each: int(each.facts.id)):
+        for run in sorted(runs, key=lambda listed: int(listed.facts.id)):
             # The list shows only the last attempt.
             for attempt in range(1, run.facts.attempt):
                 path = f"{self._root}/actions/runs/{run.facts.id}/attempts/{attempt}"
@@ -73,22 +86,29 @@ class Ci:
             yield run
 
     def _suites(self, commit: str) -> Iterator[ActivityItem]:
-        """From check runs, since an installed app that never runs leaves a suite queued for ever."""
+        """Yield the results of other apps' check suites, one for each time that a suite was run.
+
+        They are built from check runs, since an installed app that never runs leaves its suite queued for ever.
+        """
         suites = defaultdict(list)
         path = f"{self._root}/commits/{commit}/check-runs"
         for run in self._api.pages(path, _read_check_run, within="check_runs", filter="all"):
             if run:
                 suites[run.facts.suite].append(run)
         for runs in suites.values():
-            for current, replaced in _rounds(sorted(runs, key=lambda each: int(each.key))):
+            for current, replaced in _rounds(sorted(runs, key=lambda check_run: int(check_run.key))):
                 yield _suite(current, replaced)
 
     def _statuses(self, commit: str) -> Iterator[ActivityItem]:
-        """From the list, since the combined status says `pending` when there is none."""
+        """Return the commit's statuses, oldest first.
+
+        They come from the list, since the combined status says `pending` when there is none.
+        """
         return reversed(self._api.pages(f"{self._root}/commits/{commit}/statuses", _read_status))
 
 
 def read_run(data: Json) -> ActivityItem:
+    """Convert one attempt of a workflow run to an item."""
     attempt, result = data.get("run_attempt") or 1, _result(data)
     name = data.get("name") or data.get("path") or "workflow"
     # A run that waits for approval goes on under the same attempt.
@@ -97,14 +117,14 @@ def read_run(data: Json) -> ActivityItem:
     facts = ItemFacts(id=str(data["id"]), attempt=int(attempt), name=name, check=check, result=result)
     link = data["html_url"].partition("/attempts/")[0] + f"/attempts/{attempt}"
     return ActivityItem(
-        key=key, kind=_told("workflow_run", result), time=moment(data["updated_at"]), link=link, facts=facts
+        key=key, kind=_reported_kind("workflow_run", result), time=moment(data["updated_at"]), link=link, facts=facts
     )
 
 
 def _read_status(data: Json) -> ActivityItem:
     facts = ItemFacts(name=data["context"], check=f"status {data['context']}", result=data["state"])
     actor, body, link = login(data.get("creator")), data.get("description") or "", data.get("target_url") or ""
-    kind = _told("status", data["state"])
+    kind = _reported_kind("status", data["state"])
     return ActivityItem(
         key=f"status:{data['id']}",
         kind=kind,
@@ -117,12 +137,14 @@ def _read_status(data: Json) -> ActivityItem:
 
 
 def _read_check_run(data: Json) -> ActivityItem | None:
-    app, output = (data.get("app") or {}).get("slug") or "unknown", data.get("output") or {}
+    """Convert a check run to an item. Return None for one of GitHub Actions, which is read as a workflow run."""
+    app = (data.get("app") or {}).get("slug") or "unknown"
+    output = data.get("output") or {}
     if app == ACTIONS_APP:
         return None
     suite = str((data.get("check_suite") or {}).get("id") or app)
     facts = ItemFacts(suite=suite, name=data["name"], result=_result(data), started=data.get("started_at") or "")
-    body = "\n".join(filter(None, (output.get("title"), output.get("summary"))))[:4000]
+    body = "\n".join(filter(None, (output.get("title"), output.get("summary"))))[:_LONGEST_OUTPUT]
     link = data.get("html_url") or ""
     return ActivityItem(
         key=str(data["id"]),
@@ -136,35 +158,42 @@ def _read_check_run(data: Json) -> ActivityItem | None:
 
 
 def _rounds(runs: Sequence[ActivityItem]) -> Iterator[tuple[list[ActivityItem], int]]:
-    """The suite as it stood before each re-run, and as it stands now; with how many runs had been replaced."""
+    """Yield a suite's check runs as they stood before each re-run, and then as they stand now.
+
+    Each list comes with the number of earlier runs that had been replaced by then.
+    """
     current: dict[str, ActivityItem] = {}
-    fresh: set[str] = set()
+    names_this_round: set[str] = set()
     for number, run in enumerate(runs):
         name, started = run.facts.name, moment(run.facts.started)
-        is_done = all(each.facts.result != PENDING for each in current.values())
-        if name in current and is_done and (name in fresh or all(each.time < started for each in current.values())):
+        all_finished = all(earlier.facts.result != PENDING for earlier in current.values())
+        started_after_all = all(earlier.time < started for earlier in current.values())
+        begins_rerun = name in current and all_finished and (name in names_this_round or started_after_all)
+        if begins_rerun:
             yield list(current.values()), number - len(current)
-            fresh.clear()
+            names_this_round.clear()
         current[name] = run
-        fresh.add(name)
+        names_this_round.add(name)
     yield list(current.values()), len(runs) - len(current)
 
 
 def _suite(runs: Sequence[ActivityItem], replaced: int) -> ActivityItem:
-    results = {each.facts.result for each in runs}
-    result = next((each for each in (PENDING, *_WORST_FIRST) if each in results), "failure")
-    failed = [each for each in runs if each.facts.result not in (*PASSING, *_UNTOLD)]
-    first, time = (failed or runs)[0], max(each.time for each in runs)
+    """Combine a suite's check runs into one item, which has the worst of their results."""
+    results = {run.facts.result for run in runs}
+    result = next((candidate for candidate in (PENDING, *_WORST_FIRST) if candidate in results), "failure")
+    failed = [run for run in runs if run.facts.result not in (*PASSING, *_UNREPORTED)]
+    first = (failed or runs)[0]
+    time = max(run.time for run in runs)
     app = first.actor.removesuffix("[bot]")
     jobs = tuple(run.facts.name for run in failed)
     facts = ItemFacts(name=app, check=f"suite {first.facts.suite}", result=result, jobs=jobs)
-    body = "\n\n".join(each.body for each in failed if each.body)
+    body = "\n\n".join(run.body for run in failed if run.body)
     # An app may re-run by a new check run, or by finishing an old one again. One more job that passes is no news.
-    decided_at = max((each.time for each in failed), default=min(each.time for each in runs))
+    decided_at = max((run.time for run in failed), default=min(run.time for run in runs))
     key = f"suite:{first.facts.suite}:{replaced}:{len(failed)}:{decided_at:.0f}"
     return ActivityItem(
         key=key,
-        kind=_told("check_suite", result),
+        kind=_reported_kind("check_suite", result),
         time=time,
         actor=first.actor,
         body=body,
@@ -177,5 +206,6 @@ def _result(data: Json) -> str:
     return str(data.get("conclusion") or PENDING) if data["status"] == "completed" else PENDING
 
 
-def _told(kind: str, result: str) -> str:
-    return "" if result in _UNTOLD else kind
+def _reported_kind(kind: str, result: str) -> str:
+    """Return the item's kind, or an empty one, which is never reported, if it is pending, skipped or abandoned."""
+    return "" if result in _UNREPORTED else kind

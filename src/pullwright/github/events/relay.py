@@ -1,4 +1,4 @@
-"""GitHub's webhook forwarder, as `gh webhook forward` speaks to it: a hook whose deliveries come by WebSocket."""
+"""Receiving webhooks over a WebSocket, through the relay of GitHub's that `gh webhook forward` uses."""
 
 import base64
 import json
@@ -24,14 +24,14 @@ _LONGEST_FRAME = webhooks.MAX_PAYLOAD_BYTES * 3 // 2
 
 
 class RelayConnection:
-    """An open relay."""
+    """An open WebSocket on which GitHub delivers a repository's webhooks."""
 
     def __init__(self, socket: ClientConnection, secret: str) -> None:
         self._socket = socket
         self._secret = secret
 
     def hints(self) -> Iterator[Hint]:
-        """Until the connection ends."""
+        """Yield the hint of each signed delivery, and acknowledge every delivery, until the connection ends."""
         with suppress(WebSocketException, OSError):
             for frame in self._socket:
                 status, hint = self._read(frame)
@@ -43,9 +43,12 @@ class RelayConnection:
         self._socket.close()
 
     def _read(self, frame: str | bytes) -> tuple[int, Hint | None]:
+        """Return the HTTP status with which to answer a delivery, and its hint if it has one."""
         try:
-            fields = _lowered(json.loads(frame))
-            headers = {name: str(values[0]) for name, values in _lowered(fields["header"]).items() if values}
+            fields = _with_lowercase_keys(json.loads(frame))
+            headers = {
+                name: str(values[0]) for name, values in _with_lowercase_keys(fields["header"]).items() if values
+            }
             body = base64.b64decode(fields["body"])
         except (ValueError, KeyError, TypeError, AttributeError):
             return 400, None
@@ -55,12 +58,14 @@ class RelayConnection:
 
 
 class RelayApi:
+    """Creates and removes the hook that relays one repository's webhooks."""
+
     def __init__(self, client: Client, repository: str) -> None:
         self._client = client
         self._root = f"/repos/{repository}"
 
     def access(self) -> int:
-        """2 for an admin, 1 for another writer, else 0."""
+        """Return the token's access to the repository: 2 for an admin, 1 for another writer, and else 0."""
         permissions = self._client.get(self._root).get("permissions") or {}
         return 2 if permissions.get("admin") else int(bool(permissions.get("push")))
 
@@ -69,7 +74,10 @@ class RelayApi:
 
     @contextmanager
     def open(self, asked_at: float, remember: Callable[[int], None]) -> Iterator[RelayConnection]:
-        """Raises Rejected or Forbidden if GitHub refuses. The hook's id goes to `remember` before it is active."""
+        """Create a hook, connect to its WebSocket, activate it, and yield the connection.
+
+        The hook's id goes to `remember` before the hook is active. Raises Rejected or Forbidden if GitHub refuses.
+        """
         secret = secrets.token_hex(32)
         config = {"content_type": "json", "insecure_ssl": "0", "url": "", "secret": secret}
         request = {"name": "cli", "events": list(webhooks.EVENTS), "active": False, "config": config}
@@ -100,9 +108,9 @@ class RelayApi:
             yield RelayConnection(socket, secret)
 
     def remove(self, hook: int | None, asked_at: float) -> None:
-        """With no id, the answer to our request at `asked_at` was lost, and the hook may be there or not.
+        """Delete our hook. With no id, look for one that our request at `asked_at` made, whose answer was lost.
 
-        Raises Forbidden for anyone but an admin, to whom GitHub says that no hook is there.
+        Raises Forbidden unless we are an admin, as GitHub tells everyone else that no hook is there.
         """
         try:
             if hook := hook or (self._unfinished(asked_at) or {}).get("id"):
@@ -112,7 +120,10 @@ class RelayApi:
                 raise
 
     def _unfinished(self, asked_at: float) -> Json:
-        """Anyone else's hook is active, or has other events, or was made at another time."""
+        """Return the inactive hook that we created at `asked_at`, or None.
+
+        Anyone else's hook is active, or has other events, or was made at another time.
+        """
         for hook in self._client.pages(f"{self._root}/hooks"):
             is_like_ours = hook["name"] == "cli" and sorted(hook["events"]) == sorted(webhooks.EVENTS)
             if is_like_ours and not hook["active"] and abs(moment(hook["created_at"]) - asked_at) < _SAME_MOMENT_S:
@@ -121,7 +132,10 @@ class RelayApi:
 
 
 def _trusted(address: str, host: GitHubHost) -> str:
-    """The token goes there, so it must be GitHub's own host or one under it, and as secure as the API."""
+    """Return the relay's address if it may be sent our token, and raise Rejected otherwise.
+
+    It must be on GitHub's own host or one under it, and as secure as GitHub's own address.
+    """
     url, server = urlsplit(address), urlsplit(host.server_url)
     schemes = ("wss", "ws") if server.scheme == "http" else ("wss",)
     if url.scheme not in schemes or not f".{url.hostname}".endswith(f".{server.hostname}"):
@@ -129,5 +143,5 @@ def _trusted(address: str, host: GitHubHost) -> str:
     return address
 
 
-def _lowered(fields: Json) -> dict[str, Json]:
+def _with_lowercase_keys(fields: Json) -> dict[str, Json]:
     return {name.lower(): value for name, value in fields.items()}

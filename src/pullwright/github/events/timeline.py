@@ -1,4 +1,4 @@
-"""A pull request's timeline and review comments, as items."""
+"""Converting a pull request's timeline, review comments and pushes to activity items."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -34,12 +34,12 @@ _KINDS = {
 
 
 def read_entry(data: Json) -> ActivityItem | None:
-    """One entry of the timeline. None for what is of no interest."""
+    """Convert one entry of the timeline to an item, or return None if it is of no interest."""
     event = data.get("event")
     if event == "commented":
-        return _talk("comment", data, data["created_at"], NO_FACTS)
+        return _comment_item("comment", data, data["created_at"], NO_FACTS)
     if event == "reviewed":
-        return _talk("review", data, data.get("submitted_at"), ItemFacts(verdict=data["state"].lower()))
+        return _comment_item("review", data, data.get("submitted_at"), ItemFacts(verdict=data["state"].lower()))
     if event == "committed":
         return ActivityItem(
             key=f"commit:{commit_id(data['sha'])}", kind="", time=0, facts=ItemFacts(commit=data["sha"])
@@ -75,43 +75,48 @@ def read_review_comment(data: Json) -> ActivityItem:
         review=str(data.get("pull_request_review_id") or ""),
         reply_to=str(data.get("in_reply_to_id") or ""),
     )
-    return _talk("review_comment", data, data["created_at"], facts)
+    return _comment_item("review_comment", data, data["created_at"], facts)
 
 
 def weave(timeline: Sequence[ActivityItem | None], review_comments: Sequence[ActivityItem]) -> list[ActivityItem]:
-    """In GitHub's order, each review followed by its comments. A review that is not yet submitted is left out."""
-    entries = [each for each in timeline if each]
-    dismissed = {each.facts.review: each for each in entries if each.kind == "review_dismissed"}
-    reviews = {each.facts.id: each for each in entries if each.kind == "review"}
-    of_review = defaultdict(list)
-    firsts = {each.facts.id: each for each in review_comments}
-    review_comments = [_in_thread(each, firsts.get(each.facts.reply_to, each)) for each in review_comments]
-    for comment in review_comments:
-        of_review[comment.facts.review].append(comment)
-    story = []
+    """Merge a timeline and its review comments: in GitHub's order, with each review followed by its comments.
+
+    A review that is not yet submitted is left out.
+    """
+    entries = [entry for entry in timeline if entry]
+    dismissals = {entry.facts.review: entry for entry in entries if entry.kind == "review_dismissed"}
+    reviews = {entry.facts.id: entry for entry in entries if entry.kind == "review"}
+    comments_by_id = {comment.facts.id: comment for comment in review_comments}
+    comments = [_in_thread(comment, comments_by_id.get(comment.facts.reply_to, comment)) for comment in review_comments]
+    comments_by_review = defaultdict(list)
+    for comment in comments:
+        comments_by_review[comment.facts.review].append(comment)
+
+    merged = []
     for item in entries:
         if item.kind == "review_dismissed" and (review := reviews.get(item.facts.review)):
-            story.append(replace(item, facts=replace(item.facts, reviewer=review.actor)))
+            merged.append(replace(item, facts=replace(item.facts, reviewer=review.actor)))
         elif item.kind != "review":
-            story.append(item)
+            merged.append(item)
         elif item.facts.verdict != "pending":
             # A dismissal overwrites the review's state, and keeps the old one itself.
-            verdict = dismissed.get(item.facts.id, item).facts.verdict or "commented"
+            verdict = dismissals.get(item.facts.id, item).facts.verdict or "commented"
             kind = "review" if item.body.strip() or verdict != "commented" else ""
-            story.append(replace(item, kind=kind, facts=replace(item.facts, verdict=verdict)))
+            merged.append(replace(item, kind=kind, facts=replace(item.facts, verdict=verdict)))
             # A comment is dated when it was drafted, and appears when its review is submitted.
-            story += [replace(each, time=max(each.time, item.time)) for each in of_review[item.facts.id]]
-    return story + [each for each in review_comments if each.facts.review not in reviews]
+            for comment in comments_by_review[item.facts.id]:
+                merged.append(replace(comment, time=max(comment.time, item.time)))
+    return merged + [comment for comment in comments if comment.facts.review not in reviews]
 
 
 def _in_thread(comment: ActivityItem, first: ActivityItem) -> ActivityItem:
-    """`marked_by` is who opened its thread, if that was with a marker like ours."""
+    """Return the comment with `marked_by` set to who opened its thread, if `first` starts with a marker like ours."""
     is_marked = first.body.startswith(MARKER_START)
     return replace(comment, facts=replace(comment.facts, marked_by=first.actor)) if is_marked else comment
 
 
 def read_push(data: Json) -> ActivityItem:
-    """One entry of a repository's activity."""
+    """Convert an entry of a repository's activity to an item. Its kind is empty unless it is a push."""
     kind = data["activity_type"] if data["activity_type"] in ("push", "force_push") else ""
     facts = ItemFacts(before=commit_id(data["before"]), commit=commit_id(data["after"]))
     return ActivityItem(
@@ -119,7 +124,8 @@ def read_push(data: Json) -> ActivityItem:
     )
 
 
-def _talk(kind: str, data: Json, time: str | None, facts: ItemFacts) -> ActivityItem:
+def _comment_item(kind: str, data: Json, time: str | None, facts: ItemFacts) -> ActivityItem:
+    """Build the item for a comment, a review or a review comment."""
     actor, body, link = login(data.get("user")), data.get("body") or "", data.get("html_url") or ""
     return ActivityItem(
         key=f"{kind}:{data['id']}",

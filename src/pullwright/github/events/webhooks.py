@@ -1,4 +1,10 @@
-"""A webhook only says where to look. Its signature is checked, and nothing else in it is believed."""
+"""Checking the signatures of GitHub's webhooks, and reading them.
+
+Most webhooks are only hints: they say where to look, and what happened is then read from the API. The exception is a
+press of our check's Re-run button, of which the API keeps no record. For that, the signed payload is believed: that the
+button was pressed, by whom, and for which commit and pull requests. The sender counts as a writer, since only writers
+have the button.
+"""
 
 import hmac
 import json
@@ -23,8 +29,9 @@ EVENTS = (
     "status",
     "workflow_run",
 )
-_ODD_SHAPE = (ValueError, KeyError, TypeError, AttributeError, RecursionError, OverflowError)
-_TALK = {
+_MALFORMED_PAYLOAD = (ValueError, KeyError, TypeError, AttributeError, RecursionError, OverflowError)
+# For each event: the action that creates a comment or review, the payload's field for it, and its item's kind.
+_COMMENT_EVENTS = {
     "issue_comment": ("created", "comment", "comment"),
     "pull_request_review": ("submitted", "review", "review"),
     "pull_request_review_comment": ("created", "comment", "review_comment"),
@@ -32,6 +39,7 @@ _TALK = {
 
 
 def is_signed(secret: str, body: bytes, signature: str) -> bool:
+    """Whether `signature`, the X-Hub-Signature-256 header, is the right one for this body and secret."""
     expected = "sha256=" + hmac.new(secret.encode(), body, "sha256").hexdigest()
     return hmac.compare_digest(expected.encode(), signature.encode("utf-8", "replace"))
 
@@ -42,31 +50,35 @@ def json_in(body: bytes) -> bytes | None:
         if not body.lstrip().startswith(b"{"):
             body = parse_qs(body.decode())["payload"][0].encode()
         return body if isinstance(json.loads(body), dict) else None
-    except _ODD_SHAPE:
+    except _MALFORMED_PAYLOAD:
         return None
 
 
 def read_hint(name: str, body: bytes) -> Hint | None:
-    """None for an event of no interest, or of a shape that we do not know."""
+    """Return where a webhook says to look, or None for an event of no interest or of an unknown shape."""
     try:
         return _hint(name, json.loads(body)) if name in (*EVENTS, "issues") else None
-    except _ODD_SHAPE:
+    except _MALFORMED_PAYLOAD:
         return None
 
 
 def read_rerun(name: str, body: bytes) -> tuple[Hint, str] | None:
-    """A press of our check's Re-run button, and who pressed it. The API keeps no trace, so the webhook is believed."""
+    """Return where our check's Re-run button was pressed and by whom, or None for any other webhook.
+
+    The API keeps no record of the press, so the payload is believed. The caller must have checked its signature.
+    """
     try:
         payload = json.loads(body) if name in ("check_run", "check_suite") else {}
         if payload.get("action") != "rerequested" or payload[name].get("name", CHECK_NAME) != CHECK_NAME:
             return None
         hint = _hint(name, payload)
         return (hint, login(payload["sender"])) if hint else None
-    except _ODD_SHAPE:
+    except _MALFORMED_PAYLOAD:
         return None
 
 
 def _hint(name: str, payload: Json) -> Hint | None:
+    """Build the hint for a payload, or return None if it is of no interest. A malformed payload may raise."""
     repository, action = str(payload["repository"]["full_name"]), payload.get("action")
     if name == "push":
         return Hint(repository=repository, branch=payload["ref"].removeprefix("refs/heads/"))
@@ -77,17 +89,20 @@ def _hint(name: str, payload: Json) -> Hint | None:
         run = payload[name]
         if (run.get("app") or {}).get("slug") == ACTIONS_APP:
             return None
-        expects = None if action != "completed" else read_run(run).key if name == "workflow_run" else UNNAMED
-        numbers = tuple(int(each["number"]) for each in run.get("pull_requests") or () if each)
+        if action != "completed":
+            expects = None
+        elif name == "workflow_run":
+            expects = read_run(run).key
+        else:
+            expects = UNNAMED
+        numbers = tuple(int(pull["number"]) for pull in run.get("pull_requests") or () if pull)
         return Hint(repository=repository, numbers=numbers, commit=str(run["head_sha"]), expects=expects)
     number = int((payload.get("pull_request") or payload["issue"])["number"])
     if action == "opened":
         return Hint(repository=repository, numbers=(number,), expects="opened")
-    if name in _TALK and action != "dismissed":
-        made, field, kind = _TALK[name]
-        return (
-            Hint(repository=repository, numbers=(number,), expects=f"{kind}:{payload[field]['id']}")
-            if action == made
-            else None
-        )
+    if name in _COMMENT_EVENTS and action != "dismissed":
+        creating_action, field, kind = _COMMENT_EVENTS[name]
+        if action != creating_action:
+            return None
+        return Hint(repository=repository, numbers=(number,), expects=f"{kind}:{payload[field]['id']}")
     return Hint(repository=repository, numbers=(number,), expects=UNNAMED)
