@@ -1,1 +1,1 @@
-"""Mirrors, checkouts, trees and changes."""
+"""Working with git: cached mirrors of remote repositories, the user's checkout, trees, and their differences."""

@@ -17,17 +17,21 @@ _BUILD_SCRIPTS = ("build", "bundle", "compile", "package", "prepare", "prepack",
 
 
 class BuildFolders:
-    """The build folders of a tree. Give it the base, so that a change cannot supply the evidence."""
+    """Decides which `build` and `dist` folders of a tree hold build output.
+
+    Give it the base tree, so that a change cannot supply the evidence.
+    """
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._is_output = cache(self._decide)
 
     def hold(self, path: str) -> bool:
-        """Say whether `path`, which need not exist yet, lies in a folder of build output."""
+        """Whether `path`, which need not exist yet, lies in a folder of build output."""
         return any(self._is_output(folder) for folder in folders_of(path) if folder.rpartition("/")[2] in _NAMES)
 
     def _decide(self, folder: str) -> bool:
+        """Whether a folder holds build output, going by the project's config, the folder's files and .gitignore."""
         name = folder.rpartition("/")[2]
         parent = folder.removesuffix(name)
         files = {path for path in self._tree.entries if path.startswith(f"{folder}/")}
@@ -45,7 +49,7 @@ class BuildFolders:
         return bool(re.search(setting, self._tree.text(f"{parent}tsconfig.json")))
 
     def _is_built_package(self, parent: str, name: str) -> bool:
-        """Say whether package.json publishes the folder, and has a script that builds rather than runs from it."""
+        """Whether package.json publishes the folder, and has a script that builds rather than runs from it."""
         try:
             package = json.loads(self._tree.text(f"{parent}package.json").removeprefix("\ufeff"))
             scripts = [package["scripts"][script] for script in _BUILD_SCRIPTS if script in package["scripts"]]
@@ -56,13 +60,14 @@ class BuildFolders:
         return bool(scripts and not runs_from_it and re.search(rf'"(?:\./)?{name}/', entry_points))
 
     def _is_project_root(self, parent: str) -> bool:
+        """Whether a folder is the repository's root, or holds a project's manifest."""
         names = (path.removeprefix(parent) for path in self._tree.entries if path.startswith(parent))
         return not parent or any(
             name in _OTHER_MANIFESTS or declares_dependencies(name) for name in names if "/" not in name
         )
 
     def _is_ignored_by_git(self, folder: str) -> bool:
-        """The nearest .gitignore that mentions the folder decides."""
+        """Whether git ignores a folder. The nearest .gitignore that mentions it decides."""
         for prefix in reversed(["", *(f"{above}/" for above in folders_of(folder))]):
             lines = self._tree.text(f"{prefix}.gitignore").removeprefix("\ufeff").splitlines()
             try:

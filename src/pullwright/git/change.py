@@ -14,16 +14,19 @@ from pullwright.git.objects import EXECUTABLE, SUBMODULE, Objects, Tree, absent_
 
 _SNIFFED_BYTES = 8000
 _UTF32_MARKS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)
-_SMALLER = "Review it in parts: one commit, or a shorter range, at a time."
+_REVIEW_IN_PARTS = "Review it in parts: one commit, or a shorter range, at a time."
 
 
 @dataclass(frozen=True, kw_only=True)
 class Change:
-    """`base_commit` is None for a first commit, `head_commit` for a working tree or a patch.
+    """A change to review: its two trees, the files that differ, and how far its author is trusted.
 
-    `head_by_writer` means that the head is a commit that only someone with write access can have made. `learned` are
-    the rules that the repository's writers have set outside its files.
-    `default_branch` is given where the change's author could have made the base too, and is then trusted in its place.
+    `base_commit` is None for a first commit, and `head_commit` is None for a working tree or a patch. `head_by_writer`
+    means that the head is a commit that only someone with write access can have made.
+
+    `rules` is the tree to read config and rule files from, if that is not the base. `learned` are the rules that the
+    repository's writers have set outside its files. `default_branch` is given where the change's author could have made
+    the base too, and is then trusted in its place.
     """
 
     base: Tree
@@ -41,17 +44,17 @@ class Change:
 
     @property
     def trusted(self) -> Tree:
-        """Where config and rule files are read from."""
+        """The tree from which config and rule files are read."""
         return self.rules or self.base
 
     @property
     def to_set_up(self) -> Tree:
-        """The only files that set-up may run on, since it has the network."""
+        """The tree on which set-up runs. Set-up has the network, so this is the head only if a writer made it."""
         return self.head if self.head_by_writer else self.trusted_base
 
     @property
     def trusted_base(self) -> Tree:
-        """The files that say what is generated, and on which set-up runs unless the head is a writer's."""
+        """The base, or the default branch if the base is not trusted. Its files say what counts as generated."""
         return self.default_branch or self.base
 
 
@@ -73,16 +76,18 @@ def _compare(base: Tree, head: Tree) -> tuple[FileChange, ...]:
     objects = head.objects
     files = list(_changed(objects.git.fields("diff-tree", "-r", "-M", "-z", "--raw", base.id, head.id)))
     if len(files) > MAX_CHANGED_FILES:
-        raise LimitError(f"The change has {len(files):,} files; the limit is {MAX_CHANGED_FILES:,}.", _SMALLER)
+        raise LimitError(f"The change has {len(files):,} files; the limit is {MAX_CHANGED_FILES:,}.", _REVIEW_IN_PARTS)
     hunks = parse_patch(_patch(objects, "diff-tree", "-r", "-M", base.id, head.id))
-    return tuple(_with_content(file, hunks.get(_pair(file)), base, head) for file in files)
+    return tuple(_with_content(file, hunks.get(_blob_ids(file)), base, head) for file in files)
 
 
 def too_large() -> LimitError:
-    return LimitError(f"The diff is larger than the limit of {MAX_DIFF_BYTES // MIB} MiB.", _SMALLER)
+    """Build the error for a diff that exceeds the size limit."""
+    return LimitError(f"The diff is larger than the limit of {MAX_DIFF_BYTES // MIB} MiB.", _REVIEW_IN_PARTS)
 
 
 def _changed(fields: Sequence[str]) -> Iterator[FileChange]:
+    """Yield the changed files, without hunks, from the fields of `git diff-tree --raw -z`."""
     records = iter(fields)
     for record in records:
         old_mode, new_mode, old_oid, new_oid, status = record[1:].split()
@@ -95,12 +100,17 @@ def _changed(fields: Sequence[str]) -> Iterator[FileChange]:
         )
 
 
-def _pair(file: FileChange) -> BlobPair:
+def _blob_ids(file: FileChange) -> BlobPair:
+    """Return a file's old and new blob ids, with an empty string for a side that it lacks."""
     return file.old.oid if file.old else "", file.new.oid if file.new else ""
 
 
 def _with_content(file: FileChange, hunks: tuple[Hunk, ...] | None, base: Tree, head: Tree) -> FileChange:
-    old_oid, new_oid = _pair(file)
+    """Return the file with its hunks, or with the kind of content that has none.
+
+    `hunks` is None if git gave no text diff. If the file holds text all the same, it is compared again as text.
+    """
+    old_oid, new_oid = _blob_ids(file)
     if SUBMODULE in (file.old and file.old.mode, file.new and file.new.mode):
         if not file.new or file.new.mode == SUBMODULE:
             return replace(file, content="submodule")
@@ -137,7 +147,10 @@ def _content(file: FileChange, old: bytes | None, new: bytes | None) -> Content:
 
 
 def _is_binary(file: FileChange, old: bytes | None, new: bytes | None) -> bool:
-    """Git calls any file with a NUL binary, so a NUL in a comment would hide code from the review."""
+    """Whether a file is really binary, given the first bytes of each side.
+
+    Git calls any file with a NUL binary. If we did too, a NUL in a comment would hide code from the review.
+    """
     if old is not None:
         return b"\0" in old and not (new is not None and is_source(file.path))
     start = new or b""
@@ -155,6 +168,7 @@ def _is_undecodable(start: bytes) -> bool:
 
 
 def _patch(objects: Objects, command: str, *arguments: str) -> Iterator[str]:
+    """Yield the lines of a git diff command's patch. Raises LimitError as soon as it exceeds the size limit."""
     with objects.git.start(command, "--patch", "--full-index", *arguments) as process:
         size = 0
         for line in process.stdout or ():

@@ -1,4 +1,4 @@
-"""The user's own checkout, which we only read: from a target to the change that it names."""
+"""Reading changes from the user's own checkout, which is never written to."""
 
 import os
 import re
@@ -17,17 +17,24 @@ from pullwright.git.objects import Objects, Tree, borrow
 
 _USUAL_DEFAULTS = ("main", "master", "trunk", "develop")
 _MOST_MESSAGES = 100
-_INSTALLED = ("node_modules", "__pycache__/", ".pytest_cache/")
+_TOOL_FOLDERS = ("node_modules", "__pycache__/", ".pytest_cache/")
 _SWITCHED_OFF = ("core.splitIndex", "core.fsmonitor", "core.untrackedCache", "core.safecrlf")
-_PLAIN = (*(part for name in _SWITCHED_OFF for part in ("-c", f"{name}=false")), "-c", f"core.hooksPath={os.devnull}")
+_PLAIN_INDEX_OPTIONS = (
+    *(part for name in _SWITCHED_OFF for part in ("-c", f"{name}=false")),
+    "-c",
+    f"core.hooksPath={os.devnull}",
+)
 
 
 @dataclass(frozen=True)
 class Checkout:
+    """A git checkout on the user's machine, from which the change to review is read."""
+
     git: Git
 
     @classmethod
     def find(cls, folder: Path) -> "Checkout":
+        """Return the checkout that contains a folder. Raises UsageError if there is none."""
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder.", "Give -C a git checkout.")
         try:
@@ -43,9 +50,14 @@ class Checkout:
         return self.git.folder
 
     def objects(self, scratch: Path) -> Objects:
+        """Return a scratch repository in `scratch` that borrows this checkout's objects."""
         return borrow(self.git, scratch)
 
     def change(self, objects: Objects, target: str | None) -> Change:
+        """Return the change that a target names: one commit, or a range `BASE..HEAD` from its merge base.
+
+        With no target, it is the working tree against the commit at which it left the default branch.
+        """
         if target is None:
             return self._working_change(objects, *self._branch_point())
         base: str | None
@@ -70,19 +82,23 @@ class Checkout:
         )
 
     def uncommitted(self, objects: Objects) -> Change:
+        """Return the working tree's changes against HEAD."""
         return self._working_change(objects, self._commit("HEAD"), "the working tree")
 
     def staged(self, objects: Objects, index: str | None) -> Change:
         """Return what the next commit would change. `index` is GIT_INDEX_FILE, which git sets for a hook."""
-        theirs = self._git_path("index")
+        source_index = self._git_path("index")
         # With `git commit --all` or paths, the commit is made from another index in the same folder.
-        if index and (self.root / index).resolve().parent == theirs.resolve().parent:
-            theirs = self.root / index
-        git = self._with_own_index(objects, theirs)
-        if git.line(*_PLAIN, "ls-files", "--unmerged"):
+        if index and (self.root / index).resolve().parent == source_index.resolve().parent:
+            source_index = self.root / index
+        git = self._with_own_index(objects, source_index)
+        if git.line(*_PLAIN_INDEX_OPTIONS, "ls-files", "--unmerged"):
             raise UsageError("The index has conflicts.", "Resolve them, and stage the files with `git add`.")
         base = self._commit("HEAD")
-        before, now = self._tree(objects, base), objects.tree(git.line(*_PLAIN, "write-tree", "--missing-ok"))
+        before, now = (
+            self._tree(objects, base),
+            objects.tree(git.line(*_PLAIN_INDEX_OPTIONS, "write-tree", "--missing-ok")),
+        )
         return Change(
             base=before,
             head=now,
@@ -96,7 +112,7 @@ class Checkout:
         )
 
     def pushed_range(self, old: str | None, new: str | None) -> str:
-        """Return the range that a push adds, from the commits that the remote's branch had and gets.
+        """Return the range of commits that a push adds, given the remote branch's `old` and `new` tips.
 
         After a rebase or a merge, `old..new` would hold other people's work, so the whole branch is taken.
         """
@@ -115,7 +131,7 @@ class Checkout:
         return self._tree(objects, self._commit(self._default_branch()[0]) if self._commit("HEAD") else None)
 
     def line_of_work(self, commit: str | None) -> str:
-        """Name the branch that is checked out, or return the commit if that is some other one than its head."""
+        """Return the ref of the branch that is checked out, or `commit` itself if that is not HEAD."""
         if commit and commit != self._commit("HEAD"):
             return commit
         return self.git.ask("symbolic-ref", "--quiet", "HEAD") or "HEAD"
@@ -143,7 +159,7 @@ class Checkout:
         )
 
     def patched(self, objects: Objects, patch: bytes) -> Change:
-        """A patch may be anyone's, so it counts as a stranger's."""
+        """Return the change that a patch makes to HEAD. A patch may be anyone's, so it counts as a stranger's."""
         if len(patch) > MAX_DIFF_BYTES:
             raise too_large()
         base = self._commit("HEAD")
@@ -161,26 +177,27 @@ class Checkout:
         )
 
     def working_tree(self, objects: Objects) -> Tree:
-        """What `git add --all` would stage, in an index and an object folder of our own."""
+        """Return the tree that `git add --all` would stage, built in an index and an object folder of our own."""
         git = self._with_own_index(objects, self._git_path("index"))
         environments = [f"/{marker.parent.name}" for marker in self.root.glob("*/pyvenv.cfg")]
-        skipped = [f"--exclude={pattern}" for pattern in (*_INSTALLED, *environments)]
-        untracked = git.fields(*_PLAIN, "ls-files", "-z", "--others", "--exclude-standard", *skipped)
-        git.run(*_PLAIN, "add", "--update")
+        skipped = [f"--exclude={pattern}" for pattern in (*_TOOL_FOLDERS, *environments)]
+        untracked = git.fields(*_PLAIN_INDEX_OPTIONS, "ls-files", "-z", "--others", "--exclude-standard", *skipped)
+        git.run(*_PLAIN_INDEX_OPTIONS, "add", "--update")
         # A name that ends in a slash is another repository.
         names = encode("".join(f"{name}\0" for name in untracked if not name.endswith("/")))
-        git.run(*_PLAIN, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
-        return objects.tree(git.line(*_PLAIN, "write-tree", "--missing-ok"))
+        git.run(*_PLAIN_INDEX_OPTIONS, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
+        return objects.tree(git.line(*_PLAIN_INDEX_OPTIONS, "write-tree", "--missing-ok"))
 
-    def _with_own_index(self, objects: Objects, theirs: Path) -> Git:
+    def _with_own_index(self, objects: Objects, source_index: Path) -> Git:
         """Return git with a copy of an index and with our object folder, so that the checkout stays as it is."""
         index = objects.git.folder / "checkout-index"
         index.unlink(missing_ok=True)
-        if theirs.exists():
-            shutil.copy2(theirs, index)
+        if source_index.exists():
+            shutil.copy2(source_index, index)
         return self.git.with_env(GIT_INDEX_FILE=str(index), GIT_OBJECT_DIRECTORY=str(objects.git.folder / "objects"))
 
     def is_partial(self) -> bool:
+        """Whether this is a partial clone, which fetches the content of files on demand."""
         return bool(self.git.ask("config", "--get-regexp", r"^remote\..*\.promisor$"))
 
     def _git_path(self, name: str) -> Path:
@@ -194,10 +211,12 @@ class Checkout:
         return objects.tree(commit)
 
     def _commit(self, revision: str) -> str | None:
-        found = self.git.ask("rev-parse", "--verify", "--quiet", "--end-of-options", revision)
-        return found and self.git.ask("rev-parse", "--verify", "--quiet", f"{found}^{{commit}}")
+        """Return the id of the commit that a revision names, or None."""
+        oid = self.git.ask("rev-parse", "--verify", "--quiet", "--end-of-options", revision)
+        return oid and self.git.ask("rev-parse", "--verify", "--quiet", f"{oid}^{{commit}}")
 
     def _named_commit(self, revision: str) -> str:
+        """Return the id of the commit that the user named. Raises UsageError, with advice, if there is none."""
         if (commit := self._commit(revision)) and not commit.startswith("^"):
             return commit
         remedy = "A target is a commit, or BASE..HEAD. For a patch file, use --patch FILE."
@@ -208,7 +227,9 @@ class Checkout:
         raise UsageError(f'"{one_line(revision)}" is not a commit in this repository.', remedy)
 
     def _parent(self, commit: str) -> str | None:
-        parent = re.search(r"^parent (\w+)$", self.git.line("cat-file", "commit", commit).partition("\n\n")[0], re.M)
+        """Return a commit's first parent, or None for a root commit. Raises GitError if a shallow clone lacks it."""
+        header = self.git.line("cat-file", "commit", commit).partition("\n\n")[0]
+        parent = re.search(r"^parent (\w+)$", header, re.M)
         if parent and not self._commit(parent[1]):
             raise GitError(
                 f"This clone is shallow and lacks the parent of {commit[:10]}.",
@@ -217,6 +238,7 @@ class Checkout:
         return parent[1] if parent else None
 
     def _merge_base(self, *commits: str, names: tuple[str, str]) -> str:
+        """Return the merge base of some commits. `names` describe the two sides in the error if there is none."""
         if base := self.git.ask("merge-base", *commits):
             return base
         between = " and ".join(names)
@@ -227,6 +249,7 @@ class Checkout:
         raise UsageError(f"{between} share no history.", "Name a base that the head grew from: BASE..HEAD.")
 
     def _branch_point(self) -> tuple[str | None, str]:
+        """Return the commit at which HEAD left the default branch, and a label for the change since then."""
         head = self._commit("HEAD")
         if head is None:
             return None, "the working tree"
@@ -235,14 +258,14 @@ class Checkout:
         return self._merge_base(head, *refs, names=("HEAD", name)), f"the working tree against {name}"
 
     def _default_branch(self) -> list[str]:
-        """The default branch's refs: the remote's, and the local one unless we stand on it."""
+        """Return the default branch's refs, the remote's first. Only the first is returned if one is checked out."""
         known = self.git.line("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes").split("\n")
         remote = self._remote()
-        theirs = f"refs/remotes/{remote}/"
-        named = (self.git.ask("symbolic-ref", "--quiet", f"{theirs}HEAD") or "").removeprefix(theirs)
+        remote_prefix = f"refs/remotes/{remote}/"
+        named = (self.git.ask("symbolic-ref", "--quiet", f"{remote_prefix}HEAD") or "").removeprefix(remote_prefix)
         current = self.git.ask("symbolic-ref", "--quiet", "HEAD")
         for name in (named, *_USUAL_DEFAULTS, self.git.ask("config", "init.defaultBranch")):
-            if refs := [ref for ref in (f"{theirs}{name}", f"refs/heads/{name}") if ref in known]:
+            if refs := [ref for ref in (f"{remote_prefix}{name}", f"refs/heads/{name}") if ref in known]:
                 return refs[:1] if current in refs else refs
         branches = [ref for ref in known if ref.startswith("refs/heads/")]
         if len(branches) == 1 and not self.is_shallow():
@@ -253,6 +276,7 @@ class Checkout:
         raise GitError("The default branch is not in this clone, so there is no merge base.", remedy)
 
     def _messages(self, base: str | None, head: str | None) -> str:
+        """Return the messages of the commits after `base` up to `head`, oldest first."""
         if head is None:
             return ""
         revisions = [head, f"^{base}"] if base else [head]
@@ -267,19 +291,25 @@ class Checkout:
         return self.git.line("rev-parse", "--is-shallow-repository") == "true"
 
     def _fetch_command(self) -> str:
+        """Return the command that fetches all branches with their full history, to show to the user."""
         remote = self._remote() or "origin"
         depth = ["--unshallow"] if self.is_shallow() else []
         return shlex.join(["git", "fetch", *depth, remote, f"+refs/heads/*:refs/remotes/{remote}/*"])
 
 
 def _apply(tree: Tree, patch: bytes) -> Tree:
+    """Return the tree that results from applying a patch. Raises UsageError if it does not apply."""
     git = tree.objects.git.with_env(GIT_INDEX_FILE=str(tree.objects.git.folder / "patch-index"))
     git.run("read-tree", tree.id)
-    complaint, depth = "", prefix_depth(decode(patch), tree.entries)
+    complaint = ""
+    depth = prefix_depth(decode(patch), tree.entries)
     # Editors drop the last line feed, and Windows turns every one into CRLF, in patches too.
-    patch += b"" if patch.endswith(b"\n") else b"\r\n" if patch.partition(b"\n")[0].endswith(b"\r") else b"\n"
-    resaved = re.search(rb"^\+\+\+ [^\n]*\r$", patch, re.MULTILINE)
-    for attempt in [patch.replace(b"\r\n", b"\n"), patch] if resaved else [patch]:
+    if not patch.endswith(b"\n"):
+        first_line = patch.partition(b"\n")[0]
+        patch += b"\r\n" if first_line.endswith(b"\r") else b"\n"
+    has_crlf_headers = re.search(rb"^\+\+\+ [^\n]*\r$", patch, re.MULTILINE)
+    attempts = [patch.replace(b"\r\n", b"\n"), patch] if has_crlf_headers else [patch]
+    for attempt in attempts:
         try:
             git.run("apply", "--cached", "--whitespace=nowarn", f"-p{depth}", stdin=attempt)
         except GitError as error:

@@ -37,6 +37,8 @@ NO_USER_CONFIG = {
 
 @dataclass(frozen=True)
 class Git:
+    """Runs git commands in one folder, with `env` added to the environment."""
+
     folder: Path
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
 
@@ -46,6 +48,7 @@ class Git:
     def start(
         self, *args: str, stdin: int | IO[Any] = subprocess.PIPE, stderr: int | IO[Any] = subprocess.DEVNULL
     ) -> subprocess.Popen[bytes]:
+        """Start a git command, and return its process with the output on a pipe."""
         inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
         quiet = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
         try:
@@ -60,15 +63,15 @@ class Git:
             raise GitError("git is not installed.", "Install git 2.32 or later.") from None
 
     def run(self, *args: str, stdin: bytes = b"") -> bytes:
-        """Raises GitError with git's own words."""
+        """Run a git command, and return its output. If it fails, raise GitError with git's own message."""
         with self.start(*args, stderr=subprocess.PIPE) as process:
             try:
                 output, errors = _finish(process, stdin)
             except BaseException:
                 # Its helpers, which talk to the network, would live on.
                 with suppress(psutil.Error):
-                    for each in psutil.Process(process.pid).children(recursive=True):
-                        each.kill()
+                    for child in psutil.Process(process.pid).children(recursive=True):
+                        child.kill()
                 process.kill()
                 raise
         if process.returncode:
@@ -77,7 +80,7 @@ class Git:
         return output
 
     def head(self, size: int, *args: str) -> bytes:
-        """The start of an output that may be huge."""
+        """Return the first `size` bytes of a command's output, which may be huge, and stop the command."""
         with self.start(*args) as process:
             assert process.stdout
             data = process.stdout.read(size)
@@ -85,22 +88,26 @@ class Git:
         return data
 
     def line(self, *args: str) -> str:
+        """Run a git command, and return its output as text, without the final line feed."""
         return decode(self.run(*args)).removesuffix("\n")
 
     def ask(self, *args: str) -> str | None:
-        """For commands that answer "there is none" by failing."""
+        """Return a command's output as text, or None if it fails, which is how some commands say "there is none"."""
         try:
             return self.line(*args)
         except GitError:
             return None
 
     def fields(self, *args: str) -> list[str]:
-        """The output of a command that was given `-z`."""
+        """Run a command that was given `-z`, and return the NUL-terminated fields of its output."""
         return decode(self.run(*args)).split("\0")[:-1]
 
 
 def _finish(process: subprocess.Popen[bytes], stdin: bytes) -> tuple[bytes, bytes]:
-    """Only a command with no input can take long. `communicate` cannot go on writing after a timeout."""
+    """Wait for a process, and return its output and its errors. One with no input is interrupted if the job stops.
+
+    Only a command with no input can take long, and `communicate` cannot go on writing input after a timeout.
+    """
     while not stdin:
         check_stop()
         with suppress(subprocess.TimeoutExpired):

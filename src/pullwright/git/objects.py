@@ -37,8 +37,9 @@ SUBMODULE = "160000"
 EXECUTABLE = "100755"
 REGULAR = "100644"
 
-_MANY = 200
+_FEWEST_FOR_BULK_READ = 200
 _MOST_NAMED = 5
+_MOST_LINKS_FOLLOWED = 8
 _SEARCH_S = 10
 _NO_MATCH_EXIT = 1
 _CONFIG = f"""
@@ -58,18 +59,25 @@ class TreeEntry(NamedTuple):
 
 
 class Match(NamedTuple):
+    """A line that a search found."""
+
     path: str
     line: int
     text: str
 
 
 class GrepResult(NamedTuple):
+    """The lines that a search found, and whether its time limit cut it short."""
+
     matches: list[Match]
     ran_out_of_time: bool
 
 
 class Objects:
-    """`source` is the repository that lends its objects, from the folder `borrowed`."""
+    """A scratch repository that reads another's objects. Entering it as a context manager creates it.
+
+    `source` is the repository that lends its objects, and `borrowed` is the folder that holds them.
+    """
 
     def __init__(self, folder: Path, *, source: Git, borrowed: Path, object_format: str) -> None:
         self.source = source
@@ -102,16 +110,18 @@ class Objects:
         for folder, children, files in os.walk(self.borrowed.parent / "modules"):
             if "HEAD" in files and "objects" in children:
                 stores.append(Path(folder, "objects"))
-                children[:] = ["modules"] * ("modules" in children)
+                # Below a submodule's git folder, only its own submodules need to be walked.
+                children[:] = ["modules"] if "modules" in children else []
         return stores
 
     def tree(self, revision: str | None) -> "Tree":
-        """The tree of a commit or tree id; the empty tree for None."""
+        """Return the tree of a commit or tree id, or the empty tree for None."""
         id = revision or self.git.line("mktree")
         # One that is in use has its listing already.
         return self._trees.setdefault(id, Tree(self, id))
 
     def read(self, oid: str) -> bytes:
+        """Return an object's content. Raises GitError if the repository lacks it."""
         with self._lock:
             self._reader = self._reader or self.git.start("cat-file", "--batch")
             requests, answers = self._reader.stdin, self._reader.stdout
@@ -121,8 +131,11 @@ class Objects:
             return _next_object(answers, oid)
 
     def read_all(self, oids: Sequence[str]) -> Generator[bytes, None, None]:
-        """In order. Git unpacks the next ones while the caller works, which for thousands is much quicker."""
-        if len(oids) < _MANY:
+        """Yield the content of each object, in order.
+
+        Git unpacks the next ones while the caller works, which for thousands is much quicker than `read`.
+        """
+        if len(oids) < _FEWEST_FOR_BULK_READ:
             yield from map(self.read, oids)
             return
         with tempfile.TemporaryFile() as requests:
@@ -140,11 +153,12 @@ class Objects:
         return decode(self.git.run("hash-object", "-w", "--stdin", "--no-filters", stdin=data)).strip()
 
     def peek(self, oid: str, size: int) -> bytes:
-        """The start of a blob that may be huge."""
+        """Return the first `size` bytes of a blob that may be huge."""
         return self.git.head(size, "cat-file", "blob", oid)
 
 
 def _next_object(answers: IO[bytes], oid: str) -> bytes:
+    """Read one object's content from the output of `git cat-file --batch`."""
     header = answers.readline().split()
     if len(header) != 3:
         raise GitError(f"The repository lacks the object {oid}.", "Run `git fetch`, or `git fsck`.")
@@ -162,19 +176,24 @@ def absent_error(paths: Sequence[str]) -> GitError:
 
 
 def borrow(git: Git, scratch: Path) -> Objects:
+    """Return a scratch repository in `scratch` that borrows the objects of `git`. Enter it before use."""
     object_format, folder = git.line("rev-parse", "--show-object-format", "--git-path", "objects").split("\n", 1)
     return Objects(scratch, source=git, borrowed=git.folder / folder, object_format=object_format)
 
 
 @dataclass(frozen=True)
 class Tree:
-    """Files as git stores them. Nothing here reads the file system, so no link can lead anywhere."""
+    """The files of one version, as git stores them.
+
+    Nothing here reads the file system, so a symbolic link cannot lead outside the tree.
+    """
 
     objects: Objects
     id: str
 
     @cached_property
     def entries(self) -> dict[str, TreeEntry]:
+        """Every file in the tree, by path."""
         entries = {}
         for record in self.objects.git.fields("ls-tree", "-r", "-l", "-z", self.id):
             facts, _, path = record.partition("\t")
@@ -191,27 +210,31 @@ class Tree:
         return tuple(path for path, entry in self.entries.items() if entry.is_absent)
 
     def read(self, path: str) -> bytes | None:
-        """None for what is absent, a submodule, or past the size limit. A link reads as its target's name."""
+        """Return a file's content, or None if it is missing, absent, a submodule, or over the size limit.
+
+        A link reads as its target's name.
+        """
         entry = self.entries.get(path)
         if entry is None or entry.is_absent or entry.mode == SUBMODULE or entry.size > MAX_FILE_BYTES:
             return None
         return self.objects.read(entry.oid)
 
     def text(self, path: str) -> str:
+        """Return a file's content as text, or an empty string if it cannot be read."""
         return decode(as_utf8(self.read(path) or b""))
 
     def shown_lines(self, path: str) -> list[str]:
-        """The file as models and people may see it: without its secrets, each line at its own number."""
+        """Return a file's lines as models and people may see them: with secrets redacted, and line numbers kept."""
         data = as_utf8(self.read(path) or b"")
         return [] if is_garbled(data) else split_lines(redact(valid(decode(data))))
 
     def with_file(self, path: str, data: bytes | None, mode: str = REGULAR) -> "Tree":
-        """None removes it."""
+        """Return a copy of this tree with one file written, or removed if `data` is None."""
         return self.with_records([f"{'0' if data is None else mode} {self.objects.write(data or b'')}\t{path}\0"])
 
     @cached_property
     def searchable(self) -> "Tree":
-        """This tree with its UTF-16 files in UTF-8, since `grep` passes over those as binary."""
+        """This tree with its UTF-16 files in UTF-8, since `grep` skips those as binary."""
         marks = [part for mark in UTF16_MARKS for part in ("-e", f"^{os.fsdecode(mark)}")]
         names = self.objects.git.ask("grep", "-l", "-z", *marks, self.id) or ""
         paths = (name.removeprefix(f"{self.id}:") for name in names.split("\0"))
@@ -231,8 +254,8 @@ class Tree:
             return Tree(self.objects, git.line("write-tree", "--missing-ok"))
 
     def follow(self, path: str) -> str | None:
-        """The file that `path` names once links are followed, if that is in this tree."""
-        for _ in range(8):
+        """Return the path of the file that `path` names once links are followed, or None if it is not in this tree."""
+        for _ in range(_MOST_LINKS_FOLLOWED):
             entry = self.entries.get(path)
             if entry is None or entry.mode != LINK:
                 return path if entry else None
@@ -248,22 +271,26 @@ class Tree:
         outside: Sequence[str] = (),
         limit: int,
     ) -> GrepResult:
-        """Raises GitError for a bad pattern."""
+        """Search the text files with `git grep`, and return up to `limit` matches. Raises GitError for a bad pattern.
+
+        `within` is a path or glob to stay in, and `outside` lists folders to skip.
+        """
         arguments = [part for pattern in patterns for part in ("-e", pattern.replace("\0", ""))]
         scope = [*([within] if within else []), *(f":(exclude,literal){folder}" for folder in outside)]
         command = ("grep", "-I", "-n", "-z", *flags, *arguments, self.id, "--", *scope)
         # Git complains of every absent file, which could fill a pipe.
         with tempfile.TemporaryFile() as errors, self.objects.git.start(*command, stderr=errors) as process:
-            deadline, timer = time.monotonic() + _SEARCH_S, threading.Timer(_SEARCH_S, process.kill)
+            deadline = time.monotonic() + _SEARCH_S
+            timer = threading.Timer(_SEARCH_S, process.kill)
             timer.start()
-            found = [match for match, _ in zip(self._matches(process), range(limit), strict=False)]
-            has_failed = not found and process.wait() > _NO_MATCH_EXIT
+            matches = [match for match, _ in zip(self._matches(process), range(limit), strict=False)]
+            has_failed = not matches and process.wait() > _NO_MATCH_EXIT
             timer.cancel()
             process.kill()
             if has_failed:
                 errors.seek(0)
                 raise GitError(one_line(decode(errors.read())))
-        return GrepResult(found, len(found) < limit and time.monotonic() >= deadline)
+        return GrepResult(matches, len(matches) < limit and time.monotonic() >= deadline)
 
     def _matches(self, process: subprocess.Popen[bytes]) -> Iterator[Match]:
         for record in process.stdout or ():

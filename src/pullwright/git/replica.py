@@ -6,17 +6,21 @@ from pullwright.domain.limits import MIB
 from pullwright.domain.text import decode, encode
 from pullwright.git.objects import SUBMODULE, Objects, Tree
 
-# Of a larger tree it holds the listing alone, which is enough for `git status` and `git describe`.
+# A larger tree is copied without its files' content, which `git status` and `git describe` do not need.
 _MOST_CONTENT_BYTES = 20 * MIB
 _PERSON = "Pullwright <sandbox@example.invalid> 1700000000 +0000"
 
 
 def nearest_tag(objects: Objects, commit: str | None) -> str | None:
+    """Return the most recent tag that the commit descends from, or None."""
     return objects.source.ask("describe", "--tags", "--abbrev=0", commit) if commit else None
 
 
 def make_replica(tree: Tree, tag: str | None, folder: Path) -> None:
-    """Write the objects to `folder`/objects, and the rest of a git folder to `folder`/git."""
+    """Write a git repository whose only commit holds `tree`, and carries `tag` if one is given.
+
+    The objects go to `folder`/objects, and the rest of the git folder to `folder`/git.
+    """
     git = tree.objects.git
     for part in ("objects/pack", "git/objects/info", "git/refs"):
         (folder / part).mkdir(parents=True)
