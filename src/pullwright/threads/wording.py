@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from pullwright.domain.errors import ForgeError, PullwrightError, first_error
@@ -13,10 +12,8 @@ from pullwright.domain.text import count, keep_ends, one_line, without_paths
 from pullwright.domain.turns import RequestOrigin
 from pullwright.review.posting.bodies import fitted
 from pullwright.review.posting.markers import Marker, read_marker
+from pullwright.threads.delivery import Delivery
 from pullwright.threads.fixes import LONGEST_SHOWN_PATCH, Fix
-
-if TYPE_CHECKING:
-    from pullwright.threads.delivery import Delivery
 
 _CITATION = re.compile(r"(.+?):(\d{1,7})(?:-(\d{1,7}))?")
 _LONGEST_TEXT = 6500
@@ -65,11 +62,11 @@ def prose(text: str, repository_url: str = "", commit: str = "", paths: Collecti
     return safe
 
 
-def status(delivery: "Delivery") -> str:
+def status(delivery: Delivery) -> str:
     return _STATUSES[delivery.how]
 
 
-def delivered(fix: Fix, delivery: "Delivery", *, command_prefix: str, starts_no_ci: bool) -> list[str]:
+def delivered(fix: Fix, delivery: Delivery, *, command_prefix: str, starts_no_ci: bool) -> list[str]:
     commit, branch, why = delivery.commit[:10], span(delivery.branch), inert_line(delivery.why)
     doubt = why or inert_line(fix.held) or "I have read text from someone who is not a writer"
     approval = f"A writer's {span(f'{command_prefix} approve {fix.id}')}" if command_prefix else "Approving it"

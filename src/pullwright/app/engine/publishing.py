@@ -12,7 +12,8 @@ from pullwright.domain.errors import Forbidden, ForgeError
 from pullwright.domain.turns import Reaction, RequestOrigin
 from pullwright.git.mirror import Remote
 from pullwright.threads import wording
-from pullwright.threads.delivery import Delivery, FixPusher
+from pullwright.threads.delivery import Delivery
+from pullwright.threads.pushing import FixPusher
 
 # Whoever runs a command, with their own token. No account has this name.
 OPERATOR = "The operator"
