@@ -10,6 +10,7 @@ from pullwright.domain.errors import Forbidden, PullwrightError, Rejected
 from pullwright.domain.text import one_line
 from pullwright.feed.ports import Forwarder, RelayStream, Store
 from pullwright.feed.schedule import Schedule
+from pullwright.feed.timing import backoff_s
 
 log = logging.getLogger(__name__)
 
@@ -56,11 +57,13 @@ class Relay:
             self._listen()
         except (Forbidden, Rejected) as error:
             self._refusals += 1
-            return self._poll_instead(error.cause, min(_REFUSED_S * 2 ** min(self._refusals - 1, 10), _HOUR_S))
+            retry_s = backoff_s(self._refusals - 1, first_s=_REFUSED_S, longest_s=_HOUR_S)
+            return self._poll_instead(error.cause, retry_s)
         except Exception as error:  # noqa: BLE001  Whatever went wrong, polling goes on.
             self._outages += 1
             reason = error.cause if isinstance(error, PullwrightError) else f"Internal error: {one_line(repr(error))}"
-            return self._poll_instead(reason, min(_UNREACHABLE_S * 2 ** min(self._outages - 1, 10), _REFUSED_S))
+            retry_s = backoff_s(self._outages - 1, first_s=_UNREACHABLE_S, longest_s=_REFUSED_S)
+            return self._poll_instead(reason, retry_s)
         return 0
 
     def clean_up(self) -> None:

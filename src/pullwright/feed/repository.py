@@ -3,20 +3,21 @@
 from dataclasses import replace
 from itertools import chain, islice, takewhile
 
-from pullwright.domain.activity import UNNAMED, Position
+from pullwright.domain.activity import UNNAMED, Position, StoredHint
 from pullwright.domain.errors import Forbidden
 from pullwright.domain.pulls import PullRef
+from pullwright.feed.changes import SyncResult
 from pullwright.feed.ports import FeedForge, Positions, Store
 from pullwright.feed.sync import sync
+from pullwright.feed.timing import SERVER_TIMING, backoff_s
 
 KEPT_S = 30 * 86400
 # Every sync sees this key, so a hint that expects it gets no second look.
 ONE_LOOK = "opened"
 # An entry can show up in the list some time after its date.
 _OVERLAP_S = 300
-# Second looks: for an item that the API does not show yet, or one in the same second as the last.
-_ECHOES_S, _UNNAMED_ECHOES = (2, 15, 60, 300), 2
 _MOST_REFUSALS = 30
+_LONGEST_WAIT_AFTER_REFUSAL_S = 3600
 
 
 def poll(forge: FeedForge, positions: Positions, repository: str, now: float) -> bool:
@@ -51,19 +52,30 @@ def follow_hints(
         position = positions.position(ref.repository)
         outcome = sync(forge, store, ref, now, floor=position.floor if position else now, with_checks=with_checks)
     except Exception as error:
-        # A thread that was deleted or moved is refused for good.
-        left = [each for each in newest if not isinstance(error, Forbidden) or each.tries < _MOST_REFUSALS]
-        longest_s = 3600 if isinstance(error, Forbidden) else 60
-        again = {each.seq: now + min(2 ** min(each.tries, 12), longest_s) for each in left}
-        positions.settle([each.seq for each in hints if each.seq not in again], again.items())
+        _settle(positions, hints, {hint.seq: _wait_after_failure(hint, error) for hint in newest}, now)
         raise
-    again = {
-        each.seq: now + (outcome.wait_s if outcome.is_partial else _ECHOES_S[each.tries])
-        for each in newest
-        if outcome.is_partial
-        or (
-            each.expects not in outcome.state.seen
-            and each.tries < (_UNNAMED_ECHOES if each.expects == UNNAMED else len(_ECHOES_S))
-        )
-    }
-    positions.settle([each.seq for each in hints if each.seq not in again], again.items())
+    _settle(positions, hints, {hint.seq: _wait_after_sync(hint, outcome) for hint in newest}, now)
+
+
+def _wait_after_failure(hint: StoredHint, error: Exception) -> float | None:
+    """Return the seconds until a hint whose sync failed is tried again, or None to give it up."""
+    if not isinstance(error, Forbidden):
+        return backoff_s(hint.tries)
+    # A thread that was deleted or moved is refused for good.
+    return backoff_s(hint.tries, longest_s=_LONGEST_WAIT_AFTER_REFUSAL_S) if hint.tries < _MOST_REFUSALS else None
+
+
+def _wait_after_sync(hint: StoredHint, outcome: SyncResult) -> float | None:
+    """Return the seconds until the thread is synced again for this hint, or None if the hint is done."""
+    if outcome.is_partial:
+        return outcome.wait_s
+    # The API may not show the item yet, or the item may come in the same second as the last one.
+    if SERVER_TIMING.needs_resync(hint.expects, outcome.state.seen, hint.tries):
+        return SERVER_TIMING.resync_waits_s[hint.tries]
+    return None
+
+
+def _settle(positions: Positions, hints: list[StoredHint], waits_s: dict[int, float | None], now: float) -> None:
+    """Postpone the hints that have a wait in `waits_s`, which is keyed by `seq`, and remove the others."""
+    due_at = {seq: now + wait_s for seq, wait_s in waits_s.items() if wait_s is not None}
+    positions.settle([hint.seq for hint in hints if hint.seq not in due_at], due_at.items())

@@ -11,6 +11,7 @@ from pullwright.domain.pulls import PullRef
 from pullwright.feed.ports import FeedForge, Forwarder, Store
 from pullwright.feed.relay import Relay
 from pullwright.feed.schedule import Pace, Schedule
+from pullwright.feed.timing import backoff_s
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +75,7 @@ class WatchedRepository:
             try:
                 return self.relay.clean_up()
             except ForgeError as error:
-                if isinstance(error, Forbidden) or self._gives_up.wait(min(2**tries, 60)):
+                if isinstance(error, Forbidden) or self._gives_up.wait(backoff_s(tries)):
                     return None
         return None
 

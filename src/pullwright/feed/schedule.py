@@ -15,16 +15,15 @@ from pullwright.feed import wording
 from pullwright.feed.changes import busy_heads
 from pullwright.feed.ports import FeedForge, Store
 from pullwright.feed.sync import checks_moved, sync
+from pullwright.feed.timing import CHANNEL_TIMING, LONGEST_RETRY_S, PollScheduler, backoff_s
 
 log = logging.getLogger(__name__)
 
 SWEEP_S = 30 * 60
 _QUIET_CHECKS_S = 120
-# The API can lag behind a webhook or a list. What cannot be named gets the first few of these waits.
-_ECHOES_S, _UNNAMED_ECHOES = (1, 4, 15, 40, 120), 3
 # After a push to the base, GitHub may give its old answer for a moment.
 _MERGE_ASKS = 3
-_FAILURES_TOLD, _LONGEST_RETRY_S = 5, 60
+_FAILURES_TOLD = 5
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ class Schedule:
         self._lock = threading.RLock()
         self.watched: dict[int, Watched] = {}
         self.is_live = False
-        self._poll_at = 0.0
+        self._poll_scheduler = PollScheduler(CHANNEL_TIMING)
         self._listings: list[RecentChanges] | None = None
         self._tips: dict[str, str] = {}
 
@@ -135,11 +134,11 @@ class Schedule:
         threads = sorted(self.watched.values(), key=lambda each: (not each.awaited, each.sync_at))
         # The lists are read before the first syncs, so that no change falls between the two.
         if threads and not self.is_live and self._listings is None:
-            yield max(self._poll_at, paused), self._poll
+            yield max(self._poll_scheduler.due_at, paused), self._poll
         for thread in threads:
             yield max(thread.sync_at, blocked if self.is_live else paused), partial(self._sync, thread)
         if threads and not self.is_live:
-            yield max(self._poll_at, paused), self._poll
+            yield max(self._poll_scheduler.due_at, paused), self._poll
         for thread in threads:
             if not thread.failures:
                 yield (
@@ -173,12 +172,16 @@ class Schedule:
             if outcome.is_partial:
                 thread.sync_at, thread.is_recovering = now + outcome.wait_s, thread.is_recovering or recovering
             elif thread.sync_at == inf:
-                thread.awaited -= state.seen | ({UNNAMED} if thread.echoes >= _UNNAMED_ECHOES else set())
-                if thread.awaited and thread.echoes < len(_ECHOES_S):
-                    thread.sync_at, thread.echoes = now + _ECHOES_S[thread.echoes], thread.echoes + 1
-                else:
-                    thread.awaited.clear()
+                self._plan_resync(thread, now)
         self._on_events()
+
+    def _plan_resync(self, thread: Watched, now: float) -> None:
+        """Plan another sync if the last one did not find an item that a hint expects."""
+        seen = thread.state.seen
+        thread.awaited = {key for key in thread.awaited if CHANNEL_TIMING.needs_resync(key, seen, thread.echoes)}
+        if thread.awaited:
+            thread.sync_at = now + CHANNEL_TIMING.resync_waits_s[thread.echoes]
+            thread.echoes += 1
 
     def _failed(self, thread: Watched, error: Exception) -> None:
         is_ours = isinstance(error, PullwrightError)
@@ -192,7 +195,7 @@ class Schedule:
                 return
             thread.failing_since = thread.failing_since if thread.failures else now
             thread.failures += 1
-            thread.sync_at = now + min(2 ** min(thread.failures - 1, 10), _LONGEST_RETRY_S)
+            thread.sync_at = now + backoff_s(thread.failures - 1)
             if thread.failures == _FAILURES_TOLD:
                 since = timestamp(thread.failing_since)
                 self._tell(thread, "failing", f"could not be read since {since}. {thread.trouble} Still trying.")
@@ -221,7 +224,7 @@ class Schedule:
     def _ask_merge(self, thread: Watched) -> bool:
         with self._lock:
             asks, thread.merge_asks = thread.merge_asks, thread.merge_asks + 1
-            thread.merge_at = planned = self._clock() + min(2 * 3 ** min(asks, 4), _LONGEST_RETRY_S)
+            thread.merge_at = planned = self._clock() + min(2 * 3 ** min(asks, 4), LONGEST_RETRY_S)
         pull = self._forge().pull(thread.ref.number)
         with self._lock:
             is_settled = not pull.is_open or (pull.conflicts is not None and asks + 1 >= _MERGE_ASKS)
@@ -233,6 +236,7 @@ class Schedule:
         forge = self._forge()
         with self._lock:
             threads = list(self.watched.values())
+        self._poll_scheduler.start_poll(self._clock(), self._poll_s)
         try:
             listings = forge.listings()
             bases = {each.state.pull.base_branch for each in threads if each.state.pull.is_open}
@@ -244,7 +248,7 @@ class Schedule:
                     self.ring(thread.ref.number)
             return
         finally:
-            self._poll_at = self._clock() + self._poll_s
+            self._poll_scheduler.finish_poll(self._clock(), self._poll_s)
         if self._listings is None:
             self.catch_up(recovering=False)
         for before, listing in zip(self._listings or listings, listings, strict=True):

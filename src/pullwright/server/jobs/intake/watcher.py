@@ -10,6 +10,7 @@ from functools import partial
 from pullwright.domain.activity import UNNAMED, ActivityItem, FeedEvent
 from pullwright.domain.pulls import PullRef
 from pullwright.feed.repository import ONE_LOOK, follow_hints, poll
+from pullwright.feed.timing import SERVER_TIMING, PollScheduler
 from pullwright.github.events.webhooks import read_hint, read_rerun
 from pullwright.github.quota import Throttle
 from pullwright.server.accounts.served_repositories import Accounts, ServedRepository
@@ -28,7 +29,6 @@ _POLLS_PER_CLOSE_LOOK = 5
 
 @dataclass(kw_only=True)
 class Health:
-    poll_at: float = 0
     polled_at: float = 0
     polls: int = 0
     trouble: str = ""
@@ -52,7 +52,7 @@ class Watcher:
         # A sync is about four requests, and GitHub allows 900 a minute.
         self._throttle = Throttle(time.time, 0.25, burst=100)
         self.health: dict[str, Health] = {}
-        self._polling: set[str] = set()
+        self._poll_schedulers: dict[str, PollScheduler] = {}
         self._syncing: set[PullRef] = set()
         self._polls, self._syncs = ThreadPoolExecutor(_AT_ONCE), ThreadPoolExecutor(_AT_ONCE)
         self.discovery, self._poller = Loop(self._discover, _DISCOVER_S), Loop(self._start_polls, 0.25)
@@ -119,12 +119,12 @@ class Watcher:
         now = time.time()
         for served in self._accounts.served.values():
             health = self.health.setdefault(served.repository, Health())
-            if health.poll_at <= now and served.repository not in self._polling:
-                health.poll_at = now + served.account.poll_seconds
-                self._polling.add(served.repository)
-                self._polls.submit(self._poll, served, health)
+            scheduler = self._poll_schedulers.setdefault(served.repository, PollScheduler(SERVER_TIMING))
+            if scheduler.due_at <= now:
+                scheduler.start_poll(now, served.account.poll_seconds)
+                self._polls.submit(self._poll, served, health, scheduler)
 
-    def _poll(self, served: ServedRepository, health: Health) -> None:
+    def _poll(self, served: ServedRepository, health: Health, scheduler: PollScheduler) -> None:
         try:
             if poll(self._accounts.activity(served.repository), self._positions, served.repository, time.time()):
                 self._syncer.wake()
@@ -136,7 +136,7 @@ class Watcher:
         except Exception as error:  # noqa: BLE001
             health.trouble = note_trouble("poll", error, health.trouble, repository=served.repository)
         finally:
-            self._polling.discard(served.repository)
+            scheduler.finish_poll(time.time(), served.account.poll_seconds)
 
     def _start_syncs(self) -> None:
         busy = set(self._syncing)
