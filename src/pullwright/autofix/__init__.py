@@ -1,1 +1,1 @@
-"""When a pull request's failing checks or review comments start a turn, and when that stops."""
+"""Auto-fix: the rules for when failing checks or review comments start a turn, and for when it stops."""

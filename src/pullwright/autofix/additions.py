@@ -1,4 +1,4 @@
-"""What may be added to a file of tests without touching those that are there: imports, and whole new tests."""
+"""Telling whether an edit to a test file only adds imports and whole new tests, and leaves the old tests alone."""
 
 import ast
 import re
@@ -18,48 +18,56 @@ _HOOK = re.compile(r"(?i)set_?up|tear_?down|async(?:set|tear)|pytest|load_tests|
 
 
 def python_only_grows(before: str, after: str) -> bool:
+    """Whether a Python file keeps every old statement, and gains only imports and definitions of new names."""
     try:
-        old, new = (ast.parse(each.lstrip("\ufeff")) for each in (before, after))
+        old, new = (ast.parse(source.lstrip("\ufeff")) for source in (before, after))
     except (SyntaxError, ValueError, RecursionError):
         return False
-    taken = {each.id for each in ast.walk(old) if isinstance(each, ast.Name)}
+    taken = {node.id for node in ast.walk(old) if isinstance(node, ast.Name)}
     return _only_grows(old.body, new.body, taken)
 
 
 def lines_only_grow(rows: Iterable[Row]) -> bool:
-    """For other languages: each run of added lines starts a test and closes what it opens."""
+    """Whether each run of added lines starts a test and closes what it opens, in any language but Python."""
     for sign, run in groupby(rows, lambda row: row.sign):
         lines = [row.text for row in run if row.text.strip() and not row.text.lstrip().startswith("//")]
-        text = "\n".join(each for each in lines if not IMPORT.match(each))
-        is_closed = all(text.count(a) == text.count(b) for a, b in ("()", "{}", ("/*", "*/")))
+        text = "\n".join(line for line in lines if not IMPORT.match(line))
+        is_closed = all(text.count(opening) == text.count(closing) for opening, closing in ("()", "{}", ("/*", "*/")))
         if sign == "+" and text and not (TEST.match(text) and is_closed):
             return False
     return True
 
 
 def _only_grows(old: Sequence[ast.stmt], new: Sequence[ast.stmt], taken: set[str]) -> bool:
-    left = [each for each in old if not isinstance(each, ast.Import | ast.ImportFrom)]
-    taken = taken | {each.name for each in old if isinstance(each, _DEFINITIONS)}
+    """Whether `new` holds the statements of `old` in order, and adds only imports and harmless definitions.
+
+    A definition is harmless if its name is neither `taken` nor that of a test runner's hook.
+    """
+    unmatched = [node for node in old if not isinstance(node, ast.Import | ast.ImportFrom)]
+    taken = taken | {node.name for node in old if isinstance(node, _DEFINITIONS)}
     for statement in new:
-        if left and _is_kept(left[0], statement, taken):
-            left.pop(0)
+        if unmatched and _is_kept(unmatched[0], statement, taken):
+            unmatched.pop(0)
         elif isinstance(statement, ast.Import | ast.ImportFrom):
             continue
-        elif not (name := _defined(statement)) or name in taken or _HOOK.match(name):
+        elif not (name := _defined_name(statement)) or name in taken or _HOOK.match(name):
             return False
-    return not left
+    return not unmatched
 
 
 def _is_kept(old: ast.stmt, new: ast.stmt, taken: set[str]) -> bool:
+    """Whether `new` is the same statement as `old`, or the same class with only additions."""
     if isinstance(old, ast.ClassDef) and isinstance(new, ast.ClassDef):
-        first, second = (
-            [each.name, *map(ast.dump, [*each.bases, *each.keywords, *each.decorator_list])] for each in (old, new)
-        )
-        return first == second and _only_grows(old.body, new.body, taken)
+        return _class_header(old) == _class_header(new) and _only_grows(old.body, new.body, taken)
     return ast.dump(old) == ast.dump(new)
 
 
-def _defined(statement: ast.stmt) -> str:
+def _class_header(node: ast.ClassDef) -> list[str]:
+    return [node.name, *map(ast.dump, [*node.bases, *node.keywords, *node.decorator_list])]
+
+
+def _defined_name(statement: ast.stmt) -> str:
+    """Return the name that a statement defines, or an empty string."""
     match statement:
         case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
             return name

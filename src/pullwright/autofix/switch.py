@@ -1,4 +1,4 @@
-"""A pull request's auto-fix switch, with what it has heard from the feed and not yet acted on. No I/O."""
+"""The state of auto-fix on one pull request, and the pure functions that move it on."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -20,15 +20,17 @@ MOST_TURNS = 3
 # How long comments wait for checks that do not end.
 PATIENCE_S = 15 * 60
 CHECKS = ("workflow_run", "check_suite", "status")
-_MOST_KEPT, _MOST_AT_ONCE = 100, 25
+_MOST_KEPT = 100
+_MOST_AT_ONCE = 25
 
 
 @dataclass(frozen=True, kw_only=True)
 class Switch:
-    """Stored as JSON, so a new field needs a default.
+    """Whether auto-fix is on for a pull request, and what it has yet to act on.
 
-    `items` are failures that still stand, and open comments. Those from before `since`, and those `handled`, act only
-    once a writer `wants_now`. `rerun` names the checks that were run again. `settled` is the last round that ended.
+    It is stored as JSON, so a new field needs a default. `items` are the failures that still stand, and the open
+    comments. Those from before `since`, and those already `handled`, start a round only once a writer `wants_now`.
+    `rerun` names the checks that were run again. `settled` is the number of the last round that ended.
     """
 
     is_on: bool = False
@@ -45,9 +47,10 @@ class Switch:
 
 @dataclass(frozen=True, kw_only=True)
 class Round:
-    """What one round is about. If it `gives_up`, it only says what is left.
+    """One attempt of auto-fix, with the failures and comments that it is to mend.
 
-    One that `is_asked_for` follows a writer's "now". It then `takes_findings`, if we have reviewed: our open ones.
+    A round that `gives_up` only says what is left. One that `is_asked_for` follows a writer's "now". If we have
+    reviewed the pull request, such a round also `takes_findings`: it works on our own open findings.
     """
 
     number: int
@@ -59,7 +62,10 @@ class Round:
 
 
 def turned(switch: Switch, how: str, by: str, now: float) -> Switch:
-    """`how` is on, off or now. Turning it on again while it is on and has turns left changes nothing."""
+    """Return the switch after a writer's command, where `how` is "on", "off" or "now".
+
+    Turning it on again while it is on and has turns left changes nothing.
+    """
     if how == "off":
         return replace(switch, is_on=False, wants_now=False)
     switch = switch if switch.is_on else replace(switch, is_on=True, by=by, since=int(now), turns=0)
@@ -68,46 +74,53 @@ def turned(switch: Switch, how: str, by: str, now: float) -> Switch:
 
 
 def heard(switch: Switch, event: FeedEvent, me: str, bots: Collection[str]) -> Switch:
-    """Our own check and our own posts never count."""
+    """Return the switch with its `items` updated by an event of the feed. Our own check and posts never count."""
     item, kept = event.item, switch.items
     if item.kind in CHECKS and not is_our_check(item.facts.name, me):
-        kept = tuple(each for each in kept if each.kind not in CHECKS or check_id(each) != check_id(item))
-        kept += (item,) if is_failure(item.facts.result) else ()
+        kept = tuple(old for old in kept if old.kind not in CHECKS or check_id(old) != check_id(item))
+        if is_failure(item.facts.result):
+            kept += (item,)
     elif item.kind == "review_comment" or (item.kind == "review" and item.facts.verdict != "approved"):
-        is_new = item.body.strip() and item.key not in {each.key for each in kept} | switch.handled
-        kept += (item,) if is_new and not item.is_ours(me) and (event.by_writer or is_listed(item.actor, bots)) else ()
+        is_new = item.key not in {old.key for old in kept} | switch.handled
+        is_trusted = event.by_writer or is_listed(item.actor, bots)
+        if item.body.strip() and is_new and is_trusted and not item.is_ours(me):
+            kept += (item,)
     elif item.kind == "thread_resolved" and event.by_writer:
-        first = item.facts.id
-        kept = tuple(each for each in kept if each.kind != "review_comment" or each.thread != first)
+        resolved_thread = item.facts.id
+        kept = tuple(old for old in kept if old.kind != "review_comment" or old.thread != resolved_thread)
     return replace(switch, items=kept[-_MOST_KEPT:])
 
 
 def next_round(
     switch: Switch, state: ThreadState, me: str, now: float, *, has_findings: bool = False
 ) -> tuple[Switch, Round | None]:
-    """Return the switch as it is after starting the round that is due in a free thread, and that round."""
+    """Return the switch after starting the round that is due, and that round, or None if none is due.
+
+    Call it only when no other job is running in the thread.
+    """
     if not switch.is_on or not state.pull.is_open or switch.settled < switch.rounds:
         return switch, None
     due = [
-        each
-        for each in switch.items
-        if (each.kind not in CHECKS or each.facts.commit == state.pull.head_sha)
-        and (switch.wants_now or (each.time >= switch.since and each.key not in switch.handled))
+        item
+        for item in switch.items
+        if (item.kind not in CHECKS or item.facts.commit == state.pull.head_sha)
+        and (switch.wants_now or (item.time >= switch.since and item.key not in switch.handled))
     ][:_MOST_AT_ONCE]
     is_pending = any(result == PENDING and not is_our_check(name, me) for name, result in state.checks.items())
-    if is_pending and not any(each.kind not in CHECKS and now - each.time >= PATIENCE_S for each in due):
+    has_overdue_comment = any(item.kind not in CHECKS and now - item.time >= PATIENCE_S for item in due)
+    if is_pending and not has_overdue_comment:
         return switch, None
     takes_findings = switch.wants_now and (has_findings or any(is_our_check(name, me) for name in state.checks))
     if not due and not takes_findings:
         return replace(switch, wants_now=False), None
-    keys, gives_up = {each.key for each in due}, switch.turns >= MOST_TURNS
+    gives_up = switch.turns >= MOST_TURNS
     after = replace(
         switch,
         is_on=not gives_up,
         wants_now=False,
-        turns=switch.turns + (not gives_up),
+        turns=switch.turns if gives_up else switch.turns + 1,
         rounds=switch.rounds + 1,
-        handled=switch.handled | keys,
+        handled=switch.handled | {item.key for item in due},
     )
     return after, Round(
         number=after.rounds,
@@ -120,40 +133,43 @@ def next_round(
 
 
 def settled(switch: Switch, round: Round, *, took_turn: bool, rerun: Collection[str], halts: bool) -> Switch:
-    """A round that needed no model gives its turn back. A second call does nothing.
+    """Return the switch after a round has ended. A second call for the same round changes nothing.
 
-    One that halts leaves its comments open, and the switch off unless a writer has asked again meanwhile.
+    A round that needed no model gives its turn back. One that `halts` leaves its comments open, and turns the switch
+    off unless a writer has asked again meanwhile.
     """
     if switch.settled >= round.number:
         return switch
-    turns = max(0, switch.turns - (not took_turn and not round.gives_up))
-    answered = {each.key for each in round.items if each.kind not in CHECKS and took_turn and not halts}
+    gives_turn_back = not took_turn and not round.gives_up
+    turns = max(0, switch.turns - 1 if gives_turn_back else switch.turns)
+    answered = {item.key for item in round.items if item.kind not in CHECKS and took_turn and not halts}
     return replace(
         switch,
         settled=round.number,
         turns=turns,
-        items=tuple(each for each in switch.items if each.key not in answered),
+        items=tuple(item for item in switch.items if item.key not in answered),
         rerun=switch.rerun | {*rerun},
         is_on=switch.is_on and (switch.wants_now or not halts),
     )
 
 
 def put_back(switch: Switch, round: Round) -> Switch:
-    """As if the round had not been queued."""
-    unhandled = replace(switch, handled=switch.handled - {each.key for each in round.items})
+    """Return the switch as if the round had not been queued, so that its items are due again."""
+    unhandled = replace(switch, handled=switch.handled - {item.key for item in round.items})
     return settled(unhandled, round, took_turn=False, rerun=(), halts=False)
 
 
 def open_comments(switch: Switch) -> int:
-    return sum(each.kind not in CHECKS for each in switch.items)
+    return sum(item.kind not in CHECKS for item in switch.items)
 
 
 def check_id(check: ActivityItem) -> str:
+    """Return what identifies a check on one commit, across its reruns."""
     return f"{check.facts.commit} {check.facts.check}"
 
 
 def is_failure(result: str) -> bool:
-    """One that a fix could mend."""
+    """Whether a check's result is a failure that a fix could mend."""
     return result not in (*PASSING, *WAITING, *ABANDONED, UNREADABLE)
 
 

@@ -1,4 +1,4 @@
-"""The ways in which a patch can turn checks green and mend nothing. Only a person may allow one."""
+"""Detecting a patch that turns checks green without mending anything. Only a person may allow such a patch."""
 
 import json
 import re
@@ -45,48 +45,57 @@ _SILENCER = re.compile(
 
 
 def fakes_green(change: Change) -> str:
-    """How it does, or nothing."""
-    return next((f"{how} ({one_line(file.path, 100)})" for file in change.files for how in _ways(change, file)), "")
+    """Describe how a change weakens the tests or the checks, or return an empty string if it does not."""
+    return next(
+        (f"{how} ({one_line(file.path, 100)})" for file in change.files for how in _weakenings(change, file)), ""
+    )
 
 
-def _ways(change: Change, file: FileChange) -> Iterator[str]:
+def _weakenings(change: Change, file: FileChange) -> Iterator[str]:
+    """Yield each way in which the change to this file weakens the checks."""
     if any(_SETTINGS.search(path) for path in (file.path, file.old_path)) or _alters_manifest(change, file):
         yield "it changes CI, test or lint settings"
     if file.old and may_be_a_test(file.old_path):
-        yield from _ways_with_tests(change, file, list(file.rows(" +-")))
+        yield from _test_weakenings(change, file, list(file.rows(" +-")))
     elif file.old and file.old_path.endswith(".rs"):
+        # Rust keeps its tests at the end of the source file.
         lines = change.base.text(file.old_path).split("\n")
-        if first := next((n for n, line in enumerate(lines, 1) if "cfg(test)" in line), 0):
-            rows = [row for row in file.rows(" +-") if row.old >= first + (row.sign == "+")]
-            yield from _ways_with_tests(change, file, rows)
-    if is_source(file.path) and _silencers(file, "+", beyond="-") > _silencers(file, "-", beyond="+"):
+        if tests_start := next((n for n, line in enumerate(lines, 1) if "cfg(test)" in line), 0):
+            rows = [row for row in file.rows(" +-") if row.old >= tests_start + (row.sign == "+")]
+            yield from _test_weakenings(change, file, rows)
+    if is_source(file.path) and _count_silencers(file, "+", beyond="-") > _count_silencers(file, "-", beyond="+"):
         yield "it silences a linter"
 
 
-def _silencers(file: FileChange, sign: str, *, beyond: str) -> int:
-    """In the lines with that sign, but for those that were only moved or spaced anew."""
-    these, those = (Counter("".join(row.text.split()) for row in file.rows(each)) for each in (sign, beyond))
-    changed = these - those
+def _count_silencers(file: FileChange, sign: str, *, beyond: str) -> int:
+    """Count the comments that silence a linter in the rows with this `sign`.
+
+    A line that the rows with the sign `beyond` also have was only moved or spaced anew, and does not count.
+    """
+    this_side, other_side = (Counter("".join(row.text.split()) for row in file.rows(side)) for side in (sign, beyond))
+    changed = this_side - other_side
     return sum("".join(row.text.split()) in changed and bool(_SILENCER.search(row.text)) for row in file.rows(sign))
 
 
-def _ways_with_tests(change: Change, file: FileChange, rows: list[Row]) -> Iterator[str]:
-    gone, new = ([row.text for row in rows if row.sign == sign and row.text.strip()] for sign in "-+")
-    if file.status != "modified" or any(map(TEST.match, gone)):
+def _test_weakenings(change: Change, file: FileChange, rows: list[Row]) -> Iterator[str]:
+    """Yield each way in which these rows of an existing test file weaken its tests."""
+    removed, added = ([row.text for row in rows if row.sign == sign and row.text.strip()] for sign in "-+")
+    if file.status != "modified" or any(map(TEST.match, removed)):
         yield "it deletes tests"
-    if any(map(_ASSERTION.match, gone)):
+    if any(map(_ASSERTION.match, removed)):
         yield "it drops or changes assertions"
-    if any(_SKIP.search(line) for line in new if not line.lstrip().startswith(("# ", "// "))):
+    if any(_SKIP.search(line) for line in added if not line.lstrip().startswith(("# ", "// "))):
         yield "it skips tests"
     if file.path.endswith(".py"):
         only_grows = python_only_grows(change.base.text(file.old_path), change.head.text(file.path))
     else:
-        only_grows = all(map(IMPORT.match, gone)) and (not is_source(file.path) or lines_only_grow(rows))
+        only_grows = all(map(IMPORT.match, removed)) and (not is_source(file.path) or lines_only_grow(rows))
     if not only_grows or (not rows and not file.hunks):
         yield "it changes what existing tests check"
 
 
 def _alters_manifest(change: Change, file: FileChange) -> bool:
+    """Whether a manifest such as package.json changes in more than its dependencies and metadata, or is unreadable."""
     if not (manifest := _MANIFESTS.get(file.path.rpartition("/")[2])):
         return False
     parse, harmless = manifest
@@ -94,7 +103,7 @@ def _alters_manifest(change: Change, file: FileChange) -> bool:
         sides = [
             parse(text.lstrip("\ufeff")) for text in (change.base.text(file.old_path), change.head.text(file.path))
         ]
-        before, after = ({key: each[key] for key in each if not re.fullmatch(harmless, key)} for each in sides)
+        before, after = ({key: side[key] for key in side if not re.fullmatch(harmless, key)} for side in sides)
     except (ValueError, TypeError):
         return True
     return before != after

@@ -1,1 +1,1 @@
-"""A repository's past bugs, replayed as reviews."""
+"""The backtest: replaying a repository's past bugs as reviews, to measure how many of them are caught."""

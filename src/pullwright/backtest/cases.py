@@ -1,4 +1,8 @@
-"""Choosing the cases: small fixes, confirmed ones first, and as many commits that no later fix touched."""
+"""Choosing a backtest's cases from the history.
+
+The bugs are small fixes, with those that a test confirms first. The controls are as many commits that no later fix
+touched.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -26,15 +30,20 @@ from pullwright.sandbox.snapshot import Version
 from pullwright.testing.selection import owner
 from pullwright.testing.testbed import Testbed
 
-_CONFIRM_S, _TRIES_A_CASE = 60, 4
-# These have had little time to be fixed, and so are the last choice for a control.
+_CONFIRM_TIMEOUT_S = 60
+_TRIES_PER_CASE = 4
+_SPARE_TRIES = 10
+# This many of the newest commits have had little time to be fixed, and so are the last choice for a control.
 _TOO_NEW = 20
 
 Shown = Literal["bug", "feature", "nothing"]
 
 
 class Case(BaseModel, frozen=True):
-    """For a bug, `commit` is its fix, and `lines` are the faulty ones in `parent`, from before the fix began."""
+    """One change to review in a backtest: a bug that is put back, or a control, which is presumed sound.
+
+    For a bug, `commit` is its fix, and `lines` are the faulty ones in `parent`, from before the fix began.
+    """
 
     commit: str
     parent: str
@@ -44,7 +53,7 @@ class Case(BaseModel, frozen=True):
     lines: dict[str, list[Span]] = {}
 
     def change(self, objects: Objects, rules: Tree) -> Change:
-        """It names no commit and has no message, whichever its kind."""
+        """Return the change to review. It names no commit and has no message, so nothing gives its kind away."""
         before, after = objects.tree(self.parent), objects.tree(self.commit)
         if self.kind == "bug":
             reversal = reverse(before, after)
@@ -65,7 +74,7 @@ class Case(BaseModel, frozen=True):
 
 @dataclass(kw_only=True)
 class CaseFinder:
-    """`why_unconfirmed` is the last reason that tests could not run."""
+    """Searches the history for bugs and controls. `why_unconfirmed` is the last reason that tests could not run."""
 
     git: Git
     objects: Objects
@@ -75,10 +84,10 @@ class CaseFinder:
     why_unconfirmed: str = ""
 
     def find(self, wanted: int) -> list[Case]:
-        """Bugs and controls in turn, so that any part of a run has both."""
+        """Return up to `wanted` bugs and as many controls, in turn, so that any part of a run has both."""
         self.progress("Reading the history")
         commits = read_history(self.git)
-        by_id = {each.id: each for each in commits}
+        by_id = {commit.id: commit for commit in commits}
         with_tests = [with_its_tests(commit, by_id) for commit in commits]
         bugs = self._bugs(
             [commit for commit in with_tests if commit.is_small_fix or commit.may_be_an_unnamed_fix], wanted
@@ -89,19 +98,21 @@ class CaseFinder:
 
     def _bugs(self, candidates: Sequence[Commit], wanted: int) -> list[Case]:
         """Return the bugs that tests confirm, and then those that only a message tells of."""
-        confirmed, others = list[Case](), list[Case]()
+        confirmed, unconfirmed = list[Case](), list[Case]()
         # Commits with and without the word "fix" have their own tries, so that neither kind starves the other.
-        tries = dict.fromkeys((True, False), wanted * _TRIES_A_CASE + 10)
+        tries = dict.fromkeys((True, False), wanted * _TRIES_PER_CASE + _SPARE_TRIES)
         for fix in sorted(candidates, key=_doubt):
             if len(confirmed) >= wanted:
                 break
             can_try = tries[fix.is_small_fix] > 0 and bool(_test_files(fix))
-            is_needed = fix.is_small_fix and len(confirmed) + len(others) < wanted
-            if not (can_try or is_needed) or not (found := self._reversed(fix)):
+            is_needed = fix.is_small_fix and len(confirmed) + len(unconfirmed) < wanted
+            if not (can_try or is_needed) or not (reversed_fix := self._reversed(fix)):
                 continue
-            case, reversal, names = found
+            case, reversal, names = reversed_fix
             # A fix that was applied to two branches is one bug.
-            if any((case.subject, [*case.lines]) == (known.subject, [*known.lines]) for known in confirmed + others):
+            if any(
+                (case.subject, [*case.lines]) == (known.subject, [*known.lines]) for known in confirmed + unconfirmed
+            ):
                 continue
             # A commit that rewrites what old tests expect has changed its mind, and need not have mended anything.
             if not fix.is_small_fix and (names.rewrites_assertions or names.are_used_by_its_tests()):
@@ -114,10 +125,11 @@ class CaseFinder:
             if shown == "bug":
                 confirmed.append(case.model_copy(update={"confirmed": True}))
             elif shown == "nothing" and fix.is_small_fix:
-                others.append(case)
-        return (confirmed + others)[:wanted]
+                unconfirmed.append(case)
+        return (confirmed + unconfirmed)[:wanted]
 
     def _reversed(self, fix: Commit) -> tuple[Case, Reversal, NewNames] | None:
+        """Return a fix's case, its reversal and the names that it adds, or None if it cannot be reversed."""
         before, after = self.objects.tree(fix.parent), self.objects.tree(fix.id)
         try:
             if not (reversal := reverse(before, after)):
@@ -153,42 +165,45 @@ class CaseFinder:
             if not (definition := next(filter(None, owners), None)):
                 raise CannotRun("no tests were found")
             only = [test for test in only if owner(projects, test.file) is definition]
-            suite = replace(testbed.suite(definition), timeout_s=min(self.tests.timeout_s, _CONFIRM_S))
-            without = suite.run(Version(reversal.undone), only)
-            if not without.failures:
+            suite = replace(testbed.suite(definition), timeout_s=min(self.tests.timeout_s, _CONFIRM_TIMEOUT_S))
+            without_fix = suite.run(Version(reversal.undone), only)
+            if not without_fix.failures:
                 return "nothing"
-            with_it = suite.run(Version(after), only)
+            with_fix = suite.run(Version(after), only)
         except CannotRun as error:
             self.why_unconfirmed = error.cause
             return "nothing"
-        if with_it.failures and not with_it.ran:
+        if with_fix.failures and not with_fix.ran:
             remedy = "Pass --setup auto, or install their dependencies"
             self.why_unconfirmed = f"old tests do not run with what is installed. {remedy}"
-        mended = [test for test in without.failures if with_it.outcome(test) == "passed"]
-        unexplained = [test for test in mended if not names.explain(without.message(test, 20_000))]
+        mended = [test for test in without_fix.failures if with_fix.outcome(test) == "passed"]
+        unexplained = [test for test in mended if not names.explain(without_fix.message(test, 20_000))]
         # A file that only fails to load does not show that there was a bug.
-        if any(test.name or not with_it.ran for test in unexplained):
+        if any(test.name or not with_fix.ran for test in unexplained):
             return "bug"
         return "feature" if mended and not unexplained else "nothing"
 
     def _controls(self, commits: Sequence[Commit], bugs: set[str]) -> Iterator[Case]:
-        fixes = [(at, commit) for at, commit in enumerate(commits) if commit.may_be_a_fix or commit.id in bugs]
+        """Yield the small changes whose lines no later fix touched. `commits` are newest first."""
+        fixes = [(index, commit) for index, commit in enumerate(commits) if commit.may_be_a_fix or commit.id in bugs]
         names_today = {PurePosixPath(path).name for path in self.objects.tree(commits[0].id).entries} if commits else ()
 
         @cache
-        def authors(at: int, path: str) -> set[str]:
-            return authors_of_touched_lines(self.git, commits[at], path)
+        def authors(index: int, path: str) -> set[str]:
+            return authors_of_touched_lines(self.git, commits[index], path)
 
-        for at in sorted(range(len(commits)), key=lambda at: at < _TOO_NEW):
-            commit = commits[at]
+        for index in sorted(range(len(commits)), key=lambda index: index < _TOO_NEW):
+            commit = commits[index]
             if not commit.is_plain_change or commit.id in bugs or not self._changes_code(commit):
                 continue
             # By name alone, since a file may have moved. One that was renamed could be any.
             names = {PurePosixPath(path).name for path in commit.product}
-            later = ((place, path) for place, fix in fixes if place < at for path in fix.product)
+            fixed_later = ((fix_index, path) for fix_index, fix in fixes if fix_index < index for path in fix.product)
             was_renamed = not names.issubset(names_today)
-            near = ((place, path) for place, path in later if was_renamed or PurePosixPath(path).name in names)
-            if not any(commit.id in authors(place, path) for place, path in near):
+            maybe_same_file = (
+                (fix_index, path) for fix_index, path in fixed_later if was_renamed or PurePosixPath(path).name in names
+            )
+            if not any(commit.id in authors(fix_index, path) for fix_index, path in maybe_same_file):
                 yield Case(commit=commit.id, parent=commit.parent, kind="control", subject=commit.subject)
 
     def _changes_code(self, commit: Commit) -> bool:
@@ -200,10 +215,13 @@ class CaseFinder:
 
 
 def _doubt(commit: Commit) -> tuple[bool, bool, bool]:
-    """Rank commits with tests first. Among those, one that is called a fix is the surest, and a feature the least."""
+    """Return the key that sorts the likeliest bug fixes first.
+
+    Commits with tests come first. Among those, one that is called a fix is the surest, and a feature the least.
+    """
     return not _test_files(commit), not commit.is_small_fix, commit.subject.lower().startswith("feat")
 
 
 def _test_files(fix: Commit) -> list[str]:
-    """Rust keeps tests beside the code."""
+    """Return a commit's test files, or else its Rust files, since Rust keeps tests beside the code."""
     return [path for path in fix.tests if is_source(path)] or [path for path in fix.product if path.endswith(".rs")]

@@ -58,8 +58,10 @@ class NewNames:
 
 
 def _code_added(files: Iterable[FileChange]) -> list[str]:
+    """Return the added lines of these files, without comments and error messages."""
     return [row.text for file in files for row in file.rows("+") if not _PROSE.search(row.text)]
 
 
 def _captured(pattern: re.Pattern[str], text: str) -> set[str]:
+    """Return what any group of `pattern` captures anywhere in `text`."""
     return {name for match in pattern.finditer(text) for name in match.groups() if name}

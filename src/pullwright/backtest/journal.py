@@ -1,6 +1,7 @@
-"""A run on disk: a line of JSON for its plan, for each sum reserved or given back, and for each case reviewed.
+"""The file that records a backtest's run, so that it can be resumed.
 
-Lines are only added, so a run that is killed loses nothing, and what it had reserved stays spent.
+It has a line of JSON for the plan, for each sum reserved or given back, and for each case reviewed. Lines are only
+added, so a run that is killed loses nothing, and what it had reserved stays spent.
 """
 
 import threading
@@ -18,7 +19,7 @@ from pullwright.llm.errors import OverBudget
 
 
 class BacktestPlan(BaseModel):
-    """`key` is the same for runs that would do the same."""
+    """The cases that a run is to review, and with which models and rules. Runs that would do the same share a `key`."""
 
     version: int = 1
     key: str
@@ -33,7 +34,7 @@ class BacktestPlan(BaseModel):
 
 
 class CaseResult(BaseModel):
-    """`review` is in the public JSON format."""
+    """The review of one case, and how long it took. `review` is in the public JSON format."""
 
     commit: str
     seconds: float
@@ -41,6 +42,8 @@ class CaseResult(BaseModel):
 
 
 class _Line(BaseModel):
+    """One line of a journal, which sets one of these fields."""
+
     plan: BacktestPlan | None = None
     usd: float = 0
     result: CaseResult | None = None
@@ -48,6 +51,8 @@ class _Line(BaseModel):
 
 @dataclass(kw_only=True)
 class Journal:
+    """A run's plan, spending and results, kept in step with its file."""
+
     path: Path
     plan: BacktestPlan
     spent_usd: float = 0
@@ -67,8 +72,8 @@ class Journal:
                 lines.append(_Line.model_validate_json(text))
         if not lines or not lines[0].plan:
             raise UsageError(f"{path} is damaged.", "Delete it, and run the backtest again.")
-        results = {each.result.commit: each.result for each in lines if each.result}
-        return cls(path=path, plan=lines[0].plan, spent_usd=sum(each.usd for each in lines), results=results)
+        results = {line.result.commit: line.result for line in lines if line.result}
+        return cls(path=path, plan=lines[0].plan, spent_usd=sum(line.usd for line in lines), results=results)
 
     @property
     def id(self) -> str:
@@ -76,18 +81,21 @@ class Journal:
 
     @property
     def left(self) -> list[Case]:
+        """The cases that have not been reviewed yet."""
         return [case for case in self.plan.cases if case.commit not in self.results]
 
     def add(self, *, plan: BacktestPlan | None = None, usd: float = 0, result: CaseResult | None = None) -> None:
+        """Append a line to the file, and apply it to this object."""
         line = _Line(plan=plan, usd=usd, result=result).model_dump_json(exclude_defaults=not plan)
         with self.path.open("ab") as file:
             file.write(f"\n{line}".encode())
         self.spent_usd += usd
-        self.results |= {result.commit: result} if result else {}
+        if result:
+            self.results[result.commit] = result
 
 
 class TotalLedger:
-    """One ceiling over all the reviews of a run, whichever thread they are on."""
+    """A ledger that holds all the reviews of a run to one budget, whichever thread they are on."""
 
     def __init__(self, journal: Journal, total_usd: float) -> None:
         self._journal, self._total_usd = journal, total_usd
@@ -99,9 +107,11 @@ class TotalLedger:
         return self._total_usd - self._journal.spent_usd
 
     def cap(self, unit: Unit, wanted: float) -> float:
+        """Return `wanted` as it is, since a single review keeps its own budget."""
         return wanted
 
     def hold(self, unit: Unit, amount: float) -> int:
+        """Reserve an amount, and return a ticket for `settle`. Raises OverBudget if too little is left."""
         with self._lock:
             if (usd := in_usd(unit, amount)) > self.left_usd:
                 raise OverBudget("the backtest's budget is spent", "Raise --budget.")
@@ -110,6 +120,7 @@ class TotalLedger:
             return len(self._held) - 1
 
     def settle(self, ticket: int, unit: Unit, amount: float) -> None:
+        """Replace a ticket's reservation by the amount that was really spent."""
         with self._lock:
             self._journal.add(usd=in_usd(unit, amount) - self._held[ticket])
 

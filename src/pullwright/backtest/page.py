@@ -1,4 +1,4 @@
-"""A report as one HTML page, with no script and nothing fetched."""
+"""Rendering a backtest's report as one HTML page, which has no script and fetches nothing."""
 
 from collections.abc import Iterator, Sequence
 from html import escape
@@ -30,7 +30,7 @@ def to_html(shown: Report | Comparison) -> str:
         f"<div class=charts>{''.join(_chart(measure, runs, letters) for measure in wording.MEASURES)}</div>",
         _tag("p", "A bar is the figure, and the line across it its 95% interval.", "muted"),
         "<h2>What these numbers are not</h2>",
-        f"<ul>{''.join(_tag('li', each) for each in CAVEATS)}</ul>",
+        f"<ul>{''.join(_tag('li', caveat) for caveat in CAVEATS)}</ul>",
         "<h2>The cases</h2>",
         *(_case(cases, letters) for cases in zip(*(run.cases for run in runs), strict=True)),
     ]
@@ -46,12 +46,14 @@ def to_html(shown: Report | Comparison) -> str:
 
 
 def _chart(measure: wording.Measure, runs: Sequence[Report], letters: Sequence[str]) -> str:
+    """Return the chart of one measure, with a bar and its interval for each run."""
     figures = [measure.of(run) for run in runs]
     is_rate = figures[0].count is not None
-    top = 1.0 if is_rate else max(each.high or each.value or 0 for each in figures) or 1.0
+    top = 1.0 if is_rate else max(figure.high or figure.value or 0 for figure in figures) or 1.0
     rows = []
     for n, (run, figure) in enumerate(zip(runs, figures, strict=True)):
-        value, low, high = (f"{1 + (each or 0) / top * 98:.1f}" for each in (figure.value, figure.low, figure.high))
+        # The track runs from 1 to 99 on a drawing that is 100 wide.
+        value, low, high = (f"{1 + (number or 0) / top * 98:.1f}" for number in (figure.value, figure.low, figure.high))
         ends = "" if figure.low is None else f'<path d="M{low} 5H{high}M{low} 2V8M{high} 2V8"/>'
         interval = _tag("span", measure.interval(run), "muted")
         rows.append(
@@ -60,11 +62,12 @@ def _chart(measure: wording.Measure, runs: Sequence[Report], letters: Sequence[s
             '<rect class="track" x="1" width="98" height="10"/>'
             f'<rect class="run{n}" x="1" width="{float(value) - 1:.1f}" height="10"/>{ends}</svg>'
         )
-    scale = "".join(_tag("span", measure.form.format(each)) for each in (0, top))
+    scale = "".join(_tag("span", measure.form.format(end)) for end in (0, top))
     return f"<figure>{_tag('figcaption', measure.title)}{''.join(rows)}<p class='row scale muted'>{scale}</p></figure>"
 
 
 def _case(cases: Sequence[Scored], letters: Sequence[str]) -> str:
+    """Return the collapsible section of one case. `cases` holds its result in each run."""
     first = cases[0]
     marks = (
         _tag("span", f"{letter} {wording.outcome(case)}", f"mark {wording.outcome(case)}")
@@ -80,19 +83,23 @@ def _case(cases: Sequence[Scored], letters: Sequence[str]) -> str:
 
 
 def _review(case: Scored, letter: str) -> Iterator[str]:
+    """Yield the HTML of one run's review of a case."""
     if not (review := case.review):
         return
     cost = "" if review.cost_usd is None else f", ${review.cost_usd:.3f}"
     yield _tag("h3", f"{letter and f'{letter}: '}{review.headline} ({case.seconds:.1f} s{cost})")
     yield from (_tag("p", line, "muted") for line in (*review.reasons, review.summary) if line)
     for finding in review.findings:
-        where = f"{finding.path}:{finding.line}, {finding.evidence}" + ", on the fault" * case.is_on_the_fault(finding)
+        where = f"{finding.path}:{finding.line}, {finding.evidence}"
+        if case.is_on_the_fault(finding):
+            where += ", on the fault"
         yield f"<p>{_tag('b', f'{finding.severity.capitalize()}: {finding.title}')}<br>{_tag('code', where)}</p>"
         yield _tag("p", finding.body, "body")
         yield from (_tag("pre", str(text)) for key in ("code", "output") if (text := (finding.proof or {}).get(key)))
 
 
 def _tag(name: str, text: str, classes: str = "") -> str:
+    """Return an element that holds `text`, escaped."""
     return f"<{name}{classes and f' class={classes!r}'}>{_text(text)}</{name}>"
 
 

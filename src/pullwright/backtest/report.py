@@ -18,8 +18,8 @@ CAVEATS = (
 )
 
 
-class Said(BaseModel, extra="allow"):
-    """A finding, in the review's JSON."""
+class ReportedFinding(BaseModel, extra="allow"):
+    """A finding as a review's public JSON holds it."""
 
     path: str
     line: int
@@ -31,37 +31,43 @@ class Said(BaseModel, extra="allow"):
     proof: dict[str, Any] | None = None
 
 
-class Read(BaseModel, extra="allow"):
-    """A review's JSON."""
+class ReportedReview(BaseModel, extra="allow"):
+    """A review as its public JSON holds it."""
 
     gate: str
     headline: str
     reasons: list[str]
     summary: str | None
     cost_usd: float | None
-    findings: list[Said]
+    findings: list[ReportedFinding]
 
     @property
-    def posted_findings(self) -> list[Said]:
+    def posted_findings(self) -> list[ReportedFinding]:
         """The findings that are scored. A minor one would never be the reason for a post."""
         return [finding for finding in self.findings if finding.severity != "low"]
 
 
 class Scored(Case, frozen=True):
-    """`review` is None for a case that has not been reviewed. `caught` and `proved` are for bugs."""
+    """A case with its review and its outcome.
+
+    `review` is None for a case that has not been reviewed. `caught` and `proved` are set only for bugs.
+    """
 
     caught: bool | None = None
     proved: bool | None = None
     seconds: float | None = None
-    review: Read | None = None
+    review: ReportedReview | None = None
 
-    def is_on_the_fault(self, finding: Said) -> bool:
+    def is_on_the_fault(self, finding: ReportedFinding) -> bool:
+        """Whether a finding overlaps the case's faulty lines."""
         return any(
             finding.line <= last and first <= finding.end_line for first, last in self.lines.get(finding.path, ())
         )
 
 
 class Scores(BaseModel):
+    """The figures that sum up a run."""
+
     caught: Figure
     proved: Figure
     controls_flagged: Figure
@@ -71,6 +77,8 @@ class Scores(BaseModel):
 
 
 class Report(BaseModel):
+    """The result of one run: its settings, its scores and its cases."""
+
     version: Literal[1] = 1
     id: str
     repository: str
@@ -96,7 +104,7 @@ class Split(BaseModel):
 
 
 class Comparison(BaseModel):
-    """Each run is cut down to the cases that both have reviewed."""
+    """Two runs side by side, each cut down to the cases that both have reviewed."""
 
     version: Literal[1] = 1
     runs: tuple[Report, Report]
@@ -118,20 +126,25 @@ def report_of(journal: Journal) -> Report:
 
 
 def compared(first: Report, second: Report) -> Comparison:
-    reviewed = {each.commit: each for each in second.cases if each.review}
-    pairs = [(each, reviewed[each.commit]) for each in first.cases if each.review and each.commit in reviewed]
+    """Compare two runs on the cases that both have reviewed. Raises UsageError if there are none."""
+    reviewed = {case.commit: case for case in second.cases if case.review}
+    pairs = [(case, reviewed[case.commit]) for case in first.cases if case.review and case.commit in reviewed]
     if not pairs:
         raise UsageError("These runs have reviewed no case in common.", "Compare two runs on one repository.")
-    one, other = (
-        run.model_copy(update={"cases": list(cases), "scores": _scores(cases)})
-        for run, cases in zip((first, second), zip(*pairs, strict=True), strict=True)
-    )
+    first_cases, second_cases = zip(*pairs, strict=True)
+    runs = (_cut_down(first, first_cases), _cut_down(second, second_cases))
     caught = [(bool(a.caught), bool(b.caught)) for a, b in pairs]
     flagged = [(bool(_findings(a)), bool(_findings(b))) for a, b in pairs if a.kind == "control"]
-    return Comparison(runs=(one, other), caught=_split(caught), controls_flagged=_split(flagged))
+    return Comparison(runs=runs, caught=_split(caught), controls_flagged=_split(flagged))
+
+
+def _cut_down(run: Report, cases: Sequence[Scored]) -> Report:
+    """Return the report with only these cases, scored anew."""
+    return run.model_copy(update={"cases": list(cases), "scores": _scores(cases)})
 
 
 def _split(pairs: Sequence[tuple[bool, bool]]) -> Split:
+    """Count the cases that only one of two runs marks, and test whether chance explains that."""
     first, second = pairs.count((True, False)), pairs.count((False, True))
     return Split(only_first=first, only_second=second, p=round(chance_of_split(first, second), 4))
 
@@ -139,25 +152,25 @@ def _split(pairs: Sequence[tuple[bool, bool]]) -> Split:
 def _scored(case: Case, result: CaseResult | None) -> Scored:
     if result is None:
         return Scored(**case.model_dump())
-    scored = Scored(**case.model_dump(), seconds=result.seconds, review=Read(**result.review))
+    scored = Scored(**case.model_dump(), seconds=result.seconds, review=ReportedReview(**result.review))
     hits = list(filter(scored.is_on_the_fault, _findings(scored)))
-    marks = {"caught": bool(hits), "proved": any(each.evidence == "reproduced" for each in hits)}
+    marks = {"caught": bool(hits), "proved": any(hit.evidence == "reproduced" for hit in hits)}
     return scored.model_copy(update=marks) if case.kind == "bug" else scored
 
 
-def _findings(case: Scored) -> list[Said]:
+def _findings(case: Scored) -> list[ReportedFinding]:
     return case.review.posted_findings if case.review else []
 
 
 def _scores(cases: Sequence[Scored]) -> Scores:
-    reviewed = [each for each in cases if each.review]
-    bugs = [each for each in reviewed if each.kind == "bug"]
-    on_controls = [len(_findings(each)) for each in reviewed if each.kind == "control"]
+    reviewed = [case for case in cases if case.review]
+    bugs = [case for case in reviewed if case.kind == "bug"]
+    on_controls = [len(_findings(case)) for case in reviewed if case.kind == "control"]
     return Scores(
-        caught=rate([bool(each.caught) for each in bugs]),
-        proved=rate([bool(each.proved) for each in bugs]),
+        caught=rate([bool(case.caught) for case in bugs]),
+        proved=rate([bool(case.proved) for case in bugs]),
         controls_flagged=rate(list(map(bool, on_controls))),
         findings_per_control=mean_count(on_controls),
-        cost_usd=mean([each.review.cost_usd for each in cases if each.review and each.review.cost_usd is not None]),
-        seconds=mean([each.seconds or 0 for each in reviewed]),
+        cost_usd=mean([case.review.cost_usd for case in cases if case.review and case.review.cost_usd is not None]),
+        seconds=mean([case.seconds or 0 for case in reviewed]),
     )

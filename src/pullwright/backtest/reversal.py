@@ -24,7 +24,7 @@ _VERSION = re.compile(r"\W*(?:\w+ +){0,3}_*version_*\b[^=]{0,20}= *['\"][\w.+-]+
 _BLOCK_COMMENT = re.compile(r"^[ \t]*/\*(?:(?!\*/).)*\*/[ \t\r]*$", re.MULTILINE | re.DOTALL)
 _QUOTED = r"""(?:"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|`[^`]*+`|[^"`])"""
 _BEFORE_HASH, _BEFORE_SLASHES = (
-    re.compile(rf"(?>{_QUOTED})*?(?=[ \t]{each})") for each in ("#", r"(?://|/\*.*\*/\s*$)")
+    re.compile(rf"(?>{_QUOTED})*?(?=[ \t]{comment_start})") for comment_start in ("#", r"(?://|/\*.*\*/\s*$)")
 )
 _INLINE_TESTS = re.compile(
     r"^([ \t]*)#\[(?:cfg\(test\)|(?:\w+::)*test)\]\r?\n(?:\1#.*\n)*"
@@ -35,9 +35,10 @@ _INLINE_TESTS = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class Reversal:
-    """`faulty` is the commit before the fix, and `fixed` that with the fix's code alone.
+    """The trees with which a fixed bug is put back.
 
-    `undone` is the fix with all but its code, on which its tests should fail. `lines` are the faulty ones, by path.
+    `faulty` is the commit before the fix, and `fixed` is that commit with only the fix's code added. `undone` is the
+    fix with everything but its code, so its tests should fail there. `lines` are the faulty ones, by path.
     """
 
     fixed: Tree
@@ -47,7 +48,10 @@ class Reversal:
 
 
 def reverse(before: Tree, after: Tree) -> Reversal | None:
-    """None if the fix changes no code, or does more to it than edit files."""
+    """Return the reversal of the fix that leads from `before` to `after`.
+
+    Return None if the fix changes no code, or if it adds, deletes or renames a source file, or one is not text.
+    """
     files = [file for file in compare(before, after) if is_product(file.path) or is_product(file.old_path)]
     if any(file.status != "modified" or file.content != "text" for file in files):
         return None
@@ -63,6 +67,7 @@ def reverse(before: Tree, after: Tree) -> Reversal | None:
 
 
 def changes_code(before: Tree, after: Tree, files: Sequence[FileChange]) -> bool:
+    """Whether the product's code changes in these files, apart from comments, docstrings and blank lines."""
     return any(
         _Source.of(file.path, before.text(file.old_path)).code != _Source.of(file.path, after.text(file.path)).code
         for file in files
@@ -72,9 +77,10 @@ def changes_code(before: Tree, after: Tree, files: Sequence[FileChange]) -> bool
 
 @dataclass(frozen=True, kw_only=True)
 class _Source:
-    """Its `lines` of code, their numbers, and the `words` before each one and after the last: all that is not code.
+    """A source file, split into its lines of code and the prose between them.
 
-    `code` is those lines without the comments at their ends.
+    `numbers` are the line numbers of `lines`, and `code` is those lines without the comments at their ends. `words`
+    holds all that is not code: an item for what stands before each line, and one for what follows the last.
     """
 
     path: str
@@ -85,41 +91,50 @@ class _Source:
 
     @classmethod
     def of(cls, path: str, text: str) -> "_Source":
-        source, not_code, ends = (
-            cls(path=path, lines=[], code=[], numbers=[], words=[""]),
-            _not_code(path, text),
-            _comment_columns(path, text),
-        )
+        source = cls(path=path, lines=[], code=[], numbers=[], words=[""])
+        not_code = _not_code(path, text)
+        code_ends = _comment_columns(path, text)
         for number, line in enumerate(re.findall(r"[^\n]*\n|[^\n]+", text), 1):
             if number in not_code:
                 source.words[-1] += line
             else:
                 ending = line[len(line.rstrip("\r\n")) :]
                 source.lines.append(line)
-                source.code.append(line[: ends[number]].rstrip() + ending if number in ends else line)
+                source.code.append(line[: code_ends[number]].rstrip() + ending if number in code_ends else line)
                 source.numbers.append(number)
                 source.words.append("")
         return source
 
     def edits(self, other: "_Source") -> Sequence[tuple[str, int, int, int, int]]:
+        """Return difflib's opcodes that turn this file's code into the other's."""
         return SequenceMatcher(None, self.code, other.code).get_opcodes()
 
     def span(self, first: int, end: int) -> Span:
-        """Missing code has no line, so the code on either side stands for it."""
+        """Return the first and last line number of the code from index `first` up to `end`.
+
+        Missing code has no line, so the code on either side stands for it.
+        """
         numbers = self.numbers[first:end] or self.numbers[max(0, first - 1) : end + 1] or [1]
         return numbers[0], numbers[-1]
 
     def with_code_of(self, other: "_Source") -> bytes:
-        """The other as it is, if a docstring would land where it reads as code."""
+        """Return this file with the other's code, keeping its own comments and docstrings.
+
+        If a docstring would then land where it reads as code, the other's prose is used too.
+        """
         words, parts = list(self.words), []
         for kind, first, end, their_first, their_end in self.edits(other):
             if kind == "insert" and other.words[their_first].strip() and words[first] != other.words[their_end]:
                 parts.append(words[first])
                 words[first] = ""
             for ours, theirs in zip_longest(range(first, end), range(their_first, their_end)):
-                blank = "" if theirs is None or other.words[theirs].strip() else other.words[theirs]
-                code = "" if theirs is None else self.lines[ours] if kind == "equal" else other.code[theirs]
-                parts += [blank if ours is None else words[ours], code]
+                if ours is not None:
+                    parts.append(words[ours])
+                elif not other.words[theirs].strip():
+                    # An added line brings the blank lines before it, but no comment.
+                    parts.append(other.words[theirs])
+                if theirs is not None:
+                    parts.append(self.lines[ours] if kind == "equal" else other.code[theirs])
         text = "".join([*parts, words[-1]])
         if self.path.endswith(".py") and _Source.of(self.path, text).code != other.code:
             text = "".join(chain(*zip_longest(other.words, other.code, fillvalue="")))
@@ -127,14 +142,17 @@ class _Source:
 
 
 def _not_code(path: str, text: str) -> set[int]:
-    """The lines that are blank, or only a comment, a docstring, a version number or a test."""
+    """Return the numbers of the lines that are blank, or only a comment, a docstring, a version number or a test."""
     has_hashes = path.lower().endswith(_HASH_COMMENTS)
     numbers = {
         number
         for number, line in enumerate(split_lines(text), 1)
         if not line.strip() or line.lstrip().startswith("#" if has_hashes else "//") or _VERSION.fullmatch(line)
     }
-    for pattern in () if has_hashes else (_BLOCK_COMMENT, _INLINE_TESTS) if path.endswith(".rs") else (_BLOCK_COMMENT,):
+    block_patterns = [] if has_hashes else [_BLOCK_COMMENT]
+    if path.endswith(".rs"):
+        block_patterns.append(_INLINE_TESTS)
+    for pattern in block_patterns:
         for match in pattern.finditer(text):
             first = text.count("\n", 0, match.start()) + 1
             numbers.update(range(first, first + match[0].count("\n") + 1))
@@ -142,17 +160,18 @@ def _not_code(path: str, text: str) -> set[int]:
 
 
 def _comment_columns(path: str, text: str) -> dict[int, int]:
-    """By line, where a comment starts. Outside Python, a pattern finds it."""
+    """Return the column at which a comment starts, by line number. Outside Python, a pattern finds it."""
     if path.endswith(".py"):
         with suppress(SyntaxError, ValueError, tokenize.TokenError), warnings.catch_warnings(action="ignore"):
             tokens = tokenize.generate_tokens(io.StringIO(text, newline="\n").readline)
-            return dict(each.start for each in tokens if each.type == tokenize.COMMENT)
+            return dict(token.start for token in tokens if token.type == tokenize.COMMENT)
     before = _BEFORE_HASH if path.lower().endswith(_HASH_COMMENTS) else _BEFORE_SLASHES
     matches = ((number, before.match(line)) for number, line in enumerate(split_lines(text), 1) if len(line) < 500)
     return {number: match.end() for number, match in matches if match}
 
 
 def _docstrings(text: str) -> set[int]:
+    """Return the numbers of the lines of a Python file's docstrings."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text.removeprefix("\ufeff"))

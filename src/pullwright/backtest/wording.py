@@ -10,6 +10,8 @@ from pullwright.domain.text import count
 
 
 class Measure(NamedTuple):
+    """One of a run's scores as it is shown: its field in `Scores`, its title, and the format of its numbers."""
+
     key: str
     title: str
     form: str
@@ -44,39 +46,50 @@ def kind(case: Case) -> str:
 
 
 def outcome(case: Scored) -> str:
+    """Say in a word or two how the review of a case went."""
     if not case.review:
         return "not reviewed"
     if case.kind == "bug":
-        return "proved" if case.proved else "caught" if case.caught else "missed"
+        if case.proved:
+            return "proved"
+        return "caught" if case.caught else "missed"
     return "flagged" if case.review.posted_findings else "quiet"
 
 
 def faulty_lines(case: Case) -> str:
-    places = (f"{path}:{a}" + (f"-{b}" if b > a else "") for path, spans in case.lines.items() for a, b in spans)
+    places = (
+        f"{path}:{first}" + (f"-{last}" if last > first else "")
+        for path, spans in case.lines.items()
+        for first, last in spans
+    )
     return ", ".join(places)
 
 
 def about(report: Report) -> str:
+    """Describe a run's models, rule files and spending."""
     judge = f", judged by {report.judge_model}" if report.judge_model != report.model else ""
     rules = ", ".join(report.rules) or "none"
     return f"{report.model or 'No model'}{judge}. Rule files: {rules}. ${report.spent_usd:.2f} of the budget was spent."
 
 
 def mix(cases: list[Case] | list[Scored]) -> str:
-    bugs = [each for each in cases if each.kind == "bug"]
-    confirmed = sum(each.confirmed for each in bugs)
+    """Say how many bugs and controls there are."""
+    bugs = [case for case in cases if case.kind == "bug"]
+    confirmed = sum(bug.confirmed for bug in bugs)
     return f"{count(len(bugs), 'bug')} ({confirmed} confirmed by a test) and {count(len(cases) - len(bugs), 'control')}"
 
 
 def warnings(report: Report) -> Iterator[str]:
-    if left := sum(not each.review for each in report.cases):
+    """Yield what a reader must know before trusting a run's figures."""
+    if left := sum(not case.review for case in report.cases):
         yield f"Not finished: the figures leave out {count(left, 'case')}. The same command goes on from here."
-    if short := sum(bool(each.review and each.review.gate == "incomplete") for each in report.cases):
-        yield f"Incomplete, and counted with what they found: {count(short, 'review')}."
+    if incomplete := sum(bool(case.review and case.review.gate == "incomplete") for case in report.cases):
+        yield f"Incomplete, and counted with what they found: {count(incomplete, 'review')}."
     yield from report.notes
 
 
 def differences(comparison: Comparison) -> Iterator[str]:
+    """Yield a line on how two runs differ in bugs caught, and one on controls flagged."""
     for what, split in (("Bugs caught", comparison.caught), ("Controls flagged", comparison.controls_flagged)):
         yield f"{what}: {_difference(split)}"
 

@@ -1,1 +1,1 @@
-"""Values and pure rules. No I/O."""
+"""The values and pure rules that every other package shares. Nothing here does I/O."""

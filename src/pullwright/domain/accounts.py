@@ -6,6 +6,8 @@ from typing import Literal
 
 @dataclass(frozen=True, kw_only=True)
 class Profile:
+    """The public profile of a GitHub user."""
+
     login: str
     name: str | None
     bio: str | None
@@ -17,6 +19,8 @@ class Profile:
 
 @dataclass(frozen=True, kw_only=True)
 class Repo:
+    """One of a user's public repositories. `pinned` means that their profile shows it."""
+
     key: str
     pinned: bool
     language: str | None
@@ -27,6 +31,8 @@ class Repo:
 
 @dataclass(frozen=True)
 class Catalog:
+    """What of an account its owner may seed an agent with: the profile, and pinned and recent repositories."""
+
     profile: Profile
     repos: tuple[Repo, ...]
 
@@ -42,7 +48,7 @@ class Membership:
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """What the owner has ticked."""
+    """The parts of a `Catalog` that the owner has chosen to seed an agent with."""
 
     profile: bool
     repos: tuple[str, ...]
@@ -51,7 +57,11 @@ class Selection:
 
 @dataclass(frozen=True, kw_only=True)
 class AccountConnection:
-    """`scopes` is None where GitHub names none, as for a fine-grained token. `is_expired` once it is refused."""
+    """A person's connected GitHub account, with its encrypted token.
+
+    `scopes` is None where GitHub names none, as for a fine-grained token. `is_expired` is set once GitHub refuses the
+    token.
+    """
 
     username: str
     method: Literal["token", "oauth"]

@@ -13,14 +13,16 @@ PENDING, UNREADABLE = "pending", "unreadable"
 WAITING = (PENDING, "action_required")
 PASSING = ("success", "neutral", "skipped")
 ABANDONED = ("cancelled", "stale")
+# The kinds of item in which somebody says something.
 TALK = ("comment", "review", "review_comment")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ActivityItem:
-    """One thing that happened. `key` is unique in its thread. With no `kind`, it is noted and not told.
+    """One thing that happened on a pull request or an issue, such as a comment, a push or a check's result.
 
-    `body` is `actor`'s own text. `facts` hold the rest, by kind.
+    `key` is unique in its thread. An item with no `kind` is recorded as seen, but not reported. `body` is `actor`'s own
+    text, and `facts` hold the rest, which depends on the kind.
     """
 
     key: str
@@ -32,10 +34,14 @@ class ActivityItem:
     facts: StoredItemFacts = NO_FACTS
 
     def is_marked_by(self, me: str) -> bool:
+        """Whether the account `me` wrote this item, and it starts with our hidden marker."""
         return self.actor.lower() == me.lower() and self.body.startswith(MARKER_START)
 
     def is_ours(self, me: str) -> bool:
-        """All that an App does is ours. Of a person's doings, only the marked ones are."""
+        """Whether Pullwright, acting as the account `me`, did this.
+
+        All that an App does is ours. On a person's account, only the items with our marker are.
+        """
         return self.is_marked_by(me) or (self.actor.lower() == me.lower() and me.endswith("[bot]"))
 
     def is_in_thread_of(self, me: str) -> bool:
@@ -44,18 +50,21 @@ class ActivityItem:
 
     @property
     def thread(self) -> str:
-        """A review comment's thread, by the id of its first comment."""
+        """The id of the first comment in this review comment's thread."""
         return self.facts.reply_to or self.facts.id
 
     @property
     def place(self) -> str:
-        """`path:line`, if it is about one."""
+        """The `path:line` that the item is about, or an empty string."""
         return f"{self.facts.path}:{self.facts.line or 1}" if self.facts.path else ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class FeedEvent:
-    """Stored as JSON. `url` is the pull request's or the issue's."""
+    """A new item of activity as the feed reports it, with the thread that it happened in.
+
+    It is stored as JSON. `url` is the pull request's or the issue's.
+    """
 
     ref: PullRef
     url: str
@@ -94,16 +103,26 @@ class ThreadState:
 
     @property
     def standing(self) -> Standing:
-        """`unknown` if nothing has failed, but the token cannot read some kind of check."""
+        """The overall result of the head's checks.
+
+        It is `unknown` if nothing has failed, but the token cannot read some kind of check.
+        """
         results = set(self.checks.values())
-        if not results or results & set(WAITING):
-            return "pending" if results else "none"
-        return "failed" if results - {*PASSING, UNREADABLE} else "unknown" if UNREADABLE in results else "passed"
+        if not results:
+            return "none"
+        if results & set(WAITING):
+            return "pending"
+        if results - {*PASSING, UNREADABLE}:
+            return "failed"
+        return "unknown" if UNREADABLE in results else "passed"
 
 
 @dataclass(frozen=True)
 class Details:
-    """What only GraphQL tells. `resolved` maps a thread's first comment to who resolved it."""
+    """The facts about a pull request that only GitHub's GraphQL API gives.
+
+    `resolved` maps a review thread's first comment to who resolved the thread.
+    """
 
     resolved: Mapping[str, str]
     facts_by_node: Mapping[str, ItemFacts]
@@ -111,13 +130,19 @@ class Details:
 
 @dataclass(frozen=True)
 class FailedJob:
+    """A CI job that failed, with its log if that could be read."""
+
     name: str
     log: str | None
 
 
 @dataclass(frozen=True)
 class RecentChanges:
-    """The newest entries of a repository-wide list: a thread's number, and a mark that changes with it."""
+    """The newest page of a repository-wide list, which shows the threads that have changed.
+
+    Each entry is a thread's number and a mark that changes when the thread does. If the page `is_full`, more entries
+    may lie beyond it.
+    """
 
     entries: frozenset[tuple[int, str]]
     is_full: bool
@@ -125,7 +150,7 @@ class RecentChanges:
 
 @dataclass(frozen=True, kw_only=True)
 class Hint:
-    """All that we take from a webhook: where to look, and the key of the item to expect, if it can be named."""
+    """What the feed takes from a webhook: where to look, and the key of the item to expect, if it can be named."""
 
     repository: str
     numbers: tuple[int, ...] = ()
@@ -136,6 +161,8 @@ class Hint:
 
 @dataclass(frozen=True, kw_only=True)
 class StoredHint:
+    """A hint that waits in the database, with the number of `tries` made to find the item that it `expects`."""
+
     seq: int
     expects: str
     tries: int
@@ -143,9 +170,10 @@ class StoredHint:
 
 @dataclass(frozen=True, kw_only=True)
 class Position:
-    """How far a whole repository has been read. Stored as JSON.
+    """How far the feed has read a whole repository. It is stored as JSON.
 
-    Nothing before `floor` is news. `recent` holds the marks of the threads that were updated shortly before `at`.
+    Nothing before the time `floor` is reported. `recent` holds the marks of the threads that were updated shortly
+    before the time `at`.
     """
 
     floor: float
@@ -162,4 +190,5 @@ class Update:
     mark: str
 
 
+# What a hint expects when something has changed, but the key of the new item is not known.
 UNNAMED = "?"

@@ -18,12 +18,17 @@ _INDEX_HEADER = re.compile(r"index ([0-9a-f]+)\.\.([0-9a-f]+)")
 
 
 class Blob(NamedTuple):
+    """A file in a git tree: its mode and its object id."""
+
     mode: str
     oid: str
 
 
 class Row(NamedTuple):
-    """One line of a hunk. A removed line's `new` is that of the next line that remains."""
+    """One line of a hunk, with its numbers in the old and the new file.
+
+    `sign` is "+", "-" or a space. A removed line's `new` is the number of the next line that remains.
+    """
 
     sign: str
     old: int
@@ -33,7 +38,10 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Hunk:
-    """`old_start` and `new_start` number the hunk's first line, also where one side is empty."""
+    """One block of a file's diff: changed lines, and the context around them.
+
+    `old_start` and `new_start` number the hunk's first line, also where one side is empty.
+    """
 
     old_start: int
     new_start: int
@@ -51,10 +59,14 @@ class Hunk:
 
     @property
     def size(self) -> int:
+        """The number of lines added and removed."""
         return sum(line[0] in "+-" for line in self.lines)
 
     def changed_span(self) -> tuple[int, int]:
-        """The head's lines at the hunk's largest run of changes. A removal sits on the line after it."""
+        """Return the first and last line, in the head, of the hunk's longest run of changes.
+
+        A run that only removes lines is placed on the line after it.
+        """
         rows = list(self.rows())
         runs: list[list[Row]] = [[]]
         for row in rows:
@@ -72,6 +84,8 @@ class Hunk:
 
 @dataclass(frozen=True, kw_only=True)
 class FileChange:
+    """The change to one file. `old` is None if the file was added, and `new` is None if it was deleted."""
+
     path: str
     old_path: str
     old: Blob | None
@@ -92,15 +106,16 @@ class FileChange:
         return sum(hunk.size for hunk in self.hunks)
 
     def rows(self, signs: str) -> Iterator[Row]:
+        """Yield the rows of all hunks whose sign is one of the characters of `signs`."""
         return (row for hunk in self.hunks for row in hunk.rows() if row.sign in signs)
 
 
 def parse_patch(lines: Iterable[str]) -> dict[BlobPair, tuple[Hunk, ...]]:
-    """The hunks of a `git diff --full-index`, by the two blobs compared. Binary pairs are absent.
+    """Return the hunks of a `git diff --full-index`, keyed by the two blobs compared. Binary files are left out.
 
     Going by blobs spares us git's quoting of paths. An absent side is the empty string.
     """
-    found: dict[BlobPair, list[tuple[re.Match[str], list[str]]]] = {}
+    raw_hunks: dict[BlobPair, list[tuple[re.Match[str], list[str]]]] = {}
     pair: BlobPair = ("", "")
     body: list[str] | None = None
     for line in lines:
@@ -108,16 +123,16 @@ def parse_patch(lines: Iterable[str]) -> dict[BlobPair, tuple[Hunk, ...]]:
             body.append(line)
         elif header := _HUNK_HEADER.match(line):
             body = []
-            found[pair].append((header, body))
+            raw_hunks[pair].append((header, body))
         elif index := _INDEX_HEADER.match(line):
             old, new = (oid if oid.strip("0") else "" for oid in index.groups())
             pair, body = (old, new), None
-            found[pair] = []
+            raw_hunks[pair] = []
         else:
             body = None
             if line.startswith("Binary files "):
-                found.pop(pair, None)
-    return {pair: tuple(_hunk(*each) for each in hunks) for pair, hunks in found.items()}
+                raw_hunks.pop(pair, None)
+    return {pair: tuple(_hunk(*raw_hunk) for raw_hunk in hunks) for pair, hunks in raw_hunks.items()}
 
 
 def _hunk(header: re.Match[str], lines: list[str]) -> Hunk:
@@ -136,7 +151,7 @@ def _lines_with_ends(data: bytes) -> list[bytes]:
 
 
 def reverse_hunks(old: bytes, new: bytes, hunks: Iterable[Hunk]) -> bytes:
-    """`new` with those hunks put back as `old` has them."""
+    """Return the file `new` with these hunks undone, so that those lines read as in `old`."""
     before, lines = _lines_with_ends(as_utf8(old)), _lines_with_ends(as_utf8(new))
     for hunk in sorted(hunks, key=lambda hunk: hunk.new_start, reverse=True):
         old_count = sum(line[0] in " -" for line in hunk.lines)
@@ -147,7 +162,7 @@ def reverse_hunks(old: bytes, new: bytes, hunks: Iterable[Hunk]) -> bytes:
 
 
 def replace_lines(data: bytes, first: int, last: int, replacement: Sequence[str]) -> bytes:
-    """Replace whole lines, in the line endings that they had. Every other byte stays."""
+    """Replace the lines `first` to `last` of a file, keeping their line endings and every other byte."""
     lines = _lines_with_ends(as_utf8(data))
     sample = lines[first - 1] if lines[first - 1].endswith(b"\n") else lines[0]
     ending = "\r\n" if sample.endswith(b"\r\n") else "\n"
@@ -159,5 +174,5 @@ def replace_lines(data: bytes, first: int, last: int, replacement: Sequence[str]
 
 
 def numbered(line: int | str, sign: str, text: str) -> str:
-    """A line as models are shown it."""
+    """Format a line with its number and its diff sign, as models are shown it."""
     return f"{line}{sign}|{text}"

@@ -2,6 +2,8 @@
 
 
 class PullwrightError(Exception):
+    """An expected failure. `cause` says what went wrong, and `remedy` what the user can do about it."""
+
     def __init__(self, cause: str, remedy: str = "") -> None:
         super().__init__(f"{cause}\n{remedy}" if remedy else cause)
         self.cause = cause
@@ -17,15 +19,15 @@ class ConfigError(PullwrightError):
 
 
 class LimitError(PullwrightError):
-    """Input passes a stated limit."""
+    """The input exceeds a stated limit."""
 
 
 class GitError(PullwrightError):
-    """Git is missing or refused."""
+    """Git is missing, or a git command failed."""
 
 
 class Unreachable(GitError):
-    """Git could not reach the remote. That may pass."""
+    """Git could not reach the remote. That may be temporary."""
 
 
 class Cancelled(PullwrightError):
@@ -44,7 +46,7 @@ class Forbidden(ForgeError):
 
 
 class NotFound(Forbidden):
-    """The answer was 404."""
+    """GitHub answered with 404."""
 
 
 class Unauthorized(ForgeError):
@@ -64,7 +66,7 @@ class Rejected(ForgeError):
 
 
 def first_error(error: BaseException) -> BaseException:
-    """Tasks that ran at once raise their errors as a group."""
+    """Return the first error inside an exception group, as concurrent tasks raise them, or else the error itself."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return error

@@ -23,7 +23,10 @@ _DEFINITION = re.compile(
 
 
 class TestId(NamedTuple):
-    """One test. With no `name` it is a whole file or package; `file` is empty where a runner does not tell."""
+    """The identity of one test.
+
+    With no `name` it stands for a whole file or package. `file` is empty where a runner does not report it.
+    """
 
     file: str
     name: str
@@ -56,11 +59,12 @@ class Proof:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """`code` is the head's text at those lines. `hunk` is the part of the diff to blame, where that says more.
+    """One defect that a review reports, with its place and its evidence.
 
-    `other_ids` are those of a model's findings of the same defect, which were joined into this one.
-    `suggestion` replaces the finding's lines. A fix in several places has a `patch`,
-    and also a suggestion if the places are near enough for one block.
+    `code` is the head's text at those lines. `hunk` is the part of the diff to blame, where that says more. `other_ids`
+    are the ids of a model's findings of the same defect, which were joined into this one. `suggestion` replaces the
+    finding's lines. A fix in several places has a `patch`, and also a suggestion if the places are near enough for one
+    block.
     """
 
     id: str
@@ -81,11 +85,15 @@ class Finding:
 
     @property
     def by_a_model(self) -> bool:
+        """Whether a model found it, rather than a tool or the repository's tests."""
         return self.evidence != "tool" and self.found_by != "tests"
 
 
 def finding_id(*parts: str) -> str:
-    """An id from what stays when lines move and wording changes. Spacing is no part of it."""
+    """Hash `parts` into a finding's id, ignoring whitespace.
+
+    The parts should be those that stay the same when lines move and wording changes.
+    """
     return hashlib.sha256(encode("\0".join("".join(redact(part).split()) for part in parts))).hexdigest()[:10]
 
 
@@ -95,7 +103,7 @@ def _defined_name(line: str) -> str | None:
 
 
 def enclosing_name(lines: Sequence[str], line: int) -> str:
-    """The function or class around a line, going by indentation. Empty at the top level.
+    """Return the name of the function or class around a line, going by indentation. It is empty at the top level.
 
     Finding ids are made from this, so its results must never change. For anything else, use the `code` package.
     """
@@ -114,7 +122,10 @@ def enclosing_name(lines: Sequence[str], line: int) -> str:
 
 
 def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """Worst and best-proven first. Findings that share an id are told apart by their order in the file."""
+    """Sort findings with the worst and best-proven first, and make their ids unique.
+
+    Findings that share an id are told apart by their order in the file.
+    """
     seen: Counter[str] = Counter()
     distinct = []
     for finding in sorted(findings, key=lambda f: (f.path, f.line, SEVERITIES.index(f.severity), f.found_by)):
@@ -124,9 +135,10 @@ def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(distinct, key=rank))
 
 
-def reads_alike(one: Finding, other: Finding) -> bool:
-    words, others = (set(re.findall(r"\w+", each.title.lower())) for each in (one, other))
-    return len(words & others) * 2 >= len(words | others)
+def reads_alike(first: Finding, second: Finding) -> bool:
+    """Whether the titles of two findings share at least half of their words."""
+    first_words, second_words = (set(re.findall(r"\w+", finding.title.lower())) for finding in (first, second))
+    return len(first_words & second_words) * 2 >= len(first_words | second_words)
 
 
 def is_graver(finding: Finding, other: Finding) -> bool:
@@ -136,4 +148,5 @@ def is_graver(finding: Finding, other: Finding) -> bool:
 
 
 def rank(finding: Finding) -> tuple[int, int]:
+    """Return the key that sorts findings by severity, worst first, and then by the strength of their evidence."""
     return SEVERITIES.index(finding.severity), EVIDENCE.index(finding.evidence)

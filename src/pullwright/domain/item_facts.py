@@ -6,13 +6,13 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, PlainSerializer
 
 
-def _one_a_line(stored: object) -> object:
+def _split_stored_lines(stored: object) -> object:
     return stored.splitlines() if isinstance(stored, str) else stored
 
 
 @dataclass(frozen=True, kw_only=True)
 class ItemFacts:
-    """The facts of an item. Each kind of item sets a few of them, and leaves the others empty."""
+    """The details of an `ActivityItem`. Each kind of item sets a few of them, and leaves the others empty."""
 
     # The forge's id of a comment, a review or a workflow run, and GraphQL's id of a timeline entry.
     id: str = ""
@@ -40,7 +40,7 @@ class ItemFacts:
     attempt: int = 0
     suite: str = ""
     started: str = ""
-    jobs: Annotated[tuple[str, ...], BeforeValidator(_one_a_line)] = ()
+    jobs: Annotated[tuple[str, ...], BeforeValidator(_split_stored_lines)] = ()
     lacks_log: bool = False
 
     # Changes to the pull request itself. `method` and `reason` belong to auto-merge and the merge queue.

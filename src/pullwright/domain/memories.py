@@ -13,7 +13,7 @@ _RULE_LINE = re.compile(r"^- \[rule ([0-9a-f]{8})\] (.+)$", re.MULTILINE)
 
 @dataclass(frozen=True, kw_only=True)
 class Memory:
-    """`context` says where it came from, and always has a `source`."""
+    """One fact that an agent remembers. `context` says where it came from, and always has a `source`."""
 
     id: str
     text: str
@@ -27,7 +27,10 @@ class Memory:
 
 @dataclass(frozen=True, kw_only=True)
 class Persona:
-    """What an agent brings to one turn. `seeded` is its id, if some of the memories came from a seed."""
+    """The instructions and memories that an agent brings to one turn.
+
+    `seeded` is the agent's id if some of the memories came from a seed, and is otherwise empty.
+    """
 
     instructions: str = ""
     memories: tuple[str, ...] = ()
@@ -39,7 +42,11 @@ NOBODY = Persona()
 
 @dataclass(frozen=True, kw_only=True)
 class Rule:
-    """`url` is the comment that set it. One that is only proposed has the review thread where that was done."""
+    """An instruction that a repository's reviews are to follow.
+
+    `url` is the comment that set it. For a rule that is only proposed, `proposed_in` is the review thread where that
+    was done.
+    """
 
     text: str
     author: str
@@ -52,14 +59,21 @@ class Rule:
 
 
 def tool_key_prefix(seeded: str) -> str:
-    """A tool call may quote a seeded fact, and so its record goes when the seed does."""
+    """Return the start of a tool call's key in a transcript, which names the seeded agent if there is one.
+
+    A tool call may quote a seeded fact, so its record must be deleted when the seed is.
+    """
     return f"tool:{seeded}:" if seeded else "tool:"
 
 
 def rule_lines(rules: Iterable[Rule]) -> str:
-    """The same in a prompt and in an exported REVIEW.md, so that a review can name a rule from either."""
+    """Format rules as a Markdown list with their ids.
+
+    A prompt and an exported REVIEW.md use the same lines, so that a review can name a rule from either.
+    """
     return "\n".join(f"- [rule {rule.id}] {rule.text}" for rule in rules)
 
 
 def rules_in(text: str) -> dict[str, str]:
+    """Return the text of each rule that `rule_lines` wrote into `text`, by the rule's id."""
     return dict(_RULE_LINE.findall(text))

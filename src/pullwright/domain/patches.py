@@ -32,7 +32,10 @@ def prefix_depth(patch: str, paths: Container[str]) -> int:
 
 
 def _git_depths(patch: str) -> Iterator[int]:
-    """Git names each file twice, even a new one, so what differs between the two names is the prefix."""
+    """Yield the depth of the prefix for each `diff --git` header.
+
+    Git names each file twice, even a new one, so what differs between the two names is the prefix.
+    """
     for header in _GIT_HEADER.finditer(patch):
         names, middle = header["names"], len(header["names"]) // 2
         if header["moved_to"]:
@@ -42,12 +45,15 @@ def _git_depths(patch: str) -> Iterator[int]:
         else:
             # A name may hold spaces, so the first one is taken to end as the second does.
             name = names.rpartition("/")[2]
-            old_folder, found, new = names.partition(f"/{name} ")
-            yield _differing_folders(f"{old_folder}/{name}", new) if found else _USUAL_DEPTH
+            old_folder, separator, new = names.partition(f"/{name} ")
+            yield _differing_folders(f"{old_folder}/{name}", new) if separator else _USUAL_DEPTH
 
 
 def _plain_depths(patch: str, paths: Container[str]) -> Iterator[int]:
-    """Other tools name a new or deleted file only once, which says less than two names do."""
+    """Yield the depth of the prefix for the files of a patch that has no git headers.
+
+    Such a patch names a new or deleted file only once, so those files count only if no file is named twice.
+    """
     pairs = _PLAIN_HEADER.findall(patch)
     if named_twice := [pair for pair in pairs if _NO_FILE not in pair]:
         for old, new in named_twice:
@@ -59,5 +65,6 @@ def _plain_depths(patch: str, paths: Container[str]) -> Iterator[int]:
 
 
 def _differing_folders(old: str, new: str) -> int:
+    """Return the depth of the last part in which two paths differ, or 0 if they do not."""
     pairs = enumerate(zip(old.split("/"), new.split("/"), strict=False), 1)
-    return max((depth for depth, (one, other) in pairs if one != other), default=0)
+    return max((depth for depth, (old_part, new_part) in pairs if old_part != new_part), default=0)

@@ -10,9 +10,9 @@ _SOURCE_SUFFIX = re.compile(
 )
 _TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|specs?|__tests__|testing|testdata)/")
 _TEST_NAME = re.compile(r"^test[_.-]|^tests?\.|^conftest\.py$|[_.-](?:tests?|spec)\.\w+$")
-_MORE_TESTS = re.compile(r"(?:^|/)(?:[\w.]*Tests|[\w.]*\.\w*Test)/|Tests?\.(?:cs|java|kt|swift|php)$")
+_POSSIBLE_TEST = re.compile(r"(?:^|/)(?:[\w.]*Tests|[\w.]*\.\w*Test)/|Tests?\.(?:cs|java|kt|swift|php)$")
 _RUN_AS_BYTES = re.compile(r"\.(?:sh|bash|zsh|php)$|(?:^|/)[^./]+$", re.IGNORECASE)
-_NO_NAMES = frozenset(("", ".", "..", ".git"))
+_UNSAFE_PARTS = frozenset(("", ".", "..", ".git"))
 _MANIFEST = re.compile(
     r"(?:^|/)(?:pyproject\.toml|setup\.(?:py|cfg)|Pipfile(?:\.lock)?|(?:uv|poetry|pdm|Cargo|yarn)\.lock"
     r"|[\w.-]*requirements[\w./-]*\.(?:txt|in)|environment\.ya?ml|package(?:-lock)?\.json"
@@ -22,6 +22,7 @@ _MANIFEST = re.compile(
 
 
 def is_source(path: str) -> bool:
+    """Whether a file is source code, going by its suffix."""
     return bool(_SOURCE_SUFFIX.search(path))
 
 
@@ -38,13 +39,16 @@ def may_run_as_bytes(path: str) -> bool:
 
 
 def is_test(path: str) -> bool:
-    """A test, or a file that supports tests."""
+    """Whether a file is a test or supports tests, going by its folder and its name."""
     return bool(_TEST_FOLDER.search(path)) or has_test_name(path)
 
 
 def may_be_a_test(path: str) -> bool:
-    """For where a missed test is the worse mistake: this takes ABTest.java for one too."""
-    return is_test(path) or bool(_MORE_TESTS.search(path))
+    """Whether a file may be a test, by looser rules than those of `is_test`.
+
+    Use it where a missed test is the worse mistake: it takes ABTest.java for a test too.
+    """
+    return is_test(path) or bool(_POSSIBLE_TEST.search(path))
 
 
 def has_test_name(path: str) -> bool:
@@ -52,16 +56,17 @@ def has_test_name(path: str) -> bool:
 
 
 def declares_dependencies(path: str) -> bool:
+    """Whether a file is a package manager's manifest or lock file."""
     return bool(_MANIFEST.search(path))
 
 
 def stays_inside(path: str) -> bool:
     """Whether `path` can be joined to a folder without leaving it or entering git's own files."""
-    return "\0" not in path and _NO_NAMES.isdisjoint(path.casefold().split("/"))
+    return "\0" not in path and _UNSAFE_PARTS.isdisjoint(path.casefold().split("/"))
 
 
 def folders_of(path: str) -> list[str]:
-    """Every folder above `path`, outermost first, without the root."""
+    """Return every folder above `path`, outermost first, without the root."""
     parts = path.split("/")
     return ["/".join(parts[:depth]) for depth in range(1, len(parts))]
 
@@ -72,7 +77,7 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def stem(path: str) -> str:
-    """The name that a file shares with its tests: `cart` for `cart.py` and `test_cart.py`."""
+    """Return the name that a file shares with its tests: `cart` for `cart.py` and `test_cart.py`."""
     pure = PurePosixPath(path)
     name = pure.name.partition(".")[0]
     if name in ("__init__", "index", "mod", "lib", "main"):

@@ -18,7 +18,7 @@ FIX_TRAILER = "Pullwright-Fix:"
 Conclusion = Literal["success", "failure", "neutral"]
 
 _REPOSITORY = re.compile(r"[A-Za-z0-9][\w-]{0,38}/(?!\.\.?$)[\w.-]{1,100}", re.ASCII)
-_SHORT = re.compile(r"([^/\s]+/[^/\s]+)#([0-9]+)")
+_SHORT_REFERENCE = re.compile(r"([^/\s]+/[^/\s]+)#([0-9]+)")
 _PATH = re.compile(r"/([^/]+/[^/]+)/(?:pull|issues)/([0-9]+)(?:/.*|\.diff|\.patch)?")
 _API_PATH = re.compile(r"(?:/api/v3)?/repos/([^/]+/[^/]+)/(?:pulls|issues)/([0-9]+)(?:/.*)?")
 _WITHOUT_SCHEME = re.compile(r"[\w-]+(?:\.[\w-]+)+(?::[0-9]+)?(?:/[^/\s]+){2,6}/(?:pulls?|issues)/[0-9]")
@@ -26,20 +26,23 @@ _WITHOUT_SCHEME = re.compile(r"[\w-]+(?:\.[\w-]+)+(?::[0-9]+)?(?:/[^/\s]+){2,6}/
 
 @dataclass(frozen=True)
 class PullRef:
-    """Its names are safe in a URL and a file path."""
+    """A reference to a pull request or an issue, such as `owner/repo#12`.
+
+    It is validated when it is made, so its parts are safe in a URL and in a file path.
+    """
 
     repository: str
     number: int
 
     def __post_init__(self) -> None:
         if not _REPOSITORY.fullmatch(self.repository) or not 0 < self.number < 2**31:
-            raise _no_reference(str(self))
+            raise _invalid_reference(str(self))
 
     def __str__(self) -> str:
         return f"{self.repository}#{self.number}"
 
     def url(self, server_url: str) -> str:
-        """As a pull request's."""
+        """Return its address on the web, in the form for a pull request."""
         return f"{server_url}/{self.repository}/pull/{self.number}"
 
 
@@ -51,13 +54,14 @@ class Skip:
 
 
 def is_repository(name: str) -> bool:
+    """Whether `name` is a valid `owner/repo`."""
     return bool(_REPOSITORY.fullmatch(name))
 
 
 def names_a_pull(target: str) -> bool:
     """Say whether `target` is meant as a pull request or an issue, rather than as a revision."""
     is_url = target.lower().startswith(("http://", "https://", "github.com/", "api.github.com/"))
-    return is_url or bool(_SHORT.fullmatch(target) or _WITHOUT_SCHEME.match(target))
+    return is_url or bool(_SHORT_REFERENCE.fullmatch(target) or _WITHOUT_SCHEME.match(target))
 
 
 def parse_pull(target: str, server_url: str) -> PullRef:
@@ -65,7 +69,7 @@ def parse_pull(target: str, server_url: str) -> PullRef:
 
     An address must be on `server_url` or its API's host, since our token is for no other.
     """
-    match = _SHORT.fullmatch(target)
+    match = _SHORT_REFERENCE.fullmatch(target)
     # urlsplit drops tabs and line ends, which would join two numbers into a third.
     if not match and not re.search(r"[\t\r\n]", target.strip()):
         try:
@@ -80,20 +84,20 @@ def parse_pull(target: str, server_url: str) -> PullRef:
                 "For an Enterprise host, set GITHUB_SERVER_URL and GITHUB_API_URL.",
             )
     if not match or len(match[2]) > 10:
-        raise _no_reference(target)
+        raise _invalid_reference(target)
     return PullRef(match[1], int(match[2]))
 
 
-def _no_reference(text: str) -> UsageError:
+def _invalid_reference(text: str) -> UsageError:
     return UsageError(f'"{one_line(text, 120)}" is not a pull request or an issue.', "Write owner/repo#N, or its URL.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Pull:
-    """`head_repository` is None once a fork is deleted. `author` is empty for a deleted account.
+    """A pull request as the forge describes it, or an issue, which is one with no commits.
 
-    An issue is one of these with no commits. `conflicts` is None until GitHub has computed it. The feed stores this
-    as JSON, so a new field needs a default.
+    `head_repository` is None once a fork is deleted. `author` is empty for a deleted account. `conflicts` is None until
+    GitHub has computed it. The feed stores this as JSON, so a new field needs a default.
     """
 
     ref: PullRef
@@ -128,6 +132,8 @@ class Pull:
 
 @dataclass(frozen=True, kw_only=True)
 class PostedReview:
+    """A review that has been posted on a pull request."""
+
     id: int
     node_id: str
     author: str
@@ -138,6 +144,8 @@ class PostedReview:
 
 @dataclass(frozen=True, kw_only=True)
 class PostedComment:
+    """An inline review comment that has been posted on a pull request."""
+
     id: int
     author: str
     body: str
@@ -147,6 +155,8 @@ class PostedComment:
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewThread:
+    """A thread of inline review comments. `resolved_by` is None while it is open."""
+
     node_id: str
     first_comment: int
     resolved_by: str | None
@@ -165,7 +175,10 @@ class PostedCheck:
 
 @dataclass(frozen=True, kw_only=True)
 class Timeline:
-    """`checks` are oldest first. `folded` holds the node ids of reviews that are hidden."""
+    """A pull request's review threads, finished checks and hidden reviews.
+
+    `checks` are oldest first. `folded` holds the node ids of the reviews that are hidden.
+    """
 
     threads: tuple[ReviewThread, ...] = ()
     checks: tuple[PostedCheck, ...] = ()
@@ -174,6 +187,8 @@ class Timeline:
 
 @dataclass(frozen=True, kw_only=True)
 class NewComment:
+    """An inline comment to post with a review, on the lines `start_line` to `line`."""
+
     path: str
     start_line: int
     line: int
@@ -182,6 +197,8 @@ class NewComment:
 
 @dataclass(frozen=True, kw_only=True)
 class Annotation:
+    """A message that a check run attaches to some lines of a file."""
+
     path: str
     line: int
     end_line: int
@@ -192,7 +209,10 @@ class Annotation:
 
 @dataclass(frozen=True, kw_only=True)
 class CheckResult:
-    """`text` is our hidden record. A commit status has no room for that, and ends with `tag` instead."""
+    """The outcome of a review, to be posted as a check run or a commit status.
+
+    `text` is our hidden record. A commit status has no room for that, and ends with `tag` instead.
+    """
 
     conclusion: Conclusion
     title: str
@@ -205,9 +225,10 @@ class CheckResult:
 
 @dataclass(frozen=True, kw_only=True)
 class WorkflowEvent:
-    """A workflow's trigger. `pull` is there when the payload holds it, `ref` whenever it is about one.
+    """The event that started a GitHub Actions workflow.
 
-    An edit that changes the base branch has the `action` "retargeted".
+    `ref` is set whenever the event is about a pull request, and `pull` when the payload holds all of it. An edit that
+    changes the base branch has the `action` "retargeted".
     """
 
     name: str

@@ -44,13 +44,15 @@ _PLACEHOLDER = re.compile(r"EXAMPLE|(?i:x{12}|your[_-]|placeholder|redacted)|0{1
 
 @dataclass(frozen=True, kw_only=True)
 class Secret:
+    """A credential found in a text: its kind, and the offsets at which it starts and ends."""
+
     kind: str
     start: int
     end: int
 
 
 def find_secrets(text: str) -> Iterator[Secret]:
-    """Credentials in `text`, leaving out the placeholders that documentation uses."""
+    """Yield the credentials in `text`, leaving out the placeholders that documentation uses."""
     for match in _TOKEN.finditer(text):
         if match.lastindex and not _PLACEHOLDER.search(match[0]):
             yield Secret(kind=_KINDS[match.lastindex - 1], start=match.start(), end=match.end())
@@ -59,7 +61,7 @@ def find_secrets(text: str) -> Iterator[Secret]:
 
 
 def redact(text: str) -> str:
-    """Hide every credential. Lines keep their numbers."""
+    """Replace every credential in `text` by a placeholder, keeping the number of lines."""
     parts, done = [], 0
     for _, body, end in _private_keys(text):
         parts += [text[done:body], _KEY_MATERIAL.sub(REDACTED, text[body:end])]
@@ -69,7 +71,7 @@ def redact(text: str) -> str:
 
 
 def _private_keys(text: str) -> Iterator[tuple[int, int, int]]:
-    """Where each key's header starts, and where its body starts and ends."""
+    """Yield three offsets for each private key: the start of its header, and the start and the end of its body."""
     position = 0
     while header := _KEY_BEGIN.search(text, position):
         position = body = header.end()

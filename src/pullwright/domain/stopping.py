@@ -1,4 +1,7 @@
-"""Stopping a job from outside. The switch travels with the job's context, also onto the threads that it awaits."""
+"""Stopping a job from outside.
+
+The stop signal is an event in a context variable, so it also reaches the threads that the job awaits.
+"""
 
 import asyncio
 import threading
@@ -17,6 +20,7 @@ _SWITCH: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
 @contextmanager
 def stopped_by(switch: threading.Event) -> Iterator[None]:
+    """Let setting `switch` stop the work that is done inside this block."""
     token = _SWITCH.set(switch)
     try:
         yield
@@ -25,12 +29,13 @@ def stopped_by(switch: threading.Event) -> Iterator[None]:
 
 
 def check_stop() -> None:
+    """Raise Cancelled if the current job has been told to stop."""
     if (switch := _SWITCH.get()) and switch.is_set():
         raise Cancelled()
 
 
 def run_stoppable(work: Coroutine[Any, Any, T]) -> T:
-    """As `asyncio.run`. Raises Cancelled once the work has been cancelled."""
+    """Run a coroutine as `asyncio.run` does. If the job is told to stop, cancel it and raise Cancelled."""
 
     async def watch() -> T:
         task = asyncio.create_task(work)

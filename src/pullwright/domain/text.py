@@ -17,20 +17,21 @@ _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufeff\U000e0000-\U000e007f]")
 _CUT_MARK = re.compile(r"\[… this line has [\d,]+ more characters\]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_NO_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
+_UNENCODABLE_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
 
 def decode(data: bytes) -> str:
-    """Read any bytes so that `encode` gives them back."""
+    """Decode any bytes as UTF-8, in such a way that `encode` gives back even the invalid ones."""
     return data.decode("utf-8", "surrogateescape")
 
 
 def encode(text: str) -> bytes:
+    """Encode text as UTF-8, restoring the invalid bytes that `decode` kept."""
     return text.encode("utf-8", "surrogateescape")
 
 
 def without_bom(data: bytes) -> bytes:
-    """A file as Windows tools save it (UTF-16, or UTF-8 with a byte-order mark), as plain UTF-8."""
+    """Convert a file as Windows tools save it (UTF-16, or UTF-8 with a byte-order mark) to plain UTF-8."""
     if data.startswith(UTF16_MARKS):
         return data.decode("utf-16", "replace").encode()
     return data.removeprefix(codecs.BOM_UTF8)
@@ -61,42 +62,44 @@ def encoded_like(original: bytes, utf8: bytes) -> bytes:
 
 
 def split_lines(text: str) -> list[str]:
-    """Lines as git counts them: only a line feed ends one, and a carriage return stays."""
+    """Split text into lines as git counts them: only a line feed ends one, and a carriage return stays."""
     lines = text.split("\n")
     return lines if lines[-1] else lines[:-1]
 
 
 def valid(text: str) -> str:
-    """Text that can be written as UTF-8."""
+    """Replace every lone surrogate, so that the text can be written as strict UTF-8."""
     return _SURROGATE.sub("\ufffd", text)
 
 
 def encodable(text: str) -> str:
-    """Text that `encode` takes. JSON can spell half of an emoji, which stands for no byte."""
-    return _NO_BYTE.sub("\ufffd", text)
+    """Replace the lone surrogates that `encode` would refuse, such as half of an emoji, which JSON can spell."""
+    return _UNENCODABLE_SURROGATE.sub("\ufffd", text)
 
 
 def without_escapes(text: str) -> str:
+    """Remove a terminal's escape sequences, such as those for colours."""
     return _ESCAPE_SEQUENCE.sub("", text)
 
 
 def printable(text: str) -> str:
-    """Text that can neither steer a terminal nor show a secret."""
+    """Remove escape sequences and control characters, and redact secrets, so that the text is safe to show."""
     return redact(_CONTROL.sub("", without_escapes(valid(text))))
 
 
 def has_hidden_characters(text: str) -> bool:
-    """Any that `printable` would drop, but for the carriage returns of line ends."""
+    """Whether text has control characters that `printable` would drop, apart from Windows line endings."""
     return bool(_CONTROL.search(text.replace("\r\n", "\n").removesuffix("\r")))
 
 
 def one_line(text: str, limit: int = 200) -> str:
+    """Return text as one printable line of at most `limit` characters."""
     line = " ".join(printable(text).split())
     return line if len(line) <= limit else redact(line[: limit - 1]) + "…"
 
 
 def keep_ends(text: str, limit: int) -> str:
-    """At most about `limit` characters: both ends, and a line that says what was cut."""
+    """Shorten text to about `limit` characters by replacing its middle with a line that says how much was cut."""
     if len(text) <= limit:
         return text
     # A cut through a secret would leave a part that no longer looks like one.
@@ -130,6 +133,7 @@ def cut_line(line: str, limit: int) -> str:
 
 
 def without_cut_marks(text: str) -> str:
+    """Remove the marks of `cut_line` from a text."""
     return _CUT_MARK.sub("", text)
 
 
@@ -139,24 +143,27 @@ def count_cut_marks(text: str) -> int:
 
 
 def count(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 file" or "2 files"."""
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
 def first_few(items: Sequence[T], most: int, show: Callable[[T], str]) -> str:
-    """Such as "a, b and 3 more"."""
+    """List at most `most` items and count the rest, such as "a, b and 3 more"."""
     return ", ".join(map(show, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
 def unquoted(value: str) -> str:
-    """A pasted credential. An env file keeps the quotes that a shell would remove."""
+    """Strip the spaces and quotes around a pasted credential. An env file keeps quotes that a shell would remove."""
     return value.strip().strip("\"'")
 
 
 def safe_link(link: str) -> bool:
+    """Whether `link` is an HTTP address that cannot break out of quotes or angle brackets."""
     return bool(re.fullmatch(r"https?://[!#-;=?-~]{1,500}", link))
 
 
 def timestamp(time: float) -> str:
+    """Format a Unix time as ISO 8601, in UTC."""
     return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 

@@ -10,11 +10,12 @@ Reaction = Literal["eyes", "rocket", "confused"]
 
 @dataclass(frozen=True, kw_only=True)
 class RequestOrigin:
-    """What starts a job. Stored as JSON, so a new field needs a default.
+    """The request that started a job: who asked, what they wrote, and where.
 
-    `key` is unique, and `source` is the key of the item that asked. `comment` is that item's id where it can take a
-    reaction. `thread` is the first comment of its review thread, if it is in one. One that `is_local` comes from our
-    own web app or from auto-fix. The reply to one that `is_private` is not posted on GitHub.
+    It is stored as JSON, so a new field needs a default. `key` is unique, and `source` is the key of the item that
+    asked. `comment` is that item's id where it can take a reaction. `thread` is the first comment of its review thread,
+    if it is in one. A request that `is_local` comes from our own web app or from auto-fix. The reply to one that
+    `is_private` is not posted on GitHub.
     """
 
     key: str
@@ -46,7 +47,7 @@ class ShownFinding:
 
 @dataclass(frozen=True, kw_only=True)
 class EntryFacts:
-    """What the server keeps with an entry. One that `is_private` was said in the web app alone."""
+    """The details that the server keeps with a transcript entry. One that `is_private` was said only in the web app."""
 
     is_private: bool = False
     cost_usd: float | None = None
@@ -63,12 +64,13 @@ class EntryFacts:
     proposal: str = ""
     round: str = ""
 
-    # A note's. `job` is the job that wrote it.
+    # For a note: the findings that it shows, and the job that wrote it.
     findings: tuple[ShownFinding, ...] = ()
     job: str = ""
 
 
 def _as_stored(facts: EntryFacts) -> dict[str, object]:
+    """Return the facts that differ from their defaults, which are the only ones stored."""
     return {name: value for name, value in asdict(facts).items() if value != getattr(_NO_FACTS, name)}
 
 
@@ -77,11 +79,14 @@ _NO_FACTS = EntryFacts()
 
 @dataclass(frozen=True, kw_only=True)
 class TranscriptEntry:
-    """One line of a transcript. `key` is unique in its thread.
+    """One entry in a thread's conversation. `key` is unique in its thread, and no model is shown `facts`.
 
-    message: someone's words. reply: ours. tool: a call, whose result is `detail`. note: what our code did.
-    summary: stands, in prompts, for everything up to the entry whose key is `detail`.
-    No model is shown `facts`.
+    Its `role` is one of these:
+    - message: someone's words.
+    - reply: our answer.
+    - tool: a tool call, whose result is `detail`.
+    - note: what our code did.
+    - summary: stands, in prompts, for everything up to the entry whose key is `detail`.
     """
 
     key: str

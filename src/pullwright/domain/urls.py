@@ -1,4 +1,4 @@
-"""Addresses that the operator gives."""
+"""Validating the addresses that the operator gives."""
 
 from urllib.parse import urlsplit
 

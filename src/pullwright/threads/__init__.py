@@ -1,1 +1,1 @@
-"""One conversation for each issue or pull request: who may summon us, answers, fixes and their delivery."""
+"""The conversation on an issue or a pull request: mentions of us, the model's turns, and the fixes it delivers."""

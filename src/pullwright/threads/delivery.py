@@ -7,10 +7,13 @@ from pullwright.domain.pulls import Pull
 from pullwright.domain.turns import OwnPull
 
 BRANCHES = "pullwright/fix/"
+# The pauses before a push is tried again, when the remote cannot be reached.
 _PUSH_PAUSES_S = (1, 2)
 
 
 class DeliveryForge(Protocol):
+    """What delivering a fix needs of the forge: finding, opening and editing our own pull requests."""
+
     @property
     def me(self) -> str: ...
     @property
@@ -22,9 +25,10 @@ class DeliveryForge(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Delivery:
-    """`why` tells why it is only `shown`, only on a `branch`, or not on the pull request's own head.
+    """What became of a fix: how it was delivered, and where it is now.
 
-    `was_refused` means that only the push itself failed, so that another may succeed.
+    `why` tells why it is only `shown`, only on a `branch`, or not on the pull request's own head. `was_refused` means
+    that only the push itself failed, so that another may succeed.
     """
 
     how: Literal["pushed", "opened", "updated", "branch", "shown", "proposed"]
@@ -36,4 +40,5 @@ class Delivery:
 
 
 def branch_prefix(subject: Pull) -> str:
+    """Return how the names of our fix branches for this issue or pull request start."""
     return f"{BRANCHES}{subject.ref.number}-"

@@ -1,4 +1,4 @@
-"""A model's edits as a fix: what is refused outright, and what the tests say of the rest."""
+"""Turning a model's edits into a fix: refusing unsafe edits, and running the tests on the rest."""
 
 import hashlib
 import json
@@ -29,16 +29,17 @@ _MOST_NAMED = 20
 
 
 class FixRefused(PullwrightError):
-    """The fix goes back to the agent."""
+    """An edit or a fix is not acceptable. The model is told why, and may try again."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Fix:
-    """Kept in posted comments as JSON, so a new field needs a default.
+    """A patch that a model has made, with what the tests said of it.
 
-    `patch` applies to the commit `base`. `untested` is why no test ran, if none did. One that `is_guarded` changes
-    what CI or Pullwright runs. One that `is_automatic` goes to its pull request's head or nowhere, and `held` is why
-    a person must allow it.
+    It is kept in posted comments as JSON, so a new field needs a default. `patch` applies to the commit `base`.
+    `untested` is why no test ran, if none did. A fix that `is_guarded` changes what CI or Pullwright runs. One that
+    `is_tainted` was made after reading a stranger's text. One that `is_automatic` goes to its pull request's head or
+    nowhere, and `held` is why a person must allow it.
     """
 
     title: str
@@ -60,11 +61,12 @@ class Fix:
         return hashlib.sha256(json.dumps([self.base, self.patch, self.title]).encode()).hexdigest()[:12]
 
     def packed(self) -> str:
+        """Return the fix as JSON."""
         return json.dumps(asdict(self))
 
     @classmethod
     def unpacked(cls, text: str) -> "Fix":
-        """Raises ValueError if it is no fix. Fields of later releases are passed over."""
+        """Read a fix from JSON, ignoring the fields of later releases. Raises ValueError if it is no fix."""
         try:
             # Pydantic's own JSON reader refuses the lone surrogates that stand for a patch's odd bytes.
             return _FIX.validate_python(json.loads(text))
@@ -76,13 +78,13 @@ _FIX = TypeAdapter(Fix)
 
 
 def checked_change(old: Tree, new: Tree, base: str) -> tuple[Change, str]:
-    """With its patch. Raises Refused."""
+    """Return the change between two trees and its patch. Raises FixRefused if it is empty, unsafe or too large."""
     files = compare(old, new)
     if not files:
         raise FixRefused("Nothing has changed. Edit files first, with edit_file or write_file.")
     for file in files:
         before, after = old.text(file.old_path), new.text(file.path)
-        if any(after[each.start : each.end] not in before for each in find_secrets(after)):
+        if any(after[secret.start : secret.end] not in before for secret in find_secrets(after)):
             raise FixRefused(f"{file.path} would hold something shaped like a secret. Take it out.")
         if after.count(REDACTED) > before.count(REDACTED):
             raise FixRefused(f"{file.path} would hold {REDACTED}, which only stands for text that you cannot see.")
@@ -95,7 +97,7 @@ def checked_change(old: Tree, new: Tree, base: str) -> tuple[Change, str]:
     patch = decode(old.objects.git.run("diff-tree", "-r", "--patch", "--binary", "--no-renames", old.id, new.id))
     if len(patch) > _LONGEST_PATCH:
         raise FixRefused(f"The patch has more than {_LONGEST_PATCH:,} characters. Make a smaller one.")
-    return Change(
+    change = Change(
         base=old,
         head=new,
         base_commit=base,
@@ -104,7 +106,8 @@ def checked_change(old: Tree, new: Tree, base: str) -> tuple[Change, str]:
         label="the fix",
         by_stranger=False,
         head_by_writer=False,
-    ), patch
+    )
+    return change, patch
 
 
 def is_guarded(files: Sequence[FileChange], rules: Tree, config_paths: Sequence[str]) -> bool:
@@ -115,6 +118,12 @@ def is_guarded(files: Sequence[FileChange], rules: Tree, config_paths: Sequence[
 
 @dataclass(frozen=True, kw_only=True)
 class FixTrial:
+    """What the tests said of a fix.
+
+    `untested` is why they could not judge it. `mended` names the tests that fail only without it, and `still_failing`
+    those that fail either way.
+    """
+
     untested: str = ""
     ran: int = 0
     mended: tuple[str, ...] = ()
@@ -122,25 +131,26 @@ class FixTrial:
 
 
 def try_out(change: Change, suites: Sequence[Suite]) -> FixTrial:
-    """Run the suites on the fix, and the fix's tests on the old code. Raises Refused if it breaks any."""
+    """Run the suites on the fix, and the fix's tests on the old code. Raises FixRefused if it breaks a test."""
     trials = [_try_in(change, suite) for suite in suites]
-    untested = next((trial.untested for trial in trials if trial.untested), "" if trials else "no tests were found")
+    if not trials:
+        return FixTrial(untested="no tests were found")
+    for trial in trials:
+        if trial.untested:
+            return FixTrial(untested=trial.untested)
     mended = tuple(name for trial in trials for name in trial.mended)
     still_failing = tuple(name for trial in trials for name in trial.still_failing)
-    return (
-        FixTrial(untested=untested)
-        if untested
-        else FixTrial(untested="", ran=sum(trial.ran for trial in trials), mended=mended, still_failing=still_failing)
-    )
+    return FixTrial(untested="", ran=sum(trial.ran for trial in trials), mended=mended, still_failing=still_failing)
 
 
 def _try_in(change: Change, suite: Suite) -> FixTrial:
+    """Try the fix in one suite."""
     new = Version(change.head)
     edited = {file.path: new.file(file.path) for file in change.files if is_test(file.path)}
     first = [path for path, file in edited.items() if file and is_within(path, suite.definition.path)]
     after = suite.run_all(new, first=first)
     failures = sort_failures(change, suite, after)
-    if broken := [(test, each.on_head) for each in failures.new for test in each.tests]:
+    if broken := [(test, failure.on_head) for failure in failures.new for test in failure.tests]:
         shown = [results.told(test) for test, results in broken[:5]]
         raise FixRefused("\n".join([f"{len(broken)} failed with the fix and not before it. Mend that.", *shown]))
     if failures.lacking_dependencies:
@@ -157,7 +167,7 @@ def _try_in(change: Change, suite: Suite) -> FixTrial:
 
 
 def _names(tests: Sequence[object]) -> tuple[str, ...]:
-    """The cases of one test count as one."""
-    cases = Counter(str(each).partition("[")[0] for each in tests)
+    """Return the first few tests' names, with the cases of a parametrised test counted under one name."""
+    cases = Counter(str(test).partition("[")[0] for test in tests)
     names = (one_line(name) + (f" ({number} cases)" if number > 1 else "") for name, number in cases.items())
     return tuple(islice(names, _MOST_NAMED))

@@ -27,6 +27,7 @@ def lost_line_end(before: str, after: str) -> str | None:
 
 
 def _redacts_a_line(before: str, after: str) -> bool:
+    """Whether the new text adds a line that is the redacted form of an old one."""
     added = set(_lines(after)).difference(_lines(before))
     return not added.isdisjoint(_lines(redact(before)))
 

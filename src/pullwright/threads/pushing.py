@@ -17,9 +17,10 @@ from pullwright.threads.fixes import Fix
 
 @dataclass(frozen=True, kw_only=True)
 class FixPusher:
-    """A subject that `is_foreign` has commits that are not in the base repository, and are not a writer's.
+    """Pushes a fix to the pull request's branch, or else to a branch and pull request of our own.
 
-    `remote_of` gives None for a repository that whoever asked may not push to.
+    `subject` is the issue or pull request that the fix is for. One that `is_foreign` has commits that are not in the
+    base repository, and are not a writer's. `remote_of` gives None for a repository that whoever asked may not push to.
     """
 
     forge: DeliveryForge
@@ -31,6 +32,7 @@ class FixPusher:
     before_push: Callable[[], None]
 
     def deliver(self, fix: Fix) -> Delivery:
+        """Push the fix to the best place that is allowed, and return what became of it."""
         if fix.is_guarded:
             return Delivery(how="shown", why="it changes workflows or Pullwright's config, which I never push")
         if not self.subject.is_issue and not self.subject.is_open:
@@ -58,7 +60,7 @@ class FixPusher:
             return "its fork does not allow edits by maintainers"
         try:
             tip = self.mirror.tip(branch, remote)
-            if not (commit := self._find(fix, tip)):
+            if not (commit := self._commit_with(fix, tip)):
                 if tip != fix.base:
                     return "the pull request's head has moved"
                 commit = self._push(fix, tip, branch, remote)
@@ -70,13 +72,17 @@ class FixPusher:
         return Delivery(how="pushed", commit=commit, branch=branch, url=pull.url)
 
     def _to_own_branch(self, fix: Fix, why: str) -> Delivery:
+        """Push the fix to our own branch, and open or update its pull request.
+
+        `why` is the reason that the fix did not go to the subject's own branch, if there is one.
+        """
         own = self.forge.own_pull(branch_prefix(self.subject))
         branch, tip = (own.branch, self.mirror.tip(own.branch)) if own else self._free_branch(fix)
         if branch == self.forge.default_branch:
             return Delivery(how="shown", why="its branch has become the default branch")
-        if not own and not self._find(fix, tip) and self._builds_on_abandoned_work(fix):
+        if not own and not self._commit_with(fix, tip) and self._builds_on_abandoned_work(fix):
             return Delivery(how="shown", why="the pull request that it builds on has been closed")
-        if not (commit := self._find(fix, tip)):
+        if not (commit := self._commit_with(fix, tip)):
             try:
                 commit = self._push(fix, tip or fix.base, branch, None)
             except Unreachable:
@@ -89,8 +95,10 @@ class FixPusher:
         if own:
             if wording.heading(fix) not in own.body:
                 self.forge.edit_pull(own.number, wording.updated_pull_body(own.body, fix))
+            marker = read_marker(own.body)
+            was_opened_for_this_fix = marker and marker.key == fix.id
             return Delivery(
-                how="opened" if (marker := read_marker(own.body)) and marker.key == fix.id else "updated",
+                how="opened" if was_opened_for_this_fix else "updated",
                 commit=commit,
                 branch=branch,
                 url=own.url,
@@ -111,20 +119,24 @@ class FixPusher:
         return bool(self.mirror.git.line("rev-list", "-1", f"--grep=^{FIX_TRAILER}", fix.base, *not_in))
 
     def _free_branch(self, fix: Fix) -> tuple[str, str | None]:
-        """One that does not exist, or that holds this fix already. That of a closed pull request is left alone."""
+        """Return the name and the tip of a branch that does not exist yet, or that holds this fix already.
+
+        The branch of a closed pull request is left alone.
+        """
         slug = "-".join(re.findall(r"[a-z0-9]+", fix.title.lower()))[:40].strip("-") or "fix"
         name = f"{branch_prefix(self.subject)}{slug}"
         tip = self.mirror.tip(name)
-        if tip is None or self._find(fix, tip):
+        if tip is None or self._commit_with(fix, tip):
             return name, tip
         return f"{name}-{fix.id}", self.mirror.tip(f"{name}-{fix.id}")
 
-    def _find(self, fix: Fix, tip: str | None) -> str:
-        """The commit that holds the fix, or nothing."""
+    def _commit_with(self, fix: Fix, tip: str | None) -> str:
+        """Return the commit up to `tip` that holds the fix, or an empty string if there is none."""
         grep = f"--grep=^{FIX_TRAILER} {fix.id}$"
         return self.mirror.git.line("rev-list", "-1", grep, f"{fix.base}..{tip}") if tip else ""
 
     def _push(self, fix: Fix, parent: str, branch: str, remote: Remote | None) -> str:
+        """Commit the fix on `parent`, push it, and return the commit. Try again if the remote cannot be reached."""
         message = f"{wording.title(fix)}\n\n{FIX_TRAILER} {fix.id}\n"
         commit = self.mirror.commit(parent, fix.patch, message, author=self.forge.me, email=self.email, time=fix.time)
         for pause_s in (*delivery._PUSH_PAUSES_S, None):
@@ -133,8 +145,8 @@ class FixPusher:
                 self.mirror.push(commit, branch, remote)
                 break
             except GitError as error:
-                # Only its answer may have been lost.
-                if self._find(fix, self.mirror.tip(branch, remote)):
+                # The push may have succeeded, and only its answer been lost.
+                if self._commit_with(fix, self.mirror.tip(branch, remote)):
                     break
                 if pause_s is None or not isinstance(error, Unreachable):
                     raise

@@ -16,14 +16,16 @@ _LONGEST_ENTRY = 12_000
 
 
 class Transcript(Protocol):
+    """The stored conversation of one thread, oldest entry first."""
+
     def entries(self) -> list[TranscriptEntry]: ...
 
     def add(self, entry: TranscriptEntry) -> None:
-        """Nothing happens if its key is there already."""
+        """Append an entry, unless one with its key is there already."""
 
 
 class InMemoryTranscript:
-    """For a turn with no server. GitHub's comments are then the only memory."""
+    """A transcript that lasts for one turn, where there is no server. GitHub's comments are then the only memory."""
 
     def __init__(self) -> None:
         self._entries: dict[str, TranscriptEntry] = {}
@@ -36,11 +38,14 @@ class InMemoryTranscript:
 
 
 class PublicPart:
-    """For a stranger's turn: without what was said in the web app, or any summary that may hold some of it."""
+    """The view of a transcript that a stranger's turn gets.
+
+    It leaves out what was said in the web app, and any summary that may hold some of that.
+    """
 
     def __init__(self, whole: Transcript) -> None:
         self._whole = whole
-        self._has_private = any(each.facts.is_private for each in whole.entries())
+        self._has_private = any(entry.facts.is_private for entry in whole.entries())
 
     def entries(self) -> list[TranscriptEntry]:
         return list(filter(self._is_public, self._whole.entries()))
@@ -62,12 +67,15 @@ def said_before(
     bots: Collection[str],
     is_writer: Callable[[str], bool],
 ) -> Iterator[TranscriptEntry]:
-    """The opening, and the talk up to the ask. Bots that are not listed are left out."""
-    sources = [each.key for each in talk]
+    """Yield entries for the thread's opening post and for the comments that came before the request.
+
+    The comments of bots that are not listed in `bots` are left out.
+    """
+    sources = [item.key for item in talk]
     if origin.source in sources:
         earlier = talk[: sources.index(origin.source)]
     else:
-        earlier = [each for each in talk if origin.source != "opened" and not each.time > origin.time > 0]
+        earlier = [item for item in talk if origin.source != "opened" and not item.time > origin.time > 0]
     opening = ActivityItem(
         key="opened", kind="opened", time=subject.created_at, actor=subject.author, body=subject.body
     )
@@ -102,8 +110,8 @@ def said_before(
 
 
 def take_in(transcript: Transcript, entries: Iterable[TranscriptEntry]) -> None:
-    """A text that has been edited since it was stored is added again."""
-    known = {each.key: each for each in transcript.entries()}
+    """Add new entries to a transcript. A message that has been edited since it was stored is added again."""
+    known = {stored.key: stored for stored in transcript.entries()}
     for entry in entries:
         old = known.get(entry.key)
         if old is None:
@@ -114,22 +122,29 @@ def take_in(transcript: Transcript, entries: Iterable[TranscriptEntry]) -> None:
 
 
 def has_strangers_text(entries: Sequence[TranscriptEntry], bots: Collection[str]) -> bool:
-    """For good: a summary, and our own replies, may carry it on. The operator vouches for the listed bots."""
-    return any(not each.is_writer and (each.role != "message" or not is_listed(each.author, bots)) for each in entries)
+    """Whether any entry holds a stranger's text. The operator vouches for the listed bots.
+
+    Even a summarised entry counts, since the summary and our own replies may carry its words on.
+    """
+    return any(
+        not entry.is_writer and (entry.role != "message" or not is_listed(entry.author, bots)) for entry in entries
+    )
 
 
 def is_listed(login: str, bots: Collection[str]) -> bool:
-    return login.lower() in {f"{each.lower().removesuffix('[bot]')}[bot]" for each in bots}
+    """Whether `login` is one of these bots, which may be listed with or without `[bot]`."""
+    return login.lower() in {f"{bot.lower().removesuffix('[bot]')}[bot]" for bot in bots}
 
 
 def unsummarised(entries: Sequence[TranscriptEntry]) -> tuple[TranscriptEntry | None, list[TranscriptEntry]]:
-    """The last summary, and the words that it does not cover."""
-    summary = next((each for each in reversed(entries) if each.role == "summary"), None)
-    start = [each.key for each in entries].index(summary.detail) + 1 if summary else 0
-    return summary, [each for each in entries[start:] if each.role in ("message", "reply", "note")]
+    """Return the last summary, and the messages, replies and notes that it does not cover."""
+    summary = next((entry for entry in reversed(entries) if entry.role == "summary"), None)
+    start = [entry.key for entry in entries].index(summary.detail) + 1 if summary else 0
+    return summary, [entry for entry in entries[start:] if entry.role in ("message", "reply", "note")]
 
 
 def shown(entry: TranscriptEntry, fence: Fence) -> str:
+    """Format an entry for a prompt: who said it, and then its text inside the fence."""
     standing = "a writer" if entry.is_writer else "NOT a writer"
     who = {"reply": "You", "note": "Pullwright's code", "summary": "A summary of what came before"}
     heading = who.get(entry.role) or f"{one_line(entry.author, 50) or 'A deleted account'} ({standing})"

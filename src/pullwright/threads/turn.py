@@ -21,7 +21,9 @@ from pullwright.threads.transcript import Transcript, shown, unsummarised
 from pullwright.threads.workbench import Workbench
 
 LONGEST_REPLY = 6000
-_MOST_ROUNDS, _LONGEST_HISTORY = 60, 60_000
+_MOST_ROUNDS = 60
+_LONGEST_HISTORY = 60_000
+_SHORTEST_CUT_ENTRY = 300
 _STATUS_LINE = re.compile(r"^\W{0,4}Pullwright\W{0,4}:.*$", re.MULTILINE)
 
 
@@ -40,7 +42,11 @@ class _Summary(BaseModel):
 
 @dataclass(frozen=True, kw_only=True)
 class Briefing:
-    """`place` is in our own words. `change` is a pull request's diff. `request` is the key of the entry that asks."""
+    """What the model is told at the start of a turn, besides the conversation.
+
+    `place` describes where it is, in our own words. `request` is the key of the transcript entry to answer. `change` is
+    a pull request's diff. `why_no_fix` is empty if the turn may deliver a fix.
+    """
 
     place: str
     request: str
@@ -54,10 +60,13 @@ class Briefing:
 async def take_turn(
     model: Model, bench: Workbench, briefing: Briefing, transcript: Transcript, progress: Callable[[str], None]
 ) -> TurnReply:
-    """Raises a ModelError."""
+    """Let the model work on the request with the workbench's tools, and return its reply.
+
+    Raises a ModelError if the model fails before it has delivered a fix.
+    """
     fence = Fence()
     room = min(_LONGEST_HISTORY, model.window_bytes() // 4, model.input_tokens_for(0.1))
-    request = next(each for each in transcript.entries() if each.key == briefing.request)
+    request = next(entry for entry in transcript.entries() if entry.key == briefing.request)
     history = await _history(model, transcript, request, room, fence)
     rules = rule_texts(bench.rules, bench.config.instructions, briefing.paths)
     parts = {
@@ -108,18 +117,22 @@ async def take_turn(
 async def _history(
     model: Model, transcript: Transcript, request: TranscriptEntry, room: int, fence: Fence
 ) -> list[str]:
-    """Compacted if it is long: a stored summary then stands for all but the newest entries."""
+    """Return the conversation so far as texts for the prompt, in about `room` characters.
+
+    If it is longer, a model summarises all but the newest entries, and the summary is stored.
+    """
     summary, entries = unsummarised(transcript.entries())
-    entries = [each for each in entries if each.key != request.key]
-    texts = [shown(each, fence) for each in entries]
+    entries = [entry for entry in entries if entry.key != request.key]
+    texts = [shown(entry, fence) for entry in entries]
     earlier = [shown(summary, fence)] if summary else []
     if sum(map(len, texts)) <= room:
         return earlier + texts
-    kept = next(n for n in range(len(texts)) if sum(map(len, texts[len(texts) - n - 1 :])) > room // 3)
-    old = texts[: len(texts) - kept]
-    material = "\n\n".join(
-        [*earlier, *(shown(_cut(each, max(300, room // len(old))), fence) for each in entries[: len(old)])]
-    )
+    # The newest entries that fit in a third of the room stay as they are.
+    kept = next(n for n in range(len(texts)) if sum(map(len, texts[-(n + 1) :])) > room // 3)
+    old = entries[: len(entries) - kept]
+    newest = texts[len(old) :]
+    entry_limit = max(_SHORTEST_CUT_ENTRY, room // len(old))
+    material = "\n\n".join([*earlier, *(shown(_cut(entry, entry_limit), fence) for entry in old)])
     task = Task(
         system=_prompt("summary"),
         prompts=[Prompt(keep_ends(material, room * 2))],
@@ -132,14 +145,13 @@ async def _history(
     try:
         text = (await run_task(model, task)).text
     except ModelError:
-        return [*earlier, f"[{len(old)} messages are left out here.]", *texts[len(old) :]]
-    last = entries[len(old) - 1].key
-    transcript.add(
-        summary := TranscriptEntry(
-            key=f"summary:{last}", role="summary", text=keep_ends(text, 4000), detail=last, is_writer=True
-        )
+        return [*earlier, f"[{len(old)} messages are left out here.]", *newest]
+    last = old[-1].key
+    summary = TranscriptEntry(
+        key=f"summary:{last}", role="summary", text=keep_ends(text, 4000), detail=last, is_writer=True
     )
-    return [shown(summary, fence), *texts[len(old) :]]
+    transcript.add(summary)
+    return [shown(summary, fence), *newest]
 
 
 def _cut(entry: TranscriptEntry, limit: int) -> TranscriptEntry:
@@ -147,7 +159,7 @@ def _cut(entry: TranscriptEntry, limit: int) -> TranscriptEntry:
 
 
 def _from_text(text: str) -> TurnReply:
-    """A server that takes no tools makes a model write the call out."""
+    """Read a reply from plain text. On a server that takes no tools, a model may write the call out as JSON."""
     try:
         return TurnReply.model_validate(json.loads(text))
     except ValueError:

@@ -1,4 +1,4 @@
-"""What we post in a thread. A model's words are made inert; what happened is told by our code."""
+"""The text of what we post in a thread. A model's words are made inert, and our code says what happened."""
 
 import hashlib
 import re
@@ -29,6 +29,7 @@ ANSWERED, WAITING, FAILED, STOPPED = "answered", "waiting for a decision", "fail
 
 
 def reply_key(origin: RequestOrigin) -> str:
+    """Return the key that marks our reply to this request, by which a reply that is already posted is found."""
     return hashlib.sha256(origin.key.encode()).hexdigest()[:16]
 
 
@@ -41,12 +42,16 @@ def comment(
     proposal: str = "",
     is_tainted: bool = False,
 ) -> str:
+    """Return a whole reply: our hidden marker, the blocks of Markdown, and a line with the status."""
     marker = Marker(kind="turn", key=reply_key(origin), withdraws=withdraws, proposal=proposal, is_tainted=is_tainted)
     return "\n\n".join([marker.line(), *filter(None, blocks), f"**Pullwright**: {status}"])
 
 
 def prose(text: str, repository_url: str = "", commit: str = "", paths: Collection[str] = ()) -> str:
-    """In inline code, the `path:line` of a file that exists leads to it, and so does a thread's `#number`."""
+    """Return a model's text as inert Markdown that is short enough to post.
+
+    In inline code, the `path:line` of a file that exists becomes a link, and so does a thread's `#number`.
+    """
 
     def link(code: str) -> str | None:
         if repository_url and re.fullmatch(r"#[0-9]{1,9}", code):
@@ -67,8 +72,9 @@ def status(delivery: Delivery) -> str:
 
 
 def delivered(fix: Fix, delivery: Delivery, *, command_prefix: str, starts_no_ci: bool) -> list[str]:
+    """Return the blocks of a reply: where the fix went, its patch if it was not pushed, and its test results."""
     commit, branch, why = delivery.commit[:10], span(delivery.branch), inert_line(delivery.why)
-    doubt = why or inert_line(fix.held) or "I have read text from someone who is not a writer"
+    why_held = why or inert_line(fix.held) or "I have read text from someone who is not a writer"
     approval = f"A writer's {span(f'{command_prefix} approve {fix.id}')}" if command_prefix else "Approving it"
     where = {
         "pushed": f"I pushed {commit} to {branch}.",
@@ -76,7 +82,7 @@ def delivered(fix: Fix, delivery: Delivery, *, command_prefix: str, starts_no_ci
         "updated": f"I added {commit} to {delivery.url}.",
         "branch": f"I pushed {commit} to {branch}, but could not open a pull request for it. {why}",
         "shown": f"I did not push this fix, because {why}. Apply it with `git apply`.",
-        "proposed": f"This is not pushed yet, because {doubt}. Read the patch. {approval} pushes exactly that.",
+        "proposed": f"This is not pushed yet, because {why_held}. Read the patch. {approval} pushes exactly that.",
     }[delivery.how]
     if delivery.why and delivery.how in ("opened", "updated"):
         where += f" Note that {why}."
@@ -87,6 +93,7 @@ def delivered(fix: Fix, delivery: Delivery, *, command_prefix: str, starts_no_ci
 
 
 def evidence(fix: Fix, most: int = 20) -> str:
+    """Describe what the tests said of a fix, naming at most `most` tests in each list."""
     if fix.untested:
         return f"**Not tested**: {inert_line(fix.untested)}."
     ran = f"{count(fix.tests_ran, 'test')} ran" if fix.tests_ran else "The tests ran"
@@ -97,34 +104,39 @@ def evidence(fix: Fix, most: int = 20) -> str:
         ("Failed before, and passes now:", fix.mended),
         ("Fails with and without it:", fix.still_failing),
     ):
-        more = [f"- and {len(tests) - most} more"] if len(tests) > most else []
-        lines += ["", words, *(f"- {span(one_line(each, 110))}" for each in tests[:most]), *more] if tests else []
+        if tests:
+            lines += ["", words, *(f"- {span(one_line(test, 110))}" for test in tests[:most])]
+            if len(tests) > most:
+                lines.append(f"- and {len(tests) - most} more")
     return "\n".join(lines)
 
 
 def title(fix: Fix) -> str:
-    """It is also a commit's message, where some words in brackets turn CI off."""
+    """Return a fix's title, made safe for a pull request and for a commit, where some words in brackets turn CI off."""
     return defanged(one_line(fix.title, 100)).replace("[", "(").replace("]", ")").replace("skip-checks", "skip checks")
 
 
 def heading(fix: Fix) -> str:
+    """Return the words that identify a fix in the body of our pull request."""
     return f"Pullwright's fix id {fix.id}"
 
 
 def pull_body(fix: Fix, subject: Pull) -> str:
+    """Return the body of the pull request that we open for a fix."""
     link = f"{'Fixes' if subject.is_issue else 'Builds on'} #{subject.ref.number}."
     blocks = [prose(fix.body), evidence(fix), link, f"<sub>Written by a model. {heading(fix)}.</sub>"]
     return "\n\n".join(filter(None, [Marker(kind="turn", key=fix.id, is_tainted=fix.is_tainted).line(), *blocks]))
 
 
 def updated_pull_body(body: str, fix: Fix) -> str:
+    """Return the body of our pull request with a section added for a later fix."""
     if fix.is_tainted and (marker := read_marker(body)):
         body = "\n".join([marker.model_copy(update={"is_tainted": True}).line(), *body.split("\n")[1:]])
     return fitted([body, folded(f"A later commit ({heading(fix)})", f"{prose(fix.body)}\n\n{evidence(fix)}")])
 
 
 def failure(error: BaseException) -> str:
-    """In plain words. A remedy is for the operator, and an internal error for the log."""
+    """Say in plain words why a turn failed. A remedy is left for the operator, and an internal error for the log."""
     error = first_error(error)
     if not isinstance(error, PullwrightError):
         return f"I could not finish, because of a fault of my own ({type(error).__name__}). The log has more."
@@ -133,6 +145,7 @@ def failure(error: BaseException) -> str:
 
 
 def help(command_prefix: str) -> str:
+    """Return the table of our commands."""
     commands = {
         "…": "Ask me anything. For a writer I also make fixes",
         "review": "Review this pull request; `review full` reads all of it again",

@@ -1,4 +1,4 @@
-"""The tools of a turn. Docstrings and descriptions of their arguments are sent to the model.
+"""The tools that a model works with in a turn. The docstrings and descriptions of their arguments are sent to it.
 
 Edits make a new git tree, and commands run on a copy of it. So nothing that a command writes can reach a commit.
 """
@@ -102,9 +102,11 @@ class TurnPowers:
 
 @dataclass(kw_only=True)
 class Workbench:
-    """`testbed` is called at first need, since set-up is slow, and raises CannotRun. `rules` is trusted.
+    """The tools of one turn, and the state that they change: the edited `tree` and the delivered `fix`.
 
-    An automatic turn has a `vet`, which says why a change needs a person.
+    `testbed` is called at first need, since set-up is slow, and raises CannotRun. `rules` is the trusted tree from
+    which config and rule files are read. An automatic turn has a `vet`, which says why a change needs a person's
+    approval. `unfixed` are the `findings` whose proofs still fail with the fix.
     """
 
     start: Tree
@@ -128,6 +130,7 @@ class Workbench:
         self.tree = self.start
 
     def tools(self) -> list[Tool[Any]]:
+        """Return the tools that this turn's powers allow."""
         timeout_s = min(self.config.tests.timeout_s, _LONGEST_COMMAND_S)
         tools: list[Tool[Any]] = [
             Tool(
@@ -170,13 +173,14 @@ class Workbench:
         return [*tools, *self.more_tools]
 
     def _sandbox_session(self) -> SandboxSession:
-        """Return the lab, with the dependencies of the suites that the work so far can affect."""
+        """Return the sandbox session, with the dependencies of the suites that the work so far can affect."""
         testbed = self.testbed()
         for suite in testbed.affected_in(self.tree) if testbed.rules.enabled else ():
             testbed.suite(suite)
         return testbed.sandbox_session
 
     def _for_tests(self) -> Testbed:
+        """Return the testbed. Raises CannotRun if the config turns tests off."""
         if not self.testbed().rules.enabled:
             raise CannotRun("`tests.enabled` is false")
         return self.testbed()
@@ -207,8 +211,9 @@ class Workbench:
         if (data := self.tree.read(path)) is None:
             return f"There is no file {path} that can be edited."
         text, old, new = decode(as_utf8(data)), arguments.old, arguments.new
-        if text.count("\r\n") == text.count("\n") > 0:
-            old, new = (re.sub(r"\r?\n", "\r\n", each) for each in (old, new))
+        has_only_windows_endings = text.count("\r\n") == text.count("\n") > 0
+        if has_only_windows_endings:
+            old, new = (re.sub(r"\r?\n", "\r\n", snippet) for snippet in (old, new))
         if (times := text.count(old)) != 1:
             advice = "Add lines around it." if times else "Copy it exactly, with its indentation."
             if not times and (REDACTED in old or count_cut_marks(old)):
@@ -225,11 +230,13 @@ class Workbench:
         return self._write(arguments.path, encode(arguments.content))
 
     def _write(self, given: str, data: bytes | None) -> str:
+        """Write `data` to the path that the model has `given`, or delete that file if `data` is None."""
         path, entries = tree_tools.plain(given), self.tree.entries
         entry = entries.get(path)
         if not stays_inside(path) or any(folder in entries for folder in folders_of(path)):
             raise FixRefused(f"{one_line(given)} is not a path for a file of this project.")
-        if (entry and entry.mode not in (REGULAR, EXECUTABLE)) or any(each.startswith(f"{path}/") for each in entries):
+        is_folder = any(name.startswith(f"{path}/") for name in entries)
+        if is_folder or (entry and entry.mode not in (REGULAR, EXECUTABLE)):
             raise FixRefused(f"{path} is a link, a submodule or a folder.")
         if data is None and not entry:
             raise FixRefused(f"There is no file {path}.")
@@ -246,6 +253,7 @@ class Workbench:
         return f"{'Deleted' if data is None else 'Wrote'} {path}."
 
     def _deliver(self, arguments: DeliverFix) -> str:
+        """Check and test the edits, keep them as the turn's fix, and tell the model what to do next."""
         self.fix = None
         change, patch = checked_change(self.start, self.tree, self.commit)
         guarded = is_guarded(change.files, self.rules, self.config_paths)
@@ -320,7 +328,10 @@ def _proof_name(finding: Finding) -> str:
 
 
 def once(open: Callable[[], Any]) -> Callable[[], Any]:
-    """Remembers a failure too, so that a broken set-up is not run again for each command."""
+    """Wrap `open` so that it is called at most once.
+
+    A CannotRun is remembered too, so that a broken set-up is not run again for each command.
+    """
     outcome: list[Any] = []
 
     def opened() -> Any:

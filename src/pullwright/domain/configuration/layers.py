@@ -30,7 +30,7 @@ class Sourced:
 
 
 def merged(layers: Sequence[Layer]) -> Config:
-    """Merge layers, of which the last is the nearest. Mappings merge, lists add up, and the nearer value wins."""
+    """Merge layers into one config, with each layer overriding those before it. Mappings merge, and lists add up."""
     values: dict[str, Any] = {}
     for layer in layers:
         values = _merge(values, layer.values, ())
@@ -52,6 +52,7 @@ def with_sources(layers: Sequence[Layer]) -> Iterator[Sourced]:
 
 
 def _merge(farther: Any, nearer: Any, key: Key) -> Any:
+    """Merge the value of `key` in an extended config (`farther`) with that in the config that extends it (`nearer`)."""
     if isinstance(farther, dict) and isinstance(nearer, dict):
         return farther | {name: _merge(farther.get(name), value, (*key, name)) for name, value in nearer.items()}
     if isinstance(farther, tuple) and isinstance(nearer, tuple):
@@ -77,6 +78,7 @@ def _identities(items: Sequence[Any], key: Key) -> list[str]:
 
 
 def _leaves(values: dict[str, Any], above: Key) -> Iterator[tuple[Key, Any]]:
+    """Yield each value that holds no further keys, with its full key. `above` is the key of `values` itself."""
     for name, value in values.items():
         if isinstance(value, dict) and value:
             yield from _leaves(value, (*above, name))

@@ -1,4 +1,4 @@
-"""`.pullwright.yml`: what a repository may choose. It holds no URL, key or mount."""
+"""The keys of `.pullwright.yml`, a repository's own config. It holds no URL, API key or mount."""
 
 import posixpath
 import re
@@ -30,23 +30,24 @@ def split_model(model: str) -> tuple[str, str]:
     return provider.lower(), name
 
 
-def _model(model: str) -> str:
+def _checked_model(model: str) -> str:
     split_model(model)
     return model
 
 
-def _pattern(pattern: str) -> str:
+def _checked_pattern(pattern: str) -> str:
     GitIgnoreSpec.from_lines([pattern])
     return pattern
 
 
-def _finding_id(text: str) -> str:
+def _checked_finding_id(text: str) -> str:
     if not re.fullmatch(r"[0-9a-f]{10}", text):
         raise ValueError('it must be the id of a finding, such as "3f9a1c07be", and never the credential itself')
     return text
 
 
 def _inside_path(text: str) -> str:
+    """Normalise a path and check that it stays inside the repository. The root becomes the empty string."""
     path = posixpath.normpath(text.strip().replace("\\", "/"))
     if path != "." and not stays_inside(path):
         raise ValueError("it must be a path inside the repository, such as backend")
@@ -77,31 +78,31 @@ def parse_extends(text: str) -> ConfigAddress:
     return ConfigAddress(repository.lower(), path)
 
 
-def _extends(text: str) -> str:
+def _checked_extends(text: str) -> str:
     parse_extends(text)
     return text
 
 
-def _variable_name(name: str) -> str:
+def _checked_variable_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise ValueError("it must be the name of a variable, such as DATABASE_URL, with no value")
     return name
 
 
 def _variable_value(value: object) -> str:
-    """YAML reads `8000` as a number and `true` as a boolean, and a variable holds text."""
+    """Return a variable's value as text, since YAML reads `8000` as a number and `true` as a boolean."""
     if not isinstance(value, str | int | float) or "\0" in str(value):
         raise ValueError("it must be text; put it in quotes")
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-PathPattern = Annotated[str, AfterValidator(_pattern)]
-ModelName = Annotated[str, AfterValidator(_model)]
+PathPattern = Annotated[str, AfterValidator(_checked_pattern)]
+ModelName = Annotated[str, AfterValidator(_checked_model)]
 Command = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")]
 Effort = Literal["low", "medium", "high"]
 ServiceName = Literal["postgres", "redis"]
 InsidePath = Annotated[str, AfterValidator(_inside_path)]
-VariableName = Annotated[str, AfterValidator(_variable_name)]
+VariableName = Annotated[str, AfterValidator(_checked_variable_name)]
 VariableValue = Annotated[str, BeforeValidator(_variable_value, json_schema_input_type=str | float | bool)]
 
 
@@ -125,6 +126,7 @@ class GateRules(ConfigSection):
 
 
 def _as_list(value: object) -> object:
+    """Let a single string stand for a list of one."""
     return [value] if isinstance(value, str) else value
 
 
@@ -174,7 +176,7 @@ class Credentials(ConfigSection):
     ignore_paths: tuple[PathPattern, ...] = Field(
         (), description="Files that the credential scan skips, as patterns of `.gitignore`."
     )
-    allow: tuple[Annotated[str, AfterValidator(_finding_id)], ...] = Field(
+    allow: tuple[Annotated[str, AfterValidator(_checked_finding_id)], ...] = Field(
         (), description="Ids of credential findings to excuse. An id stands for one value in one file."
     )
 
@@ -185,7 +187,7 @@ Wildcards = Annotated[tuple[Words, ...], BeforeValidator(_as_list, json_schema_i
 
 class Instruction(ConfigSection):
     paths: Annotated[
-        tuple[Annotated[Words, AfterValidator(_pattern)], ...],
+        tuple[Annotated[Words, AfterValidator(_checked_pattern)], ...],
         Field(min_length=1),
         BeforeValidator(_as_list, json_schema_input_type=str | list[str]),
     ] = Field(description="The files that it is for, as patterns of `.gitignore`.")
@@ -202,7 +204,7 @@ class SkipRules(ConfigSection):
 class Config(ConfigSection):
     """Pullwright's settings for one repository."""
 
-    extends: Annotated[str, AfterValidator(_extends)] | None = Field(
+    extends: Annotated[str, AfterValidator(_checked_extends)] | None = Field(
         None, description="A config that this one builds on: a file of this repository, or `OWNER/REPO[:PATH]`."
     )
     models: Models = Models()
@@ -235,12 +237,13 @@ class Config(ConfigSection):
 
 
 def json_schema() -> dict[str, Any]:
+    """Return the JSON Schema of `.pullwright.yml`, in which any key may also be null."""
     schema = Config.model_json_schema()
     for section in (schema, *schema["$defs"].values()):
         # A key with nothing after it, like an empty file, means the default.
-        for each in (section, *section["properties"].values()):
-            if "type" in each:
-                each["type"] = [each["type"], "null"]
-            if "enum" in each:
-                each["enum"].append(None)
+        for definition in (section, *section["properties"].values()):
+            if "type" in definition:
+                definition["type"] = [definition["type"], "null"]
+            if "enum" in definition:
+                definition["enum"].append(None)
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": CONFIG_NAME}

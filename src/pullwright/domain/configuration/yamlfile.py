@@ -30,12 +30,14 @@ _EXPECTED = {
 
 
 class ConfigSection(BaseModel):
+    """The base of every section of a config or settings file. It is immutable, and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @field_validator("*", mode="before")
     @classmethod
-    def _a_switch_is_no_number(cls, value: object, info: ValidationInfo) -> object:
-        """YAML reads `on`, `off` and `no` as booleans, which would pass for 1 and 0."""
+    def _refuse_boolean_as_number(cls, value: object, info: ValidationInfo) -> object:
+        """Refuse a boolean for a number. YAML reads `on` and `off` as booleans, which would count as 1 and 0."""
         kind = cls.model_fields[info.field_name or ""].annotation
         if isinstance(value, bool) and {kind, *get_args(kind)} & {int, float}:
             raise ValueError("it must be a number")
@@ -44,7 +46,7 @@ class ConfigSection(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _empty_means_default(cls, data: Any) -> Any:
-        """A key whose entries are all commented out reads as null."""
+        """Treat null as the default, since a key whose entries are all commented out reads as null."""
         if data is None:
             return {}
         if isinstance(data, dict):
@@ -56,24 +58,26 @@ S = TypeVar("S", bound=ConfigSection)
 
 
 def load(model: type[S], data: bytes, *, name: str) -> S:
-    """Raises ConfigError or LimitError."""
+    """Parse and validate the YAML file `data`, which errors call `name`. Raises ConfigError or LimitError."""
     if len(data) > MAX_CONFIG_BYTES:
         raise too_large(name)
     root, values = _parse(without_bom(data), name)
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        problems = sorted((_line(root, each["loc"]), _explain(model, each)) for each in error.errors())
+        problems = sorted((_line(root, problem["loc"]), _explain(model, problem)) for problem in error.errors())
         raise ConfigError("\n".join(f"{name}:{line}: {text}" for line, text in problems[:10])) from None
 
 
 def too_large(name: str) -> LimitError:
+    """Return the error for a config file that exceeds the size limit."""
     return LimitError(
         f"{name} is larger than the limit of {MAX_CONFIG_BYTES // 1024} KiB.", "Shorten it; every key is optional."
     )
 
 
 def _parse(data: bytes, name: str) -> tuple[yaml.Node | None, object]:
+    """Return a YAML file's tree of nodes, which knows the line numbers, and its values."""
     try:
         text = data.decode()
     except UnicodeDecodeError:
@@ -121,6 +125,7 @@ def _check_keys(root: yaml.Node | None, name: str) -> None:
 
 
 def _line(node: yaml.Node | None, location: Location) -> int:
+    """Return the number of the line on which the value at `location` is written."""
     line = node.start_mark.line if node else 0
     for step in location:
         if isinstance(node, yaml.SequenceNode) and isinstance(step, int):
@@ -134,10 +139,12 @@ def _line(node: yaml.Node | None, location: Location) -> int:
 
 
 def expectation(error: ErrorDetails) -> str:
+    """Say in plain words what a value that failed validation must be."""
     return _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Value error, ").replace("Input should", "it must")
 
 
 def _explain(model: type[ConfigSection], error: ErrorDetails) -> str:
+    """Describe one validation error for the person who wrote the file."""
     location = error["loc"]
     key = one_line(".".join(str(step) for step in location if isinstance(step, str) and step != "[key]"))
     if not location:
@@ -154,6 +161,7 @@ def _explain(model: type[ConfigSection], error: ErrorDetails) -> str:
 
 
 def _suggest_key(model: type[ConfigSection], location: Location) -> str:
+    """Suggest the key that an unknown one was meant to be, or else list the keys of its section."""
     section = model
     for step in location[:-1]:
         if field := section.model_fields.get(str(step)):
@@ -168,6 +176,7 @@ def _suggest_key(model: type[ConfigSection], location: Location) -> str:
 
 
 def _section_in(annotation: object) -> type[ConfigSection] | None:
+    """Return the section class that a field's type holds, if it holds one."""
     if isinstance(annotation, type) and issubclass(annotation, ConfigSection):
         return annotation
     return next(filter(None, map(_section_in, get_args(annotation))), None)

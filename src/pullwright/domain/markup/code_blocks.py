@@ -27,6 +27,7 @@ def code_blocks(path: str, text: str) -> list[range]:
 
 
 def _markdown_blocks(text: str) -> Iterator[range]:
+    """Yield the line numbers inside each fenced block that has a closing fence."""
     parser = bounded(MarkdownIt("commonmark", {"html": False})).disable("inline")
     for token in parser.parse(text):
         if token.type == "fence" and token.map:
@@ -36,6 +37,7 @@ def _markdown_blocks(text: str) -> Iterator[range]:
 
 
 def _delimited_blocks(lines: Sequence[str], opening: re.Pattern[str]) -> Iterator[range]:
+    """Yield the line numbers inside each block that starts with `opening` and ends with its counterpart."""
     closing, start = None, 0
     for number, line in enumerate(map(str.rstrip, lines), 1):
         if line == closing:

@@ -1,7 +1,7 @@
-"""Other people's words as inert Markdown.
+"""Turning other people's words into inert Markdown, which cannot mention, link, embed or command.
 
-Code is cut out and fenced anew, and all the rest is escaped. So it does not matter whether GitHub
-would have parsed the original as we do: nothing of its markup is left to parse.
+Code is cut out and fenced anew, and all the rest is escaped. So it does not matter whether GitHub would have parsed the
+original as we do: nothing of its markup is left to parse.
 """
 
 import html
@@ -25,19 +25,23 @@ _LIVE = re.compile(r"@(?=\w)|#(?=\d)|\bGH(?=-\d)|:(?=//)|\bwww(?=\.)|/(?=pullwri
 
 
 def fenced(code: str, language: str = "") -> str:
-    """A code block that parses back to exactly `code`, secrets and control characters aside."""
+    """Return a code block that parses back to exactly `code`, secrets and control characters aside."""
     code = printable(code)
     fence = "`" * max(3, _longest_backticks(code) + 1)
     return f"{fence}{language}\n{code}\n{fence}" if code else f"{fence}{language}\n{fence}"
 
 
 def folded(title: str, markdown: str) -> str:
-    """`title` is plain text: it stands in HTML, where neither backticks nor backslashes shield anything."""
+    """Return a collapsed `<details>` section with this title and content.
+
+    `title` is plain text: it stands in HTML, where neither backticks nor backslashes shield anything.
+    """
     title = html.escape(defanged(" ".join(printable(title).split())), quote=False)
     return f"<details><summary>{title}</summary>\n\n{markdown}\n\n</details>"
 
 
 def span(code: str) -> str:
+    """Return `code` as inline code, on one line."""
     code = printable(code).replace("\n", " ") or " "
     ticks = "`" * (_longest_backticks(code) + 1)
     pad = " " if "`" in code else ""
@@ -45,7 +49,7 @@ def span(code: str) -> str:
 
 
 def inert(text: str, link: Link | None = None) -> str:
-    """Prose that keeps its paragraphs, lists and code, and can do nothing else.
+    """Return text as Markdown that keeps its paragraphs, lists and code, and can do nothing else.
 
     With `link`, it keeps its bold too, and each piece of inline code for which `link` gives an address leads there.
     """
@@ -53,6 +57,7 @@ def inert(text: str, link: Link | None = None) -> str:
     lines: list[str] = []
     opening: re.Match[str] | None = None
     for line in [*printable(text).split("\n"), None]:
+        # The None at the end closes whichever block is open.
         if opening is None and (line is None or _FENCE.fullmatch(line)):
             blocks.append(_prose("\n".join(lines), link))
             lines, opening = [], _FENCE.fullmatch(line or "")
@@ -67,32 +72,46 @@ def inert(text: str, link: Link | None = None) -> str:
 
 
 def inert_line(text: str) -> str:
+    """Return text as one line of inert Markdown."""
     return _prose(" ".join(printable(text).split()))
 
 
 def defanged(text: str) -> str:
-    """For where no Markdown is read, such as a title: it mentions nobody and closes nothing."""
+    """Break the mentions, issue references, links and commands in text with an invisible character.
+
+    That alone is enough where no Markdown is read, such as in a title.
+    """
     return _LIVE.sub(rf"\g<0>{_JOINER}", text)
 
 
 def _prose(text: str, link: Link | None = None) -> str:
+    """Make text that has no code blocks inert, dropping its HTML comments and images."""
     # Removing markup can join the halves of a secret, so look for secrets again.
     text = printable(_IMAGE.sub(r"\1", HTML_COMMENT.sub("", text)))
     return "\n".join(_line(line.strip(), link) for line in text.strip().split("\n"))
 
 
 def _line(line: str, link: Link | None) -> str:
+    """Escape one line of prose, and quote its inline code anew."""
     parts, done = [], 0
     for match in _CODE_SPAN.finditer(line):
-        before, code = _escaped(line[done : match.start()], link) or (_JOINER if done else ""), span(match[2])
-        address = link(match[2]) if link else None
-        # After an exclamation mark, a link would be an image.
-        parts += [before + _JOINER * before.endswith("!"), f"[{code}]({address})"] if address else [before, code]
+        before = _escaped(line[done : match.start()], link)
+        if done and not before:
+            # The backticks of two spans in a row would run together.
+            before = _JOINER
+        code = span(match[2])
+        if address := (link(match[2]) if link else None):
+            code = f"[{code}]({address})"
+            # After an exclamation mark, a link would be an image.
+            if before.endswith("!"):
+                before += _JOINER
+        parts += [before, code]
         done = match.end()
     return "".join([*parts, _escaped(line[done:], link)])
 
 
 def _escaped(text: str, link: Link | None) -> str:
+    """Escape all markup in text. With `link`, bold is kept."""
     text = _MARKUP.sub(r"\\\g<0>", defanged(text))
     return _BOLD.sub(r"**\1**", text) if link else text
 
