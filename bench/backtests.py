@@ -16,13 +16,16 @@ from support.repos import Repo
 
 
 def backtest(folder):
+    """Check the backtest's scores on each repository in BACKTEST_REPOSITORIES."""
     if not (names := os.environ.get("BACKTEST_REPOSITORIES")):
         yield "the backtest: not measured, as BACKTEST_REPOSITORIES is not set", False
     for name in names.split(os.pathsep) if names else ():
-        yield from _on(Repo(Path(name), init=False), folder)
+        yield from _backtest_repository(Repo(Path(name), init=False), folder)
 
 
-def _on(repo, folder):
+def _backtest_repository(repo, folder):
+    """Check that a reviewer who is always right, a silent one and a noisy one get the scores that they should."""
+
     @cache
     def source(commit, path):
         return repo.git("grep", "-h", "-n", "", commit, "--", path).split("\n")
@@ -32,10 +35,10 @@ def _on(repo, folder):
         command = [PULLWRIGHT, "backtest", "-C", repo.path, "--format", "json"]
         seconds, _, output = measure([*command, "--list"], env)
         cases = json.loads(output)["cases"]
-        confirmed = sum(each["confirmed"] for each in cases)
+        confirmed = sum(case["confirmed"] for case in cases)
         yield f"{repo.path.name}: {confirmed} confirmed of {len(cases)} cases, in {seconds:.0f} s", confirmed >= 10
         right = is_always_right(
-            cases, lambda case, path: [each.partition(":")[2] for each in source(case["parent"], path)]
+            cases, lambda case, path: [line.partition(":")[2] for line in source(case["parent"], path)]
         )
         for name, script, wanted in (
             ("right", right, (1, 0)),

@@ -1,4 +1,4 @@
-"""The channel's real processes, with the official MCP client and the GitHub stand-in on loopback."""
+"""Benchmarks of the channel's real processes, with the official MCP client and the GitHub stand-in on loopback."""
 
 import random
 import statistics
@@ -16,6 +16,7 @@ from support.scenes import UNTRACED, Scenes, assert_heard, commit, until
 
 @contextmanager
 def channel(folder, token, **settings):
+    """Start the GitHub stand-in and a client of the channel, and stop the channel's daemon afterwards."""
     env = {f"PULLWRIGHT_CHANNEL_{name}": str(value) for name, value in {"STATE_DIR": folder, **settings}.items()}
     with GitHub(folder) as github, closing(McpClient(github.environ(token) | env)) as client:
         github.validates = False
@@ -27,10 +28,12 @@ def channel(folder, token, **settings):
 
 
 def megabytes(pid):
+    """Return the resident memory of a process."""
     return psutil.Process(pid).memory_info().rss / 1e6
 
 
 def latency(folder):
+    """Measure the time from a webhook to the client's notification, and the client's memory."""
     with channel(folder / "latency", ADMIN_TOKEN) as (github, client):
         scenes = Scenes(github, github.open_pull(commit("first")))
         assert "live" in client.subscribe("octo/shop#1")
@@ -51,6 +54,7 @@ def latency(folder):
 
 
 def idle(folder, seconds=240):
+    """Measure the requests and the processor time that polling 100 quiet pull requests takes."""
     with channel(folder / "idle", WRITER_TOKEN) as (github, client):
         for name in (f"octo/shop{n}" for n in range(10)):
             repository = github.add_repository(name)
@@ -78,7 +82,10 @@ def idle(folder, seconds=240):
 
 
 def soak(folder, events=1000, kills=20):
-    """One repository is relayed and one polled. Webhooks are dropped, repeated and held back, and requests fail."""
+    """Check that every event arrives once and in order, while the daemon is killed again and again.
+
+    One repository is relayed and one polled. Webhooks are dropped, repeated and held back, and requests fail.
+    """
     dice, held = random.Random(1), []
     with channel(folder / "soak", ADMIN_TOKEN, POLL_SECONDS=0.5) as (github, client):
         github.limit = 10**6
@@ -92,8 +99,8 @@ def soak(folder, events=1000, kills=20):
 
         github.on_webhook = unreliable
         plays = {
-            f"{each.name}#{n}": Scenes(each, each.open_pull(commit(n), branch=f"topic-{n}"))
-            for each in (github, polled)
+            f"{repository.name}#{n}": Scenes(repository, repository.open_pull(commit(n), branch=f"topic-{n}"))
+            for repository in (github, polled)
             for n in (1, 2)
         }
         for ref, scenes in plays.items():
@@ -101,7 +108,7 @@ def soak(folder, events=1000, kills=20):
             scenes.play("review_comment")
 
         def due():
-            return sum(len(each.heard) for each in plays.values())
+            return sum(len(play.heard) for play in plays.values())
 
         def catch_up():
             # The net under dropped webhooks is the sweep, which a dropped relay brings on at once.
@@ -122,9 +129,9 @@ def soak(folder, events=1000, kills=20):
         time.sleep(5)
 
         for ref, scenes in plays.items():
-            assert_heard([(each["kind"], each["text"]) for each in client.news if each["pr"] == ref], scenes.heard)
-        repeats = sum(count - 1 for count in Counter(each["id"] for each in client.news).values())
-        untraced = sum(each["kind"] in UNTRACED for each in client.news)
+            assert_heard([(event["kind"], event["text"]) for event in client.news if event["pr"] == ref], scenes.heard)
+        repeats = sum(count - 1 for count in Counter(event["id"] for event in client.news).values())
+        untraced = sum(event["kind"] in UNTRACED for event in client.news)
         yield (
             f"{len(client.news):,} of {due():,} events, {untraced} of them traceless, in order, across {killed} "
             f"kills of the daemon; {repeats} repeated",

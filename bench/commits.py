@@ -17,6 +17,7 @@ def git(folder, *args):
 
 
 def review(folder, commit, totals):
+    """Review one commit, print its findings and any fault, and add them to `totals`."""
     command = [PULLWRIGHT, "review", commit, "-C", folder, "--no-model", "--format", "json", "--full"]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode not in (0, 1, 3) or done.stderr:
@@ -30,8 +31,15 @@ def review(folder, commit, totals):
         totals["faults"] += 1
     totals.update(commits=1, files=len(result["files"]), findings=len(result["findings"]))
     totals[f"tests: {result['tests']['status']}"] += 1
-    for each in result["findings"]:
-        print(commit[:10], f"{each['path']}:{each['line']}", each["title"], each["body"], sep=" | ", flush=True)
+    for finding in result["findings"]:
+        print(
+            commit[:10],
+            f"{finding['path']}:{finding['line']}",
+            finding["title"],
+            finding["body"],
+            sep=" | ",
+            flush=True,
+        )
 
 
 def main():

@@ -1,4 +1,4 @@
-"""A seeded soak of the server's jobs, during which everything around them fails in turn."""
+"""A soak test of the server's jobs, with a fixed random seed, during which everything around them fails in turn."""
 
 import os
 import random
@@ -36,13 +36,13 @@ SHIFTED_CLOCK = "import time\nreal = time.time\ntime.time = lambda: real() + {}\
 
 
 class Soak:
-    """One run. With `postgres`, three workers run beside the server."""
+    """One run of the soak test. With `postgres`, three workers run beside the server."""
 
     def __init__(self, folder, github, model, postgres):
         self.folder, self.github, self.model, self.postgres = folder, github, model, postgres
         self.database_url = database_url = postgres and postgres()
         self.random, self.released = random.Random(SEED), threading.Event()
-        self.asks, self.waits, self.stopped, self.thinking = [], {}, [], set()
+        self.requests, self.waits, self.stopped, self.thinking = [], {}, [], set()
         self.site = Deployment(github, folder / "disk/server", database_url, shows_log=False)
         self.site.env["ANTHROPIC_BASE_URL"] = model.url
         accounts = {
@@ -100,44 +100,49 @@ class Soak:
         helpers = [threading.Thread(target=work) for work in (self._send, self._break_things, self._press_stop)]
         for helper in helpers:
             helper.start()
-        while any(helper.is_alive() for helper in helpers) or len(self.waits) < len(self.asks):
+        while any(helper.is_alive() for helper in helpers) or len(self.waits) < len(self.requests):
             if self._elapsed() > SECONDS + 300:
                 break
-            for n, (_, _, _, comment, asked_at) in enumerate(list(self.asks)):
+            for n, (_, _, _, comment, asked_at) in enumerate(list(self.requests)):
                 if n not in self.waits and reactions(comment) & {"rocket", "confused"}:
                     self.waits[n] = time.monotonic() - asked_at
             time.sleep(0.1)
 
     def faults_found(self):
         """Count what went wrong, by kind."""
-        found = Counter()
-        for repository, _, kind, comment, _ in self.asks:
+        faults = Counter()
+        for repository, _, kind, comment, _ in self.requests:
             if not reactions(comment) & ({"rocket", "confused"} if repository.name == THRIFTY else {"rocket"}):
-                found[f"unfinished {kind}"] += 1
+                faults[f"unfinished {kind}"] += 1
         for repository in self.repositories:
-            found["pending"] += sum(check["status"] != "completed" for check in repository.checks)
-            found["doubled"] += sum(n - 1 for n in Counter(c["external_id"] for c in repository.checks).values())
+            faults["pending"] += sum(check["status"] != "completed" for check in repository.checks)
+            faults["doubled"] += sum(n - 1 for n in Counter(c["external_id"] for c in repository.checks).values())
             for thread in (thread for thread in repository.pulls.values() if thread not in self.to_stop):
-                asks = [(kind, reactions(comment)) for _, asked, kind, comment, _ in self.asks if asked is thread]
-                due = sum(kind != "review" and "rocket" in marks for kind, marks in asks)
+                requests = [
+                    (kind, reactions(comment)) for _, asked, kind, comment, _ in self.requests if asked is thread
+                ]
+                due = sum(kind != "review" and "rocket" in marks for kind, marks in requests)
                 # A request that the budget has refused gets a reply only if it is the day's first.
-                refused = sum("confused" in marks for _, marks in asks)
+                refused = sum("confused" in marks for _, marks in requests)
                 posted = len(repository.said(thread, APP_BOT))
-                found["lost"] += max(0, due - posted)
-                found["doubled"] += max(0, posted - due - refused) + max(0, len(thread.threads) - 1)
-        found["pushed after a Stop"] = sum(pull.head != head for pull, head in self.stopped)
-        found["Stops not pressed"] = STOPS - len(self.stopped)
+                faults["lost"] += max(0, due - posted)
+                faults["doubled"] += max(0, posted - due - refused) + max(0, len(thread.threads) - 1)
+        faults["pushed after a Stop"] = sum(pull.head != head for pull, head in self.stopped)
+        faults["Stops not pressed"] = STOPS - len(self.stopped)
         days = self.query("SELECT account, sum(usd) FROM charges GROUP BY account, day")
-        found["over a cap"] = sum(usd > DAILY_USD[account] for account, usd in days)
-        found["billed more than was charged"] = self.model.bill() > sum(usd for _, usd in days) + 1e-9
-        found["no cap reached"] = not self.site.logged("is spent")
-        found["no midnight"] = len(days) != 2 * len(DAILY_USD)
+        faults["over a cap"] = sum(usd > DAILY_USD[account] for account, usd in days)
+        faults["billed more than was charged"] = self.model.bill() > sum(usd for _, usd in days) + 1e-9
+        faults["no cap reached"] = not self.site.logged("is spent")
+        faults["no midnight"] = len(days) != 2 * len(DAILY_USD)
         for line in self.site.logged("Traceback"):
-            found[f"logged {line.get('traceback', '').strip()[-200:]}"] += 1
-        return +found
+            faults[f"logged {line.get('traceback', '').strip()[-200:]}"] += 1
+        return +faults
 
     def healthy_median_s(self):
-        return statistics.median(wait for n, wait in self.waits.items() if self.asks[n][0] is not self.repositories[-1])
+        """Return the median wait for a request to end, in the repositories that are never broken."""
+        return statistics.median(
+            wait for n, wait in self.waits.items() if self.requests[n][0] is not self.repositories[-1]
+        )
 
     def sizes(self):
         """Return the bytes of the database, and of all other files."""
@@ -147,6 +152,7 @@ class Soak:
         return self.query("SELECT pg_database_size(current_database())" if self.database_url else pages)[0][0], others
 
     def query(self, sql):
+        """Run SQL on the server's database, or on a copy of it if it is SQLite, and return the rows."""
         if self.database_url:
             with psycopg.connect(self.database_url) as connection:
                 return connection.execute(sql).fetchall()
@@ -156,6 +162,7 @@ class Soak:
             return connection.execute(sql).fetchall()
 
     def _reply(self, heard):
+        """Answer as the model. A request that says "slowly" is held until its Stop has been pressed."""
         number, _, words = heard.text.rpartition("@helper ")[2].partition("\n")[0].rpartition("#")[::-1]
         if words.startswith("slowly"):
             self.thinking.add(int(number))
@@ -164,15 +171,17 @@ class Soak:
         return adds(f"note-{number}.txt")(heard) if "fix it" in words else reply()
 
     def _send(self):
+        """Post a random mix of requests at an even pace."""
         for n in range(JOBS - STOPS):
             self._sleep_until(SECONDS * n / JOBS)
             repository, (kind,) = self.random.choice(self.repositories), self.random.choices([*MIX], [*MIX.values()])
             thread = repository.pulls[2 * self.random.randrange(3) + (kind != "review" and self.random.randrange(2))]
             with self.github.lock:
                 comment = repository.say(thread, "writer", f"@helper {WORDS[kind]}" + f" #{n}" * (kind == "fix"))
-            self.asks.append((repository, thread, kind, comment, time.monotonic()))
+            self.requests.append((repository, thread, kind, comment, time.monotonic()))
 
     def _press_stop(self):
+        """Ask for slow fixes, and stop each one while the model is at work."""
         for n, pull in enumerate(self.to_stop):
             self._sleep_until(SECONDS * n / STOPS)
             self.github.say(pull, "writer", f"@helper slowly fix it #{n}")
@@ -182,6 +191,7 @@ class Soak:
             self.stopped.append((pull, head))
 
     def _break_things(self):
+        """Kill a process, take the database away, fill the disk and kill the server, in turn."""
         self._sleep_until(SECONDS * 0.1)
         self._kill_one()
         self._sleep_until(SECONDS * 0.3)
@@ -252,11 +262,12 @@ def one_run(folder, postgres, *, breaks_one):
 
 
 def soak_on(name, folder, postgres):
-    found, wait_s, (database, disk) = one_run(folder / f"{name}-broken", postgres, breaks_one=True)
-    yield f"{name}, {JOBS} jobs with one repository broken: {dict(found) or 'nothing wrong'}", not found
+    """Run the soak test on one kind of database, with one repository broken and then with none."""
+    faults, wait_s, (database, disk) = one_run(folder / f"{name}-broken", postgres, breaks_one=True)
+    yield f"{name}, {JOBS} jobs with one repository broken: {dict(faults) or 'nothing wrong'}", not faults
     yield f"{name}: a job adds {database / 1000:.1f} kB to the database and {disk / 1000:.1f} kB of other files", True
-    found, usual_s, _ = one_run(folder / f"{name}-whole", postgres, breaks_one=False)
-    yield f"{name}, with none broken: {dict(found) or 'nothing wrong'}", not found
+    faults, usual_s, _ = one_run(folder / f"{name}-whole", postgres, breaks_one=False)
+    yield f"{name}, with none broken: {dict(faults) or 'nothing wrong'}", not faults
     yield (
         f"{name}: the healthy repositories' median wait is {wait_s:.1f} s, against {usual_s:.1f} s",
         wait_s <= 2 * usual_s,

@@ -48,21 +48,26 @@ FIX = Fix(title="Guard the total", body="Why.", base="a" * 40, patch="--- a/x\n+
 
 
 def halves(text: str) -> tuple[str, str]:
+    """Split text in two, at a place that depends only on the text."""
     cut = zlib.crc32(encode(text)) % (len(text) + 1)
     return text[:cut], text[cut:]
 
 
 def with_secrets(text: str) -> list[str]:
-    """The text with each secret planted on lines of its own."""
+    """Return copies of the text, each with one kind of secret planted on lines of its own."""
     return [f"\n{secret}\n".join(halves(text)) for secret in (TOKEN + PLANTED, KEY.replace(KEY_LINE, PLANTED * 3))]
 
 
 def has_token(text: str) -> bool:
-    """A key's header is left standing, and with what follows may still look like a key."""
-    return any(each.kind != "private key" for each in find_secrets(text))
+    """Whether text holds a secret other than a private key.
+
+    Redacting leaves a key's header standing, and with what follows that may still look like a key.
+    """
+    return any(secret.kind != "private key" for secret in find_secrets(text))
 
 
 def references(text: str) -> None:
+    """Check that a pull request's reference is read as it was written, and never for another host."""
     names_a_pull(text)
     if is_repository(text):
         assert parse_pull(f"{text}#1", SERVERS[0]) == PullRef(text, 1) and names_a_pull(f"{text}#1")
@@ -83,9 +88,10 @@ def references(text: str) -> None:
 
 
 def mentions(text: str) -> None:
+    """Check that a command holds only what was written, and is never read from a quote, code or our own words."""
     # Entities and the addresses of links are decoded.
-    if (summons := parse_mention(text, "bot")) and not re.search("&|%|xn--", text):
-        assert set(summons.argument) <= set(text + "` \n\ufffd"), "an argument that nobody wrote"
+    if (mention := parse_mention(text, "bot")) and not re.search("&|%|xn--", text):
+        assert set(mention.argument) <= set(text + "` \n\ufffd"), "an argument that nobody wrote"
     assert parse_mention(f"@bot stop\n\n{text}", "bot") == ParsedMention("stop")
     quoted = "".join(f"> {line}\n" for line in re.split(r"\r\n?|\n", text))
     for silent in (quoted, fenced(text), f"See {span(text)}", inert(text), f"<!--{text.replace('>', '')}-->"):
@@ -93,13 +99,15 @@ def mentions(text: str) -> None:
 
 
 def as_marker(text: str) -> str:
+    """Pack any text as if it were the content of our hidden marker."""
     return f"<!-- pullwright:1 {base64.b64encode(zlib.compress(encode(text))).decode()} -->"
 
 
 def markers(text: str) -> None:
+    """Check that markers and fixes read back as they were written."""
     for marker in filter(None, (read_marker(text), read_marker(as_marker(text)))):
         assert read_marker(f"{marker.line()}\n\n{text}") == marker and read_marker(f" {marker.line()}") is None
-        assert all(StoredFinding.of(each.finding()).id == each.id for each in marker.findings)
+        assert all(StoredFinding.of(stored.finding()).id == stored.id for stored in marker.findings)
     with suppress(ValueError):
         fix = Fix.unpacked(text)
         assert isinstance(fix.title + fix.patch + "".join(fix.mended), str) and isinstance(fix.is_tainted, bool)
@@ -115,6 +123,7 @@ def markers(text: str) -> None:
 
 
 def output(text: str) -> None:
+    """Check the readers of test runners' and linters' output."""
     for code, stopped, report in ((1, None, text), (0, None, ""), (None, "time", text), (None, "memory", "")):
         results = read_results(CommandRun(exit_code=code, stopped=stopped, output=text, seconds=1, report=report))
         assert results.failures or code == 0 or stopped == "time", "a failing run reads as passing"
@@ -123,14 +132,15 @@ def output(text: str) -> None:
             assert len(encode(results.message(test, 100))) < 600
         assert all(encode(str(test)) for test in results.outcomes)
     complaints = parse_output(text, "/root") or []
-    for each in complaints:
-        assert type(each.line) is int and 0 <= each.line < 2**31, "no line number"
-        assert each.message.strip(), "no message"
-        encode(each.path + each.message)
+    for complaint in complaints:
+        assert type(complaint.line) is int and 0 <= complaint.line < 2**31, "no line number"
+        assert complaint.message.strip(), "no message"
+        encode(complaint.path + complaint.message)
     assert only_new(complaints, complaints) == [] and only_new([], complaints) == complaints
 
 
 def logs(text: str) -> None:
+    """Check that the excerpt of a CI log is short, shows no secret and keeps the last error."""
     told = telling_lines(text)
     assert not CONTROL.search(told) and told.count("\n") < 40 and max(map(len, told.split("\n"))) <= 200
     assert not any(PLANTED in telling_lines(log) for log in with_secrets(text)), "a secret survives"
@@ -138,18 +148,20 @@ def logs(text: str) -> None:
 
 
 def assert_inert(markdown: str, *, html_blocks: int = 0) -> None:
+    """Check that Markdown has no live HTML, link, mention or token. `html_blocks` is the number of our own tags."""
     tokens = MARKDOWN.parse(f"{markdown}\n\nEND")
     inline = [child for token in tokens for child in token.children or ()]
-    html = "".join(each.content for each in tokens + inline if each.type.startswith("html"))
+    html = "".join(token.content for token in tokens + inline if token.type.startswith("html"))
     assert len(re.findall("<", html)) == html_blocks and inline[-1].content == "END", "live HTML"
-    assert all(each.type != "image" and each.attrs.get("href", "/ours") == "/ours" for each in inline), "a link"
-    words = [each.content for each in inline if each.type == "text"] + [html]
+    assert all(token.type != "image" and token.attrs.get("href", "/ours") == "/ours" for token in inline), "a link"
+    words = [token.content for token in inline if token.type == "text"] + [html]
     assert not LIVE.search(" ".join(words)), "a live mention, reference or command"
-    assert not any(re.match("(?i)suggestion|mermaid", each.info) for each in tokens), "a fence that GitHub acts on"
-    assert not any(has_token(each.content) for each in inline), "a token is put together"
+    assert not any(re.match("(?i)suggestion|mermaid", token.info) for token in tokens), "a fence that GitHub acts on"
+    assert not any(has_token(token.content) for token in inline), "a token is put together"
 
 
 def sanitiser(text: str) -> None:
+    """Check that the functions which make text safe leave no live markup, control character or secret."""
     shown, line = printable(text), inert_line(text)
     assert not CONTROL.search(shown) and not has_hidden_characters(shown) and decode(encode(text)) == text
     assert not has_token(shown), "a token is left"
@@ -162,7 +174,7 @@ def sanitiser(text: str) -> None:
     (block,) = MARKDOWN.parse(fenced(text))
     assert block.content.removesuffix("\n") == shown
     for planted in with_secrets(text):
-        for clean in (printable, inert, inert_line, lambda each: printable(keep_ends(each, len(each) // 2))):
+        for clean in (printable, inert, inert_line, lambda whole: printable(keep_ends(whole, len(whole) // 2))):
             assert PLANTED not in clean(planted), "a secret survives"
 
 
@@ -178,7 +190,10 @@ def parse_marker(text: str) -> None:
 
 @dataclass(frozen=True)
 class Group:
-    """`check` holds the invariants, and `parse` is what is timed. `words` are parted by `¦`."""
+    """A set of parsers that are fuzzed together.
+
+    `check` holds the invariants, and `parse` is what is timed. `words` is the fuzzer's dictionary, separated by `¦`.
+    """
 
     check: Callable[[str], None]
     parse: Callable[[str], object]
@@ -186,8 +201,9 @@ class Group:
     seeds: list[str]
 
 
-def records(*each: object) -> str:
-    return "".join(f"{json.dumps(record)}\n" for record in each)
+def records(*values: object) -> str:
+    """Return the values as lines of JSON."""
+    return "".join(f"{json.dumps(record)}\n" for record in values)
 
 
 JSON = 'null¦true¦-1¦1e999¦99999999999¦[]¦{}¦""¦" "¦[¦{"a":¦\\ud800¦\\udcff¦\\n¦\\u0000¦\udcff¦é'
@@ -201,16 +217,24 @@ SECRETS = (
 )
 PLACE = {"physicalLocation": {"artifactLocation": {"uri": "file:///root/a%20b.py"}, "region": {"startLine": 3}}}
 CASE = {"fullName": "cart adds", "status": "failed", "failureMessages": ["Error\n at node:x"]}
-NOTED = StoredFinding(
+STORED_FINDING = StoredFinding(
     id="0f", path="a.py", line=6, severity="high", evidence="tool", found_by="x", title="T", tests=[("a", "")]
 )
-MARKERS = [Marker(kind="review", key="k", findings=[NOTED]), Marker(kind="check", unread=["b.py"], is_unsure=True)]
+MARKERS = [
+    Marker(kind="review", key="k", findings=[STORED_FINDING]),
+    Marker(kind="check", unread=["b.py"], is_unsure=True),
+]
 GROUPS = {
     "references": Group(
         references,
         parse_reference,
         f"https://¦http://¦//¦www.¦github.com¦/pull/¦/issues/¦.diff¦/..¦#¦?¦@¦:443¦[::1]¦%2e¦\\¦\t¦\n¦٣¦\u2100¦{SECRETS}",
-        ["octo/shop", "octo/shop#12", "github.com/o/r/issues/3#c-1", *(f"{each}/o/r/pull/7/files" for each in SERVERS)],
+        [
+            "octo/shop",
+            "octo/shop#12",
+            "github.com/o/r/issues/3#c-1",
+            *(f"{server}/o/r/pull/7/files" for server in SERVERS),
+        ],
     ),
     "mentions": Group(
         mentions,
@@ -225,7 +249,7 @@ GROUPS = {
         markers,
         parse_marker,
         f'{JSON}¦<!-- pullwright:1 ¦ -->¦==¦"proposal":"x",¦"proof_code":"x",¦"fixed":["a"],¦"is_tainted":',
-        [FIX.packed(), *(each.line() for each in MARKERS), *(each.model_dump_json() for each in MARKERS)],
+        [FIX.packed(), *(marker.line() for marker in MARKERS), *(marker.model_dump_json() for marker in MARKERS)],
     ),
     "output": Group(
         output,
@@ -276,7 +300,11 @@ GROUPS = {
 
 
 def assert_linear(group: Group, text: str, chance: Random) -> None:
-    """Repeats a piece four times as often, for as long as the time grows much faster than that. A 1 in it counts up."""
+    """Check that parsing time grows no faster than the input.
+
+    It repeats a piece of the text four times as often, for as long as the time grows much faster than that. A 1 in the
+    piece counts up.
+    """
     start = chance.randrange(len(text))
     end = start + chance.choice((1, 2, 3, chance.randint(4, 16), chance.randint(1, len(text))))
     if chance.random() < 0.25:
@@ -321,7 +349,7 @@ def main(name: str, seconds: float) -> None:
                 assert_linear(group, text, Random(data))
         except Exception as error:  # noqa: BLE001
             frames = traceback.extract_tb(error.__traceback__)[1:3]
-            place = " > ".join(f"{each.name}:{each.lineno}" for each in frames)
+            place = " > ".join(f"{frame.name}:{frame.lineno}" for frame in frames)
             if place not in finds:
                 print(f"{name}: found after {tried:,} inputs: {place}", flush=True)
             if place not in finds or len(text) < len(finds[place][0]):

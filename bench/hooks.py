@@ -14,6 +14,7 @@ BROKEN = CART.replace("sum(prices)", "sum(prices) + 1")
 
 
 def pre_commit(folder):
+    """Check that the hooks stop a bad commit and a bad push, and let good ones through."""
     tools, repo = folder / "pre-commit-tools", Repo(folder / "hooked")
     install = [ROOT / ".venv/bin/uv", "pip", "install", "--quiet", "--python", sys.executable, "--target", tools]
     subprocess.run([*install, "pre-commit"], check=True)

@@ -18,6 +18,7 @@ RUNS = 3
 
 
 def large_repository(folder):
+    """Time cold and warm reviews, and check that a file which has not changed is written only once."""
     if not (source := os.environ.get("LARGE_REPOSITORY")):
         yield "a large repository: not measured, as LARGE_REPOSITORY is not set", False
         return
@@ -48,7 +49,7 @@ def large_repository(folder):
             return seconds, megabytes
 
         cold, warm = review(), [review() for _ in range(RUNS)]
-        seconds, (first, second, _) = statistics.median(each[0] for each in warm), model.of("grades")[-1].results
+        seconds, (first, second, _) = statistics.median(run[0] for run in warm), model.of("grades")[-1].results
     text = f"{len(files):,} files, three sandbox runs: cold {cold[0]:.1f} s, warm {seconds:.1f} s, {warm[0][1]:.0f} MB"
     yield text, len(files) >= 5000 and seconds < 3
     yield f"an untouched file is written once for all runs: {first == second}", first == second and "[exit 0]" in first

@@ -15,7 +15,7 @@ print(time.perf_counter() - started, usage.ru_maxrss, file=sys.stderr)
 
 
 def measure(command, env=None):
-    """Wall seconds, peak resident megabytes of the largest process, and standard output."""
+    """Run a command. Return its wall seconds, the peak resident megabytes of its largest process, and its output."""
     launch = [sys.executable, "-S", "-c", _LAUNCHER, *command]
     done = subprocess.run(launch, capture_output=True, env=os.environ | (env or {}), check=True)
     seconds, peak = map(float, done.stderr.split())
@@ -23,7 +23,7 @@ def measure(command, env=None):
 
 
 def module(name, functions, factor):
-    """Ten lines a function, of which `factor` alters two."""
+    """Return the source of a made-up Python module. Each function has ten lines, of which `factor` alters two."""
     return "".join(
         f"def {name}_charge_{n}(order, discount=None):\n"
         f'    """The amount to charge for step {n} of an order."""\n'

@@ -1,4 +1,4 @@
-"""Recall, with the real embedding model, on SQLite."""
+"""A benchmark of recalling memories, with the real embedding model, on SQLite."""
 
 import random
 import statistics
@@ -14,6 +14,7 @@ from support.tools import installed
 
 
 def recall(folder):
+    """Measure how often the right memory is recalled, and how fast among 10,000."""
     with closing(Database(folder / "recall.db")) as database, closing(Embedder({}, installed("embeddings"))) as model:
         both, agent = Recall(database, model), labelled_agent(database)
         words = hit_rate(Recall(database, Embedder({"PULLWRIGHT_EMBEDDINGS": "off"}, folder)), agent)

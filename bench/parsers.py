@@ -9,6 +9,7 @@ from pullwright.threads.mentions import parse_mention
 
 
 def go_events(*events):
+    """Return output as `go test -json` writes it, from pairs of an action and its further fields."""
     return "".join(json.dumps({"Action": action, "Output": "x" * 50, **more}) + "\n" for action, more in events)
 
 
@@ -17,11 +18,12 @@ def read_output(output):
 
 
 def long_inputs(_):
+    """Time each parser on its long input."""
     for name, parse, text in (
         ("pytest's summary", read_output, "FAILED " + "a.py::" * 6000 + " x"),
         ("unittest's heading", read_output, "FAIL: " + "a" * 30_000),
         ("Go's packages", read_output, go_events(*(("fail", {"Package": f"p{n}"}) for n in range(5000)))),
-        ("Go's reruns", read_output, go_events(*[(each, {"Test": "T"}) for each in ("output", "fail")] * 8000)),
+        ("Go's reruns", read_output, go_events(*[(action, {"Test": "T"}) for action in ("output", "fail")] * 8000)),
         ("quotes around a mention", lambda text: parse_mention(text, "bot"), "@bot\n\n" + ">>\na\n" * 13_000),
     ):
         began = time.process_time()

@@ -1,4 +1,4 @@
-"""Pullwright beside PR-Agent: the same Python, stand-in, pull request and model, in turn."""
+"""Comparing Pullwright with PR-Agent. They run in turn, with the same Python, stand-in, pull request and model."""
 
 import statistics
 import subprocess
@@ -15,7 +15,7 @@ from support.tools import ROOT
 
 PEER, ROUNDS = "pr-agent[github]==0.49.0", 7
 HOME, UV = ROOT / ".tools/peer", Path(sys.executable).with_name("uv")
-FOUND = claim(
+FINDING = claim(
     path="m0.py", line=7, quote="    shipping = 0 if subtotal > 2 * 50 else 4.95", title="Shipping is charged"
 )
 PEERS_ANSWER = """\
@@ -32,7 +32,7 @@ review:
 
 
 def install(name, *steps):
-    """A new environment with only that, and compiled. Ours is made anew each time."""
+    """Return a virtual environment with only what `steps` install, compiled. Ours is made anew each time."""
     python, folder = HOME / "python/bin/python", HOME / name
     if not python.exists():
         conda = "micromamba create --yes --quiet --override-channels -c conda-forge python=3.12 --prefix"
@@ -51,13 +51,15 @@ def install_ours():
 
 
 def footprint(folder):
+    """Return the megabytes and the number of the packages in a virtual environment."""
     (packages,) = folder.glob("lib/*/site-packages")
-    files = (each for each in packages.rglob("*") if each.is_file() and each.suffix != ".pyc")
-    return sum(each.stat().st_size for each in files) / 1e6, len(list(packages.glob("*.dist-info")))
+    files = (path for path in packages.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    return sum(file.stat().st_size for file in files) / 1e6, len(list(packages.glob("*.dist-info")))
 
 
 @contextmanager
 def stage(folder):
+    """Start the GitHub stand-in, with a small change to review, and the model's stand-in."""
     repo = Repo(folder / "source")
     with Site(folder / "github", repo) as github, ModelServer() as model:
         github.validates = False
@@ -72,17 +74,22 @@ def stage(folder):
 
 
 def one_run(github, model, command):
-    """On a new pull request. It counts only if the finding was posted."""
+    """Review a new pull request, and return the seconds, megabytes, API requests, model calls and tokens it took.
+
+    The run counts only if the finding was posted.
+    """
     pull = github.open_pull(branch=f"topic-{len(github.pulls)}")
     before = len(github.requests)
     model.forget()
     seconds, megabytes, output = measure(*command(pull))
-    posted = [each["body"] for each in (*pull.comments, *github.said(pull))]
-    assert any("Shipping is charged" in each for each in posted), (output[-3000:], github.violations)
+    posted = [post["body"] for post in (*pull.comments, *github.said(pull))]
+    assert any("Shipping is charged" in body for body in posted), (output[-3000:], github.violations)
     return seconds, megabytes, len(github.requests) - before, len(model.heard), model.tokens()
 
 
 def our_command(folder, environment, github, model):
+    """Return a function that gives Pullwright's command line and environment for a pull request."""
+
     def command(pull):
         env = github.environ(WRITER_TOKEN) | {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "x"}
         env["XDG_CACHE_HOME"] = str(folder / f"cold-{pull.number}")
@@ -93,9 +100,10 @@ def our_command(folder, environment, github, model):
 
 
 def peer(folder):
+    """Measure both tools, and compare their medians."""
     folder, ours, theirs = folder / "peer", install_ours(), install("theirs", [PEER])
     with stage(folder) as (github, model):
-        model.reviews(on_first_pass(report(FOUND)))
+        model.reviews(on_first_pass(report(FINDING)))
         model.script("text", Say(PEERS_ANSWER))
         env = {
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",
@@ -115,10 +123,15 @@ def peer(folder):
         )
         # The first round warms the disk's cache.
         rounds = [[one_run(github, model, command) for command in commands] for _ in range(ROUNDS + 1)][1:]
-    we, they = (
+    our_figures, their_figures = (
         (*map(statistics.median, zip(*runs, strict=True)), *footprint(environment))
         for runs, environment in zip(zip(*rounds, strict=True), (ours, theirs), strict=True)
     )
     names = "wall seconds", "peak MB", "GitHub API requests", "model calls", "tokens", "MB installed", "packages"
-    for name, one, other, most in zip(names, we, they, (0.6, 0.5, 0.4, None, None, 0.5, 0.6), strict=True):
-        yield f"{name}: {one:.5g} against {other:.5g}, {one / other:.2f} of the peer's", not most or one / other <= most
+    for name, our_figure, their_figure, most in zip(
+        names, our_figures, their_figures, (0.6, 0.5, 0.4, None, None, 0.5, 0.6), strict=True
+    ):
+        yield (
+            f"{name}: {our_figure:.5g} against {their_figure:.5g}, {our_figure / their_figure:.2f} of the peer's",
+            not most or our_figure / their_figure <= most,
+        )

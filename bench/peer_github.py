@@ -1,10 +1,12 @@
-"""The stand-in, with what else PR-Agent asks of GitHub."""
+"""The GitHub stand-in, extended for PR-Agent."""
 
 from support.github import GitHub
 from support.github.routing import R, route
 
 
 class Site(GitHub):
+    """The GitHub stand-in, with the further routes and fields that PR-Agent needs."""
+
     def answer(self, method, target, headers, data):
         plain = {"User-Agent": headers["User-Agent"], "X-GitHub-Api-Version": "2022-11-28"}
         plain["Authorization"] = headers["Authorization"].replace("token ", "Bearer ")

@@ -1,4 +1,7 @@
-"""Runs the benchmarks, and fails if one misses its target. Run it with script/bench."""
+"""Runs the benchmarks, and fails if one misses its target. Run it with script/bench.
+
+A benchmark takes a temporary folder, and yields pairs of a line to print and whether its target was met.
+"""
 
 import json
 import os
@@ -30,6 +33,7 @@ SUSPECTED = claim(path="m0.py", line=7, quote=QUOTE, title="Shipping is charged"
 
 
 def review(repo, *options, env=None):
+    """Review the repository's last commit, and return the seconds, the peak megabytes and the review's JSON."""
     seconds, megabytes, output = measure(
         [PULLWRIGHT, "review", "HEAD", "-C", repo.path, "--format", "json", "--full", *options], env
     )
@@ -37,7 +41,7 @@ def review(repo, *options, env=None):
 
 
 def changed_project(folder, *, files, lines, suite_s=0):
-    """A project whose last commit adds and removes `lines` lines in all."""
+    """Make a project whose last commit adds and removes `lines` lines in all."""
     repo, functions = Repo(folder), lines // files // 4
     test = f"import time\n\nimport m0\n\n\ndef test_empty_order():\n    time.sleep({suite_s})\n"
     test += "    assert m0.m0_charge_1([]) == 4.95\n"
@@ -68,8 +72,9 @@ def counted_calls(calls):
 
 
 def start_up(_):
+    """Compare the time of `--help` with that of starting a bare Python."""
     pairs = [(measure([sys.executable, "-c", "pass"])[0], measure([PULLWRIGHT, "--help"])[0]) for _ in range(30)]
-    bare, helped = (statistics.median(each) for each in zip(*pairs, strict=True))
+    bare, helped = (statistics.median(times) for times in zip(*pairs, strict=True))
     yield (
         f"--help takes {helped * 1000:.0f} ms, {helped / bare:.1f} times a bare Python ({bare * 1000:.1f} ms)",
         helped <= 25 * bare,
@@ -77,7 +82,7 @@ def start_up(_):
 
 
 def cost(folder):
-    """Every stage runs with a model that thinks at length, and the verifier takes three rounds to prove a finding."""
+    """Measure the cost of a review in which the model thinks at length, and takes three rounds to prove a finding."""
     repo = changed_project(folder / "cost", files=5, lines=500)
     proof = "import m0\nfrom types import SimpleNamespace as Item\n\n\ndef test_free_shipping():\n"
     proof += "    assert m0.m0_charge_0([Item(price=60, quantity=1)]) < 62\n"
@@ -104,9 +109,10 @@ def cost(folder):
 
 
 def chain(folder):
-    """The suite runs beside the SDK's import and the find stage. Then come the verifier and the judge.
+    """Check that a review takes little longer than its longest chain of steps that wait for one another.
 
-    The verifier makes one round of tool calls. The finding has no replacement, so the suite runs once.
+    The suite runs beside the SDK's import and the find stage. Then come the verifier and the judge. The verifier makes
+    one round of tool calls. The finding has no replacement, so the suite runs once.
     """
     repo = changed_project(folder / "chain", files=3, lines=60, suite_s=SUITE_S)
     runs = []
@@ -133,6 +139,7 @@ def chain(folder):
 
 
 def scaling(folder):
+    """Check that time and memory grow no faster than the change, from 5,000 to 50,000 lines."""
     repos = {lines: changed_project(folder / str(lines), files=50, lines=lines) for lines in (5_000, 25_000, 50_000)}
     with ModelServer() as server:
         server.reviews()
@@ -161,7 +168,7 @@ BENCHMARKS = (
 
 
 def main():
-    if unknown := set(sys.argv[1:]) - set(names := [each.__name__ for each in BENCHMARKS]):
+    if unknown := set(sys.argv[1:]) - set(names := [benchmark.__name__ for benchmark in BENCHMARKS]):
         sys.exit(f"There is no benchmark {', '.join(unknown)}. They are: {', '.join(names)}.")
     missed = 0
     with tempfile.TemporaryDirectory() as folder:

@@ -1,4 +1,4 @@
-"""The real server on SQLite, with the GitHub stand-in and a model that answers at once."""
+"""Benchmarks of the real server on SQLite, with the GitHub stand-in and a model that answers at once."""
 
 import json
 import multiprocessing
@@ -35,6 +35,7 @@ from support.tools import open_browser
 
 @contextmanager
 def deployed(folder, repositories=1, **account):
+    """Start the server and its stand-ins, with this many repositories and these settings for the account."""
     source = Repo(folder / "source")
     with GitHub(folder / "github", source) as github, ModelServer() as model:
         github.validates = False
@@ -54,7 +55,10 @@ def deployed(folder, repositories=1, **account):
 
 
 def send_webhooks(url, seconds, results):
-    """In a process of its own. A request is timed from when it was due, so that a stall cannot hide itself."""
+    """Send 100 webhooks a second, and put each one's status and milliseconds on the queue `results`.
+
+    It runs in a process of its own. A request is timed from when it was due, so that a stall cannot hide itself.
+    """
     with closing(httpx2.Client()) as http, ThreadPoolExecutor(20) as pool:
         start = time.perf_counter() + 0.5
 
@@ -70,6 +74,7 @@ def send_webhooks(url, seconds, results):
 
 
 def wait_for_eyes(github, issue):
+    """Mention the bot, and return the milliseconds until it reacts with 👀."""
     began, comment = time.perf_counter(), github.say(issue, "writer", "@helper hello")
     until(lambda: "eyes" in reactions(comment))
     wait_ms = (time.perf_counter() - began) * 1000
@@ -78,6 +83,7 @@ def wait_for_eyes(github, issue):
 
 
 def webhooks(folder):
+    """Measure how soon a mention gets its reaction, and how fast webhooks are answered under load."""
     with deployed(folder / "webhooks") as (github, site):
         issues = [github.open_issue(age_s=60) for _ in range(100)]
         # Syncs are paced after the first 100, and the allowance takes 25 s to come back.
@@ -99,15 +105,16 @@ def webhooks(folder):
 
 
 def burst(folder):
+    """Check that 500 mentions sent at once are each answered once, in order."""
     with deployed(folder / "burst") as (github, site):
         github.limit = 10**6
         issues, began = [github.open_issue(age_s=60) for _ in range(100)], time.perf_counter()
-        asks = [github.say(issue, "writer", f"@helper {issue.number}.{n}") for n in range(5) for issue in issues]
-        until(lambda: time.sleep(0.5) or all("rocket" in reactions(each) for each in asks), 900)
+        mentions = [github.say(issue, "writer", f"@helper {issue.number}.{n}") for n in range(5) for issue in issues]
+        until(lambda: time.sleep(0.5) or all("rocket" in reactions(comment) for comment in mentions), 900)
         seconds = time.perf_counter() - began
         time.sleep(25)
         in_order = sum(
-            [each["body"].split("\n\n")[1] for each in github.said(issue, APP_BOT)]
+            [post["body"].split("\n\n")[1] for post in github.said(issue, APP_BOT)]
             == [f"Re: {issue.number}.{n}" for n in range(5)]
             for issue in issues
         )
@@ -120,6 +127,7 @@ def burst(folder):
 
 
 def many_repositories(folder, seconds=120):
+    """Measure the requests and the memory that 200 quiet repositories take."""
     with deployed(folder / "many", repositories=200) as (github, site):
         first, spent, requests = github.spent, github.spent, len(github.requests)
         time.sleep(seconds)
@@ -133,7 +141,7 @@ def many_repositories(folder, seconds=120):
 
 
 def add_findings_and_costs(database):
-    """Each of the 10,000 threads gets five findings, and a review of ten calls within the last 90 days."""
+    """Give each of the 10,000 threads five findings, and a review of ten calls within the last 90 days."""
     pick, now, rows = random.Random(1).choice, time.time(), defaultdict(list)
     for n in range(1, 10_001):
         at, place = now - n * 777, {"thread": f"thread-{n}", "repository": f"octo/shop{n % 20}"}
@@ -170,6 +178,7 @@ def add_findings_and_costs(database):
 
 
 def pages(folder):
+    """Time the web app's pages on a large database."""
     with deployed(folder / "pages") as (github, site), closing(Database(site.home / "pullwright.db")) as database:
         words = "The guard at `cart.py:6` is **missing**.\n\n```python\nassert average([]) == 0\n```\n" * 3
         with database.transaction():

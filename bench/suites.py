@@ -21,6 +21,7 @@ TEST = "import {module}\n\n\ndef test_price():\n    sum(range(25_000_000))\n    
 
 
 def second_review(folder):
+    """Check that a second review takes the dependencies from the cache, and asks the package index for nothing."""
     repo = Repo(folder / "second-review")
     tests = "import unittest, cart, libprice\nclass Cart(unittest.TestCase):\n    def test(self): cart.total([])\n"
     repo.commit({"cart.py": CART, "test_cart.py": tests, "requirements.txt": "libprice\n"})
@@ -45,7 +46,7 @@ def second_review(folder):
 
 
 def guilty_hunk(folder):
-    """Time the search alone, from its line of progress to the end, here and in an earlier release."""
+    """Time the search for the hunk that breaks a test, here and in an earlier release."""
     archive = subprocess.run(["git", "-C", ROOT, "archive", EARLIER_RELEASE, "src"], capture_output=True)
     if archive.returncode:
         yield f"the guilty hunk: not measured, as this clone lacks the commit {EARLIER_RELEASE}", False
@@ -64,6 +65,8 @@ def guilty_hunk(folder):
 
 
 def _with_one_guilty_hunk(folder, guilty_file, guilty_hunk):
+    """Make a repository whose last commit has many harmless hunks, and one that breaks its test."""
+
     def modules(value):
         def function(file, hunk):
             return f"def price_{hunk}():\n    return {value(file, hunk)}\n" + "\n" * 10
@@ -83,6 +86,7 @@ def _with_one_guilty_hunk(folder, guilty_file, guilty_hunk):
 
 
 def _search_seconds(repo, source, guilty_path):
+    """Review with the Pullwright in `source`, and return the time from the search's line of progress to the end."""
     command = [sys.executable, "-m", "pullwright", "review", "HEAD", "-C", repo.path]
     env = os.environ | {"PYTHONPATH": str(source)}
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
