@@ -1,1 +1,1 @@
-"""The operator's settings, and whole jobs for any entrance."""
+"""The application layer: the operator's settings, and the jobs that the CLI, the Action and the server run."""

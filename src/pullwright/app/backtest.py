@@ -1,4 +1,4 @@
-"""A backtest, put together: find or resume the run, and review its cases side by side."""
+"""Running a backtest: start or resume the run, and review its cases in parallel."""
 
 import hashlib
 import json
@@ -39,13 +39,18 @@ from pullwright.review.report.json_v1 import dumps, to_json
 from pullwright.review.result import NoModel
 from pullwright.review.work import OUTAGES, Reason
 
-MOST_CASES, _LARGEST_REPORT = 200, 64 * MIB
+MOST_CASES = 200
+_LARGEST_REPORT = 64 * MIB
 _AT_ONCE = min(4, max(2, os.cpu_count() or 1))
+_ROUNDING_ERROR_USD = 1e-9
 
 
 @dataclass(frozen=True, kw_only=True)
 class Backtest:
-    """The config and the rule files are those of the working tree, so that an edit can be tried."""
+    """A backtest of one checkout, which puts its past bugs back and reviews them.
+
+    The config and the rule files are those of the working tree (`today`), so that an edit can be tried.
+    """
 
     job: Job
     checkout: Checkout
@@ -54,31 +59,35 @@ class Backtest:
     config: Config
 
     def find_cases(self, wanted: int) -> tuple[list[Case], list[str]]:
-        """With notes on what was wanted and not found."""
+        """Return up to `wanted` bugs with their controls, and notes on whatever could not be found."""
         git, config = self.checkout.git, self.config
-        miner = CaseFinder(
+        finder = CaseFinder(
             git=git,
             objects=self.objects,
             tests=config.tests,
             open_testbed=lambda change: self.job.open_testbed(change, config, self.checkout),
             progress=self.job.progress,
         )
-        cases, notes = miner.find(wanted), []
-        bugs = [each for each in cases if each.kind == "bug"]
+        cases = finder.find(wanted)
+        notes = []
+        bugs = [case for case in cases if case.kind == "bug"]
         if len(bugs) < wanted:
-            deeper = " This clone is shallow: git fetch --unshallow" * self.checkout.is_shallow()
+            deeper = " This clone is shallow: git fetch --unshallow" if self.checkout.is_shallow() else ""
             size = f"it edits at most {MOST_FIX_LINES} lines in {MOST_FIX_FILES} source files"
             what = f"its message says so or its test shows it, and {size}"
             notes.append(f"Found {len(bugs)} of the {wanted} bugs wanted. A fix counts if {what}.{deeper}")
         if len(cases) < 2 * len(bugs):
             notes.append("There are fewer controls than bugs: a control is a small commit that no later fix touched.")
-        if miner.why_unconfirmed and not all(each.confirmed for each in bugs):
-            notes.append(f"Some tests could not confirm their bug, as {miner.why_unconfirmed}.")
+        if finder.why_unconfirmed and not all(bug.confirmed for bug in bugs):
+            notes.append(f"Some tests could not confirm their bug, as {finder.why_unconfirmed}.")
         return cases, notes
 
     @contextmanager
     def journal(self, wanted: int, roles: ModelRoles | NoModel, *, fresh: bool) -> Iterator[Journal]:
-        """The newest run that does the same, if it is unfinished; else a new one. No other process has it meanwhile."""
+        """Open the journal of the newest run with the same inputs if it is unfinished, or else of a new run.
+
+        With `fresh` it is always a new run. A lock keeps other processes out while the journal is open.
+        """
         rules = {path: entry.oid for path, entry in self.today.entries.items() if is_rule_file(path)}
         head, sandbox = self.checkout.git.line("rev-parse", "HEAD"), self.job.settings.sandbox
         facts = json.dumps(
@@ -96,12 +105,15 @@ class Backtest:
             cases, notes = self.find_cases(wanted)
             if not cases:
                 raise UsageError("This history has no small bug fix to test with.", notes[0])
-            notes += [f"{roles.cause}."] if isinstance(roles, NoModel) else []
-            notes += ["Every review gets today's rule files, which may tell of these bugs."] * bool(rules)
-            notes += ["With no sandbox, a model's commands could read the later history."] * (sandbox == "none")
-            reviewer, judge = (
-                (None, None) if isinstance(roles, NoModel) else (str(roles.reviewer[0]), str(roles.judge[0]))
-            )
+            if isinstance(roles, NoModel):
+                reviewer = judge = None
+                notes.append(f"{roles.cause}.")
+            else:
+                reviewer, judge = str(roles.reviewer[0]), str(roles.judge[0])
+            if rules:
+                notes.append("Every review gets today's rule files, which may tell of these bugs.")
+            if sandbox == "none":
+                notes.append("With no sandbox, a model's commands could read the later history.")
             plan = BacktestPlan(
                 key=key,
                 repository=valid(self.checkout.root.name),
@@ -116,44 +128,56 @@ class Backtest:
             yield Journal.begin(folder / f"{secrets.token_hex(4)}.jsonl", plan)
 
     def roles(self) -> ModelRoles | NoModel:
+        """Choose the models that will review the cases."""
         return choose_models(self.config, self.job.settings, self.job.environ)
 
     def review(
         self, journal: Journal, roles: ModelRoles | NoModel, total_usd: float, advance: Callable[[], None]
     ) -> str:
-        """Why it ended early, if it did. A case starts only with a whole review's budget, so that none is starved."""
-        each_usd, ledger = min(self.config.budget_usd, total_usd), TotalLedger(journal, total_usd)
+        """Review the journal's remaining cases. Return why the run ended early, or "" if it finished.
+
+        A case starts only if a whole review's budget is left for it, so that none runs out of money halfway. `advance`
+        is called whenever cases have ended.
+        """
+        review_usd = min(self.config.budget_usd, total_usd)
+        ledger = TotalLedger(journal, total_usd)
         tokens = int(min(self.config.budget_tokens, total_usd / NOTIONAL_USD))
-        config = self.config.model_copy(update={"budget_usd": each_usd, "budget_tokens": tokens})
-        needed_usd = 0 if isinstance(roles, NoModel) else each_usd - 1e-9
-        waiting, running, stop, why = journal.left, set[Future[str]](), threading.Event(), ""
+        config = self.config.model_copy(update={"budget_usd": review_usd, "budget_tokens": tokens})
+        needed_usd = 0 if isinstance(roles, NoModel) else review_usd - _ROUNDING_ERROR_USD
+        waiting = journal.left
+        running: set[Future[str]] = set()
+        stop = threading.Event()
+        why_ended = ""
 
         def work(case: Case) -> str:
             with stopped_by(stop):
                 return self._review(case, config, roles, ledger)
 
+        def has_room_for_another() -> bool:
+            return len(running) < _AT_ONCE and ledger.left_usd >= needed_usd * (len(running) + 1)
+
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             try:
                 while True:
-                    while (
-                        waiting
-                        and not why
-                        and len(running) < _AT_ONCE
-                        and ledger.left_usd >= needed_usd * (len(running) + 1)
-                    ):
+                    while waiting and not why_ended and has_room_for_another():
                         running.add(pool.submit(work, waiting.pop(0)))
                     if not running:
                         break
                     done, running = wait(running, return_when=FIRST_COMPLETED)
-                    why = next(filter(None, [why, *(each.result() for each in done)]), "")
+                    for future in done:
+                        reason = future.result()
+                        why_ended = why_ended or reason
                     advance()
             finally:
                 stop.set()
-        short = f"What is left of ${total_usd:g} does not cover a review of ${each_usd:g}. Raise --budget to go on."
-        return why or (short if waiting else "")
+        short = f"What is left of ${total_usd:g} does not cover a review of ${review_usd:g}. Raise --budget to go on."
+        return why_ended or (short if waiting else "")
 
     def _review(self, case: Case, config: Config, roles: ModelRoles | NoModel, ledger: TotalLedger) -> str:
-        """Why it does not count, if so: a model that is down, or that the total starves, has not missed a bug."""
+        """Review one case and record its result. Return why the review does not count, or "" if it does.
+
+        A model that is down, or that the total budget cuts short, has not missed a bug.
+        """
         began = time.monotonic()
         with (
             start_job(self.job.settings, self.job.environ, lambda _: None, "backtest") as job,
@@ -175,6 +199,7 @@ class Backtest:
 
 @contextmanager
 def open_backtest(job: Job, folder: Path) -> Iterator[Backtest]:
+    """Open a backtest of the checkout at `folder`. Raises UsageError if it has no commits or is a partial clone."""
     checkout = Checkout.find(folder)
     if not checkout.git.ask("rev-parse", "--verify", "--quiet", "HEAD"):
         raise UsageError("This repository has no commits.", "A backtest needs a history with bug fixes.")
@@ -192,16 +217,17 @@ def open_backtest(job: Job, folder: Path) -> Iterator[Backtest]:
 
 
 def runs_folder() -> Path:
+    """Return the folder that holds the journals of all this user's backtests."""
     return platformdirs.user_state_path("pullwright") / "backtests"
 
 
 def find_run(name: str) -> Report:
-    """By its id, or from a file that holds its JSON."""
+    """Return the report of an earlier run, given its id or the path of a file that holds its JSON."""
     if re.fullmatch(r"[0-9a-f]{8}", name) and (path := next(runs_folder().glob(f"*/{name}.jsonl"), None)):
         return report_of(Journal.read(path))
     if not Path(name).is_file():
         known = sorted(runs_folder().glob("*/*.jsonl"), key=os.path.getmtime, reverse=True)[:5]
-        remedy = f"The newest are {', '.join(each.stem for each in known)}." if known else "Run a backtest first."
+        remedy = f"The newest are {', '.join(run.stem for run in known)}." if known else "Run a backtest first."
         raise UsageError(f'"{one_line(name)}" is neither a run\'s id nor a file.', remedy)
     with suppress(ValueError, RecursionError):
         return Report.model_validate(json.loads(without_bom(read_at_most(Path(name), _LARGEST_REPORT))))

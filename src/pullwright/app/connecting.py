@@ -19,6 +19,7 @@ from pullwright.github.threads import ThreadApi
 
 @contextmanager
 def connect(ref: PullRef, environ: Mapping[str, str]) -> Iterator[ThreadApi]:
+    """Open GitHub's API for one pull request or issue, with the host and the token that the environment names."""
     host = find_host(environ)
     token = find_token(environ, host)
     with closing(Client(host, lambda: token)) as client:
@@ -29,7 +30,10 @@ def connect(ref: PullRef, environ: Mapping[str, str]) -> Iterator[ThreadApi]:
 
 
 def shared_reader(job: Job, checkout: Checkout) -> ReadShared:
-    """Return what reads the other repositories that a checkout's config extends. Its remote says whose it is."""
+    """Return a function that reads the config files in other repositories that a checkout's config extends.
+
+    The checkout's remote tells which repository is asking.
+    """
 
     def read(repository: str, path: str) -> bytes | None:
         host = find_host(job.environ)

@@ -1,4 +1,4 @@
-"""Features that need more than the base install: installing their packages where we may, or saying how."""
+"""Optional extras: checking that their packages are installed, and installing them where that is allowed."""
 
 import importlib
 import subprocess
@@ -41,15 +41,18 @@ def need(extra: str, *, who: str = "This command") -> None:
 
 
 def install_for_model(extra: str, model: str, environ: Mapping[str, str]) -> None:
-    """Install a cloud's library if it is missing. `script/run` and the Action name the script that does so."""
+    """Install the extra that a model's provider needs, if it is missing. Raises UsageError if it stays missing.
+
+    PULLWRIGHT_INSTALLER names the script that installs it. `script/run` and the Action set that variable.
+    """
     installer = environ.get("PULLWRIGHT_INSTALLER")
     if installer and not _is_installed(extra):
         try:
             command = [installer, extra, sys.executable]
             subprocess.run(command, env=environ, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True)
         except (OSError, subprocess.CalledProcessError) as error:
-            said = one_line(keep_ends(getattr(error, "stderr", None) or str(error), 400))
-            cause = f"{model} needs Pullwright's [{extra}] extra, which could not be installed ({said})."
+            output = one_line(keep_ends(getattr(error, "stderr", None) or str(error), 400))
+            cause = f"{model} needs Pullwright's [{extra}] extra, which could not be installed ({output})."
             raise UsageError(cause, "Check that PyPI or your index can be reached, and try again.") from None
         importlib.invalidate_caches()
     need(extra, who=model)

@@ -7,7 +7,10 @@ from pullwright.domain.errors import UsageError
 
 
 def read_at_most(path: Path, limit: int) -> bytes:
-    """One byte more than `limit`, if there is more, so that the caller can refuse. `-` is standard input."""
+    """Read up to `limit` + 1 bytes of a file, so that the caller can tell that it is too large.
+
+    The path `-` stands for standard input.
+    """
     try:
         if str(path) == "-":
             return sys.stdin.buffer.read(limit + 1)

@@ -50,11 +50,12 @@ Confirm = Callable[[str, str, threading.Event], bool]
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """`private` folders are kept from the sandbox. `git_token` gives one for another repository, such as a fork.
+    """The settings, folders and callbacks that one piece of work, such as a review or a turn, runs with.
 
-    `learned` are the rules that the server keeps for the job's repository. `entrance` chooses the wording of remedies.
-    `install_packages` is given where the machine is the job's own, so that a missing service can be installed.
-    `before_push` raises Cancelled if the job has been stopped.
+    `private` folders are hidden from the sandbox. `git_token` returns a token for another repository, such as a fork.
+    `learned` are the rules that the server keeps for the job's repository. `entrance` says how Pullwright was started,
+    which chooses the wording of remedies and some defaults. `install_packages` is given where the machine is the job's
+    own, so that a missing service can be installed. `before_push` raises Cancelled if the job has been stopped.
     """
 
     settings: Settings
@@ -74,6 +75,7 @@ class Job:
     entrance: Entrance = "cli"
 
     def mirror(self, access: Access, repository: str) -> Mirror:
+        """Return the local bare copy of a repository, into which its commits are fetched."""
         server = access.server_url
         folder = self.mirrors / quote(urlsplit(server).netloc) / f"{repository.lower()}.git"
         return Mirror(folder, Remote(f"{server}/{repository}.git", access.token))
@@ -86,7 +88,7 @@ class Job:
         checkout: Checkout | None,
         earlier: EarlierReview,
     ) -> Review:
-        """Cancelling this ends the sandbox's work too."""
+        """Review a change with this job's models and sandbox. Cancelling this ends the sandbox's work too."""
         set_by_operator = frozenset(self.settings.model_dump(exclude_none=True))
         try:
             async with models_for(roles if change.files else NoModel(cause=""), config, self.ledger) as models:
@@ -101,7 +103,7 @@ class Job:
             self.cancelled.set()
 
     def open_testbed(self, change: Change, config: Config, checkout: Checkout | None) -> Testbed:
-        """Ready the sandbox for a change. Raises CannotRun if there is none, or if `tests.setup` fails."""
+        """Prepare the sandbox for a change. Raises CannotRun if there is none, or if `tests.setup` fails."""
         settings, rules = self.settings, config.tests
         backend: Backend = find_sandbox() if settings.sandbox == "auto" else Unconfined()
         projects = projects_of(change, rules) if rules.enabled else []
@@ -130,16 +132,19 @@ class Job:
             timeout_s=rules.timeout_s,
             progress=self.progress,
         )
-        own = Dependencies()
+        own_dependencies = Dependencies()
         if checkout:
             in_python = [project.path for project in projects if project.ecosystem in (None, python.ECOSYSTEM)]
-            own = find_own(checkout.git, in_python or [""], self.environ, follows_links=self.entrance != "mcp")
-        return Testbed(change, rules, installer, own)
+            own_dependencies = find_own(
+                checkout.git, in_python or [""], self.environ, follows_links=self.entrance != "mcp"
+            )
+        return Testbed(change, rules, installer, own_dependencies)
 
     def install_cache(self) -> InstallCache:
         return InstallCache(self.installations, most_bytes=int(self.settings.setup_cache_gb * 10**9))
 
     def _may_set_up(self, suite: str, command: str) -> bool:
+        """Whether a suite's set-up command may run with the network. In `ask` mode, this asks the user."""
         mode = self.settings.setup or ("auto" if self.entrance in ("action", "server") else "ask")
         question = f"The tests of {suite} lack their dependencies. Run this in the sandbox, with the network?"
         return mode == "auto" or (mode == "ask" and self.confirm(question, command, self.cancelled))
@@ -167,6 +172,7 @@ class Job:
 def start_job(
     settings: Settings, environ: Mapping[str, str], progress: ReportProgress, entrance: Entrance = "cli"
 ) -> Iterator[Job]:
+    """Yield a new job with a scratch folder of its own, which is removed afterwards."""
     scratch = Path(tempfile.mkdtemp(prefix="pullwright-")).resolve()
     try:
         yield Job(settings=settings, environ=environ, progress=progress, scratch=scratch, entrance=entrance)

@@ -1,4 +1,4 @@
-"""From a model's name, the operator's settings and the environment to a model that can be called."""
+"""Turning a model's name, the operator's settings and the environment into a model that can be called."""
 
 from collections.abc import Mapping
 

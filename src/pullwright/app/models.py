@@ -30,13 +30,13 @@ _HOW_TO_ADD = (
     "To add one, set ANTHROPIC_API_KEY; or set OPENAI_API_KEY, or OPENAI_BASE_URL for a local server, "
     "and pass --model openai:NAME. docs/models.md has a recipe for each provider."
 )
-# The others are set up as far as we can tell without asking them.
+# These need a key, so we can tell whether they are set up. The others always seem to be, until they are called.
 _KEYED_PROVIDERS = ("anthropic", "openai", "azure", "gemini", "openrouter")
 
 
 @dataclass(frozen=True)
 class ModelRoles:
-    """For each role, the model and then its fallbacks."""
+    """The models for the reviewer and for the judge. Each role has its first choice, and then its fallbacks."""
 
     reviewer: tuple[ModelSpec, ...]
     judge: tuple[ModelSpec, ...]
@@ -53,7 +53,7 @@ class Cost:
 def choose_models(config: Config, settings: Settings, environ: Mapping[str, str]) -> ModelRoles | NoModel:
     """Choose the model for each role, or say why there is none.
 
-    Raises UsageError for one that the operator named and cannot reach.
+    Raises UsageError if a model that the operator named is not set up.
     """
     if settings.no_model:
         return NoModel(
@@ -62,15 +62,15 @@ def choose_models(config: Config, settings: Settings, environ: Mapping[str, str]
 
     for name in filter(None, (settings.model, settings.judge_model, *settings.fallback_models)):
         spec_of(name, "medium", settings, environ)
-    reviewer = _chain(config.models.reviewer, config.effort.reviewer, settings, environ)
+    reviewer = _with_fallbacks(config.models.reviewer, config.effort.reviewer, settings, environ)
     if not reviewer:
-        if remedy := _how_to_add(settings, environ):
+        if remedy := _hint_at_ready_provider(settings, environ):
             return NoModel(
                 cause=f"{_UNREAD}, as {':'.join(split_model(config.models.reviewer))} is not set up", remedy=remedy
             )
         return NoModel(cause=f"{_UNREAD}, as none is set up", remedy=_HOW_TO_ADD)
     # A repository that names only a reviewer should not need a second provider's key for the default judge.
-    judge = _chain(config.models.judge, config.effort.judge, settings, environ)
+    judge = _with_fallbacks(config.models.judge, config.effort.judge, settings, environ)
     roles = ModelRoles(reviewer, judge or (replace(reviewer[0], effort=config.effort.judge),))
     for spec in (*roles.reviewer, *roles.judge):
         if spec.route.extra:
@@ -78,8 +78,10 @@ def choose_models(config: Config, settings: Settings, environ: Mapping[str, str]
     return roles
 
 
-def _chain(model: str, effort: Effort, settings: Settings, environ: Mapping[str, str]) -> tuple[ModelSpec, ...]:
-    """Return those of a model and its fallbacks that are set up."""
+def _with_fallbacks(
+    model: str, effort: Effort, settings: Settings, environ: Mapping[str, str]
+) -> tuple[ModelSpec, ...]:
+    """Return a model and its fallbacks, leaving out those that are not set up."""
     specs = []
     for name in dict.fromkeys((model, *settings.fallback_models)):
         with suppress(NotSetUp):
@@ -102,7 +104,10 @@ def start_loading(settings: Settings, environ: Mapping[str, str]) -> None:
 async def models_for(
     roles: ModelRoles | NoModel, config: Config, ledger: Ledger | None = None
 ) -> AsyncIterator[OpenModels | NoModel]:
-    """What models need starts to load now, and is waited for at first use."""
+    """Yield a function that opens the models under the config's budget, and close them afterwards.
+
+    Their libraries start to load at once, and that function waits for them. A NoModel is yielded as it is.
+    """
     if isinstance(roles, NoModel):
         yield roles
         return
@@ -146,14 +151,15 @@ def run_with_model(
             models = await open_models()
             result = await work(models.reviewer)
             charges, notes = models.budget.charges, models.reviewer.price_notes()
-            most = total_usd(charge.max_usd for charge in charges)
-            note = " ".join([f"Cost: at most ${most:.2f}.", *notes]) if notes and most is not None else ""
+            most_usd = total_usd(charge.max_usd for charge in charges)
+            note = " ".join([f"Cost: at most ${most_usd:.2f}.", *notes]) if notes and most_usd is not None else ""
             return result, Cost(total_usd(charge.usd for charge in charges), note)
 
     return run_stoppable(run())
 
 
-def _how_to_add(settings: Settings, environ: Mapping[str, str]) -> str:
+def _hint_at_ready_provider(settings: Settings, environ: Mapping[str, str]) -> str:
+    """Return how to use a provider that is set up already, or "" if none is."""
     for provider in (*settings.providers, *_KEYED_PROVIDERS):
         with suppress(UsageError):
             spec_of(f"{provider}:maker/any", "medium", settings, environ)

@@ -1,4 +1,4 @@
-"""The repository's config with all that it extends, from the side that may be trusted, under the operator's choices."""
+"""Loading the config in force: the repository's file from a trusted tree, what it extends, and the operator's flags."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ def load_config(tree: Tree, settings: Settings, read_shared: ReadShared, name: s
 
 def load_layers(tree: Tree, settings: Settings, read_shared: ReadShared, name: str = CONFIG_NAME) -> list[Layer]:
     """Return the sources of the config in force. The farthest file comes first, and the operator's choices last."""
-    files = ConfigFiles(read_own=partial(_committed, tree), read_shared=read_shared)
+    files = ConfigFiles(read_own=partial(_read_from_tree, tree), read_shared=read_shared)
     nearest = _operators_file(settings) or own_layer(files, name)
     return [*reversed(list(with_extended(nearest, files))), _operators_choices(settings)]
 
@@ -51,7 +51,7 @@ def config_without_repository(settings: Settings) -> Config:
 
 def own_layer(files: ConfigFiles, name: str) -> Layer:
     """Read the repository's own config file, which need not exist."""
-    return _layer(files.read_own(name) or b"", source=name, own_path=name)
+    return _parse_layer(files.read_own(name) or b"", source=name, own_path=name)
 
 
 def with_extended(layer: Layer, files: ConfigFiles) -> Iterator[Layer]:
@@ -72,23 +72,26 @@ def with_extended(layer: Layer, files: ConfigFiles) -> Iterator[Layer]:
                 f"{layer.source} extends {address}, and there is no such file in {where}.",
                 "Check the path, which starts at the repository's root, and commit the file there.",
             )
-        layer = _layer(data, source=str(address), own_path=None if address.repository else address.path)
+        layer = _parse_layer(data, source=str(address), own_path=None if address.repository else address.path)
         chain.append(address)
         yield layer
 
 
-def _layer(data: bytes, *, source: str, own_path: str | None) -> Layer:
+def _parse_layer(data: bytes, *, source: str, own_path: str | None) -> Layer:
+    """Parse and validate one config file."""
     values = yamlfile.load(Config, data, name=source).model_dump(exclude_unset=True)
     return Layer(source=source, values=values, own_path=own_path)
 
 
 def _operators_file(settings: Settings) -> Layer | None:
+    """Read the file that `--config` names, which replaces the repository's own. Return None if there is none."""
     if not settings.config:
         return None
-    return _layer(read_at_most(settings.config, MAX_CONFIG_BYTES), source=str(settings.config), own_path=None)
+    return _parse_layer(read_at_most(settings.config, MAX_CONFIG_BYTES), source=str(settings.config), own_path=None)
 
 
 def _operators_choices(settings: Settings) -> Layer:
+    """Return the models, effort and budgets that the operator's flags or settings override."""
     models = {"reviewer": settings.model, "judge": settings.judge_model or settings.model}
     values: dict[str, Any] = settings.model_dump(include={"budget_usd", "budget_tokens"}, exclude_none=True)
     if chosen := {role: model for role, model in models.items() if model}:
@@ -98,7 +101,8 @@ def _operators_choices(settings: Settings) -> Layer:
     return Layer(source=_OPERATOR, values=values)
 
 
-def _committed(tree: Tree, name: str) -> bytes | None:
+def _read_from_tree(tree: Tree, name: str) -> bytes | None:
+    """Read a config file from a tree, following a link. Return None if the tree has no such file."""
     if name not in tree.entries:
         return None
     path = tree.follow(name)

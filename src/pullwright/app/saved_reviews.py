@@ -16,14 +16,16 @@ from pullwright.review.report.json_v1 import dumps, finding_from_json, to_json
 from pullwright.review.result import Review
 
 KEPT_REVIEWS = 50
+_SHORTEST_PREFIX = 4
 
 
 def folder() -> Path:
+    """Return the cache folder that holds the saved reviews."""
     return platformdirs.user_cache_path("pullwright") / "reviews"
 
 
 def keep(review: Review, checkout: Path) -> Review:
-    """The review, with a note if it could not be kept."""
+    """Save a review so that its proofs can be replayed. Return it, with a note added if it could not be saved."""
     try:
         _save(review, checkout)
     except OSError as error:
@@ -34,6 +36,7 @@ def keep(review: Review, checkout: Path) -> Review:
 
 
 def _save(review: Review, checkout: Path) -> None:
+    """Write a review that has findings, and remove the oldest saved ones."""
     if not review.findings:
         return
     folder().mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -46,31 +49,36 @@ def _save(review: Review, checkout: Path) -> None:
 
 
 def find(prefix: str, checkout: Path) -> Finding:
-    """Return the newest finding whose id starts with `prefix`: from this checkout if there is one, and with a proof."""
-    found = [
-        (finding, where) for finding, where in _kept() if len(prefix) >= 4 and finding.id.startswith(prefix.lower())
+    """Return the newest saved finding whose id starts with `prefix`. Raises UsageError if no id, or several, match.
+
+    A finding from this checkout is preferred, and after that one with a proof.
+    """
+    matches = [
+        (finding, where)
+        for finding, where in _saved_findings()
+        if len(prefix) >= _SHORTEST_PREFIX and finding.id.startswith(prefix.lower())
     ]
-    if not found:
+    if not matches:
         raise UsageError(
             f'No recent review has a finding "{one_line(prefix, 40)}".',
             f"The last {KEPT_REVIEWS} reviews with findings are kept. Run `pullwright review` again for its id.",
         )
-    if len(ids := sorted({finding.id for finding, _ in found})) > 1:
+    if len(ids := sorted({finding.id for finding, _ in matches})) > 1:
         raise UsageError(f'"{prefix}" could mean {" or ".join(ids)}.', "Give the whole id.")
-    here = [finding for finding, where in found if where == valid(str(checkout))]
-    return min(here or [finding for finding, _ in found], key=lambda finding: finding.proof is None)
+    here = [finding for finding, where in matches if where == valid(str(checkout))]
+    return min(here or [finding for finding, _ in matches], key=lambda finding: finding.proof is None)
 
 
 def find_here(prefix: str, checkout: Path) -> Finding:
     """Return a finding as `find` does, but refuse one that was only ever made for another checkout."""
     finding = find(prefix, checkout)
     # A pull request that was reviewed outside any checkout is kept under ".".
-    if not any(kept.id == finding.id and where in (valid(str(checkout)), ".") for kept, where in _kept()):
+    if not any(kept.id == finding.id and where in (valid(str(checkout)), ".") for kept, where in _saved_findings()):
         raise UsageError(f"Finding {finding.id} is from a review of another checkout.", "Review this one first.")
     return finding
 
 
-def _kept() -> Iterator[tuple[Finding, str]]:
+def _saved_findings() -> Iterator[tuple[Finding, str]]:
     """Yield each kept finding with its checkout, the newest first."""
     for path in sorted(folder().glob("*.json"), reverse=True):
         try:

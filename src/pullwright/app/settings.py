@@ -1,4 +1,4 @@
-"""The operator's choices: flags over environment over the per-user settings file."""
+"""The operator's settings. Flags override the environment, which overrides the user's settings file."""
 
 import re
 from collections.abc import Mapping
@@ -65,6 +65,7 @@ class Price(ConfigSection):
     cache_write: float | None = Field(None, ge=0)
 
 
+# What the operator tells us about one model.
 class ModelFacts(ConfigSection):
     price: Price | None = None
     context_tokens: int | None = Field(None, ge=1024)
@@ -143,7 +144,10 @@ def settings_path() -> Path:
 
 
 def load_settings(environ: Mapping[str, str], **flags: Any) -> Settings:
-    """`flags` are named as the settings are, and None where they were not given."""
+    """Return the settings from the user's file, the environment and the flags. Raises UsageError for a bad value.
+
+    `flags` are named as the settings are, and are None where they were not given.
+    """
     path = settings_path()
     data = read_at_most(path, MAX_CONFIG_BYTES) if path.exists() else b""
     saved = yamlfile.load(Settings, data, name=str(path))

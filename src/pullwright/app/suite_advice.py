@@ -1,4 +1,4 @@
-"""Asking a model for a config, where the suites that our rules worked out do not run."""
+"""Asking a model to propose a config when the suites that discovery found do not run."""
 
 import re
 from collections.abc import Sequence
@@ -16,14 +16,17 @@ from pullwright.llm.cost.budget import Allowance
 from pullwright.llm.prompts import Fence, template, titled
 from pullwright.llm.tool_use.loop import Task, run_task
 
-_TELLING_FILES = re.compile(
+_BUILD_FILES = re.compile(
     r"\.github/workflows/[^/]+\.ya?ml|\.gitlab-ci\.yml|\.circleci/config\.yml|\.travis\.yml|Makefile|justfile"
     r"|(?:[^/]+/)?(?:package\.json|pyproject\.toml|tox\.ini|(?:docker-)?compose\.ya?ml)"
 )
-_MOST_FILES, _LONGEST_FILE, _MOST_PATHS = 12, 5000, 200
+_MOST_FILES = 12
+_LONGEST_FILE = 5000
+_MOST_PATHS = 200
 _BUDGET_USD = 0.25
 
 
+# The next three classes are the form of the model's answer, so a docstring on them is sent to the model.
 class Variable(BaseModel):
     name: str
     value: str
@@ -40,6 +43,7 @@ class ProposedSuite(BaseModel):
     services: list[ServiceName] = []
 
     def as_config(self) -> dict[str, object]:
+        """Return the suite as an entry of `tests.suites`, without its empty keys."""
         keys = self.model_dump() | {"env": {variable.name: variable.value for variable in self.env}}
         return {key: value for key, value in keys.items() if value}
 
@@ -58,13 +62,17 @@ class Advice(BaseModel):
 
 
 def ask_for_advice(job: Job, config: Config, tree: Tree, failures: Sequence[str]) -> Advice:
-    """Raises PullwrightError if the model gives no usable answer. Nothing that it proposes has been run."""
+    """Show a model the failures and the project's build files, and return the suites that it proposes.
+
+    Nothing that it proposes has been run. Raises PullwrightError if the model gives no usable answer.
+    """
     fence = Fence()
-    telling = sorted(filter(_TELLING_FILES.fullmatch, tree.entries), key=lambda path: "test" not in tree.text(path))
+    # Those that mention tests come first.
+    build_files = sorted(filter(_BUILD_FILES.fullmatch, tree.entries), key=lambda path: "test" not in tree.text(path))
     parts = [
         ("What failed", "\n\n".join(failures)),
         ("Some of the files", "\n".join(sorted(tree.entries, key=lambda path: path.count("/"))[:_MOST_PATHS])),
-        ("Their text", titled((path, keep_ends(tree.text(path), _LONGEST_FILE)) for path in telling[:_MOST_FILES])),
+        ("Their text", titled((path, keep_ends(tree.text(path), _LONGEST_FILE)) for path in build_files[:_MOST_FILES])),
     ]
     prompt = Prompt(titled((title, fence(redact(valid(text)))) for title, text in parts))
     task = Task(

@@ -18,6 +18,8 @@ _SHORTEST_SECRET = 8
 
 @dataclass(frozen=True, kw_only=True)
 class DoctorCheck:
+    """The result of one check: what was checked, how it stands, and how to mend it."""
+
     name: str
     state: State
     detail: str
@@ -25,6 +27,7 @@ class DoctorCheck:
 
 
 def problem(name: str, error: PullwrightError) -> DoctorCheck:
+    """Return a failed check that shows an error's cause and remedy."""
     return DoctorCheck(name=name, state="problem", detail=error.cause, remedy=error.remedy)
 
 

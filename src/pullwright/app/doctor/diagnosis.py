@@ -29,7 +29,10 @@ _OLDEST_GIT = (2, 32)
 def diagnose(
     folder: Path, environ: Mapping[str, str], *, deep: bool, repository: str | None, **flags: Any
 ) -> Iterator[DoctorCheck]:
-    """Yield each check as it ends. With `deep` the models review a sample, and `repository` adds GitHub's token."""
+    """Run the doctor's checks, and yield each as it ends, with secrets removed.
+
+    With `deep`, the models review a sample. With `repository`, the GitHub token's permissions there are checked too.
+    """
     if repository is not None and not is_repository(repository):
         raise UsageError("--repository must be written OWNER/REPO.")
     for check in _checks(folder, environ, deep=deep, repository=repository, **flags):
@@ -39,7 +42,7 @@ def diagnose(
 def _checks(
     folder: Path, environ: Mapping[str, str], *, deep: bool, repository: str | None, **flags: Any
 ) -> Iterator[DoctorCheck]:
-    yield _git()
+    yield _check_git()
     settings, has_settings = Settings(), False
     try:
         settings, has_settings = load_settings(environ, **flags), True
@@ -49,15 +52,15 @@ def _checks(
         )
     except PullwrightError as error:
         yield problem("settings", error)
-    yield _sandbox(settings)
+    yield _check_sandbox(settings)
     with start_job(settings, environ, lambda _: None) as job:
-        config, check = _config(job, folder)
+        config, check = _check_config(job, folder)
         yield check
         cache = job.install_cache()
         size = f"{cache.size() / 10**9:.1f} GB of installations"
         yield DoctorCheck(name="cache", state="ok", detail=f"{size}; to clear them, remove {cache.folder}")
         if has_settings:
-            yield from _models(job, config, deep=deep)
+            yield from _check_models(job, config, deep=deep)
         else:
             # The defaults could send a key to another server than the one that was meant.
             yield DoctorCheck(name="model", state="warning", detail="not tried until the settings are mended")
@@ -65,7 +68,8 @@ def _checks(
         yield from check_token(repository, environ)
 
 
-def _git() -> DoctorCheck:
+def _check_git() -> DoctorCheck:
+    """Check that git is installed and new enough."""
     try:
         version = Git(Path("/")).line("--version")
     except PullwrightError as error:
@@ -77,7 +81,7 @@ def _git() -> DoctorCheck:
     return DoctorCheck(name="git", state="ok", detail=version)
 
 
-def _sandbox(settings: Settings) -> DoctorCheck:
+def _check_sandbox(settings: Settings) -> DoctorCheck:
     if settings.sandbox == "none":
         return DoctorCheck(
             name="sandbox",
@@ -93,7 +97,8 @@ def _sandbox(settings: Settings) -> DoctorCheck:
         return problem("sandbox", error)
 
 
-def _config(job: Job, folder: Path) -> tuple[Config, DoctorCheck]:
+def _check_config(job: Job, folder: Path) -> tuple[Config, DoctorCheck]:
+    """Check the working tree's config. Return it, or the defaults if it cannot be read, with the check."""
     defaults = config_without_repository(job.settings.model_copy(update={"config": None}))
     try:
         checkout = Checkout.find(folder)
@@ -115,7 +120,8 @@ def _config(job: Job, folder: Path) -> tuple[Config, DoctorCheck]:
     )
 
 
-def _models(job: Job, config: Config, *, deep: bool) -> Iterator[DoctorCheck]:
+def _check_models(job: Job, config: Config, *, deep: bool) -> Iterator[DoctorCheck]:
+    """Check that the models answer, or with `deep` that they can review."""
     try:
         roles = choose_models(config, job.settings, job.environ)
         if isinstance(roles, NoModel):

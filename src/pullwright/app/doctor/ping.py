@@ -10,12 +10,15 @@ from pullwright.llm.errors import OverBudget
 from pullwright.llm.explanations import how_to_set_a_price
 from pullwright.llm.spec import ModelSpec
 
-_PING_USD, _PING_TOKENS = 0.05, 5000
+_PING_USD = 0.05
+_PING_TOKENS = 5000
 # The review's own instructions and tools take about 3,000 tokens, and its answer needs room too.
 _SMALLEST_USEFUL_WINDOW = 16_000
 
 
 async def ping(spec: ModelSpec) -> DoctorCheck:
+    """Send a model one short request, with no pause between retries, and report whether it answers."""
+
     async def no_wait(_: float) -> None:
         pass
 
@@ -23,7 +26,8 @@ async def ping(spec: ModelSpec) -> DoctorCheck:
     try:
         await endpoint.prepare()
         # This request fits any window, whatever room a review would keep free.
-        window, endpoint.window = endpoint.window, max(endpoint.window, _PING_TOKENS)
+        window = endpoint.window
+        endpoint.window = max(window, _PING_TOKENS)
         await endpoint.send(
             Request(system="Answer in one word.", messages=(Prompt("Say ok."),)), Allowance(role="doctor"), want=0
         )
@@ -38,7 +42,7 @@ async def ping(spec: ModelSpec) -> DoctorCheck:
 
 
 def answering(endpoint: Endpoint) -> DoctorCheck:
-    """Describe a model that answers, with what would hold its reviews back."""
+    """Return the check for a model that answers, with a warning if its window or its price would hinder reviews."""
     spec, tariff = endpoint.spec, endpoint.tariff
     if endpoint.window < _SMALLEST_USEFUL_WINDOW:
         detail = f"{spec} answers, but its window of {endpoint.window:,} tokens holds little of a change"
@@ -67,6 +71,7 @@ def answering(endpoint: Endpoint) -> DoctorCheck:
 
 
 def too_dear(endpoint: Endpoint) -> DoctorCheck:
+    """Return the check for a model that costs too much to try within the doctor's budget."""
     remedy = how_to_set_a_price(endpoint.spec) if endpoint.tariff.is_upper_bound else ""
     return DoctorCheck(
         name="model",

@@ -31,6 +31,8 @@ def pages(items, per_page):
 
 
 class Place(NamedTuple):
+    """A range of lines in a file."""
+
     path: str
     lines: range
 
@@ -41,7 +43,10 @@ BUG = Place("paging.py", range(1, 4))
 
 @contextmanager
 def sample_change(scratch: Path) -> Iterator[Change]:
-    """Make the change in a repository of its own. An import runs none of the user's hooks, and signs nothing."""
+    """Yield the sample change, made in a repository of its own.
+
+    It uses `git fast-import`, which runs none of the user's hooks and signs nothing.
+    """
     folder = scratch / "sample"
     folder.mkdir()
     git = Git(folder)

@@ -11,6 +11,7 @@ from pullwright.github.hosts import find_host, find_token
 
 
 def check_token(repository: str, environ: Mapping[str, str]) -> Iterator[DoctorCheck]:
+    """Yield a check for each permission that the GitHub token needs in a repository."""
     try:
         host = find_host(environ)
         token = find_token(environ, host)
@@ -20,11 +21,14 @@ def check_token(repository: str, environ: Mapping[str, str]) -> Iterator[DoctorC
     except PullwrightError as error:
         yield problem("github", error)
     else:
-        yield from _needs(permissions)
+        yield from _permission_checks(permissions)
 
 
-def _needs(has: Permissions) -> Iterator[DoctorCheck]:
-    """What a posted review needs is a problem when it is missing. What only fixes need is a warning."""
+def _permission_checks(has: Permissions) -> Iterator[DoctorCheck]:
+    """Yield a check for each permission.
+
+    A missing one is a problem if a posted review needs it, and otherwise only a warning.
+    """
 
     def need(is_met: bool, permission: str, purpose: str, otherwise: State = "problem") -> DoctorCheck:
         if is_met:
@@ -37,7 +41,8 @@ def _needs(has: Permissions) -> Iterator[DoctorCheck]:
         )
 
     # Only an App can write a check. A personal token sets a commit status in its place.
-    verdict = "`statuses: write`" if has.statuses == "write" != has.checks else "`checks: write`"
+    has_only_statuses = has.statuses == "write" and has.checks != "write"
+    verdict = "`statuses: write`" if has_only_statuses else "`checks: write`"
     yield need(has.contents != "none", "`contents: read`", "fetch the code")
     yield need(has.pull_requests == "write", "`pull-requests: write`", "post reviews")
     yield need("write" in (has.checks, has.statuses), verdict, "set the gate's check")

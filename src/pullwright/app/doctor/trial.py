@@ -31,7 +31,7 @@ MOST_USD = 0.10
 _PROBING = Allowance(role="doctor")
 # A reply that is this much longer than its words has hidden thinking.
 _LEAST_THINKING_TOKENS = 30
-_FOR_MONEY = (Reason.BUDGET, Reason.TOKEN_BUDGET)
+_BUDGET_REASONS = (Reason.BUDGET, Reason.TOKEN_BUDGET)
 
 
 class LookUpWord(BaseModel):
@@ -45,7 +45,7 @@ class Word(BaseModel):
 
 
 async def try_models(job: Job, config: Config, roles: ModelRoles) -> list[DoctorCheck]:
-    """Try everything that a review depends on. One budget holds all of it."""
+    """Check everything about the models that a review depends on, all within one small budget."""
     chosen = job.settings.budget_usd
     usd = MOST_USD if chosen is None else min(MOST_USD, chosen)
     config = Config(
@@ -55,23 +55,36 @@ async def try_models(job: Job, config: Config, roles: ModelRoles) -> list[Doctor
         assert not isinstance(open_models, NoModel)
         models = await open_models()
         reviewer, judge = models.reviewer.current, models.judge.current
-        checks = await _converse(models.reviewer.only(reviewer))
+        checks = await _check_tool_use(models.reviewer.only(reviewer))
         if reviewer.answered:
             # With no fallback, which would hide the first choice's trouble.
             alone = replace(models, reviewer=models.reviewer.only(reviewer), judge=models.judge.only(judge))
-            review = await _review(job, config, alone)
-            checks += [_streaming(reviewer), _caching(reviewer), _thinking(reviewer), _found(review)]
-            checks += _unfinished(review)
+            review = await _review_sample(job, config, alone)
+            checks += [
+                _check_streaming(reviewer),
+                _check_caching(reviewer),
+                _check_thinking(reviewer),
+                _check_bug_found(review),
+            ]
+            checks += _check_shortfalls(review)
         others = {str(endpoint.spec): endpoint for endpoint in (*models.reviewer.endpoints, *models.judge.endpoints)}
         others.pop(str(reviewer.spec))
         for endpoint in others.values():
-            checks += [answering(endpoint)] if endpoint.answered else (await _converse(models.judge.only(endpoint)))[:1]
-        return [*checks, _cost(models.budget)]
+            if endpoint.answered:
+                checks.append(answering(endpoint))
+            else:
+                checks += (await _check_tool_use(models.judge.only(endpoint)))[:1]
+        return [*checks, _report_cost(models.budget)]
 
 
-async def _converse(model: Model) -> list[DoctorCheck]:
-    """Have a model fetch a word with a tool and say it, which takes two rounds."""
-    endpoint, word, looked_up = model.current, secrets.token_hex(3), list[str]()
+async def _check_tool_use(model: Model) -> list[DoctorCheck]:
+    """Check tool use: have a model fetch a word with a tool and repeat it, which takes two rounds.
+
+    The first check returned says whether the model answers at all.
+    """
+    endpoint = model.current
+    word = secrets.token_hex(3)
+    looked_up: list[str] = []
     task = Task(
         system=template("pullwright.app", "probe").template,
         prompts=[Prompt("Begin.")],
@@ -86,9 +99,9 @@ async def _converse(model: Model) -> list[DoctorCheck]:
         answer_tokens=100,
         most_output_tokens=1500,
     )
-    said = ""
+    answer = ""
     try:
-        said = (await run_task(model, task)).word
+        answer = (await run_task(model, task)).word
     except OverBudget:
         return [too_dear(endpoint)]
     except Unusable:
@@ -114,7 +127,7 @@ async def _converse(model: Model) -> list[DoctorCheck]:
             no_tools,
             DoctorCheck(name="rounds", state="warning", detail="a second round could not be tried"),
         ]
-    if word in said:
+    if word in answer:
         rounds = DoctorCheck(name="rounds", state="ok", detail="it used the tool's result in a second round")
     else:
         rounds = DoctorCheck(
@@ -126,7 +139,9 @@ async def _converse(model: Model) -> list[DoctorCheck]:
     return [answering(endpoint), DoctorCheck(name="tools", state="ok", detail="it called a tool"), rounds]
 
 
-async def _review(job: Job, config: Config, models: ReviewModels) -> Review:
+async def _review_sample(job: Job, config: Config, models: ReviewModels) -> Review:
+    """Review the sample change with models that are open already."""
+
     async def opened() -> ReviewModels:
         return models
 
@@ -140,7 +155,7 @@ async def _review(job: Job, config: Config, models: ReviewModels) -> Review:
         return await review_change(change, config, EarlierReview(), tools)
 
 
-def _streaming(endpoint: Endpoint) -> DoctorCheck:
+def _check_streaming(endpoint: Endpoint) -> DoctorCheck:
     if endpoint.streams:
         return DoctorCheck(name="stream", state="ok", detail="its replies are streamed")
     return DoctorCheck(
@@ -150,7 +165,7 @@ def _streaming(endpoint: Endpoint) -> DoctorCheck:
     )
 
 
-def _caching(endpoint: Endpoint) -> DoctorCheck:
+def _check_caching(endpoint: Endpoint) -> DoctorCheck:
     if endpoint.cached_tokens:
         return DoctorCheck(
             name="caching", state="ok", detail=f"{endpoint.cached_tokens:,} tokens were read from the prompt cache"
@@ -163,7 +178,7 @@ def _caching(endpoint: Endpoint) -> DoctorCheck:
     return DoctorCheck(name="caching", state="warning", detail="nothing was read from the prompt cache", remedy=remedy)
 
 
-def _thinking(endpoint: Endpoint) -> DoctorCheck:
+def _check_thinking(endpoint: Endpoint) -> DoctorCheck:
     most, effort = max(endpoint.thinking), endpoint.spec.effort
     if most < _LEAST_THINKING_TOKENS:
         return DoctorCheck(name="thinking", state="ok", detail=f"none was seen at {effort} effort")
@@ -172,13 +187,14 @@ def _thinking(endpoint: Endpoint) -> DoctorCheck:
     )
 
 
-def _found(review: Review) -> DoctorCheck:
+def _check_bug_found(review: Review) -> DoctorCheck:
+    """Check that the review found the sample's known bug."""
     for finding in review.findings:
         if finding.path == BUG.path and finding.line in BUG.lines:
             return DoctorCheck(
                 name="review", state="ok", detail=f"the known bug was found: {one_line(finding.title, 120)}"
             )
-    if any(shortfall.reason in _FOR_MONEY for shortfall in review.shortfalls):
+    if any(shortfall.reason in _BUDGET_REASONS for shortfall in review.shortfalls):
         return DoctorCheck(
             name="review", state="warning", detail="the known bug was not found within this check's budget"
         )
@@ -186,17 +202,18 @@ def _found(review: Review) -> DoctorCheck:
     return DoctorCheck(name="review", state="problem", detail="the known bug was not found", remedy=remedy)
 
 
-def _unfinished(review: Review) -> list[DoctorCheck]:
-    """This check's small budget says nothing against the set-up."""
+def _check_shortfalls(review: Review) -> list[DoctorCheck]:
+    """Return a check for each shortfall of the review. Running out of this small budget is only a warning."""
     return [
         DoctorCheck(name="review", state="warning", detail=shortfall.message)
-        if shortfall.reason in _FOR_MONEY
+        if shortfall.reason in _BUDGET_REASONS
         else DoctorCheck(name="review", state="problem", detail=shortfall.message, remedy=shortfall.remedy)
         for shortfall in review.shortfalls
     ]
 
 
-def _cost(budget: Budget) -> DoctorCheck:
+def _report_cost(budget: Budget) -> DoctorCheck:
+    """Report what the deep check has cost."""
     charges = [charge for charge in budget.charges if charge.input_tokens]
     calls = count(len(charges), "call")
     tokens = sum(charge.input_tokens + charge.output_tokens for charge in charges)

@@ -1,7 +1,7 @@
 """One round of auto-fix: what to leave, what to run again, one turn for the rest, and a reply to each comment."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -42,7 +42,11 @@ class AnswerComment(BaseModel):
 
 @dataclass(frozen=True, kw_only=True)
 class RoundResult:
-    """Stored as JSON between steps. `tried` is what the turn was about. `answers` go by comment id."""
+    """What one round of auto-fix did. The server stores it as JSON between steps.
+
+    `tried` is what the turn was about, and `rerun` names the checks that were run again. `answers` holds, by comment
+    id, whether the fix does what the comment asks, and what the model said about it.
+    """
 
     tried: tuple[ActivityItem, ...] = ()
     rerun: tuple[str, ...] = ()
@@ -50,54 +54,64 @@ class RoundResult:
 
 
 def failing_checks(api: ThreadForge) -> list[str]:
+    """Return the names of the checks that fail on the pull request's head, apart from our own."""
     results = latest(api.activity().checks(api.pull().head_sha))
     return [name for name, result in results.items() if is_failure(result) and not is_our_check(name, api.me)]
 
 
 def unanswered_comments(api: ThreadForge, pull: Pull) -> list[ActivityItem]:
-    """In threads that are not resolved, and since our last word there."""
-    details, threads = api.activity().details(pull.ref.number), dict[str, list[ActivityItem]]()
-    for comment in (each for each in api.talk(pull) if each.kind == "review_comment"):
-        thread = comment.thread
-        threads[thread] = [] if comment.is_marked_by(api.me) else [*threads.get(thread, ()), comment]
-    return [each for id, rest in threads.items() if not details or id not in details.resolved for each in rest]
+    """Return the review comments in unresolved threads that came after our last reply there."""
+    details = api.activity().details(pull.ref.number)
+    unanswered: dict[str, list[ActivityItem]] = {}
+    for item in api.talk(pull):
+        if item.kind != "review_comment":
+            continue
+        if item.is_marked_by(api.me):
+            unanswered[item.thread] = []
+        else:
+            unanswered.setdefault(item.thread, []).append(item)
+    resolved = details.resolved if details else ()
+    return [comment for thread, comments in unanswered.items() if thread not in resolved for comment in comments]
 
 
 def giving_up(round: Round, command_prefix: str) -> TurnResult:
+    """Return the reply which says that auto-fix has used up its turns, and what is left."""
     return plain_answer(wording.halted(wording.TOO_MANY, round.items, command_prefix), "auto-fix stopped")
 
 
 def decide_round(
     job: Job, api: ThreadForge, round: Round, origin: RequestOrigin, turn_options: TurnOptions, transcript: Transcript
 ) -> tuple[TurnResult | None, RoundResult]:
-    """Its only writes are re-runs, which it looks for first."""
+    """Sort out a round's failures and comments, and take one turn to fix those that need it.
+
+    Return the reply, if there is one, and what the round did. Its only writes to the forge are re-runs of failed jobs,
+    and none is started twice.
+    """
     pull, activity = api.pull(), api.activity()
-    current = tuple(each for each in round.items if each.kind not in CHECKS or each.facts.commit == pull.head_sha)
-    base = activity.tip(pull.base_branch) if any(each.kind in CHECKS for each in current) else ""
-    names = {each.facts.name for each in current if each.kind in CHECKS}
-    on_base = [
-        _with_jobs(activity, each) for each in (activity.checks(base) if base else ()) if each.facts.name in names
-    ]
+    current = tuple(item for item in round.items if item.kind not in CHECKS or item.facts.commit == pull.head_sha)
+    on_base = _same_checks_on_base(activity, pull, current)
     triaged = triage(replace(round, items=current if pull.is_open else ()), on_base, api.run_again)
-    notes, rerun = wording.set_aside(triaged.on_base_too, triaged.rerun), tuple(map(check_id, triaged.rerun))
+    notes = wording.set_aside(triaged.on_base_too, triaged.rerun)
+    rerun = tuple(map(check_id, triaged.rerun))
     findings = _open_findings(job, api, pull) if round.takes_findings and pull.is_open else []
     triaged.to_fix += map(wording.as_item, findings)
     if not triaged.to_fix:
-        return plain_answer("\n\n".join(notes), "nothing to fix yet") if notes else None, RoundResult(rerun=rerun)
+        notice = plain_answer("\n\n".join(notes), "nothing to fix yet") if notes else None
+        return notice, RoundResult(rerun=rerun)
     answers: dict[str, tuple[bool, str]] = {}
-    asked = [each.facts.id for each in triaged.to_fix if each.kind not in (*CHECKS, wording.FINDING)]
+    comment_ids = [item.facts.id for item in triaged.to_fix if item.kind not in (*CHECKS, wording.FINDING)]
 
-    def answer_comment(said: AnswerComment) -> str:
-        if str(said.id) not in asked:
-            return f"There is no such comment. The ids are: {', '.join(asked)}."
-        answers[str(said.id)] = said.is_done, said.text
+    def answer_comment(call: AnswerComment) -> str:
+        if str(call.id) not in comment_ids:
+            return f"There is no such comment. The ids are: {', '.join(comment_ids)}."
+        answers[str(call.id)] = call.is_done, call.text
         return "Noted."
 
     origin = replace(origin, text=wording.request(triaged.to_fix), time=time.time())
     transcript.add(
         TranscriptEntry(key=origin.source, role="message", text=origin.text, author="Auto-fix", is_writer=True)
     )
-    tools = (Tool(name="answer_comment", arguments=AnswerComment, run=answer_comment),) if asked else ()
+    tools = (Tool(name="answer_comment", arguments=AnswerComment, run=answer_comment),) if comment_ids else ()
     answer = turns.decide_turn(
         job, api, pull, origin, replace(turn_options, vet=fakes_green, tools=tools, findings=findings), transcript
     )
@@ -106,24 +120,34 @@ def decide_round(
 
 
 def halts(answer: TurnResult | None, outcome: RoundResult, delivery: Delivery | None) -> bool:
-    """After a turn that changed nothing. One that waits for a person goes on when they have answered."""
-    is_waiting = answer is not None and (answer.status == replies.WAITING or (delivery and delivery.how == "proposed"))
-    return bool(outcome.tried) and not is_waiting and not (delivery and delivery.how == "pushed")
+    """Whether auto-fix stops because a turn pushed nothing.
+
+    A turn that waits for a person does not stop it: auto-fix goes on when they have answered.
+    """
+    is_held = delivery is not None and delivery.how == "proposed"
+    was_pushed = delivery is not None and delivery.how == "pushed"
+    is_waiting = answer is not None and (answer.status == replies.WAITING or is_held)
+    return bool(outcome.tried) and not is_waiting and not was_pushed
 
 
 def why_halted(delivery: Delivery | None) -> str:
+    """Return why auto-fix stopped: the fix was not pushed, or there was none."""
     return wording.NOT_PUSHED if delivery else wording.NO_CHANGE
 
 
 def with_halt(answer: TurnResult, items: tuple[ActivityItem, ...], why: str, command_prefix: str) -> TurnResult:
+    """Add to an answer that auto-fix has stopped, why, and what is left."""
     return replace(answer, markdown=f"{answer.markdown}\n\n{wording.halted(why, items, command_prefix)}")
 
 
 def answer_comments(
     api: ThreadForge, origin: RequestOrigin, answer: TurnResult, outcome: RoundResult, delivery: Delivery | None
 ) -> None:
-    """Each gets the commit, or why not. A review's own text has no thread: the turn's reply answers it."""
-    for comment in (each for each in outcome.tried if each.kind == "review_comment"):
+    """Reply to each review comment of a round with the commit that deals with it, or with why there is none.
+
+    A review's own text has no thread, so the turn's reply answers it.
+    """
+    for comment in (item for item in outcome.tried if item.kind == "review_comment"):
         is_done, text = outcome.answers.get(comment.facts.id, (None, ""))
         if is_done is False:
             lead = "Not changed."
@@ -134,14 +158,25 @@ def answer_comments(
             lead = "A fix waits for a writer's approval: see my reply in the conversation."
         else:
             lead = "Nothing is pushed for this: see my reply in the conversation."
-        there = replace(origin, key=f"{origin.key}:{comment.key}", thread=int(comment.thread))
+        comment_origin = replace(origin, key=f"{origin.key}:{comment.key}", thread=int(comment.thread))
         with suppress(Forbidden, Rejected):
             api.answer(
-                there, replies.comment(there, [lead, replies.prose(text)], "answered", is_tainted=answer.is_tainted)
+                comment_origin,
+                replies.comment(comment_origin, [lead, replies.prose(text)], "answered", is_tainted=answer.is_tainted),
             )
 
 
-def _with_jobs(activity: FeedForge, check: ActivityItem) -> ActivityItem:
+def _same_checks_on_base(activity: FeedForge, pull: Pull, items: Sequence[ActivityItem]) -> list[ActivityItem]:
+    """Return how the checks among `items` stand at the tip of the base branch."""
+    names = {item.facts.name for item in items if item.kind in CHECKS}
+    base = activity.tip(pull.base_branch) if names else ""
+    if not base:
+        return []
+    return [_with_failed_jobs(activity, check) for check in activity.checks(base) if check.facts.name in names]
+
+
+def _with_failed_jobs(activity: FeedForge, check: ActivityItem) -> ActivityItem:
+    """Add the names of its failed jobs to a failed workflow run. Return any other check as it is."""
     if check.kind != "workflow_run" or not is_failure(check.facts.result):
         return check
     jobs = tuple(one_line(job.name, 100) for job in activity.failed_jobs(check))

@@ -1,4 +1,4 @@
-"""Whether a new pull request or a push starts a review. It is decided before anything is fetched."""
+"""Deciding whether a new pull request or a push starts a review, before any commit is fetched."""
 
 from functools import partial
 from typing import Literal
@@ -33,6 +33,7 @@ def skipped_by_config(api: ThreadForge, config: Config | None, pull: Pull) -> Sk
 
 
 def after_push(config: Config, pull: Pull) -> Literal["review", "recheck"] | Skip:
+    """Return what a push gets under this config: a review, a recheck with no model, or nothing."""
     if config.gate.required:
         return "review"
     if pull.is_draft:

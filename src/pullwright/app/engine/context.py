@@ -1,4 +1,4 @@
-"""What an entrance lends to a job. This is all that differs between the CLI, the Action and the server."""
+"""What a job gets from its entrance. This is all that differs between the CLI, the Action and the server."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -30,8 +30,8 @@ Purpose = Literal["review", "checks", "turn", "delivery"]
 class JobOptions:
     """The choices that an entrance makes for a job.
 
-    Without `post`, nothing is written. With `is_shadow` too, jobs that could only write do not run.
-    `checkout` lends its dependencies, and with `local_diff` its commits too.
+    Without `post`, nothing is written to the forge. With `is_shadow` too, jobs whose only result is a post do not run.
+    The dependencies installed in `checkout` are used, and with `local_diff` its commits are too.
     """
 
     post: bool = True
@@ -42,7 +42,10 @@ class JobOptions:
 
 
 class JobContext:
-    """The surroundings of a job that has no database. The server's add what it remembers."""
+    """What a job's steps need from their entrance: the forge's API, the settings, and what happened earlier.
+
+    The defaults suit an entrance with no database. The server overrides them with what it remembers.
+    """
 
     options = JobOptions()
     ignores_strangers = False
@@ -57,15 +60,16 @@ class JobContext:
 
     @property
     def command_prefix(self) -> str:
-        """The word that starts a command here, such as `/pullwright` or a mention."""
+        """Return the word that starts a command here, such as `/pullwright` or a mention."""
         return SLASH
 
     @property
     def autofix_command_prefix(self) -> str:
-        """The word that starts the command to turn auto-fix on again. It is empty where no comment can do that."""
+        """Return the word that starts the command to turn auto-fix on again, or "" where no comment can do that."""
         return ""
 
     def job(self, purpose: Purpose, *, for_writer: bool) -> AbstractContextManager[Job]:
+        """Open a job for one step's work. `for_writer` says whether a writer asked for it."""
         raise NotImplementedError
 
     def check(self, commit: str) -> CommitCheck:
@@ -73,21 +77,27 @@ class JobContext:
         raise NotImplementedError
 
     def subject(self) -> Pull:
+        """Fetch the issue or the pull request that the job is about."""
         return self.api.subject()
 
     def pull(self) -> Pull:
+        """Return the job's subject, for a step that works only on pull requests."""
         return self.subject()
 
     def earlier_reviews(self, pull: Pull) -> ReviewRecord:
+        """Return the record of our earlier reviews of a pull request."""
         return record_of(self.settings, self.api, pull, self.check(pull.head_sha).author)
 
     def tracked_findings(self) -> list[TrackedFinding]:
+        """Return the findings whose outcomes are followed. Only the server has any."""
         return []
 
     def is_rejected(self, fix: str) -> bool:
+        """Whether a person has rejected the held fix that has this id."""
         return False
 
     def transcript(self, *, for_writer: bool) -> Transcript:
+        """Return the conversation that a turn adds to. For a stranger's turn, it holds only what is public."""
         return InMemoryTranscript()
 
     def turn_options(self, trigger: Trigger, subject: Pull, *, for_writer: bool) -> TurnOptions:
@@ -101,15 +111,15 @@ class JobContext:
         )
 
     def command(self, request: CommandRequest, subject: Pull) -> ReplyProgress | None:
-        """Carry out a command. None means that the words were no command after all, and are for the agent."""
+        """Carry out a command. Return None if the words were no command after all, so that a turn answers them."""
         return ReplyProgress(answer=plain_answer(wording.help(self.command_prefix)))
 
     def is_for_another(self, trigger: Trigger) -> bool:
         """Whether another entrance acts on the same comment. Here that is a server, for a fix that its App holds."""
         if not isinstance(trigger.request, ApprovalRequest) or trigger.origin.is_local:
             return False
-        showers = {author for author, _ in showings(self.api, self.subject(), trigger.request.fix)}
-        return bool(showers) and all(author.endswith("[bot]") and author != self.api.me for author in showers)
+        authors = {author for author, _ in showings(self.api, self.subject(), trigger.request.fix)}
+        return bool(authors) and all(author.endswith("[bot]") and author != self.api.me for author in authors)
 
     def explains_failure(self, trigger: Trigger) -> bool:
         """Whether a failure gets a reply. Otherwise the check, or the terminal, tells of it."""
@@ -124,6 +134,7 @@ class JobContext:
         return None
 
     def is_round_called_off(self) -> bool:
+        """Whether auto-fix was switched off, or the thread archived, after this round was queued."""
         return False
 
     def has_later_push(self) -> bool:
@@ -131,14 +142,18 @@ class JobContext:
         return False
 
     def was_pushed_for_findings(self, commit: str) -> bool:
+        """Whether auto-fix pushed this commit to mend our own findings."""
         return False
 
 
 class InlineContext(JobContext):
-    """The surroundings of a job that runs wholly in this process. A `pinned` pull request is not read again."""
+    """The context of a job that runs wholly in this process. A `pinned` pull request is not fetched again."""
 
     def __init__(self, job: Job, api: ThreadForge, options: JobOptions, pinned: Pull | None = None) -> None:
-        self._job, self._api, self.options, self._pinned = job, api, options, pinned
+        self._job = job
+        self._api = api
+        self.options = options
+        self._pinned = pinned
         self._checks: dict[str, CommitCheck] = {}
 
     @property

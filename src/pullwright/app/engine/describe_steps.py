@@ -34,6 +34,7 @@ def describe_change(job: Job, change: Change, config: Config, checkout: Checkout
 
 
 def decide(context: JobContext) -> DescriptionProgress:
+    """Fetch a pull request and have a model describe it. The model does not see our earlier description."""
     api, pull, options = context.api, context.pull(), context.options
     if pull.is_issue:
         raise UsageError("Only a pull request can be described.")

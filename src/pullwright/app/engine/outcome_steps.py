@@ -25,62 +25,64 @@ from pullwright.review.outcomes import check_findings
 from pullwright.review.posting.markers import StoredFinding
 from pullwright.review.posting.record import PostedFinding, ReviewRecord
 
-_Pairs = Sequence[tuple[TrackedFinding, Finding]]
+_TrackedPairs = Sequence[tuple[TrackedFinding, Finding]]
 
 
 def decide(trigger: Trigger, context: JobContext) -> tuple[TrackedFinding, ...]:
     """Return the tracked findings as they stand now."""
-    if not (tracked := context.tracked_findings()):
+    if not (all_tracked := context.tracked_findings()):
         return ()
     api, pull = context.api, context.subject()
-    record = (
-        pulls.record_of(context.settings, api, pull, api.me)
-        if any(one.is_posted for one in tracked)
-        else ReviewRecord()
-    )
-    known = {one.id: posted for one in tracked if (posted := record.findings.get(one.id) or unposted(one))}
+    is_any_posted = any(tracked.is_posted for tracked in all_tracked)
+    record = pulls.record_of(context.settings, api, pull, api.me) if is_any_posted else ReviewRecord()
+    posted_by_id = {
+        tracked.id: posted
+        for tracked in all_tracked
+        if (posted := record.findings.get(tracked.id) or unposted(tracked))
+    }
+    known = [tracked for tracked in all_tracked if tracked.id in posted_by_id]
     unchecked = [
-        (one, known[one.id].finding) for one in tracked if one.id in known and one.checked_commit != pull.head_sha
+        (tracked, posted_by_id[tracked.id].finding) for tracked in known if tracked.checked_commit != pull.head_sha
     ]
     fixed: dict[str, bool] = {}
     if unchecked:
         with context.job("checks", for_writer=trigger.origin.is_writer) as job, suppress(ConfigError):
-            fixed = _check(job, context, pull, unchecked)
-    return tuple(with_outcome(one, known[one.id], fixed.get(one.id), pull) for one in tracked if one.id in known)
+            fixed = _check_which_are_fixed(job, context, pull, unchecked)
+    return tuple(with_outcome(tracked, posted_by_id[tracked.id], fixed.get(tracked.id), pull) for tracked in known)
 
 
 def unposted(tracked: TrackedFinding) -> PostedFinding | None:
-    """Return a finding of shadow mode in the form that a posted one has."""
-    return (
-        PostedFinding(finding=StoredFinding.model_validate_json(tracked.noted).finding(), state=tracked.state)
-        if tracked.noted
-        else None
-    )
+    """Return a finding from shadow mode in the form of a posted one, or None if no copy of it was stored."""
+    if not tracked.noted:
+        return None
+    return PostedFinding(finding=StoredFinding.model_validate_json(tracked.noted).finding(), state=tracked.state)
 
 
 def with_outcome(tracked: TrackedFinding, posted: PostedFinding, is_fixed: bool | None, pull: Pull) -> TrackedFinding:
-    """Join what the forge says with what a check of the head has shown, which is None if there was none.
+    """Return a tracked finding with its state and URL brought up to date.
 
-    A fix outranks a dismissal, since people resolve the threads of findings that they have fixed.
+    `is_fixed` is what a check of the head has shown, or None if there was no check. A fix outranks a dismissal, since
+    people resolve the threads of findings that they have fixed.
     """
     if is_fixed is None:
         is_fixed = tracked.state == "fixed"
     else:
         tracked = replace(tracked, checked_commit=pull.head_sha)
     url = comment_url(pull, posted.comment) if posted.comment else tracked.url
-    return replace(
-        tracked, url=url, state="fixed" if is_fixed else "dismissed" if posted.state == "dismissed" else "open"
-    )
+    if is_fixed:
+        return replace(tracked, url=url, state="fixed")
+    return replace(tracked, url=url, state="dismissed" if posted.state == "dismissed" else "open")
 
 
 def comment_url(pull: Pull, comment: int) -> str:
     return f"{pull.url}#discussion_r{comment}"
 
 
-def _check(job: Job, context: JobContext, pull: Pull, findings: _Pairs) -> dict[str, bool]:
-    """Replay the proofs. Ask a model only about a finding that has none to run, and whose file has changed.
+def _check_which_are_fixed(job: Job, context: JobContext, pull: Pull, findings: _TrackedPairs) -> dict[str, bool]:
+    """Return, by id, whether each finding is fixed at the head. Those that could not be decided are left out.
 
-    About a dismissed finding, a model is asked only once, at the merge.
+    Proofs are replayed first. A model is asked only about a finding that has none to run, and whose file has changed.
+    About a dismissed finding, it is asked only once, at the merge.
     """
     with pulls.fetched_change(job, context.api, pull) as change:
         if change.base_commit == change.head_commit or (pull.is_merged and not change.files):
@@ -100,6 +102,7 @@ def _check(job: Job, context: JobContext, pull: Pull, findings: _Pairs) -> dict[
 
 
 async def _replay(job: Job, change: Change, config: Config, findings: Sequence[Finding]) -> dict[str, bool]:
+    """Run the findings' proofs on a thread, and stop the sandbox afterwards. Return, by id, whether each is fixed."""
     try:
         return await asyncio.to_thread(
             check_findings, findings, change, config, lambda: job.open_testbed(change, config, None)
@@ -109,6 +112,7 @@ async def _replay(job: Job, change: Change, config: Config, findings: Sequence[F
 
 
 def _is_untouched(change: Change, path: str, since: str) -> bool:
+    """Whether a file is the same at the change's head as at the commit `since`."""
     git = change.head.objects.git
     before, now = (
         git.ask("rev-parse", "--verify", "--quiet", f"{commit}:{path}") for commit in (since, change.head.id)
@@ -117,7 +121,7 @@ def _is_untouched(change: Change, path: str, since: str) -> bool:
 
 
 def _ask_a_model(job: Job, change: Change, config: Config, findings: Sequence[Finding]) -> dict[str, bool]:
-    """Return whether each is fixed. Those that no model could be asked about are left out, for the next time."""
+    """Ask a model whether each finding is fixed. Those that it could not be asked about wait for the next time."""
     answers: dict[str, bool] = {}
 
     async def ask(model: Model) -> None:

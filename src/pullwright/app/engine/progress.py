@@ -1,4 +1,4 @@
-"""What a job's steps hand on. The server stores it as JSON after each step, so a new field needs a default."""
+"""What each step of a job hands to the next. The server stores it as JSON, so a new field needs a default."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -21,7 +21,7 @@ DURABLE_STEPS = (*STEPS, "finish")
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewProgress:
-    """A job's work on one commit, which `pull` pins.
+    """The progress of a review or an override. `pull` is the pull request as it was when the job began.
 
     `plan` is what to post, and `draft` is enough to plan again. `verdict` completes the check where there is no plan.
     `closed_findings` holds the state of each earlier finding that is fixed or dismissed, by id.
@@ -38,7 +38,10 @@ class ReviewProgress:
 
 @dataclass(frozen=True, kw_only=True)
 class ReplyProgress:
-    """A job's reply, and its fix. `outcome` is an auto-fix round's, and `ruling` changes the repository's rules."""
+    """The progress of a job that ends in a reply: its answer, and how its fix was delivered.
+
+    `outcome` is the result of an auto-fix round, and `ruling` is a change to the repository's rules.
+    """
 
     answer: TurnResult | None = None
     delivery: Delivery | None = None

@@ -20,13 +20,13 @@ OPERATOR = "The operator"
 
 
 def operators_origin(text: str = "") -> RequestOrigin:
-    """Return a request by whoever runs the command, who needs no permission but their token's."""
+    """Return the origin of a request by whoever runs the command, who needs no permission but their token's."""
     key = f"cli:{secrets.token_hex(8)}"
     return RequestOrigin(key=key, author=OPERATOR, is_writer=True, text=text, source=key, is_local=True)
 
 
 def deliver(job: Job, api: ThreadForge, answer: TurnResult, asker: str) -> Delivery | None:
-    """Safe to run again."""
+    """Deliver a turn's fix, or hold it for approval. Return None if there is no fix. It is safe to run again."""
     if answer.fix is None:
         return None
     if answer.needs_approval and not answer.fix.is_guarded:
@@ -34,11 +34,11 @@ def deliver(job: Job, api: ThreadForge, answer: TurnResult, asker: str) -> Deliv
     subject, server = api.subject(), api.server_url
 
     def remote_of(repository: str) -> Remote | None:
-        """Our token may reach repositories that the asker cannot."""
-        there = api.with_token(job.git_token(repository) if job.git_token else None)
+        """Return the remote to push to, or None if the asker may not push there. Our token may reach more."""
+        repository_api = api.with_token(job.git_token(repository) if job.git_token else None)
         is_open_to_us = not subject.is_fork or subject.maintainer_can_modify or asker == OPERATOR
-        may_push = is_open_to_us or there.is_writer_in(repository, asker)
-        return Remote(f"{server}/{repository}.git", there.token) if may_push else None
+        may_push = is_open_to_us or repository_api.is_writer_in(repository, asker)
+        return Remote(f"{server}/{repository}.git", repository_api.token) if may_push else None
 
     job.progress("Delivering the fix")
     email = f"{api.me}@users.noreply.{urlsplit(server).hostname}"
@@ -57,6 +57,7 @@ def deliver(job: Job, api: ThreadForge, answer: TurnResult, asker: str) -> Deliv
 def reply_body(
     api: ThreadForge, origin: RequestOrigin, answer: TurnResult, delivery: Delivery | None, command_prefix: str
 ) -> str:
+    """Return the Markdown of a turn's reply, with its fix and how that was delivered."""
     comment = partial(wording.comment, origin, withdraws=answer.withdraws, is_tainted=answer.is_tainted)
     if answer.fix is None or delivery is None:
         return comment([answer.markdown], answer.status)
@@ -66,12 +67,13 @@ def reply_body(
 
 
 def react(api: ThreadForge, origin: RequestOrigin, reaction: Reaction) -> None:
-    """Put a reaction on what asked, and ignore a failure to do so."""
+    """Put a reaction on the post that made the request, and ignore a failure to do so."""
     with suppress(ForgeError):
         api.react(origin, reaction)
 
 
 def resolve_withdrawn(api: ThreadForge, origin: RequestOrigin) -> None:
+    """Resolve the review thread of a finding that a turn has withdrawn, if the token may."""
     with suppress(Forbidden):
         for thread in api.timeline().threads:
             if thread.first_comment == origin.thread and thread.resolved_by is None:

@@ -26,7 +26,8 @@ from pullwright.review.posting.record import ReviewRecord, read_record
 from pullwright.review.result import NoModel
 
 _CLOSES = re.compile(r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +#(\d{1,9})\b", re.IGNORECASE)
-_LONGEST_BODY, _LONGEST_ISSUE = 6000, 3000
+_LONGEST_BODY = 6000
+_LONGEST_ISSUE = 3000
 _CHECKS_ONLY = NoModel(
     cause="No model read this push, as `on_push` is `recheck`",
     remedy="Ask for a review, or set `on_push: review`.",
@@ -36,7 +37,11 @@ _CHECKS_ONLY = NoModel(
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewOptions:
-    """`checkout` lends its installed dependencies; with `local_diff`, its commits too."""
+    """How to review a pull request.
+
+    `full` reads again what earlier reviews have read, and `checks_only` calls no model. The dependencies installed in
+    `checkout` are used, and with `local_diff` its commits are too.
+    """
 
     full: bool
     checks_only: bool
@@ -46,11 +51,12 @@ class ReviewOptions:
 
 
 def believed_authors(settings: Settings, me: str) -> set[str]:
+    """Return the logins, in lower case, whose posts count as Pullwright's own."""
     return {name.lower() for name in (me, *settings.trusted_authors)}
 
 
 def checkout_of(ref: PullRef, folder: Path) -> Checkout | None:
-    """The checkout at `folder`, if it is a clone of the pull request's repository."""
+    """Return the checkout at `folder` if it is a clone of the pull request's repository, or else None."""
     with suppress(PullwrightError):
         checkout = Checkout.find(folder)
         if re.search(rf"[:/]{re.escape(ref.repository)}(?:\.git)?/?\s", checkout.git.line("remote", "-v"), re.I):
@@ -59,6 +65,7 @@ def checkout_of(ref: PullRef, folder: Path) -> Checkout | None:
 
 
 def record_of(settings: Settings, api: ThreadForge, pull: Pull, me: str) -> ReviewRecord:
+    """Read the record of our earlier reviews from the pull request. Without a token, it is empty."""
     # GraphQL needs a token.
     return read_record(api, pull, believed_authors(settings, me)) if api.token() else ReviewRecord()
 
@@ -70,9 +77,9 @@ def review_pull(
     if not review_options.checks_only:
         start_loading(job.settings, job.environ)
     job.progress("Fetching the change")
-    git, tip = _repository(job, api, pull, review_options)
+    git, tip = _repository_and_tip(job, api, pull, review_options)
     with borrow(git, job.scratch / "git") as objects:
-        change = _change(api, pull, git, objects, tip, is_offline=review_options.local_diff and not api.token())
+        change = _build_change(api, pull, git, objects, tip, is_offline=review_options.local_diff and not api.token())
         config = load_config(change.trusted, job.settings, api.read_shared, review_options.config_name)
         roles = _CHECKS_ONLY if review_options.checks_only else choose_models(config, job.settings, job.environ)
         to_read = None if review_options.full else _left_to_read(change, git, tip, record)
@@ -91,13 +98,14 @@ def review_pull(
 
 @contextmanager
 def fetched_change(job: Job, api: ThreadForge, pull: Pull) -> Iterator[Change]:
-    """Fetch a pull request into the mirror, and lend its change."""
+    """Fetch a pull request into the mirror, and yield its change."""
     git, tip = job.mirror(api, pull.ref.repository).fetch(pull)
     with borrow(git, job.scratch / "git") as objects:
-        yield _change(api, pull, git, objects, tip, is_offline=True)
+        yield _build_change(api, pull, git, objects, tip, is_offline=True)
 
 
-def _repository(job: Job, api: ThreadForge, pull: Pull, review_options: ReviewOptions) -> tuple[Git, str]:
+def _repository_and_tip(job: Job, api: ThreadForge, pull: Pull, review_options: ReviewOptions) -> tuple[Git, str]:
+    """Return a repository that holds the pull request's commits, and the tip of its base branch."""
     if review_options.local_diff and review_options.checkout:
         git = review_options.checkout.git
         for commit in (pull.base_sha, pull.head_sha):
@@ -108,17 +116,21 @@ def _repository(job: Job, api: ThreadForge, pull: Pull, review_options: ReviewOp
 
 
 def is_a_writers(api: ThreadForge, pull: Pull) -> bool:
-    """Others may be able to push to a fork that is not the author's own."""
+    """Whether a pull request is a writer's work.
+
+    A fork must be the author's own, since others may be able to push to someone else's.
+    """
     is_own = not pull.is_fork or (pull.head_repository or "").lower().startswith(f"{pull.author.lower()}/")
     return is_own and api.is_writer(pull.author)
 
 
 def holds_our_commits(git: Git, base: str, head: str) -> bool:
-    """What a model has edited never gets the network."""
+    """Whether any commit from `base` to `head` is one of our fixes. What a model has edited never gets the network."""
     return bool(git.line("rev-list", "-1", f"--grep=^{FIX_TRAILER}", f"{base}..{head}"))
 
 
-def _change(api: ThreadForge, pull: Pull, git: Git, objects: Objects, tip: str, *, is_offline: bool) -> Change:
+def _build_change(api: ThreadForge, pull: Pull, git: Git, objects: Objects, tip: str, *, is_offline: bool) -> Change:
+    """Build a pull request's change against its merge base. With `is_offline`, its linked issue is not fetched."""
     base = git.ask("merge-base", tip, pull.head_sha)
     if base is None:
         raise GitError("The pull request shares no history with its base.", "In a shallow clone: git fetch --unshallow")
@@ -144,7 +156,10 @@ def _change(api: ThreadForge, pull: Pull, git: Git, objects: Objects, tip: str, 
 
 
 def _left_to_read(change: Change, git: Git, tip: str, record: ReviewRecord) -> dict[str, FileChange] | None:
-    """None after a force push, when nothing can be taken as read."""
+    """Return what is new in each file since the last review.
+
+    Return None if everything must be read, as for a first review or after a force push.
+    """
     last = record.checkpoint
     if last is None or not re.fullmatch(r"[0-9a-f]{40,64}", last.commit):
         return None

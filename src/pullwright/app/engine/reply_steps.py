@@ -12,16 +12,18 @@ from pullwright.threads.delivery import Delivery
 
 
 def is_by_a_writer(trigger: Trigger, context: JobContext) -> bool:
-    """Ask again, since access can be taken away while a job waits."""
+    """Whether the asker is still a writer. The forge is asked again, since access can end while a job waits."""
     return trigger.origin.is_writer and (trigger.origin.is_local or context.api.is_writer(trigger.origin.author))
 
 
 def need_a_writer(trigger: Trigger, context: JobContext) -> None:
+    """Raise PullwrightError unless the asker is still a writer."""
     if not is_by_a_writer(trigger, context):
         raise PullwrightError("only a writer may ask for that")
 
 
 def decide(trigger: Trigger, context: JobContext) -> ReplyProgress:
+    """Work out the reply: carry out a command, find an approved fix, run an auto-fix round, or take a turn."""
     request, api, subject = trigger.request, context.api, context.subject()
     if isinstance(request, CommandRequest) and (done := context.command(request, subject)):
         return done
@@ -49,6 +51,7 @@ def decide(trigger: Trigger, context: JobContext) -> ReplyProgress:
 
 
 def deliver(trigger: Trigger, context: JobContext, decided: ReplyProgress) -> ReplyProgress:
+    """Deliver the reply's fix, if it has one. The fix of a round that was called off is only shown."""
     if not decided.answer or not decided.answer.fix:
         return decided
     if isinstance(trigger.request, RoundRequest) and context.is_round_called_off():
@@ -61,14 +64,14 @@ def deliver(trigger: Trigger, context: JobContext, decided: ReplyProgress) -> Re
 
 
 def with_delivery(trigger: Trigger, decided: ReplyProgress, delivery: Delivery | None) -> ReplyProgress:
-    """An approved fix that could not be pushed is held again, since a later push may well succeed."""
+    """Add a delivery to the reply. An approved fix whose push was refused is held again, as a later push may work."""
     if isinstance(trigger.request, ApprovalRequest) and delivery and delivery.was_refused:
         delivery = Delivery(how="proposed", why=delivery.why)
     return replace(decided, delivery=delivery)
 
 
 def publish(trigger: Trigger, context: JobContext, progress: JobProgress) -> ReplyProgress:
-    """Post the reply, and one under each review comment that it deals with. Each is looked for first."""
+    """Post the reply, and one under each review comment that it deals with. None is posted twice."""
     decided, api, origin = progress.reply, context.api, trigger.origin
     if not (answer := decided.answer):
         return decided
@@ -100,6 +103,7 @@ def _round_to_answer(trigger: Trigger, context: JobContext, decided: ReplyProgre
         return decided.outcome or autofix.RoundResult(tried=() if request.round.gives_up else request.round.items)
     is_settled = decided.delivery and decided.delivery.how != "proposed"
     if isinstance(request, ApprovalRequest) and is_settled and (held := context.held_round(request.fix)):
-        unrefused = (item for item in held.tried if held.answers.get(item.facts.id, (True,))[0])
-        return replace(held, tried=tuple(unrefused))
+        # A comment that the turn declined got its final reply when the fix was held.
+        declined = {id for id, (is_done, _) in held.answers.items() if not is_done}
+        return replace(held, tried=tuple(item for item in held.tried if item.facts.id not in declined))
     return None

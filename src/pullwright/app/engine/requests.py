@@ -13,9 +13,10 @@ CommandVerb = Literal["stop", "help", "autofix", "remember", "accept", "forget",
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewRequest:
-    """Review a pull request's head.
+    """A request to review a pull request's head.
 
-    A `push` names its `commit`, unless it `is_new_base`. `rework` works the check out again after a dismissal.
+    If the `cause` is `push`, `commit` names what was pushed, unless only the base has changed (`is_new_base`). The
+    cause `rework` means that a finding was dismissed, so the check must be worked out again.
     """
 
     type: Literal["review"] = "review"
@@ -29,7 +30,7 @@ class ReviewRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class OverrideRequest:
-    """Pass the check on a pull request's head."""
+    """A request to make the check on a pull request's head pass, whatever the review found."""
 
     type: Literal["override"] = "override"
     reason: str
@@ -37,14 +38,14 @@ class OverrideRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class DescribeRequest:
-    """Describe a pull request in one section of its body."""
+    """A request to describe a pull request in one section of its body."""
 
     type: Literal["describe"] = "describe"
 
 
 @dataclass(frozen=True, kw_only=True)
 class TurnRequest:
-    """Answer what was said, with a fix if the asker may have one."""
+    """A request to answer what was said, with a fix if the asker may have one."""
 
     type: Literal["turn"] = "turn"
     may_fix: bool
@@ -52,7 +53,7 @@ class TurnRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class ApprovalRequest:
-    """Deliver the held fix that has this id."""
+    """A request to deliver the held fix that has this id."""
 
     type: Literal["approve"] = "approve"
     fix: str
@@ -60,7 +61,7 @@ class ApprovalRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class RoundRequest:
-    """Run one round of auto-fix."""
+    """A request to run one round of auto-fix."""
 
     type: Literal["round"] = "round"
     round: Round
@@ -68,14 +69,14 @@ class RoundRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class OutcomeRequest:
-    """Find out what has become of a pull request's findings, and post nothing."""
+    """A request to find out what has become of a pull request's findings. Nothing is posted."""
 
     type: Literal["outcomes"] = "outcomes"
 
 
 @dataclass(frozen=True, kw_only=True)
 class CommandRequest:
-    """Carry out a command that needs no model. `refuse` tells a stranger that the day's turns are used."""
+    """A request to carry out a command that needs no model. `refuse` tells a stranger that the day's turns are used."""
 
     type: Literal["command"] = "command"
     verb: CommandVerb
@@ -108,7 +109,7 @@ class Trigger:
 
     @property
     def kind(self) -> str:
-        """One word for logs and for the jobs' table."""
+        """Return one word for the request, for logs and for the jobs' table."""
         match self.request:
             case CommandRequest(verb=verb):
                 return verb
@@ -125,6 +126,7 @@ class Trigger:
 
     @property
     def counts_for_stranger(self) -> bool:
+        """Whether a stranger asked for it, so that it counts against the limits on strangers."""
         return self.is_asked_for and not self.origin.is_writer
 
     @property
@@ -137,7 +139,7 @@ class Trigger:
 
     @property
     def gets_reactions(self) -> bool:
-        """Whether to mark the comment with 👀 and 🚀. Those that mostly come to nothing are not marked."""
+        """Whether to mark the asking comment with 👀 and 🚀. Requests that seldom lead to a post are not marked."""
         return self.kind not in ("push", "rework", "outcomes", "refuse") and not self.origin.is_local
 
 

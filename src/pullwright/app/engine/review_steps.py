@@ -47,7 +47,10 @@ def void_old_check(context: JobContext, pull: Pull | None = None) -> JobProgress
 
 
 def _when_automatic(request: ReviewRequest, trigger: Trigger, pull: Pull, context: JobContext) -> bool | Skip:
-    """Return whether a review that nobody asked for runs the checks alone, or why it does not run."""
+    """Decide about a review that nobody asked for.
+
+    Return True to run only the checks, False to have a model review too, or a Skip to do nothing.
+    """
     if not pull.is_open:
         return Skip("the pull request is closed")
     if request.cause == "rework":
@@ -71,6 +74,7 @@ def _when_automatic(request: ReviewRequest, trigger: Trigger, pull: Pull, contex
 
 
 def _on_push(trigger: Trigger, pull: Pull, context: JobContext) -> bool | Skip:
+    """Decide about the review of a push. The result means the same as that of `_when_automatic`."""
     mends_findings = context.was_pushed_for_findings(pull.head_sha)
     if context.ignores_strangers and not trigger.origin.is_writer and not mends_findings:
         return Skip("it is a stranger's, and `strangers` is `ignore`")
@@ -87,7 +91,10 @@ def _on_push(trigger: Trigger, pull: Pull, context: JobContext) -> bool | Skip:
 
 
 def decide(trigger: Trigger, context: JobContext, pinned: ReviewProgress) -> ReviewProgress:
-    """Start the check, and write nothing else."""
+    """Review the pinned commit and plan the posts, or make an override's verdict.
+
+    The only write to the forge is to start the check.
+    """
     request, pull, options = trigger.request, pinned.pull, context.options
     if isinstance(request, OverrideRequest):
         return replace(pinned, verdict=verdicts.of_override(trigger.origin.author, request.reason, pull))
@@ -128,17 +135,18 @@ def publish(context: JobContext, decided: ReviewProgress) -> ReviewProgress:
 
 
 def _still_to_do(context: JobContext, decided: ReviewProgress, plan: PostingPlan) -> tuple[PostingPlan, str | None]:
-    """Return the plan less what has been done, and the URL of its review if that is posted already."""
+    """Return the plan without what has been done already, and the URL of its review if that has been posted."""
     pull, draft, url = decided.pull, decided.draft, None
     if plan.review:
-        believed = pulls.believed_authors(context.settings, context.check(pull.head_sha).author)
-        posted = [review for review, _ in our_reviews(context.api, believed)]
+        authors = pulls.believed_authors(context.settings, context.check(pull.head_sha).author)
+        posted = [review for review, _ in our_reviews(context.api, authors)]
         bodies = (plan.review.body.strip(), plan.review.body_alone.strip())
         if copies := [review for review in posted if review.body.strip() in bodies]:
             plan, url = replace(plan, review=None), copies[0].url
             if copies[1:]:
                 context.api.fold_copies(copies[0].body, me=copies[0].author)
         elif draft and len(posted) > draft.earlier_reviews:
+            # Another run has posted a review meanwhile, so plan again on top of it.
             return plan_posts(draft, pull, context.earlier_reviews(pull)), None
     if plan.fixed:
         answered = {finding.id for finding in context.earlier_reviews(pull).that_are("fixed")}

@@ -16,15 +16,16 @@ _SWITCHED_ON = re.compile(rb"""(?im)^["']?shadow["']? *: *["']?(?:true|yes|on)\b
 
 def repository_wants_shadow(api: ThreadForge, config_name: str = CONFIG_NAME, *, did_before: bool = False) -> bool:
     """Whether the config on the default branch says `shadow: true`. `did_before` is the last known answer."""
-    on_default_branch, read = files_on(api, ""), list[bytes | None]()
+    on_default_branch = files_on(api, "")
+    contents: list[bytes | None] = []
 
-    def noted(data: bytes | None) -> bytes | None:
-        read.append(data)
+    def remember(data: bytes | None) -> bytes | None:
+        contents.append(data)
         return data
 
     files = ConfigFiles(
-        read_own=lambda path: noted(on_default_branch.read_own(path)),
-        read_shared=lambda repository, path: noted(on_default_branch.read_shared(repository, path)),
+        read_own=lambda path: remember(on_default_branch.read_own(path)),
+        read_shared=lambda repository, path: remember(on_default_branch.read_shared(repository, path)),
     )
     has_extends = False
     try:
@@ -34,7 +35,9 @@ def repository_wants_shadow(api: ThreadForge, config_name: str = CONFIG_NAME, *,
             has_extends = True
     except (ConfigError, LimitError):
         # A typo in another key, or a shared file that has gone, must not end a quiet trial with a public error.
-        return (has_extends and did_before) or any(_SWITCHED_ON.search(without_bom(data)) for data in read if data)
+        if has_extends and did_before:
+            return True
+        return any(_SWITCHED_ON.search(without_bom(data)) for data in contents if data)
     return False
 
 

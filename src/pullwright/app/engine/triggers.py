@@ -1,4 +1,4 @@
-"""Which of the feed's events start work, and what kind. No I/O."""
+"""Deciding which of the feed's events start a job, and of what kind. Nothing here does I/O."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -23,6 +23,7 @@ WORKFLOW_COMMANDS: dict[str, Literal["review", "fix"]] = {
     **dict.fromkeys(("review", "override", "describe"), "review"),
     **dict.fromkeys(("ask", "fix", "approve"), "fix"),
 }
+# The kinds of event after which a finding may have been fixed or dismissed.
 _CHANGE_OUTCOMES = (
     "push",
     "force_push",
@@ -37,7 +38,10 @@ _CHANGE_OUTCOMES = (
 
 @dataclass(frozen=True, kw_only=True)
 class TriggerRules:
-    """`me` is the login that we post as."""
+    """An account's settings for which events start a job.
+
+    `me` is the login that we post as, and `mention` is the name that people call us by.
+    """
 
     me: str
     mention: str
@@ -49,6 +53,7 @@ class TriggerRules:
 
 
 def trigger_of(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
+    """Return the job that an event starts, or why it starts none."""
     item, actor = event.item, event.item.actor.lower()
     is_talk = item.kind in TALK
     if item.kind == "web":
@@ -65,7 +70,9 @@ def trigger_of(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
             return Skip("it is a bot's, and `allowed_bots` covers only the comments of those it lists")
     elif not event.by_writer and (rules.ignores_strangers or not actor):
         return Skip("it is a stranger's, and `strangers` is `ignore`" if actor else "it has no author")
-    return _on_talk(event, rules) if is_talk else _on_issue(event, rules) if event.is_issue else _on_pull(event, rules)
+    if is_talk:
+        return _on_talk(event, rules)
+    return _on_issue(event, rules) if event.is_issue else _on_pull(event, rules)
 
 
 def outcome_trigger_of(event: FeedEvent, rules: TriggerRules) -> Trigger | None:
@@ -83,10 +90,12 @@ def outcome_trigger_of(event: FeedEvent, rules: TriggerRules) -> Trigger | None:
 
 
 def _on_talk(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
+    """Decide about a comment or a review: a command, a turn, or nothing."""
     mention = parse_mention(event.item.body, rules.mention)
     verb, argument = (mention.verb, mention.argument) if mention else ("turn", "")
     if not mention and not event.item.is_in_thread_of(rules.me):
         return Skip("it does not mention us")
+    # A command that does not apply here is taken as plain words, which a turn answers.
     if verb in ("review", "override", "autofix", "describe") and event.is_issue:
         verb = "turn"
     if verb == "describe" and not event.by_writer:
@@ -107,6 +116,7 @@ def _on_talk(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
 
 
 def _on_issue(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
+    """Decide about an issue's event that is not a comment. Only its opening starts a turn."""
     if event.item.kind != "opened":
         return Skip(f"{event.item.kind} starts nothing")
     if not (rules.auto_respond and rules.auto_issues):
@@ -115,6 +125,7 @@ def _on_issue(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
 
 
 def _on_pull(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
+    """Decide about a pull request's event that is neither a comment nor a push."""
     kind, facts = event.item.kind, event.item.facts
     if kind in ("opened", "ready"):
         if facts.draft or not rules.auto_review:
@@ -123,12 +134,10 @@ def _on_pull(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
     if kind == "labeled" and facts.label.lower() == REVIEW_LABEL:
         return Trigger(request=ReviewRequest(by_label=True), origin=_origin_of(event))
     if kind in ("labeled", "unlabeled") and facts.label.lower() == AUTOFIX_LABEL:
+        if not event.by_writer:
+            return Skip("only a writer may switch auto-fix")
         switch = CommandRequest(verb="autofix", argument="on" if kind == "labeled" else "off")
-        return (
-            Trigger(request=switch, origin=_origin_of(event))
-            if event.by_writer
-            else Skip("only a writer may switch auto-fix")
-        )
+        return Trigger(request=switch, origin=_origin_of(event))
     if kind == "rerun" or (kind == "review_requested" and facts.reviewer.lower() == rules.me.lower()):
         return Trigger(request=ReviewRequest(), origin=_origin_of(event))
     if kind == "withdrawn" or (kind == "thread_resolved" and event.item.is_in_thread_of(rules.me) and event.by_writer):
@@ -137,6 +146,7 @@ def _on_pull(event: FeedEvent, rules: TriggerRules) -> Trigger | Skip:
 
 
 def _origin_of(event: FeedEvent) -> RequestOrigin:
+    """Return who caused an event, and where a reply to it belongs."""
     item = event.item
     comment = int(item.facts.id) if item.kind in ("comment", "review_comment") else None
     thread = int(item.thread) if item.kind == "review_comment" else None

@@ -35,10 +35,11 @@ from pullwright.threads.workbench import TurnPowers, Workbench, once
 
 @dataclass(frozen=True, kw_only=True)
 class TurnOptions:
-    """`summons` is how people call us here, and `follow_up` how they go on with a turn.
+    """What a turn may do, and how people talk to it.
 
-    `checkout` lends its installed dependencies. `vet` makes the turn an automatic one. A fix should make the
-    proofs of `findings` pass.
+    `command_prefix` is how people call us here, and `follow_up` is how they go on with a turn. The dependencies
+    installed in `checkout` are used. An automatic turn has a `vet`, which says why a change needs a person's approval.
+    A fix should make the proofs of `findings` pass.
     """
 
     command_prefix: str
@@ -55,9 +56,10 @@ class TurnOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class TurnResult:
-    """What a turn decided. The server stores it as JSON between steps. `words` are the model's, `markdown` inert.
+    """What a turn decided. The server stores it as JSON between steps.
 
-    `head_sha` is the pull request's head when the turn began.
+    `words` is the model's own text, and `markdown` is that text made safe to post. `head_sha` is the pull request's
+    head when the turn began.
     """
 
     words: str
@@ -73,17 +75,18 @@ class TurnResult:
 
 
 def plain_answer(markdown: str, status: str = wording.ANSWERED) -> TurnResult:
-    """In our code's own words."""
+    """Return an answer whose text our code wrote, and no model."""
     return TurnResult(words=markdown, markdown=markdown, status=status)
 
 
 def decide_turn(
     job: Job, api: ThreadForge, subject: Pull, origin: RequestOrigin, turn_options: TurnOptions, transcript: Transcript
 ) -> TurnResult:
+    """Read the conversation, fetch the code, and have the model take its turn. Return its reply and any fix."""
     job.progress("Reading the conversation")
     talk = api.talk(subject)
     take_in(transcript, said_before(origin, subject, talk, me=api.me, bots=turn_options.bots, is_writer=api.is_writer))
-    asking = next((each for each in talk if each.key == origin.source), None)
+    asking = next((item for item in talk if item.key == origin.source), None)
     place = f"(On {asking.place})\n" if asking and asking.place else ""
     request = TranscriptEntry(
         key=origin.source or origin.key,
@@ -101,19 +104,14 @@ def decide_turn(
     tip = mirror.tip(api.default_branch) if subject.is_issue else mirror.fetch(subject)[1]
     if tip is None:
         raise GitError("The repository has no commits.")
-    start, continues = _starting_point(
-        job,
-        api,
-        subject,
-        tip,
-        may_fix=origin.is_writer and turn_options.may_fix and not is_a_strangers and not turn_options.vet,
-    )
+    may_continue = origin.is_writer and turn_options.may_fix and not is_a_strangers and not turn_options.vet
+    start, continues = _starting_point(job, api, subject, tip, may_fix=may_continue)
     with borrow(mirror.git, job.scratch / "git") as objects:
         base = mirror.git.ask("merge-base", tip, start) or tip
         by_writer = (
             not subject.is_issue and is_a_writers(api, subject) and not holds_our_commits(mirror.git, base, start)
         )
-        change = _change(
+        change = _build_change(
             objects, base, start, tip, by_stranger=is_a_strangers or not origin.is_writer, by_writer=by_writer
         )
         is_our_finding = asking is not None and asking.is_in_thread_of(api.me)
@@ -124,23 +122,32 @@ def decide_turn(
             is_tainted=is_tainted,
             needs_approval=job.settings.approve_fixes and is_tainted,
         )
-        bench = open_workbench(job, change, start, turn_options, powers, api.read_shared)
-        briefing = briefing_for(_place(subject, start, continues), request, change, bench, is_writer=origin.is_writer)
-        reply, cost = run_turn(job, bench, briefing, transcript, turn_options)
-        markdown = wording.prose(reply.text, f"{api.server_url}/{subject.ref.repository}", start, bench.start.entries)
-    is_waiting = reply.needs_decision and not bench.fix
+        workbench = open_workbench(job, change, start, turn_options, powers, api.read_shared)
+        briefing = briefing_for(
+            _describe_place(subject, start, continues), request, change, workbench, is_writer=origin.is_writer
+        )
+        reply, cost = run_turn(job, workbench, briefing, transcript, turn_options)
+        markdown = wording.prose(
+            reply.text, f"{api.server_url}/{subject.ref.repository}", start, workbench.start.entries
+        )
+    is_waiting = reply.needs_decision and not workbench.fix
     if is_waiting and turn_options.follow_up:
         markdown += f"\n\nTo go on, start your answer with `{turn_options.follow_up}`."
-    status = wording.WAITING if is_waiting else "finding withdrawn" if bench.withdraws else wording.ANSWERED
+    if is_waiting:
+        status = wording.WAITING
+    elif workbench.withdraws:
+        status = "finding withdrawn"
+    else:
+        status = wording.ANSWERED
     return TurnResult(
         words=reply.text,
         markdown=markdown,
         status=status,
-        fix=bench.fix,
-        needs_approval=bench.powers.needs_approval or bool(bench.fix and bench.fix.held),
-        withdraws=bench.withdraws,
+        fix=workbench.fix,
+        needs_approval=workbench.powers.needs_approval or bool(workbench.fix and workbench.fix.held),
+        withdraws=workbench.withdraws,
         cost_usd=cost.usd,
-        is_tainted=bench.powers.is_tainted,
+        is_tainted=workbench.powers.is_tainted,
         cost_note=cost.note,
         head_sha=subject.head_sha,
     )
@@ -161,34 +168,41 @@ def shown_fix(api: ThreadForge, subject: Pull, id: str) -> Fix:
 
 def showings(api: ThreadForge, subject: Pull, id: str) -> list[tuple[str, Fix]]:
     """Return the author and the fix of each comment that holds a fix with this id, the latest first."""
-    found = []
+    shown = []
     for item in reversed(api.talk(subject)):
         marker = read_marker(item.body)
         with suppress(ValueError, TypeError, AttributeError):
             if marker and marker.proposal and (fix := Fix.unpacked(marker.proposal)).id == id.lower():
-                found.append((item.actor, fix))
-    return found
+                shown.append((item.actor, fix))
+    return shown
 
 
 def fix_request(words: str) -> str:
+    """Return the message that asks a turn for a fix."""
     return f"Make a fix for this. {words}".strip()
 
 
 def is_foreign(api: ThreadForge, subject: Pull) -> bool:
+    """Whether the subject is a pull request from a fork that is not a writer's own."""
     return not subject.is_issue and subject.is_fork and not is_a_writers(api, subject)
 
 
 def _starting_point(job: Job, api: ThreadForge, subject: Pull, tip: str, *, may_fix: bool) -> tuple[str, bool]:
-    """The thread's own commit; or the head of our open pull request for it, which a follow-up builds on."""
-    start, mirror = subject.head_sha or tip, job.mirror(api, subject.ref.repository)
-    own = api.own_pull(branch_prefix(subject)) if may_fix and api.me else None
-    ours = mirror.tip(own.branch) if own else None
-    if ours and (subject.is_issue or mirror.git.ask("merge-base", start, ours) == start):
-        return ours, True
+    """Return the commit that a turn starts from, and whether it continues an earlier fix.
+
+    That is the thread's own commit, or the head of our open pull request for it, which a follow-up builds on.
+    """
+    start = subject.head_sha or tip
+    mirror = job.mirror(api, subject.ref.repository)
+    our_pull = api.own_pull(branch_prefix(subject)) if may_fix and api.me else None
+    our_head = mirror.tip(our_pull.branch) if our_pull else None
+    if our_head and (subject.is_issue or mirror.git.ask("merge-base", start, our_head) == start):
+        return our_head, True
     return start, False
 
 
-def _change(objects: Objects, base: str, start: str, tip: str, *, by_stranger: bool, by_writer: bool) -> Change:
+def _build_change(objects: Objects, base: str, start: str, tip: str, *, by_stranger: bool, by_writer: bool) -> Change:
+    """Build the change from `base` to `start`, under the rules at `tip`."""
     before, now = objects.tree(base), objects.tree(start)
     files = compare(before, now) if base != start else ()
     return Change(
@@ -205,18 +219,22 @@ def _change(objects: Objects, base: str, start: str, tip: str, *, by_stranger: b
     )
 
 
-def _place(subject: Pull, start: str, continues: bool) -> str:
+def _describe_place(subject: Pull, start: str, continues: bool) -> str:
+    """Tell the model which thread it is in, and which commit it has."""
     kind = "issue" if subject.is_issue else "pull request"
-    commit = "the default branch's tip" if subject.is_issue else "its head"
-    commit = "the head of the pull request that you opened for it, where a new fix is added" if continues else commit
+    if continues:
+        commit = "the head of the pull request that you opened for it, where a new fix is added"
+    else:
+        commit = "the default branch's tip" if subject.is_issue else "its head"
     state = "open" if subject.is_open else "closed"
     earlier = "" if continues else " A fix that you delivered elsewhere is not in it."
     return f"In the {state} {kind} {subject.ref}. Your copy is at {start[:10]}, {commit}.{earlier}"
 
 
 def briefing_for(
-    place: str, request: TranscriptEntry, change: Change, bench: Workbench, *, is_writer: bool
+    place: str, request: TranscriptEntry, change: Change, workbench: Workbench, *, is_writer: bool
 ) -> Briefing:
+    """Return what the model is told before its turn: where it is, the diff, and why it may not fix, if so."""
     git, trees = change.head.objects.git, (change.base.id, change.head.id)
     diff = decode(git.run("diff-tree", "-r", "-M", "--stat", "--patch", *trees)) if change.files else ""
     why = "it was asked as a question" if is_writer else "only a writer's request can lead to one"
@@ -225,14 +243,14 @@ def briefing_for(
         request=request.key,
         change=diff,
         paths=[file.path for file in change.files],
-        why_no_fix="" if bench.powers.may_deliver else why,
+        why_no_fix="" if workbench.powers.may_deliver else why,
     )
 
 
 def open_workbench(
     job: Job, change: Change, commit: str, turn_options: TurnOptions, powers: TurnPowers, read_shared: ReadShared
 ) -> Workbench:
-    """Return the tools for a turn that starts from the change's head. Its sandbox is readied at first need."""
+    """Return the tools for a turn that starts from the change's head. Its sandbox is prepared at first use."""
     layers = load_layers(change.trusted, job.settings, read_shared, turn_options.config_name)
     config = merged(layers)
     return Workbench(
@@ -251,15 +269,15 @@ def open_workbench(
 
 
 def run_turn(
-    job: Job, bench: Workbench, briefing: Briefing, transcript: Transcript, turn_options: TurnOptions
+    job: Job, workbench: Workbench, briefing: Briefing, transcript: Transcript, turn_options: TurnOptions
 ) -> tuple[TurnReply, Cost]:
     """Have the model take its turn. Return its reply and what that cost."""
 
     async def think(model: Model) -> TurnReply:
         try:
-            told = replace(briefing, learned=job.learned, persona=turn_options.persona)
-            return await take_turn(model, bench, told, transcript, job.progress)
+            full_briefing = replace(briefing, learned=job.learned, persona=turn_options.persona)
+            return await take_turn(model, workbench, full_briefing, transcript, job.progress)
         finally:
             job.cancelled.set()
 
-    return run_with_model(bench.config, job.settings, job.environ, job.ledger, think)
+    return run_with_model(workbench.config, job.settings, job.environ, job.ledger, think)

@@ -23,7 +23,8 @@ from pullwright.review.incremental import EarlierReview
 from pullwright.review.result import Review
 from pullwright.store import values
 
-_KEPT, _SMALL_EDIT_LINES = 20, 40
+_KEPT_CHECKPOINTS = 20
+_SMALL_EDIT_LINES = 40
 _NAME = re.compile(r"[^\W\d]\w*")
 _KEYWORDS = {*keyword.kwlist, "const", "false", "fn", "func", "function", "let", "nil", "null", "self", "this", "true"}
 
@@ -38,7 +39,10 @@ class FileAsRead:
 
 @dataclass(frozen=True, kw_only=True)
 class Checkpoint:
-    """One review's result. `blobs` has the id of each changed file's content, and `read` the files that were read."""
+    """What is remembered of one review.
+
+    `blobs` has the id of each changed file's content, and `read` has the files that a model read.
+    """
 
     blobs: Mapping[str, str] = field(default_factory=dict)
     read: Mapping[str, FileAsRead] = field(default_factory=dict)
@@ -47,7 +51,7 @@ class Checkpoint:
 
 
 def path_for(facts: Sequence[object]) -> Path:
-    """Return the file that reviews share if they agree in all these facts."""
+    """Return the path of the checkpoint that is shared by all reviews with the same `facts`."""
     key = hashlib.sha256(json.dumps([__version__, *facts], default=repr).encode()).hexdigest()[:24]
     return platformdirs.user_cache_path("pullwright") / "checkpoints" / f"{key}.json"
 
@@ -76,7 +80,7 @@ def save(path: Path, change: Change, review: Review) -> None:
         partial = path.with_suffix(f".{os.getpid()}.partial")
         partial.write_text(values.dump(checkpoint))
         partial.replace(path)
-        for old in sorted(path.parent.glob("*.json"), key=os.path.getmtime)[:-_KEPT]:
+        for old in sorted(path.parent.glob("*.json"), key=os.path.getmtime)[:-_KEPT_CHECKPOINTS]:
             old.unlink()
 
 
@@ -107,18 +111,22 @@ def without_unstaged(checkpoint: Checkpoint, change: Change) -> Checkpoint:
 
 
 def _blobs_of(change: Change) -> dict[str, str]:
+    """Return the mode and the content's id of each changed file, or "" for a deleted one."""
     return {file.path: f"{file.new.mode} {file.new.oid}" if file.new else "" for file in change.files}
 
 
 def _without_stale_fix(finding: Finding, edited: set[str]) -> Finding:
-    """A suggested fix was tested on the files as they were, and its lines may have moved."""
+    """Drop a finding's suggested fix after an edit. It was tested on the old files, and its lines may have moved."""
     if finding.path in edited:
         finding = replace(finding, suggestion=None, hunk="")
     return replace(finding, patch=None) if edited else finding
 
 
 def _left_to_read(checkpoint: Checkpoint, change: Change, blobs: Mapping[str, str]) -> dict[str, FileChange] | None:
-    """Return the edits of each file since it was read, or its whole change if it was not."""
+    """Return the edits of each file since it was read, or its whole change if it was not read.
+
+    None means that the edits are too large to compare, so everything is read again.
+    """
     read = checkpoint.read
     unread = [file for file in change.files if file.path not in read or read[file.path].blob != blobs[file.path]]
     as_read = change.head
@@ -139,7 +147,7 @@ def _left_to_read(checkpoint: Checkpoint, change: Change, blobs: Mapping[str, st
 
 
 def _names_withdrawn(checkpoint: Checkpoint, change: Change, blobs: Mapping[str, str]) -> set[str]:
-    """Return the names in the edits that have been taken back whole, and in those files' own names."""
+    """Return the identifiers in the edits of files that have left the change, and in those files' names."""
     names = set()
     for path in checkpoint.read.keys() - blobs.keys():
         before = decode(base64.b64decode(checkpoint.read[path].content))

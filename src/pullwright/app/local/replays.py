@@ -19,8 +19,8 @@ from pullwright.sandbox.backend import CannotRun
 
 
 def find_finding(job: Job, checkout: Checkout, name: str) -> Finding:
-    """Return the finding that an id from a recent review names, or the address of a comment."""
-    return _posted(job, name) if names_a_pull(name) else saved_reviews.find(name, checkout.root)
+    """Return the finding that `name` stands for: an id from a recent review, or the URL of a posted comment."""
+    return _posted_finding(job, name) if names_a_pull(name) else saved_reviews.find(name, checkout.root)
 
 
 def replay_finding(job: Job, checkout: Checkout, finding: Finding) -> Replayed:
@@ -63,6 +63,7 @@ def save_proof(checkout: Checkout, finding: Finding) -> str:
 
 
 def _proof_of(finding: Finding) -> Proof:
+    """Return a finding's proof. Raises UsageError if it has none."""
     if finding.proof is None:
         raise UsageError(
             f"Finding {finding.id} has no proof to run: its evidence is `{finding.evidence}`.",
@@ -71,20 +72,25 @@ def _proof_of(finding: Finding) -> Proof:
     return finding.proof
 
 
-def _posted(job: Job, url: str) -> Finding:
-    """The finding that a comment's address names, or the address that we print in the comment."""
+def _posted_finding(job: Job, url: str) -> Finding:
+    """Fetch the posted finding that a URL names. That is a comment's own URL, or the one that we print in it."""
     fragment = url.partition("#")[2]
     with connect(parse_pull(url, find_host(job.environ).server_url), job.environ) as api:
-        comment = re.fullmatch(r"(?:discussion_)?r(\d+)", fragment)
-        posts = [] if comment else [(each.author, each.body) for each in api.reviews()]
-        posts += [(each.author, each.body) for each in api.comments() if not comment or str(each.id) == comment[1]]
+        comment_id = re.fullmatch(r"(?:discussion_)?r(\d+)", fragment)
+        posts = [] if comment_id else [(review.author, review.body) for review in api.reviews()]
+        posts += [
+            (comment.author, comment.body)
+            for comment in api.comments()
+            if not comment_id or str(comment.id) == comment_id[1]
+        ]
         # Whoever replays is seldom the identity that posted. Only a repository's admin can let an App in.
         trusted = {name.lower() for name in job.settings.trusted_authors}
         for author, body in reversed(posts):
-            for noted in marker.findings if (marker := read_marker(body)) else ():
-                is_named = comment or fragment == f"pullwright-{noted.id}"
+            marker = read_marker(body)
+            for stored in marker.findings if marker else ():
+                is_named = comment_id or fragment == f"pullwright-{stored.id}"
                 if is_named and (author.endswith("[bot]") or author.lower() in trusted or author == api.user):
-                    return noted.finding()
+                    return stored.finding()
     raise UsageError(
         "That address names no finding of Pullwright's.",
         "Use the address of its comment. If a person's token posted it, list them in `trusted_authors`.",

@@ -40,6 +40,7 @@ class LocalTarget:
             raise UsageError("The staged files cannot be combined with a range, a commit or a patch.", "Name one.")
 
     def change(self, job: Job, checkout: Checkout, objects: Objects) -> Change:
+        """Read the change that this target names from the checkout."""
         if self.patch:
             return checkout.patched(objects, read_at_most(self.patch, MAX_DIFF_BYTES))
         if self.staged:
@@ -56,9 +57,10 @@ class LocalReview:
 
 
 def with_config(job: Job, checkout: Checkout, change: Change) -> tuple[Change, Config]:
-    """Return a checkout's change as the job may trust it, and the config in force.
+    """Return a checkout's change with the rules that the job may trust, and the config in force.
 
-    A coding agent can edit the working tree, so for it the default branch decides, within the operator's cap.
+    A coding agent can edit the working tree. So for an agent, the rules and the config come from the default branch,
+    and the operator's cap limits the budget.
     """
     if job.entrance != "mcp":
         return change, load_config(change.trusted, job.settings, shared_reader(job, checkout))
@@ -115,8 +117,16 @@ def _fixed_note(finding: Finding, edited: Collection[str]) -> str:
 def _checkpoint_path(
     job: Job, checkout: Checkout, target: LocalTarget, change: Change, config: Config, roles: ModelRoles | NoModel
 ) -> Path:
-    """A review builds on the last one of the same work against the same base, with the same rules and models."""
-    kind = "staged" if target.staged else "commits" if target.revisions else "working tree"
+    """Return where this review's checkpoint is kept.
+
+    A review builds on the last one of the same work against the same base, with the same rules and models.
+    """
+    if target.staged:
+        kind = "staged"
+    elif target.revisions:
+        kind = "commits"
+    else:
+        kind = "working tree"
     work = [checkout.root, checkout.line_of_work(change.head_commit), kind, change.base_commit]
     rule_files = {path: entry.oid for path, entry in change.trusted.entries.items() if is_rule_file(path)}
     models = [] if isinstance(roles, NoModel) else [str(roles.reviewer[0]), str(roles.judge[0])]

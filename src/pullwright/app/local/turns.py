@@ -33,12 +33,12 @@ class LocalAnswer:
 
 def ask_checkout(job: Job, folder: Path, question: str) -> TurnResult:
     """Answer a question about the working tree."""
-    return _turn(job, Checkout.find(folder), question, may_fix=False, findings=()).answer
+    return _run_local_turn(job, Checkout.find(folder), question, may_fix=False, findings=()).answer
 
 
 def fix_as_told(job: Job, folder: Path, words: str) -> LocalAnswer:
     """Make a tested fix for the working tree from a request in words. Nothing is applied."""
-    return _turn(job, Checkout.find(folder), fix_request(words), may_fix=True, findings=())
+    return _run_local_turn(job, Checkout.find(folder), fix_request(words), may_fix=True, findings=())
 
 
 def fix_findings(job: Job, folder: Path, ids: Sequence[str]) -> LocalAnswer:
@@ -47,7 +47,7 @@ def fix_findings(job: Job, folder: Path, ids: Sequence[str]) -> LocalAnswer:
     findings = list(dict.fromkeys(saved_reviews.find_here(id, checkout.root) for id in ids))
     described = [fence(f"{finding.path}:{finding.line}\n{as_item(finding).body}") for finding in findings]
     request = "\n\n".join([fix_request("A review has found these defects. Their lines may have moved."), *described])
-    return _turn(job, checkout, request, may_fix=True, findings=findings)
+    return _run_local_turn(job, checkout, request, may_fix=True, findings=findings)
 
 
 def apply_fix(job: Job, made: LocalAnswer, fix: Fix) -> None:
@@ -61,25 +61,26 @@ def apply_fix(job: Job, made: LocalAnswer, fix: Fix) -> None:
     made.checkout.git.run("apply", "--whitespace=nowarn", stdin=encode(fix.patch))
 
 
-def _turn(job: Job, checkout: Checkout, text: str, *, may_fix: bool, findings: Sequence[Finding]) -> LocalAnswer:
-    transcript, request = (
-        InMemoryTranscript(),
-        TranscriptEntry(key="request", role="message", text=text, author="The user", is_writer=True),
-    )
+def _run_local_turn(
+    job: Job, checkout: Checkout, text: str, *, may_fix: bool, findings: Sequence[Finding]
+) -> LocalAnswer:
+    """Have the model take one turn on the working tree, with the user's text as its only message."""
+    request = TranscriptEntry(key="request", role="message", text=text, author="The user", is_writer=True)
+    transcript = InMemoryTranscript()
     transcript.add(request)
     turn_options = TurnOptions(command_prefix="", follow_up="", may_fix=may_fix, checkout=checkout, findings=findings)
     powers = TurnPowers(may_deliver=may_fix, may_withdraw=False, is_tainted=False, needs_approval=False)
     with checkout.objects(job.scratch / "git") as objects:
         change = checkout.uncommitted(objects)
-        bench = open_workbench(
+        workbench = open_workbench(
             job, change, change.base_commit or "", turn_options, powers, shared_reader(job, checkout)
         )
         place = "In the user's working tree. Your reply is printed in their terminal."
-        briefing = briefing_for(place, request, change, bench, is_writer=True)
+        briefing = briefing_for(place, request, change, workbench, is_writer=True)
         briefing = replace(briefing, paths=[*briefing.paths, *(finding.path for finding in findings)])
-        reply, cost = run_turn(job, bench, briefing, transcript, turn_options)
+        reply, cost = run_turn(job, workbench, briefing, transcript, turn_options)
     status = wording.WAITING if reply.needs_decision else wording.ANSWERED
     answer = TurnResult(
-        words=reply.text, markdown="", status=status, fix=bench.fix, cost_usd=cost.usd, cost_note=cost.note
+        words=reply.text, markdown="", status=status, fix=workbench.fix, cost_usd=cost.usd, cost_note=cost.note
     )
-    return LocalAnswer(answer=answer, checkout=checkout, tree=change.head.id, unfixed=bench.unfixed)
+    return LocalAnswer(answer=answer, checkout=checkout, tree=change.head.id, unfixed=workbench.unfixed)
