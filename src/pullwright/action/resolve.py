@@ -1,4 +1,4 @@
-"""Which events start work, and what kind."""
+"""Deciding which workflow events start a job, and of what kind."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -20,9 +20,10 @@ _MENTION = SLASH.removeprefix("/")
 
 @dataclass(frozen=True, kw_only=True)
 class ResolvedEvent:
-    """What to do. A `request` of None hands the pull request's verdict on to the merge queue's commit.
+    """The job that a workflow event starts.
 
-    `pull` is there if the event or the decision brought it. `text` is what a turn is asked.
+    A `request` of None means to copy the pull request's verdict to the merge queue's commit, and `required` then says
+    whether the gate is. `pull` is set if the pull request has been read already. `text` is what a turn is asked.
     """
 
     request: Request | None
@@ -35,17 +36,19 @@ class ResolvedEvent:
 def resolve(
     event: WorkflowEvent, api: ThreadForge | None, *, forks: Forks, config_name: str, commands: Commands = "review"
 ) -> ResolvedEvent | Skip:
-    """`api` is None for an event that is about no pull request or issue."""
+    """Return the job that a workflow event starts, or why it starts none.
+
+    `api` is None for an event that is about no pull request or issue.
+    """
     if api and event.pull:
         return _on_pull(event, event.pull, api, forks, config_name)
     if api and (event.name, event.action) == ("issue_comment", "created"):
         return _on_comment(event, api, forks, commands)
     if api and (event.name, event.action) == ("merge_group", "checks_requested"):
         config = config_on(api, event.base_branch, config_name)
-        if config is None or config.gate.required or config.on_push != "none":
-            return ResolvedEvent(
-                request=None, head_sha=event.queue_sha, required=config is None or config.gate.required
-            )
+        is_required = config is None or config.gate.required
+        if is_required or (config and config.on_push != "none"):
+            return ResolvedEvent(request=None, head_sha=event.queue_sha, required=is_required)
         return Skip("neither `on_push` nor `gate.required` asks for a check in the merge queue")
     return Skip(f"{event.name} {event.action}".strip() + " starts no review")
 
@@ -53,6 +56,7 @@ def resolve(
 def _on_pull(
     event: WorkflowEvent, pull: Pull, api: ThreadForge, forks: Forks, config_name: str
 ) -> ResolvedEvent | Skip:
+    """Decide whether a `pull_request` event starts a review."""
     if event.action not in ("opened", "ready_for_review", "labeled", *_PUSHES):
         return Skip(f"pull_request {event.action} starts no review")
     if event.action == "labeled" and event.label.lower() != REVIEW_LABEL:
@@ -66,16 +70,15 @@ def _on_pull(
     if skip := skipped_by_config(api, config, pull):
         return skip
     kind = after_push(config, pull) if config and event.action in _PUSHES else "review"
-    return (
-        kind
-        if isinstance(kind, Skip)
-        else ResolvedEvent(request=ReviewRequest(checks_only=kind == "recheck"), head_sha=pull.head_sha, pull=pull)
-    )
+    if isinstance(kind, Skip):
+        return kind
+    return ResolvedEvent(request=ReviewRequest(checks_only=kind == "recheck"), head_sha=pull.head_sha, pull=pull)
 
 
 def _on_comment(event: WorkflowEvent, api: ThreadForge, forks: Forks, commands: Commands) -> ResolvedEvent | Skip:
+    """Decide whether a new comment holds a writer's command that this workflow acts on."""
     mention = parse_mention(event.comment, _MENTION)
-    # Our own posts summon nothing, also when a writer's token made them.
+    # Our own posts start nothing, even when a writer's token made them.
     if mention is None or mention.verb not in WORKFLOW_COMMANDS or event.comment.startswith(MARKER_START):
         return Skip("the comment holds no command such as `/pullwright review`")
     verb, rest = mention.verb, mention.argument

@@ -17,14 +17,19 @@ _COMMAND = re.compile(r"(?m)^(\s*:)(?=:)|(#)(?=#\[)")
 
 @dataclass(kw_only=True)
 class WorkflowRunner:
-    """On a dry run, all of it is printed and no file is written."""
+    """Writes a step's log, annotations, outputs and summary for GitHub's runner.
+
+    On a dry run, all of it is printed and no file is written. `trace` collects the progress messages.
+    """
 
     environ: Mapping[str, str]
     dry_run: bool = False
     trace: list[str] = field(default_factory=list)
 
     def log(self, text: str) -> None:
-        """The runner looks for `::` at the start of a line, and for `##[` anywhere."""
+        """Print text with any workflow command defused. The runner looks for `::` at a line's start, and `##[`
+        anywhere.
+        """
         _print(_COMMAND.sub(r"\g<0> ", printable(text)))
 
     def progress(self, message: str) -> None:
@@ -32,10 +37,12 @@ class WorkflowRunner:
         self.log(self.trace[-1])
 
     def annotate(self, level: str, text: str) -> None:
+        """Show a notice, a warning or an error on the run's page."""
         escaped = _COMMAND.sub(r"\g<0> ", printable(text)).replace("%", "%25").replace("\n", "%0A")
         _print(f"::{level} title=Pullwright::{escaped}")
 
     def outputs(self, **values: str) -> None:
+        """Set the step's outputs. A value of several lines gets a random delimiter, which it cannot forge."""
         lines = []
         for name, value in values.items():
             value, end = printable(value), secrets.token_hex(16)
@@ -43,9 +50,11 @@ class WorkflowRunner:
         self._append("GITHUB_OUTPUT", "\n".join(lines))
 
     def summary(self, *blocks: str) -> None:
+        """Add blocks of Markdown to the run's summary, cut to the size that the runner accepts."""
         self._append("GITHUB_STEP_SUMMARY", fitted(blocks, _SUMMARY_BYTES))
 
     def _append(self, variable: str, text: str) -> None:
+        """Append text to the file that an environment variable names. Log it on a dry run, or if there is no file."""
         if self.dry_run or not self.environ.get(variable):
             self.log(text)
         else:

@@ -24,7 +24,7 @@ from pullwright.app.engine.shadow import IN_SHADOW, repository_wants_shadow
 from pullwright.app.engine.steps import run_inline
 from pullwright.app.files import read_at_most
 from pullwright.app.jobs import Job, start_job
-from pullwright.app.settings import load_settings
+from pullwright.app.settings import Settings, load_settings
 from pullwright.domain.configuration.schema import CONFIG_NAME
 from pullwright.domain.errors import Forbidden, ForgeError, PullwrightError, UsageError
 from pullwright.domain.limits import MIB
@@ -46,13 +46,17 @@ from pullwright.review.report.markdown import markdown_blocks
 from pullwright.review.result import Review
 
 _LARGEST_EVENT = 25 * MIB
+_LONGEST_TRACE = 100_000
 _SHADOW = "Shadow mode is on, so the result is in this summary alone."
 _READ_ONLY = "The token is read-only, so the result is in this summary alone."
 
 
 @dataclass(frozen=True, kw_only=True)
 class ActionStep:
-    """None stands for what the runner's variables say."""
+    """The inputs of one step of the Action: its environment, and the flags that override it.
+
+    Where a field is None, the runner's variables are used.
+    """
 
     environ: Mapping[str, str]
     event_file: Path | None = None
@@ -64,6 +68,7 @@ class ActionStep:
     is_shadow: bool = False
 
     def input(self, name: str) -> str | None:
+        """Return one of the Action's inputs, or None if it is empty."""
         return self.environ.get(f"INPUT_{name}", "").strip() or None
 
     @property
@@ -96,6 +101,7 @@ class ActionStep:
         return not (self.dry_run or self.is_shadow)
 
     def event(self) -> WorkflowEvent:
+        """Read the event that started the workflow. Raises UsageError if there is none."""
         file = self.event_file or self.environ.get("GITHUB_EVENT_PATH")
         name = self.event_name or self.environ.get("GITHUB_EVENT_NAME")
         repository = self.repository or self.environ.get("GITHUB_REPOSITORY")
@@ -107,9 +113,13 @@ class ActionStep:
             raise UsageError(f"{file} is not JSON of at most 25 MiB: {error}.", "Save the event's payload.") from None
 
     def model_environ(self) -> dict[str, str]:
-        """The job's variables, under the inputs. `base-url` is for the model's provider, or else the key's."""
+        """Return the environment with the inputs' API keys and `base-url` added.
+
+        `base-url` is for the model's provider. If no model is named, it is for the provider whose key is given.
+        """
         model = self.input("MODEL") or ("anthropic:" if self.input("ANTHROPIC_API_KEY") else "openai:")
-        prefix = model.partition(":")[0].lower() if ":" in model else "anthropic" if model.startswith("claude") else ""
+        implied_provider = "anthropic" if model.startswith("claude") else ""
+        prefix = model.partition(":")[0].lower() if ":" in model else implied_provider
         url_variable = next((names[0] for kind, names in URL_VARIABLES.items() if kind == prefix), "OPENAI_BASE_URL")
         given = {name: self.input(name) for name in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")}
         given[url_variable] = self.input("BASE_URL")
@@ -117,6 +127,8 @@ class ActionStep:
 
 
 def run_resolve(step: ActionStep) -> int:
+    """Run the first step, which only reports in its outputs whether the event starts a job."""
+
     def announce(
         _step: ActionStep, runner: WorkflowRunner, _event: WorkflowEvent, _api: ThreadApi, resolved: ResolvedEvent
     ) -> None:
@@ -126,44 +138,49 @@ def run_resolve(step: ActionStep) -> int:
 
 
 def run_review(step: ActionStep) -> int:
-    def do(
-        step: ActionStep, runner: WorkflowRunner, event: WorkflowEvent, api: ThreadApi, resolved: ResolvedEvent
-    ) -> None:
-        environ = step.model_environ()
-        try:
-            try:
-                settings = load_settings(
-                    environ,
-                    model=step.input("MODEL"),
-                    sandbox=step.input("SANDBOX"),
-                    setup=step.input("SETUP"),
-                    setup_env=(step.input("SETUP_ENV") or "").replace(",", " ").split() or None,
-                    approve_fixes=step.input("APPROVE_FIXES"),
-                )
-            except UsageError as error:
-                raise UsageError(error.cause.replace("--", "The input ", 1), error.remedy) from None
-            with start_job(settings, environ, runner.progress, "action") as started:
-                job = replace(
-                    started, install_packages=None if step.dry_run else partial(_install_packages, step, runner)
-                )
-                if resolved.request is None:
-                    _pass_verdict_on(step, runner, job, api, resolved)
-                elif event.action in ("synchronize", "retargeted") and (gate := _standing_gate(step, job, api)):
-                    runner.annotate("notice", "Skipped: the head has been judged against this base.")
-                    runner.summary("Pullwright skipped this run: the head has been judged against this base.")
-                    runner.outputs(gate=gate)
-                elif isinstance(resolved.request, ReviewRequest):
-                    _review(step, runner, job, api, resolved, resolved.request)
-                elif isinstance(resolved.request, OverrideRequest):
-                    _override(step, runner, job, event, api, resolved, resolved.request)
-                else:
-                    _turn(step, runner, job, event, api, resolved, resolved.request)
-        finally:
-            if event.action == "labeled" and step.posts:
-                with suppress(ForgeError):
-                    api.remove_label(REVIEW_LABEL)
+    """Run the second step, which does the job that the event asks for and publishes its result."""
+    return _run(step, _run_job)
 
-    return _run(step, do)
+
+def _run_job(
+    step: ActionStep, runner: WorkflowRunner, event: WorkflowEvent, api: ThreadApi, resolved: ResolvedEvent
+) -> None:
+    """Do the job that the event resolved to. However it ends, a label that asked for it is removed."""
+    environ = step.model_environ()
+    try:
+        with start_job(_settings_of(step, environ), environ, runner.progress, "action") as started:
+            job = replace(started, install_packages=None if step.dry_run else partial(_install_packages, step, runner))
+            if resolved.request is None:
+                _copy_verdict_to_queue(step, runner, job, api, resolved)
+            elif event.action in ("synchronize", "retargeted") and (gate := _standing_gate(step, job, api)):
+                runner.annotate("notice", "Skipped: the head has been judged against this base.")
+                runner.summary("Pullwright skipped this run: the head has been judged against this base.")
+                runner.outputs(gate=gate)
+            elif isinstance(resolved.request, ReviewRequest):
+                _review(step, runner, job, api, resolved, resolved.request)
+            elif isinstance(resolved.request, OverrideRequest):
+                _override(step, runner, job, event, api, resolved, resolved.request)
+            else:
+                _turn(step, runner, job, event, api, resolved, resolved.request)
+    finally:
+        if event.action == "labeled" and step.posts:
+            with suppress(ForgeError):
+                api.remove_label(REVIEW_LABEL)
+
+
+def _settings_of(step: ActionStep, environ: Mapping[str, str]) -> Settings:
+    """Load the settings with the Action's inputs in place of flags. An error names the input, and not the flag."""
+    try:
+        return load_settings(
+            environ,
+            model=step.input("MODEL"),
+            sandbox=step.input("SANDBOX"),
+            setup=step.input("SETUP"),
+            setup_env=(step.input("SETUP_ENV") or "").replace(",", " ").split() or None,
+            approve_fixes=step.input("APPROVE_FIXES"),
+        )
+    except UsageError as error:
+        raise UsageError(error.cause.replace("--", "The input ", 1), error.remedy) from None
 
 
 def _install_packages(step: ActionStep, runner: WorkflowRunner, packages: Sequence[str]) -> None:
@@ -178,6 +195,7 @@ def _install_packages(step: ActionStep, runner: WorkflowRunner, packages: Sequen
 def _run(
     step: ActionStep, act: Callable[[ActionStep, WorkflowRunner, WorkflowEvent, ThreadApi, ResolvedEvent], None]
 ) -> int:
+    """Resolve the event, and call `act` unless it is skipped. Report any error, and return the exit code."""
     runner = WorkflowRunner(environ=step.environ, dry_run=step.dry_run)
     try:
         with ExitStack() as stack:
@@ -206,6 +224,7 @@ def _run(
 
 
 def _is_in_shadow(step: ActionStep, api: ThreadApi) -> bool:
+    """Whether the `shadow` input or the repository's config asks for shadow mode."""
     return step.asks_for_shadow or (not step.dry_run and repository_wants_shadow(api, step.config_name))
 
 
@@ -226,6 +245,7 @@ def _standing_gate(step: ActionStep, job: Job, api: ThreadApi) -> str | None:
 def _review(
     step: ActionStep, runner: WorkflowRunner, job: Job, api: ThreadApi, resolved: ResolvedEvent, request: ReviewRequest
 ) -> None:
+    """Review the pull request, publish the result, and report it to the runner."""
     folder = step.workspace or Path(step.environ.get("GITHUB_WORKSPACE", "."))
     checkout = Checkout.find(folder) if step.local_diff or (folder / ".git").exists() else None
     options = JobOptions(post=step.posts, config_name=step.config_name, checkout=checkout, local_diff=step.local_diff)
@@ -236,11 +256,15 @@ def _review(
     assert reviewed and reviewed.draft and reviewed.plan
     is_refused = context.check(reviewed.pull.head_sha).refused is not None
     is_read_only = is_refused and isinstance(failure, Forbidden | None) and not reviewed.url
-    _report(
-        runner, reviewed.draft.review, reviewed.url, _SHADOW if step.is_shadow else _READ_ONLY if is_read_only else ""
-    )
+    if step.is_shadow:
+        note = _SHADOW
+    elif is_read_only:
+        note = _READ_ONLY
+    else:
+        note = ""
+    _report_review(runner, reviewed.draft.review, reviewed.url, note)
     if step.dry_run:
-        runner.log(_described(reviewed.plan))
+        runner.log(_describe_plan(reviewed.plan))
     if failure and not is_read_only:
         raise failure
     if is_refused and not is_read_only:
@@ -256,6 +280,7 @@ def _turn(
     resolved: ResolvedEvent,
     request: Request,
 ) -> None:
+    """Run a comment's request for an answer, a fix, an approval or a description, and report it to the runner."""
     source = f"comment:{event.comment_id}"
     origin = RequestOrigin(
         key=f"{api.ref}:{source}",
@@ -285,19 +310,21 @@ def _turn(
     runner.outputs(**{"cost-usd": "" if answer.cost_usd is None else f"{answer.cost_usd:.4f}", "review-url": url})
 
 
-def _report(runner: WorkflowRunner, review: Review, url: str | None, note: str) -> None:
-    opinion = review.opinion
+def _report_review(runner: WorkflowRunner, review: Review, url: str | None, note: str) -> None:
+    """Write a review into the run's summary, its log and its outputs."""
+    model_review = review.opinion
     dropped = [
-        f"{each.path}: {each.title} ({each.stage}: {each.reason})" for each in (opinion.dropped if opinion else ())
+        f"{suspicion.path}: {suspicion.title} ({suspicion.stage}: {suspicion.reason})"
+        for suspicion in (model_review.dropped if model_review else ())
     ]
     traces = [
-        folded(title, fenced(keep_ends("\n".join(lines), 100_000), "text"))
+        folded(title, fenced(keep_ends("\n".join(lines), _LONGEST_TRACE), "text"))
         for title, lines in (("Steps and tool calls", runner.trace), ("Dropped suspicions", dropped))
         if lines
     ]
     runner.summary(note, *markdown_blocks(review), *traces)
     runner.log(f"{wording.headline(review)}. {note}".strip())
-    score, cost = (opinion.score, opinion.cost_usd) if opinion else (None, None)
+    score, cost = (model_review.score, model_review.cost_usd) if model_review else (None, None)
     values = {"score": "" if score is None else f"{score:g}", "cost-usd": "" if cost is None else f"{cost:.4f}"}
     runner.outputs(gate=review.gate, **values, **{"review-url": url or ""})
 
@@ -311,6 +338,7 @@ def _override(
     resolved: ResolvedEvent,
     request: OverrideRequest,
 ) -> None:
+    """Make the check pass at a writer's command, and report that to the runner."""
     context = InlineContext(job, api, JobOptions(post=not step.dry_run), resolved.pull)
     origin = RequestOrigin(
         key=f"{api.ref}:comment:{event.comment_id}", author=event.commenter, is_writer=True, text="", is_local=True
@@ -322,7 +350,7 @@ def _override(
     _report_verdict(runner, overridden.verdict)
 
 
-def _pass_verdict_on(
+def _copy_verdict_to_queue(
     step: ActionStep, runner: WorkflowRunner, job: Job, api: ThreadApi, resolved: ResolvedEvent
 ) -> None:
     """Give a merge queue's commit the verdict of its pull request."""
@@ -346,16 +374,21 @@ def _pass_verdict_on(
 
 
 def _report_verdict(runner: WorkflowRunner, result: CheckResult) -> None:
+    """Write a check's result into the run's summary and its `gate` output."""
     runner.summary(result.summary)
-    runner.outputs(
-        gate="incomplete" if result.is_unfinished else "pass" if result.conclusion == "success" else "tripped"
-    )
+    if result.is_unfinished:
+        runner.outputs(gate="incomplete")
+    else:
+        runner.outputs(gate="pass" if result.conclusion == "success" else "tripped")
 
 
-def _described(plan: PostingPlan) -> str:
+def _describe_plan(plan: PostingPlan) -> str:
+    """Return what a dry run would have posted, for the log."""
     lines = ["Dry run. This would be posted:", f"Check: {plan.check.conclusion}: {plan.check.title}"]
     if plan.review:
         lines.append(f"Review on {plan.commit[:10]}, with {count(len(plan.review.comments), 'comment')}")
-        lines += (f"Comment on {each.path}:{each.line}" for each in plan.review.comments)
-    lines += (f"Reply that this is fixed: {each.finding.title}" for each in plan.fixed)
-    return "\n".join([*lines, *(["A thumbs-up"] if plan.thumb else [])])
+        lines += (f"Comment on {comment.path}:{comment.line}" for comment in plan.review.comments)
+    lines += (f"Reply that this is fixed: {posted.finding.title}" for posted in plan.fixed)
+    if plan.thumb:
+        lines.append("A thumbs-up")
+    return "\n".join(lines)

@@ -27,11 +27,16 @@ class AgentsLedger:
     daily_usd: float
 
     def cap(self, unit: Unit, wanted: float) -> float:
+        """Return as much of `wanted` as today's budget still covers."""
         with self._transaction() as database:
             spent_usd, _ = _spent_and_held(database)
         return max(0, min(wanted, (self.daily_usd - spent_usd) / in_usd(unit, 1)))
 
     def hold(self, unit: Unit, amount: float) -> int:
+        """Reserve an amount for one model call, and return the ticket with which to settle it.
+
+        Raises OverBudget if today's budget cannot cover it, or HeldByOthers if only open calls are in the way.
+        """
         usd = in_usd(unit, amount)
         with self._transaction() as database:
             spent_usd, held_usd = _spent_and_held(database)
@@ -44,11 +49,13 @@ class AgentsLedger:
             return added.lastrowid or 0
 
     def settle(self, ticket: int, unit: Unit, amount: float) -> None:
+        """Replace a reservation by what the call really cost."""
         with self._transaction() as database:
             database.execute("UPDATE charges SET usd = ?, holder = NULL WHERE id = ?", [in_usd(unit, amount), ticket])
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
+        """Open the file in a transaction that keeps other writers out. Raises UsageError if that fails."""
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as database, database:
@@ -62,6 +69,7 @@ class AgentsLedger:
 
 
 def _spent_and_held(database: sqlite3.Connection) -> tuple[float, float]:
+    """Return the dollars spent today, and those reserved by processes that are still running."""
     spent_usd = held_usd = 0.0
     for holder, usd in database.execute("SELECT holder, sum(usd) FROM charges WHERE day = ? GROUP BY 1", [_today()]):
         if holder and psutil.pid_exists(holder):

@@ -1,4 +1,4 @@
-"""A tool's work on a thread of its own, which outlasts the call that started it."""
+"""Running a tool's work on a thread of its own, so that it can outlast the call that started it."""
 
 import asyncio
 import secrets

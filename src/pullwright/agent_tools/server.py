@@ -1,4 +1,4 @@
-"""The MCP server: it starts one piece of work at a time, tells of its progress, and hands out handles."""
+"""The MCP server. It runs one tool at a time, reports its progress, and returns a handle if it takes long."""
 
 import asyncio
 import inspect
@@ -23,15 +23,20 @@ from pullwright.agent_tools.tools import TOOLS, ToolArguments, ToolOutput
 from pullwright.domain.errors import PullwrightError, UsageError, first_error
 from pullwright.domain.text import one_line, printable
 
-_KEPT_RUNS, _LOOK_S, _HEARTBEAT_S = 20, 0.1, 10
+_KEPT_RUNS = 20
+_POLL_S = 0.1
+_HEARTBEAT_S = 10
 
 
 class AgentTools:
+    """The MCP server for one checkout. It keeps its latest runs, so that an agent can come back for a result."""
+
     def __init__(self, folder: Path, environ: Mapping[str, str]) -> None:
         self._folder, self._environ = folder, environ
         self._runs: list[ToolRun] = []
 
     async def serve(self) -> None:
+        """Answer on standard input and output until the client leaves, and then stop all work."""
         server: Server[Any] = Server(
             "pullwright-review",
             version=__version__,
@@ -69,8 +74,9 @@ class AgentTools:
     async def _call_tool(
         self, context: ServerRequestContext[Any], request: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        """Start a tool's work, or find it by its handle, and wait for it. Our own errors become the tool's result."""
         try:
-            call = _parsed(request)
+            call = _parse_call(request)
             run = self._run_with(call.handle) if call.handle else await self._start(call)
             if call.cancel:
                 run.stop()
@@ -104,16 +110,21 @@ class AgentTools:
 
 async def _wait(run: ToolRun, wait_s: float, context: ServerRequestContext[Any]) -> ToolOutput:
     """Wait for a run and send its progress. If the client cancels the call, the run is stopped."""
-    began = told_at = time.monotonic()
-    told = max(0, len(run.steps) - 1)
+    began = reported_at = time.monotonic()
+    # A call that comes back with a handle starts at the latest step.
+    next_step = max(0, len(run.steps) - 1)
     notices = 0
     try:
         while not run.task.done() and time.monotonic() - began < wait_s:
-            await asyncio.wait([run.task], timeout=_LOOK_S)
-            is_due = time.monotonic() - told_at > _HEARTBEAT_S
-            for step in run.steps[told:] or run.steps[-1:] * is_due:
-                notices, told_at = notices + 1, time.monotonic()
-                told = min(told + 1, len(run.steps))
+            await asyncio.wait([run.task], timeout=_POLL_S)
+            to_report = run.steps[next_step:]
+            if not to_report and time.monotonic() - reported_at > _HEARTBEAT_S:
+                # Repeat the latest step, so that the client knows that the work goes on.
+                to_report = run.steps[-1:]
+            for step in to_report:
+                notices += 1
+                reported_at = time.monotonic()
+                next_step = min(next_step + 1, len(run.steps))
                 await context.session.report_progress(notices, message=one_line(step))
     except asyncio.CancelledError:
         run.stop()
@@ -125,7 +136,8 @@ async def _wait(run: ToolRun, wait_s: float, context: ServerRequestContext[Any])
     return {"status": "done", **run.task.result()}
 
 
-def _parsed(request: types.CallToolRequestParams) -> ToolArguments:
+def _parse_call(request: types.CallToolRequestParams) -> ToolArguments:
+    """Validate a call's arguments. Raises UsageError, in words for the agent, if the tool or an argument is wrong."""
     if not (arguments := TOOLS.get(request.name)):
         raise UsageError(f'There is no tool "{one_line(request.name, 60)}".', f"The tools are {', '.join(TOOLS)}.")
     try:
@@ -145,4 +157,5 @@ def _text(text: str) -> types.TextContent:
 
 
 async def serve(folder: Path, environ: Mapping[str, str]) -> None:
+    """Serve the tools for the checkout at `folder`."""
     await AgentTools(folder.resolve(), environ).serve()

@@ -28,6 +28,7 @@ class ToolArguments(BaseModel):
     wait_seconds: float = Field(45, ge=0, le=3600, description="How long to wait before answering with a handle.")
 
     def run(self, job: Job, folder: Path) -> ToolOutput:
+        """Do the tool's work on the checkout at `folder`, and return its result for the agent."""
         raise NotImplementedError
 
 

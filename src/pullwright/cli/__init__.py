@@ -1,1 +1,1 @@
-"""The command line: parse, wire, print."""
+"""The command line. It parses flags, wires up the application layer, and prints the results."""

@@ -1,4 +1,4 @@
-"""What each command does once its flags are parsed."""
+"""What the commands do once their flags are parsed. Each returns its exit code. Larger ones have their own modules."""
 
 import json
 import os
@@ -38,6 +38,7 @@ _REPLAY_CODES = {"passes": 0, "fails": 1, "not_run": 3}
 def review(
     folder: Path, target: str | None, *, patch: Path | None, staged: bool, post: bool, full: bool, **flags: Any
 ) -> int:
+    """Review a local change or a pull request, and print the result."""
     local = LocalTarget(revisions=target, patch=patch, staged=staged)
     if target and names_a_pull(target):
         return _review_pull(folder, target, post=post, full=full, **flags)
@@ -49,6 +50,7 @@ def review(
 
 
 def _review_pull(folder: Path, target: str, *, post: bool, full: bool, **flags: Any) -> int:
+    """Review a pull request and print the result. With `post`, publish it there too."""
     from pullwright.app import saved_reviews
     from pullwright.app.connecting import connect
     from pullwright.app.engine.context import InlineContext, JobOptions
@@ -75,6 +77,7 @@ def _review_pull(folder: Path, target: str, *, post: bool, full: bool, **flags: 
 
 
 def _show(result: Review, job: Job) -> int:
+    """Print a review in the chosen format, and return the exit code for its gate."""
     match job.settings.format:
         case "text":
             terminal.show(to_text(result))
@@ -92,6 +95,7 @@ def _show(result: Review, job: Job) -> int:
 
 
 def replay(folder: Path, name: str, *, save: bool, **flags: Any) -> int:
+    """Run a finding's proof again and print the result. With `save`, write the proof into the project too."""
     from pullwright.app.local.replays import find_finding, replay_finding, save_proof
 
     with job_for(format="text", **flags) as job:
@@ -107,6 +111,7 @@ def replay(folder: Path, name: str, *, save: bool, **flags: Any) -> int:
 
 
 def show_config(folder: Path, **flags: Any) -> int:
+    """Print the config in force for the working tree, with the source of each value."""
     checkout = Checkout.find(folder)
     with job_for(format="text", **flags) as job, checkout.objects(job.scratch / "git") as objects:
         layers = load_layers(checkout.working_tree(objects), job.settings, shared_reader(job, checkout))
@@ -117,6 +122,7 @@ def show_config(folder: Path, **flags: Any) -> int:
 
 
 def doctor(folder: Path, **flags: Any) -> int:
+    """Print each of the doctor's checks as it ends. Return 1 if any shows a problem."""
     states = set()
     for check in diagnose(folder, os.environ, **flags):
         terminal.show(styled_lines.check(check))
@@ -125,6 +131,7 @@ def doctor(folder: Path, **flags: Any) -> int:
 
 
 def init(folder: Path, action: str, *, fix: bool, **flags: Any) -> int:
+    """Set a repository up, and print what was done."""
     with job_for(format="text", **flags) as job:
         lines = initialise(job, folder, action, fix=fix)
     terminal.write("".join(f"{printable(line)}\n" for line in lines))
@@ -132,12 +139,14 @@ def init(folder: Path, action: str, *, fix: bool, **flags: Any) -> int:
 
 
 def schema() -> int:
+    """Print the JSON Schema of the config file."""
     terminal.write(json.dumps(json_schema(), indent=2) + "\n")
     return 0
 
 
 @contextmanager
 def job_for(**flags: Any) -> Iterator[Job]:
+    """Start a job for a command, with its flags as settings, and with progress and questions on the terminal."""
     settings = load_settings(os.environ, **flags)
     with (
         terminal.signals_as_interrupts(),

@@ -17,7 +17,8 @@ def config_lines(layers: Sequence[Layer]) -> Iterator[str]:
                 yield f"{'  ' * depth}{name}:"
         opened = headings
         # YAML would read a variable named NO or ON as a boolean.
-        key = json.dumps(entry.key[-1]) if entry.key[-2:-1] == ("env",) else entry.key[-1]
+        is_variable = entry.key[-2:-1] == ("env",)
+        key = json.dumps(entry.key[-1]) if is_variable else entry.key[-1]
         lead = "-" if entry.is_item else f"{key}:"
         value = printable(json.dumps(entry.value, ensure_ascii=False))
         yield f"{'  ' * len(headings)}{lead} {value}  # {one_line(entry.source)}"

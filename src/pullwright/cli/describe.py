@@ -25,12 +25,13 @@ from pullwright.github.hosts import find_host
 
 
 def describe(folder: Path, target: str | None, *, staged: bool, post: bool, **flags: Any) -> int:
+    """Print a title and a description for a local change or a pull request."""
     local = LocalTarget(revisions=target, staged=staged)
     pull = target if target and names_a_pull(target) else None
     if post and not pull:
         raise UsageError("--post is for pull requests.", "Give its URL, or owner/repo#N.")
     with job_for(format="text", **flags) as job:
-        described = _of_pull(job, folder, pull, post=post) if pull else _of_checkout(job, folder, local)
+        described = _describe_pull(job, folder, pull, post=post) if pull else _describe_checkout(job, folder, local)
     description = described.description
     terminal.write(printable(f"{description.title}\n\n{description.body}\n\n{description.tests}\n"))
     if described.url:
@@ -39,7 +40,7 @@ def describe(folder: Path, target: str | None, *, staged: bool, post: bool, **fl
     return 0
 
 
-def _of_checkout(job: Job, folder: Path, target: LocalTarget) -> DescriptionProgress:
+def _describe_checkout(job: Job, folder: Path, target: LocalTarget) -> DescriptionProgress:
     checkout = Checkout.find(folder)
     with checkout.objects(job.scratch / "git") as objects:
         change, config = with_config(job, checkout, target.change(job, checkout, objects))
@@ -47,12 +48,12 @@ def _of_checkout(job: Job, folder: Path, target: LocalTarget) -> DescriptionProg
     return DescriptionProgress(description=description, commit=change.head_commit or "", cost=cost)
 
 
-def _of_pull(job: Job, folder: Path, target: str, *, post: bool) -> DescriptionProgress:
+def _describe_pull(job: Job, folder: Path, target: str, *, post: bool) -> DescriptionProgress:
+    """Describe a pull request. With `post`, put the description into its body too."""
     ref = parse_pull(target, find_host(os.environ).server_url)
     with connect(ref, os.environ) as api:
         context = InlineContext(job, api, JobOptions(post=post, checkout=checkout_of(ref, folder)))
-        described = run_inline(
-            Trigger(request=DescribeRequest(), origin=operators_origin()), context
-        ).progress.described
+        trigger = Trigger(request=DescribeRequest(), origin=operators_origin())
+        described = run_inline(trigger, context).progress.described
     assert described
     return described

@@ -9,6 +9,7 @@ from pullwright.domain.text import printable
 
 
 def report(error: BaseException) -> int:
+    """Print an error on standard error, and return the exit code: 130 for Ctrl-C, or else 2."""
     error = first_error(error)
     if isinstance(error, KeyboardInterrupt):
         print("pullwright: stopped.", file=sys.stderr)

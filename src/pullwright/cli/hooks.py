@@ -16,21 +16,23 @@ Stage = Literal["pre-commit", "pre-push"]
 
 
 def hook(folder: Path, stage: Stage, **flags: Any) -> int:
-    what = stage.removeprefix("pre-")
+    """Review a commit or a push. Return 1 if the gate trips. An error or an incomplete review only warns."""
+    git_command = stage.removeprefix("pre-")
     try:
         review = _review(folder, stage, **flags)
     except PullwrightError as error:
-        terminal.tell(f"Warning: this {what} was not reviewed. {error}")
+        terminal.tell(f"Warning: this {git_command} was not reviewed. {error}")
         return 0
     terminal.show(to_text(review))
     if review.gate == "incomplete":
-        terminal.tell(f"Warning: the review is incomplete. The {what} goes ahead.")
+        terminal.tell(f"Warning: the review is incomplete. The {git_command} goes ahead.")
     if review.gate == "tripped":
-        terminal.tell(f"The {what} is stopped. To make it all the same: git {what} --no-verify")
+        terminal.tell(f"The {git_command} is stopped. To make it all the same: git {git_command} --no-verify")
     return int(review.gate == "tripped")
 
 
 def _review(folder: Path, stage: Stage, **flags: Any) -> Review:
+    """Review the staged files with no model before a commit, or the commits to be pushed before a push."""
     if stage == "pre-commit":
         target, flags = LocalTarget(staged=True), flags | {"no_model": True}
     else:

@@ -141,7 +141,9 @@ def backtest(
     from pullwright.cli import backtest
     from pullwright.domain.errors import UsageError
 
-    if sum((only_list, compare is not None, show is not None)) > 1 or len(compare or ()) > 2 or compare in ([], [""]):
+    modes = sum((only_list, compare is not None, show is not None))
+    is_bad_comparison = len(compare or ()) > 2 or compare in ([], [""])
+    if modes > 1 or is_bad_comparison:
         raise UsageError("Give one of --list, --show RUN, and --compare with one or two runs.")
     if only_list:
         return backtest.list_cases(folder, cases, format, config=config, sandbox=sandbox, setup=setup)
@@ -513,6 +515,7 @@ def schema() -> int:
 
 
 def main() -> NoReturn:
+    """Run the command line, and exit with the command's code. An error is printed without a traceback."""
     # Libraries make many lasting objects as they load, and the default would walk them again and again.
     gc.set_threshold(50_000)
     # So would the interpreter as it exits.

@@ -6,23 +6,28 @@ from pullwright.app.doctor.check import DoctorCheck
 from pullwright.review.report.text import Lines, code_block, prose
 from pullwright.review.verify.replay import Replayed
 
-_CHECKS = {"ok": "green", "warning": "yellow", "problem": "red"}
-_REPLAYS = {"fails": ("Still fails", "red"), "passes": ("Passes now", "green"), "not_run": ("Could not run", "yellow")}
+_STATE_COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
+_REPLAY_LABELS = {
+    "fails": ("Still fails", "red"),
+    "passes": ("Passes now", "green"),
+    "not_run": ("Could not run", "yellow"),
+}
+_STATE_WIDTH = 8
+_NAME_WIDTH = 9
 
 
 def replay(title: str, replayed: Replayed) -> Lines:
-    words, colour = _REPLAYS[replayed.result]
+    """Yield the lines that show a replayed proof's result and its output."""
+    words, colour = _REPLAY_LABELS[replayed.result]
     yield 0, Text.assemble((f"{words}: ", f"bold {colour}"), prose(title))
     yield from code_block(replayed.output, 2)
 
 
 def check(result: DoctorCheck) -> Lines:
+    """Yield the lines that show one of the doctor's checks: its state, name and detail, and then its remedy."""
     first, *rest = result.detail.split("\n")
-    yield (
-        0,
-        Text.assemble(
-            (f"{result.state:8}", _CHECKS[result.state]), (f"{result.name:9}", "bold"), prose(first), no_wrap=True
-        ),
-    )
+    state = f"{result.state:{_STATE_WIDTH}}", _STATE_COLOURS[result.state]
+    name = f"{result.name:{_NAME_WIDTH}}", "bold"
+    yield 0, Text.assemble(state, name, prose(first), no_wrap=True)
     for line in filter(None, (*rest, result.remedy)):
-        yield 17, prose(line)
+        yield _STATE_WIDTH + _NAME_WIDTH, prose(line)

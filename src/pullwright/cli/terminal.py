@@ -18,9 +18,12 @@ from pullwright.domain.stopping import POLL_S
 from pullwright.domain.text import one_line, printable
 
 _WIDEST = 110
+_NARROWEST = 20
 
 
 class _Display(Protocol):
+    """A spinner or a bar that can be paused while the user is asked a question."""
+
     def start(self) -> None: ...
     def stop(self) -> None: ...
 
@@ -34,7 +37,7 @@ def _console(*, stderr: bool = False) -> Console:
 
 
 def write(text: str, *, encoding: str | None = None) -> None:
-    """A reader that has gone, such as `head`, does not alter the exit code."""
+    """Write text to standard output. A reader that has gone, such as `head`, does not alter the exit code."""
     try:
         sys.stdout.buffer.write(text.encode(encoding or sys.stdout.encoding or "utf-8", "replace"))
         sys.stdout.flush()
@@ -43,17 +46,18 @@ def write(text: str, *, encoding: str | None = None) -> None:
 
 
 def tell(message: str) -> None:
+    """Print a one-line message on standard error."""
     print(one_line(message, 1000), file=sys.stderr)
 
 
 def show(lines: Iterable[tuple[int, Text]]) -> None:
-    """Each line comes with its indentation. Prose is wrapped for a terminal, and never for a pipe."""
+    """Print styled lines, each with its indentation. Prose is wrapped for a terminal, and never for a pipe."""
     console = _console()
     with console.capture() as captured:
         for indent, line in lines:
             wraps = console.is_terminal and not line.no_wrap
             parts = (
-                line.wrap(console, max(20, min(console.width, _WIDEST) - indent))
+                line.wrap(console, max(_NARROWEST, min(console.width, _WIDEST) - indent))
                 if wraps
                 else line.split("\n", allow_blank=True)
             )
@@ -65,7 +69,10 @@ def show(lines: Iterable[tuple[int, Text]]) -> None:
 
 @contextmanager
 def progress(*, shown: bool) -> Iterator[Callable[[str], None]]:
-    """A spinner on a terminal. Elsewhere a line for each step, but only beside text output."""
+    """Yield a function that shows a progress message on standard error.
+
+    A terminal gets a spinner. Anything else gets a line for each message, but only if `shown` is set.
+    """
     console = _console(stderr=True)
     if console.is_terminal and not console.is_dumb_terminal:
         with console.status("") as status, _while_shown(status):
@@ -96,6 +103,7 @@ def confirm(question: str, text: str, cancelled: threading.Event) -> bool:
 
 @contextmanager
 def _while_shown(display: _Display) -> Iterator[None]:
+    """Register a display, so that `confirm` can pause it."""
     _LIVE.append(display)
     try:
         yield
@@ -104,7 +112,7 @@ def _while_shown(display: _Display) -> Iterator[None]:
 
 
 class Bar:
-    """As `progress`, and with a bar once there is something to count."""
+    """A progress display like that of `progress`, with a bar once there is something to count."""
 
     def __init__(self, *, shown: bool) -> None:
         from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
@@ -127,6 +135,7 @@ class Bar:
             self._progress.stop()
 
     def say(self, message: str, done: int | None = None, total: int | None = None) -> None:
+        """Show a message, and move the bar if `done` and `total` are given."""
         self._progress.update(self._task, description=one_line(message), completed=done, total=total)
         if self._shown and not self._is_live:
             tell(f"{message}...")
@@ -134,7 +143,7 @@ class Bar:
 
 @contextmanager
 def signals_as_interrupts() -> Iterator[None]:
-    """SIGTERM and SIGHUP act as Ctrl-C does, which stops the sandbox and removes the scratch folder."""
+    """Make SIGTERM and SIGHUP act as Ctrl-C does, which stops the sandbox and removes the scratch folder."""
 
     def interrupt(*_: object) -> None:
         # While asyncio runs, its handler cancels the main task. In a background job there is none.
@@ -149,7 +158,7 @@ def signals_as_interrupts() -> Iterator[None]:
         # Raised in the middle of a task's step, it could leave a library's state half changed.
         loop.call_soon_threadsafe(signal.default_int_handler, signal.SIGINT, None)
 
-    numbers = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN]
+    numbers = [number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) != signal.SIG_IGN]
     before = {number: signal.signal(number, interrupt) for number in numbers}
     try:
         yield

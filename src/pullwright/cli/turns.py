@@ -1,4 +1,4 @@
-"""`ask` and `fix`: a turn with no server."""
+"""The `ask` and `fix` commands, which each run one turn with no server."""
 
 import os
 import re
@@ -33,13 +33,14 @@ _FIX_USAGE = 'Write: pullwright fix FINDING_ID…, or pullwright fix "what to do
 
 
 def ask(folder: Path, words: Sequence[str], **flags: Any) -> int:
-    target = words[0] if names_a_pull(words[0]) and " " not in words[0] else None
+    """Print the answer to a question. It is about the working tree, unless the first word names a thread."""
+    target = words[0] if _names_a_thread(words[0]) else None
     question = " ".join(words[1:] if target else words).strip()
     if not question:
         raise UsageError("There is no question.", 'Write: pullwright ask [PR or ISSUE] "QUESTION"')
     with job_for(format="text", **flags) as job:
         if target:
-            answer = _turn(job, folder, target, question, TurnRequest(may_fix=False))[0]
+            answer = _turn_on_thread(job, folder, target, question, TurnRequest(may_fix=False))[0]
         else:
             answer = ask_checkout(job, folder, question)
     terminal.write(f"{printable(answer.words)}\n")
@@ -48,7 +49,8 @@ def ask(folder: Path, words: Sequence[str], **flags: Any) -> int:
 
 
 def fix(folder: Path, words: Sequence[str], *, post: bool, approve: str | None, apply: bool, **flags: Any) -> int:
-    if not (names_a_pull(words[0]) and " " not in words[0]):
+    """Make a fix for an issue, a pull request or the working tree. Return 0 if there is one, or else 1."""
+    if not _names_a_thread(words[0]):
         if post or approve:
             raise UsageError("--post and --approve are for an issue or a pull request.", _FIX_USAGE)
         return _fix_working_tree(folder, words, apply=apply, **flags)
@@ -57,7 +59,7 @@ def fix(folder: Path, words: Sequence[str], *, post: bool, approve: str | None, 
     with job_for(format="text", **flags) as job:
         request = ApprovalRequest(fix=approve) if approve else TurnRequest(may_fix=True)
         text = turns.fix_request("")
-        answer, delivery, url = _turn(job, folder, words[0], text, request, post=post or bool(approve))
+        answer, delivery, url = _turn_on_thread(job, folder, words[0], text, request, post=post or bool(approve))
     _show_fix(answer, with_patch=not url)
     if url:
         terminal.write(f"{wording.status(delivery).capitalize() if delivery else 'No fix was made'}: {url}\n")
@@ -67,7 +69,13 @@ def fix(folder: Path, words: Sequence[str], *, post: bool, approve: str | None, 
     return 0 if answer.fix else 1
 
 
+def _names_a_thread(word: str) -> bool:
+    """Whether an argument is an issue or a pull request, and not a sentence that happens to hold one."""
+    return names_a_pull(word) and " " not in word
+
+
 def _fix_working_tree(folder: Path, words: Sequence[str], *, apply: bool, **flags: Any) -> int:
+    """Fix findings by their ids, or do what the words say. Print the patch, and with `apply` apply it."""
     request = " ".join(words).split()
     are_ids = bool(request) and all(re.fullmatch(r"[0-9a-fA-F]{4,10}", word) for word in request)
     # A single word is far more often a mistyped id or issue than a request, and a turn costs money.
@@ -94,19 +102,20 @@ def _fix_working_tree(folder: Path, words: Sequence[str], *, apply: bool, **flag
 
 
 def _show_fix(answer: turns.TurnResult, *, with_patch: bool) -> None:
-    """Only the patch goes to stdout, so that it can be piped."""
+    """Print a turn's reply and its fix. Only the patch goes to standard output, so that it can be piped."""
     print(printable(answer.words), file=sys.stderr)
     if answer.fix:
         print(f"\n{printable(wording.evidence(answer.fix))}", file=sys.stderr)
     if answer.fix and with_patch:
-        # Exact for `git apply`, which a terminal is not.
+        # A pipe gets the exact bytes, for `git apply`. A terminal gets no control characters.
         sys.stdout.buffer.write(encode(printable(answer.fix.patch) if sys.stdout.isatty() else answer.fix.patch))
         sys.stdout.flush()
 
 
-def _turn(
+def _turn_on_thread(
     job: Job, folder: Path, target: str, text: str, request: Request, *, post: bool = False
 ) -> tuple[turns.TurnResult, Delivery | None, str]:
+    """Run a request on an issue or a pull request. Return the answer, the fix's delivery and the reply's URL."""
     ref = parse_pull(target, find_host(os.environ).server_url)
     with connect(ref, os.environ) as api:
         context = InlineContext(job, api, JobOptions(post=post, checkout=pulls.checkout_of(ref, folder)))
@@ -116,6 +125,7 @@ def _turn(
 
 
 def tell_cost(cost: Cost) -> None:
+    """Print what a turn cost, or its upper bound if the price is not known."""
     if cost.usd is not None:
         terminal.tell(f"Cost: ${cost.usd:.2f}")
     elif cost.note:
