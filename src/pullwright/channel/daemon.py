@@ -1,4 +1,4 @@
-"""The daemon: its socket, its clock, and when it leaves."""
+"""The channel's daemon: the one background process that watches pull requests for all of a user's clients."""
 
 import asyncio
 import json
@@ -27,11 +27,15 @@ from pullwright.store.sessions import Session
 
 log = logging.getLogger(__name__)
 
-_IDLE_S, _LATE_S = 300, 30
+_IDLE_S = 300
+# A tick that is this late means that the machine has slept.
+_LATE_S = 30
 _LONGEST_LOG = 2_000_000
 
 
 class Daemon:
+    """Answers clients on a Unix socket, and runs the hub's periodic work until it is idle or replaced."""
+
     def __init__(self, home: ChannelHome, settings: ChannelSettings, clock: Callable[[], float] = time.time) -> None:
         self._home, self._clock = home, clock
         self._tick_s = min(5, settings.poll_seconds)
@@ -49,17 +53,18 @@ class Daemon:
         self.hub = Hub(self._database, feeds, settings, clock)
 
     def leave(self, why: str) -> None:
+        """Make the daemon shut down, and log why."""
         log.info("Leaving: %s", why)
         self.is_leaving = True
         self._wake.set()
 
     async def serve(self) -> None:
         self._home.socket.unlink(missing_ok=True)
-        server = await asyncio.start_unix_server(self._talk, self._home.socket, limit=LONGEST_LINE)
+        server = await asyncio.start_unix_server(self._serve_client, self._home.socket, limit=LONGEST_LINE)
         self._home.socket.chmod(0o600)
         log.info("Pullwright %s listens as process %d", __version__, os.getpid())
         try:
-            await self._keep_time()
+            await self._tick_until_leaving()
         finally:
             self.is_leaving = True
             server.close()
@@ -67,7 +72,8 @@ class Daemon:
                 writer.close()
             await asyncio.to_thread(self.hub.feeds.close)
 
-    async def _keep_time(self) -> None:
+    async def _tick_until_leaving(self) -> None:
+        """Tick every few seconds or when woken. Leave when idle for long, or when the state files are removed."""
         ticked_at = busy_at = self._clock()
         while not self.is_leaving:
             self._wake.clear()
@@ -76,7 +82,9 @@ class Daemon:
                 log.info("Woke from a sleep of %.0f seconds", now - ticked_at)
                 for feed in self.hub.feeds.by_host.values():
                     feed.after_sleep()
-            ticked_at, busy_at = now, busy_at if self.hub.is_idle else now
+            ticked_at = now
+            if not self.hub.is_idle:
+                busy_at = now
             if now - busy_at >= _IDLE_S:
                 self.leave("no client and no subscription for five minutes")
             elif not self._home.socket.exists() or not self._home.database.exists():
@@ -87,6 +95,7 @@ class Daemon:
                 await asyncio.wait_for(self._wake.wait(), self._tick_s)
 
     async def _tick(self) -> None:
+        """Run the hub's periodic work, trim the log, and wake the clients that wait for events."""
         try:
             self.hub.tick()
             if self._home.log.exists() and self._home.log.stat().st_size > _LONGEST_LOG:
@@ -96,7 +105,8 @@ class Daemon:
         async with self._news:
             self._news.notify_all()
 
-    async def _talk(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve_client(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Read and answer one client's requests until its connection ends."""
         operations: Operations | None = None
         tasks: set[asyncio.Task[None]] = set()
         self._writers.add(writer)
@@ -104,7 +114,7 @@ class Daemon:
             while (text := await reader.readline()) and not self.is_leaving:
                 request = json.loads(text)
                 if request["op"] == "hello":
-                    was_lost = self._find_place_again(request["args"])
+                    was_lost = self._restore_lost_session(request["args"])
                     if operations or not (operations := self._greet(request["args"])):
                         return
                     session = self.hub.store.session(operations.window.session)
@@ -127,7 +137,7 @@ class Daemon:
             if operations and not self.is_leaving:
                 self.hub.disconnect(operations.window)
 
-    def _find_place_again(self, hello: Json) -> bool:
+    def _restore_lost_session(self, hello: Json) -> bool:
         """Make a returning client's session anew if the store has lost it, and return whether it had."""
         if hello["is_new"] or self.hub.store.session(hello["session"]):
             return False
@@ -145,8 +155,10 @@ class Daemon:
         return True
 
     def _greet(self, hello: Json) -> Operations | None:
+        """Register a client and return its operations, or leave and return None if its version is to take over."""
         ours, theirs = version_key(__version__), version_key(hello["version"])
-        if theirs > ours or (theirs < ours and self._home.newest_in_use() < ours):
+        is_rolled_back = theirs < ours and self._home.newest_in_use() < ours
+        if theirs > ours or is_rolled_back:
             self.leave(f"version {one_line(hello['version'])} takes over")
             return None
         beat_dir = Path(hello["beat_dir"]) if hello["beat_dir"] else None
@@ -162,6 +174,7 @@ class Daemon:
         return Operations(self.hub, window, self._news, self._wake.set, self._clock)
 
     async def _answer(self, request: Json, operations: Operations | None, writer: asyncio.StreamWriter) -> None:
+        """Run one request, and send its result or its error to the client."""
         answer: Json
         try:
             if request["op"] == "status":
@@ -180,13 +193,17 @@ class Daemon:
 
 
 def _start_afresh(home: ChannelHome) -> None:
-    """End at once, as nothing more may be written. Our clients start the next daemon, and subscribe again."""
+    """Set a corrupt database aside and exit at once, as nothing more may be written.
+
+    Our clients start the next daemon, and subscribe again.
+    """
     log.error("The database is corrupt. It is set aside as %s.damaged", home.database.name)
     home.set_database_aside()
     os._exit(0)
 
 
 def run(home: ChannelHome, settings: ChannelSettings) -> None:
+    """Run the daemon in this process until it leaves."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("pullwright").setLevel(logging.INFO)
     # Not asyncio.run, which would wait for requests that are under way.

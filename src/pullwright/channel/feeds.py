@@ -1,4 +1,4 @@
-"""A feed for each GitHub host that a client has named, and whose token reads which repository."""
+"""The daemon's feeds, one for each GitHub host, and the choice of the token that reads each repository."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -17,12 +17,13 @@ from pullwright.store.database import Database
 from pullwright.store.feed import FeedStore
 from pullwright.store.sessions import Subscription
 
+# How long a token that GitHub has refused ranks below the others.
 _REFUSED_S = 600
 
 
 @dataclass(eq=False, kw_only=True)
 class Reader:
-    """One token. `access` ranks it for each repository: 2 for an admin's, 1 for a writer's."""
+    """API access with one client's token. `access` ranks it for each repository: 2 for an admin, 1 for a writer."""
 
     api: Conditional
     refused_at: float = -_REFUSED_S
@@ -30,7 +31,10 @@ class Reader:
 
 
 class Feeds:
-    """Tokens live in memory alone, so a host's feed starts when its first client connects."""
+    """Holds a feed for each host, and the tokens that clients have offered.
+
+    Tokens are kept only in memory, so a host's feed starts when its first client connects.
+    """
 
     def __init__(
         self, database: Database, pace: Pace, clock: Callable[[], float], on_change: Callable[[], None]
@@ -43,7 +47,10 @@ class Feeds:
         self._offers: dict[tuple[str, str], dict[str, Reader]] = {}
 
     def reader(self, host: GitHubHost, token: str) -> Reader:
-        """The token also reads, for now, any repository whose own subscriber has not come back."""
+        """Return the reader for a token, and start the host's feed if there is none.
+
+        For now the token also reads any repository whose own subscriber has not come back.
+        """
         if (host, token) not in self._readers:
 
             def refused() -> None:
@@ -54,8 +61,8 @@ class Feeds:
         self._newest[host.server_url] = self._readers[host, token]
         if (name := host.server_url) not in self.by_host:
             self.by_host[name] = Feed(
-                lambda repository: ActivityApi(self._best(name, repository).api, repository),
-                lambda repository: RelayApi(self._best(name, repository).api.client, repository),
+                lambda repository: ActivityApi(self._best_reader(name, repository).api, repository),
+                lambda repository: RelayApi(self._best_reader(name, repository).api.client, repository),
                 FeedStore(self._database, name),
                 self._pace,
                 self._on_change,
@@ -64,18 +71,26 @@ class Feeds:
         return self._readers[host, token]
 
     def offer(self, session: str, repository: str, reader: Reader) -> None:
+        """Make a session's token a candidate for reading the repository."""
         key = reader.api.client.host.server_url, repository
         self._offers[key] = offers = {**self._offers.get(key, {}), session: reader}
         if len(set(offers.values())) > 1:
             threading.Thread(target=self._rank, args=(*key, set(offers.values())), daemon=True).start()
 
     def keep_offers(self, subscriptions: Sequence[Subscription]) -> None:
-        """A token serves only while its session subscribes. The last ones stay, to delete the hook with."""
-        subscribed = {(each.host, each.ref.repository, each.session) for each in subscriptions}
+        """Withdraw the tokens of sessions that no longer subscribe to a repository.
+
+        A repository's last tokens stay, as they are needed to delete its hook.
+        """
+        subscribed = {
+            (subscription.host, subscription.ref.repository, subscription.session) for subscription in subscriptions
+        }
         for key, offers in self._offers.items():
-            self._offers[key] = {id: each for id, each in offers.items() if (*key, id) in subscribed} or offers
+            kept = {session: reader for session, reader in offers.items() if (*key, session) in subscribed}
+            self._offers[key] = kept or offers
 
     def watched(self, subscription: Subscription) -> Watched | None:
+        """Return the scheduling state of the subscription's pull request, or None if no feed watches it."""
         feed = self.by_host.get(subscription.host)
         repository = feed.repositories.get(subscription.ref.repository) if feed else None
         return repository.schedule.watched.get(subscription.ref.number) if repository else None
@@ -84,16 +99,17 @@ class Feeds:
         for feed in self.by_host.values():
             feed.close()
 
-    def _best(self, host: str, repository: str) -> Reader:
-        """One that works, then the one with the most access, then the newest."""
+    def _best_reader(self, host: str, repository: str) -> Reader:
+        """Choose a repository's reader: one that works, then the one with the most access, then the newest."""
         offers = reversed(self._offers.get((host, repository), {}).values())
         return max(
             offers,
-            key=lambda each: (self._clock() - each.refused_at >= _REFUSED_S, each.access.get(repository, 0)),
+            key=lambda reader: (self._clock() - reader.refused_at >= _REFUSED_S, reader.access.get(repository, 0)),
             default=self._newest[host],
         )
 
     def _rank(self, host: str, name: str, readers: set[Reader]) -> None:
+        """Look up each token's access to the repository, and then try its relay again."""
         for reader in readers:
             if name not in reader.access:
                 with suppress(ForgeError):

@@ -1,4 +1,4 @@
-"""A client's end: it starts the daemon, stays connected to it, and replaces one that is dead or hung."""
+"""A client's connection to the daemon. It starts the daemon, stays connected, and replaces one that is dead or hung."""
 
 import asyncio
 import itertools
@@ -21,19 +21,23 @@ from pullwright.domain.pulls import parse_pull
 from pullwright.github.hosts import find_host, find_token
 
 HUNG_S = 30
-_PING_EVERY_S, _ANSWER_S, _START_S = 3, 2, 20
+_PING_EVERY_S = 3
+_ANSWER_S = 2
+_START_S = 20
+# How often a client looks again while it waits for the daemon.
+_TRIES_PER_S = 20
 
 
 class DaemonUnavailable(PullwrightError):
     """The daemon cannot be reached just now."""
 
 
-class _Lost(Exception):
+class _ConnectionLost(Exception):
     """The connection ended before the answer came."""
 
 
 class Link:
-    """With no `session`, what it watches ends with this process."""
+    """A client's connection to the daemon. With no `session`, what it watches ends with this process."""
 
     def __init__(self, environ: Mapping[str, str], session: str | None, *, withhold_strangers: bool = False) -> None:
         self._environ = environ
@@ -63,6 +67,7 @@ class Link:
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator["Link"]:
+        """Keep the link connected and its subscriptions in place for the length of the block."""
         self._home.prepare()
         in_use = self._home.use_version(__version__)
         keepers = [asyncio.create_task(self._keep_connected()), asyncio.create_task(self._keep_subscribed())]
@@ -75,7 +80,7 @@ class Link:
             os.close(in_use)
 
     def is_whole(self) -> bool:
-        """Whether the daemon has all our subscriptions. Raises what keeps a lost one from being made again."""
+        """Whether the daemon has all our subscriptions. Raises the error that keeps a lost one from being renewed."""
         if self._lost and self._refusal:
             raise self._refusal
         return not self._lost
@@ -93,25 +98,29 @@ class Link:
         return await self.call("unsubscribe", **vars(ref))
 
     async def call(self, op: str, **args: Any) -> Json:
-        """Fails fast if the daemon is hung. Every operation may be repeated, and is after a lost connection."""
-        for _ in range(_START_S * 20):
+        """Run an operation on the daemon and return its result. Raises DaemonUnavailable soon if the daemon is hung.
+
+        Every operation is safe to repeat, and is repeated after a lost connection.
+        """
+        for _ in range(_START_S * _TRIES_PER_S):
             if self._trouble:
                 raise self._trouble
             if self._writer:
-                with suppress(_Lost):
-                    return await self._watched(self._send(op, args))
-            await asyncio.sleep(0.05)
+                with suppress(_ConnectionLost):
+                    return await self._await_unless_hung(self._send(op, args))
+            await asyncio.sleep(1 / _TRIES_PER_S)
         raise DaemonUnavailable("The channel's daemon has not started.", f"See {self._home.log}.")
 
     async def insist(self, op: str, **args: Any) -> Json:
-        """However long it takes."""
+        """Run an operation on the daemon, and retry until it succeeds, however long that takes."""
         while True:
             if self._writer:
-                with suppress(_Lost, PullwrightError):
+                with suppress(_ConnectionLost, PullwrightError):
                     return await self._send(op, args)
             await asyncio.sleep(0.1)
 
     def _send(self, op: str, args: Json) -> "asyncio.Future[Json]":
+        """Send a request, and return a future for its answer."""
         id, answer = next(self._ids), asyncio.get_running_loop().create_future()
         # Nobody may be left to read it.
         answer.add_done_callback(lambda done: done.cancelled() or done.exception())
@@ -119,10 +128,11 @@ class Link:
             self._answers[id] = answer
             self._writer.write(line({"id": id, "op": op, "args": args}))
         else:
-            answer.set_exception(_Lost())
+            answer.set_exception(_ConnectionLost())
         return answer
 
-    async def _watched(self, answer: "asyncio.Future[Json]") -> Json:
+    async def _await_unless_hung(self, answer: "asyncio.Future[Json]") -> Json:
+        """Wait for an answer for as long as the daemon still answers pings."""
         while not (await asyncio.wait([answer], timeout=1))[0]:
             asked = [answer, self._send("ping", {})]
             if not (await asyncio.wait(asked, timeout=_ANSWER_S, return_when=asyncio.FIRST_COMPLETED))[0]:
@@ -131,6 +141,7 @@ class Link:
         return answer.result()
 
     async def _keep_connected(self) -> None:
+        """Connect, say hello and read answers, and start again whenever the connection ends."""
         while True:
             token = None
             with suppress(UsageError):  # Subscribing reports it.
@@ -152,6 +163,7 @@ class Link:
             await asyncio.sleep(0.05)
 
     async def _keep_subscribed(self) -> None:
+        """Subscribe again to whatever the daemon has lost."""
         while True:
             await asyncio.sleep(0.2)
             for ref in sorted(self._lost):
@@ -163,17 +175,20 @@ class Link:
                     await asyncio.sleep(_PING_EVERY_S)
 
     def _settle(self, message: Json) -> None:
+        """Complete the future of the request that a message answers. No result and no error means a lost connection."""
         answer = self._answers.pop(message["id"])
         if answer.done():
             return
         if "result" in message:
-            self._lost |= self._subscribed if "was_lost" in message["result"] else set()
+            if "was_lost" in message["result"]:
+                self._lost |= self._subscribed
             self._subscribed = set(message["result"].get("watched", self._subscribed))
             answer.set_result(message["result"])
         else:
-            answer.set_exception(PullwrightError(*message["error"]) if "error" in message else _Lost())
+            answer.set_exception(PullwrightError(*message["error"]) if "error" in message else _ConnectionLost())
 
     async def _ping(self, answer: "asyncio.Future[Json]") -> None:
+        """Wait for the answer to our hello, then keep pinging the daemon, and kill it if it stops answering."""
         while True:
             pid = self._home.daemon_pid()
             # Counted in short waits, so that the time for which this process is stopped does not count.
@@ -184,29 +199,33 @@ class Link:
                 self._kill(pid)
                 continue
             if not answer.exception() and self.position is None:
-                self._hello["is_new"], self.position = False, answer.result().get("pushed")
+                self.position = answer.result().get("pushed")
+                self._hello["is_new"] = False
             await asyncio.sleep(_PING_EVERY_S)
             answer = self._send("ping", {})
 
     async def _connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        silent, waits = None, 0
+        """Open the daemon's socket. Start a daemon if there is none, and kill one that never listens."""
+        silent_pid, waits = None, 0
         while True:
             try:
                 self._home.prepare()
                 with suppress(OSError):
                     return await asyncio.open_unix_connection(self._home.socket, limit=LONGEST_LINE)
                 pid = self._home.daemon_pid()
-                silent, waits = pid, waits + 1 if pid == silent else 0
+                waits = waits + 1 if pid == silent_pid else 0
+                silent_pid = pid
                 if pid is None:
                     await self._start()
-                elif waits >= HUNG_S * 20:
+                elif waits >= HUNG_S * _TRIES_PER_S:
                     self._kill(pid)
             except (OSError, PullwrightError) as error:
                 self._trouble = DaemonUnavailable("The channel's daemon cannot be started.", str(error))
                 await asyncio.sleep(5)
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(1 / _TRIES_PER_S)
 
     async def _start(self) -> None:
+        """Start a daemon, unless the one that we started last is still running or has only just exited."""
         if self._child:
             if (code := self._child.poll()) is None:
                 return
@@ -230,14 +249,17 @@ class Link:
             )
 
     def _kill(self, pid: int | None) -> None:
-        """Unless another client has replaced it meanwhile."""
+        """Kill a hung daemon, unless another client has replaced it meanwhile."""
         if pid and self._home.daemon_pid() == pid:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
 
 
 async def follow(link: Link, write: Callable[[Json], Any]) -> None:
-    """For ever. The cursor moves after each event is written, so a kill in between repeats that one alone."""
+    """Hand each of the session's events to `write`, for ever.
+
+    The cursor moves after each event is written, so a kill in between repeats only that event.
+    """
     while link.position is None:
         await asyncio.sleep(0.01)
     while True:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from math import inf
@@ -20,10 +21,16 @@ from pullwright.feed.wording import defused, render
 from pullwright.github.events.activity import ActivityApi
 from pullwright.store.sessions import Cursor, Subscription
 
-_RELAY_S, _SETTLING_S = 5, 30
+# How long a new subscription waits to learn whether its events will come live.
+_RELAY_S = 5
+_SETTLING_S = 30
+# A new head's checks take a moment to appear, so these results count as pending until the head is this old.
+_LEAST_HEAD_AGE_S = {"none": NEW_HEAD_S, "passed": _SETTLING_S, "unknown": _SETTLING_S}
 
 
 class Operations:
+    """The requests that one client can make. A request's `op` names the method `op_NAME` that answers it."""
+
     def __init__(
         self, hub: Hub, window: Window, news: asyncio.Condition, wake: Callable[[], None], clock: Callable[[], float]
     ) -> None:
@@ -32,9 +39,13 @@ class Operations:
 
     def watched(self) -> Json:
         """Return what the session watches. A client remembers that, in case the database is lost."""
-        return {"watched": [str(each.ref) for each in self._hub.of(self.window.session)]}
+        return {"watched": [str(subscription.ref) for subscription in self._hub.of(self.window.session)]}
 
     async def op_subscribe(self, repository: str, number: int, token: str, after_loss: bool = False) -> Json:
+        """Sync a pull request, subscribe the session to it, and describe its present state.
+
+        `after_loss` renews a subscription that was lost with the database, and adds a notice of the gap.
+        """
         hub, asked = self._hub, PullRef(repository, number)
         reader = hub.feeds.reader(self.window.host, token)
         feed = hub.feeds.by_host[self.window.host.server_url]
@@ -65,12 +76,15 @@ class Operations:
         ref = PullRef(repository, number)
         if subscription := self._hub.find(self.window, ref):
             self._hub.unsubscribe(subscription)
-        others = ", ".join(str(each.ref) for each in self._hub.of(self.window.session)) or "nothing"
+        others = ", ".join(str(remaining.ref) for remaining in self._hub.of(self.window.session)) or "nothing"
         text = f"{ref} {'is no longer' if subscription else 'was not'} watched. Still watched: {others}."
         return {"text": text, **self.watched()}
 
     async def op_next(self, cursor: Cursor, after: int | None, wait_s: float, limit: int = 50) -> Json:
-        """Waits for an event. `after` is where this client has got to, if it knows better than the stored cursor."""
+        """Return the session's next events, waiting up to `wait_s` for one.
+
+        `after` is where this client has got to, if it knows better than the stored cursor.
+        """
         session = self.window.session
         if after is None and (stored := self._hub.store.session(session)):
             after = getattr(stored, cursor)
@@ -85,20 +99,19 @@ class Operations:
         }
 
     async def op_move(self, cursor: Cursor, position: int) -> Json:
+        """Move one of the session's cursors forward to that position."""
         self._hub.store.move(self.window.session, cursor, position)
         return {}
 
     async def op_standing(self) -> Json:
-        """Each watched pull request's state, and whether every event that led to it has been written."""
+        """Return each watched pull request's state, and whether the client has written every event so far."""
         pulls = {}
         for subscription in self._hub.of(self.window.session):
             feed = self._hub.feeds.by_host.get(subscription.host)
             if state := feed.store.state(subscription.ref)[1] if feed else None:
-                # A new head's checks take a moment to appear.
-                age_s, standing = self._clock() - state.heads[state.pull.head_sha], state.standing
-                is_early = age_s < {"none": NEW_HEAD_S, "passed": _SETTLING_S, "unknown": _SETTLING_S}.get(
-                    standing, -inf
-                )
+                head_age_s = self._clock() - state.heads[state.pull.head_sha]
+                standing = state.standing
+                is_early = head_age_s < _LEAST_HEAD_AGE_S.get(standing, -inf)
                 pulls[str(subscription.ref)] = {
                     "phase": notices.phase(state),
                     "checks": "pending" if is_early else standing,
@@ -110,6 +123,7 @@ class Operations:
         return {"pulls": pulls, "is_current": bool(session and session.pushed >= session.last)}
 
     def _public(self, event: FeedEvent) -> Json:
+        """Return an event as clients are sent it."""
         return {
             "id": event.id,
             "kind": event.item.kind,
@@ -122,7 +136,10 @@ class Operations:
 
     @contextmanager
     def _arriving(self, ref: PullRef) -> Iterator[None]:
-        """Meanwhile its state is kept though nobody watches it yet, and notices wait for our answer."""
+        """Mark a pull request as being subscribed to, for the length of the block.
+
+        Meanwhile its state is kept though nobody watches it yet, and notices wait for our answer.
+        """
         key = self.window.host.server_url, ref
         self._hub.arriving.append(key)
         try:
@@ -133,10 +150,13 @@ class Operations:
 
 
 def status(hub: Hub) -> Json:
+    """Describe the daemon and every watched pull request, for `channel status`."""
     lines = [f"The daemon runs: version {__version__}, process {os.getpid()}. Clients connected: {len(hub.windows)}."]
     subscriptions = hub.store.subscriptions()
-    for (host, ref), subscription in {(each.host, each.ref): each for each in subscriptions}.items():
-        watchers = sum((each.host, each.ref) == (host, ref) for each in subscriptions)
+    by_pull = {(subscription.host, subscription.ref): subscription for subscription in subscriptions}
+    watcher_counts = Counter((subscription.host, subscription.ref) for subscription in subscriptions)
+    for (host, ref), subscription in by_pull.items():
+        watchers = watcher_counts[host, ref]
         if not (watched := hub.feeds.watched(subscription)):
             lines.append(f"{ref}: waits for a client with a token for {host}.")
             continue

@@ -21,7 +21,9 @@ from pullwright.domain.errors import PullwrightError, UsageError
 from pullwright.domain.text import count, one_line, printable
 
 # Most clients give up on a tool after 60 seconds.
-_WAIT_S, _LONGEST_WAIT_S, _BATCH = 50, 3600, 20
+_WAIT_S = 50
+_LONGEST_WAIT_S = 3600
+_BATCH = 20
 _PR = {
     "type": "object",
     "properties": {"pr": {"type": "string", "description": "A pull request's URL, or owner/repo#N."}},
@@ -46,6 +48,8 @@ _TOOLS = [
 
 
 class Channel:
+    """The MCP server for one client. It pushes events as notifications, and answers the tools through the daemon."""
+
     def __init__(self, link: Link) -> None:
         self._link = link
         self._stdout = Stdout()
@@ -70,6 +74,7 @@ class Channel:
                 await asyncio.wait_for(self._link.insist("move", cursor="fetched", position=self._fetched), 1)
 
     async def _initialized(self, *_: object) -> None:
+        """Start pushing events, once the client has finished its handshake."""
         if not self._is_pushing:
             self._is_pushing = True
             self._spawn(self._push())
@@ -104,6 +109,7 @@ class Channel:
             return _result(printable(str(error)), is_error=True)
 
     async def _wait(self, request: object, wait_s: object) -> types.CallToolResult:
+        """Answer `wait_for_pr_events`. Its cursor moves only once the answer has been written."""
         wait_s = _WAIT_S if wait_s is None else wait_s
         if not isinstance(wait_s, int | float) or not 0 <= wait_s <= _LONGEST_WAIT_S:
             raise UsageError(f'"timeout_seconds" must be a number from 0 to {_LONGEST_WAIT_S}.')
@@ -123,8 +129,8 @@ class Channel:
 
         self._stdout.after[request] = written
         more = [f"{count(batch['more'], 'more event')} to come: call again."] if batch["more"] else []
-        result = _result(*(each["text"] for each in events), *more)
-        public = [{name: value for name, value in each.items() if name != "position"} for each in events]
+        result = _result(*(event["text"] for event in events), *more)
+        public = [{name: value for name, value in event.items() if name != "position"} for event in events]
         result.structured_content = {"events": public, "more": batch["more"]}
         return result
 
@@ -135,11 +141,12 @@ class Channel:
 
 def _result(*texts: str, is_error: bool = False) -> types.CallToolResult:
     return types.CallToolResult(
-        content=[types.TextContent(type="text", text=each) for each in texts], is_error=is_error
+        content=[types.TextContent(type="text", text=text) for text in texts], is_error=is_error
     )
 
 
 async def serve(environ: Mapping[str, str], *, withhold_strangers: bool) -> None:
+    """Run the MCP server on stdin and stdout until its client leaves."""
     session = environ.get("CLAUDE_CODE_SESSION_ID", "").strip()
     async with Link(environ, session, withhold_strangers=withhold_strangers).connected() as link:
         await Channel(link).serve()

@@ -10,13 +10,17 @@ import platformdirs
 from pullwright.domain.errors import ConfigError
 from pullwright.domain.text import one_line
 
-# Users of an existing plugin have set the second.
+# The second prefix is accepted because users of an existing plugin have set it.
 PREFIXES = ("PULLWRIGHT_CHANNEL_", "GH_PR_EVENTS_")
 _LARGEST = 1_000_000
+_TRUE = ("1", "true", "yes", "on")
+_FALSE = ("", "0", "false", "no", "off")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ChannelSettings:
+    """The channel's settings. Each comes from a variable with its name in capitals, after one of the `PREFIXES`."""
+
     state_dir: Path
     session_ttl_hours: float = 72
     reopen_hours: float = 24
@@ -28,9 +32,15 @@ class ChannelSettings:
 
 
 def load_settings(environ: Mapping[str, str]) -> ChannelSettings:
+    """Read the settings from the environment. Raises ConfigError for a value that is not allowed."""
+
     def given(name: str) -> tuple[str, str]:
-        variables = (prefix + name.upper() for prefix in PREFIXES)
-        return next(((each, environ[each].strip()) for each in variables if environ.get(each, "").strip()), ("", ""))
+        """Return the variable that sets a setting and its text, or two empty strings."""
+        for prefix in PREFIXES:
+            variable = prefix + name.upper()
+            if text := environ.get(variable, "").strip():
+                return variable, text
+        return "", ""
 
     def number(name: str, least: float = 0) -> float:
         variable, text = given(name)
@@ -49,7 +59,7 @@ def load_settings(environ: Mapping[str, str]) -> ChannelSettings:
         return Path(text).expanduser().absolute() if text else None
 
     variable, withhold = given("withhold_strangers")
-    if withhold.lower() not in ("", "0", "false", "no", "off", "1", "true", "yes", "on"):
+    if withhold.lower() not in _TRUE + _FALSE:
         raise ConfigError(f'{variable} cannot be "{one_line(withhold, 40)}".', "Give true or false.")
     return ChannelSettings(
         state_dir=folder("state_dir") or platformdirs.user_state_path("pullwright") / "channel",
@@ -59,5 +69,5 @@ def load_settings(environ: Mapping[str, str]) -> ChannelSettings:
         poll_reserve=number("poll_reserve"),
         poll_seconds=number("poll_seconds", 0.05),
         beat_dir=folder("beat_dir"),
-        withhold_strangers=withhold.lower() in ("1", "true", "yes", "on"),
+        withhold_strangers=withhold.lower() in _TRUE,
     )

@@ -1,4 +1,4 @@
-"""The daemon's entry. Of many that start at once, all but one leave before anything heavy is imported."""
+"""The daemon's entry point. Of many that start at once, all but one exit before anything heavy is imported."""
 
 import os
 import sys
@@ -10,6 +10,7 @@ from pullwright.domain.errors import PullwrightError
 
 
 def main() -> int:
+    """Run the daemon, unless one is running or a newer version is in use, and return the exit code."""
     os.umask(0o077)
     try:
         settings = load_settings(os.environ)

@@ -1,4 +1,7 @@
-"""MCP's stdio transport. The SDK's own takes a message before it is written, and a cursor must move only after."""
+"""MCP's stdio transport.
+
+The SDK's own accepts a message before it is written, but a cursor must move only after the write.
+"""
 
 import asyncio
 import os
@@ -16,6 +19,7 @@ from pydantic import ValidationError
 
 
 def read_stdin() -> MemoryObjectReceiveStream[SessionMessage | Exception]:
+    """Return a stream of the messages on stdin, which a thread reads. An invalid line arrives as its error."""
     sender, receiver = anyio.create_memory_object_stream[SessionMessage | Exception](0)
     loop = asyncio.get_running_loop()
 
@@ -36,15 +40,18 @@ def read_stdin() -> MemoryObjectReceiveStream[SessionMessage | Exception]:
 
 
 class Stdout:
-    """`send` returns once the message is written. `after[id]` is called once that request's result is."""
+    """The stream that writes MCP messages to stdout.
+
+    `send` returns once the message is written. `after[id]` is called once the result of that request is written.
+    """
 
     def __init__(self) -> None:
         self.after: dict[object, Callable[[], None]] = {}
-        self._turn = asyncio.Lock()
+        self._write_lock = asyncio.Lock()
 
     async def send(self, item: SessionMessage, /) -> None:
         data = item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
-        async with self._turn:
+        async with self._write_lock:
             try:
                 await anyio.to_thread.run_sync(write_all, data)
             except OSError:

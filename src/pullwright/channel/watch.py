@@ -14,7 +14,8 @@ from pullwright.channel.wire import Json, line
 
 Until = Literal["checks", "merged"]
 
-_CHECK_CODES = {"passed": 0, "failed": 1, "none": 3, "unknown": 3}
+_NO_VERDICT = 3
+_CHECK_CODES = {"passed": 0, "failed": 1, "none": _NO_VERDICT, "unknown": _NO_VERDICT}
 _PHASE_CODES = {"merged": 0, "closed": 1}
 _READER_GONE = 141
 
@@ -22,6 +23,8 @@ _READER_GONE = 141
 async def watch(
     environ: Mapping[str, str], targets: Sequence[str], until: Until | None, *, as_json: bool, withhold_strangers: bool
 ) -> int:
+    """Print the pull requests' events until each reaches `until` or is no longer watched. Return the exit code."""
+
     async def write(event: Json) -> None:
         public = {name: value for name, value in event.items() if name != "position"}
         text = json.dumps({"version": 1, **public}) if as_json else f"{event['text']}\n"
@@ -47,14 +50,19 @@ async def watch(
 
 
 async def _outcome(link: Link, refs: Sequence[str], until: Until | None) -> int:
-    """Each pull request's outcome is taken when it first has one. A failure outranks the others."""
+    """Wait until every pull request has an outcome, and return the exit code.
+
+    Each one's outcome is taken when it first has one. A failure outranks the others.
+    """
     codes: dict[str, int] = {}
     last: dict[str, Json] = {}
     while codes.keys() != set(refs):
         standing = await link.insist("standing")
         last |= standing["pulls"]
         is_current = link.is_whole() and standing["is_current"]
-        for ref in (each for each in refs if each not in codes and is_current):
+        for ref in refs:
+            if ref in codes or not is_current:
+                continue
             code, words = _verdict(last.get(ref), until, is_watched=ref in standing["pulls"])
             if code is not None:
                 codes[ref] = code
@@ -65,15 +73,19 @@ async def _outcome(link: Link, refs: Sequence[str], until: Until | None) -> int:
 
 
 def _verdict(pull: Json, until: Until | None, *, is_watched: bool) -> tuple[int | None, str]:
+    """Return a pull request's exit code and the words for it. The code is None while there is more to wait for."""
     if until == "checks" and pull and pull["checks"] in _CHECK_CODES:
-        return _CHECK_CODES[pull["checks"]], f"checks: {pull['text']}" if pull["checks"] != "none" else "has no checks."
+        words = "has no checks." if pull["checks"] == "none" else f"checks: {pull['text']}"
+        return _CHECK_CODES[pull["checks"]], words
     if until == "merged" and pull and pull["phase"] in _PHASE_CODES:
         return _PHASE_CODES[pull["phase"]], f"is {pull['phase']}."
-    return None if is_watched else 3 if until else 0, "is no longer watched."
+    if is_watched:
+        return None, ""
+    return (_NO_VERDICT if until else 0), "is no longer watched."
 
 
 def status(environ: Mapping[str, str]) -> tuple[int, str]:
-    """It starts no daemon and replaces none."""
+    """Return the exit code and the text of `channel status`. It starts no daemon and replaces none."""
     home = ChannelHome(load_settings(environ).state_dir)
     where = f"State and log: {home.folder}"
     if (pid := home.daemon_pid()) is None:

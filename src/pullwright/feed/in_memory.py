@@ -7,6 +7,8 @@ from pullwright.domain.pulls import PullRef
 
 
 class InMemoryFeed:
+    """A store for `sync` that keeps threads' states and events in memory."""
+
     def __init__(self) -> None:
         self._states: dict[PullRef, ThreadState] = {}
         self._events: list[FeedEvent] = []
@@ -20,5 +22,6 @@ class InMemoryFeed:
         return True
 
     def take(self) -> list[FeedEvent]:
+        """Return the events so far, and forget them."""
         events, self._events = self._events, []
         return events

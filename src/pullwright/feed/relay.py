@@ -1,4 +1,4 @@
-"""Keeping one repository's relay up, and its hook from outliving it."""
+"""The connection to GitHub's webhook relay for one repository, and the deletion of the hook that it needs."""
 
 import logging
 import threading
@@ -14,20 +14,31 @@ from pullwright.feed.timing import backoff_s
 
 log = logging.getLogger(__name__)
 
-_HOUR_S, _REFUSED_S, _UNREACHABLE_S = 3600, 300, 5
-_STEADY_S, _MOST_QUICK_DROPS = 10, 5
+_HOUR_S = 3600
+# The first wait after GitHub has refused the relay, and after it could not be reached.
+_REFUSED_S = 300
+_UNREACHABLE_S = 5
+# A connection that ends sooner than this is a quick drop.
+_STEADY_S = 10
+_MOST_QUICK_DROPS = 5
 
 
 @dataclass(frozen=True)
 class Source:
-    """Not live and with no `reason`, a relay is still being tried."""
+    """How a repository's events arrive: live through the relay, or by polling for the given `reason`.
+
+    If it is not live and there is no reason, the relay is still being tried.
+    """
 
     is_live: bool = False
     reason: str = ""
 
 
 class Relay:
-    """One thread calls `attempt` again and again. Any thread may call the rest."""
+    """Receives one repository's webhooks and hands them to its schedule, which polls while the relay is down.
+
+    One thread calls `attempt` again and again. Any thread may call the other methods.
+    """
 
     def __init__(
         self,
@@ -42,8 +53,8 @@ class Relay:
         self._schedule, self._clock, self._on_change = schedule, clock, on_change
         self.source = Source()
         self.has_tried = threading.Event()
-        self._line: RelayStream | None = None
-        self._maker: Forwarder | None = None
+        self._stream: RelayStream | None = None
+        self._hook_creator: Forwarder | None = None
         self._is_stopped = self._was_live = False
         self._refusals = self._outages = self._quick_drops = 0
 
@@ -68,40 +79,43 @@ class Relay:
 
     def clean_up(self) -> None:
         """Delete the hook that we made last, in this process or one that crashed."""
-        if ours := self._store.hooks().get(self._repository):
-            maker, self._maker = self._maker, None
-            (maker or self._forwarder()).remove(*ours)
+        if stored_hook := self._store.hooks().get(self._repository):
+            creator, self._hook_creator = self._hook_creator, None
+            (creator or self._forwarder()).remove(*stored_hook)
             self._store.forget_hook(self._repository)
 
     def reconnect(self) -> None:
-        if line := self._line:
-            threading.Thread(target=line.close, daemon=True).start()
+        """Close the present connection without waiting, so that the next attempt opens a new one."""
+        if stream := self._stream:
+            threading.Thread(target=stream.close, daemon=True).start()
 
     def stop(self) -> None:
         self._is_stopped = True
         self.reconnect()
 
     def _listen(self) -> None:
-        asked_at, self._maker = self._clock(), self._forwarder()
+        """Create a hook, and hand its hints to the schedule until the connection ends."""
+        asked_at, self._hook_creator = self._clock(), self._forwarder()
         self._store.keep_hook(self._repository, None, asked_at)
         try:
-            with self._maker.open(
+            with self._hook_creator.open(
                 asked_at, lambda hook: self._store.keep_hook(self._repository, hook, asked_at)
-            ) as self._line:
+            ) as self._stream:
                 self._outages = 0
-                self._become(Source(is_live=True))
-                for hint in () if self._is_stopped else self._line.hints():
-                    self._schedule.hear(hint)
+                self._set_source(Source(is_live=True))
+                if not self._is_stopped:
+                    for hint in self._stream.hints():
+                        self._schedule.hear(hint)
         except (Forbidden, Rejected):
             if self._store.hooks()[self._repository][0] is None:
                 self._store.forget_hook(self._repository)
             self.clean_up()
             raise
         finally:
-            self._line = None
+            self._stream = None
             if self.source.is_live:
                 self._was_live = True
-                self._become(Source())
+                self._set_source(Source())
         if self._clock() - asked_at >= _STEADY_S:
             self._refusals = self._quick_drops = 0
         elif (drops := self._quick_drops + 1) >= _MOST_QUICK_DROPS and not self._is_stopped:
@@ -112,10 +126,12 @@ class Relay:
             self._quick_drops = drops
 
     def _poll_instead(self, reason: str, retry_s: float) -> float:
-        self._become(Source(reason=reason))
+        """Record why the repository is polled, and return `retry_s`."""
+        self._set_source(Source(reason=reason))
         return retry_s
 
-    def _become(self, source: Source) -> None:
+    def _set_source(self, source: Source) -> None:
+        """Record how events arrive now. A switch between live and polled syncs every thread."""
         if source != self.source:
             log.info("%s: %s", self._repository, "live" if source.is_live else source.reason or "the relay closed")
         if source.is_live != self.source.is_live:

@@ -1,4 +1,4 @@
-"""The feed for a whole repository. A poll or a webhook leaves a stored hint, and each hint leads to a sync."""
+"""The server's feed for a whole repository. A poll or a webhook stores a hint, and each hint leads to a sync."""
 
 from dataclasses import replace
 from itertools import chain, islice, takewhile
@@ -11,8 +11,10 @@ from pullwright.feed.ports import FeedForge, Positions, Store
 from pullwright.feed.sync import sync
 from pullwright.feed.timing import SERVER_TIMING, backoff_s
 
-KEPT_S = 30 * 86400
-# Every sync sees this key, so a hint that expects it gets no second look.
+_DAY_S = 86400
+# How long the state of a thread that does not change is kept.
+KEPT_S = 30 * _DAY_S
+# Every sync sees this key, so a hint that expects it causes no resync.
 ONE_LOOK = "opened"
 # An entry can show up in the list some time after its date.
 _OVERLAP_S = 300
@@ -21,31 +23,38 @@ _LONGEST_WAIT_AFTER_REFUSAL_S = 3600
 
 
 def poll(forge: FeedForge, positions: Positions, repository: str, now: float) -> bool:
-    """Whether anything has changed. The first poll is the baseline. An idle one is one conditional request."""
+    """Store a hint for each thread that has changed since the last poll, and return whether there was any.
+
+    The first poll sets the baseline. A poll of an idle repository is one conditional request.
+    """
     updates = forge.updates()
     newest = list(islice(updates, 1))
-    stored, present = positions.position(repository), forge.server_time() or now
+    stored = positions.position(repository)
+    present = forge.server_time() or now
     position = stored or Position(floor=present, at=present)
     since = max(position.floor, position.at - _OVERLAP_S)
-    listed = list(takewhile(lambda each: each.time >= since, chain(newest, updates)))
-    changed = [each.number for each in reversed(listed) if each.mark not in position.recent]
+    listed = list(takewhile(lambda update: update.time >= since, chain(newest, updates)))
+    changed = [update.number for update in reversed(listed) if update.mark not in position.recent]
     if changed or not stored:
-        at = max([position.at, *(each.time for each in listed)])
-        recent = frozenset(each.mark for each in listed if each.time >= at - _OVERLAP_S)
+        at = max([position.at, *(update.time for update in listed)])
+        recent = frozenset(update.mark for update in listed if update.time >= at - _OVERLAP_S)
         positions.advance(repository, Position(floor=position.floor, at=at, recent=recent), changed, UNNAMED, now)
-    elif position.floor < present - KEPT_S - 86400:
+    elif position.floor < present - KEPT_S - _DAY_S:
         # A day's margin, for the database's clock.
-        positions.prune(repository, replace(position, floor=present - KEPT_S), present - KEPT_S - 86400)
+        positions.prune(repository, replace(position, floor=present - KEPT_S), present - KEPT_S - _DAY_S)
     return bool(changed)
 
 
 def follow_hints(
     forge: FeedForge, store: Store, positions: Positions, ref: PullRef, now: float, *, with_checks: bool = False
 ) -> None:
-    """If the sync fails, its hints stay for a later try, and its error is raised."""
+    """Sync a thread that has stored hints, and then remove or postpone each hint.
+
+    If the sync fails, its hints stay for a later try, and its error is raised.
+    """
     hints = positions.hints(ref)
     # Of those that expect the same, the newest stands for all.
-    newest = list({each.expects: each for each in hints}.values())
+    newest = list({hint.expects: hint for hint in hints}.values())
     try:
         if positions.position(ref.repository) is None:
             poll(forge, positions, ref.repository, now)

@@ -1,4 +1,4 @@
-"""The feed of one GitHub host at work: for each watched repository, a thread that syncs and one that listens."""
+"""The channel's running feed for one GitHub host. Each repository has a thread that syncs and one that listens."""
 
 import itertools
 import logging
@@ -15,8 +15,17 @@ from pullwright.feed.timing import backoff_s
 
 log = logging.getLogger(__name__)
 
+_WAIT_AFTER_FAILURE_S = 5
+_LONGEST_WAIT_S = 60
+
 
 class WatchedRepository:
+    """One repository's schedule and relay, and the two threads that run them.
+
+    `previous` is a stopped instance for the same repository, which must finish deleting its hook before this one
+    connects.
+    """
+
     def __init__(self, feed: "Feed", name: str, previous: "WatchedRepository | None") -> None:
         self._wake, self._retry, self._gives_up = threading.Event(), threading.Event(), threading.Event()
         self.is_stopped = False
@@ -25,18 +34,20 @@ class WatchedRepository:
         )
         self.relay = Relay(name, lambda: feed.forwarder(name), feed.store, self.schedule, feed.clock, feed.on_change)
         self._previous = previous
-        self._threads = [threading.Thread(target=each, name=name, daemon=True) for each in (self._work, self._listen)]
+        self._threads = [threading.Thread(target=loop, name=name, daemon=True) for loop in (self._work, self._listen)]
 
     def start(self) -> None:
         for thread in self._threads:
             thread.start()
 
     def after_sleep(self) -> None:
+        """Sync everything and reconnect the relay, after the machine has slept."""
         self.schedule.catch_up(recovering=True)
         self.relay.reconnect()
         self.retry_relay()
 
     def retry_relay(self) -> None:
+        """Try to connect the relay now, unless it is live."""
         if not self.relay.source.is_live:
             self._retry.set()
 
@@ -47,11 +58,12 @@ class WatchedRepository:
         self._retry.set()
 
     def join(self, timeout_s: float | None = None) -> None:
-        """Until its hook is deleted, or one more try has failed."""
+        """Wait, after `stop`, until the relay's hook is deleted or one more try to delete it has failed."""
         self._gives_up.set()
         self._threads[1].join(timeout_s)
 
     def _work(self) -> None:
+        """Run the schedule's tasks until the repository is stopped."""
         while True:
             self._wake.clear()
             if self.is_stopped:
@@ -60,10 +72,11 @@ class WatchedRepository:
                 wait_s = self.schedule.step()
             except Exception:  # Such as a full disk.
                 log.exception("A step failed")
-                wait_s = 5
-            self._wake.wait(min(wait_s, 60))
+                wait_s = _WAIT_AFTER_FAILURE_S
+            self._wake.wait(min(wait_s, _LONGEST_WAIT_S))
 
     def _listen(self) -> None:
+        """Keep the relay connected until the repository is stopped, and then delete its hook."""
         if self._previous:
             self._previous.join()
             self._previous = None
@@ -81,7 +94,10 @@ class WatchedRepository:
 
 
 class Feed:
-    """`on_change` is called from its threads when there may be events to take, or a source has changed."""
+    """Watches a set of pull requests on one GitHub host, and stores their events.
+
+    `on_change` is called from its threads when there may be events to take, or a relay's state has changed.
+    """
 
     def __init__(
         self,
@@ -100,9 +116,12 @@ class Feed:
         self._left_hooks = set(store.hooks())
 
     def watch(self, refs: Set[PullRef], *, keep: Set[PullRef] = frozenset()) -> None:
-        """Exactly these, which have been synced before. Any other's state is dropped, unless it is in `keep`."""
-        for name in {each.repository for each in refs} | self._left_hooks | self.repositories.keys():
-            wanted = {each.number: each for each in refs if each.repository == name}
+        """Watch exactly these pull requests, which must have been synced before.
+
+        The stored state of any other is dropped, unless it is in `keep`.
+        """
+        for name in {ref.repository for ref in refs} | self._left_hooks | self.repositories.keys():
+            wanted = {ref.number: ref for ref in refs if ref.repository == name}
             is_new = name not in self.repositories
             if is_new:
                 self.repositories[name] = WatchedRepository(self, name, self._stopped.pop(name, None))
@@ -126,6 +145,7 @@ class Feed:
             repository.after_sleep()
 
     def close(self, timeout_s: float = 3) -> None:
+        """Stop every repository, and wait up to `timeout_s` for their hooks to be deleted."""
         deadline = time.monotonic() + timeout_s
         for repository in self.repositories.values():
             repository.stop()

@@ -1,4 +1,4 @@
-"""The one thing that a webhook, a poll and a wake from sleep all lead to: bringing one thread up to date."""
+"""Syncing one thread: reading it from the forge and storing what is new. Every webhook, poll and wake-up leads here."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ from pullwright.feed.changes import (
 from pullwright.feed.logs import telling_lines
 from pullwright.feed.ports import FeedForge, States
 
-_HAVE_DETAILS = ("force_push", "auto_merge_disabled", "queue_removed")
+_KINDS_WITH_DETAILS = ("force_push", "auto_merge_disabled", "queue_removed")
 _MOST_GUESSED_HEADS = 10
 # How long a failure, and all after it, waits for a log that is not there yet.
 _LOG_LAG_S = 15
@@ -37,27 +37,28 @@ def sync(
     floor: float | None = None,
     with_checks: bool = True,
 ) -> SyncResult:
-    """The events are stored with the state that has seen them, or not at all.
+    """Read the thread from the forge, and store its new state together with the events that led to it.
 
-    A thread's first sync takes a baseline; or, with a `floor`, tells what has happened since then.
+    Both are stored or neither is. A thread's first sync only takes a baseline, unless a `floor` is given: it then
+    reports what has happened since that time.
     """
     is_writer = cache(forge.is_writer)
     while True:
         version, stored = store.state(ref)
-        state = stored or (None if floor is None else _as_of(forge, ref, floor))
-        reading = _read(forge, ref, state, now, with_checks=with_checks)
+        state = stored or (None if floor is None else _state_as_of(forge, ref, floor))
+        snapshot = _read_snapshot(forge, ref, state, now, with_checks=with_checks)
         if state is None:
             outcome = SyncResult(
-                state=replace(baseline(reading), author_is_writer=is_writer(reading.pull.author)), news=()
+                state=replace(baseline(snapshot), author_is_writer=is_writer(snapshot.pull.author)), news=()
             )
         else:
-            outcome = compare(state, reading)
-        items = [_with_log(forge, each, reading.pull) for each in outcome.news]
-        if state and any(each.facts.lacks_log and reading.ended - each.time < _LOG_LAG_S for each in items):
+            outcome = compare(state, snapshot)
+        items = [_with_log(forge, item, snapshot.pull) for item in outcome.news]
+        if state and any(item.facts.lacks_log and snapshot.ended - item.time < _LOG_LAG_S for item in items):
             return SyncResult(state=state, news=(), is_partial=True, wait_s=2)
         events = [
-            FeedEvent(ref=ref, url=reading.pull.url, item=each, by_writer=is_writer(each.actor), recovered=recovered)
-            for each in items
+            FeedEvent(ref=ref, url=snapshot.pull.url, item=item, by_writer=is_writer(item.actor), recovered=recovered)
+            for item in items
         ]
         if outcome.state == stored or store.advance(ref, version, outcome.state, events):
             return outcome
@@ -67,33 +68,34 @@ def checks_moved(forge: FeedForge, state: ThreadState, now: float) -> bool:
     """Whether a sync would find anything in the checks."""
     for commit in {state.pull.head_sha, *busy_heads(state, now)}:
         items = forge.checks(commit)
-        if any(is_finished(each) and each.key not in state.seen for each in items):
+        if any(is_finished(check) and check.key not in state.seen for check in items):
             return True
         if commit == state.pull.head_sha and latest(items) != state.checks:
             return True
     return False
 
 
-def _as_of(forge: FeedForge, ref: PullRef, floor: float) -> ThreadState:
-    """The state that a baseline at that time would have given."""
+def _state_as_of(forge: FeedForge, ref: PullRef, floor: float) -> ThreadState:
+    """Return the state that a baseline taken at the time `floor` would have given."""
     pull = forge.issue(ref.number) or forge.pull(ref.number)
-    old = [each for each in _story(forge, pull) if each.time < floor]
+    old = [item for item in _timeline(forge, pull) if item.time < floor]
     since = max(floor, pull.created_at + 1)
-    if not pull.is_issue and (pushes := forge.pushes(pull, lambda each: each.time >= since)):
+    if not pull.is_issue and (pushes := forge.pushes(pull, lambda push: push.time >= since)):
         pull = replace(pull, head_sha=pushes[0].facts.before)
     # Nothing tells when a thread was resolved. An old one's resolution counts as old.
-    old_threads = {each.facts.id for each in old if each.kind == "review_comment"}
+    old_threads = {item.facts.id for item in old if item.kind == "review_comment"}
     details = forge.details(ref.number) if old_threads else None
     resolved = frozenset(old_threads & details.resolved.keys() if details else ())
-    seen = frozenset(each.key for each in old)
+    seen = frozenset(item.key for item in old)
     return ThreadState(
         pull=pull, since=since, author_is_writer=forge.is_writer(pull.author), seen=seen, resolved=resolved
     )
 
 
-def _story(forge: FeedForge, pull: Pull) -> list[ActivityItem]:
-    story = forge.story(pull)
-    was_draft = next((each.kind == "ready" for each in story if each.kind in ("ready", "draft")), pull.is_draft)
+def _timeline(forge: FeedForge, pull: Pull) -> list[ActivityItem]:
+    """Return the thread's timeline, starting with an item for its opening."""
+    timeline = forge.story(pull)
+    was_draft = next((item.kind == "ready" for item in timeline if item.kind in ("ready", "draft")), pull.is_draft)
     return [
         ActivityItem(
             key="opened",
@@ -103,33 +105,39 @@ def _story(forge: FeedForge, pull: Pull) -> list[ActivityItem]:
             body=pull.body,
             facts=ItemFacts(draft=was_draft),
         ),
-        *story,
+        *timeline,
     ]
 
 
-def _read(forge: FeedForge, ref: PullRef, state: ThreadState | None, now: float, *, with_checks: bool) -> ForgeSnapshot:
+def _read_snapshot(
+    forge: FeedForge, ref: PullRef, state: ThreadState | None, now: float, *, with_checks: bool
+) -> ForgeSnapshot:
+    """Read the thread, its timeline, its new pushes and its checks from the forge."""
     pull = (forge.issue(ref.number) if state and state.pull.is_issue else None) or forge.pull(ref.number)
     began = forge.server_time() or now
-    story = _story(forge, pull)
-    unseen = {each.key for each in story if state and each.key not in state.seen}
-    details: Details | None = Details({}, {})
-    if any(each.kind == "review_comment" or (each.kind in _HAVE_DETAILS and each.key in unseen) for each in story):
-        details = forge.details(ref.number)
-    more = details.facts_by_node if details else {}
-    story = [replace(each, facts=each.facts.updated_by(more.get(each.facts.node, NO_FACTS))) for each in story]
-    new = [each for each in story if each.key in unseen]
+    timeline = _timeline(forge, pull)
+    unseen = {item.key for item in timeline if state and item.key not in state.seen}
+    needs_details = any(
+        item.kind == "review_comment" or (item.kind in _KINDS_WITH_DETAILS and item.key in unseen) for item in timeline
+    )
+    details = forge.details(ref.number) if needs_details else Details({}, {})
+    extra_facts = details.facts_by_node if details else {}
+    timeline = [
+        replace(item, facts=item.facts.updated_by(extra_facts.get(item.facts.node, NO_FACTS))) for item in timeline
+    ]
+    new = [item for item in timeline if item.key in unseen]
 
-    pushes = _pushes(forge, state, pull, new) if state else []
+    pushes = _new_pushes(forge, state, pull, new) if state else []
     if state and _is_stale(state, pull, pushes):
         pull, pushes = state.pull, []
-    heads = [*(state.heads if state else ()), *(each.facts.commit for each in pushes)]
-    if any(each.facts.inferred for each in pushes):
+    heads = [*(state.heads if state else ()), *(push.facts.commit for push in pushes)]
+    if any(push.facts.inferred for push in pushes):
         # Any new commit may have been the head for a while.
-        heads += [each.facts.commit for each in new if each.key.startswith("commit:")][-_MOST_GUESSED_HEADS:]
+        heads += [item.facts.commit for item in new if item.key.startswith("commit:")][-_MOST_GUESSED_HEADS:]
     checks = {commit: forge.checks(commit) for commit in dict.fromkeys([*heads, pull.head_sha]) if with_checks}
     return ForgeSnapshot(
         pull=pull,
-        story=story,
+        story=timeline,
         pushes=pushes,
         checks=checks,
         resolved=details.resolved if details else None,
@@ -139,27 +147,33 @@ def _read(forge: FeedForge, ref: PullRef, state: ThreadState | None, now: float,
 
 
 def _is_stale(state: ThreadState, pull: Pull, pushes: Sequence[ActivityItem]) -> bool:
-    """One of GitHub's servers can be behind another. A real return to an earlier head leaves a trace."""
-    has_gone_back = pull.head_sha in state.heads and any(each.facts.inferred for each in pushes[-1:])
+    """Whether the forge's answer is older than the stored state.
+
+    One of GitHub's servers can lag behind another. A real return to an earlier head leaves a trace.
+    """
+    has_gone_back = pull.head_sha in state.heads and any(push.facts.inferred for push in pushes[-1:])
     return pull.updated_at < state.pull.updated_at or (has_gone_back and pull.updated_at == state.pull.updated_at)
 
 
-def _pushes(forge: FeedForge, state: ThreadState, pull: Pull, new: Sequence[ActivityItem]) -> list[ActivityItem]:
-    forced = [each for each in new if each.kind == "force_push"]
+def _new_pushes(forge: FeedForge, state: ThreadState, pull: Pull, new: Sequence[ActivityItem]) -> list[ActivityItem]:
+    """Return the pushes that lead from the stored head to the present one."""
+    forced = [item for item in new if item.kind == "force_push"]
     if pull.head_sha == state.pull.head_sha and not forced:
         return []
-    traces = forge.pushes(pull, lambda each: each.key not in state.seen and each.time >= state.since)
-    traces = traces or [each for each in forced if each.facts.before and each.facts.commit]
-    return [
-        replace(each, kind="force_push")
-        if each.facts.inferred and forge.was_forced(each.facts.before, each.facts.commit)
-        else each
-        for each in chain_pushes(state, pull, traces)
-    ]
+    traces = forge.pushes(pull, lambda push: push.key not in state.seen and push.time >= state.since)
+    traces = traces or [item for item in forced if item.facts.before and item.facts.commit]
+    pushes = []
+    for push in chain_pushes(state, pull, traces):
+        was_forced = push.facts.inferred and forge.was_forced(push.facts.before, push.facts.commit)
+        pushes.append(replace(push, kind="force_push") if was_forced else push)
+    return pushes
 
 
 def _with_log(forge: FeedForge, item: ActivityItem, pull: Pull) -> ActivityItem:
-    """A log is printed by the pull request's code, so it counts as its author's words."""
+    """Add excerpts of the failed jobs' logs to a failed workflow run, and return any other item as it is.
+
+    A log is printed by the pull request's code, so it counts as its author's words.
+    """
     if item.kind != "workflow_run" or item.facts.result in PASSING:
         return item
     jobs = forge.failed_jobs(item)

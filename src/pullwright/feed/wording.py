@@ -7,7 +7,9 @@ from pullwright.domain.markup.markdown import fenced, span
 from pullwright.domain.pulls import PullRef
 from pullwright.domain.text import first_few, keep_ends, one_line, printable, safe_link
 
-_LONGEST_QUOTE, _LONGEST_LOG, _MOST_NAMES = 2000, 4000, 10
+_LONGEST_QUOTE = 2000
+_LONGEST_LOG = 4000
+_MOST_NAMES = 10
 _HEADLINES = {
     "opened": "was opened by {who}",
     "merged": "was merged by {who}",
@@ -53,7 +55,7 @@ _WRAPPER = re.compile(r"<(?=\s*/?\s*(?:channel|system-reminder)\b)", re.IGNORECA
 
 
 def notice(ref: PullRef, url: str, name: str, now: float, text: str) -> FeedEvent:
-    """Our own words, about the watching itself."""
+    """Return an event in our own words about the watching itself, such as a failure to read the pull request."""
     return FeedEvent(
         ref=ref,
         url=url,
@@ -63,6 +65,7 @@ def notice(ref: PullRef, url: str, name: str, now: float, text: str) -> FeedEven
 
 
 def render(event: FeedEvent, *, withhold_strangers: bool = False) -> str:
+    """Return the event as plain text. `withhold_strangers` leaves out what people without write access wrote."""
     item = event.item
     if item.kind == "notice":
         return defused(f"{event.ref} {printable(item.body)}\n{event.url}")
@@ -81,23 +84,27 @@ def render(event: FeedEvent, *, withhold_strangers: bool = False) -> str:
 
 
 def quoted(whose: str, text: str, limit: int, *, is_withheld: bool) -> str:
+    """Return someone's text, shortened and fenced under the label `whose`, or a sentence that it is withheld."""
     return f"{whose} is withheld." if is_withheld else f"{whose}:\n{fenced(keep_ends(printable(text).strip(), limit))}"
 
 
 def person(login: str, is_writer: bool) -> str:
+    """Return a login, with whether that person has write access."""
     return f"{one_line(login, 50) or 'a deleted account'} ({'a writer' if is_writer else 'not a writer'})"
 
 
 def name(text: str) -> str:
-    """A label, path, branch or job, which someone else chose."""
+    """Return a name that someone else chose, such as a label, path, branch or job, as a one-line code span."""
     return span(one_line(text, 120))
 
 
 def names(texts: list[str]) -> str:
+    """Return the first few of these names as a list of code spans."""
     return first_few(texts, _MOST_NAMES, name)
 
 
 def defused(text: str) -> str:
+    """Escape the tags with which a text could pose as the wrapper of an event or as a system reminder."""
     return _WRAPPER.sub("&lt;", text)
 
 

@@ -17,9 +17,11 @@ DEFAULT = "default"
 
 @dataclass(frozen=True, kw_only=True)
 class Agent:
-    """`edition` changes with its memories, and `consent` when its owner revokes a seed or disconnects.
+    """An agent's row: a user's named set of instructions and memories.
 
-    `readmes_read` names the repositories whose README its seed read, one a line. It is None where that is not known.
+    `edition` is a stamp that changes with its memories. `consent` is one that changes when its owner revokes a seed or
+    disconnects. `readmes_read` names the repositories whose README its seed read, one a line. It is None where that is
+    not known.
     """
 
     id: str
@@ -37,11 +39,13 @@ class Agent:
 
 
 class AgentStore:
+    """Reads and writes agents and their chats."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
     def add(self, owner: str, name: str, instructions: str = "", *, id: str = "") -> str:
-        """Nothing happens if its id is there already."""
+        """Create an agent and return its id. Nothing is changed if that id exists already."""
         row = {"id": id or secrets.token_hex(8), "owner": owner, "name": name, "instructions": instructions}
         self._db.insert_new(agents, row | {"created_at": time.time(), "edition": stamp(), "consent": stamp()})
         return row["id"]
@@ -57,6 +61,7 @@ class AgentStore:
         return self._find()
 
     def of(self, owner: str) -> list[Agent]:
+        """Return the user's agents, the oldest first."""
         return self._find(owner=owner)
 
     def update(self, id: str, **changes: object) -> None:
@@ -66,15 +71,16 @@ class AgentStore:
         self._db.run(sa.delete(agents).filter_by(id=id))
 
     def end_seeding(self, **which: object) -> None:
+        """Mark the agents that match these columns, or all agents, as no longer being seeded."""
         self._db.run(sa.update(agents).filter_by(**which).values(seeding_since=None))
 
     def chat(self, id: str, limit: int) -> list[TranscriptEntry]:
-        """The newest entries, in order."""
+        """Return the newest entries of the agent's chat, the oldest of them first."""
         query = sa.select(chat_entries.c.entry).filter_by(agent=id).order_by(chat_entries.c.seq.desc()).limit(limit)
         return [values.load(TranscriptEntry, row.entry) for row in reversed(self._db.rows(query))]
 
     def add_to_chat(self, id: str, *entries: TranscriptEntry) -> None:
-        self._db.run(sa.insert(chat_entries).values([{"agent": id, "entry": values.dump(each)} for each in entries]))
+        self._db.run(sa.insert(chat_entries).values([{"agent": id, "entry": values.dump(entry)} for entry in entries]))
 
     def clear_chat(self, id: str) -> None:
         self._db.run(sa.delete(chat_entries).filter_by(agent=id))
@@ -88,4 +94,5 @@ class AgentStore:
 
 
 def stamp() -> str:
+    """Return a new random value for an agent's `edition` or `consent`."""
     return secrets.token_hex(8)

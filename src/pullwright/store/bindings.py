@@ -10,9 +10,10 @@ from pullwright.store.tables import bindings
 
 @dataclass(frozen=True, kw_only=True)
 class Binding:
-    """`setting` is the account's `agent` key as it was last read. `offered_agent` waits for its owner to agree.
+    """The link between an account and the agent that works its threads.
 
-    Once it `is_resolved`, the setting is not looked up again until it changes.
+    `setting` is the account's `agent` key as it was last read. `offered_agent` waits for its owner to agree. Once the
+    binding `is_resolved`, the setting is not looked up again until it changes.
     """
 
     account: str
@@ -23,6 +24,8 @@ class Binding:
 
 
 class BindingStore:
+    """Reads and writes each account's binding."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 

@@ -9,6 +9,8 @@ from pullwright.store.tables import connections
 
 
 class ConnectionStore:
+    """Reads and writes each user's connected GitHub account."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -17,6 +19,7 @@ class ConnectionStore:
         return values.load(AccountConnection, rows[0].connection) if rows else None
 
     def put(self, user: str, connection: AccountConnection | None) -> None:
+        """Store the user's connection, or delete it if `connection` is None."""
         if connection:
             self._db.put(connections, {"user": user}, {"connection": values.dump(connection)})
         else:

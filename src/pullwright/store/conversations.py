@@ -26,10 +26,13 @@ _ENTRY = thread_entries.c
 
 @dataclass(frozen=True)
 class Conversation:
+    """One thread's row and its transcript."""
+
     database: Database
     id: str
 
     def open(self, host: str, ref: PullRef, url: str) -> None:
+        """Create the thread's row, unless it exists already."""
         row = {"id": self.id, "host": host, **vars(ref), "url": url, "title": "", "is_waiting": False}
         self.database.insert_new(threads, row | {"updated_at": time()})
 
@@ -38,7 +41,7 @@ class Conversation:
         self.database.run(sa.update(threads).filter_by(id=self.id).values(changes | {"updated_at": time()}))
 
     def follow(self, subject: Pull) -> None:
-        """Take over what the forge now says of the issue or pull request."""
+        """Copy the title, head and state of the issue or pull request to the thread's row."""
         facts = {
             "title": one_line(subject.title, 300),
             "head_sha": subject.head_sha,
@@ -60,16 +63,21 @@ class Conversation:
     ) -> list[tuple[int, TranscriptEntry]]:
         """Return entries for people, with their numbers: the first ones `after` that number, or else the last ones."""
         query = self._shown(thread_entries, only_public=only_public).where(_ENTRY.seq > (after or 0))
-        order = (_ENTRY.second, _ENTRY.seq) if by_time and after is None else (_ENTRY.seq,)
-        if before:
-            other = thread_entries.alias()
-            second = sa.select(other.c.second).filter_by(thread=self.id, seq=before).scalar_subquery()
-            query = query.where(sa.tuple_(*order) < sa.tuple_(second, before) if order[1:] else _ENTRY.seq < before)
-        query = query.order_by(*(column.desc() if after is None else column for column in order)).limit(limit)
+        from_end = after is None
+        sorts_by_time = by_time and from_end
+        order = (_ENTRY.second, _ENTRY.seq) if sorts_by_time else (_ENTRY.seq,)
+        if before and sorts_by_time:
+            boundary = thread_entries.alias()
+            second = sa.select(boundary.c.second).filter_by(thread=self.id, seq=before).scalar_subquery()
+            query = query.where(sa.tuple_(*order) < sa.tuple_(second, before))
+        elif before:
+            query = query.where(_ENTRY.seq < before)
+        query = query.order_by(*(column.desc() if from_end else column for column in order)).limit(limit)
         rows = self.database.rows(query)
-        return [(row.seq, values.load(TranscriptEntry, row.entry)) for row in (rows[::-1] if after is None else rows)]
+        return [(row.seq, values.load(TranscriptEntry, row.entry)) for row in (rows[::-1] if from_end else rows)]
 
     def last_number(self, *, only_public: bool) -> int:
+        """Return the number of the last entry that people are shown, or 0."""
         return int(self.database.rows(self._shown(sa.func.max(_ENTRY.seq), only_public=only_public))[0][0] or 0)
 
     def add(self, entry: TranscriptEntry) -> None:
@@ -90,10 +98,12 @@ class Conversation:
         return [entry for entry in self.entries() if entry.facts.fix == fix and entry.facts.proposal]
 
     def _shown(self, what: Any, *, only_public: bool) -> sa.Select[Any]:
+        """Return a query for `what` over the entries that people are shown."""
         audiences = ("public",) if only_public else ("public", "team")
         return sa.select(what).where(_ENTRY.thread == self.id, _ENTRY.audience.in_(audiences))
 
     def _audience(self, entry: TranscriptEntry) -> Audience:
+        """Decide who is shown a new entry. One that repeats what people have been shown is for the model alone."""
         is_our_review = entry.role == "reply" and entry.key.startswith(("review:", "review_comment:"))
         if self.entry(SEEN + entry.key) or (is_our_review and self._has_review_note()):
             return "model"
@@ -105,6 +115,7 @@ class Conversation:
 
 
 def _is_on_the_forge(entry: TranscriptEntry) -> bool:
+    """Whether the entry was also posted on GitHub, so that anyone who may read the thread there may see it."""
     if entry.facts.is_private:
         return False
     match entry.role:

@@ -23,27 +23,33 @@ from pullwright.domain.text import one_line
 
 _VERSION_TABLE = "pullwright_version"
 _LOCK_WAIT_S = 30
+_LIMIT_EXCEEDED_SQLSTATE = "54"
+_UNIX_EPOCH_JULIAN_DAY = 2440587.5
 # The database is down, locked or full, or every connection to it is taken.
 OUTAGES = (sa.exc.OperationalError, sa.exc.TimeoutError)
-_WAITS: ContextVar[bool] = ContextVar("waits", default=False)
+_WAITS_OUT_OUTAGES: ContextVar[bool] = ContextVar("waits", default=False)
 T = TypeVar("T")
 
 
 def is_outage(error: BaseException) -> bool:
-    """Whether the database is away. Its drivers raise the same class for a statement that can never succeed."""
+    """Whether an error means that the database is unavailable.
+
+    Its drivers raise the same class for a statement that can never succeed.
+    """
     cause = getattr(error, "orig", None)
-    is_past_a_limit = str(getattr(cause, "sqlstate", "")).startswith("54")
-    return isinstance(error, OUTAGES) and not is_past_a_limit and getattr(cause, "sqlite_errorcode", 0) != SQLITE_ERROR
+    exceeds_a_limit = str(getattr(cause, "sqlstate", "")).startswith(_LIMIT_EXCEEDED_SQLSTATE)
+    is_bad_statement = getattr(cause, "sqlite_errorcode", 0) == SQLITE_ERROR
+    return isinstance(error, OUTAGES) and not exceeds_a_limit and not is_bad_statement
 
 
 @contextmanager
 def waiting_out_outages() -> Iterator[None]:
     """Make single statements, and the start of a transaction, wait for the database however long it is away."""
-    token = _WAITS.set(True)
+    token = _WAITS_OUT_OUTAGES.set(True)
     try:
         yield
     finally:
-        _WAITS.reset(token)
+        _WAITS_OUT_OUTAGES.reset(token)
 
 
 class StoreError(PullwrightError):
@@ -51,14 +57,14 @@ class StoreError(PullwrightError):
 
 
 class Database:
-    """SQLite for a path, Postgres for a URL."""
+    """An open, migrated database: SQLite if it is given a path, or Postgres if it is given a URL."""
 
     def __init__(self, where: Path | str, on_damage: Callable[[], None] = lambda: None) -> None:
-        """`on_damage` is called, on any thread, when SQLite finds its file corrupt."""
+        """Open and migrate the database. `on_damage` is called, on any thread, if SQLite finds its file corrupt."""
         self._current = threading.local()
         self.is_sqlite = isinstance(where, Path)
         # SQLite's own wait for the write lock is a slow poll.
-        self._turn: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
+        self._write_lock: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
         if isinstance(where, Path):
             self._engine = sa.create_engine(
                 sa.URL.create("sqlite", database=str(where)), connect_args={"timeout": _LOCK_WAIT_S}
@@ -81,12 +87,12 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
-        """Within another on the same thread, it is part of that one."""
+        """Open a transaction, or join the one that this thread has open already."""
         if outer := getattr(self._current, "connection", None):
             yield outer
             return
         with ExitStack() as stack:
-            self._current.connection = connection = self._patiently(lambda: stack.enter_context(self._begin()))
+            self._current.connection = connection = self._retry_in_outage(lambda: stack.enter_context(self._begin()))
             try:
                 yield connection
             finally:
@@ -94,14 +100,14 @@ class Database:
 
     @contextmanager
     def exclusively(self, name: str) -> Iterator[sa.Connection]:
-        """A transaction that no other of this name overlaps, in any process. On SQLite all are like that."""
+        """Open a transaction that no other of this name overlaps, in any process. On SQLite none ever overlap."""
         with self.transaction() as connection:
             if not self.is_sqlite:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
             yield connection
 
     def insert_new(self, table: sa.Table, row: Mapping[str, object]) -> bool:
-        """False if a row with one of its unique keys is there."""
+        """Insert a row and return True, or return False if a row with one of its unique keys exists."""
         insert = (sqlite.insert if self.is_sqlite else postgresql.insert)(table)
         statement = insert.values(row).on_conflict_do_nothing().execution_options(preserve_rowcount=True)
         return self.run(statement) == 1
@@ -113,25 +119,28 @@ class Database:
                 self.run(sa.update(table).filter_by(**key).values(row))
 
     def now(self) -> sa.ColumnElement[Any]:
-        """The database's clock, on which machines can agree."""
-        return (sa.func.julianday("now") - 2440587.5) * 86400 if self.is_sqlite else sa.extract("epoch", sa.func.now())
+        """Return an SQL expression for the Unix time by the database's clock, on which machines can agree."""
+        if self.is_sqlite:
+            return (sa.func.julianday("now") - _UNIX_EPOCH_JULIAN_DAY) * 86400
+        return sa.extract("epoch", sa.func.now())
 
     def rows(self, query: sa.Executable) -> list[Any]:
+        """Run a query and return all its rows."""
         return self._execute(query, list)
 
     def run(self, statement: sa.Executable) -> int:
-        """How many rows it touched."""
+        """Run a statement and return how many rows it touched."""
         return self._execute(statement, lambda result: result.rowcount)
 
     def scrub(self) -> None:
-        """After deleting what must not linger: SQLite's log still holds it. Call it outside any transaction."""
+        """Empty SQLite's write-ahead log, which still holds deleted data. Call this outside any transaction."""
         if self.is_sqlite:
-            with self._turn, closing(self._engine.raw_connection()) as connection:
+            with self._write_lock, closing(self._engine.raw_connection()) as connection:
                 connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     @contextmanager
     def _begin(self) -> Iterator[sa.Connection]:
-        with self._turn, self._engine.begin() as connection:
+        with self._write_lock, self._engine.begin() as connection:
             yield connection
 
     def _execute(self, statement: sa.Executable, read: Callable[[sa.CursorResult[Any]], T]) -> T:
@@ -140,22 +149,26 @@ class Database:
                 return read(connection.execute(statement))
 
         # A failure has undone the whole of an outer transaction, so one statement of it must not be repeated.
-        return attempt() if getattr(self._current, "connection", None) else self._patiently(attempt)
+        return attempt() if getattr(self._current, "connection", None) else self._retry_in_outage(attempt)
 
-    def _patiently(self, attempt: Callable[[], T]) -> T:
+    def _retry_in_outage(self, attempt: Callable[[], T]) -> T:
+        """Call `attempt`. Inside `waiting_out_outages`, retry it every second while the database is unavailable."""
         while True:
             try:
                 return attempt()
             except OUTAGES as error:
-                if not (_WAITS.get() and is_outage(error)):
+                if not (_WAITS_OUT_OUTAGES.get() and is_outage(error)):
                     raise
             time.sleep(1)
 
     def _migrate(self) -> None:
-        """Migrations only add, so after a rollback an older release works on a newer one's tables as they are."""
+        """Apply the missing migrations, unless a newer release has migrated the database.
+
+        Migrations only add, so after a rollback an older release works on a newer one's tables as they are.
+        """
         config = Config()
         config.set_main_option("script_location", "pullwright.store:migrations")
-        known = {each.revision for each in ScriptDirectory.from_config(config).walk_revisions()}
+        known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
         with self.exclusively("migrations") as connection:
             context = MigrationContext.configure(connection, opts={"version_table": _VERSION_TABLE})
             if context.get_current_revision() in {None, *known}:

@@ -12,12 +12,14 @@ from pullwright.store.tables import feed_events, feed_threads, relay_hooks
 
 
 class FeedStore:
+    """Reads and writes one host's thread states, events and relay hooks."""
+
     def __init__(self, database: Database, host: str) -> None:
         self._db = database
         self.host = host
 
     def state(self, ref: PullRef) -> tuple[int, ThreadState | None]:
-        """With its version, which is 0 if there is none."""
+        """Return the version of the thread's state and the state itself, or 0 and None if there is none."""
         rows = self._db.rows(sa.select(feed_threads).filter_by(**self._key(ref)))
         return (rows[0].version, values.load(ThreadState, rows[0].state)) if rows else (0, None)
 
@@ -31,15 +33,16 @@ class FeedStore:
                 )
             else:
                 is_stored = self._db.insert_new(feed_threads, row | self._key(ref))
-            for event in events if is_stored else ():
-                self.append(event)
+            if is_stored:
+                for event in events:
+                    self.append(event)
         return bool(is_stored)
 
     def append(self, event: FeedEvent) -> None:
         self._db.run(sa.insert(feed_events).values(event=values.dump(event), **self._key(event.ref)))
 
     def events(self, limit: int, *, after: int) -> list[tuple[int, FeedEvent]]:
-        """The oldest that nobody has dealt with."""
+        """Return the oldest unhandled events after that sequence number, each with its own number."""
         query = sa.select(feed_events).filter_by(host=self.host).where(feed_events.c.seq > after)
         query = query.order_by(feed_events.c.seq).limit(limit)
         return [(row.seq, values.load(FeedEvent, row.event)) for row in self._db.rows(query)]
@@ -54,20 +57,23 @@ class FeedStore:
         return bool(self._db.rows(sa.select(feed_events.c.seq).filter_by(**self._key(ref)).limit(1)))
 
     def dealt_with(self, seq: int) -> None:
+        """Delete an event that has been handled."""
         self._db.run(sa.delete(feed_events).filter_by(seq=seq))
 
     def threads(self) -> set[PullRef]:
+        """Return the threads that have a stored state."""
         query = sa.select(feed_threads.c.repository, feed_threads.c.number).filter_by(host=self.host)
         return {PullRef(*row) for row in self._db.rows(query)}
 
     def at_head(self, repository: str, commit: str) -> list[PullRef]:
+        """Return the repository's open pull requests whose head is that commit."""
         query = sa.select(feed_threads).filter_by(host=self.host, repository=repository)
         rows = self._db.rows(query.where(feed_threads.c.state.contains(commit, autoescape=True)))
         pulls = ((row.number, values.load(ThreadState, row.state).pull) for row in rows)
         return [PullRef(repository, number) for number, pull in pulls if pull.is_open and pull.head_sha == commit]
 
     def lately_reviewed(self, seconds: float) -> list[PullRef]:
-        """Open pull requests that have review comments, and have changed in that time."""
+        """Return the open pull requests that have review comments and have changed in the last `seconds`."""
         query = (
             sa.select(feed_threads)
             .filter_by(host=self.host)
@@ -76,19 +82,20 @@ class FeedStore:
         states = ((row, values.load(ThreadState, row.state)) for row in self._db.rows(query))
         return [
             PullRef(row.repository, row.number)
-            for row, each in states
-            if each.pull.is_open and "review_comment" in each.talk
+            for row, state in states
+            if state.pull.is_open and "review_comment" in state.talk
         ]
 
     def forget(self, ref: PullRef) -> None:
         self._db.run(sa.delete(feed_threads).filter_by(**self._key(ref)))
 
     def hooks(self) -> dict[str, tuple[int | None, float]]:
-        """By repository: the hook's id if we have heard it, and when we asked for it."""
+        """Return our relay hooks by repository: each one's id, if we have learnt it, and when we asked for it."""
         rows = self._db.rows(sa.select(relay_hooks).filter_by(host=self.host))
         return {row.repository: (row.hook, row.asked_at) for row in rows}
 
     def keep_hook(self, repository: str, hook: int | None, asked_at: float) -> None:
+        """Record the repository's relay hook, so that it can be deleted even after a crash."""
         with self._db.transaction():
             self.forget_hook(repository)
             self._db.run(
@@ -103,7 +110,10 @@ class FeedStore:
 
 
 def take_events(database: Database) -> list[tuple[str, FeedEvent]]:
-    """Every host's, in order. They are removed, so call this in the transaction that hands them on."""
+    """Remove and return every host's events in order, each with its host.
+
+    Call this in the transaction that hands them on.
+    """
     with database.transaction():
         rows = database.rows(sa.select(feed_events).order_by(feed_events.c.seq))
         if rows:

@@ -19,16 +19,18 @@ _ACTIVE_S = 7 * 86400
 
 @dataclass(frozen=True)
 class FindingStore:
-    """One thread's findings."""
+    """Reads and writes one thread's findings."""
 
     database: Database
     thread: str
 
     def tracked(self) -> dict[str, TrackedFinding]:
+        """Return the thread's findings by id."""
         query = sa.select(*(findings.c[field.name] for field in fields(TrackedFinding))).filter_by(thread=self.thread)
         return {row.id: TrackedFinding(**row._asdict()) for row in self.database.rows(query)}
 
     def outcomes(self, *, only_posted: bool) -> dict[str, FindingOutcome]:
+        """Return each finding's outcome by the finding's id."""
         query = sa.select(findings.c.id, findings.c.outcome).filter_by(thread=self.thread)
         return dict(self.database.rows(query.filter_by(is_posted=True) if only_posted else query))
 
@@ -40,6 +42,7 @@ class FindingStore:
         self.database.insert_new(findings, row | shown | kinds)
 
     def update(self, changed: Iterable[TrackedFinding]) -> None:
+        """Store the changed findings, and derive the outcomes again."""
         with self.database.transaction():
             for finding in changed:
                 self.database.run(

@@ -15,14 +15,17 @@ HAS_HELD_FIX = sa.exists().where(held_fixes.c.thread == threads.c.id, held_fixes
 
 @dataclass(frozen=True)
 class HeldFixes:
+    """Reads and writes the states of the fixes that one thread has shown for approval."""
+
     database: Database
     thread: str
 
     def hold(self, id: str, head_sha: str) -> None:
-        """Note a fix that was made while the pull request had that head."""
+        """Record that a fix waits for approval. It was made while the pull request had that head."""
         self.database.put(held_fixes, {"thread": self.thread, "id": id}, {"head_sha": head_sha, "state": "held"})
 
     def settle(self, id: str, state: FixState) -> None:
+        """Record what has become of a held fix."""
         self.database.run(sa.update(held_fixes).filter_by(thread=self.thread, id=id).values(state=state))
 
     def states(self) -> dict[str, FixState]:

@@ -18,8 +18,8 @@ UNFINISHED = jobs.c.state.in_(("queued", "running"))
 class JobRecord:
     """A job's row. `request` and `progress` are JSON, and `step` is the one to run next.
 
-    `starts` counts how often its deciding has begun without ending, and `waits` how often this step has been put off.
-    `is_shadow` is None until its first step has found that out.
+    `starts` counts how often its decide step has begun without ending, and `waits` how often the present step has been
+    postponed. `is_shadow` is None until its first step has found that out.
     """
 
     seq: int
@@ -42,6 +42,8 @@ class JobRecord:
 
 
 class JobStore:
+    """Adds, reads and stops jobs."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -74,6 +76,7 @@ class JobStore:
         self._db.run(sa.update(jobs).filter_by(id=id).values(is_shadow=is_shadow))
 
     def count_start(self, id: str, starts: int) -> None:
+        """Store how often the job's decide step has begun."""
         self._db.run(sa.update(jobs).filter_by(id=id).values(starts=starts))
 
     def stop(self, thread: str, asker: str | None = None) -> int:
@@ -89,6 +92,7 @@ class JobStore:
                 self._stop(jobs.c.thread == thread)
 
     def stopped(self, ids: Collection[str]) -> list[str]:
+        """Return those of the ids whose jobs have been told to stop."""
         return [row.id for row in self._db.rows(sa.select(jobs.c.id).where(jobs.c.id.in_(ids), jobs.c.is_stopped))]
 
     def has_later(self, job: JobRecord, kind: str) -> bool:
@@ -97,6 +101,7 @@ class JobStore:
         return bool(self._db.rows(query.where(jobs.c.seq > job.seq).limit(1)))
 
     def asked_since(self, account: str, stranger: str, time: float) -> int:
+        """Count the account's jobs since that time that count against this stranger's limit."""
         query = sa.select(sa.func.count()).where(jobs.c.created_at >= time, jobs.c.counts_for_stranger)
         return int(self._db.rows(query.where(jobs.c.account == account, jobs.c.asker == stranger))[0][0])
 
@@ -111,22 +116,26 @@ class JobStore:
 
 
 class WorkerStore:
+    """The register of running workers, and their heartbeats."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
     def enter(self, id: str, slots: int) -> None:
+        """Register a worker that can run `slots` jobs at once."""
         self._db.insert_new(workers, {"id": id, "beat_at": self._db.now(), "slots": slots})
 
     def beat(self, id: str) -> bool:
-        """Say that the worker lives. Return False if it has been taken for dead."""
+        """Record the worker's heartbeat. Return False if it has been taken for dead."""
         return bool(self._db.run(sa.update(workers).filter_by(id=id).values(beat_at=self._db.now())))
 
     def leave(self, id: str) -> None:
         self._db.run(sa.delete(workers).filter_by(id=id))
 
     def bury(self, silent_s: float, *, but: str) -> None:
+        """Delete the workers that have had no heartbeat for `silent_s`, except the one named by `but`."""
         self._db.run(sa.delete(workers).where(workers.c.beat_at <= self._db.now() - silent_s, workers.c.id != but))
 
     def living(self) -> dict[str, int | None]:
-        """Return each worker's number of slots. One of a release before revision 0005 states none."""
+        """Return each worker's number of slots, which is None for a worker of a release before revision 0005."""
         return {row.id: row.slots for row in self._db.rows(sa.select(workers))}

@@ -1,4 +1,4 @@
-"""One agent's memories. An embedding lies in its memory's row, and so goes with it."""
+"""One agent's memories. An embedding is stored in its memory's row, and so is deleted with it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,19 +14,22 @@ from pullwright.store.tables import memories
 
 @dataclass(frozen=True)
 class MemoryStore:
+    """Reads and writes one agent's memories. A `which` argument filters them by column."""
+
     database: Database
     agent: str
 
     def add(self, new: Sequence[Memory]) -> None:
         rows = [
-            {"id": each.id, "source": each.context["source"], "tier": each.tier, "memory": values.dump(each)}
-            for each in new
+            {"id": memory.id, "source": memory.context["source"], "tier": memory.tier, "memory": values.dump(memory)}
+            for memory in new
         ]
         with self.database.transaction() as connection:
             self._touch()
             connection.execute(sa.insert(memories).values(agent=self.agent), rows)
 
     def remove(self, **which: str) -> int:
+        """Delete the matching memories, and return how many there were."""
         with self.database.transaction():
             self._touch()
             return self.database.run(sa.delete(memories).filter_by(agent=self.agent, **which))
@@ -36,7 +39,7 @@ class MemoryStore:
         return int(self.database.rows(query)[0][0])
 
     def page(self, *, limit: int, offset: int = 0, **which: str) -> list[Memory]:
-        """Those of the working tier first."""
+        """Return a page of the matching memories, those of the working tier first."""
         query = sa.select(memories.c.memory).filter_by(agent=self.agent, **which)
         query = query.order_by(memories.c.tier.desc(), memories.c.seq).limit(limit).offset(offset)
         return [values.load(Memory, row.memory) for row in self.database.rows(query)]
@@ -52,9 +55,11 @@ class MemoryStore:
         return [(values.load(Memory, row.memory), row.embedding) for row in self.database.rows(query)]
 
     def embed(self, embeddings: Mapping[str, bytes]) -> None:
+        """Store embeddings, which are keyed by their memories' ids."""
         with self.database.transaction():
             for id, embedding in embeddings.items():
                 self.database.run(sa.update(memories).filter_by(id=id).values(embedding=embedding))
 
     def _touch(self) -> None:
+        """Give the agent a new `edition`, which shows that its memories have changed."""
         AgentStore(self.database).update(self.agent, edition=stamp())

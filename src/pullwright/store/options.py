@@ -7,11 +7,13 @@ from pullwright.store.tables import options
 
 
 class OptionStore:
+    """Reads and writes named text values."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
     def get(self, name: str) -> str:
-        """Empty if it is not set."""
+        """Return an option's value, or an empty string if it is not set."""
         return next((str(row.value) for row in self._db.rows(sa.select(options.c.value).filter_by(name=name))), "")
 
     def set(self, name: str, value: str) -> None:
@@ -19,5 +21,5 @@ class OptionStore:
 
 
 def autofix_default(repository: str) -> str:
-    """The option's name."""
+    """Return the name of the option that turns auto-fix on for the pull requests that we open in a repository."""
     return f"autofix default {repository}"

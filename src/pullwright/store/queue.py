@@ -11,7 +11,7 @@ from pullwright.store.jobs import UNFINISHED, JobRecord, State, WorkerStore
 from pullwright.store.spend import SpendStore
 from pullwright.store.tables import feed_repositories, jobs, threads
 
-# How long a job that failed for its repository's trouble keeps that trouble on show.
+# How long a job that failed for its repository's trouble keeps that trouble visible.
 _TROUBLE_SHOWN_S = 3600
 
 
@@ -45,13 +45,16 @@ def next_to_run(
 
 
 class Queue:
+    """Hands jobs to workers, and records their progress from step to step."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
     def claim(self, worker: str, in_hand: Collection[str], *, accounts: int) -> Head | None:
-        """Give the worker its next job. The result's `worker` is set if that one was cut off in the middle of it.
+        """Assign the next job to the worker and return it, or return None if there is none to run.
 
-        `in_hand` are the jobs that the worker is running.
+        `in_hand` are the jobs that the worker is running. The result's `worker` is the job's previous one, and is set
+        only if that was interrupted in the middle of the job.
         """
         firsts = sa.select(sa.func.min(jobs.c.seq)).where(UNFINISHED).group_by(jobs.c.thread)
         columns = jobs.c.seq, jobs.c.id, threads.c.repository, jobs.c.account, jobs.c.worker
@@ -60,7 +63,8 @@ class Queue:
         with self._db.exclusively("queue"):
             if not (rows := self._db.rows(query)):
                 return None
-            living, due, running = WorkerStore(self._db).living(), [], []
+            living = WorkerStore(self._db).living()
+            due, running = [], []
             for seq, id, repository, account, holder, may_start in rows:
                 job = Head(seq=seq, id=id, repository=repository, account=account, worker=holder)
                 if job.id in in_hand or (job.worker in living and job.worker != worker):
@@ -81,7 +85,7 @@ class Queue:
         self._change(job, step=step, progress=progress, waits=0, trouble=None)
 
     def put_off(self, job: JobRecord, seconds: float, trouble: str) -> None:
-        """Give up the job's slot. It keeps its place in its thread."""
+        """Postpone the job and free its slot. It keeps its place in its thread."""
         due_at = self._db.now() + seconds
         self._change(job, worker=None, state="queued", starts=0, due_at=due_at, waits=job.waits + 1, trouble=trouble)
 
@@ -99,7 +103,7 @@ class Queue:
         return {row.repository: row.trouble for row in self._db.rows(query.where(jobs.c.trouble > "", is_current))}
 
     def forget_troubles(self, repository: str) -> None:
-        """Take the troubles of the repository's finished jobs off show."""
+        """Clear the failure messages of the repository's finished jobs, so that they are no longer shown."""
         is_there = jobs.c.thread.in_(sa.select(threads.c.id).filter_by(repository=repository))
         self._db.run(sa.update(jobs).where(jobs.c.trouble > "", ~UNFINISHED, is_there).values(trouble=None))
 

@@ -12,6 +12,8 @@ from pullwright.store.tables import feed_hints, feed_repositories, feed_threads
 
 
 class RepositoryStore:
+    """Reads and writes each repository's polling position, and the hints that ask for a thread to be synced."""
+
     def __init__(self, database: Database, host: str) -> None:
         self._db = database
         self._host = host
@@ -21,7 +23,7 @@ class RepositoryStore:
         return values.load(Position, rows[0].position) if rows else None
 
     def advance(self, repository: str, position: Position, numbers: Iterable[int], expects: str, now: float) -> None:
-        """The position moves only together with the hints that it has passed."""
+        """Store the new position and a hint for each thread in `numbers`, in one transaction."""
         key, row = {"host": self._host, "repository": repository}, {"position": values.dump(position)}
         with self._db.transaction():
             self._db.put(feed_repositories, key, row)
@@ -29,7 +31,10 @@ class RepositoryStore:
                 self.add_hint(PullRef(repository, number), expects, now)
 
     def prune(self, repository: str, position: Position, changed_before: float) -> None:
-        """With a new floor, under which all that the removed states had seen lies. Not while a hint waits."""
+        """Delete the thread states that last changed before that time, unless a hint is waiting.
+
+        `position` is stored too. Its floor must be later than everything that the deleted states had seen.
+        """
         key = {"host": self._host, "repository": repository}
         with self._db.transaction():
             if not self._db.rows(sa.select(feed_hints.c.seq).filter_by(**key).limit(1)):
@@ -37,13 +42,14 @@ class RepositoryStore:
                 self._db.run(sa.delete(feed_threads).filter_by(**key).where(feed_threads.c.changed_at < changed_before))
 
     def add_hint(self, ref: PullRef, expects: str, now: float) -> None:
+        """Ask for a sync of the thread. `expects` is the key of the item that it should find."""
         with self._db.transaction() as connection:
             connection.execute(
                 sa.insert(feed_hints), {"host": self._host, **vars(ref), "expects": expects, "due_at": now, "tries": 0}
             )
 
     def due(self, repositories: Collection[str], now: float, limit: int) -> list[PullRef]:
-        """Fresh hints go before second looks."""
+        """Return the threads that have a hint due, those with a new hint before those that are only retried."""
         hint = feed_hints.c
         query = sa.select(hint.repository, hint.number).where(hint.host == self._host, hint.due_at <= now)
         query = query.where(hint.repository.in_(repositories)).group_by(hint.repository, hint.number)
@@ -69,6 +75,7 @@ class RepositoryStore:
                 )
 
     def oldest_due(self) -> float | None:
+        """Return the earliest time at which a hint is or was due, or None if there are no hints."""
         query = sa.select(sa.func.min(feed_hints.c.due_at)).filter_by(host=self._host)
         oldest: float | None = self._db.rows(query)[0][0]
         return oldest

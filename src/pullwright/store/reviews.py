@@ -14,7 +14,10 @@ from pullwright.store.visibility import Visibility
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewRow:
-    """A `why` is empty if all went well. One that `is_recheck` ran the checks alone, and is not counted."""
+    """How one review went.
+
+    The `why_` fields are empty if all went well. A review that `is_recheck` ran only the checks, and is not counted.
+    """
 
     job: str
     thread: str
@@ -31,7 +34,7 @@ def add_review(database: Database, review: ReviewRow) -> None:
 
 
 def shadow_checks(database: Database, thread: str) -> list[PostedCheck]:
-    """Return the thread's, oldest first."""
+    """Return the checks that shadow mode did not post in the thread, oldest first."""
     query = sa.select(reviews.c.shadow_check).filter_by(thread=thread).where(reviews.c.shadow_check.is_not(None))
     return [values.load(PostedCheck, row[0]) for row in database.rows(query.order_by(reviews.c.created_at))]
 

@@ -17,7 +17,11 @@ MOST_HELD = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class Session:
-    """`last`, `pushed` and `fetched` are positions in its inbox. `farewell` is set once it is forgotten."""
+    """A channel session's row.
+
+    `last` is the position of the newest event in its inbox. `pushed` and `fetched` are cursors: how far events have
+    been sent to the client, and how far its tool has fetched them. `farewell` is set once the session is forgotten.
+    """
 
     id: str
     is_named: bool
@@ -32,6 +36,8 @@ class Session:
 
 @dataclass(frozen=True, kw_only=True)
 class Subscription:
+    """One session's watch on one pull request. `knows_of_polling` means it was told that events are not live."""
+
     session: str
     host: str
     ref: PullRef
@@ -44,6 +50,8 @@ class Subscription:
 
 
 class SessionStore:
+    """Reads and writes the channel's sessions, subscriptions and inboxes."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -64,7 +72,7 @@ class SessionStore:
         self._db.run(sa.update(channel_sessions).filter_by(id=id).values(changes))
 
     def delete(self, id: str) -> None:
-        """With its subscriptions and inbox."""
+        """Delete a session, with its subscriptions and its inbox."""
         self._db.run(sa.delete(channel_sessions).filter_by(id=id))
 
     def subscriptions(self, **which: object) -> list[Subscription]:
@@ -82,7 +90,7 @@ class SessionStore:
         ]
 
     def subscribe(self, subscription: Subscription) -> None:
-        """Or replace the same one."""
+        """Store a subscription, replacing the session's earlier one to that pull request."""
         facts = {"since": subscription.since, "knows_of_polling": subscription.knows_of_polling}
         with self._db.transaction():
             self.unsubscribe(subscription)
@@ -92,7 +100,10 @@ class SessionStore:
         self._db.run(sa.delete(channel_subscriptions).filter_by(**_key(subscription)))
 
     def post(self, id: str, event: FeedEvent) -> None:
-        """The oldest event goes when there are too many. Positions go on, so a reader can count what it missed."""
+        """Add an event to the session's inbox, and drop the oldest if the inbox is full.
+
+        Positions keep rising, so a reader can count what it missed.
+        """
         step = sa.update(channel_sessions).filter_by(id=id).values(last=channel_sessions.c.last + 1)
         with self._db.transaction():
             self._db.run(step)
@@ -101,12 +112,13 @@ class SessionStore:
             self._db.run(sa.delete(channel_inbox).filter_by(session=id, position=position - MOST_HELD))
 
     def inbox(self, id: str, after: int, limit: int) -> list[tuple[int, FeedEvent]]:
+        """Return the session's events after that position, each with its own position."""
         position = channel_inbox.c.position
         query = sa.select(channel_inbox).filter_by(session=id).where(position > after).order_by(position).limit(limit)
         return [(row.position, values.load(FeedEvent, row.event)) for row in self._db.rows(query)]
 
     def move(self, id: str, cursor: Cursor, position: int) -> None:
-        """Never backwards: another window may be ahead."""
+        """Move a cursor forward. It never moves back, since another client of the session may be ahead."""
         behind = channel_sessions.c[cursor] < position
         self._db.run(sa.update(channel_sessions).filter_by(id=id).where(behind).values({cursor: position}))
 

@@ -14,10 +14,13 @@ _LONGEST_CALL_S = 1800
 
 
 def is_reserved() -> sa.ColumnElement[bool]:
+    """Return the condition for charges that are still open reservations."""
     return charges.c.open_until > time.time()
 
 
 class SpendStore:
+    """Reads and writes charges, one for each call to a model."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -26,17 +29,21 @@ class SpendStore:
         return self._db.exclusively(f"spend {account}")
 
     def reserve(self, **row: object) -> int:
+        """Add a charge as an open reservation, and return its sequence number."""
         with self._db.transaction() as connection:
             added = connection.execute(sa.insert(charges), row | {"open_until": time.time() + _LONGEST_CALL_S})
             return int((added.inserted_primary_key or [0])[0])
 
     def settle(self, seq: int, usd: float) -> None:
+        """Replace a reservation with what the call really cost."""
         self._db.run(sa.update(charges).filter_by(seq=seq).values(usd=usd, open_until=0))
 
     def close_reservations(self, job: str) -> None:
+        """Count the job's open reservations as spent, at their reserved amounts."""
         self._db.run(sa.update(charges).filter_by(job=job).where(charges.c.open_until > 0).values(open_until=0))
 
     def of_job(self, job: str) -> float:
+        """Return the dollars that the job has spent or reserved."""
         return float(self._db.rows(sa.select(sa.func.sum(charges.c.usd)).filter_by(job=job))[0][0] or 0)
 
     def of_thread(self, thread: str, *, reserved: bool = False) -> float:
@@ -65,5 +72,6 @@ class SpendStore:
         return {(is_turn, is_strangers): usd for is_turn, is_strangers, usd in rows}
 
     def reserved(self, account: str) -> float:
+        """Return the dollars in the account's open reservations."""
         query = sa.select(sa.func.sum(charges.c.usd)).filter_by(account=account).where(is_reserved())
         return float(self._db.rows(query)[0][0] or 0)

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 metadata = sa.MetaData()
 
 
-def _thread(*, key: bool) -> list[sa.Column[str] | sa.Column[int]]:
+def _thread_columns(*, key: bool) -> list[sa.Column[str] | sa.Column[int]]:
     return [
         sa.Column("host", sa.Text, primary_key=key, nullable=False),
         sa.Column("repository", sa.Text, primary_key=key, nullable=False),
@@ -13,18 +13,18 @@ def _thread(*, key: bool) -> list[sa.Column[str] | sa.Column[int]]:
     ]
 
 
-def _seq() -> sa.Column[int]:
+def _seq_column() -> sa.Column[int]:
     return sa.Column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True)
 
 
-def _session() -> sa.Column[str]:
+def _session_column() -> sa.Column[str]:
     return sa.Column("session", sa.Text, sa.ForeignKey("channel_sessions.id", ondelete="CASCADE"), primary_key=True)
 
 
 feed_threads = sa.Table(
     "feed_threads",
     metadata,
-    *_thread(key=True),
+    *_thread_columns(key=True),
     sa.Column("version", sa.Integer, nullable=False),
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("changed_at", sa.Double),
@@ -32,8 +32,8 @@ feed_threads = sa.Table(
 feed_events = sa.Table(
     "feed_events",
     metadata,
-    _seq(),
-    *_thread(key=False),
+    _seq_column(),
+    *_thread_columns(key=False),
     sa.Column("event", sa.Text, nullable=False),
     sqlite_autoincrement=True,
 )
@@ -61,15 +61,15 @@ channel_sessions = sa.Table(
 channel_subscriptions = sa.Table(
     "channel_subscriptions",
     metadata,
-    _session(),
-    *_thread(key=True),
+    _session_column(),
+    *_thread_columns(key=True),
     sa.Column("since", sa.Double, nullable=False),
     sa.Column("knows_of_polling", sa.Boolean, nullable=False),
 )
 channel_inbox = sa.Table(
     "channel_inbox",
     metadata,
-    _session(),
+    _session_column(),
     sa.Column("position", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("event", sa.Text, nullable=False),
 )
@@ -83,8 +83,8 @@ feed_repositories = sa.Table(
 feed_hints = sa.Table(
     "feed_hints",
     metadata,
-    _seq(),
-    *_thread(key=False),
+    _seq_column(),
+    *_thread_columns(key=False),
     sa.Column("expects", sa.Text, nullable=False),
     sa.Column("due_at", sa.Double, nullable=False, index=True),
     sa.Column("tries", sa.Integer, nullable=False),
@@ -94,7 +94,7 @@ threads = sa.Table(
     "threads",
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
-    *_thread(key=False),
+    *_thread_columns(key=False),
     sa.Column("url", sa.Text, nullable=False),
     sa.Column("title", sa.Text, nullable=False),
     sa.Column("is_waiting", sa.Boolean, nullable=False),
@@ -108,7 +108,7 @@ threads = sa.Table(
 thread_entries = sa.Table(
     "thread_entries",
     metadata,
-    _seq(),
+    _seq_column(),
     sa.Column("thread", sa.Text, sa.ForeignKey("threads.id"), nullable=False),
     sa.Column("key", sa.Text, nullable=False),
     sa.Column("entry", sa.Text, nullable=False),
@@ -120,7 +120,7 @@ thread_entries = sa.Table(
 jobs = sa.Table(
     "jobs",
     metadata,
-    _seq(),
+    _seq_column(),
     sa.Column("id", sa.Text, nullable=False),
     sa.Column("thread", sa.Text, sa.ForeignKey("threads.id"), nullable=False, index=True),
     sa.Column("account", sa.Text, nullable=False),
@@ -145,7 +145,7 @@ jobs = sa.Table(
 charges = sa.Table(
     "charges",
     metadata,
-    _seq(),
+    _seq_column(),
     sa.Column("job", sa.Text, nullable=False, index=True),
     sa.Column("account", sa.Text, nullable=False),
     sa.Column("repository", sa.Text, nullable=False),
@@ -211,7 +211,7 @@ held_fixes = sa.Table(
 audit = sa.Table(
     "audit",
     metadata,
-    _seq(),
+    _seq_column(),
     sa.Column("key", sa.Text, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("actor", sa.Text, nullable=False),
@@ -283,7 +283,7 @@ bindings = sa.Table(
 memories = sa.Table(
     "memories",
     metadata,
-    _seq(),
+    _seq_column(),
     sa.Column("id", sa.Text, nullable=False, index=True),
     sa.Column("agent", sa.Text, sa.ForeignKey("agents.id", ondelete="CASCADE"), nullable=False, index=True),
     sa.Column("source", sa.Text, nullable=False),
@@ -295,7 +295,7 @@ memories = sa.Table(
 chat_entries = sa.Table(
     "chat_entries",
     metadata,
-    _seq(),
+    _seq_column(),
     sa.Column("agent", sa.Text, sa.ForeignKey("agents.id", ondelete="CASCADE"), nullable=False, index=True),
     sa.Column("entry", sa.Text, nullable=False),
     sqlite_autoincrement=True,

@@ -20,7 +20,10 @@ _IS_LISTED = _HAS_OUR_WORK | _IS_BUSY | autofixes.c.is_on
 
 @dataclass(frozen=True, kw_only=True)
 class ThreadRow:
-    """`awaits_answer` means that the model has asked a question, and `is_put_off` that a job waits for the forge."""
+    """A thread as the web app lists it.
+
+    `awaits_answer` means that the model has asked a question, and `is_put_off` that a job waits for the forge.
+    """
 
     id: str
     ref: PullRef
@@ -41,6 +44,7 @@ class ThreadRow:
 
     @property
     def state(self) -> str:
+        """The one word that the list shows for the thread: the first that applies, or else `idle`."""
         by_rank = (
             ("working", self.is_busy),
             ("waiting", self.has_held_fix),
@@ -52,7 +56,7 @@ class ThreadRow:
         return next((name for name, holds in by_rank if holds), "idle")
 
     def as_seen_with(self, visibility: Visibility) -> "ThreadRow":
-        """Return the row, without what the server alone knows if they may see only what was posted."""
+        """Return the row as a viewer may see it. One who may see only what was posted gets no server-side state."""
         if visibility.sees_all_of(self.ref.repository):
             return self
         return replace(
@@ -103,6 +107,7 @@ def list_threads(
 
 
 def _select() -> sa.Select[*tuple[object, ...]]:
+    """Return a query for threads, with the derived columns that `_row` needs."""
     derived = (
         _IS_BUSY.label("is_busy"),
         _IS_BUSY.where(jobs.c.waits > 0).label("is_put_off"),

@@ -32,6 +32,8 @@ class GitHubUser:
 
 
 class UserStore:
+    """Reads and writes users and their credentials: sign-in links, sessions and API tokens."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -44,6 +46,7 @@ class UserStore:
         return next((row.role for row in self._db.rows(sa.select(users.c.role).filter_by(name=name))), None)
 
     def add(self, name: str, role: Role = "admin") -> None:
+        """Create a user who signs in by link. Raises UsageError if the name is invalid or taken."""
         if not re.fullmatch(r"\w[\w.@-]{0,59}", name):
             raise UsageError(f'"{one_line(name, 80)}" cannot be a name.', "Use up to 60 letters, digits and . _ @ -")
         if not self._db.insert_new(users, {"name": name, "role": role, "created_at": time.time()}):
@@ -89,11 +92,11 @@ class UserStore:
         self._db.run(sa.delete(credentials).filter_by(user=name))
 
     def remove(self, name: str) -> None:
-        """With every link, session and token of theirs."""
+        """Delete a user, with every link, session and token of theirs."""
         self._db.run(sa.delete(users).filter_by(name=name))
 
     def issue(self, name: str, kind: Kind, label: str = "") -> tuple[str, str]:
-        """Its id, and the secret, which is never shown again."""
+        """Create a credential, and return its id and its secret. The secret cannot be read again."""
         id, secret, now = secrets.token_hex(6), f"pw{kind[0]}_{secrets.token_urlsafe(32)}", time.time()
         expires_at = now + lifetime if (lifetime := LIFETIMES_S[kind]) else None
         self._db.run(sa.delete(credentials).where(credentials.c.expires_at < now))
@@ -102,22 +105,25 @@ class UserStore:
         return id, secret
 
     def owner(self, secret: str, kind: Kind) -> str | None:
+        """Return the user whose unexpired credential of that kind has this secret, or None."""
         is_valid = credentials.c.expires_at.is_(None) | (credentials.c.expires_at > time.time())
         rows = self._db.rows(sa.select(credentials.c.user).filter_by(hash=_hash(secret), kind=kind).where(is_valid))
         return rows[0].user if rows else None
 
     def use_up(self, secret: str, kind: Kind) -> str | None:
-        """Its owner, for the one caller who ends it."""
+        """Delete a credential and return its user. Of several callers at once, all but one get None."""
         name = self.owner(secret, kind)
         return name if name and self._db.run(sa.delete(credentials).filter_by(hash=_hash(secret))) else None
 
     def tokens(self, name: str) -> list[Any]:
+        """Return the id, label and creation time of each of the user's API tokens."""
         query = sa.select(credentials.c.id, credentials.c.label, credentials.c.created_at).filter_by(
             user=name, kind="token"
         )
         return self._db.rows(query.order_by(credentials.c.created_at))
 
     def revoke(self, name: str, id: str) -> bool:
+        """Delete one of the user's API tokens, and return whether it existed."""
         return bool(self._db.run(sa.delete(credentials).filter_by(user=name, kind="token", id=id)))
 
 

@@ -1,4 +1,4 @@
-"""Keeping the feed going for every served repository. One repository's trouble is its own."""
+"""Running the feed for every repository that the server serves. A failure in one does not hold up the others."""
 
 import logging
 import time
@@ -22,13 +22,25 @@ from pullwright.store.repositories import RepositoryStore
 
 log = logging.getLogger(__name__)
 
-_AT_ONCE, _DISCOVER_S, _SOON_S = 4, 600, 3
-_RESOLUTIONS_S, _LATELY_S = 900, 7 * 86400
-_POLLS_PER_CLOSE_LOOK = 5
+_AT_ONCE = 4
+_DISCOVER_EVERY_S = 600
+_LEAST_DISCOVERY_GAP_S = 3
+# Without webhooks, pull requests with recent review comments are synced this often, to find resolved threads.
+_RESOLUTIONS_EVERY_S = 900
+_RECENT_S = 7 * 86400
+_POLLS_PER_UNANNOUNCED_CHECK = 5
+# A larger number does not fit the database's column.
+_NUMBER_LIMIT = 2**31
 
 
 @dataclass(kw_only=True)
 class Health:
+    """How polling and syncing one repository are going.
+
+    `polled_at` is when a poll last succeeded. `trouble` and `sync_trouble` describe the failure of the last poll and
+    the last sync, and are empty after a success.
+    """
+
     polled_at: float = 0
     polls: int = 0
     trouble: str = ""
@@ -36,58 +48,72 @@ class Health:
 
 
 class Watcher:
+    """Discovers the served repositories, polls them, takes their webhooks, and syncs the threads that have changed."""
+
     def __init__(
         self,
         accounts: Accounts,
         store: FeedStore,
         positions: RepositoryStore,
-        follower: ThreadUpdater,
+        updater: ThreadUpdater,
         on_events: Callable[[], None],
         with_checks: Callable[[], Collection[PullRef]],
         *,
         has_webhooks: bool,
     ) -> None:
         self._accounts, self._store, self._positions, self._on_events = accounts, store, positions, on_events
-        self._with_checks, self._follower = with_checks, follower
+        self._with_checks, self._updater = with_checks, updater
         # A sync is about four requests, and GitHub allows 900 a minute.
         self._throttle = Throttle(time.time, 0.25, burst=100)
         self.health: dict[str, Health] = {}
         self._poll_schedulers: dict[str, PollScheduler] = {}
         self._syncing: set[PullRef] = set()
         self._polls, self._syncs = ThreadPoolExecutor(_AT_ONCE), ThreadPoolExecutor(_AT_ONCE)
-        self.discovery, self._poller = Loop(self._discover, _DISCOVER_S), Loop(self._start_polls, 0.25)
+        self.discovery = Loop(self._discover, _DISCOVER_EVERY_S)
+        self._poller = Loop(self._start_polls, 0.25)
         self._syncer = Loop(self._start_syncs, 1)
         self.loops = [self.discovery, self._poller, self._syncer]
-        self.loops += [] if has_webhooks else [Loop(self._look_for_resolutions, _RESOLUTIONS_S)]
+        if not has_webhooks:
+            self.loops.append(Loop(self._look_for_resolutions, _RESOLUTIONS_EVERY_S))
 
     def hear(self, name: str, delivery: str, body: bytes) -> None:
-        """A signed webhook. What it says is stored by the time that this returns."""
+        """Handle a webhook whose signature has been verified. What it says is stored by the time that this returns."""
         if name.startswith("installation"):
             self.discovery.wake()
         elif rerun := read_rerun(name, body):
-            self._rerun(rerun[0].repository.lower(), rerun[0].numbers, rerun[0].commit, rerun[1], delivery)
+            check, actor = rerun
+            self._store_rerun(check.repository.lower(), check.numbers, check.commit, actor, delivery)
         elif (hint := read_hint(name, body)) and hint.repository.lower() in self._accounts.served:
+            repository = hint.repository.lower()
             if hint.commit:
-                self._hint_checks(hint.repository.lower(), UNNAMED)
-            for number in (each for each in hint.numbers if 0 < each < 2**31 and not hint.commit):
-                self._positions.add_hint(PullRef(hint.repository.lower(), number), hint.expects or UNNAMED, time.time())
+                self._hint_checks(repository, UNNAMED)
+            else:
+                for number in hint.numbers:
+                    if 0 < number < _NUMBER_LIMIT:
+                        self._positions.add_hint(PullRef(repository, number), hint.expects or UNNAMED, time.time())
             self._syncer.wake()
 
     def discover_soon(self) -> None:
         """Look again at where the App is installed, unless that has just been done."""
-        if time.time() - self._accounts.discovered_at > _SOON_S:
+        if time.time() - self._accounts.discovered_at > _LEAST_DISCOVERY_GAP_S:
             self.discovery.wake()
 
     def _hint_checks(self, repository: str, expects: str) -> None:
-        """Only auto-fix needs checks, and their results update nothing that a poll sees."""
+        """Store a hint for each of the repository's pull requests that has auto-fix on.
+
+        Only auto-fix needs checks, and their results update nothing that a poll sees.
+        """
         for ref in self._with_checks():
             if ref.repository == repository:
                 self._positions.add_hint(ref, expects, time.time())
                 self._syncer.wake()
 
-    def _rerun(self, repository: str, numbers: tuple[int, ...], commit: str, actor: str, delivery: str) -> None:
-        """Only a writer has the button. GitHub names no pull request for a fork's commit."""
-        refs = [PullRef(repository, each) for each in numbers] if repository in self._accounts.served else []
+    def _store_rerun(self, repository: str, numbers: tuple[int, ...], commit: str, actor: str, delivery: str) -> None:
+        """Store an event for a click on a check's Re-run button, which only a writer has.
+
+        GitHub names no pull request for a fork's commit, so those are found by their head.
+        """
+        refs = [PullRef(repository, number) for number in numbers] if repository in self._accounts.served else []
         for ref in refs or self._store.at_head(repository, commit):
             state = self._store.state(ref)[1]
             url = state.pull.url if state else ref.url(self._store.host)
@@ -111,11 +137,12 @@ class Watcher:
             self._poller.wake()
 
     def _look_for_resolutions(self) -> None:
-        """Resolving a review thread may update nothing that a poll sees."""
-        for ref in self._store.lately_reviewed(_LATELY_S):
+        """Store a hint for each recently reviewed pull request, since a poll may not see a thread being resolved."""
+        for ref in self._store.lately_reviewed(_RECENT_S):
             self._positions.add_hint(ref, ONE_LOOK, time.time())
 
     def _start_polls(self) -> None:
+        """Start a poll of each repository whose scheduler says that one is due."""
         now = time.time()
         for served in self._accounts.served.values():
             health = self.health.setdefault(served.repository, Health())
@@ -130,8 +157,8 @@ class Watcher:
                 self._syncer.wake()
             self._hint_checks(served.repository, ONE_LOOK)
             health.polls += 1
-            if health.polls % _POLLS_PER_CLOSE_LOOK == 0:
-                self._follower.look_for_unannounced(served)
+            if health.polls % _POLLS_PER_UNANNOUNCED_CHECK == 0:
+                self._updater.look_for_unannounced(served)
             health.polled_at, health.trouble = time.time(), ""
         except Exception as error:  # noqa: BLE001
             health.trouble = note_trouble("poll", error, health.trouble, repository=served.repository)
@@ -139,10 +166,12 @@ class Watcher:
             scheduler.finish_poll(time.time(), served.account.poll_seconds)
 
     def _start_syncs(self) -> None:
+        """Start a sync of the threads whose hints are due, as far as there are free workers."""
         busy = set(self._syncing)
         if len(busy) < _AT_ONCE:
             due = self._positions.due(list(self._accounts.served), time.time(), 2 * _AT_ONCE)
-            for ref in [each for each in due if each not in busy][: _AT_ONCE - len(busy)]:
+            waiting = [ref for ref in due if ref not in busy]
+            for ref in waiting[: _AT_ONCE - len(busy)]:
                 self._syncing.add(ref)
                 self._syncs.submit(partial(self._sync, ref))
 
@@ -158,12 +187,12 @@ class Watcher:
                 time.time(),
                 with_checks=ref in self._with_checks(),
             )
-            self._follower.catch_up(ref)
+            self._updater.catch_up(ref)
             health.sync_trouble = ""
             self._on_events()
         except Exception as error:  # noqa: BLE001
             health.sync_trouble = note_trouble("sync", error, health.sync_trouble, thread=ref)
-            # Its hints may not have been put off, if it is the database that fails.
+            # Its hints may not have been postponed, if it is the database that fails.
             time.sleep(0.5)
         finally:
             self._syncing.discard(ref)

@@ -109,6 +109,7 @@ def _fill_threads() -> None:
 
 
 def _entries() -> Iterator[tuple[int, str, dict[str, Any]]]:
+    """Yield every transcript entry with its number and thread, reading them in batches."""
     query, last = f"SELECT seq, thread, entry FROM thread_entries WHERE seq > :last ORDER BY seq LIMIT {_BATCH}", 0
     while rows := _run(query, last=last).all():
         yield from ((seq, thread, json.loads(entry)) for seq, thread, entry in rows)
@@ -116,6 +117,7 @@ def _entries() -> Iterator[tuple[int, str, dict[str, Any]]]:
 
 
 def _fill_from_entries() -> None:
+    """Fill in the entries' times and audiences, the findings' details and the held fixes from the transcripts."""
     reviewed: set[str] = set()
     for seq, thread, entry in _entries():
         facts = entry.get("facts") or {}
@@ -142,6 +144,7 @@ def _fill_from_entries() -> None:
 
 
 def _audience(entry: dict[str, Any], follows_a_review: bool) -> str:
+    """Decide who is shown an existing entry."""
     key, role, facts = entry["key"], entry["role"], entry.get("facts") or {}
     if role == "reply" and key.startswith(("review:", "review_comment:")) and follows_a_review:
         return "model"
