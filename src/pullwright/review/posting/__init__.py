@@ -1,1 +1,1 @@
-"""A review on a pull request: the record of earlier ones, the plan, and publishing it."""
+"""Posts a review to a pull request: reads the record of earlier ones, plans the posts, and publishes them."""

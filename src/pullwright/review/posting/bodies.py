@@ -1,4 +1,4 @@
-"""The text of our reviews and comments."""
+"""Writes the Markdown of our reviews and inline comments."""
 
 from collections.abc import Iterable, Sequence
 
@@ -24,8 +24,13 @@ _SHORTENED = "*Shortened to fit GitHub's limit. `pullwright review` prints all o
 
 
 def fitted(blocks: Iterable[str], limit: int = BODY_BYTES) -> str:
-    """Whole blocks only, so that no fence or marker is cut. Those that do not fit are left out, and that is said."""
-    kept, room, is_short = [], limit - len(_SHORTENED), False
+    """Join Markdown blocks into a body of at most `limit` bytes, and end it with a notice if any was left out.
+
+    A block is kept or left out whole, so that no fence or marker is cut.
+    """
+    kept = []
+    room = limit - len(_SHORTENED)
+    is_short = False
     for block in filter(None, blocks):
         size = len(block.encode()) + 2
         if size <= room:
@@ -33,16 +38,25 @@ def fitted(blocks: Iterable[str], limit: int = BODY_BYTES) -> str:
             room -= size
         else:
             is_short = True
-    return "\n\n".join(kept + [_SHORTENED] * is_short)
+    if is_short:
+        kept.append(_SHORTENED)
+    return "\n\n".join(kept)
 
 
 def replay_address(pull_url: str, finding: Finding) -> str:
-    """A comment's own address is not known until it is posted."""
+    """Return the address by which `pullwright replay` finds a posted finding.
+
+    It is made from the pull request's URL, as a comment's own address is not known until it is posted.
+    """
     return f"{pull_url}#pullwright-{finding.id}"
 
 
 def comment_body(finding: Finding, pull_url: str, *, can_suggest: bool) -> str:
-    """GitHub puts a suggestion in place of the commented lines, so it needs those to be the finding's."""
+    """Write the inline comment for a finding.
+
+    GitHub puts a suggestion in place of the commented lines, so set `can_suggest` only if those are exactly the
+    finding's lines.
+    """
     fix = as_patch(finding)
     if finding.suggestion is not None and can_suggest:
         fix = fenced(finding.suggestion, "suggestion")
@@ -72,6 +86,7 @@ def review_blocks(
     serious, minor = wording.split_minor(review.findings)
     inline = [finding for finding in serious if finding not in in_full and finding not in earlier]
     still_open = [finding for finding in serious if finding in earlier]
+    spelled_out = [finding for finding in serious if finding in in_full]
     footer = [*wording.footer(review), f"Pullwright {__version__}, at {(review.head or '')[:10]}."]
     return [
         f"### {inert_line(wording.headline(review))}",
@@ -80,15 +95,18 @@ def review_blocks(
         _listed(inline),
         f"Still open:\n\n{_listed(still_open)}" if still_open else "",
         f"{count(len(review.fixed), 'finding')} fixed since the last review." if review.fixed else "",
-        *("\n\n".join(finding_blocks(one, replay_address(pull_url, one))) for one in serious if one in in_full),
+        *("\n\n".join(finding_blocks(finding, replay_address(pull_url, finding))) for finding in spelled_out),
         folded_minor(minor),
         folded("Coverage, confidence and cost", bullets(footer)),
     ]
 
 
 def _listed(findings: Sequence[Finding]) -> str:
-    return bullets([f"{one.severity.capitalize()}, `{wording.location(one)}`: {one.title}" for one in findings])
+    return bullets(
+        [f"{finding.severity.capitalize()}, `{wording.location(finding)}`: {finding.title}" for finding in findings]
+    )
 
 
 def fixed_reply(commit: str) -> str:
+    """Write the reply that tells a finding's thread that it is fixed."""
     return f"{Marker(kind='fixed').line()}\n\nFixed as of {commit[:10]}."

@@ -1,4 +1,7 @@
-"""The hidden first line of everything that we post. Posts outlive releases, so this format only grows."""
+"""The marker: a hidden first line in everything that we post, which stores data for later runs to read.
+
+Posts outlive releases, so this format only grows.
+"""
 
 import base64
 import re
@@ -14,10 +17,11 @@ from pullwright.domain.text import printable
 _MARKER = re.compile(r"<!-- pullwright:1 ([A-Za-z0-9+/=]+) -->")
 _LONGEST_MARKER = 30_000
 _LONGEST_JSON = 2_000_000
+_MOST_FIXED_WHEN_SHRUNK = 500
 
 
 class StoredFinding(BaseModel):
-    """As much of a finding as it takes to know it again, check it again, and count it."""
+    """The part of a finding that a marker stores: enough to recognise it, check it again, and count it."""
 
     id: str
     path: str
@@ -55,6 +59,7 @@ class StoredFinding(BaseModel):
         )
 
     def finding(self) -> Finding:
+        """Rebuild the finding, as far as it was stored."""
         tests = tuple(TestId(*test) for test in self.tests)
         proof = (
             Proof(tests=tests, code=self.proof_code, needs_whole_suite=self.needs_whole_suite, suite=self.suite)
@@ -66,15 +71,16 @@ class StoredFinding(BaseModel):
 
 
 class Marker(BaseModel):
-    """
-    review: `findings` are those in its body. `key` tells it from every other review.
-        `fixed` is filled in later, as they are.
+    """The data that is hidden in one of our posts. Which fields are used depends on its `kind`.
+
+    review: a review. `findings` are those in its body, and `key` tells it from every other review. The ids of
+        those findings are added to `fixed` later, as they get fixed.
     finding: an inline comment, with its one finding.
-    fixed: our reply to that.
-    check: models have read `commit` but for `unread`. `fixed` names findings without a thread that are.
-        `is_unsure` voids what earlier checks say was read.
-    turn: an answer, or a pull request that we opened. `key` tells it from every other. It `withdraws` the finding
-        of its review thread. `proposal` holds a fix that waits for approval. If it `is_tainted`, the
+    fixed: our reply to such a comment, which says that the finding is fixed.
+    check: a check. Models have read `commit`, except for the paths in `unread`. `fixed` holds the ids of fixed
+        findings, for those that have no thread to say so. `is_unsure` voids what earlier checks say was read.
+    turn: an answer, or a pull request that we opened. `key` tells it from every other. With `withdraws`, it withdraws
+        the finding of its review thread. `proposal` holds a fix that waits for approval. If it `is_tainted`, the
         model that wrote it had read a stranger's text.
     """
 
@@ -91,28 +97,26 @@ class Marker(BaseModel):
     is_tainted: bool = False
 
     def line(self) -> str:
-        """Gives up detail until it fits: first proofs and code, then the last findings and the record of reading.
+        """Encode the marker as the hidden first line of a post, leaving out detail until it fits.
 
-        Raises LimitError if that is not enough.
+        Raises LimitError if it cannot be made to fit.
         """
         marker = self
-        bare: dict[str, object] = {"body": "", "code": "", "tests": [], "proof_code": None}
         while not (line := _line(marker)):
             if marker.proposal:
                 raise LimitError("The fix is too large to be kept for approval.")
-            findings = [each.model_copy(update=bare) for each in marker.findings]
-            less: dict[str, object] = {"findings": findings}
-            if findings == marker.findings:
-                fewer = findings[: len(findings) * 3 // 4]
-                less = {"findings": fewer, "commit": "", "unread": [], "fixed": marker.fixed[-500:]}
-            if (smaller := marker.model_copy(update=less)) == marker:
+            smaller = _with_less_detail(marker)
+            if smaller == marker:
                 raise LimitError("The record of this post is too large to be kept.")
             marker = smaller
         return line
 
 
 def read_marker(body: str) -> Marker | None:
-    """Only at the very start: further down it may be someone's words that a post quotes."""
+    """Return the marker at the very start of a post, or None if there is no valid one.
+
+    A marker further down does not count, as it may be someone's words that the post quotes.
+    """
     match = _MARKER.match(body)
     try:
         packed = base64.b64decode(match[1]) if match else b""
@@ -121,8 +125,23 @@ def read_marker(body: str) -> Marker | None:
         return None
 
 
+def _with_less_detail(marker: Marker) -> Marker:
+    """Shrink a marker by one step.
+
+    The findings' bodies, code and proofs go first. Each later step drops the last quarter of the findings, the record
+    of what was read, and any fixed ids over a limit.
+    """
+    no_details: dict[str, object] = {"body": "", "code": "", "tests": [], "proof_code": None}
+    findings = [finding.model_copy(update=no_details) for finding in marker.findings]
+    if findings != marker.findings:
+        return marker.model_copy(update={"findings": findings})
+    fewer = findings[: len(findings) * 3 // 4]
+    fixed = marker.fixed[-_MOST_FIXED_WHEN_SHRUNK:]
+    return marker.model_copy(update={"findings": fewer, "commit": "", "unread": [], "fixed": fixed})
+
+
 def _line(marker: Marker) -> str | None:
-    """None if it is too long to be posted, or to be read again."""
+    """Encode a marker as an HTML comment. Return None if it is too long to be posted, or to be read again."""
     record = marker.model_dump_json(exclude_defaults=True).encode()
     line = f"<!-- pullwright:1 {base64.b64encode(zlib.compress(record)).decode()} -->"
     return line if len(line) <= _LONGEST_MARKER and len(record) <= _LONGEST_JSON else None

@@ -1,4 +1,4 @@
-"""Deciding what to post. The plan is plain data, so a dry run can print it."""
+"""Decides what to post about a finished review. The plan is plain data, so a dry run can print it."""
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pullwright.domain.configuration.schema import Config
 from pullwright.domain.diff import FileChange
 from pullwright.domain.findings import Finding
-from pullwright.domain.pulls import CheckResult, NewComment, Pull
+from pullwright.domain.pulls import CheckResult, NewComment, PostedReview, Pull
 from pullwright.domain.text import valid
 from pullwright.review.posting import bodies, verdicts
 from pullwright.review.posting.markers import Marker, StoredFinding
@@ -17,7 +17,10 @@ from pullwright.review.result import Review
 
 @dataclass(frozen=True, kw_only=True)
 class NewReview:
-    """`body_alone` holds the comments' findings too, for when GitHub refuses the comments."""
+    """A review to post: its body and its inline comments.
+
+    `body_alone` also holds the comments' findings. It is posted instead if GitHub refuses the comments.
+    """
 
     body: str
     comments: tuple[NewComment, ...]
@@ -26,9 +29,12 @@ class NewReview:
 
 @dataclass(frozen=True, kw_only=True)
 class PostingPlan:
-    """`amended` holds new bodies for earlier reviews.
+    """Everything to post or change on a pull request after a review.
 
-    `thumb` is True to give a 👍, False to take ours back, and None to leave it."""
+    `fixed` holds the findings whose comment gets a reply that they are fixed. `amended` holds new bodies for earlier
+    reviews, by their id, and `outdated` the node ids of the reviews to fold.
+    `thumb` is True to give a 👍, False to take ours back, and None to leave it.
+    """
 
     commit: str
     check: CheckResult
@@ -41,9 +47,10 @@ class PostingPlan:
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewDraft:
-    """A finished review, with all that it takes to plan its posts against any record.
+    """A finished review, with all that it takes to plan its posts against any record of earlier reviews.
 
-    `spans` holds the lines that a comment can be put on, by finding. `earlier_reviews` is how many of ours it has seen.
+    `spans` holds the lines that a comment can be put on, by finding id. `earlier_reviews` is how many reviews of ours
+    the pull request had when this one was made.
     """
 
     review: Review
@@ -58,6 +65,7 @@ class ReviewDraft:
 def draft_of(
     review: Review, files: Sequence[FileChange], config: Config, record: ReviewRecord, *, checks_only: bool
 ) -> ReviewDraft:
+    """Bundle a review with the settings and the diff positions that `plan_posts` needs."""
     return ReviewDraft(
         review=review,
         spans={finding.id: span for finding in review.findings if (span := _span(finding, files))},
@@ -70,65 +78,134 @@ def draft_of(
 
 
 def plan_posts(draft: ReviewDraft, pull: Pull, record: ReviewRecord) -> PostingPlan:
+    """Decide what to post for a review, given what earlier reviews have already posted."""
     review = draft.review
-    posted = {finding.id for finding in record.that_are("open")}
-    fixed = posted.intersection(review.fixed)
-    new = [finding for finding in review.findings if finding.id not in posted]
-    earlier = [finding for finding in review.findings if finding.id in posted]
-    comments: dict[str, NewComment] = {}
-    for finding in new:
-        if finding.severity != "low" and len(comments) < draft.max_comments and (span := draft.spans.get(finding.id)):
-            is_exact = span == (finding.line, finding.end_line)
-            text = bodies.comment_body(finding, pull.url, can_suggest=is_exact)
-            comments[finding.id] = NewComment(path=finding.path, start_line=span[0], line=span[1], body=text)
+    open_ids = {finding.id for finding in record.that_are("open")}
+    fixed_ids = open_ids.intersection(review.fixed)
+    new = [finding for finding in review.findings if finding.id not in open_ids]
+    still_open = [finding for finding in review.findings if finding.id in open_ids]
+
+    comments = _inline_comments(new, draft, pull)
     in_body = [finding for finding in new if finding.id not in comments]
+    summary = bodies.fitted(bodies.review_blocks(review, pull.url, in_full=in_body, earlier=still_open))
+    check = verdicts.of_review(review, pull, record, summary, required=draft.is_required)
 
-    def body(in_full: Sequence[Finding]) -> str:
-        key = hashlib.sha256(f"{pull.head_sha} {len(record.reviews)}".encode()).hexdigest()[:16]
-        marker = Marker(kind="review", key=key, gate=review.gate, findings=[StoredFinding.of(each) for each in in_full])
-        return bodies.fitted([marker.line(), *bodies.review_blocks(review, pull.url, in_full=in_full, earlier=earlier)])
-
-    # A minor finding is no reason to post, unless the repository has made it trip the gate.
-    to_mend = [finding for finding in review.findings if finding.severity != "low" or finding in review.tripping]
-    is_clean = review.gate == "pass" and not to_mend and not review.no_model
-    earns_thumb = is_clean and not review.shortfalls and not review.is_all_ignored
-    last, last_marker = record.reviews[-1] if record.reviews else (None, None)
-    if is_clean:
-        is_news = last is None or last_marker is None or (last.commit, last_marker.gate) != (pull.head_sha, "pass")
-        worth_saying = draft.when_clean == "comment" and is_news
-    else:
-        is_news = last_marker is None or last_marker.gate != review.gate
-        is_doubtful = review.gate == "incomplete" or review.is_unsure
-        worth_saying = any(finding in new for finding in to_mend) or (is_news and is_doubtful and not draft.checks_only)
-
-    # A summary stays unfolded while it is the only place where an open finding is spelled out.
-    needed = {record.findings[finding.id].review for finding in earlier}
-    stale = [each for each, _ in record.reviews if worth_saying or each.commit != pull.head_sha or is_clean]
-    stale = stale if worth_saying or draft.when_clean == "react" or not is_clean else stale[:-1]
-    summary = bodies.fitted(bodies.review_blocks(review, pull.url, in_full=in_body, earlier=earlier))
+    new_review = None
+    if _is_worth_posting(draft, pull, record, new):
+        new_review = NewReview(
+            body=_review_body(review, pull, record, in_full=in_body, still_open=still_open),
+            comments=tuple(comments.values()),
+            body_alone=_review_body(review, pull, record, in_full=new, still_open=still_open),
+        )
+    outdated = _outdated_reviews(draft, pull, record, posts_review=new_review is not None)
     return PostingPlan(
         commit=pull.head_sha,
-        check=verdicts.of_review(review, pull, record, summary, required=draft.is_required),
-        review=NewReview(body=body(in_body), comments=tuple(comments.values()), body_alone=body(new))
-        if worth_saying
-        else None,
-        fixed=tuple(each for each in record.findings.values() if each.finding.id in fixed and each.comment),
-        amended=tuple(_amendments(record, fixed)),
-        outdated=tuple(each.node_id for each in stale if each.node_id not in record.folded | needed),
-        thumb=(draft.when_clean == "react" or None) if earns_thumb else False,
+        check=check,
+        review=new_review,
+        fixed=tuple(posted for posted in record.findings.values() if posted.finding.id in fixed_ids and posted.comment),
+        amended=tuple(_amendments(record, fixed_ids)),
+        outdated=_reviews_to_fold(outdated, record, still_open),
+        thumb=_thumb(draft),
     )
 
 
+def _inline_comments(new: Sequence[Finding], draft: ReviewDraft, pull: Pull) -> dict[str, NewComment]:
+    """Write a comment for each new finding that is not minor and lies in the diff, up to the limit. Keys are ids."""
+    comments: dict[str, NewComment] = {}
+    for finding in new:
+        span = draft.spans.get(finding.id)
+        if span and finding.severity != "low" and len(comments) < draft.max_comments:
+            first, last = span
+            is_exact = span == (finding.line, finding.end_line)
+            text = bodies.comment_body(finding, pull.url, can_suggest=is_exact)
+            comments[finding.id] = NewComment(path=finding.path, start_line=first, line=last, body=text)
+    return comments
+
+
+def _review_body(
+    review: Review, pull: Pull, record: ReviewRecord, *, in_full: Sequence[Finding], still_open: Sequence[Finding]
+) -> str:
+    """Write a review's body. It starts with a marker that stores the findings which are spelled out `in_full`."""
+    key = hashlib.sha256(f"{pull.head_sha} {len(record.reviews)}".encode()).hexdigest()[:16]
+    stored = [StoredFinding.of(finding) for finding in in_full]
+    marker = Marker(kind="review", key=key, gate=review.gate, findings=stored)
+    return bodies.fitted([marker.line(), *bodies.review_blocks(review, pull.url, in_full=in_full, earlier=still_open)])
+
+
+def _findings_to_fix(review: Review) -> list[Finding]:
+    """Return the findings that call for action. A minor one does not, unless the repository makes it trip the gate."""
+    return [finding for finding in review.findings if finding.severity != "low" or finding in review.tripping]
+
+
+def _is_clean(review: Review) -> bool:
+    """Whether the gate passed with nothing to fix, and the review did not lack a model."""
+    return review.gate == "pass" and not _findings_to_fix(review) and not review.no_model
+
+
+def _is_worth_posting(draft: ReviewDraft, pull: Pull, record: ReviewRecord, new: Sequence[Finding]) -> bool:
+    """Whether to post a review, beside the check. One is posted only if it says something that the last did not."""
+    review = draft.review
+    last_commit = last_gate = None
+    if record.reviews:
+        last_review, last_marker = record.reviews[-1]
+        last_commit, last_gate = last_review.commit, last_marker.gate
+    if _is_clean(review):
+        was_said_already = last_commit == pull.head_sha and last_gate == "pass"
+        return draft.when_clean == "comment" and not was_said_already
+    if any(finding in new for finding in _findings_to_fix(review)):
+        return True
+    is_doubtful = review.gate == "incomplete" or review.is_unsure
+    return is_doubtful and review.gate != last_gate and not draft.checks_only
+
+
+def _outdated_reviews(
+    draft: ReviewDraft, pull: Pull, record: ReviewRecord, *, posts_review: bool
+) -> list[PostedReview]:
+    """Return our earlier reviews that no longer describe the pull request."""
+    earlier = [review for review, _ in record.reviews]
+    if posts_review:
+        return earlier
+    if not _is_clean(draft.review):
+        return [review for review in earlier if review.commit != pull.head_sha]
+    if draft.when_clean == "react":
+        return earlier
+    # The last review already says that this head is clean.
+    return earlier[:-1]
+
+
+def _reviews_to_fold(
+    outdated: Sequence[PostedReview], record: ReviewRecord, still_open: Sequence[Finding]
+) -> tuple[str, ...]:
+    """Return the node ids of the outdated reviews that can be folded and are not yet."""
+    # A summary stays unfolded while it is the only place where an open finding is spelled out.
+    needed = {record.findings[finding.id].review for finding in still_open}
+    return tuple(review.node_id for review in outdated if review.node_id not in record.folded | needed)
+
+
+def _thumb(draft: ReviewDraft) -> bool | None:
+    """Return True to give a 👍, False to take ours back, or None to leave things as they are."""
+    review = draft.review
+    if not _is_clean(review) or review.shortfalls or review.is_all_ignored:
+        return False
+    return True if draft.when_clean == "react" else None
+
+
 def _amendments(record: ReviewRecord, fixed: set[str]) -> Iterator[tuple[int, str]]:
-    """A finding in a review's body has no thread to answer in, so that review's marker records its fix."""
+    """Yield the id and the new body of each earlier review whose body holds a finding that is now fixed.
+
+    Such a finding has no thread to reply in, so that review's marker records the fix.
+    """
     for review, marker in record.reviews:
-        if mended := [each for each in fixed if record.findings[each].review == review.node_id]:
+        if mended := [finding_id for finding_id in fixed if record.findings[finding_id].review == review.node_id]:
             line = marker.model_copy(update={"fixed": sorted([*marker.fixed, *mended])}).line()
             yield review.id, line + "".join(review.body.partition("\n")[1:])
 
 
 def _span(finding: Finding, files: Sequence[FileChange]) -> tuple[int, int] | None:
-    """The finding's lines that lie in one hunk: GitHub refuses a whole review for one line that does not."""
+    """Return the first and last of the finding's lines in the first hunk that has any, or None if no hunk does.
+
+    GitHub refuses a whole review if one comment reaches outside its hunk.
+    """
     hunks = (hunk for file in files if file.path == finding.path == valid(file.path) for hunk in file.hunks)
     for hunk in hunks:
         lines = [row.new for row in hunk.rows() if row.sign != "-" and finding.line <= row.new <= finding.end_line]

@@ -1,4 +1,4 @@
-"""Carrying out a plan, all but its check."""
+"""Carries out a posting plan on the forge, except for its check, which the caller posts."""
 
 from contextlib import suppress
 
@@ -9,7 +9,10 @@ from pullwright.review.posting.plan import NewReview, PostingPlan
 
 
 def publish(plan: PostingPlan, forge: ReviewForge, *, me: str) -> str | None:
-    """Returns the new review's URL. Raises Forbidden if the token may not post one."""
+    """Post the review, reply to fixed findings, amend and fold earlier reviews, and set the 👍.
+
+    Returns the new review's URL, or None if the plan has no review. Raises Forbidden if the token may not post one.
+    """
     url = _post(forge, plan.commit, plan.review, me) if plan.review else None
     for posted in plan.fixed:
         # The rest is done where the token may, and while the comment is still there.
@@ -33,6 +36,7 @@ def publish(plan: PostingPlan, forge: ReviewForge, *, me: str) -> str | None:
 
 
 def _post(forge: ReviewForge, commit: str, review: NewReview, me: str) -> str:
+    """Post a review and return its URL. If GitHub rejects it, try again with every finding in the body."""
     try:
         return forge.post_review(commit, review.body, review.comments, me=me)
     except Rejected:

@@ -1,4 +1,4 @@
-"""The one section of a pull request's body that `describe` keeps. Every other character is the author's."""
+"""Maintains the one section of a pull request's body that `describe` writes. The rest is the author's."""
 
 import hashlib
 import re
@@ -16,6 +16,8 @@ _SECTION = re.compile(
 
 
 class SectionWasEdited(PullwrightError):
+    """Raised when a person has edited our section, which must then not be overwritten."""
+
     def __init__(self) -> None:
         super().__init__(
             "Someone has edited Pullwright's section of the description, so it stays as it is. "
@@ -53,6 +55,7 @@ def with_section(body: str, section: str) -> str:
 
 
 def _our_section(body: str) -> re.Match[str] | None:
+    """Find our last unedited section, or return None if there is none. Raises SectionWasEdited if all were edited."""
     sections = list(_SECTION.finditer(body))
     intact = [section for section in sections if _digest(section["text"]) == section["digest"]]
     if sections and not intact:
@@ -61,5 +64,5 @@ def _our_section(body: str) -> re.Match[str] | None:
 
 
 def _digest(text: str) -> str:
-    """Spacing is no part of it, since GitHub's editor changes the line ends of the whole body."""
+    """Hash a section's text without its spacing, since GitHub's editor changes the line ends of the whole body."""
     return hashlib.sha256("".join(text.split()).encode()).hexdigest()[:12]

@@ -1,11 +1,11 @@
-"""What the check says."""
+"""Builds the check that is posted on a commit: for a review, an error, an override or a merge queue."""
 
 from dataclasses import replace
 
 from pullwright.domain.errors import ForgeError, PullwrightError, first_error
 from pullwright.domain.findings import Finding
 from pullwright.domain.markup.markdown import fenced, inert, inert_line, span
-from pullwright.domain.pulls import Annotation, CheckResult, PostedCheck, Pull
+from pullwright.domain.pulls import Annotation, CheckResult, Conclusion, PostedCheck, Pull
 from pullwright.domain.text import keep_ends, one_line, printable, valid, without_paths
 from pullwright.review.posting.markers import Marker
 from pullwright.review.posting.record import UNSURE_TAG, ReviewRecord, base_note, base_tag, check_key, read_tag
@@ -17,18 +17,26 @@ _OVERRIDDEN = "Overridden by"
 
 
 def of_review(review: Review, pull: Pull, record: ReviewRecord, summary: str, *, required: bool) -> CheckResult:
-    """Turn a review into its check. GitHub lets `neutral` pass, so a required check fails where it would be that."""
+    """Turn a review into its check. A writer's override of this head keeps the check successful."""
     marker = _marker(review, pull, record)
     is_unfinished = review.gate == "incomplete" or (review.gate == "pass" and review.no_model is not None)
-    has_passed = review.gate == "pass" and not is_unfinished
+    conclusion: Conclusion = "failure"
+    if is_unfinished:
+        # GitHub lets `neutral` pass, so a required check must fail instead.
+        conclusion = "failure" if required else "neutral"
+    elif review.gate == "pass":
+        conclusion = "success"
+    tag = UNSURE_TAG if marker.is_unsure else ""
+    if marker.commit and not marker.unread:
+        tag = read_tag(pull)
     # An annotation stands in the diff, where a model's minor finding does not belong.
     annotated = [finding for finding in review.findings if finding.severity != "low" or finding.evidence == "tool"]
     result = CheckResult(
-        conclusion="success" if has_passed else "neutral" if is_unfinished and not required else "failure",
+        conclusion=conclusion,
         title=one_line(_title(review)),
         summary=summary,
         text=marker.line(),
-        tag=read_tag(pull) if marker.commit and not marker.unread else UNSURE_TAG * marker.is_unsure,
+        tag=tag,
         annotations=tuple(map(_annotation, annotated[:_MOST_ANNOTATIONS])),
         is_unfinished=is_unfinished,
     )
@@ -39,6 +47,7 @@ def of_review(review: Review, pull: Pull, record: ReviewRecord, summary: str, *,
 
 
 def of_error(error: BaseException) -> CheckResult:
+    """Return the failed check for a review that ended with an error."""
     error = first_error(error)
     if isinstance(error, KeyboardInterrupt):
         error = PullwrightError("The review was stopped before it finished.")
@@ -52,6 +61,7 @@ def of_error(error: BaseException) -> CheckResult:
 
 
 def of_override(writer: str, reason: str, pull: Pull) -> CheckResult:
+    """Return the successful check that records a writer's override of the gate."""
     summary = f"{span(writer)} overrode the gate for this commit:\n\n{inert(keep_ends(reason, 2000))}"
     title = one_line(f"{_OVERRIDDEN} {writer}: {reason}")
     return CheckResult(conclusion="success", title=title, summary=summary, text=base_note(pull), tag=base_tag(pull))
@@ -67,7 +77,7 @@ def of_unreviewed_base(pull: Pull) -> CheckResult:
 
 
 def of_queue(pull: Pull, verdict: PostedCheck | None, *, required: bool) -> CheckResult:
-    """For a merge queue's commit: the pull request's own verdict."""
+    """Return the check for a merge queue's commit, which repeats the pull request's own verdict."""
     conclusion = verdict.conclusion if verdict else "neutral"
     title = one_line(verdict.title.removesuffix(read_tag(pull)) if verdict else "Its head has not been reviewed")
     return CheckResult(
@@ -91,9 +101,13 @@ def _title(review: Review) -> str:
 
 
 def _marker(review: Review, pull: Pull, record: ReviewRecord) -> Marker:
-    """A review that is unsure or unfinished records nothing as read, so that the next one reads it again."""
+    """Build the check's marker, which says what was read and which findings are fixed.
+
+    A review that is unsure or unfinished records nothing as read, so that the next one reads it again.
+    """
     unread = [valid(file.path) for file in review.files if file.counts and not file.reviewed]
-    fixed = {*review.fixed, *(each.id for each in record.that_are("fixed"))} - {each.id for each in review.findings}
+    fixed_before = {finding.id for finding in record.that_are("fixed")}
+    fixed = fixed_before.union(review.fixed) - {finding.id for finding in review.findings}
     marker = Marker(kind="check", key=check_key(pull), fixed=sorted(fixed), is_unsure=review.is_unsure)
     return marker.model_copy(update={"commit": pull.head_sha, "unread": unread}) if review.counts_as_read else marker
 
