@@ -1,1 +1,1 @@
-"""Change, evidence, reviewers, proof, reflection, judge, gate."""
+"""Reviews a change: runs checks, has models find, verify and judge defects, sets the gate, and reports the result."""

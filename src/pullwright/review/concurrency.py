@@ -1,4 +1,4 @@
-"""Running a review's steps side by side."""
+"""Runs a review's steps concurrently, as tasks or in threads."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence

@@ -1,4 +1,4 @@
-"""Having a model describe a change. What the tests showed is added by our code."""
+"""Has a model write a change's title and description. What the tests showed is added by our code."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,8 @@ from pullwright.review.prompting import prompt
 from pullwright.review.report.wording import tests_line
 from pullwright.review.result import Review
 
-_LONGEST_DIFF, _SHORTEST_PART = 120_000, 400
+_LONGEST_DIFF = 120_000
+_SHORTEST_PART = 400
 
 
 class _Written(BaseModel):
@@ -36,7 +37,8 @@ class Description:
 
 async def describe(model: Model, change: Change, checked: Review) -> Description:
     """Describe a change whose checks have run. Raises a ModelError."""
-    fence, tests = Fence(), f"{tests_line(checked.tests)}."
+    fence = Fence()
+    tests = f"{tests_line(checked.tests)}."
     room = min(_LONGEST_DIFF, model.window_bytes() // 2, model.input_tokens_for(0.5))
     failures = "\n".join(finding.title for finding in checked.findings if finding.found_by == "tests")
     parts = {

@@ -1,4 +1,4 @@
-"""The gate: pass, tripped or incomplete, from the findings and from how the planned work ended."""
+"""Decides the gate (pass, tripped or incomplete) from the findings and from how the planned work ended."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,17 +27,22 @@ def decide_gate(
     score: float | None,
     has_model: bool,
 ) -> GateDecision:
+    """Decide the gate: tripped by a finding or a low score, else incomplete if a required shortfall remains."""
     rules = config.gate
     counted = [finding for finding in findings if not (rules.proven_only and finding.evidence == "quoted")]
     tripping = tuple(finding for finding in counted if finding.severity in rules.fail_on)
     is_unsure = score is not None and score < rules.threshold
     required = tuple(shortfall for shortfall in shortfalls if is_required(shortfall, config, has_model=has_model))
-    gate: Gate = "tripped" if tripping or is_unsure else "incomplete" if required else "pass"
+    gate: Gate = "pass"
+    if tripping or is_unsure:
+        gate = "tripped"
+    elif required:
+        gate = "incomplete"
     return GateDecision(gate=gate, tripping=tripping, required=required, is_unsure=is_unsure)
 
 
 def is_required(shortfall: Shortfall, config: Config, *, has_model: bool) -> bool:
-    """Whether a shortfall makes the review incomplete. Any other stands in the title, and costs the 👍."""
+    """Whether a shortfall makes the review incomplete. Any other is only named in the title, and withholds the 👍."""
     if shortfall.work.kind is Kind.LINTER or shortfall.reason in (Reason.NO_MODEL, Reason.UNRELATED_NOT_LOADED):
         return False
     if shortfall.work.kind is not Kind.TESTS or config.tests.is_configured:

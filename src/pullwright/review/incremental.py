@@ -1,4 +1,4 @@
-"""A later review: what is left to read, and what has become of the earlier findings."""
+"""Builds on earlier reviews: what is left to read, and what has become of their findings."""
 
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
@@ -23,17 +23,18 @@ from pullwright.review.verify.quotes import locate
 from pullwright.review.verify.replay import replay_proof
 from pullwright.sandbox.backend import CannotRun
 
-_AROUND_LINES, _LONGEST_LINE = 20, 200
+_AROUND_LINES = 20
+_LONGEST_LINE = 200
 _ASKED_AT_ONCE = 10
 
 
 @dataclass(frozen=True, kw_only=True)
 class EarlierReview:
-    """`to_read` holds, by path, the part of each file that no model has read; None means the whole change.
+    """What a review inherits from the earlier reviews of the same change.
 
-    `has_moved` is false if the head is the one that was last read. With `forgets_doubtful`, a finding is dropped
-    if only a model could say whether it still stands. With `is_small_follow_up`, the judge is asked only if
-    something is suspected.
+    `to_read` holds, by path, the part of each file that no model has read; None means the whole change. `has_moved` is
+    false if the head is the one that was last read. With `forgets_doubtful`, a finding is dropped if only a model could
+    say whether it still stands. With `is_small_follow_up`, the judge is asked only if something is suspected.
     """
 
     open: Sequence[Finding] = ()
@@ -61,24 +62,25 @@ class Rechecked:
 
 
 def on_head(finding: Finding, change: Change) -> Finding:
-    """The finding at the lines where its code now stands, or as near as the file allows."""
+    """Return the finding moved to the lines where its code now stands, or as near as the file allows."""
     path = next((file.path for file in change.files if file.old_path == finding.path), finding.path)
     # A file that the change itself added and then renamed is known only by its text.
-    for each in [path] if path in change.head.entries else [file.path for file in change.files if file.hunks]:
-        if quote := locate(finding.code, change.head.shown_lines(each), near=finding.line, changed=()):
-            return replace(finding, path=each, line=quote.line, end_line=quote.end_line)
+    possible_paths = [path] if path in change.head.entries else [file.path for file in change.files if file.hunks]
+    for possible_path in possible_paths:
+        if quote := locate(finding.code, change.head.shown_lines(possible_path), near=finding.line, changed=()):
+            return replace(finding, path=possible_path, line=quote.line, end_line=quote.end_line)
     line = max(1, min(finding.line, len(change.head.shown_lines(path))))
     return replace(finding, path=path, line=line, end_line=line, code="")
 
 
-def joined_with_earlier(found: Sequence[Finding], earlier: Rechecked) -> tuple[list[Finding], list[Finding]]:
+def joined_with_earlier(current: Sequence[Finding], earlier: Rechecked) -> tuple[list[Finding], list[Finding]]:
     """Return the review's findings with the open ones added, and the findings that repeat a dismissed one.
 
     One that is found again keeps the id and the severity that it was posted with.
     """
     kept = {finding.id: finding for finding in earlier.open}
     new, repeats = [], []
-    for finding in found:
+    for finding in current:
         if old := next((old for old in earlier.open if _is_same(finding, old)), None):
             loses_proof = old.proof and (not finding.proof or finding.id in old.other_ids)
             kept[old.id] = old if loses_proof else replace(finding, id=old.id, severity=old.severity)
@@ -91,33 +93,35 @@ def joined_with_earlier(found: Sequence[Finding], earlier: Rechecked) -> tuple[l
             new.append(with_own_id(finding, [*earlier.open, *earlier.dismissed]))
     findings = [*kept.values(), *new]
     serious = {(finding.path, finding.line) for finding in findings if finding.severity != "low"}
-    outdone = [old for old in earlier.open if old.severity == "low" and (old.path, old.line) in serious]
-    return [finding for finding in findings if not (finding in outdone and finding.by_a_model)], repeats
+    superseded = [old for old in earlier.open if old.severity == "low" and (old.path, old.line) in serious]
+    return [finding for finding in findings if not (finding in superseded and finding.by_a_model)], repeats
 
 
 def is_known(finding: Finding, known: Collection[Finding]) -> bool:
-    return any(_is_same(finding, other) for other in known)
+    """Whether a finding is the same defect as one of the `known` findings."""
+    return any(_is_same(finding, old) for old in known)
 
 
 def with_own_id(finding: Finding, known: Collection[Finding]) -> Finding:
-    """For a new finding that shares its line, and so its id, with an earlier one."""
-    is_taken = any(finding.id == other.id for other in known)
+    """Return a new finding under another id if a known one has its id, as happens when they share a line."""
+    is_taken = any(finding.id == old.id for old in known)
     return replace(finding, id=finding_id(finding.id, finding.severity)) if is_taken else finding
 
 
-def _is_same(finding: Finding, other: Finding) -> bool:
-    same_place = (finding.path, finding.line, finding.code) == (other.path, other.line, other.code)
-    if finding.id in other.other_ids:
+def _is_same(finding: Finding, old: Finding) -> bool:
+    """Whether a finding of this review is the same defect as an earlier one."""
+    same_place = (finding.path, finding.line, finding.code) == (old.path, old.line, old.code)
+    if finding.id in old.other_ids:
         return True
-    if finding.by_a_model and other.by_a_model:
+    if finding.by_a_model and old.by_a_model:
         # A mild finding, open or dismissed, must not swallow a grave and different one on its line.
-        shares_id = other.id in (finding.id, finding_id(finding.id, finding.severity))
+        shares_id = old.id in (finding.id, finding_id(finding.id, finding.severity))
         # A minor one has had no comment, so it stands for nothing graver, however alike they read.
-        stands_for_it = not is_graver(finding, other) or (other.severity != "low" and reads_alike(finding, other))
+        stands_for_it = not is_graver(finding, old) or (old.severity != "low" and reads_alike(finding, old))
         return (shares_id or same_place) and stands_for_it
-    if finding.found_by == other.found_by == "tests":
-        return finding.id == other.id or (_tests(finding) <= _tests(other) and _share_a_suite(finding, other))
-    return finding.id == other.id or (same_place and bool(finding.code) and finding.title == other.title)
+    if finding.found_by == old.found_by == "tests":
+        return finding.id == old.id or (_tests(finding) <= _tests(old) and _share_a_suite(finding, old))
+    return finding.id == old.id or (same_place and bool(finding.code) and finding.title == old.title)
 
 
 async def recheck(
@@ -128,14 +132,16 @@ async def recheck(
         return Rechecked(fixed=[finding.id for finding in earlier.open])
     if earlier.open:
         progress("Checking the earlier findings again")
-    result, doubtful = Rechecked(dismissed=[on_head(finding, change) for finding in earlier.dismissed]), []
+    result = Rechecked(dismissed=[on_head(finding, change) for finding in earlier.dismissed])
+    doubtful = []
     for finding in earlier.open:
         is_fixed = await asyncio.to_thread(shown_fixed, finding, change, checks)
         if is_fixed:
             result.fixed.append(finding.id)
         elif is_fixed is False or not earlier.forgets_doubtful:
             result.open.append(finding)
-            doubtful += [finding] if is_fixed is None else []
+            if is_fixed is None:
+                doubtful.append(finding)
     if doubtful and reviewer and earlier.has_moved:
         try:
             for batch in in_batches(doubtful):
@@ -163,16 +169,20 @@ def shown_fixed(finding: Finding, change: Change, checks: ChecksRun) -> bool | N
         replayed = replay_proof(finding.proof, checks.testbed).result
     except CannotRun:
         return False
-    # A stranger's code could rig a pass.
-    return None if replayed == "not_run" or (replayed == "passes" and change.by_stranger) else replayed == "passes"
+    if replayed == "not_run":
+        return None
+    if replayed == "passes" and change.by_stranger:
+        return None  # A stranger's code could rig a pass.
+    return replayed == "passes"
 
 
 def in_batches(findings: Sequence[Finding]) -> list[Sequence[Finding]]:
-    """Split findings into as many as one question to a model may hold."""
+    """Split findings into batches that are small enough for one question to a model."""
     return [findings[start : start + _ASKED_AT_ONCE] for start in range(0, len(findings), _ASKED_AT_ONCE)]
 
 
 async def ask_which_are_fixed(reviewer: Model, findings: Sequence[Finding], change: Change) -> list[str]:
+    """Show a model each finding with its code as it now stands, and return the ids of those it calls fixed."""
     parts = []
     for number, finding in enumerate(findings, 1):
         now = on_head(finding, change)
@@ -195,11 +205,15 @@ async def ask_which_are_fixed(reviewer: Model, findings: Sequence[Finding], chan
     return [finding.id for number, finding in enumerate(findings, 1) if number in fixed]
 
 
-def _share_a_suite(finding: Finding, other: Finding) -> bool:
-    """Whether two findings' tests may be the same ones. A file says so, and else the suite, where both name one."""
-    proofs = [proof for proof in (finding.proof, other.proof) if proof and proof.suite and not proof.tests[0].file]
+def _share_a_suite(finding: Finding, old: Finding) -> bool:
+    """Whether two findings' tests may be in the same suite.
+
+    This is false only where neither proof names a test file, and they name different suites.
+    """
+    proofs = [proof for proof in (finding.proof, old.proof) if proof and proof.suite and not proof.tests[0].file]
     return len({proof.suite for proof in proofs}) <= 1
 
 
 def _tests(finding: Finding) -> set[object]:
+    """Return the tests of a finding's proof. Without a proof, its id stands in for them."""
     return set(finding.proof.tests) if finding.proof else {finding.id}

@@ -1,4 +1,4 @@
-"""The stages that need a model, in order: find, verify and judge."""
+"""Runs the stages that need a model, in order: find, verify and judge."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -41,7 +41,7 @@ _LONGEST_SUMMARY = 700
 
 @dataclass(kw_only=True)
 class ModelResult:
-    """What the model stages add to a review. `opinion` is None if no model was opened."""
+    """What the model stages add to a review. `opinion` is the models' assessment, or None if none was opened."""
 
     candidates: list[Candidate] = field(default_factory=list)
     endings: list[Ending] = field(default_factory=list)
@@ -84,11 +84,11 @@ class ModelReview:
             usages_of_changed_names, change, against_base, head=self._symbols, base=Symbols(change.base)
         )
         self._briefing_writer = BriefingWriter(change, self._config.instructions, usages)
-        found = await Finder(self.reviewer, self._briefing_writer).find(plan.slices, files)
-        self._readings = found.readings
-        self._endings += found.endings
-        self._notes += found.notes
-        self._rules_used |= dict(filter(None, map(self._briefing_writer.rule_named, found.rules_used)))
+        find_result = await Finder(self.reviewer, self._briefing_writer).find(plan.slices, files)
+        self._readings = find_result.readings
+        self._endings += find_result.endings
+        self._notes += find_result.notes
+        self._rules_used |= dict(filter(None, map(self._briefing_writer.rule_named, find_result.rules_used)))
         if plan.detail.removed_lines:
             self._notes.append(f"To fit the budget, at most {plan.detail.removed_lines} lines of a removal were read.")
         if shortened := list(self._briefing_writer.shortened_rule_files):
@@ -126,7 +126,7 @@ class ModelReview:
             dismissed=earlier.dismissed,
             tests=tests_line(checks.tests.summary),
         )
-        self._add(await verifier.verify(self._readings, origin="verify/from-finder", keep=self._kept_for(judge)))
+        self._add(await verifier.verify(self._readings, origin="verify/from-finder", keep=self._share_kept_for(judge)))
         async with side_by_side() as group:
             # Running the suite on each suggested fix is slow, so it starts now. The prover remembers the results.
             group.create_task(_with_safe_suggestions(self._candidates, prover))
@@ -137,9 +137,9 @@ class ModelReview:
         return self._result()
 
     async def _judge(self, judge: Judge, verifier: Verifier) -> None:
-        """Have the review judged, and what the judge suspects verified. After a low score, then judge it again."""
+        """Ask the judge, and verify any suspicions that it raises. If it also gave a low score, ask it once more."""
         try:
-            verdict = await self._ask(judge)
+            verdict = await self._get_verdict(judge)
         except ModelError as error:
             self._endings.append(stopped_by(error, JUDGE, "The judge did not finish"))
             return
@@ -147,27 +147,33 @@ class ModelReview:
         if not verdict.suspicions:
             return
         is_unsure = verdict.score < self._config.gate.threshold
-        await self._verify_judges(verifier, verdict.suspicions, keep=self._kept_for(judge) if is_unsure else 0)
+        await self._verify_judges_suspicions(
+            verifier, verdict.suspicions, keep=self._share_kept_for(judge) if is_unsure else 0
+        )
         if not is_unsure:
             return
         try:
-            again = await self._ask(judge)
+            second_verdict = await self._get_verdict(judge)
         except ModelError as error:
             self._notes.append(f"The judge could not score the review a second time: {error.cause}.")
             return
         verified = {(suspicion.path, suspicion.quote) for suspicion in verdict.suspicions}
-        if new := [suspicion for suspicion in again.suspicions if (suspicion.path, suspicion.quote) not in verified]:
-            await self._verify_judges(verifier, new, keep=0)
+        if new := [
+            suspicion for suspicion in second_verdict.suspicions if (suspicion.path, suspicion.quote) not in verified
+        ]:
+            await self._verify_judges_suspicions(verifier, new, keep=0)
 
-    async def _ask(self, judge: Judge) -> Verdict:
+    async def _get_verdict(self, judge: Judge) -> Verdict:
+        """Get the judge's verdict, and merge the candidates that it calls duplicates. Raises a ModelError."""
         self._progress(f"Judging with {judge.model.current.spec}")
         self._verdict = await judge.judge(self._candidates, self._dropped)
         self._candidates = without_duplicates(self._candidates, self._verdict.duplicates)
         return self._verdict
 
-    async def _verify_judges(self, verifier: Verifier, suspicions: list[Suspicion], *, keep: float) -> None:
+    async def _verify_judges_suspicions(self, verifier: Verifier, suspicions: list[Suspicion], *, keep: float) -> None:
         """Verify the judge's suspicions on the slice that holds the first of them, whose prefix is in the cache."""
-        reading = next((one for one in self._readings if suspicions[0].path in one.paths), self._readings[0])
+        first_path = suspicions[0].path
+        reading = next((reading for reading in self._readings if first_path in reading.paths), self._readings[0])
         serious = [candidate.finding for candidate in self._candidates if candidate.finding.severity != "low"]
         verified = await verifier.verify(
             [replace(reading, suspicions=suspicions)], origin="verify/from-judge", keep=keep, also_known=serious
@@ -184,13 +190,14 @@ class ModelReview:
         self._add(verified)
 
     def _add(self, verified: Verified) -> None:
+        """Take in what a verification gave, keeping the candidates free of repeats and the worst first."""
         self._dropped += verified.dropped
         self._endings += verified.endings
         self._rules_used |= verified.rules_used
         candidates = without_repeats([*self._candidates, *verified.candidates])
         self._candidates = sorted(candidates, key=lambda candidate: rank(candidate.finding))
 
-    def _kept_for(self, judge: Judge) -> float:
+    def _share_kept_for(self, judge: Judge) -> float:
         """Return the fraction of the cap to keep for the judge. Priced and unpriced models draw on different caps."""
         reviewer = self._models.reviewer
         shares_cap = reviewer.current.tariff.unit == judge.model.current.tariff.unit
@@ -199,7 +206,7 @@ class ModelReview:
     def _result(self) -> ModelResult:
         models, verdict = self._models, self._verdict
         look_at = (verdict.look_at[:3] or [verdict.reason]) if verdict else []
-        opinion = ModelAssessment(
+        assessment = ModelAssessment(
             model=str(models.reviewer.current.spec),
             judge_model=str(models.judge.current.spec) if verdict else None,
             summary=one_line(self._readings[0].summary, _LONGEST_SUMMARY) if self._readings else "",
@@ -215,7 +222,7 @@ class ModelReview:
         if cut_off := self.reviewer.cut_off:
             notes.append(f"The output limit cut off {count(cut_off, 'answer')}, of which nothing was used.")
         return ModelResult(
-            candidates=self._candidates, endings=self._endings, notes=notes + self._notes, opinion=opinion
+            candidates=self._candidates, endings=self._endings, notes=notes + self._notes, opinion=assessment
         )
 
 
@@ -226,6 +233,7 @@ async def _with_safe_suggestions(
 
 
 def _spend(models: ReviewModels) -> tuple[RoleSpend, ...]:
+    """Sum up the calls, tokens and cost of each role that called a model."""
     spend = []
     for role in (FINDING.role, VERIFYING.role, JUDGING.role):
         charges = [charge for charge in models.budget.charges if charge.role == role and charge.input_tokens]

@@ -1,4 +1,4 @@
-"""Finding out, without a review and without a model, whether findings are fixed on a head."""
+"""Finds out, without a review and without a model, whether findings are fixed on a head."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -24,13 +24,16 @@ def check_findings(
     """
     if not change.files:
         return {finding.id: True for finding in findings}
-    open_once, fixed = cache(open_testbed), {}
+    open_once = cache(open_testbed)
+    fixed = {}
     if by_tools := [finding for finding in findings if finding.evidence == "tool"]:
         needs_linters = any(finding.found_by == "linter" for finding in by_tools)
         linters = (work for work in plan_checks(change, config, ()) if work.kind is Kind.LINTER and needs_linters)
         checks = run_checks((SCAN, *linters), select(change, config.tests), change, config, open_once, lambda _: None)
         fixed = {finding.id: bool(shown_fixed(finding, change, checks)) for finding in by_tools}
-    for finding in findings if config.tests.enabled else ():
+    if not config.tests.enabled:
+        return fixed
+    for finding in findings:
         try:
             result = replay_proof(finding.proof, open_once()).result if finding.proof else "not_run"
         except CannotRun:

@@ -1,4 +1,4 @@
-"""One review, from a change to its gate: plan, check and find, verify, judge, conclude."""
+"""Runs one review, from a change to its gate: plan, check and find, verify, judge, conclude."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -24,7 +24,10 @@ OpenModels = Callable[[], Awaitable[ReviewModels]]
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewTools:
-    """What an entrance lends to a review. Without models, the checks decide."""
+    """What the caller supplies to a review: a testbed, models, remedies to show, and a way to report progress.
+
+    Without models, the checks alone decide the gate.
+    """
 
     open_testbed: OpenTestbed
     open_models: OpenModels | NoModel
@@ -38,6 +41,7 @@ class ReviewTools:
 
     @property
     def no_model(self) -> NoModel:
+        """The reason to give when no model is opened."""
         return self.open_models if isinstance(self.open_models, NoModel) else NoModel(cause="There is nothing to read")
 
 

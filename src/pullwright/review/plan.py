@@ -1,4 +1,4 @@
-"""Planning a review: which checks run, and which slices of the change are read. Nothing here does I/O."""
+"""Plans a review: which checks run, and which slices of the change are read. Nothing here does I/O."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,9 +14,10 @@ from pullwright.review.triage import by_risk, risk_of
 from pullwright.review.work import JUDGE, SCAN, TESTS, VERIFY, Done, Ending, Kind, Reason, Shortfall, WorkItem
 
 # A model attends less well to a longer slice, but each further slice is paid for with a reply of its own.
-_USUAL_SLICE_BYTES, _LARGEST_SLICE_BYTES = 120_000, 300_000
+_USUAL_SLICE_BYTES = 120_000
+_LARGEST_SLICE_BYTES = 300_000
 # What is given up as money runs short, in order. After the last step, whole files go unread.
-_STEPS = (
+_DETAIL_STEPS = (
     (Detail(), _USUAL_SLICE_BYTES),
     (Detail(context_lines=1), _USUAL_SLICE_BYTES),
     (Detail(context_lines=1, removed_lines=20), _USUAL_SLICE_BYTES),
@@ -24,9 +25,10 @@ _STEPS = (
     (Detail(context_lines=0, removed_lines=4), _LARGEST_SLICE_BYTES),
 )
 # The room for what comes with each slice: rules, the description, the other files' names and uses of changed names.
-_LEAST_BACKGROUND_BYTES, _MOST_BACKGROUND_BYTES = 8000, 48_000
+_LEAST_BACKGROUND_BYTES = 8000
+_MOST_BACKGROUND_BYTES = 48_000
 _SMALLEST_PART_BYTES = 4000
-_MOST_WITHOUT_LINES = 100
+_MOST_FILES_WITHOUT_HUNKS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +48,10 @@ class Capacity:
 
 @dataclass(frozen=True, kw_only=True)
 class Slice:
-    """Related files that are read in one request, with `background_bytes` of room for what comes with them."""
+    """Related files that are read in one request.
+
+    `background_bytes` is the room for what is sent with them, such as rules and the change's description.
+    """
 
     work: WorkItem
     sections: tuple[DiffSection, ...]
@@ -64,6 +69,7 @@ class ReviewPlan:
 
     @property
     def items(self) -> tuple[WorkItem, ...]:
+        """Every work item of the plan, in the order in which shortfalls are reported."""
         reading = (*(slice.work for slice in self.slices), *(shortfall.work for shortfall in self.given_up))
         return (*self.checks, *reading, *((VERIFY, JUDGE) if self.slices else ()))
 
@@ -105,7 +111,10 @@ def plan_review(
     with_functions: Mapping[str, DiffSection],
     capacity: Capacity | NoModel,
 ) -> ReviewPlan:
-    """List all the work. `with_functions` holds fuller listings of some files, which are used if money allows."""
+    """Plan all the work of a review: the checks, the slices to read, and the reading that must be given up.
+
+    `with_functions` holds fuller listings of some files, which are used if the budget allows.
+    """
     given_up = [_unreadable(file) for file in coverage if file.counts and not file.reviewed]
     plan = ReviewPlan(checks=checks, given_up=tuple(given_up))
     if not to_read:
@@ -116,12 +125,13 @@ def plan_review(
         return replace(plan, given_up=(*given_up, unread))
 
     ranked = by_risk([file for file in to_read if file.hunks])
-    past_limit = [file.path for file in ranked[config.max_files :]]
-    if past_limit:
-        message = f"{count(len(past_limit), 'file')} went unread, past the limit of {config.max_files}"
-        given_up.append(_given_up(past_limit, Reason.MAX_FILES, message, "Raise `max_files` in the config."))
+    over_limit = [file.path for file in ranked[config.max_files :]]
+    if over_limit:
+        message = f"{count(len(over_limit), 'file')} went unread, past the limit of {config.max_files}"
+        given_up.append(_given_up(over_limit, Reason.MAX_FILES, message, "Raise `max_files` in the config."))
     # Renames and mode changes have no lines to read, but some are shown, as they can break what refers to them.
-    files = [*ranked[: config.max_files], *by_risk([file for file in to_read if not file.hunks])[:_MOST_WITHOUT_LINES]]
+    without_hunks = by_risk([file for file in to_read if not file.hunks])
+    files = [*ranked[: config.max_files], *without_hunks[:_MOST_FILES_WITHOUT_HUNKS]]
     detail, groups, unaffordable = _fit(files, with_functions, capacity)
     if unaffordable:
         message = f"{count(len(unaffordable), 'file')} could not be read within the budget"
@@ -133,7 +143,7 @@ def _fit(
     files: Sequence[FileChange], with_functions: Mapping[str, DiffSection], capacity: Capacity
 ) -> tuple[Detail, list[list[DiffSection]], list[str]]:
     """Find the fullest listing that the budget covers. Return its detail, its slices and the files left unread."""
-    for detail, slice_bytes in _STEPS:
+    for detail, slice_bytes in _DETAIL_STEPS:
         sections = [section_of(file, detail) for file in files]
         limit = min(slice_bytes, capacity.largest_briefing - _least_background(capacity))
         groups = cut_into_slices(sections, limit)
@@ -143,6 +153,7 @@ def _fit(
             wider = cut_into_slices(_widened(sections, with_functions, min(spare, capacity.for_functions)), limit)
             groups = wider if _cost(wider, capacity) <= capacity.total else groups
         return detail, groups, []
+    # Even the barest listing costs too much. Keep the riskiest files, in 5% less room each time, until they fit.
     room = capacity.total - capacity.request_cost - _least_background(capacity)
     while True:
         chosen = _riskiest_that_fit(sections, room)
@@ -168,20 +179,26 @@ def _riskiest_that_fit(sections: Sequence[DiffSection], room: int) -> list[DiffS
 def _widened(
     sections: Sequence[DiffSection], with_functions: Mapping[str, DiffSection], room: int
 ) -> list[DiffSection]:
+    """Swap each section for its fuller listing, with whole functions, as long as the extra bytes fit in `room`."""
     widened = []
     for section in sections:
         wide = with_functions.get(section.path, section)
-        fits = wide.size - section.size <= room
-        room -= (wide.size - section.size) * fits
-        widened.append(wide if fits else section)
+        extra_bytes = wide.size - section.size
+        if extra_bytes <= room:
+            room -= extra_bytes
+            widened.append(wide)
+        else:
+            widened.append(section)
     return widened
 
 
 def _least_background(capacity: Capacity) -> int:
+    """Return the bytes of background that every slice gets, however tight the budget is."""
     return min(_LEAST_BACKGROUND_BYTES, capacity.largest_briefing // 4, capacity.total // 10)
 
 
 def _cost(groups: Sequence[Sequence[DiffSection]], capacity: Capacity) -> int:
+    """Return what reading these slices costs at least, in bytes of input."""
     return sum(size_of(group) + capacity.request_cost + _least_background(capacity) for group in groups)
 
 
@@ -192,8 +209,9 @@ def _slices(
     rank = {file.path: index for index, file in enumerate(ranked)}
     least = _least_background(capacity)
     affordable = least + (capacity.total - _cost(groups, capacity)) // max(1, 2 * len(groups))
+    riskiest_first = sorted(groups, key=lambda group: min(rank[path] for path in paths_of(group)))
     slices = []
-    for number, group in enumerate(sorted(groups, key=lambda group: min(rank[path] for path in paths_of(group))), 1):
+    for number, group in enumerate(riskiest_first, 1):
         room = min(affordable, _MOST_BACKGROUND_BYTES, capacity.largest_briefing - size_of(group))
         work = WorkItem(kind=Kind.READ, name=f"slice {number}", paths=paths_of(group))
         slices.append(Slice(work=work, sections=tuple(group), background_bytes=max(least, room)))
@@ -201,6 +219,7 @@ def _slices(
 
 
 def _given_up(paths: Sequence[str], reason: Reason, message: str, remedy: str = "") -> Shortfall:
+    """Return the shortfall for files that the plan leaves unread."""
     work = WorkItem(kind=Kind.READ, name=reason, paths=tuple(paths))
     return Shortfall(work=work, reason=reason, message=message, remedy=remedy, paths=work.paths)
 

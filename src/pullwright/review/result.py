@@ -1,4 +1,4 @@
-"""A finished review, as plain data for any entrance to show."""
+"""A finished review, as plain data that the command line, the Action and the server can all show."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -22,7 +22,10 @@ class NoModel:
 
 @dataclass(frozen=True, kw_only=True)
 class FileCoverage:
-    """`counts` is false for ignored and binary files, which may go unread."""
+    """Whether one changed file was reviewed, and the reason if it was not.
+
+    `counts` is false for ignored and binary files, which may go unread.
+    """
 
     path: str
     status: Status
@@ -55,7 +58,7 @@ class TestSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class Dropped:
-    """A suspicion that did not become a finding. The stage `reflection` is the verifier's, under its public name."""
+    """A suspicion that did not become a finding, and why. `reflection` is the verify stage's public name."""
 
     path: str
     title: str
@@ -103,9 +106,11 @@ class ModelAssessment:
 
 @dataclass(frozen=True, kw_only=True)
 class Review:
-    """A review's result. `tripping` are the findings that trip the gate.
+    """A review's result: the gate, the findings, and what was and was not done.
 
-    `required` are those of the `shortfalls` that keep the gate from passing. `fixed` holds earlier findings' ids.
+    `tripping` are the findings that trip the gate. `required` are those of the `shortfalls` that keep the gate from
+    passing. `opinion` is the models' assessment, or None if no model took part. `fixed` holds the ids of the earlier
+    findings that are now fixed.
     """
 
     label: str
@@ -129,14 +134,17 @@ class Review:
     def no_model(self) -> Shortfall | None:
         """The shortfall that says why no model read the change, if none was asked."""
         return next(
-            (short for short in self.shortfalls if short.reason in (Reason.NO_MODEL, Reason.RECHECK_ONLY)), None
+            (shortfall for shortfall in self.shortfalls if shortfall.reason in (Reason.NO_MODEL, Reason.RECHECK_ONLY)),
+            None,
         )
 
     @property
     def counts_as_read(self) -> bool:
         """Whether a later review may build on this one's reading. One that is unsure or unfinished does not count."""
-        is_weighed = not any(shortfall.work.kind in (Kind.VERIFY, Kind.JUDGE) for shortfall in self.shortfalls)
-        return not self.no_model and not self.is_unsure and is_weighed
+        is_verified_and_judged = not any(
+            shortfall.work.kind in (Kind.VERIFY, Kind.JUDGE) for shortfall in self.shortfalls
+        )
+        return not self.no_model and not self.is_unsure and is_verified_and_judged
 
     @property
     def is_all_ignored(self) -> bool:

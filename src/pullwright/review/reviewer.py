@@ -1,4 +1,7 @@
-"""The reviewer's model as the find and verify stages use it: with one opening that both share, and so pay for once."""
+"""The reviewer's model, as the find and verify stages use it.
+
+The requests of both stages start alike, so that the provider's cache makes the second one cheap.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -28,6 +31,8 @@ _SMALLEST_SHARED_WINDOW = 32_000
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewModels:
+    """The two models of a review, and the budget that they share."""
+
     reviewer: Model
     judge: Model
     budget: Budget
@@ -35,7 +40,10 @@ class ReviewModels:
 
 @dataclass(kw_only=True)
 class Reviewer:
-    """Makes the tasks of both stages. `tool_specs` are the verifier's tools, and `cut_off` counts replies that were."""
+    """Builds the model's tasks for the find and verify stages.
+
+    `tool_specs` are the verifier's tools. `cut_off` counts the replies that the output limit cut off.
+    """
 
     model: Model
     tool_specs: Sequence[ToolSpec]

@@ -1,4 +1,4 @@
-"""Which changed files are worth reading, and in what order."""
+"""Decides which changed files are worth reading, and in what order."""
 
 import re
 from collections.abc import Sequence
@@ -25,6 +25,7 @@ _GENERATED_HEADER = re.compile(
     rb"(?:auto(?:matically)?[- ]?)?generated (?:by|from|file).*do not (?:edit|modify))",
     re.IGNORECASE | re.MULTILINE,
 )
+_HEADER_BYTES = 600
 _SENSITIVE = re.compile(
     r"auth|login|passw|secret|token|crypt|permission|session|pay|billing|sql|migrat|shell|exec|upload|workflows/",
     re.IGNORECASE,
@@ -32,7 +33,7 @@ _SENSITIVE = re.compile(
 
 
 def triage(change: Change, ignore_paths: Sequence[str]) -> dict[str, FileCoverage]:
-    """Every changed file. Those marked `reviewed` are the ones that can be."""
+    """Return every changed file's coverage, by path. At this stage `reviewed` means that the file can be reviewed."""
     rules = {kind: GitIgnoreSpec.from_lines(patterns.split()) for kind, patterns in _BUILT_IN.items()}
     rules["ignore_paths"] = GitIgnoreSpec.from_lines(ignore_paths)
     rules["generated, by .gitattributes"] = _marked_generated(change.trusted_base)
@@ -51,10 +52,12 @@ def risk_of(path: str) -> int:
         return 0
     if may_be_a_test(path):
         return 1
-    return 2 + 2 * is_source(path) + bool(_SENSITIVE.search(path))
+    risk = 4 if is_source(path) else 2
+    return risk + 1 if _SENSITIVE.search(path) else risk
 
 
 def _coverage(file: FileChange, ignored_as: str | None) -> FileCoverage:
+    """Say whether a file can be reviewed, with the reason if it cannot or if it has no lines to read."""
     if ignored_as:
         return FileCoverage(
             path=file.path, status=file.status, reviewed=False, reason=f"ignored: {ignored_as}", counts=False
@@ -82,7 +85,10 @@ def _coverage(file: FileChange, ignored_as: str | None) -> FileCoverage:
 
 
 def _ignored_as(file: FileChange, rules: dict[str, GitIgnoreSpec], built: BuildFolders, base: Tree) -> str | None:
-    """Only the base has a say, and moving a file to an ignored place does not hide its edits."""
+    """Return why a file is ignored, such as "lock file", or None if it is not.
+
+    Only the base decides this, and moving a file to an ignored place does not hide its edits.
+    """
     if rules["ignore_paths"].check_file(file.path).include is False:
         return None
     if built.hold(file.old_path) or any(spec.match_file(file.old_path) for spec in rules.values()):
@@ -92,13 +98,14 @@ def _ignored_as(file: FileChange, rules: dict[str, GitIgnoreSpec], built: BuildF
             if spec.match_file(file.path):
                 return kind
     if file.status == "modified" and file.content != "binary" and file.content != "submodule":
-        start = base.read(file.path) or base.objects.peek(base.entries[file.path].oid, 600)
-        if _GENERATED_HEADER.search(as_utf8(start[:600])):
+        start = base.read(file.path) or base.objects.peek(base.entries[file.path].oid, _HEADER_BYTES)
+        if _GENERATED_HEADER.search(as_utf8(start[:_HEADER_BYTES])):
             return "generated"
     return None
 
 
 def _marked_generated(base: Tree) -> GitIgnoreSpec:
+    """Return the patterns that the base's `.gitattributes` marks as `linguist-generated`."""
     patterns = []
     for line in base.text(".gitattributes").lstrip("\ufeff").splitlines():
         pattern, *attributes = line.split() or [""]

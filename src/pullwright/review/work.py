@@ -1,4 +1,4 @@
-"""The items of work that a review plans, and the two ways in which one can end: done, or short."""
+"""The items of work that a review plans, and the two ways in which one can end: done, or with a shortfall."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -76,7 +76,7 @@ _BY_TROUBLE: dict[Trouble, Reason] = {
 
 @dataclass(frozen=True, kw_only=True)
 class WorkItem:
-    """One planned item. `name` tells it from others of its kind, and `paths` are the files that it reads."""
+    """One planned item of work. `name` tells it from others of its kind, and `paths` are the files that it reads."""
 
     kind: Kind
     name: str = ""
@@ -93,6 +93,8 @@ SCAN, TESTS, VERIFY, JUDGE = (
 
 @dataclass(frozen=True)
 class Done:
+    """The ending of a work item that was done in full."""
+
     work: WorkItem
 
 

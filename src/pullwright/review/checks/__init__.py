@@ -1,1 +1,1 @@
-"""What can be shown about a change with no model: tests, linters and scans."""
+"""The checks that need no model: tests, linters and scans."""

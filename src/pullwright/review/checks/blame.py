@@ -1,4 +1,4 @@
-"""From failing tests to findings: one for each cause, on the hunk most to blame."""
+"""Turns failing tests into findings: one for each cause, placed on the hunk that is most to blame."""
 
 import re
 import time
@@ -16,13 +16,17 @@ from pullwright.review.concurrency import in_threads
 from pullwright.review.excerpts import excerpt, shown_code
 from pullwright.testing.suite import Suite
 
+_SHORTEST_SEARCH_S = 30
 _LONGEST_SEARCH_S = 120
 _FEW_TESTS = 10
 
 
 @dataclass(kw_only=True)
 class _Cause:
-    """No `pieces` means that no reversal makes the tests pass."""
+    """Failing tests, and the pieces of the change whose reversal makes them pass.
+
+    `pieces` is empty if no reversal does. `is_smallest` is false if time ran out before they were narrowed down.
+    """
 
     tests: list[TestId]
     pieces: list[Piece]
@@ -32,7 +36,8 @@ class _Cause:
 def blame(
     change: Change, suite: Suite, regression: Regression, clock: Callable[[], float] = time.monotonic
 ) -> list[Finding]:
-    deadline = clock() + min(_LONGEST_SEARCH_S, max(30, suite.timeout_s))
+    """Find the hunks that break a regression's tests, and return one finding for each cause."""
+    deadline = clock() + min(_LONGEST_SEARCH_S, max(_SHORTEST_SEARCH_S, suite.timeout_s))
     search = _Search(change, suite, regression, lambda: clock() > deadline)
     causes: dict[object, _Cause] = {}
     remaining = list(regression.tests)
@@ -49,6 +54,8 @@ def blame(
 
 
 class _Search:
+    """Searches for the cause of failing tests by running them with parts of the change reversed."""
+
     def __init__(self, change: Change, suite: Suite, regression: Regression, out_of_time: Callable[[], bool]) -> None:
         self._change = change
         self._suite = suite
@@ -61,7 +68,8 @@ class _Search:
         self._passes: dict[frozenset[Piece], dict[TestId, bool]] = {}
         self._timeout_s = regression.timeout_s
         on_head, on_base = regression.on_head, regression.on_base
-        if regression.tests == [SUITE] and not on_head.ran and not on_head.run.stopped and on_base and on_base.ran:
+        no_longer_starts = regression.tests == [SUITE] and not on_head.ran and not on_head.run.stopped
+        if no_longer_starts and on_base and on_base.ran:
             # To see that a suite starts we need not wait for its end, if its runner reports as it goes.
             self._timeout_s = min(regression.timeout_s, 3 * on_head.run.seconds + 1)
             if not self._passing(everything, [SUITE]):
@@ -91,6 +99,7 @@ class _Search:
         return _Cause(tests=[first, *self._passing(cause, tests[1:])], pieces=cause, is_smallest=is_smallest)
 
     def _passing(self, reversed_pieces: Sequence[Piece], tests: Sequence[TestId]) -> list[TestId]:
+        """Return the tests that pass once these pieces are reversed. Results are remembered."""
         known = self._passes.setdefault(frozenset(reversed_pieces), {})
         if unknown := [test for test in tests if test not in known]:
             only = () if self._regression.needs_whole_suite else unknown
@@ -108,7 +117,9 @@ def _finding(change: Change, regression: Regression, cause: _Cause, suite: str) 
     hunk = None
     if cause.pieces:
         piece = _largest(cause.pieces)
-        path, (line, end_line), hunk = piece.file.path, piece.span, piece.largest_hunk
+        path = piece.file.path
+        line, end_line = piece.span
+        hunk = piece.largest_hunk
     else:
         path, line = _test_location(change, first)
         end_line = line
@@ -149,12 +160,18 @@ def _title(regression: Regression, tests: Sequence[TestId]) -> str:
             if results.ran or not _names_tests(regression)
             else "The test suite no longer starts"
         )
-    verb = "now hangs" if results.outcome(first) == "hung" else "fails" if first.name else "no longer loads"
+    if results.outcome(first) == "hung":
+        verb = "now hangs"
+    elif first.name:
+        verb = "fails"
+    else:
+        verb = "no longer loads"
     others = f", and {count(len(tests) - 1, 'other')} with it" if len(tests) > 1 else ""
     return f"{one_line(first.name or first.file, 120)} {verb}{others}"
 
 
 def _names_tests(regression: Regression) -> bool:
+    """Whether the runner reports single tests, going by its run on the base."""
     return regression.on_base is not None and regression.on_base.ran > 0
 
 
@@ -180,7 +197,7 @@ def _body(regression: Regression, cause: _Cause) -> str:
 
 
 def _test_location(change: Change, test: TestId) -> tuple[str, int]:
-    """Where a new test is defined, or else the change's largest hunk."""
+    """Return the path and line where a new test is defined, or else those of the largest hunk that may hold it."""
     name = re.split(r"::| > ", test.name.partition("[")[0])[-1]
     files = [file for file in change.files if file.path == test.file] or change.files
     # Some runners put a test's groups before its title.

@@ -1,4 +1,4 @@
-"""The smallest set of hunks whose reversal makes a failing test pass."""
+"""Finds the smallest set of hunks whose reversal makes a failing test pass."""
 
 import itertools
 from collections.abc import Callable, Hashable, Sequence
@@ -15,7 +15,10 @@ T = TypeVar("T", bound=Hashable)
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """A hunk, or a whole file where hunks do not say it all: one added, deleted, renamed, or not text."""
+    """A part of a change that can be reversed on its own.
+
+    It is a hunk, or a whole file where hunks do not say it all: one that is added, deleted, renamed, or not text.
+    """
 
     file: FileChange
     hunk: Hunk | None
@@ -30,6 +33,7 @@ class Piece:
 
     @property
     def span(self) -> tuple[int, int]:
+        """The first and last changed line of the largest hunk."""
         hunk = self.largest_hunk
         return hunk.changed_span() if hunk else (1, 1)
 
@@ -39,6 +43,7 @@ TryAll = Callable[[Sequence[Sequence[Piece]]], Sequence[bool]]
 
 
 def pieces_of(change: Change) -> list[Piece]:
+    """Split a change into the pieces that can be reversed on their own."""
     pieces = []
     for file in change.files:
         divisible = file.status == "modified" and file.old and file.new and file.old.mode == file.new.mode
@@ -47,6 +52,7 @@ def pieces_of(change: Change) -> list[Piece]:
 
 
 def head_without(change: Change, pieces: Sequence[Piece]) -> Version:
+    """Return the head with these pieces of the change reversed."""
     base, head = Version(change.base), Version(change.head)
     edits: dict[str, File | None] = {}
     for path, group in _by_file(pieces).items():
@@ -84,7 +90,10 @@ def single_cause(pieces: Sequence[Piece], try_all: TryAll, width: int) -> list[P
 def smallest_cause(
     pieces: Sequence[Piece], suffices: Callable[[Sequence[Piece]], bool], out_of_time: Callable[[], bool]
 ) -> list[Piece]:
-    """Narrow by file first: a file's hunks often depend on each other, so they fail when tried apart."""
+    """Narrow pieces that suffice down to a set from which none can be spared, as far as time allows.
+
+    It narrows by file first: a file's hunks often depend on each other, so they fail when tried apart.
+    """
     files = _by_file(pieces)
 
     def within(paths: Sequence[str]) -> list[Piece]:
@@ -95,7 +104,10 @@ def smallest_cause(
 
 
 def minimise(items: list[T], suffices: Callable[[Sequence[T]], bool], out_of_time: Callable[[], bool]) -> list[T]:
-    """Delta debugging. `items` must suffice; so does the result, from which no one item can be spared."""
+    """Shrink `items` by delta debugging until no one item can be spared, or time runs out.
+
+    `items` must suffice, and so does the result.
+    """
     tried: set[tuple[T, ...]] = set()
     parts = 2
     while len(items) > 1:

@@ -1,4 +1,4 @@
-"""The repository's linters, run on both sides, for what the change adds."""
+"""Runs the repository's linters on the base and the head, and reports the complaints that the change adds."""
 
 import json
 import re
@@ -27,6 +27,8 @@ _MOST_FINDINGS = 50
 
 @dataclass(frozen=True, kw_only=True)
 class Complaint:
+    """One message of a linter. `code` is the text of the line that it is about."""
+
     path: str
     line: int
     message: str
@@ -35,7 +37,7 @@ class Complaint:
 
     @property
     def kind(self) -> tuple[str, str]:
-        """Messages cite line numbers and lengths, which shift."""
+        """The path and the message without its numbers, as line numbers and lengths shift between versions."""
         return self.path, re.sub(r"(?<![A-Za-z\d])\d+", "", self.message)
 
 
@@ -58,25 +60,33 @@ def lint(change: Change, sandbox_session: SandboxSession, command: str, *, timeo
     notes = []
     if problem:
         added = {(file.path, row.new) for file in change.files for row in file.rows("+")}
-        after = [each for each in after if (each.path, each.line) in added]
+        after = [complaint for complaint in after if (complaint.path, complaint.line) in added]
         notes.append(f"The linter `{name}` could not run on the base, so only added lines count: {problem}")
     renamed = {file.old_path: file.path for file in change.files}
-    new = only_new([replace(each, path=renamed.get(each.path, each.path)) for each in before], after)
+    new = only_new(
+        [replace(complaint, path=renamed.get(complaint.path, complaint.path)) for complaint in before], after
+    )
     if len(new) > _MOST_FINDINGS:
         notes.append(f"The linter `{name}` has {count(len(new) - _MOST_FINDINGS, 'more new complaint')}.")
     return Linted(findings=[_finding(complaint, name) for complaint in new[:_MOST_FINDINGS]], notes=notes)
 
 
 def only_new(before: Sequence[Complaint], after: Sequence[Complaint]) -> list[Complaint]:
-    """Pair complaints on equal lines first, then those whose line was edited. The rest are new."""
-    keys: tuple[Callable[[Complaint], Hashable], ...] = (lambda c: (c.kind, c.code.strip()), lambda c: c.kind)
+    """Return the complaints in `after` that have no counterpart in `before`.
+
+    Complaints on lines with the same text are paired first, and then those whose line was edited.
+    """
+    keys: tuple[Callable[[Complaint], Hashable], ...] = (
+        lambda complaint: (complaint.kind, complaint.code.strip()),
+        lambda complaint: complaint.kind,
+    )
     for key in keys:
         before, after = _unpaired(before, after, key), _unpaired(after, before, key)
     return list(after)
 
 
 def parse_output(output: str, root: str) -> list[Complaint] | None:
-    """None if it is neither SARIF nor `path:line: message` lines."""
+    """Parse a linter's output into complaints. Return None if it is neither SARIF nor `path:line: message` lines."""
     for start in list(re.finditer(r"^\s?\{", output, re.MULTILINE))[:5]:
         try:
             document, _ = json.JSONDecoder().raw_decode(output, start.end() - 1)
@@ -87,18 +97,19 @@ def parse_output(output: str, root: str) -> list[Complaint] | None:
     matches = filter(None, map(_LINE.match, output.splitlines()))
     return [
         Complaint(
-            path=_relative(each[1], root),
-            line=int(each[2]),
-            message=each[3],
-            severity="low" if _MINOR.match(each[3]) else "medium",
+            path=_relative(match[1], root),
+            line=int(match[2]),
+            message=match[3],
+            severity="low" if _MINOR.match(match[3]) else "medium",
         )
-        for each in matches
+        for match in matches
     ] or None
 
 
 def _sarif(runs: list[Any], root: str) -> Iterator[Complaint]:
-    results = (run.get("results") for run in runs if isinstance(run, dict))
-    for result in (result for each in results if isinstance(each, list) for result in each):
+    """Yield a complaint for each SARIF result that has a message and a file, and is not suppressed."""
+    result_lists = (run.get("results") for run in runs if isinstance(run, dict))
+    for result in (result for results in result_lists if isinstance(results, list) for result in results):
         match result:
             case {
                 "message": {"text": str(text)},
@@ -137,6 +148,7 @@ def _in_tree(path: str, folder: str, tree: Tree) -> str:
 def _run(
     sandbox_session: SandboxSession, tree: Tree, command: str, timeout_s: float
 ) -> tuple[list[Complaint], str | None]:
+    """Run a linter on a tree. Return its complaints about that tree's files, and what went wrong if it failed."""
     run = sandbox_session.run(Version(tree), command, timeout_s=timeout_s)
     parsed = parse_output(run.output, str(sandbox_session.mount_at))
     if parsed:
@@ -144,25 +156,32 @@ def _run(
         paths = {path: _in_tree(path, folder, tree) for path in {complaint.path for complaint in parsed}}
         parsed = [replace(complaint, path=paths[complaint.path]) for complaint in parsed]
     lines = cache(lambda path: split_lines(redact(tree.text(path))))
-    found = [
-        replace(each, line=max(1, each.line), code="".join(lines(each.path)[each.line - 1 : each.line]).rstrip("\r"))
-        for each in parsed or ()
-        if each.path in tree.entries
+    complaints = [
+        replace(
+            complaint,
+            line=max(1, complaint.line),
+            code="".join(lines(complaint.path)[complaint.line - 1 : complaint.line]).rstrip("\r"),
+        )
+        for complaint in parsed or ()
+        if complaint.path in tree.entries
     ]
-    if run.stopped or (run.exit_code and not found and parsed != []):
+    # Linters exit with an error code when they have complaints, so that alone is no failure.
+    is_empty_report = parsed == []
+    if run.stopped or (run.exit_code and not complaints and not is_empty_report):
         return [], f"{run.ending}. {telling_lines(run.output)}".strip()
-    return found, None
+    return complaints, None
 
 
 def _unpaired(
     these: Sequence[Complaint], those: Sequence[Complaint], key: Callable[[Complaint], Hashable]
 ) -> list[Complaint]:
+    """Return those of `these` that are left when each is paired with one of `those` that has the same key."""
     partners = Counter(map(key, those))
     left = []
-    for each in these:
-        partners[key(each)] -= 1
-        if partners[key(each)] < 0:
-            left.append(each)
+    for complaint in these:
+        partners[key(complaint)] -= 1
+        if partners[key(complaint)] < 0:
+            left.append(complaint)
     return left
 
 

@@ -1,4 +1,4 @@
-"""Sorting a test run's failures into new, old and flaky, by running them again on both sides."""
+"""Sorts a test run's failures into new, old and flaky, by running them again on the base and the head."""
 
 import itertools
 import re
@@ -16,8 +16,13 @@ from pullwright.testing.results import Results, all_cases
 from pullwright.testing.suite import Suite
 
 _SLOW_SUITE_S = 30
-_USUAL_TRIES, _MOST_TRIES = 3, 10
-_PATIENCE_S, _PATIENCE_FOR_A_THIRD_TRY_S, _PATIENCE_WITH_FLAKES_S = 60, 6, 180
+_USUAL_TRIES = 3
+_MOST_TRIES = 10
+_MOST_HANGS_CONFIRMED = 3
+# No further try starts once the earlier ones have taken this long.
+_PATIENCE_S = 60
+_PATIENCE_FOR_A_THIRD_TRY_S = 6
+_PATIENCE_WITH_FLAKES_S = 180
 _OWN_VERSION = re.compile(r"""\s*["']?version["']?\s*[=:]""")
 
 
@@ -34,10 +39,10 @@ class Regression:
 
 @dataclass(kw_only=True)
 class Sorted:
-    """A run's failures by their kind.
+    """A run's failures, sorted by their kind.
 
-    `lacking` holds tests by what they need and the sandbox lacks. So does `now_lacking`, for those that pass on
-    the base.
+    `lacking` groups tests by what they need and the sandbox lacks. `now_lacking` does the same for the tests that pass
+    on the base.
     """
 
     new: list[Regression] = field(default_factory=list)
@@ -50,6 +55,7 @@ class Sorted:
 
 
 def sort_failures(change: Change, suite: Suite, first: Results) -> Sorted:
+    """Sort the failures of the `first` run on the head, running the tests again as often as it takes."""
     sorter = _Sorter(change=change, suite=suite, first=first, result=Sorted())
     result = sorter.result
     failed = [test for test in first.failures if first.outcome(test) != "hung"]
@@ -68,9 +74,10 @@ def sort_failures(change: Change, suite: Suite, first: Results) -> Sorted:
     result.order_dependent = sorter.failing_in_our_order(unsteady)
     unsteady = [test for test in unsteady if test not in result.order_dependent]
     result.flaky += [test for test in unsteady if test != SUITE or not first.run.stopped]
-    if first.run.stopped == "time" and not hung and not result.new and change.base.entries and not first.build_failed:
+    is_unexplained_timeout = first.run.stopped == "time" and not hung and not result.new
+    if is_unexplained_timeout and change.base.entries and not first.build_failed:
         hung = [WHOLE_RUN]
-    for test in hung[:3]:
+    for test in hung[:_MOST_HANGS_CONFIRMED]:
         sorter.confirm([test], whole_suite=False)
     result.old = [test for test in result.old if test != WHOLE_RUN]
     sorter.excuse_what_is_lacking()
@@ -78,16 +85,17 @@ def sort_failures(change: Change, suite: Suite, first: Results) -> Sorted:
 
 
 def _alters_dependencies(file: FileChange) -> bool:
-    """The project's own version number is no dependency."""
+    """Whether a file's edits may change the dependencies. The project's own version number is not one."""
     if not declares_dependencies(file.path):
         return False
     return file.path.endswith(("lock", "lock.json")) or not all(_OWN_VERSION.match(row.text) for row in file.rows("+-"))
 
 
 def _needs_another_try(tries: int, spent_s: float, *, flaky: int) -> bool:
-    """A test that fails half the time must be unlucky many times over to count, where runs are cheap.
+    """Whether to run failing tests once more before believing that they fail reliably.
 
-    The more tests have proved flaky, the likelier it is that this one is too, and the more tries it takes.
+    Where runs are cheap, a test that fails half the time must be unlucky many times over to count. The more tests have
+    proved flaky, the likelier it is that this one is too, and the more tries it takes.
     """
     if flaky:
         return tries < min(_USUAL_TRIES + 2 * flaky, _MOST_TRIES) and spent_s <= _PATIENCE_WITH_FLAKES_S
@@ -96,6 +104,8 @@ def _needs_another_try(tries: int, spent_s: float, *, flaky: int) -> bool:
 
 @dataclass(kw_only=True)
 class _Sorter:
+    """Runs failing tests again and records in `result` what kind of failure each is."""
+
     change: Change
     suite: Suite
     first: Results
@@ -104,7 +114,10 @@ class _Sorter:
     _base_files: dict[str, Results] = field(default_factory=dict)
 
     def with_stable_names(self, tests: list[TestId]) -> list[TestId]:
-        """A case named after the time or a random value has another name in each run: go by its whole test."""
+        """Replace each parametrized case whose name does not recur in a second run by its whole test.
+
+        A case that is named after the time or a random value has another name in each run.
+        """
         cases = [test for test in tests if test.name.endswith("]")]
         again = self.suite.run(Version(self.change.head), cases) if cases else self.first
         return list(
@@ -112,7 +125,7 @@ class _Sorter:
         )
 
     def old_only_when_alone(self) -> list[TestId]:
-        """Take back the "old" failures that pass on the base as part of the whole suite.
+        """Remove and return the "old" failures that pass on the base when the whole suite runs.
 
         A slow suite is not run again for tests that fail on both sides in the same words.
         """
@@ -125,7 +138,10 @@ class _Sorter:
         return passing
 
     def failing_in_our_order(self, tests: Sequence[TestId]) -> list[TestId]:
-        """Pick those that passed in the suite's own order, and fail again when the related tests are moved first."""
+        """Return those of the tests that fail again when the related tests are moved first.
+
+        The tests given have passed in the suite's own order.
+        """
         if not tests or not self.first.first or self.first.run.stopped:
             return []
         again = self.suite.run(Version(self.change.head), first=self.first.first)
@@ -146,7 +162,8 @@ class _Sorter:
                     return True
             what = what_is_lacking(test, message, self.change, self.suite, is_new=not passed_on_base)
             if what:
-                (result.now_lacking if passed_on_base else result.lacking).setdefault(what, []).append(test)
+                by_need = result.now_lacking if passed_on_base else result.lacking
+                by_need.setdefault(what, []).append(test)
             return what is not None
 
         result.old = [test for test in result.old if not is_excused(test, passed_on_base=False)]
@@ -162,26 +179,30 @@ class _Sorter:
         passed: list[TestId] = []
         on_base = on_head = None
         timeout_s = self.suite.timeout_s
-        spent = 0.0
+        spent_s = 0.0
         for attempt in itertools.count():
-            if not tests or not _needs_another_try(attempt, spent, flaky=len(self.result.flaky) + len(passed)):
+            if not tests or not _needs_another_try(attempt, spent_s, flaky=len(self.result.flaky) + len(passed)):
                 break
             on_base = self._on_base(tests, whole_suite)
             failing = [test for test in tests if self._fails_on_base(test, on_base)]
             self._failing_alike.update(test for test in failing if on_base and self._fails_alike(test, on_base))
-            (self.result.flaky if attempt else self.result.old).extend(failing)
+            if attempt == 0:
+                self.result.old.extend(failing)
+            else:
+                # These did not fail on the base in the earlier tries.
+                self.result.flaky.extend(failing)
             tests = [test for test in tests if test not in failing]
             if not tests:
                 break
             if on_base and all(on_base.outcome(self._old_id(test)) == "passed" for test in tests):
                 timeout_s = min(self.suite.timeout_s, 5 * on_base.run.seconds + 10)
             on_head = self.suite.run(Version(self.change.head), () if whole_suite else tests, timeout_s=timeout_s)
-            spent += on_head.run.seconds + (on_base.run.seconds if on_base else 0)
+            spent_s += on_head.run.seconds + (on_base.run.seconds if on_base else 0)
             # Running out of time is a hang only if the base needs far less.
             slow = on_head.run.stopped == "time" and on_base is not None and on_base.run.seconds * 2 > timeout_s
-            again = [test for test in tests if on_head.fails(test) and not slow]
-            passed += [test for test in tests if test not in again]
-            tests = again
+            still_failing = [test for test in tests if on_head.fails(test) and not slow]
+            passed += [test for test in tests if test not in still_failing]
+            tests = still_failing
             if on_head.run.stopped == "time":
                 break
         if tests and on_head:
@@ -193,10 +214,12 @@ class _Sorter:
         return passed
 
     def _fails_alike(self, test: TestId, on_base: Results) -> bool:
+        """Whether a test fails with the same message on both sides, apart from numbers and addresses."""
         messages = self.first.message(test), on_base.message(self._old_id(test))
         return len({re.sub(r"\b(?:0x\w+|\d+)", "", telling_lines(message)) for message in messages}) == 1
 
     def _old_id(self, test: TestId) -> TestId:
+        """Return the test's id on the base, where its file may have had another name."""
         renamed = (file.old_path for file in self.change.files if file.path == test.file)
         return test._replace(file=next(renamed, test.file))
 
@@ -205,6 +228,7 @@ class _Sorter:
         return file in self.change.head.entries and file not in self.change.base.entries
 
     def _on_base(self, tests: Sequence[TestId], whole_suite: bool) -> Results | None:
+        """Run the tests on the base. Return None if none of their files exists there."""
         known = [self._old_id(test) for test in tests if not self._is_in_new_file(test)]
         if not known or not self.change.base.entries:
             return None
@@ -213,6 +237,7 @@ class _Sorter:
         return self.suite.run(Version(self.change.base), () if whole_suite else known, timeout_s=timeout_s)
 
     def _fails_on_base(self, test: TestId, on_base: Results | None) -> bool:
+        """Whether a test's failure counts as one that the base has too."""
         if on_base is None or self._is_in_new_file(test):
             return test == SUITE
         old = self._old_id(test)
@@ -230,10 +255,11 @@ class _Sorter:
     def _was_renamed(self, test: TestId) -> bool:
         """Whether a test that is gone from the same file failed on the base in the same words."""
         file = self._old_id(test).file
-        if not any(each.old_path == file and any(each.rows("-")) for each in self.change.files):
+        if not any(changed.old_path == file and any(changed.rows("-")) for changed in self.change.files):
             return False
         if file not in self._base_files:
             self._base_files[file] = self.suite.run(Version(self.change.base), [TestId(file, "")])
-        before, words = self._base_files[file], self.first.message(test).splitlines()[-1:]
-        gone = (each for each in before.failures if not self.first.outcome(each._replace(file=test.file)))
-        return any(each.name and before.message(each).splitlines()[-1:] == words for each in gone)
+        before = self._base_files[file]
+        last_line = self.first.message(test).splitlines()[-1:]
+        gone = (old_test for old_test in before.failures if not self.first.outcome(old_test._replace(file=test.file)))
+        return any(old_test.name and before.message(old_test).splitlines()[-1:] == last_line for old_test in gone)

@@ -1,4 +1,4 @@
-"""Telling by their names which files are tests, and which of those have to do with a change."""
+"""Tells by their names which files are tests, and which of those have to do with a change."""
 
 import re
 from collections.abc import Sequence

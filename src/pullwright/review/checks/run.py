@@ -1,4 +1,4 @@
-"""Running the planned checks: the scans, the test suites and the linters."""
+"""Runs the planned checks: the scans, the test suites and the linters."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -76,6 +76,7 @@ def run_checks(
 
 
 def _opened(open_testbed: OpenTestbed) -> Testbed | CannotRun:
+    """Open the testbed, or return the error that keeps it from opening."""
     try:
         return open_testbed()
     except CannotRun as error:
@@ -83,6 +84,7 @@ def _opened(open_testbed: OpenTestbed) -> Testbed | CannotRun:
 
 
 def _lint(work: WorkItem, change: Change, sandbox_session: SandboxSession, timeout_s: float, checks: ChecksRun) -> None:
+    """Run one linter, and add its findings, notes and ending to `checks`."""
     linted = lint(change, sandbox_session, work.name, timeout_s=timeout_s)
     checks.findings += linted.findings
     checks.notes += linted.notes

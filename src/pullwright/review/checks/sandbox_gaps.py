@@ -1,4 +1,4 @@
-"""Recognising a failure that comes from what the sandbox lacks, and so says nothing about the change."""
+"""Recognises a test failure that comes from what the sandbox lacks, and so says nothing about the change."""
 
 import re
 from posixpath import basename
@@ -23,7 +23,10 @@ _PORTS = {"postgres": 5432, "redis": 6379}
 
 
 def what_is_lacking(test: TestId, message: str, change: Change, suite: Suite, *, is_new: bool) -> str | None:
-    """Name what a failing test needs and the sandbox lacks, if anything. One that `is_new` never passed here."""
+    """Name what a failing test needs and the sandbox lacks, or return None if there is no sign of such a thing.
+
+    `is_new` means that the test did not pass on the base.
+    """
     source = change.head.text(test.file)
     edits = "\n".join(row.text for file in change.files for row in file.rows("+-"))
     signs = dict(_SIGNS)
@@ -32,13 +35,17 @@ def what_is_lacking(test: TestId, message: str, change: Change, suite: Suite, *,
         signs[f"the service `{name}`"] = rf"ECONNREFUSED \S+:{port}|\b{port}\b[^\n]{{0,80}}Connection refused"
     for what, sign in signs.items():
         # Words that the project wrote itself, as in a mock, are no sign.
-        if (found := re.search(sign, message)) and found[0] not in source and found[0] not in edits:
+        if (match := re.search(sign, message)) and match[0] not in source and match[0] not in edits:
             return what
-    contents, changed = suite.sandbox_session.contents(change.head), {file.path for file in change.files}
+    contents = suite.sandbox_session.contents(change.head)
+    changed = {file.path for file in change.files}
     kinds = {"the Git LFS file": contents.absent_lfs_files, "the submodule": contents.absent_submodules}
     for kind, paths in kinds.items():
         for path in paths:
             is_named = re.search(rf"[\"'/]{re.escape(basename(path))}[\"'/]", f"{source}\n{message}")
-            if (is_new and is_named) or (path in changed and (is_new or is_named)) or (is_new and "git-lfs" in message):
+            is_changed = path in changed
+            # For a test that passed on the base it takes two signs. For any other, one is enough.
+            has_any_sign = is_named or is_changed or "git-lfs" in message
+            if (is_named and is_changed) or (is_new and has_any_sign):
                 return f"{kind} `{one_line(path, 120)}`"
     return None

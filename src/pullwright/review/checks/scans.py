@@ -1,4 +1,4 @@
-"""Added lines that are wrong on sight: conflict markers and credentials."""
+"""Scans the added lines for what is wrong on sight: conflict markers and credentials."""
 
 import bisect
 import hashlib
@@ -22,6 +22,7 @@ from pullwright.git.objects import Tree
 
 _MARKER = re.compile(r"(<{7}|>{7})(?: .*|\r)?", re.DOTALL)
 _MOST_IN_A_FILE = 20
+_LINES_NEAR_A_LEAK = 10
 _REVOKE = "Revoke it, since deleting the line leaves it in git's history. Read it from the environment instead."
 _RESTRICT = "Such a key is public by design. Check that it is restricted to Firebase's APIs."
 
@@ -38,8 +39,8 @@ def scan(change: Change, config: Config) -> list[Finding]:
     findings: list[Finding] = []
     for file in change.files:
         if not excused.match_file(file.path):
-            found = _credentials(file, change.head, moved)
-            leaks = (leak for leak in found if leak.id not in config.credentials.allow)
+            credentials = _credentials(file, change.head, moved)
+            leaks = (leak for leak in credentials if leak.id not in config.credentials.allow)
             findings += sorted(leaks, key=rank)[:_MOST_IN_A_FILE]
         if not (ignored.match_file(file.path) and ignored.match_file(file.old_path)):
             findings += itertools.islice(_conflicts(file, change.head), _MOST_IN_A_FILE)
@@ -47,13 +48,15 @@ def scan(change: Change, config: Config) -> list[Finding]:
 
 
 def without_code_near_credentials(findings: Sequence[Finding]) -> list[Finding]:
-    """The other half of a credential often stands beside it, and has no shape to know it by."""
+    """Return the findings without any code that they show near a leaked credential.
+
+    The other half of a credential often stands beside it, and has no pattern by which it could be redacted.
+    """
     leaks = [finding for finding in findings if finding.found_by == "credential scan"]
 
     def is_near(finding: Finding) -> bool:
-        return any(
-            leak.path == finding.path and finding.line - 10 <= leak.line <= finding.end_line + 10 for leak in leaks
-        )
+        first, last = finding.line - _LINES_NEAR_A_LEAK, finding.end_line + _LINES_NEAR_A_LEAK
+        return any(leak.path == finding.path and first <= leak.line <= last for leak in leaks)
 
     def without_code(finding: Finding) -> Finding:
         if any(leak.path in (finding.patch or "") for leak in leaks):
@@ -64,6 +67,7 @@ def without_code_near_credentials(findings: Sequence[Finding]) -> list[Finding]:
 
 
 def _credentials(file: FileChange, head: Tree, moved: set[str]) -> Iterator[Finding]:
+    """Yield a finding for each credential in a file's added lines, except those that the change only `moved`."""
     added = list(file.rows("+"))
     text = "\n".join(row.text for row in added)
     secrets = [secret for secret in find_secrets(text) if text[secret.start : secret.end] not in moved]
@@ -72,7 +76,8 @@ def _credentials(file: FileChange, head: Tree, moved: set[str]) -> Iterator[Find
     whole = head.text(file.path)
     added_starts, line_starts = _line_starts(text), _line_starts(whole)
     for secret in secrets:
-        index, value = bisect.bisect_right(added_starts, secret.start) - 1, text[secret.start : secret.end]
+        index = bisect.bisect_right(added_starts, secret.start) - 1
+        value = text[secret.start : secret.end]
         line = added[index].new
         is_public = False
         if secret.kind == GOOGLE_KEY and line <= len(line_starts):
@@ -90,7 +95,7 @@ def _line_starts(text: str) -> list[int]:
 
 def _credential(path: str, line: int, kind: str, value: str, *, is_public: bool) -> Finding:
     """Build a credential's finding. A public key gets one too, since only the change's own text says it is public."""
-    # By its value, so that dismissing a dummy does not hide a real one that takes its place.
+    # The id depends on the value, so that dismissing a dummy does not hide a real one that takes its place.
     id = finding_id(path, kind, hashlib.sha256(encode(value)).hexdigest())
     excuse = f'If it is harmless, add `"{id}"` to `credentials.allow` in the base branch\'s `{CONFIG_NAME}`.'
     return Finding(
@@ -107,6 +112,7 @@ def _credential(path: str, line: int, kind: str, value: str, *, is_public: bool)
 
 
 def _conflicts(file: FileChange, head: Tree) -> Iterator[Finding]:
+    """Yield a finding for each merge conflict whose markers the change adds to a file."""
     path = file.path
     markers = [row for row in file.rows("+") if _MARKER.fullmatch(row.text)]
     blocks = code_blocks(path, head.text(path)) if markers else []

@@ -1,4 +1,4 @@
-"""Running one suite on a change, and saying truthfully how much of it ran."""
+"""Runs one test suite on a change, and reports how much of it ran."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -32,7 +32,10 @@ _WHOLE_MESSAGE = 200_000
 
 @dataclass(kw_only=True)
 class SuiteRun:
-    """What a suite showed. `suite` and its `results` on the head are set if it ran. `related` are test files."""
+    """What one suite showed.
+
+    `suite` and its `results` on the head are set if it ran. `related` are the test files that were run first.
+    """
 
     summary: TestSummary
     findings: list[Finding] = field(default_factory=list)
@@ -48,6 +51,7 @@ def work_for(suite: ProjectDefinition) -> WorkItem:
 
 
 def reason_of(error: CannotRun) -> Reason:
+    """Return the shortfall reason that stands for an error which kept code from running."""
     reasons = {
         NoSandbox: Reason.NO_SANDBOX,
         SetupNotAllowed: Reason.SETUP_NOT_ALLOWED,
@@ -81,21 +85,21 @@ def run_suite(change: Change, suite: Suite, related: Sequence[str], progress: Re
     for regression in failures.new:
         progress(f"Finding the hunks that break {one_line(str(regression.tests[0]), 80)}")
         findings += blame(change, suite, regression)
-    account = _Account(change=change, suite=suite, results=results, failures=failures, related=related)
-    if not findings and account.nothing_ran:
+    run_report = _RunReport(change=change, suite=suite, results=results, failures=failures, related=related)
+    if not findings and run_report.nothing_ran:
         obstacle = suite.readiness.obstacle
         if isinstance(obstacle, SetupFailed):
             ran = could_not_start(suite.definition, obstacle)
         else:
-            ran = _not_run(suite.definition, *account.why_nothing_ran())
+            ran = _not_run(suite.definition, *run_report.why_nothing_ran())
         summary = replace(ran.summary, runner=suite.runner.name, dependencies=suite.readiness.source)
-        return replace(ran, summary=summary, shortfalls=[*ran.shortfalls, *account.missing_services()])
-    summary = account.summary()
+        return replace(ran, summary=summary, shortfalls=[*ran.shortfalls, *run_report.missing_services()])
+    summary = run_report.summary()
     return SuiteRun(
         summary=summary,
         findings=findings,
-        notes=list(account.notes()),
-        shortfalls=list(account.shortfalls(summary, first)),
+        notes=list(run_report.notes()),
+        shortfalls=list(run_report.shortfalls(summary, first)),
         suite=suite,
         results=results,
         related=first,
@@ -107,8 +111,8 @@ def _in_folder(suite: ProjectDefinition) -> str:
 
 
 @dataclass(kw_only=True)
-class _Account:
-    """Puts one suite's run into words."""
+class _RunReport:
+    """Describes one suite's run, as a summary, shortfalls and notes."""
 
     change: Change
     suite: Suite
@@ -126,7 +130,7 @@ class _Account:
         return bool(results.failures or results.outcomes or (expects_names and test_files(self.change)))
 
     def why_nothing_ran(self) -> tuple[Reason, str, str]:
-        """Return the reason, the cause and the remedy."""
+        """Explain why no test ran, as a reason, a cause and a remedy."""
         results, name = self.results, one_line(self.suite.runner.name, 60)
         if not results.failures:
             cause = "every test was skipped" if results.outcomes else f"`{name}` found no test"
@@ -148,6 +152,11 @@ class _Account:
     def summary(self) -> TestSummary:
         results, new = self.results, self.failures.new
         names_tests = results.outcomes or any(regression.on_base and regression.on_base.ran for regression in new)
+        stopped = None
+        if results.run.stopped:
+            stopped = results.run.ending
+        elif results.ended_early:
+            stopped = "ended by a crash"
         return TestSummary(
             name=self.suite.name,
             path=self.suite.definition.path,
@@ -157,10 +166,11 @@ class _Account:
             total=results.total,
             new_failures=sum(len(regression.tests) for regression in new),
             seconds=results.run.seconds,
-            stopped=results.run.ending if results.run.stopped else "ended by a crash" if results.ended_early else None,
+            stopped=stopped,
         )
 
     def shortfalls(self, summary: TestSummary, first: Sequence[str]) -> Iterator[Shortfall]:
+        """Yield each way in which the run fell short. `first` are the test files that were run first."""
         related = [test for test in self._unloaded if is_among(test, self.related)]
         others = [test for test in self._unloaded if test not in related]
         yield from self._not_loaded(related, Reason.NOT_LOADED, "Tests related to the change")
@@ -175,7 +185,10 @@ class _Account:
             yield replace(not_built(unbuilt), work=work_for(self.suite.definition))
 
     def missing_services(self) -> Iterator[Shortfall]:
-        for name in self.suite.definition.services if self.suite.sandbox_session.host.backend.confines else ():
+        """Yield a shortfall for each service that the suite needs and the sandbox cannot start."""
+        if not self.suite.sandbox_session.host.backend.confines:
+            return
+        for name in self.suite.definition.services:
             if name not in self.suite.place.services:
                 message = (
                     f"The tests{_in_folder(self.suite.definition)} need the service `{name}`, which is not installed"
@@ -184,6 +197,7 @@ class _Account:
                 yield self._shortfall(Reason.MISSING_PROGRAM, message, remedy)
 
     def notes(self) -> Iterator[str]:
+        """Yield remarks on failures that are not the change's fault, and on how the suite was set up."""
         failures, readiness, definition = self.failures, self.suite.readiness, self.suite.definition
         kinds = {
             "Failing on the base too": failures.old,
@@ -206,6 +220,7 @@ class _Account:
 
     @property
     def _unloaded(self) -> list[TestId]:
+        """The test files that could not be loaded, for reasons that are not a regression."""
         lacking = (
             test for tests in self.failures.lacking.values() for test in tests if test.file in self.change.base.entries
         )
@@ -219,7 +234,7 @@ class _Account:
             yield replace(self._shortfall(reason, message, remedy), paths=tuple(test.file for test in tests))
 
     def _explained(self, reason: Reason, cause: str) -> tuple[Reason, str, str]:
-        """Add what kept the dependencies from being installed, and any mismatch of versions. Choose the remedy."""
+        """Return the reason, the cause and the remedy, taking in any trouble with the suite's dependencies."""
         readiness, ecosystem = self.suite.readiness, self.suite.definition.ecosystem
         cause += f". {readiness.mismatch}" if readiness.mismatch else ""
         if obstacle := readiness.obstacle:
@@ -229,6 +244,7 @@ class _Account:
         return reason, cause, f"{ecosystem.install}, or set `tests.setup` or `tests.suites`."
 
     def _cut_short(self, summary: TestSummary, first: Sequence[str]) -> Shortfall:
+        """Return the shortfall of a run that ended early, which says whether the related tests had run by then."""
         results, related = self.results, self.related
         related_ran = results.ran > 0 and len(first) == len(related) and (results.first_files_ended or not related)
         reason, when = (Reason.CUT_SHORT_AFTER_RELATED, "after") if related_ran else (Reason.CUT_SHORT, "before")
@@ -237,7 +253,10 @@ class _Account:
         return self._shortfall(reason, message, _MORE_TIME)
 
     def _not_compiled(self) -> list[str]:
-        """List the changed files that the build leaves out, such as those behind an option. One may be included."""
+        """List the changed C and C++ files that the build leaves out, such as those behind an option.
+
+        A file that a header or a compiled file includes does not count as left out.
+        """
         compiled, head = self.results.compiled, self.change.head
         paths = (
             file.path for file in self.change.files if file.new and is_within(file.path, self.suite.definition.path)

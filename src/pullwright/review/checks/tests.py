@@ -1,4 +1,4 @@
-"""Running all the suites that a change can affect, side by side, and putting their results together."""
+"""Runs all the suites that a change can affect, side by side, and puts their results together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -60,10 +60,12 @@ def run_tests(
     for suite, ran in zip(selection.suites, runs, strict=True):
         endings += ran.shortfalls or [Done(work_for(suite))]
     notes = [note for ran in runs for note in ran.notes]
-    notes += [f"No test suite runs the code in {listed(untested.files)}."] if untested.files and runs else []
+    if untested.files and runs:
+        notes.append(f"No test suite runs the code in {listed(untested.files)}.")
     if runs:
         summary = replace(
-            _together([ran.summary for ran in runs]), has_none=selection.is_all_untested and not untested.shortfalls
+            _combined_summary([ran.summary for ran in runs]),
+            has_none=selection.is_all_untested and not untested.shortfalls,
         )
     elif untested.shortfalls:
         summary = TestSummary(not_run=untested.shortfalls[0].message.removeprefix("Tests not run: "))
@@ -73,10 +75,10 @@ def run_tests(
             not_run="the change affects no test suite" if has_suites else "no tests were found", has_none=True
         )
     ran_tests = [ran for ran in runs if ran.suite]
-    return TestsRun(summary=summary, runs=ran_tests, findings=_distinct(runs), notes=notes, endings=endings)
+    return TestsRun(summary=summary, runs=ran_tests, findings=_distinct_findings(runs), notes=notes, endings=endings)
 
 
-def _together(suites: Sequence[TestSummary]) -> TestSummary:
+def _combined_summary(suites: Sequence[TestSummary]) -> TestSummary:
     """Sum up the suites. Tests count as run if they ran in any."""
     ran = [suite for suite in suites if not suite.not_run]
     counts = [suite.ran for suite in ran if suite.ran is not None]
@@ -90,13 +92,13 @@ def _together(suites: Sequence[TestSummary]) -> TestSummary:
     )
 
 
-def _distinct(runs: Sequence[SuiteRun]) -> list[Finding]:
+def _distinct_findings(runs: Sequence[SuiteRun]) -> list[Finding]:
     """Keep one finding for a test that two suites both ran. Tests that only share a name are told apart by suite."""
     findings: dict[str, Finding] = {}
-    for ran in runs:
-        for finding in ran.findings:
+    for run in runs:
+        for finding in run.findings:
             names_no_file = finding.proof is not None and not finding.proof.tests[0].file
-            if names_no_file and (ran.summary.path or finding.id in findings):
-                finding = replace(finding, id=finding_id(finding.id, ran.summary.name))
+            if names_no_file and (run.summary.path or finding.id in findings):
+                finding = replace(finding, id=finding_id(finding.id, run.summary.name))
             findings.setdefault(finding.id, finding)
     return list(findings.values())

@@ -1,4 +1,4 @@
-"""Saying which changed code no suite runs, so that it never passes on the tests of other code."""
+"""Finds the changed code that no suite runs, so that it never passes on the strength of other code's tests."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -20,21 +20,27 @@ _ADD_A_SUITE = "Add a suite under `tests.suites`, or set `tests.enabled: false` 
 _COMPILED = (*C_SUFFIXES, ".pyx", ".pxd", ".rs")
 # The other languages have many build tools that we do not know.
 _WELL_KNOWN = ("python", "node", "go", "cargo")
+_USUAL_SUFFIXES = {".bats": ".sh", ".bash": ".sh", ".t": ".pl", ".pm": ".pl"}
 
 
 @dataclass(kw_only=True)
 class Untested:
-    """`files` are changed source files whose project has no tests at all, which is no shortfall."""
+    """The changed code that no suite runs.
+
+    `files` are changed source files whose project has no tests at all, which is not a shortfall.
+    """
 
     shortfalls: list[Shortfall] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
 
 
 def find_untested(change: Change, rules: Tests, selection: SuiteSelection, related: Sequence[str]) -> Untested:
+    """Find the changed code that no suite runs, with a shortfall wherever tests or a build exist and are not run."""
     untested = Untested(shortfalls=list(_unmatched_config(change, rules, selection)))
     tests = [path for path in test_files(change) if owner(selection.projects, path) is None]
     if not any(project.runner for project in selection.projects):
-        untested.shortfalls += [_no_command(tests)] if tests or rules.is_configured else []
+        if tests or rules.is_configured:
+            untested.shortfalls.append(_no_command(tests))
         return untested
     folders = [project.path for project in selection.projects]
 
@@ -66,22 +72,25 @@ def find_untested(change: Change, rules: Tests, selection: SuiteSelection, relat
 
 
 def not_built(paths: Sequence[str]) -> Shortfall:
+    """Return the shortfall for changed files that no build compiled."""
     message = f"Changed code was not built, so no test ran it: {listed(paths)}"
     remedy = "Give its suite a `build` under `tests.suites`."
     return Shortfall(work=TESTS, reason=Reason.NOT_BUILT, message=message, remedy=remedy, paths=tuple(paths))
 
 
 def listed(items: Sequence[object]) -> str:
+    """Format the first few items as a list of code spans, for a message."""
     return first_few(items, 5, lambda item: f"`{one_line(str(item), 120)}`")
 
 
 def _language(path: str) -> object:
-    return ecosystem_of(path) or {".bats": ".sh", ".bash": ".sh", ".t": ".pl", ".pm": ".pl"}.get(
-        suffix := splitext(path)[1], suffix
-    )
+    """Return a value that is equal for files of one language: their ecosystem, or else their usual suffix."""
+    suffix = splitext(path)[1]
+    return ecosystem_of(path) or _USUAL_SUFFIXES.get(suffix, suffix)
 
 
 def _no_command(tests: Sequence[str]) -> Shortfall:
+    """Return the shortfall for test files that no known command runs."""
     known = sum(bool((ecosystem := ecosystem_of(path)) and ecosystem.name in _WELL_KNOWN) for path in tests)
     example = f" such as `{one_line(tests[0], 120)}`" if tests else ""
     if known * 2 < len(tests):
@@ -92,7 +101,7 @@ def _no_command(tests: Sequence[str]) -> Shortfall:
 
 
 def _unmatched_config(change: Change, rules: Tests, selection: SuiteSelection) -> Iterator[Shortfall]:
-    """A mistyped `path` must not leave a suite out in silence."""
+    """Yield a shortfall for each configured suite that was not found, so that a mistyped `path` is noticed."""
     for suite in rules.suites:
         is_there = any(is_within(path, suite.path) for path in (*change.head.entries, *change.base.entries))
         if not (is_there and any(project.runner and project.path == suite.path for project in selection.projects)):

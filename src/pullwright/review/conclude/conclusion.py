@@ -1,4 +1,4 @@
-"""Putting the stages' results together. The gate and the coverage follow from how the planned work ended."""
+"""Puts the stages' results together. The gate and the coverage follow from how the planned work ended."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -31,16 +31,17 @@ class StageResults:
 
 
 def conclude(change: Change, config: Config, stages: StageResults, remedies: Remedies) -> Review:
+    """Build the finished review from the stages' results: its findings, shortfalls, coverage and gate."""
     checks, rechecked, by_models = stages.checks, stages.rechecked, stages.by_models
     findings, dropped = _findings(stages)
-    opinion = by_models.opinion
-    if opinion:
-        opinion = replace(opinion, dropped=tuple(dict.fromkeys([*opinion.dropped, *dropped])))
+    assessment = by_models.opinion
+    if assessment:
+        assessment = replace(assessment, dropped=tuple(dict.fromkeys([*assessment.dropped, *dropped])))
     shortfalls = tuple(
         replace(shortfall, remedy=remedies.of(shortfall.reason, shortfall.remedy))
         for shortfall in stages.plan.shortfalls([*checks.endings, *by_models.endings])
     )
-    score = opinion.score if opinion else None
+    score = assessment.score if assessment else None
     decision = decide_gate(config, findings=findings, shortfalls=shortfalls, score=score, has_model=stages.has_model)
     return Review(
         label=change.label,
@@ -55,7 +56,7 @@ def conclude(change: Change, config: Config, stages: StageResults, remedies: Rem
         findings=tuple(findings),
         tests=checks.tests.summary,
         notes=(*checks.notes, *rechecked.notes, *by_models.notes),
-        opinion=opinion,
+        opinion=assessment,
         is_unsure=decision.is_unsure,
         is_recheck_unfinished=rechecked.is_unfinished,
         fixed=tuple(id for id in rechecked.fixed if id not in {finding.id for finding in findings}),

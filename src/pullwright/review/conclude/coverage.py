@@ -1,4 +1,4 @@
-"""Which changed files were read, going by how the planned reading ended."""
+"""Works out which changed files were read, from how the planned reading ended."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,7 +18,10 @@ _WHY_UNREAD = {
 def covered(
     files: Mapping[str, FileCoverage], shortfalls: Sequence[Shortfall], config: Config
 ) -> tuple[FileCoverage, ...]:
-    """Mark each file as unread of which any part was left out. With no model at all, the checks' look counts."""
+    """Return the files' coverage, with a file marked as not reviewed if any part of it went unread.
+
+    Where no model is set up at all, a file that the checks saw counts as reviewed.
+    """
     reasons = _WHY_UNREAD | {Reason.MAX_FILES: f"past max_files ({config.max_files})"}
     unread = {
         path: reasons.get(shortfall.reason, "the model did not finish")

@@ -1,4 +1,4 @@
-"""One defect is one finding: folding repeats, joining a model's finding to a check's, and limiting minor ones."""
+"""Keeps one finding for each defect: merges repeats, joins a model's finding to a check's, and limits minor ones."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,24 +13,24 @@ _LONGEST_SURE_SPAN = 10
 
 
 def without_repeats(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Fold candidates that the verifier called one, or that are on one line in much the same words."""
+    """Merge candidates that the verifier called the same, or that are on one line in much the same words."""
     kept: list[Candidate] = []
     for candidate in candidates:
-        index = next((index for index, other in enumerate(kept) if _is_repeat(candidate, other)), None)
+        index = next((index for index, earlier in enumerate(kept) if _is_repeat(candidate, earlier)), None)
         if index is None:
             kept.append(candidate)
         else:
-            kept[index] = _folded(kept[index], candidate)
+            kept[index] = _merged(kept[index], candidate)
     return kept
 
 
 def without_duplicates(candidates: Sequence[Candidate], groups: Sequence[Sequence[int]]) -> list[Candidate]:
-    """Fold each group of candidates, given by number, into one that names the others' places."""
+    """Merge each group of candidates, given by number, into one that names the others' places."""
     kept = dict(enumerate(candidates, 1))
     for group in groups:
         numbers = [number for number in dict.fromkeys(group) if number in kept]
         for number in numbers[1:]:
-            kept[numbers[0]] = _folded(kept[numbers[0]], kept.pop(number))
+            kept[numbers[0]] = _merged(kept[numbers[0]], kept.pop(number))
     return list(kept.values())
 
 
@@ -58,17 +58,21 @@ def limit_minor(findings: Sequence[Finding], *, already_open: int) -> tuple[list
     return [finding for finding in findings if finding not in extra], dropped
 
 
-def _is_repeat(candidate: Candidate, other: Candidate) -> bool:
-    one, two = candidate.finding, other.finding
-    return candidate.same_as == two or ((one.id, one.line) == (two.id, two.line) and reads_alike(one, two))
+def _is_repeat(candidate: Candidate, earlier: Candidate) -> bool:
+    new, old = candidate.finding, earlier.finding
+    return candidate.same_as == old or ((new.id, new.line) == (old.id, old.line) and reads_alike(new, old))
 
 
-def _folded(first: Candidate, second: Candidate) -> Candidate:
-    """Make one of two, and lose neither a proof, nor the worse severity, nor a place."""
-    best, other = sorted((first, second), key=lambda one: (EVIDENCE.index(one.finding.evidence), rank(one.finding)))
+def _merged(first: Candidate, second: Candidate) -> Candidate:
+    """Merge two candidates into one that keeps the better evidence and the worse severity, and names both places."""
+    best, weaker = sorted(
+        (first, second), key=lambda candidate: (EVIDENCE.index(candidate.finding.evidence), rank(candidate.finding))
+    )
     finding = replace(best.finding, severity=min(first.finding, second.finding, key=rank).severity)
-    if (other.finding.path, other.finding.line) != (finding.path, finding.line):
-        finding = replace(finding, body=f"{finding.body}\n\nAlso at `{location(other.finding)}`: {other.finding.title}")
+    if (weaker.finding.path, weaker.finding.line) != (finding.path, finding.line):
+        finding = replace(
+            finding, body=f"{finding.body}\n\nAlso at `{location(weaker.finding)}`: {weaker.finding.title}"
+        )
     return replace(best, finding=finding, same_as=first.same_as)
 
 
@@ -84,16 +88,22 @@ def lies_on_failure(finding: Finding, failure: Finding) -> bool:
 
 
 def _is_same_defect(candidate: Candidate, checked: Finding, candidates: Sequence[Candidate]) -> bool:
-    """The verifier's word counts first. Without it, only the one candidate on a failure's lines is taken for it."""
+    """Whether a model's candidate is the defect that a check has found.
+
+    The verifier's word counts first. Without it, a candidate matches only if no other lies on the failure's lines.
+    """
     if candidate.same_as:
         # A linter's or a scan's finding must not lend its evidence to a graver claim that nothing has proved.
         return candidate.same_as == checked and (checked.proof is not None or not is_graver(candidate.finding, checked))
-    rivals = [other for other in candidates if other.same_as == checked or lies_on_failure(other.finding, checked)]
+    rivals = [rival for rival in candidates if rival.same_as == checked or lies_on_failure(rival.finding, checked)]
     return rivals == [candidate]
 
 
 def _explained(checked: Finding, explanation: Finding) -> Finding:
-    """The check's finding keeps its id and its proof. It moves to the model's lines if they come with a fix."""
+    """Add a model's explanation to a check's finding, which keeps its id and its proof.
+
+    A failing test's finding moves to the model's lines if they come with a fix.
+    """
     where = "" if explanation.path == checked.path else f" (`{location(explanation)}`)"
     joined = replace(
         checked,

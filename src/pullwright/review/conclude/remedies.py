@@ -1,4 +1,4 @@
-"""What can be done about a shortfall, in terms of the settings that each entrance really has."""
+"""Says what can be done about a shortfall, in terms of the settings that each entrance really has."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -50,13 +50,20 @@ _BUDGET_KEYS = {Reason.BUDGET: "budget_usd", Reason.TOKEN_BUDGET: "budget_tokens
 
 @dataclass(frozen=True, kw_only=True)
 class Remedies:
-    """The remedies of one entrance. `set_by_operator` holds the config keys that the operator's settings override."""
+    """Chooses the remedies to show at one entrance, such as the command line or the Action.
+
+    `set_by_operator` holds the config keys that the operator's settings override.
+    """
 
     entrance: Entrance
     set_by_operator: frozenset[str] = frozenset()
 
     def of(self, reason: Reason, on_the_command_line: str) -> str:
-        """Return the remedy to show. A stage writes its own for the command line, and for config keys."""
+        """Return the remedy to show for a reason.
+
+        `on_the_command_line` is the remedy that the stage wrote, which names options and config keys. It is shown
+        unless this entrance has its own.
+        """
         if reason not in _BUDGET_KEYS:
             return _BY_ENTRANCE.get(self.entrance, {}).get(reason, on_the_command_line)
         key = _BUDGET_KEYS[reason]

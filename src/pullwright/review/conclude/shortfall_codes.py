@@ -39,13 +39,16 @@ WORDS: dict[str, str] = {
 
 
 def why_incomplete(review: Review) -> str:
-    """Return the first cause, or nothing. Tests and linters count only where the gate requires them."""
+    """Return the code of the first reason why a review is incomplete, or an empty string if there is none.
+
+    Tests and linters count only where the gate requires them.
+    """
     others = (shortfall for shortfall in review.shortfalls if shortfall.work.kind not in (Kind.TESTS, Kind.LINTER))
     return next((shortfall.reason.value for shortfall in (*others, *review.required)), "")
 
 
 def why_untested(review: Review) -> str:
-    """Return the cause, or nothing if any test ran."""
+    """Return the code of the reason why no test ran, or an empty string if any did."""
     if review.tests.not_run is None:
         return ""
     reasons = (shortfall.reason.value for shortfall in review.shortfalls if shortfall.work.kind is Kind.TESTS)

@@ -1,4 +1,4 @@
-"""What a model is told about a change: some of its files, and the background that comes with them."""
+"""Writes a briefing: what a model is told about a change, which is some of its files and their background."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -56,13 +56,16 @@ class BriefingWriter:
         return titled(parts.items())
 
     def code(self, sections: Iterable[DiffSection]) -> str:
+        """Show the sections, fenced as untrusted text."""
         return self.fence("\n\n".join(map(str, sections)))
 
     def description(self, room: int) -> str:
+        """Show the author's description of the change, fenced and cut to `room`."""
         text = self._change.description
         return self.fence(whole_paragraphs(text, room)) if text else "Nothing."
 
     def rules(self, paths: Iterable[str], room: int) -> str:
+        """Show the repository's rules that apply to these paths, cut to `room`."""
         return self._rules(paths, room)[0]
 
     def rule_named(self, name: str | None) -> tuple[str, str] | None:
@@ -71,6 +74,7 @@ class BriefingWriter:
         return (id, self.rules_by_id[id]) if id in self.rules_by_id else None
 
     def _rules(self, paths: Iterable[str], room: int) -> tuple[str, list[str]]:
+        """Return the text of the rules for these paths, and the names of the rule files that were shortened."""
         texts = rule_texts(self._change.trusted, self._instructions, list(paths))
         text, shortened = shown_rules(texts, max(0, room), self._change.learned)
         self.rules_by_id |= rules_in(text)

@@ -1,4 +1,4 @@
-"""The definitions that a change edits or removes."""
+"""Finds the definitions that a change edits or removes."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _MAX_MODIFIERS_LENGTH = 200
 
 
 class Impact(IntEnum):
-    """An impact says what happened to a definition. The lowest is the likeliest to break its users."""
+    """What a change did to a definition. The lowest value is the likeliest to break its users."""
 
     REMOVED = 0
     SIGNATURE = 1
@@ -26,7 +26,7 @@ class Impact(IntEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class ChangedName:
-    """A changed name is a definition that existed before the change, under the name by which others use it."""
+    """A definition that a change edits or removes, under the name by which other code uses it."""
 
     name: str
     kind: Kind
@@ -38,7 +38,7 @@ class ChangedName:
 
 
 def changed_names(file: FileChange, *, old: Outline, new: Outline | None, old_text: str) -> list[ChangedName]:
-    """List what the file's changed lines lie in, by impact. `new` is None if the file is deleted."""
+    """List the definitions that a file's changed lines lie in, by impact. `new` is None if the file is deleted."""
     before = {_key(entry): entry for entry in old.entries}
     after = {_key(entry) for entry in new.entries} if new else set()
     old_lines = split_lines(old_text)

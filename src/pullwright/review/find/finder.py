@@ -1,4 +1,4 @@
-"""Reading the slices side by side, and listing what may be wrong in them."""
+"""Has a model read the slices side by side, and list what may be wrong in them."""
 
 import re
 from collections.abc import Sequence
@@ -21,14 +21,19 @@ from pullwright.review.reviewer import FINDING, Reviewer
 from pullwright.review.work import Done, Ending, Reason, WorkItem, stopped_by
 
 # Fractions of the cap: what the first pass is planned to cost at most, and what it may spend on whole functions.
-_READING_SHARE, _FUNCTIONS_SHARE = 0.62, 0.04
-# A second look follows only a first pass that cost less than this, and takes no more than the other.
-_CHEAP_FIRST_PASS, _SECOND_LOOK_SHARE = 0.16, 0.08
+_READING_SHARE = 0.62
+_FUNCTIONS_SHARE = 0.04
+# Also fractions of the cap: a second look follows only a cheap first pass, and may cost no more than its share.
+_CHEAP_FIRST_PASS = 0.16
+_SECOND_LOOK_SHARE = 0.08
 _LEAST_LINES_FOR_SECOND_LOOK = 40
 # The plan is made before any reply has been seen, so it allows for a model that thinks at length.
-_PLANNED_THINKING_TOKENS, _ANSWER_TOKENS = 3000, 1500
-_WINDOW_SHARE, _UNCOUNTED_SHARE = 0.65, 0.3
-_SMALLEST_SLICE_BYTES, _SMALLEST_SPLIT_FOR_MONEY = 400, 20_000
+_PLANNED_THINKING_TOKENS = 3000
+_ANSWER_TOKENS = 1500
+_WINDOW_SHARE = 0.65
+_UNCOUNTED_SHARE = 0.3
+_SMALLEST_SLICE_BYTES = 400
+_SMALLEST_SPLIT_FOR_MONEY = 20_000
 _TRUST_BOUNDARY = re.compile(
     r"authenticat|authoriz|permission|passw|secret|credential|api[_-]?key|bearer|csrf|cookie|session[_ ]?id|webhook"
     r"|subprocess|child_process|shell=|\beval\(|\bexec\(|innerHTML|\bSELECT .{0,200} FROM\b|deserializ|upload|redirect",
@@ -63,15 +68,15 @@ def capacity_of(reviewer: Reviewer) -> Capacity:
     def bytes_for(share: float) -> int:
         return model.input_tokens_for(share) * BYTES_PER_TOKEN
 
-    fixed = sum(size for _, size in _task(reviewer, "", prompt("find/first-pass"), 0).request().blocks())
+    instruction_bytes = sum(size for _, size in _task(reviewer, "", prompt("find/first-pass"), 0).request().blocks())
     reply_share = (_PLANNED_THINKING_TOKENS + _ANSWER_TOKENS) / max(1, model.output_tokens_for(1))
-    largest = int(model.window_bytes() * _WINDOW_SHARE) - fixed
+    largest = int(model.window_bytes() * _WINDOW_SHARE) - instruction_bytes
     if not model.current.can_count:
         # Without the provider's count, a request must reserve a token for each of its bytes.
         largest = min(largest, model.input_tokens_for(_UNCOUNTED_SHARE))
     return Capacity(
         total=bytes_for(_READING_SHARE),
-        request_cost=fixed + bytes_for(min(reply_share, _READING_SHARE / 4)),
+        request_cost=instruction_bytes + bytes_for(min(reply_share, _READING_SHARE / 4)),
         largest_briefing=max(2 * _SMALLEST_SLICE_BYTES, largest),
         for_functions=bytes_for(_FUNCTIONS_SHARE),
         limited_by=Reason.BUDGET if model.current.tariff.unit == "usd" else Reason.TOKEN_BUDGET,
@@ -80,27 +85,32 @@ def capacity_of(reviewer: Reviewer) -> Capacity:
 
 @dataclass(frozen=True)
 class Finder:
+    """Runs the find stage of one review."""
+
     reviewer: Reviewer
     briefing_writer: BriefingWriter
 
     async def find(self, slices: Sequence[Slice], files: Sequence[FileChange]) -> FindResult:
         """Read every slice once, and the riskiest again if that was cheap. A model's failure is never raised."""
-        model, found = self.reviewer.model, FindResult()
+        model = self.reviewer.model
+        result = FindResult()
         paths = {path for slice in slices for path in slice.work.paths}
         in_slices = f" in {len(slices)} slices" if len(slices) > 1 else ""
         self.reviewer.progress(f"Reading {count(len(paths), 'file')}{in_slices} with {model.current.spec}")
         share = _READING_SHARE / len(slices)
         for part in await together(*(self._read(slice, share) for slice in slices)):
-            found.readings += part.readings
-            found.endings += part.endings
-            found.rules_used += part.rules_used
-        if found.readings and FINDING.limit - model.free(FINDING) < _CHEAP_FIRST_PASS:
-            await self._look_again(found, files)
-        return found
+            result.readings += part.readings
+            result.endings += part.endings
+            result.rules_used += part.rules_used
+        if result.readings and FINDING.limit - model.free(FINDING) < _CHEAP_FIRST_PASS:
+            await self._look_again(result, files)
+        return result
 
     async def _read(self, slice: Slice, share: float) -> FindResult:
         """Read one slice, in smaller parts if it proves too long for the window or too large to reserve for."""
-        found, queue, room = FindResult(), [list(slice.sections)], slice.background_bytes
+        result = FindResult()
+        queue = [list(slice.sections)]
+        room = slice.background_bytes
         while queue:
             sections = queue.pop(0)
             briefing = self.briefing_writer.of_slice(sections, room=room)
@@ -117,13 +127,13 @@ class Finder:
                 elif isinstance(error, TooLong) and self.briefing_writer.of_slice(sections, room=room) != briefing:
                     queue.insert(0, sections)
                 elif isinstance(error, ModelRefused):
-                    found.endings.append(_unread(slice.work, sections, error))
+                    result.endings.append(_unread(slice.work, sections, error))
                 else:
                     lost = [section for part in (sections, *queue) for section in part]
-                    found.endings.append(_unread(slice.work, lost, error))
-                    return found
+                    result.endings.append(_unread(slice.work, lost, error))
+                    return result
             else:
-                found.readings.append(
+                result.readings.append(
                     SliceReading(
                         briefing=briefing,
                         paths=paths_of(sections),
@@ -131,27 +141,27 @@ class Finder:
                         summary=answer.summary,
                     )
                 )
-                found.rules_used += answer.rules_used
-        found.endings = found.endings or [Done(slice.work)]
-        return found
+                result.rules_used += answer.rules_used
+        result.endings = result.endings or [Done(slice.work)]
+        return result
 
     def _smaller(self, sections: list[DiffSection], error: ModelError) -> list[list[DiffSection]]:
-        """Return the sections as several slices, if smaller ones could get past this error."""
-        half = size_of(sections) * 3 // 5
-        if isinstance(error, TooLong) and half >= _SMALLEST_SLICE_BYTES:
-            return cut_into_slices(sections, min(half, capacity_of(self.reviewer).largest_briefing * 3 // 4))
-        if isinstance(error, OverBudget) and half >= _SMALLEST_SPLIT_FOR_MONEY:
-            return cut_into_slices(sections, half)
+        """Return the sections as several slices if smaller ones could avoid this error, and else as one."""
+        smaller_size = size_of(sections) * 3 // 5
+        if isinstance(error, TooLong) and smaller_size >= _SMALLEST_SLICE_BYTES:
+            return cut_into_slices(sections, min(smaller_size, capacity_of(self.reviewer).largest_briefing * 3 // 4))
+        if isinstance(error, OverBudget) and smaller_size >= _SMALLEST_SPLIT_FOR_MONEY:
+            return cut_into_slices(sections, smaller_size)
         return [sections]
 
-    async def _look_again(self, found: FindResult, files: Sequence[FileChange]) -> None:
-        """Add what a second look at the riskiest slice finds. It is no planned work, so its failure is only noted."""
-        reading, model = found.readings[0], self.reviewer.model
+    async def _look_again(self, result: FindResult, files: Sequence[FileChange]) -> None:
+        """Add what a second look at the riskiest slice finds. It is not planned work, so a failure is only noted."""
+        reading, model = result.readings[0], self.reviewer.model
         code = [file for file in files if file.path in reading.paths and _is_product_code(file.path)]
         if sum(file.size for file in code) < _LEAST_LINES_FOR_SECOND_LOOK:
             return
         touches_boundary = any(_TRUST_BOUNDARY.search(row.text) for file in code for row in file.rows("+-"))
-        known = "\n".join(f"- {known.path}:{known.line} {known.title}" for known in reading.suspicions)
+        known = "\n".join(f"- {suspicion.path}:{suspicion.line} {suspicion.title}" for suspicion in reading.suspicions)
         instructions = prompt(
             "find/second-look",
             known=self.briefing_writer.fence(known or "None."),
@@ -164,7 +174,7 @@ class Finder:
         try:
             reading.suspicions.extend((await run_task(model, task)).suspicions)
         except ModelError as error:
-            found.notes.append(f"A second look was tried and did not finish: {error.cause}.")
+            result.notes.append(f"A second look was tried and did not finish: {error.cause}.")
 
 
 def _task(reviewer: Reviewer, briefing: str, instructions: str, share: float) -> Task[Suspicions]:
@@ -179,6 +189,7 @@ def _task(reviewer: Reviewer, briefing: str, instructions: str, share: float) ->
 
 
 def _unread(work: WorkItem, sections: Sequence[DiffSection], error: ModelError) -> Ending:
+    """Return the shortfall for sections that a model's failure left unread."""
     return stopped_by(error, work, "The change was not read in full", paths_of(sections))
 
 

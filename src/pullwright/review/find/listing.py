@@ -1,4 +1,4 @@
-"""A file's changes as numbered lines for a model to read, with more or less around them."""
+"""Lists a file's changes as numbered lines for a model to read, with more or less context around them."""
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -14,7 +14,9 @@ _LONGEST_UNCHANGED_LINE = 300
 # A longer added line goes on in further rows, so that a slice can end within it.
 _LONGEST_ROW = 2000
 _DELETED_FILE_LINES = 60
-_LONGEST_WHOLE_FUNCTION, _LINES_IN_LONG_FUNCTION, _LINES_IN_UNPARSED_FILE = 90, 25, 15
+_LONGEST_WHOLE_FUNCTION = 90
+_LINES_IN_LONG_FUNCTION = 25
+_LINES_IN_UNPARSED_FILE = 15
 _GAP = "   …"
 
 
@@ -28,7 +30,7 @@ class Detail:
 
 @dataclass(frozen=True, kw_only=True)
 class DiffSection:
-    """One file's changes, or some of them."""
+    """One file's changes, or some of them, as a title and numbered lines."""
 
     path: str
     title: str
@@ -43,6 +45,7 @@ class DiffSection:
 
 
 def line_size(line: str) -> int:
+    """Return a line's size in bytes, with its line end."""
     return len(line.encode()) + 1
 
 
@@ -82,6 +85,7 @@ def excerpt_of(change: Change, path: str, wanted: Collection[int]) -> DiffSectio
 
 
 def _hunk_rows(file: FileChange) -> list[Row]:
+    """Return the rows of all of a file's hunks, with secrets redacted."""
     rows = []
     for hunk in file.hunks:
         raw = list(hunk.rows())
@@ -95,7 +99,8 @@ def _lines_near_edits(rows: Iterable[Row], distance: int) -> set[int]:
     for row in rows:
         if row.sign != " ":
             # A removed row is numbered as the line that follows it.
-            near.update(range(row.new - distance, row.new + distance + (row.sign == "+")))
+            end = row.new + 1 if row.sign == "+" else row.new
+            near.update(range(row.new - distance, end + distance))
     return near
 
 
@@ -120,12 +125,13 @@ def _section(file: FileChange, rows: Sequence[Row], removed_lines: int | None) -
 
 
 def _lines(rows: Sequence[Row], removed_lines: int | None) -> Iterator[str]:
+    """Yield the rows as numbered lines, marking gaps and showing at most `removed_lines` of each removal."""
     next_line = rows[0].new if rows else 0
     for (line, is_removal), group in itertools.groupby(rows, key=lambda row: (row.new, row.sign == "-")):
         run = list(group)
         if line > next_line:
             yield _GAP
-        next_line = line + (not is_removal)
+        next_line = line if is_removal else line + 1
         shown = run[:removed_lines] if is_removal else run
         for row in shown:
             yield from _numbered(row)
@@ -134,6 +140,7 @@ def _lines(rows: Sequence[Row], removed_lines: int | None) -> Iterator[str]:
 
 
 def _numbered(row: Row) -> Iterator[str]:
+    """Yield a row as numbered text. A long added line is continued, and any other long line is cut."""
     text = row.text.replace("\r", "\u240d")
     if row.sign != "+":
         limit = _LONGEST_ROW if row.sign == "-" else _LONGEST_UNCHANGED_LINE

@@ -1,4 +1,4 @@
-"""Cutting a change into slices of related files, each small enough for one request."""
+"""Cuts a change into slices of related files, each small enough for one request."""
 
 import math
 import re
@@ -61,6 +61,7 @@ def _pack(sizes: Sequence[int], limit: int) -> list[list[int]]:
 
 
 def _split(section: DiffSection, capacity: int) -> Iterator[DiffSection]:
+    """Yield a section whole if it fits in `capacity` bytes, and else in parts."""
     if section.size <= capacity:
         yield section
         return

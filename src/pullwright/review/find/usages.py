@@ -1,4 +1,4 @@
-"""Where the names that a change edits or removes are used, as lines for a prompt.
+"""Finds where the names that a change edits or removes are used, as lines for a prompt.
 
 Names are matched by spelling, so most of the work is telling a use from a namesake.
 """
@@ -51,7 +51,7 @@ _EXPLICIT_IMPORTS = frozenset({"javascript", "python"})
 
 @dataclass(frozen=True, kw_only=True)
 class _File:
-    """This is a file that spells a changed name. Without an outline, all we have is the matching lines."""
+    """A file that contains a changed name. Without an outline, all we have is the matching lines."""
 
     path: str
     matches: Sequence[Match]
@@ -60,7 +60,7 @@ class _File:
 
 
 class _Budget:
-    """A budget admits files until their sizes add up to its limit. A file is charged once."""
+    """Admits files until their sizes add up to a limit. A file is charged once."""
 
     def __init__(self, limit_bytes: int) -> None:
         self._bytes_left = limit_bytes
@@ -115,8 +115,13 @@ def _most_urgent_names(
             names.sort(key=lambda changed: changed.is_private)
             ranked += enumerate(names[:_MAX_NAMES_A_FILE])
     # Private names get what room is left. Files take turns, so that one large file cannot fill the list.
-    ranked.sort(key=lambda item: (item[1].is_private, item[1].impact, item[0]))
+    ranked.sort(key=_urgency)
     return sorted((changed for _, changed in ranked[:_MAX_NAMES]), key=lambda changed: changed.impact)
+
+
+def _urgency(ranked_name: tuple[int, ChangedName]) -> tuple[bool, int, int]:
+    position_in_file, changed = ranked_name
+    return changed.is_private, changed.impact, position_in_file
 
 
 def _edits_parsed_source(file: FileChange) -> bool:
@@ -128,7 +133,7 @@ def _quote(use: Match, lines: Sequence[str]) -> str:
 
 
 class _UseFinder:
-    """A use finder searches the head once for all names, then reads and parses the likeliest files for each."""
+    """Finds uses by searching the head once for all names, then parsing the likeliest files for each."""
 
     def __init__(self, change: Change, symbols: Symbols, names: Sequence[str]) -> None:
         self._tree = change.head
@@ -185,6 +190,7 @@ def _matches_of(changed: ChangedName, matches: Mapping[str, Sequence[Match]]) ->
 
 
 def _can_reach(path: str, changed: ChangedName) -> bool:
+    """Whether code in this file could use the changed name, going by its language and the name's visibility."""
     family = family_of(changed.old_path)
     if changed.is_private:
         # A C# class may be spread over `Cart.cs`, `Cart.Totals.cs` and `Cart.razor`.
@@ -195,11 +201,12 @@ def _can_reach(path: str, changed: ChangedName) -> bool:
 
 
 def _is_common(name: str) -> bool:
+    """Whether a name is so ordinary that unrelated code is likely to have it too."""
     return len(_WORD_PART.findall(name)) < 2 or bool(_COMMON_NAME.fullmatch(name))
 
 
 def _mentions_origin(path: str, text: str, changed: ChangedName) -> bool:
-    """Tell whether a file names the type or the module that defines the changed name."""
+    """Whether a file names the type or the module that defines the changed name."""
     family = family_of(path)
     if path == changed.path or (changed.kind == "type" and family in ("c", "dotnet", "jvm", "php", "ruby")):
         return True
@@ -238,7 +245,7 @@ def _uses_in(file: _File, changed: ChangedName) -> list[Match]:
 
 
 def _is_safe_guess(use: Match, changed: ChangedName, *, has_namesake: bool) -> bool:
-    """Tell whether a line is likely to be a use, in a file that the limits left unparsed."""
+    """Whether a line is likely to be a use, in a file that the limits left unparsed."""
     if changed.kind == "type" or _receiver_fits(use, changed):
         return True
     if has_namesake:
@@ -247,20 +254,23 @@ def _is_safe_guess(use: Match, changed: ChangedName, *, has_namesake: bool) -> b
 
 
 def _is_in_a_test(use: Match, file: _File) -> bool:
-    """Tell whether a use is in a test file, or in the `mod tests` that Rust keeps beside its source."""
+    """Whether a use is in a test file, or in the `mod tests` that Rust keeps beside its source."""
     around = file.outline.enclosing(use.line) if file.outline else []
     return may_be_a_test(use.path) or any(entry.definition.name in ("test", "tests") for entry in around)
 
 
 def _is_inside_a_definition(match: Match, changed: ChangedName, outline: Outline) -> bool:
-    """Tell whether a line of the changed file is in the changed definition, or in a type with a namesake."""
+    """Whether a line of the changed file is in the changed definition, or in a type with a namesake."""
     around = {entry.definition.name for entry in outline.enclosing(match.line)}
     other_owners = {entry.owner for entry in outline.named(changed.name)} - {changed.owner}
     return (changed.name in around or bool(around & other_owners)) and not _receiver_fits(match, changed)
 
 
 def _is_spelled_like_a_use(match: Match, changed: ChangedName) -> bool:
-    """Tell a member from a variable of the same name, in languages whose syntax shows the difference."""
+    """Whether a line may use the name.
+
+    Where the syntax shows the difference, a member with a common name must be written as a member, not as a variable.
+    """
     if not changed.owner or changed.kind == "type" or family_of(match.path) not in _EXPLICIT_MEMBERS:
         return True
     if not _is_common(changed.name):
@@ -269,7 +279,7 @@ def _is_spelled_like_a_use(match: Match, changed: ChangedName) -> bool:
 
 
 def _receiver_fits(match: Match, changed: ChangedName) -> bool:
-    """Tell whether the name follows something that is called like its owner, as in `cart.total()`."""
+    """Whether the name follows something that is called like its owner, as in `cart.total()`."""
     origin = _squeeze(changed.owner or stem(changed.old_path))
     receivers = re.findall(rf"\b(\w+)(?:\(\))?[?!]?(?:\.|->|::){re.escape(changed.name)}(?!\w)", match.text)
     return bool(origin) and any(
@@ -283,7 +293,10 @@ def _squeeze(name: str) -> str:
 
 
 def _doubt(use: Match, changed: ChangedName) -> int:
-    """Rank a use: a call shows more than a mention, and a common name is surest after a fitting receiver."""
+    """Rank a use from 0, the surest, to 2.
+
+    A call shows more than a mention, and a common name is surest after a fitting receiver.
+    """
     may_be_a_namesake = bool(changed.owner) and _is_common(changed.name) and not _receiver_fits(use, changed)
     return may_be_a_namesake + (not _is_call(use, changed))
 

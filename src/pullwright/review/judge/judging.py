@@ -1,4 +1,4 @@
-"""Asking the judge how sound and complete the review is, with as much of the change as its share allows."""
+"""Asks the judge how sound and complete the review is, showing it as much of the change as its budget allows."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -24,8 +24,11 @@ from pullwright.review.verify.claims import Candidate
 
 # The judge's model is the dearer one, so its input is held to this fraction of the cap.
 _INPUT_SHARE = 0.08
-_ANSWER_TOKENS, _LEAST_THINKING_TOKENS = 500, 800
-_SMALLEST_ROOM, _LARGEST_ROOM, _SMALLEST_PART = 1500, 400_000, 500
+_ANSWER_TOKENS = 500
+_LEAST_THINKING_TOKENS = 800
+_SMALLEST_ROOM = 1500
+_LARGEST_ROOM = 400_000
+_SMALLEST_PART = 500
 # The lines shown around a finding, and of each piece of code that it cites, from the most to the least.
 _EXCERPT_SIZES = ((5, 40), (2, 20), (1, 8), (0, 3))
 _MOST_CITATIONS = 4
@@ -77,14 +80,16 @@ class Judge:
                     raise
 
     def _briefing(self, candidates: Sequence[Candidate], dropped: Sequence[Dropped], room: int) -> str:
-        """The findings and their code come first in the room, and the change gets what is left."""
+        """Write what the judge reads, in about `room` bytes. The findings come first, and the change gets the rest."""
         fence, briefing_writer = self.briefing_writer.fence, self.briefing_writer
         serious = sum(candidate.finding.severity != "low" for candidate in candidates)
         room_for_one = max(400, room * 2 // 3 // max(1, serious))
-        findings = [self._described(n, candidate, room_for_one) for n, candidate in enumerate(candidates, 1)]
+        findings = [self._described(number, candidate, room_for_one) for number, candidate in enumerate(candidates, 1)]
         settled = [f"- {finding.path}:{finding.line} ({finding.severity}) {finding.title}" for finding in self.settled]
-        settled += [f"- {one.path}:{one.line} (dismissed by a maintainer) {one.title}" for one in self.dismissed]
-        let_go = [f"- {one.path}: {one.title} ({one_line(one.reason, 200)})" for one in dropped]
+        settled += [
+            f"- {finding.path}:{finding.line} (dismissed by a maintainer) {finding.title}" for finding in self.dismissed
+        ]
+        let_go = [f"- {suspicion.path}: {suspicion.title} ({one_line(suspicion.reason, 200)})" for suspicion in dropped]
         parts = {
             "Rules of this repository": briefing_writer.rules(paths_of(self.sections), room // 10),
             "What the author says of the change": briefing_writer.description(room // 16),
@@ -94,7 +99,7 @@ class Judge:
             "The review's findings": fence("\n\n".join(findings)) if findings else "None.",
             "Suspicions that it let go": let_go and fence(whole_paragraphs("\n".join(let_go), room // 6)),
         }
-        doubted = {candidate.finding.path for candidate in candidates} | {one.path for one in dropped}
+        doubted = {candidate.finding.path for candidate in candidates} | {suspicion.path for suspicion in dropped}
         shown = self._fitting_sections(doubted, max(room // 5, room - len(titled(parts.items()))))
         unseen = len({file.path for file in self.change.files} - set(paths_of(shown)))
         title = f"The change, without {count(unseen, 'of its file')}" if unseen else "The change"
@@ -112,6 +117,7 @@ class Judge:
         return shown
 
     def _described(self, number: int, candidate: Candidate, room: int) -> str:
+        """Describe a candidate to the judge in about `room` bytes, with its code and its test unless it is minor."""
         finding, proof = candidate.finding, candidate.finding.proof
         heading = (
             f"### {number}. {finding.title}\n{finding.path}:{finding.line}, {finding.severity}, {finding.evidence}."

@@ -1,1 +1,1 @@
-"""A review in words, and as JSON, Markdown or SARIF."""
+"""Formats a review as terminal text, Markdown, JSON, SARIF or a GitLab report."""

@@ -1,4 +1,4 @@
-"""GitLab's Code Quality report, which a merge request shows beside its diff."""
+"""Formats a review as GitLab's Code Quality report, which a merge request shows beside its diff."""
 
 from typing import Any
 

@@ -14,7 +14,7 @@ VERSION = 1
 
 
 def dumps(document: object) -> str:
-    """ASCII, so that no reader meets a control character, a secret, or a byte that is not UTF-8."""
+    """Serialise a document as ASCII JSON, so that no reader meets a control character, a secret or invalid UTF-8."""
     return json.dumps(_clean(document), indent=2) + "\n"
 
 
@@ -39,7 +39,7 @@ def to_json(review: Review) -> dict[str, Any]:
             }
             for shortfall in review.shortfalls
         ],
-        "summary": opinion.summary or None if opinion else None,
+        "summary": (opinion.summary or None) if opinion else None,
         "score": opinion.score if opinion else None,
         "model": opinion.model if opinion else None,
         "judge_model": opinion.judge_model if opinion else None,
@@ -47,14 +47,14 @@ def to_json(review: Review) -> dict[str, Any]:
         "max_cost_usd": _rounded(opinion.max_cost_usd) if opinion else None,
         "spend": [
             {
-                "role": each.role,
-                "calls": each.calls,
-                "input_tokens": each.input_tokens,
-                "output_tokens": each.output_tokens,
-                "cost_usd": _rounded(each.usd),
-                "max_cost_usd": _rounded(each.max_usd),
+                "role": spend.role,
+                "calls": spend.calls,
+                "input_tokens": spend.input_tokens,
+                "output_tokens": spend.output_tokens,
+                "cost_usd": _rounded(spend.usd),
+                "max_cost_usd": _rounded(spend.max_usd),
             }
-            for each in (opinion.spend if opinion else ())
+            for spend in (opinion.spend if opinion else ())
         ],
         "tests": _tests(tests) | {"suites": [_suite(suite) for suite in tests.suites]},
         "files": [
@@ -64,8 +64,8 @@ def to_json(review: Review) -> dict[str, Any]:
         "findings": [_finding(finding) for finding in review.findings],
         "fixed": list(review.fixed),
         "dropped": [
-            {"path": each.path, "title": each.title, "stage": each.stage, "reason": each.reason}
-            for each in (opinion.dropped if opinion else ())
+            {"path": dropped.path, "title": dropped.title, "stage": dropped.stage, "reason": dropped.reason}
+            for dropped in (opinion.dropped if opinion else ())
         ],
         "notes": list(review.notes),
     }
@@ -99,8 +99,13 @@ def _proof_from_json(document: Any) -> Proof:
 
 
 def _tests(tests: TestSummary) -> dict[str, Any]:
+    status = "ran"
+    if tests.not_run:
+        status = "not_run"
+    elif tests.stopped:
+        status = "cut_short"
     return {
-        "status": "not_run" if tests.not_run else "cut_short" if tests.stopped else "ran",
+        "status": status,
         "reason": tests.not_run or tests.stopped,
         "runner": tests.runner,
         "ran": tests.ran,
@@ -143,8 +148,9 @@ def _rounded(usd: float | None) -> float | None:
 
 
 def _clean(value: object) -> object:
+    """Return a copy of a JSON value in which every string is valid Unicode and has its secrets redacted."""
     if isinstance(value, dict):
-        return {key: _clean(each) for key, each in value.items()}
+        return {key: _clean(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_clean(each) for each in value]
+        return [_clean(item) for item in value]
     return redact(valid(value)) if isinstance(value, str) else value

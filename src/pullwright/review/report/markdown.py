@@ -1,4 +1,4 @@
-"""A review as Markdown that is safe to paste anywhere."""
+"""Formats a review as Markdown that is safe to paste anywhere."""
 
 from collections.abc import Sequence
 from pathlib import PurePosixPath
@@ -43,11 +43,13 @@ def bullets(lines: list[str]) -> str:
 
 
 def language_of(path: str) -> str:
+    """Return the language tag for a file's code fence, or an empty string if its suffix is not safe to use as one."""
     suffix = PurePosixPath(path).suffix[1:]
     return suffix if suffix.isalnum() and len(suffix) < 5 and suffix not in ("math", "stl") else ""
 
 
 def folded_evidence(finding: Finding, replay: str) -> str:
+    """Show a finding's evidence, with any proof folded under it. `replay` is the argument for `pullwright replay`."""
     proof = finding.proof
     if proof is None:
         return inert_line(evidence_line(finding))
@@ -60,12 +62,13 @@ def folded_evidence(finding: Finding, replay: str) -> str:
 
 
 def as_patch(finding: Finding) -> str:
-    """Show a fix that has several places. It is empty for any other."""
+    """Show a finding's fix as a patch, or return an empty string if it has no patch."""
     patch = (finding.patch or "").removesuffix("\n")
     return patch and f"Fix, to apply with `git apply`:\n\n{fenced(patch, 'diff')}"
 
 
 def finding_blocks(finding: Finding, replay: str) -> list[str]:
+    """Lay out one finding in full: its title, place, code, explanation, fix and evidence."""
     language = language_of(finding.path)
     blocks = [
         f"### {finding.severity.capitalize()}: {inert_line(finding.title)}",

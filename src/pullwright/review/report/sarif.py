@@ -1,4 +1,4 @@
-"""SARIF 2.1.0, as GitHub code scanning and editors read it."""
+"""Formats a review as SARIF 2.1.0, which GitHub code scanning and editors read."""
 
 from typing import Any
 from urllib.parse import quote
@@ -33,6 +33,7 @@ def to_sarif(review: Review) -> dict[str, Any]:
 
 
 def rule_of(finding: Finding) -> str:
+    """Return the id of the rule under which a finding is reported, made from what found it."""
     return f"pullwright/{finding.found_by.replace(' ', '-')}"
 
 
@@ -54,5 +55,5 @@ def _result(finding: Finding) -> dict[str, Any]:
 
 
 def _literal(text: str) -> str:
-    """SARIF reads `[text](target)` in a message as a link."""
+    """Escape a message, as SARIF would read `[text](target)` in it as a link."""
     return text.replace("](", "\\](")

@@ -1,4 +1,4 @@
-"""A review as styled lines for a terminal. No outside text is read as markup."""
+"""Formats a review as styled lines for a terminal. No outside text is read as markup."""
 
 import difflib
 import re
@@ -19,6 +19,7 @@ _SIGNS = {"+": "green", "-": "red"}
 
 
 def to_text(result: Review) -> Lines:
+    """Yield a review's lines, each with the number of columns to indent it by."""
     yield 0, prose(wording.headline(result), _GATES[result.gate])
     for caveat in wording.caveats(result):
         yield 2, prose(caveat)
@@ -76,6 +77,7 @@ def _finding(finding: Finding) -> Lines:
 
 
 def _fix_lines(finding: Finding, suggestion: str) -> list[str]:
+    """Return a suggestion as the lines of a diff. If only part of the old code was kept, show the new lines alone."""
     old, new = finding.code.split("\n"), suggestion.split("\n")
     if len(old) <= finding.end_line - finding.line:
         return [f"+{line}" for line in new]
@@ -93,6 +95,7 @@ def code_block(code: str, indent: int, style: str = "") -> Lines:
 
 
 def prose(words: str, style: str = "") -> Text:
+    """Return a sentence as styled text, with the parts in backticks highlighted."""
     text = Text(printable(words), style)
     text.highlight_regex(re.compile(r"`[^`\n]+`"), "cyan")
     return text

@@ -45,27 +45,33 @@ def headline(review: Review) -> str:
     elif not parts:
         parts = ["this is not a clean review" if review.gate == "incomplete" else "no findings"]
     parts += ["no tests"] if review.tests.has_none else []
-    return f"{_GATES[review.gate]}: {', '.join([*parts, *warnings(_told(review))])}"
+    return f"{_GATES[review.gate]}: {', '.join([*parts, *warnings(_shortfalls_to_show(review))])}"
 
 
 def warnings(shortfalls: Sequence[Shortfall]) -> list[str]:
     """Name each kind of shortfall in a few words, for a title."""
-    words = (_IN_TITLE_BY_REASON.get(one.reason, _IN_TITLE_BY_WORK[one.work.kind]) for one in shortfalls)
+    words = (
+        _IN_TITLE_BY_REASON.get(shortfall.reason, _IN_TITLE_BY_WORK[shortfall.work.kind]) for shortfall in shortfalls
+    )
     return list(dict.fromkeys(words))
 
 
 def split_minor(findings: Sequence[Finding]) -> tuple[list[Finding], list[Finding]]:
     """Return the findings of medium or above, and the minor ones."""
-    return [one for one in findings if one.severity != "low"], [one for one in findings if one.severity == "low"]
+    serious = [finding for finding in findings if finding.severity != "low"]
+    minor = [finding for finding in findings if finding.severity == "low"]
+    return serious, minor
 
 
 def tripping_line(review: Review) -> str | None:
+    """Count the findings that trip the gate, by severity. Return None if there are none."""
     severities = Counter(finding.severity for finding in review.tripping)
     counts = " and ".join(f"{severities[severity]} {severity}" for severity in SEVERITIES if severity in severities)
     return f"{counts} {'findings trip' if severities.total() > 1 else 'finding trips'} the gate" if severities else None
 
 
 def unsure_line(review: Review) -> str | None:
+    """Say that the judge's score is under the threshold, or return None if it is not."""
     if not (review.is_unsure and review.opinion):
         return None
     return f"The review is unsure: its confidence is {review.opinion.score:.2f}, under {review.threshold:g}"
@@ -77,7 +83,7 @@ def caveats(review: Review) -> list[str]:
     if (unsure := unsure_line(review)) and review.opinion:
         places = " ".join(place if place.endswith((".", "?", "!")) else f"{place}." for place in review.opinion.look_at)
         lines.append(f"{unsure}. A person should look at: {places or 'the whole change.'}")
-    lines += (f"{shortfall.message}. {shortfall.remedy}".strip() for shortfall in _told(review))
+    lines += (f"{shortfall.message}. {shortfall.remedy}".strip() for shortfall in _shortfalls_to_show(review))
     return list(dict.fromkeys(lines))
 
 
@@ -87,7 +93,7 @@ def reasons(review: Review) -> list[str]:
     return [*([f"{tripping}."] if tripping else []), *caveats(review)]
 
 
-def _told(review: Review) -> list[Shortfall]:
+def _shortfalls_to_show(review: Review) -> list[Shortfall]:
     """List the shortfalls, the required ones first. Those that only follow from another are left out."""
     causes = [shortfall for shortfall in review.shortfalls if shortfall.reason is not Reason.NOT_REACHED]
     if not any(shortfall in review.required for shortfall in causes):
@@ -124,7 +130,7 @@ def coverage_line(review: Review) -> str:
 
 
 def left_out(review: Review, *, most: int = 10) -> list[str]:
-    """A line for each reason, with the files that it kept out."""
+    """List the files that were not reviewed, with one line for each reason."""
     groups: dict[str, list[str]] = {}
     for file in sorted(review.files, key=lambda file: not file.counts):
         if not file.reviewed:
@@ -135,7 +141,8 @@ def left_out(review: Review, *, most: int = 10) -> list[str]:
 
 
 def dropped_line(opinion: ModelAssessment) -> str | None:
-    stages = Counter[str](each.stage for each in opinion.dropped)
+    """Count the dropped suspicions by why they were dropped. Return None if there are none."""
+    stages = Counter[str](dropped.stage for dropped in opinion.dropped)
     reasons = ", ".join(f"{stages[stage]} {words}" for stage, words in _DROPPED.items() if stage in stages)
     return f"{count(len(opinion.dropped), 'suspicion')} dropped: {reasons}" if stages else None
 
@@ -148,8 +155,8 @@ def models_line(opinion: ModelAssessment) -> str:
 
 
 def cost_line(opinion: ModelAssessment) -> str:
-    calls = count(sum(each.calls for each in opinion.spend), "call")
-    tokens = sum(each.input_tokens + each.output_tokens for each in opinion.spend)
+    calls = count(sum(spend.calls for spend in opinion.spend), "call")
+    tokens = sum(spend.input_tokens + spend.output_tokens for spend in opinion.spend)
     if opinion.cost_usd is None and opinion.max_cost_usd is not None:
         return (
             f"Cost at most ${opinion.max_cost_usd:.3f} of ${opinion.budget_usd:g} in {calls}, as a model has no price"
@@ -161,7 +168,7 @@ def cost_line(opinion: ModelAssessment) -> str:
 
 
 def footer(review: Review) -> list[str]:
-    """Coverage and cost."""
+    """Return the closing lines of a report: coverage, tests, notes, models and cost."""
     if not review.files:
         return []
     lines: list[str | None] = [coverage_line(review), *left_out(review)]
@@ -178,6 +185,7 @@ def footer(review: Review) -> list[str]:
 
 
 def location(finding: Finding) -> str:
+    """Return a finding's place as `path:line` or `path:first-last`."""
     end = f"-{finding.end_line}" if finding.end_line != finding.line else ""
     return f"{finding.path}:{finding.line}{end}"
 

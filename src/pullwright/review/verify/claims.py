@@ -1,4 +1,4 @@
-"""A model's claim becomes a finding only as far as our own code can check it."""
+"""Checks a model's claim, which becomes a finding only as far as our own code can confirm it."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -58,6 +58,8 @@ class Candidate:
 
 @dataclass(frozen=True, kw_only=True)
 class Placed:
+    """A quote that was found in a file, with that file's lines, its changed line numbers, and any suggested fix."""
+
     path: str
     quote: Quote
     lines: list[str]
@@ -73,22 +75,24 @@ def place(
     change: Change, path: str, quote: str, *, near: int, replacement: str | None, more_edits: Sequence[Edit] = ()
 ) -> Placed | None:
     """Find a quote in the head's file, or in a file that the change deletes. Return None if it is not there."""
-    head, names = change.head, (path, path.removeprefix("./"), path.removeprefix("b/"))
-    path = next((name for name in names if name in head.entries), "")
-    if deleted := next((file.path for file in change.files if file.path in names and not (file.new or path)), None):
+    head = change.head
+    spellings = (path, path.removeprefix("./"), path.removeprefix("b/"))
+    path = next((spelling for spelling in spellings if spelling in head.entries), "")
+    deleted = next((file.path for file in change.files if file.path in spellings and not file.new), None)
+    if deleted and not path:
         lines = change.base.shown_lines(deleted)
-        found = locate(quote, lines, near=near, changed=())
-        return Placed(path=deleted, quote=found, lines=lines, changed=set(), suggested=None) if found else None
+        located = locate(quote, lines, near=near, changed=())
+        return Placed(path=deleted, quote=located, lines=lines, changed=set(), suggested=None) if located else None
     if head.read(path) is None:
         return None
     # The model saw the file without its secrets.
     lines = head.shown_lines(path)
     changed = {row.new for file in change.files if file.path == path for row in file.rows("+-")}
-    found = locate(quote, lines, near=near, changed=changed)
-    if found is None:
+    located = locate(quote, lines, near=near, changed=changed)
+    if located is None:
         return None
-    suggested = None if replacement is None else suggested_fix(head, path, found, replacement, more_edits)
-    return Placed(path=path, quote=found, lines=lines, changed=changed, suggested=suggested)
+    suggested = None if replacement is None else suggested_fix(head, path, located, replacement, more_edits)
+    return Placed(path=path, quote=located, lines=lines, changed=changed, suggested=suggested)
 
 
 def check(claim: Claim, change: Change, prover: Prover | None) -> Candidate | Dropped:

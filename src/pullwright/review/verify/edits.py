@@ -1,4 +1,4 @@
-"""Turning a model's replacements into a fix that can be tested and shown."""
+"""Turns a model's replacements into a fix that can be tested and shown."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,8 @@ from pullwright.review.verify.proofs import EditedFiles
 from pullwright.review.verify.quotes import Quote, fit, locate
 from pullwright.sandbox.snapshot import File
 
-_MOST_PLACES, _LONGEST_BLOCK = 10, 20
+_MOST_PLACES = 10
+_LONGEST_BLOCK = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +29,10 @@ class Block:
 
 @dataclass(frozen=True, kw_only=True)
 class Suggested:
-    """The files that a fix makes. It has a `block` if it fits into one, and a `patch` if it has several places."""
+    """A suggested fix, with the files as they are after it.
+
+    It has a `block` if it fits into one, and a `patch` if it edits several places.
+    """
 
     files: EditedFiles
     block: Block | None
@@ -36,14 +40,20 @@ class Suggested:
 
 
 def suggested_fix(head: Tree, path: str, quote: Quote, replacement: str, more: Sequence[Edit]) -> Suggested | None:
-    """Build the fix that replaces a quote and makes some `more` edits. Half a fix is wrong, so all of it must fit."""
+    """Build the fix that replaces a quote and makes some `more` edits.
+
+    Half a fix is wrong, so return None unless every edit can be placed and shown. A fix that changes nothing is None
+    too.
+    """
     if len(more) >= _MOST_PLACES:
         return None
     wanted = [_block(head, path, quote, replacement), *(_block_of_edit(head, edit) for edit in more)]
     blocks = sorted({block for block in wanted if block}, key=lambda block: (block.path, block.first))
-    if None in wanted or any(one.path == two.path and one.last >= two.first for one, two in pairwise(blocks)):
+    overlaps = any(upper.path == lower.path and upper.last >= lower.first for upper, lower in pairwise(blocks))
+    if None in wanted or overlaps:
         return None
-    if not (blocks := [block for block in blocks if block.lines != _lines(head, block.path, block.first, block.last)]):
+    blocks = [block for block in blocks if block.lines != _lines(head, block.path, block.first, block.last)]
+    if not blocks:
         return None
     files = _edited_files(head, blocks)
     if blocks == wanted[:1]:
@@ -54,6 +64,7 @@ def suggested_fix(head: Tree, path: str, quote: Quote, replacement: str, more: S
 
 
 def _block(head: Tree, path: str, quote: Quote, replacement: str) -> Block | None:
+    """Return the block that replaces a quote, or None if the file is a link or the new lines cannot be shown."""
     lines = tuple(fit(replacement, quote, head.shown_lines(path)))
     if head.entries[path].mode == LINK or not _can_be_shown(lines):
         return None
@@ -61,7 +72,7 @@ def _block(head: Tree, path: str, quote: Quote, replacement: str) -> Block | Non
 
 
 def _block_of_edit(head: Tree, edit: Edit) -> Block | None:
-    """An edit has no line number, so its quote must have one place only."""
+    """Return the block for an edit. An edit has no line number, so return None unless its quote occurs once."""
     path = edit.path.removeprefix("./")
     lines = head.shown_lines(path)
     first, last = (locate(edit.quote, lines, near=near, changed=()) for near in (0, len(lines) + 1))
@@ -73,7 +84,7 @@ def _lines(head: Tree, path: str, first: int, last: int) -> tuple[str, ...]:
 
 
 def _can_be_shown(lines: Sequence[str]) -> bool:
-    """What we would show must be exactly what we tested."""
+    """Whether the lines can be shown exactly as they are tested: printable, with nothing redacted or garbled."""
     text = "\n".join(lines)
     return printable(text) == text and REDACTED not in text and "\ufffd" not in text
 

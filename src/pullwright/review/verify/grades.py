@@ -1,4 +1,4 @@
-"""From the verifier's grades to candidates: what it confirmed, what it let go, and what it left ungraded."""
+"""Applies the verifier's grades to the suspicions: which it confirmed, which it dropped, and which it left ungraded."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +13,8 @@ from pullwright.review.verify.tools import TryProof
 
 RuleLookup = Callable[[str | None], tuple[str, str] | None]
 
-_NUMBER, _KNOWN = re.compile(r"[0-9]{1,6}"), re.compile(r"[Kk]([0-9]{1,6})")
+_NUMBER = re.compile(r"[0-9]{1,6}")
+_KNOWN = re.compile(r"[Kk]([0-9]{1,6})")
 
 
 @dataclass(kw_only=True)
@@ -55,14 +56,19 @@ def apply_grades(
             result.refuted.append(numbered[grade.suspicion or 0])
             result.rules_used |= dict(filter(None, [rule_named(grade.rule)]))
         else:
-            folded = [other.severity for other, its_twin in zip(claims, twins, strict=True) if its_twin is grade]
+            folded = [
+                duplicate.severity for duplicate, its_twin in zip(claims, twins, strict=True) if its_twin is grade
+            ]
             severity = min([claim.severity, *folded], key=SEVERITIES.index)
             result.claims.append(replace(claim, severity=severity, same_as=_known_named(grade, known)))
     return result
 
 
 def _twin_of(grade: Grade, grades: Mapping[int, Grade]) -> Grade | None:
-    """Return the grade that stands for this one. One that is graded lower, or points on, would lose it."""
+    """Return the grade of the suspicion that this one is a duplicate of, or None if it must stand alone.
+
+    It is not merged into one that is graded lower or is itself a duplicate, as it would then be lost.
+    """
     match = _NUMBER.fullmatch((grade.same_as or "").strip())
     twin = grades.get(int(match[0])) if match else None
     if twin is None or twin.same_as or grade.grade == "wrong":
@@ -71,6 +77,7 @@ def _twin_of(grade: Grade, grades: Mapping[int, Grade]) -> Grade | None:
 
 
 def _known_named(grade: Grade, known: Sequence[Finding]) -> Finding | None:
+    """Return the known finding that a grade's `same_as` names, such as K1, if there is one."""
     number = int(match[1]) if (match := _KNOWN.fullmatch((grade.same_as or "").strip())) else 0
     return known[number - 1] if 1 <= number <= len(known) else None
 
@@ -108,9 +115,11 @@ def _claim(suspicion: Suspicion | None, grade: Grade, proofs: Mapping[str, TryPr
 
 
 def _severity(grade: Grade, suspicion: Suspicion | None) -> Severity:
-    """The grade decides whether it is `low`, whatever severity comes with it."""
+    """Return a claim's severity. It is `low` exactly if the grade is `minor`, whatever severity comes with it."""
+    if grade.grade == "minor":
+        return "low"
     severity = grade.severity or (suspicion.severity if suspicion else "medium")
-    return "low" if grade.grade == "minor" else "medium" if severity == "low" else severity
+    return "medium" if severity == "low" else severity
 
 
 def _dropped(claim: Claim, reason: str) -> Dropped:

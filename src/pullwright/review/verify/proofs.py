@@ -1,4 +1,4 @@
-"""Running a model's test, and deciding what it shows."""
+"""Runs a model's test, and decides what it shows."""
 
 import re
 import threading
@@ -31,7 +31,10 @@ EditedFiles = tuple[tuple[str, File], ...]
 
 @dataclass(frozen=True, kw_only=True)
 class ProofTrial:
-    """`mended` is whether the replacement makes the test pass, where that was tried."""
+    """What running a model's test showed, with a `verdict` in words.
+
+    `mended` is whether the replacement makes the test pass, or None if that was not tried.
+    """
 
     result: Literal["reproduced", "passes", "nothing"]
     verdict: str
@@ -53,17 +56,21 @@ class Prover:
         self._lock = threading.Lock()
 
     def trial(self, path: str, code: str, fix: EditedFiles | None, *, about: str | None) -> ProofTrial:
-        """`about` is the file that the finding is on, if that is known."""
+        """Run the test `code` as a new file at `path`, and say whether it proves a defect.
+
+        `about` is the file that the finding is on, if that is known.
+        """
         paths = [about] if about else [file.path for file in self._change.files if not file.path.endswith(".md")]
         # For a data file, reading it is using it.
         must_run_code = all(map(is_source, paths))
+        key = (path, code, fix, must_run_code)
         with self._lock:
-            if (path, code, fix, must_run_code) not in self._trials:
-                self._trials[path, code, fix, must_run_code] = self._trial(path, code, fix, must_run_code)
-            return self._trials[path, code, fix, must_run_code]
+            if key not in self._trials:
+                self._trials[key] = self._trial(path, code, fix, must_run_code)
+            return self._trials[key]
 
     def breaks(self, fix: EditedFiles) -> TestId | None:
-        """Return a test that passes on the head and, twice over, not with the replacement."""
+        """Return a test that passes on the head and fails twice with the fix, or None if there is none."""
         if fix not in self._broken:
             self._broken[fix] = self._first_broken(fix)
         return self._broken[fix]
@@ -80,6 +87,11 @@ class Prover:
         return None
 
     def _trial(self, path: str, code: str, fix: EditedFiles | None, must_run_code: bool) -> ProofTrial:
+        """Run a proof and decide what it shows.
+
+        It reproduces a defect if it fails twice on the head, and passes on the base or with the fix. With
+        `must_run_code`, it must also run the changed code and not only read its text.
+        """
         change = self._change
         problem = self._objection(path, code)
         suite = None if problem else proof_suite(self._testbed, path, code)
@@ -111,9 +123,9 @@ class Prover:
             return any(results.outcome(test) == "passed" if test.name else whole for test in failing)
 
         output = on_head.message(failing[0])
-        sides = {"on the base": Version(change.base)} | (
-            {"with the replacement": head.edited(dict(fix))} if fix else {}
-        )
+        sides = {"on the base": Version(change.base)}
+        if fix:
+            sides["with the replacement"] = head.edited(dict(fix))
         passing = [where for where, version in sides.items() if passes(version)]
         mended = "with the replacement" in passing if fix else None
         if not passing:
@@ -138,17 +150,18 @@ class Prover:
         return ProofTrial(result="reproduced", verdict=verdict, output=output, mended=mended)
 
     def _objection(self, path: str, code: str) -> str | None:
-        files = (self._change.head.entries, self._change.base.entries)
+        """Return why a proof may not be run, or None if it may."""
+        both_sides = (self._change.head.entries, self._change.base.entries)
         if not stays_inside(path) or not re.fullmatch(r"\w[\w./-]{0,200}", path):
             return "its path must be a plain one inside the repository"
-        if any(name in each for each in files for name in (path, *folders_of(path))):
+        if any(name in entries for entries in both_sides for name in (path, *folders_of(path))):
             return "that path is taken; a proof is a new file"
         if len(code) > _LONGEST_PROOF:
             return "it is too long"
         return None
 
     def _its_tests(self, path: str, results: Results) -> Sequence[TestId]:
-        """Some runners run other tests beside the file that they were given, and some name none."""
+        """Pick the proof's own tests from a run. Some runners run others beside the given file, and some name none."""
         if own := [test for test in results.outcomes if test.file == path]:
             return own
         if not results.outcomes and results.total is None:
@@ -169,8 +182,8 @@ class Prover:
         if not sources:
             return True
 
-        def altered(version: Version, other: Version, alter: Callable[[str, bytes, bytes], bytes]) -> Version:
-            pairs = {path: (version.file(path), other.file(path)) for path in sources}
+        def altered(version: Version, counterpart: Version, alter: Callable[[str, bytes, bytes], bytes]) -> Version:
+            pairs = {path: (version.file(path), counterpart.file(path)) for path in sources}
             edits = {
                 path: File(file.mode, alter(path, file.data, twin.data if twin else file.data))
                 for path, (file, twin) in pairs.items()
@@ -178,7 +191,7 @@ class Prover:
             }
             return version.edited(edits)
 
-        if passes(altered(good, head, lambda _, source, other: poisoned(source, other))):
+        if passes(altered(good, head, lambda _, source, counterpart: poisoned(source, counterpart))):
             return False
         if not _MAY_READ_SOURCE.search(code):
             return True

@@ -1,4 +1,4 @@
-"""Finding a model's quote in the file, and fitting its replacement to those lines."""
+"""Finds a model's quote in a file, and fits its replacement to those lines."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -12,7 +12,10 @@ _SHORTEST_FRAGMENT = 8
 
 @dataclass(frozen=True, kw_only=True)
 class Quote:
-    """`before` and `after` are the parts of the first and last line that the model left out."""
+    """The place in a file where a model's quote was found.
+
+    `before` and `after` are the parts of the first and last line that the model left out.
+    """
 
     line: int
     end_line: int
@@ -22,7 +25,10 @@ class Quote:
 
 
 def locate(quote: str, lines: Sequence[str], *, near: int, changed: Collection[int]) -> Quote | None:
-    """Spacing and blank lines do not matter. Of several places, one on a changed line wins, then the nearest."""
+    """Find a quote in a file's lines, ignoring spacing and blank lines. Return None if it is not there.
+
+    Of several places, one that includes the line `near` wins, then one on a changed line, then the nearest.
+    """
     quoted = [line for line in _unnumbered(without_cut_marks(quote)) if line.strip()]
     wanted = [_squeezed(line) for line in quoted]
     if not any(re.search(r"\w", line) for line in wanted):
@@ -39,8 +45,8 @@ def locate(quote: str, lines: Sequence[str], *, near: int, changed: Collection[i
         splits = ((number, lines[number - 1].removesuffix("\r").partition(fragment)) for number in numbers)
         places = [
             Quote(line=number, end_line=number, quoted=(fragment,), before=before, after=after)
-            for number, (before, found, after) in splits
-            if found
+            for number, (before, matched, after) in splits
+            if matched
         ]
 
     def distance(place: Quote) -> tuple[bool, bool, int]:
@@ -51,7 +57,7 @@ def locate(quote: str, lines: Sequence[str], *, near: int, changed: Collection[i
 
 
 def fit(replacement: str, quote: Quote, lines: Sequence[str]) -> list[str]:
-    """The lines that take the quoted lines' place, without the neighbours that models like to repeat."""
+    """Return the lines that replace a quote, indented like it, and without any lines above it that were repeated."""
     new = _indented(replacement, quote, lines)
     above = [line.removesuffix("\r") for line in lines[: quote.line - 1]]
     quoted = lines[quote.line - 1].removesuffix("\r")
@@ -62,6 +68,7 @@ def fit(replacement: str, quote: Quote, lines: Sequence[str]) -> list[str]:
 
 
 def _indented(replacement: str, quote: Quote, lines: Sequence[str]) -> list[str]:
+    """Split a replacement into whole lines, restoring any indentation or part of a line that the quote left out."""
     new = _unnumbered(replacement.removesuffix("\n")) if replacement else []
     if quote.before or quote.after:
         whole_line = bool(quote.before.strip()) and replacement.lstrip().startswith(quote.before.lstrip())
@@ -79,6 +86,7 @@ def _indented(replacement: str, quote: Quote, lines: Sequence[str]) -> list[str]
 
 
 def _unnumbered(text: str) -> list[str]:
+    """Split text into lines, and strip the listing's line numbers if the model copied them on every line."""
     lines = text.replace("\r\n", "\n").split("\n")
     if all(_NUMBERING.match(line) for line in lines if line.strip()):
         return [_NUMBERING.sub("", line, count=1) for line in lines]
@@ -86,6 +94,7 @@ def _unnumbered(text: str) -> list[str]:
 
 
 def _squeezed(line: str) -> str:
+    """Normalise a line for comparison: collapse its spacing, and undo the symbols shown for control characters."""
     return " ".join(line.replace("\ufeff", "").replace("\u240d", " ").replace("\u2400", "\0").split())
 
 

@@ -1,4 +1,4 @@
-"""Telling the verifier what can really be run in this review."""
+"""Tells the verifier what can really be run in this review."""
 
 import re
 
@@ -56,13 +56,14 @@ def proving_instructions(change: Change, checks: ChecksRun) -> str:
 
 
 def _working_languages(change: Change, sandbox_session: SandboxSession) -> list[str]:
+    """Return those of the change's languages whose tools work in the sandbox, by trying each."""
     paths = [file.path for file in change.files]
     probes = {
         name: probe
         for name, (suffixes, probe, _) in _LANGUAGES.items()
         if any(path.endswith(tuple(suffixes.split())) for path in paths)
     }
-    # It runs outside the project's folder, where no file of the change can pass for a tool's config.
+    # It runs outside the project's folder, where no file of the change can be taken for a tool's config.
     script = "; ".join(["cd /", *(f"{probe} >/dev/null 2>&1 && echo '{name}'" for name, probe in probes.items())])
     try:
         answered = (

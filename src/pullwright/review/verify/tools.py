@@ -20,7 +20,8 @@ from pullwright.review.verify.proofs import Prover
 
 Side = Literal["head", "base"]
 _LONGEST_COMMAND_S = 60
-_DEFINITIONS_IN_FULL, _DEFINITION_LINES = 3, 80
+_DEFINITIONS_IN_FULL = 3
+_DEFINITION_LINES = 80
 _INCOMPLETE = "[The search was stopped at its limit, so there may be more.]"
 
 
@@ -87,7 +88,7 @@ def tool_specs(*, may_run_code: bool) -> list[ToolSpec]:
 
 @dataclass(kw_only=True)
 class Toolbox:
-    """One conversation's tools. `proofs` holds what was last tried at each path."""
+    """The tools of one conversation with the verifier. `proofs` holds the proof that was last tried at each path."""
 
     change: Change
     checks: ChecksRun
@@ -130,17 +131,17 @@ class Toolbox:
         return tree_tools.read_file(self._tree(arguments.side), arguments, f" in the {arguments.side or 'head'}")
 
     def _definition(self, arguments: Definition) -> str:
-        found = self.symbols.definitions(arguments.name)
-        in_full = found.locations[:_DEFINITIONS_IN_FULL]
+        lookup = self.symbols.definitions(arguments.name)
+        in_full = lookup.locations[:_DEFINITIONS_IN_FULL]
         blocks = []
         for location in in_full:
             lines = self.change.head.shown_lines(location.path)
             last = min(location.last_line, location.line + _DEFINITION_LINES - 1, len(lines))
             blocks.append(f"### {valid(location.path)}")
-            blocks += (numbered(n, " ", _shown(lines[n - 1])) for n in range(location.line, last + 1))
+            blocks += (numbered(number, " ", _shown(lines[number - 1])) for number in range(location.line, last + 1))
             if last < location.last_line:
                 blocks.append(f"[{count(location.last_line - last, 'more line')}: use read_file from line {last + 1}.]")
-        rest = self._lines_of(Lookup(locations=found.locations[len(in_full) :], is_complete=found.is_complete))
+        rest = self._lines_of(Lookup(locations=lookup.locations[len(in_full) :], is_complete=lookup.is_complete))
         return "\n".join([*blocks, *rest]) or "No file of the head defines or mentions that name."
 
     def _references(self, arguments: References) -> str:
@@ -148,16 +149,16 @@ class Toolbox:
             "\n".join(self._lines_of(self.symbols.references(arguments.name))) or "Nothing in the head uses that name."
         )
 
-    def _lines_of(self, found: Lookup) -> list[str]:
-        files = {path: self.change.head.shown_lines(path) for path in {location.path for location in found.locations}}
+    def _lines_of(self, lookup: Lookup) -> list[str]:
+        files = {path: self.change.head.shown_lines(path) for path in {location.path for location in lookup.locations}}
         lines = []
-        for location in found.locations:
+        for location in lookup.locations:
             text = "".join(files[location.path][location.line - 1 : location.line]).strip()
             inside = f" (in {location.inside})" if location.inside else ""
             lines.append(
                 f"{valid(location.path)}:{location.line}{inside}: {cut_line(text, tree_tools.LONGEST_FOUND_LINE)}"
             )
-        return lines if found.is_complete else [*lines, _INCOMPLETE]
+        return lines if lookup.is_complete else [*lines, _INCOMPLETE]
 
     def _run(self, arguments: RunCommand) -> str:
         assert self.checks.testbed

@@ -1,4 +1,4 @@
-"""Having suspicions verified, the most harmful first, as far as the budget reaches."""
+"""Has a model verify suspicions, the most harmful first, as far as the budget reaches."""
 
 import asyncio
 from collections import defaultdict
@@ -29,14 +29,18 @@ from pullwright.review.verify.runnable import proving_instructions
 from pullwright.review.verify.tools import Toolbox
 from pullwright.review.work import VERIFY, Done, Ending, Reason, Shortfall, stopped_by
 
-_MOST_ROUNDS, _MOST_IN_A_BATCH = 6, 40
-_TOKENS_A_GRADE, _TOKENS_A_ROUND = 130, 400
-_LINES_AROUND_A_SUSPICION, _EXCERPT_BACKGROUND_BYTES = 20, 6000
+_MOST_ROUNDS = 6
+_MOST_IN_A_BATCH = 40
+_TOKENS_A_GRADE = 130
+_TOKENS_A_ROUND = 400
+_LINES_AROUND_A_SUSPICION = 20
+_EXCERPT_BACKGROUND_BYTES = 6000
 # A small window gets shorter excerpts: one line on each side for this many of its tokens.
 _WINDOW_TOKENS_A_LINE = 1000
 # In a smaller window, the full instructions and the tools would leave no room for the code.
 _SMALLEST_WINDOW_FOR_TOOLS = 8000
-_LONGEST_FIELD, _MOST_KNOWN = 700, 30
+_LONGEST_FIELD = 700
+_MOST_KNOWN = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,8 +98,11 @@ class _Verification:
     """One pass over some suspicions. Each ends as a candidate, as dropped, or as unreached."""
 
     def __init__(self, verifier: Verifier, known: Sequence[Finding], origin: str, proving: str) -> None:
-        self._verifier, self._model = verifier, verifier.reviewer.model
-        self._known, self._origin, self._proving = known, origin, proving
+        self._verifier = verifier
+        self._model = verifier.reviewer.model
+        self._known = known
+        self._origin = origin
+        self._proving = proving
         self._result = Verified()
         self._place = cache(lambda path, quote, line: place(verifier.change, path, quote, near=line, replacement=None))
         self._to_retry: list[Suspicion] = []
@@ -106,11 +113,11 @@ class _Verification:
     async def run(self, readings: Sequence[SliceReading], keep: float) -> Verified:
         batches = []
         for reading in readings:
-            ordered = sorted(reading.suspicions, key=_harm)
+            ordered = sorted(reading.suspicions, key=_severity_rank)
             for start in range(0, len(ordered), _MOST_IN_A_BATCH):
                 batches.append(_Batch(briefing=reading.briefing, suspicions=ordered[start : start + _MOST_IN_A_BATCH]))
-        batches.sort(key=lambda batch: _harm(batch.suspicions[0]))
-        for part in await together(*(self._converse(batch, share) for batch, share in self._fund(batches, keep))):
+        batches.sort(key=lambda batch: _severity_rank(batch.suspicions[0]))
+        for part in await together(*(self._try_batch(batch, share) for batch, share in self._fund(batches, keep))):
             self._add(part)
         await self._retry()
         self._account_for_unreached()
@@ -120,7 +127,7 @@ class _Verification:
         """Share the money among the batches. If it does not cover a turn of tools for each, show them less code."""
         money = self._money(batches, keep)
         if sum(self._cost(batch, rounds=1) for batch in batches) > money:
-            ordered = sorted((suspicion for batch in batches for suspicion in batch.suspicions), key=_harm)
+            ordered = sorted((suspicion for batch in batches for suspicion in batch.suspicions), key=_severity_rank)
             starts = range(0, len(ordered), _MOST_IN_A_BATCH)
             smaller = [self._on_excerpts(ordered[start : start + _MOST_IN_A_BATCH]) for start in starts]
             batches = max(batches, smaller, key=lambda option: self._spare(option, keep))
@@ -139,12 +146,16 @@ class _Verification:
         return [(batch, least + spare * len(batch.suspicions) / total) for batch, least in funded]
 
     def _money(self, batches: Sequence[_Batch], keep: float) -> float:
-        """Return what may be spent. A call reserves its whole input, however cheap the cache then makes it."""
+        """Return the fraction of the cap that may be spent on these batches.
+
+        Some is held back, as a call reserves its whole input, however cheap the cache then makes it.
+        """
         requests = [self._task(batch, None, 0).request() for batch in batches]
         reserved = max(self._model.worst_estimate(request) - self._model.expected(request, 0) for request in requests)
         return self._model.free(VERIFYING) - max(keep, reserved)
 
     def _spare(self, batches: Sequence[_Batch], keep: float) -> float:
+        """Return what would be left after each batch had one turn of tools. It is negative if they cost too much."""
         return self._money(batches, keep) - sum(self._cost(batch, rounds=1) for batch in batches)
 
     def _cost(self, batch: _Batch, *, rounds: int) -> float:
@@ -155,11 +166,12 @@ class _Verification:
 
     async def _retry(self) -> None:
         """Give the serious suspicions that are left one more try, on excerpts, with whatever money there is."""
-        waiting = sorted(filter(_is_serious, self._to_retry), key=_harm)
+        waiting = sorted(filter(_is_serious, self._to_retry), key=_severity_rank)
         self._unreached += [(suspicion, None) for suspicion in self._to_retry if not _is_serious(suspicion)]
         size = _MOST_IN_A_BATCH
         while waiting:
-            batch, self._to_retry = self._on_excerpts(waiting[:size]), []
+            batch = self._on_excerpts(waiting[:size])
+            self._to_retry = []
             money = self._model.free(VERIFYING)
             try:
                 if self._cost(batch, rounds=0) > money:
@@ -177,7 +189,8 @@ class _Verification:
                 self._unreached += [(suspicion, None) for suspicion in self._to_retry]
                 waiting = waiting[size:]
 
-    async def _converse(self, batch: _Batch, share: float) -> Verified:
+    async def _try_batch(self, batch: _Batch, share: float) -> Verified:
+        """Verify one batch. If the model fails, set its suspicions aside for a retry or as unreached."""
         try:
             return await self._ask(batch, share)
         except (OverBudget, TooLong):
@@ -208,7 +221,7 @@ class _Verification:
         )
         self._to_retry += graded.ungraded
         if had_no_tools.is_set():
-            # What it could not look up it must call wrong, which is not the same as having refuted it.
+            # The model must grade as wrong whatever it could not look up, which is not the same as refuting it.
             self._unchecked += filter(_is_serious, graded.refuted)
         part = Verified(dropped=graded.dropped, rules_used=graded.rules_used)
         for claim in graded.claims:
@@ -225,6 +238,7 @@ class _Verification:
         self._result.rules_used |= part.rules_used
 
     def _account_for_unreached(self) -> None:
+        """Record the unverified suspicions as dropped, and report a shortfall for the serious ones."""
         serious = defaultdict[ModelError | None, list[Suspicion]](list)
         for suspicion, error in self._unreached:
             self._result.dropped.append(_not_verified(suspicion, error.cause if error else "it got no grade"))
@@ -236,7 +250,9 @@ class _Verification:
         self._result.endings += shortfalls or [Done(VERIFY)]
 
     def _on_excerpts(self, suspicions: Sequence[Suspicion]) -> _Batch:
-        change, wanted = self._verifier.change, defaultdict[str, set[int]](set)
+        """Make a batch whose briefing shows only the code around these suspicions."""
+        change = self._verifier.change
+        wanted = defaultdict[str, set[int]](set)
         around = min(_LINES_AROUND_A_SUSPICION, self._model.current.window // _WINDOW_TOKENS_A_LINE)
         for suspicion in suspicions:
             placed = self._place(suspicion.path, suspicion.quote, suspicion.line)
@@ -247,6 +263,7 @@ class _Verification:
         return _Batch(briefing=self._verifier.briefing_writer.of_excerpts(excerpts, room=room), suspicions=suspicions)
 
     def _task(self, batch: _Batch, toolbox: Toolbox | None, share: float) -> Task[Grades]:
+        """Build the model's task for a batch. Without a toolbox, it serves only to estimate the cost."""
         verifier, fence = self._verifier, self._verifier.briefing_writer.fence
         listed = (self._described(number, suspicion) for number, suspicion in enumerate(batch.suspicions, 1))
         facts = [f"{tests_line(verifier.checks.tests.summary)}.", *verifier.checks.notes]
@@ -307,7 +324,8 @@ def _shortfall(suspicions: Sequence[Suspicion], error: ModelError | None) -> Sho
     return Shortfall(work=VERIFY, reason=Reason.UNUSABLE_REPLY, message=message, remedy=remedy, paths=paths)
 
 
-def _harm(suspicion: Suspicion) -> int:
+def _severity_rank(suspicion: Suspicion) -> int:
+    """Return a sort key that puts the most severe suspicion first."""
     return SEVERITIES.index(suspicion.severity)
 
 
