@@ -78,7 +78,7 @@ class ProviderSettings(ConfigSection):
     kind: ProviderKind | None = Field(
         None, description="The built-in provider that it behaves as. If null, the one of its name, or else `openai`."
     )
-    base_url: Url | None = Field(None, description="Its address.")
+    base_url: Url | None = Field(None, description="The address of the provider's API.")
     api_key_env: VariableName | None = Field(None, description="The name of the variable that holds its key.")
     protocol: Literal["chat", "responses"] | None = Field(
         None, description="Which of OpenAI's formats to speak. A route that speaks Anthropic's format ignores it."
@@ -94,16 +94,22 @@ class ProviderSettings(ConfigSection):
 class Settings(ConfigSection):
     """Pullwright's settings for one user."""
 
-    format: Literal["text", "json", "markdown", "sarif", "gitlab"] = Field("text", description="A review's output.")
-    model: ModelName | None = Field(None, description="`PROVIDER:NAME`, for all roles.")
-    judge_model: ModelName | None = Field(None, description="For the judge alone.")
+    format: Literal["text", "json", "markdown", "sarif", "gitlab"] = Field(
+        "text", description="The format in which a review is printed."
+    )
+    model: ModelName | None = Field(None, description="The model that reviews and judges, as `PROVIDER:NAME`.")
+    judge_model: ModelName | None = Field(None, description="Another model for the judge.")
     no_model: bool = Field(False, description="Run only the tests, linters and scans.")
-    budget_usd: float | None = Field(None, ge=0, description="Replaces the repository's.")
-    budget_tokens: int | None = Field(None, ge=0, description="Replaces the repository's.")
-    turn_budget_usd: float = Field(2, ge=0, description="The cap on one turn of `ask`, `fix` or `autofix`.")
+    budget_usd: float | None = Field(None, ge=0, description="Replaces the `budget_usd` of the repository's config.")
+    budget_tokens: int | None = Field(
+        None, ge=0, description="Replaces the `budget_tokens` of the repository's config."
+    )
+    turn_budget_usd: float = Field(2, ge=0, description="The cap on one turn of `ask`, `fix`, `describe` or `autofix`.")
     approve_fixes: bool = Field(True, description="Hold a fix for approval after a stranger's text was read.")
-    effort: Effort | None = Field(None, description="Replaces the repository's, for the reviewer.")
-    config: Path | None = Field(None, description="As `--config`, and relative to this file.")
+    effort: Effort | None = Field(None, description="Replaces the `effort.reviewer` of the repository's config.")
+    config: Path | None = Field(
+        None, description="A file to read in place of `.pullwright.yml`. Its path is relative to the settings file."
+    )
     sandbox: SandboxMode = Field("auto", description="With `none`, code runs as you, unconfined.")
     setup: SetupMode | None = Field(
         None,
@@ -112,21 +118,35 @@ class Settings(ConfigSection):
     setup_env: tuple[VariableName, ...] = Field(
         (), description="Variables that set-up may see, such as a registry's token. The server has its own list."
     )
-    setup_cache_gb: float = Field(10, ge=0, description="The most that cached installations may hold.")
-    anthropic_base_url: Url | None = Field(None, description="As `ANTHROPIC_BASE_URL`.")
-    openai_base_url: Url | None = Field(None, description="As `OPENAI_BASE_URL`.")
+    setup_cache_gb: float = Field(
+        10, ge=0, description="The most disk space, in GB, that cached dependencies may take."
+    )
+    anthropic_base_url: Url | None = Field(
+        None, description="The address of Anthropic's API, unless `ANTHROPIC_BASE_URL` is set."
+    )
+    openai_base_url: Url | None = Field(
+        None, description="The address of OpenAI's API, unless `OPENAI_BASE_URL` is set."
+    )
     fallback_models: tuple[ModelName, ...] = Field(
-        (), description="Tried in turn when a model is down, out of quota or refuses."
+        (), description="Models to try in turn when the chosen one is down, is out of quota or refuses."
     )
     extends_repositories: tuple[Annotated[str, AfterValidator(_repository)], ...] = Field(
-        (), description="Private repositories that a config may extend; or `PULLWRIGHT_EXTENDS_REPOSITORIES`."
+        (),
+        description="Private repositories that a config may extend. `PULLWRIGHT_EXTENDS_REPOSITORIES` overrides it.",
     )
-    mcp_budget_usd: float = Field(1, ge=0, description="The most that one review may cost when an agent asks for it.")
-    mcp_daily_budget_usd: float = Field(5, ge=0, description="The cap on all such reviews in a day, from 00:00 UTC.")
+    mcp_budget_usd: float = Field(
+        1, ge=0, description="The most that one review may cost when a coding agent asks for it."
+    )
+    mcp_daily_budget_usd: float = Field(
+        5, ge=0, description="The cap on all of your coding agents' reviews in one UTC day."
+    )
     trusted_authors: tuple[str, ...] = Field(
-        (), description="Other logins whose Pullwright posts are believed; or `PULLWRIGHT_TRUSTED_AUTHORS`."
+        (),
+        description="Other logins whose reviews count as Pullwright's. `PULLWRIGHT_TRUSTED_AUTHORS` overrides it.",
     )
-    model_timeout_s: float = Field(600, gt=0, le=86_400, description="Seconds for one request.")
+    model_timeout_s: float = Field(
+        600, gt=0, le=86_400, description="The most seconds that one request to a model may take."
+    )
     model_silence_s: float | None = Field(
         None,
         gt=0,
@@ -134,9 +154,11 @@ class Settings(ConfigSection):
         description="Seconds that a reply may be silent. If null, 180 for a hosted model, and no limit for your own.",
     )
     models: dict[ModelName, ModelFacts] = Field(
-        {}, description="By model, its `context_tokens`, its `price` and its `base_model`."
+        {}, description="The `context_tokens`, `price` and `base_model` of particular models, by their names."
     )
-    providers: dict[ProviderName, ProviderSettings] = Field({}, description="By name, providers of your own.")
+    providers: dict[ProviderName, ProviderSettings] = Field(
+        {}, description="Providers that you define yourself, by their names."
+    )
 
 
 def settings_path() -> Path:

@@ -44,25 +44,35 @@ Login = Annotated[str, AfterValidator(_login)]
 
 
 class Account(ConfigSection):
-    enabled: bool = Field(True, description="With `false`, its repositories are not served.")
+    enabled: bool = Field(True, description="With `false`, the account's repositories are not served.")
     repositories: tuple[Annotated[str, AfterValidator(_repository)], ...] | None = Field(
-        None, description="With `null`, all that the App is installed on. A personal token needs the list."
+        None,
+        description="The repositories to serve. With `null`, all that the App is on. A personal token needs a list.",
     )
-    workspace_dir: Path = Field(Path("workspaces"), description="Relative to the home folder.")
-    workspace_ttl_hours: float = Field(24, ge=0, description="An unused workspace is then removed.")
+    workspace_dir: Path = Field(
+        Path("workspaces"), description="The folder in which jobs work, relative to the server's home folder."
+    )
+    workspace_ttl_hours: float = Field(
+        24, ge=0, description="The hours after which a thread's unused working folder is removed."
+    )
     poll_seconds: float = Field(60, gt=0, le=86_400, description="How often each repository is polled.")
     shadow: bool = Field(False, description="Review and show the results in the web app, but write nothing to GitHub.")
     auto_review: bool = Field(True, description="Review new pull requests. An explicit request works without it.")
     auto_respond: bool = Field(True, description="Answer mentions and replies.")
     auto_issues: bool = Field(True, description="Answer new issues, if `auto_respond` is on too.")
-    mention: Login | None = Field(None, description="With `null`, the App's slug, or `pullwright`.")
+    mention: Login | None = Field(
+        None,
+        description="The name that people mention after `@`. With `null` it is the App's slug, or else `pullwright`.",
+    )
     model: ModelName | None = Field(None, description="The model for all roles. With `null`, the repository's choice.")
     effort: Effort | None = Field(None, description="The reviewer's effort.")
     post_as: Literal["app", "user"] | None = Field(
-        None, description="With `null`, the App if there is one. A user's posts are known by their marker."
+        None,
+        description="Whether to post as the App or as the token's user. With `null`, the App posts if there is one.",
     )
     strangers: Literal["answer", "ignore"] = Field(
-        "answer", description="With `ignore`, nothing of a stranger's starts work, not even a pull request."
+        "answer",
+        description="With `ignore`, nothing that a stranger does starts work, not even opening a pull request.",
     )
     allowed_bots: tuple[Login, ...] = Field(
         (), description="Bots whose comments are read and answered, never with a fix."
@@ -72,22 +82,25 @@ class Account(ConfigSection):
         "default",
         min_length=1,
         max_length=100,
-        description="The id or name of the agent that works its threads. It is looked up once, and stored.",
+        description="The id or name of the agent that answers in its threads. It is looked up once, and stored.",
     )
     setup_env: dict[Annotated[str, AfterValidator(_repository)], tuple[VariableName, ...]] = Field(
-        {}, description="By repository, the server's variables that its set-up may see."
+        {}, description="For each repository, the names of the server's variables that its set-up may see."
     )
-    turn_budget_usd: float = Field(2, ge=0, description="The cap on one turn.")
-    daily_budget_usd: float = Field(20, ge=0, description="The cap on one UTC day.")
+    turn_budget_usd: float = Field(2, ge=0, description="The most that one turn may cost.")
+    daily_budget_usd: float = Field(20, ge=0, description="The most that the account may spend in one UTC day.")
 
 
 class ServerConfig(ConfigSection):
     accounts: dict[Annotated[str, StringConstraints(pattern=r"^[\w.-]{1,60}$")], Account] = Field(
-        {"default": Account()}, description="By name."
+        {"default": Account()}, description="The accounts, by their names."
     )
-    jobs_per_worker: int = Field(4, ge=1, le=256, description="How many run at once.")
+    jobs_per_worker: int = Field(4, ge=1, le=256, description="How many jobs one worker runs at once.")
     write_interval_seconds: float = Field(
-        1, ge=0, le=60, description="Paces writes after a burst of six, as github.com asks."
+        1,
+        ge=0,
+        le=60,
+        description="The pause between writes to GitHub after a burst of six, which github.com asks for.",
     )
     drain_seconds: int = Field(600, ge=0, description="How long SIGTERM waits for running jobs.")
 

@@ -7,8 +7,6 @@ from pullwright.domain.pulls import Pull
 from pullwright.domain.turns import OwnPull
 
 BRANCHES = "pullwright/fix/"
-# The pauses before a push is tried again, when the remote cannot be reached.
-_PUSH_PAUSES_S = (1, 2)
 
 
 class DeliveryForge(Protocol):

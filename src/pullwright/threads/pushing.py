@@ -10,9 +10,12 @@ from pullwright.domain.pulls import FIX_TRAILER, Pull
 from pullwright.domain.text import one_line, without_paths
 from pullwright.git.mirror import Mirror, Remote
 from pullwright.review.posting.markers import read_marker
-from pullwright.threads import delivery, wording
+from pullwright.threads import wording
 from pullwright.threads.delivery import Delivery, DeliveryForge, branch_prefix
 from pullwright.threads.fixes import Fix
+
+# The pauses before a push is tried again, when the remote cannot be reached.
+_PUSH_PAUSES_S = (1, 2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,7 +142,7 @@ class FixPusher:
         """Commit the fix on `parent`, push it, and return the commit. Try again if the remote cannot be reached."""
         message = f"{wording.title(fix)}\n\n{FIX_TRAILER} {fix.id}\n"
         commit = self.mirror.commit(parent, fix.patch, message, author=self.forge.me, email=self.email, time=fix.time)
-        for pause_s in (*delivery._PUSH_PAUSES_S, None):
+        for pause_s in (*_PUSH_PAUSES_S, None):
             self.before_push()
             try:
                 self.mirror.push(commit, branch, remote)

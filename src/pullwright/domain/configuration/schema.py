@@ -108,9 +108,12 @@ VariableValue = Annotated[str, BeforeValidator(_variable_value, json_schema_inpu
 
 class Models(ConfigSection):
     reviewer: ModelName = Field(
-        "claude-sonnet-5-5", description="Finds and verifies, and judges if the judge's provider is not set up."
+        "claude-sonnet-5-5",
+        description="The model that finds and verifies defects. It also judges if the judge's provider is not set up.",
     )
-    judge: ModelName = Field("claude-opus-5-5", description="Scores the review.")
+    judge: ModelName = Field(
+        "claude-opus-5-5", description="The model that scores how sound and complete the review is."
+    )
 
 
 class Efforts(ConfigSection):
@@ -119,7 +122,9 @@ class Efforts(ConfigSection):
 
 
 class GateRules(ConfigSection):
-    threshold: float = Field(0.6, ge=0, le=1, description="The gate trips if the judge's confidence is lower.")
+    threshold: float = Field(
+        0.6, ge=0, le=1, description="The gate trips if the judge's confidence in the review is below this."
+    )
     fail_on: tuple[Severity, ...] = Field(("critical", "high"), description="Severities that trip the gate.")
     proven_only: bool = Field(False, description="Findings that are only `quoted` do not trip the gate.")
     required: bool = Field(False, description="Review every head, and fail the check when a review is incomplete.")
@@ -134,13 +139,21 @@ Reports = Annotated[tuple[InsidePath, ...], BeforeValidator(_as_list, json_schem
 
 
 class SuiteConfig(ConfigSection):
-    name: str | None = Field(None, min_length=1, max_length=80, description="What reports call it; else its path.")
+    name: str | None = Field(
+        None, min_length=1, max_length=80, description="The suite's name in reports. If null, its path is used."
+    )
     path: InsidePath = Field("", description="The folder that its commands run in. Changes below it start the suite.")
-    setup: Command | None = Field(None, description="Installs dependencies, with the network. Worked out if null.")
-    build: Command | None = Field(None, description="Builds each side before its tests, with no network.")
-    command: Command | None = Field(None, description="Runs the tests. If null, the suite found at `path` is amended.")
+    setup: Command | None = Field(
+        None, description="The command that installs dependencies, with the network. If null, Pullwright works it out."
+    )
+    build: Command | None = Field(
+        None, description="The command that builds the base or the head before its tests, with no network."
+    )
+    command: Command | None = Field(
+        None, description="The command that runs the tests. If null, this entry amends the suite found at `path`."
+    )
     report: Reports = Field((), description="The JUnit XML files that the command writes, as patterns below `path`.")
-    env: dict[VariableName, VariableValue] = Field({}, description="Variables for its commands.")
+    env: dict[VariableName, VariableValue] = Field({}, description="Environment variables for the suite's commands.")
     services: tuple[ServiceName, ...] = Field((), description="Databases to start for each run.")
 
 
@@ -153,14 +166,17 @@ def _distinct_names(suites: tuple[SuiteConfig, ...]) -> tuple[SuiteConfig, ...]:
 
 class Tests(ConfigSection):
     enabled: bool = Field(True, description="With `false`, no tests, proofs or models' commands run. Linters still do.")
-    setup: Command | None = Field(None, description="Installs dependencies, at the root. It alone has the network.")
-    command: Command | None = Field(
-        None, description="Runs the tests, at the root; found if null. `{target}` stands for test files, or nothing."
+    setup: Command | None = Field(
+        None, description="The command that installs dependencies, run at the root. No other command has the network."
     )
-    env: dict[VariableName, VariableValue] = Field({}, description="Variables for every suite.")
-    services: tuple[ServiceName, ...] = Field((), description="Databases for every suite: `postgres`, `redis`.")
+    command: Command | None = Field(
+        None,
+        description="The command that runs the tests, if the one found is wrong. `{target}` stands for test files.",
+    )
+    env: dict[VariableName, VariableValue] = Field({}, description="Environment variables for every suite.")
+    services: tuple[ServiceName, ...] = Field((), description="Databases to start for every suite.")
     suites: Annotated[tuple[SuiteConfig, ...], AfterValidator(_distinct_names)] = Field(
-        (), description="Suites that are not found, or are found wrong."
+        (), description="Suites to add, and corrections to those that Pullwright finds."
     )
     timeout_s: float = Field(
         300, gt=0, le=7200, description="Seconds for one run of any command. A set-up has three times as long."
@@ -196,9 +212,13 @@ class Instruction(ConfigSection):
 
 class SkipRules(ConfigSection):
     authors: Wildcards = Field((), description="No automatic review starts on these authors' pull requests.")
-    labels: Wildcards = Field((), description="Nor on a pull request that has one of these labels.")
-    titles: Wildcards = Field((), description="Nor on a writer's pull request whose whole title matches one of these.")
-    base_branches: Wildcards = Field((), description="Nor on a pull request into one of these branches.")
+    labels: Wildcards = Field((), description="No automatic review starts on a pull request with one of these labels.")
+    titles: Wildcards = Field(
+        (), description="No automatic review starts on a writer's pull request whose whole title matches one of these."
+    )
+    base_branches: Wildcards = Field(
+        (), description="No automatic review starts on a pull request into one of these branches."
+    )
 
 
 class Config(ConfigSection):
@@ -215,7 +235,7 @@ class Config(ConfigSection):
     )
     gate: GateRules = GateRules()
     ignore_paths: tuple[PathPattern, ...] = Field(
-        (), description="Patterns as in `.gitignore`, added to the built-in ones. `!pattern` takes files back."
+        (), description="Files that no model reads, as patterns of `.gitignore`. `!pattern` undoes a built-in pattern."
     )
     instructions: tuple[Instruction, ...] = Field(
         (), description="A list of `paths` and `text`. The model gets each text only with files that match."
@@ -224,10 +244,12 @@ class Config(ConfigSection):
     credentials: Credentials = Credentials()
     max_files: int = Field(500, ge=1, description="The most files that the models read, riskiest first.")
     tests: Tests = Tests()
-    linters: tuple[Command, ...] = Field((), description="Commands that print SARIF or `path:line: message`.")
+    linters: tuple[Command, ...] = Field(
+        (), description="Linters to run. Each is a command that prints SARIF or `path:line: message`."
+    )
     max_comments: int = Field(10, ge=0, le=30, description="The most inline comments in one review.")
     when_clean: Literal["react", "comment"] = Field(
-        "react", description="A clean review leaves a 👍 and the check, or a comment."
+        "react", description="Whether a clean review leaves a 👍 or a comment beside its check."
     )
     on_push: Literal["none", "recheck", "review"] = Field("none", description="What a push to a pull request starts.")
     shadow: bool = Field(
