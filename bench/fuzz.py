@@ -28,7 +28,7 @@ with atheris.instrument_imports(include=["pullwright"]):
     from pullwright.domain.pulls import PullRef, is_repository, names_a_pull, parse_pull
     from pullwright.domain.secrets import find_secrets, redact
     from pullwright.domain.text import decode, encode, has_hidden_characters, keep_ends, one_line, printable, valid
-    from pullwright.feed.logs import telling_lines
+    from pullwright.feed.logs import failure_lines
     from pullwright.review.checks.linters import only_new, parse_output
     from pullwright.review.posting.markers import Marker, StoredFinding, read_marker
     from pullwright.sandbox.watchdog import CommandRun
@@ -141,10 +141,10 @@ def output(text: str) -> None:
 
 def logs(text: str) -> None:
     """Check that the excerpt of a CI log is short, shows no secret and keeps the last error."""
-    told = telling_lines(text)
+    told = failure_lines(text)
     assert not CONTROL.search(told) and told.count("\n") < 40 and max(map(len, told.split("\n"))) <= 200
-    assert not any(PLANTED in telling_lines(log) for log in with_secrets(text)), "a secret survives"
-    assert telling_lines(f"{text}\n##[error]The end.").endswith("The end."), "the last error is lost"
+    assert not any(PLANTED in failure_lines(log) for log in with_secrets(text)), "a secret survives"
+    assert failure_lines(f"{text}\n##[error]The end.").endswith("The end."), "the last error is lost"
 
 
 def assert_inert(markdown: str, *, html_blocks: int = 0) -> None:
@@ -279,7 +279,7 @@ GROUPS = {
     ),
     "logs": Group(
         logs,
-        telling_lines,
+        failure_lines,
         f"{SECRETS}¦\n¦##[error]¦##[group]Run ¦##[endgroup]¦##[debug]¦2026-01-02T03:04:05.6Z ¦Error¦PASS¦not ok¦\udcff",
         [
             "\ufeff2026-01-02T03:04:05.6Z ##[group]Run pytest\nenv: x\n##[endgroup]\nE  assert 0\n##[error]Exit 1.\n",

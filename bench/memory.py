@@ -30,7 +30,7 @@ def recall(folder):
 
         def milliseconds(recall, question):
             began = time.perf_counter()
-            assert len(recall.carried(AgentStore(database).get(id), question)) == 10
+            assert len(recall.memories_for_turn(AgentStore(database).get(id), question)) == 10
             return (time.perf_counter() - began) * 1000
 
         times = [milliseconds(both, question) for _, question in PAIRS * 4]

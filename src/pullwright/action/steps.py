@@ -13,7 +13,7 @@ from pullwright.action.runner import WorkflowRunner
 from pullwright.app.connecting import connect
 from pullwright.app.engine import publishing
 from pullwright.app.engine.context import InlineContext, JobOptions
-from pullwright.app.engine.pulls import believed_authors, record_of
+from pullwright.app.engine.pulls import record_of, trusted_logins
 from pullwright.app.engine.requests import (
     OverrideRequest,
     Request,
@@ -361,7 +361,7 @@ def _copy_verdict_to_queue(
         if check.refused:
             raise check.refused
         pull = api.pull()
-        verdict = read_record(api, pull, believed_authors(job.settings, check.author)).verdict
+        verdict = read_record(api, pull, trusted_logins(job.settings, check.author)).verdict
         result = verdicts.of_queue(pull, verdict, required=resolved.required)
     except BaseException as error:
         if not step.dry_run:

@@ -14,7 +14,7 @@ from pullwright.app.engine.requests import RoundRequest, Trigger
 from pullwright.app.engine.steps import run_inline
 from pullwright.app.jobs import Job
 from pullwright.autofix import wording
-from pullwright.autofix.switch import Round, Switch, heard, next_round, settled, turned
+from pullwright.autofix.switch import Round, Switch, after_command, after_event, after_round, next_round
 from pullwright.domain.errors import Forbidden, ForgeError, Unauthorized
 from pullwright.feed.in_memory import InMemoryFeed
 from pullwright.feed.sync import sync
@@ -44,7 +44,7 @@ class AutofixPoller:
         forge = api.activity()
         options = JobOptions(checkout=pulls.checkout_of(ref, folder))
         how = "now" if now else "on"
-        switch = turned(Switch(), how, publishing.OPERATOR, forge.server_time() or time.time())
+        switch = after_command(Switch(), how, publishing.OPERATOR, forge.server_time() or time.time())
         self.tell(wording.switched(how, autofix.failing_checks(api), "run this with --now"))
         while switch.is_on:
             try:
@@ -59,7 +59,7 @@ class AutofixPoller:
                     self.tell(f"{ref} is {'merged' if state.pull.is_merged else 'closed'}.")
                     return True
                 for event in feed.take():
-                    switch = heard(switch, event, api.me, ())
+                    switch = after_event(switch, event, api.me, ())
                 switch, round = next_round(switch, state, api.me, time.time())
                 if round:
                     switch = self._run_round(round, switch, options)
@@ -78,4 +78,4 @@ class AutofixPoller:
         outcome = reply.outcome or autofix.RoundResult()
         took_turn = bool(outcome.tried)
         was_pushed = reply.delivery is not None and reply.delivery.how == "pushed"
-        return settled(switch, round, took_turn=took_turn, rerun=outcome.rerun, halts=took_turn and not was_pushed)
+        return after_round(switch, round, took_turn=took_turn, rerun=outcome.rerun, halts=took_turn and not was_pushed)

@@ -201,7 +201,7 @@ class Backtest:
 def open_backtest(job: Job, folder: Path) -> Iterator[Backtest]:
     """Open a backtest of the checkout at `folder`. Raises UsageError if it has no commits or is a partial clone."""
     checkout = Checkout.find(folder)
-    if not checkout.git.ask("rev-parse", "--verify", "--quiet", "HEAD"):
+    if not checkout.git.line_or_none("rev-parse", "--verify", "--quiet", "HEAD"):
         raise UsageError("This repository has no commits.", "A backtest needs a history with bug fixes.")
     if checkout.is_partial():
         raise UsageError("This is a partial clone, which lacks the files of its history.", "Clone it without --filter.")

@@ -30,7 +30,7 @@ from pullwright.sandbox.bubblewrap import find_sandbox
 from pullwright.sandbox.dependencies import Dependencies
 from pullwright.sandbox.host import SandboxHost
 from pullwright.sandbox.installations import InstallCache
-from pullwright.sandbox.own_environment import find_own
+from pullwright.sandbox.own_environment import find_installed_dependencies
 from pullwright.sandbox.pool import usual_width
 from pullwright.sandbox.services import SERVICES
 from pullwright.sandbox.session import SandboxSession
@@ -135,7 +135,7 @@ class Job:
         own_dependencies = Dependencies()
         if checkout:
             in_python = [project.path for project in projects if project.ecosystem in (None, python.ECOSYSTEM)]
-            own_dependencies = find_own(
+            own_dependencies = find_installed_dependencies(
                 checkout.git, in_python or [""], self.environ, follows_links=self.entrance != "mcp"
             )
         return Testbed(change, rules, installer, own_dependencies)

@@ -61,7 +61,7 @@ class Round:
     is_asked_for: bool = False
 
 
-def turned(switch: Switch, how: str, by: str, now: float) -> Switch:
+def after_command(switch: Switch, how: str, by: str, now: float) -> Switch:
     """Return the switch after a writer's command, where `how` is "on", "off" or "now".
 
     Turning it on again while it is on and has turns left changes nothing.
@@ -73,7 +73,7 @@ def turned(switch: Switch, how: str, by: str, now: float) -> Switch:
     return replace(switch, turns=turns, wants_now=switch.wants_now or how == "now")
 
 
-def heard(switch: Switch, event: FeedEvent, me: str, bots: Collection[str]) -> Switch:
+def after_event(switch: Switch, event: FeedEvent, me: str, bots: Collection[str]) -> Switch:
     """Return the switch with its `items` updated by an event of the feed. Our own check and posts never count."""
     item, kept = event.item, switch.items
     if item.kind in CHECKS and not is_our_check(item.facts.name, me):
@@ -132,7 +132,7 @@ def next_round(
     )
 
 
-def settled(switch: Switch, round: Round, *, took_turn: bool, rerun: Collection[str], halts: bool) -> Switch:
+def after_round(switch: Switch, round: Round, *, took_turn: bool, rerun: Collection[str], halts: bool) -> Switch:
     """Return the switch after a round has ended. A second call for the same round changes nothing.
 
     A round that needed no model gives its turn back. One that `halts` leaves its comments open, and turns the switch
@@ -156,7 +156,7 @@ def settled(switch: Switch, round: Round, *, took_turn: bool, rerun: Collection[
 def put_back(switch: Switch, round: Round) -> Switch:
     """Return the switch as if the round had not been queued, so that its items are due again."""
     unhandled = replace(switch, handled=switch.handled - {item.key for item in round.items})
-    return settled(unhandled, round, took_turn=False, rerun=(), halts=False)
+    return after_round(unhandled, round, took_turn=False, rerun=(), halts=False)
 
 
 def open_comments(switch: Switch) -> int:

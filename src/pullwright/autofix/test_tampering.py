@@ -44,7 +44,7 @@ _SILENCER = re.compile(
 )
 
 
-def fakes_green(change: Change) -> str:
+def describe_tampering(change: Change) -> str:
     """Describe how a change weakens the tests or the checks, or return an empty string if it does not."""
     return next(
         (f"{how} ({one_line(file.path, 100)})" for file in change.files for how in _weakenings(change, file)), ""

@@ -118,7 +118,7 @@ class ThreadState:
 
 
 @dataclass(frozen=True)
-class Details:
+class PullDetails:
     """The facts about a pull request that only GitHub's GraphQL API gives.
 
     `resolved` maps a review thread's first comment to who resolved the thread.

@@ -174,7 +174,7 @@ class PostedCheck:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Timeline:
+class ReviewActivity:
     """A pull request's review threads, finished checks and hidden reviews.
 
     `checks` are oldest first. `folded` holds the node ids of the reviews that are hidden.

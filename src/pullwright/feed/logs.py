@@ -15,7 +15,7 @@ _LONGEST_LINE = 200
 _SEARCHED_CHARACTERS = 1000
 
 
-def telling_lines(log: str) -> str:
+def failure_lines(log: str) -> str:
     """Return an excerpt of the failed step: its first lines about an error, each with the next, and its end."""
     lines = _failed_step([line for line in _TIMESTAMP.sub("", log).split("\n") if line.strip()])
     shown = (line for line in lines if not line.startswith(("##[group]", "##[endgroup]", "##[debug]")))

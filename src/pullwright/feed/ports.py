@@ -6,11 +6,11 @@ from typing import Protocol
 
 from pullwright.domain.activity import (
     ActivityItem,
-    Details,
     FailedJob,
     FeedEvent,
     Hint,
     Position,
+    PullDetails,
     RecentChanges,
     StoredHint,
     ThreadState,
@@ -41,10 +41,10 @@ class FeedForge(Protocol):
     def issue(self, number: int) -> Pull | None:
         """Return the issue with that number, or None if it is a pull request."""
 
-    def story(self, subject: Pull) -> list[ActivityItem]:
+    def timeline_items(self, subject: Pull) -> list[ActivityItem]:
         """Return the thread's timeline, with its comments and reviews."""
 
-    def details(self, number: int) -> Details | None:
+    def details(self, number: int) -> PullDetails | None:
         """Return what only GraphQL tells about a pull request, or None if that cannot be read."""
 
     def pushes(self, pull: Pull, is_new: Callable[[ActivityItem], bool]) -> list[ActivityItem]:

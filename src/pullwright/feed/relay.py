@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pullwright.domain.errors import Forbidden, PullwrightError, Rejected
 from pullwright.domain.text import one_line
 from pullwright.feed.ports import Forwarder, RelayStream, Store
-from pullwright.feed.schedule import Schedule
+from pullwright.feed.schedule import ChannelSchedule
 from pullwright.feed.timing import backoff_s
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ class Relay:
         repository: str,
         forwarder: Callable[[], Forwarder],
         store: Store,
-        schedule: Schedule,
+        schedule: ChannelSchedule,
         clock: Callable[[], float],
         on_change: Callable[[], None],
     ) -> None:

@@ -10,7 +10,7 @@ from pullwright.domain.errors import Forbidden, ForgeError
 from pullwright.domain.pulls import PullRef
 from pullwright.feed.ports import FeedForge, Forwarder, Store
 from pullwright.feed.relay import Relay
-from pullwright.feed.schedule import Pace, Schedule
+from pullwright.feed.schedule import ChannelSchedule, Pace
 from pullwright.feed.timing import backoff_s
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ class WatchedRepository:
     def __init__(self, feed: "Feed", name: str, previous: "WatchedRepository | None") -> None:
         self._wake, self._retry, self._gives_up = threading.Event(), threading.Event(), threading.Event()
         self.is_stopped = False
-        self.schedule = Schedule(
+        self.schedule = ChannelSchedule(
             lambda: feed.forge(name), feed.store, feed.pace, feed.clock, wake=self._wake.set, on_events=feed.on_change
         )
         self.relay = Relay(name, lambda: feed.forwarder(name), feed.store, self.schedule, feed.clock, feed.on_change)

@@ -60,7 +60,7 @@ class Watched:
     trouble: str = ""
 
 
-class Schedule:
+class ChannelSchedule:
     """Runs the polls, syncs and probes for one repository's watched pull requests, each when it is due.
 
     One thread calls `step`. Any thread may call the other methods, and `wake` then asks for a step. While `is_live`, a

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from pullwright.domain.activity import PASSING, ActivityItem, Details, FeedEvent, ThreadState
+from pullwright.domain.activity import PASSING, ActivityItem, FeedEvent, PullDetails, ThreadState
 from pullwright.domain.item_facts import NO_FACTS, ItemFacts
 from pullwright.domain.pulls import Pull, PullRef
 from pullwright.domain.text import one_line
@@ -18,7 +18,7 @@ from pullwright.feed.changes import (
     is_finished,
     latest,
 )
-from pullwright.feed.logs import telling_lines
+from pullwright.feed.logs import failure_lines
 from pullwright.feed.ports import FeedForge, States
 
 _KINDS_WITH_DETAILS = ("force_push", "auto_merge_disabled", "queue_removed")
@@ -94,7 +94,7 @@ def _state_as_of(forge: FeedForge, ref: PullRef, floor: float) -> ThreadState:
 
 def _timeline(forge: FeedForge, pull: Pull) -> list[ActivityItem]:
     """Return the thread's timeline, starting with an item for its opening."""
-    timeline = forge.story(pull)
+    timeline = forge.timeline_items(pull)
     was_draft = next((item.kind == "ready" for item in timeline if item.kind in ("ready", "draft")), pull.is_draft)
     return [
         ActivityItem(
@@ -120,7 +120,7 @@ def _read_snapshot(
     needs_details = any(
         item.kind == "review_comment" or (item.kind in _KINDS_WITH_DETAILS and item.key in unseen) for item in timeline
     )
-    details = forge.details(ref.number) if needs_details else Details({}, {})
+    details = forge.details(ref.number) if needs_details else PullDetails({}, {})
     extra_facts = details.facts_by_node if details else {}
     timeline = [
         replace(item, facts=item.facts.updated_by(extra_facts.get(item.facts.node, NO_FACTS))) for item in timeline
@@ -177,7 +177,7 @@ def _with_log(forge: FeedForge, item: ActivityItem, pull: Pull) -> ActivityItem:
     if item.kind != "workflow_run" or item.facts.result in PASSING:
         return item
     jobs = forge.failed_jobs(item)
-    logs = [(job.name, telling_lines(job.log)) for job in jobs if job.log]
+    logs = [(job.name, failure_lines(job.log)) for job in jobs if job.log]
     body = "\n\n".join(f"== {one_line(name, 100)} ==\n{lines}" if len(jobs) > 1 else lines for name, lines in logs)
     names = tuple(one_line(job.name, 100) for job in jobs)
     facts = replace(item.facts, jobs=names, lacks_log=bool(jobs) and not logs)

@@ -130,17 +130,17 @@ class Checkout:
         """Return the files at the default branch's tip. The remote's branch outranks the local one."""
         return self._tree(objects, self._commit(self._default_branch()[0]) if self._commit("HEAD") else None)
 
-    def line_of_work(self, commit: str | None) -> str:
+    def branch_or_commit(self, commit: str | None) -> str:
         """Return the ref of the branch that is checked out, or `commit` itself if that is not HEAD."""
         if commit and commit != self._commit("HEAD"):
             return commit
-        return self.git.ask("symbolic-ref", "--quiet", "HEAD") or "HEAD"
+        return self.git.line_or_none("symbolic-ref", "--quiet", "HEAD") or "HEAD"
 
     def remote_url(self) -> str | None:
-        return self.git.ask("remote", "get-url", "--", self._remote() or "origin")
+        return self.git.line_or_none("remote", "get-url", "--", self._remote() or "origin")
 
     def _is_ancestor(self, older: str, newer: str) -> bool:
-        return self.git.ask("merge-base", "--is-ancestor", "--end-of-options", older, newer) is not None
+        return self.git.line_or_none("merge-base", "--is-ancestor", "--end-of-options", older, newer) is not None
 
     def _working_change(self, objects: Objects, base: str | None, label: str) -> Change:
         before, now = self._tree(objects, base), self.working_tree(objects)
@@ -198,7 +198,7 @@ class Checkout:
 
     def is_partial(self) -> bool:
         """Whether this is a partial clone, which fetches the content of files on demand."""
-        return bool(self.git.ask("config", "--get-regexp", r"^remote\..*\.promisor$"))
+        return bool(self.git.line_or_none("config", "--get-regexp", r"^remote\..*\.promisor$"))
 
     def _git_path(self, name: str) -> Path:
         return self.root / self.git.line("rev-parse", "--git-path", name)
@@ -207,13 +207,13 @@ class Checkout:
         if commit and self.is_partial():
             # A partial clone fetches blobs on demand, which only the checkout itself can do.
             # Those that it cannot fetch are then `Tree.absent`.
-            self.git.ask("diff-tree", "-r", "--shortstat", objects.tree(None).id, commit)
+            self.git.line_or_none("diff-tree", "-r", "--shortstat", objects.tree(None).id, commit)
         return objects.tree(commit)
 
     def _commit(self, revision: str) -> str | None:
         """Return the id of the commit that a revision names, or None."""
-        oid = self.git.ask("rev-parse", "--verify", "--quiet", "--end-of-options", revision)
-        return oid and self.git.ask("rev-parse", "--verify", "--quiet", f"{oid}^{{commit}}")
+        oid = self.git.line_or_none("rev-parse", "--verify", "--quiet", "--end-of-options", revision)
+        return oid and self.git.line_or_none("rev-parse", "--verify", "--quiet", f"{oid}^{{commit}}")
 
     def _named_commit(self, revision: str) -> str:
         """Return the id of the commit that the user named. Raises UsageError, with advice, if there is none."""
@@ -239,7 +239,7 @@ class Checkout:
 
     def _merge_base(self, *commits: str, names: tuple[str, str]) -> str:
         """Return the merge base of some commits. `names` describe the two sides in the error if there is none."""
-        if base := self.git.ask("merge-base", *commits):
+        if base := self.git.line_or_none("merge-base", *commits):
             return base
         between = " and ".join(names)
         if self.is_shallow():
@@ -262,9 +262,11 @@ class Checkout:
         known = self.git.line("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes").split("\n")
         remote = self._remote()
         remote_prefix = f"refs/remotes/{remote}/"
-        named = (self.git.ask("symbolic-ref", "--quiet", f"{remote_prefix}HEAD") or "").removeprefix(remote_prefix)
-        current = self.git.ask("symbolic-ref", "--quiet", "HEAD")
-        for name in (named, *_USUAL_DEFAULTS, self.git.ask("config", "init.defaultBranch")):
+        named = (self.git.line_or_none("symbolic-ref", "--quiet", f"{remote_prefix}HEAD") or "").removeprefix(
+            remote_prefix
+        )
+        current = self.git.line_or_none("symbolic-ref", "--quiet", "HEAD")
+        for name in (named, *_USUAL_DEFAULTS, self.git.line_or_none("config", "init.defaultBranch")):
             if refs := [ref for ref in (f"{remote_prefix}{name}", f"refs/heads/{name}") if ref in known]:
                 return refs[:1] if current in refs else refs
         branches = [ref for ref in known if ref.startswith("refs/heads/")]

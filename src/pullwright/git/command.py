@@ -91,7 +91,7 @@ class Git:
         """Run a git command, and return its output as text, without the final line feed."""
         return decode(self.run(*args)).removesuffix("\n")
 
-    def ask(self, *args: str) -> str | None:
+    def line_or_none(self, *args: str) -> str | None:
         """Return a command's output as text, or None if it fails, which is how some commands say "there is none"."""
         try:
             return self.line(*args)

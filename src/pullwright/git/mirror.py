@@ -66,10 +66,10 @@ class Mirror:
         listed = decode(self._run_on_remote(remote, "ls-remote", remote.url, ref, tries=2)).splitlines()
         commit = next((line.split("\t")[0] for line in listed if line.split("\t")[1:] == [ref]), None)
         if commit:
-            self.bring(commit, remote)
+            self.fetch_commit(commit, remote)
         return commit
 
-    def bring(self, commit: str, remote: Remote | None = None) -> None:
+    def fetch_commit(self, commit: str, remote: Remote | None = None) -> None:
         """Fetch a commit, unless the mirror has it already."""
         if not self.has(commit):
             with self._locked():
@@ -77,7 +77,10 @@ class Mirror:
 
     def has(self, commit: str) -> bool:
         """Whether the mirror has a commit with all its history, which an unfinished fetch may not have brought."""
-        return self.git.ask("rev-list", "--quiet", "--objects", f"{commit}^{{commit}}", "--not", "--all") is not None
+        return (
+            self.git.line_or_none("rev-list", "--quiet", "--objects", f"{commit}^{{commit}}", "--not", "--all")
+            is not None
+        )
 
     def commit(self, parent: str, patch: str, message: str, *, author: str, email: str, time: int) -> str:
         """Commit a patch on top of `parent`, and return the commit's id.

@@ -236,7 +236,7 @@ class Tree:
     def searchable(self) -> "Tree":
         """This tree with its UTF-16 files in UTF-8, since `grep` skips those as binary."""
         marks = [part for mark in UTF16_MARKS for part in ("-e", f"^{os.fsdecode(mark)}")]
-        names = self.objects.git.ask("grep", "-l", "-z", *marks, self.id) or ""
+        names = self.objects.git.line_or_none("grep", "-l", "-z", *marks, self.id) or ""
         paths = (name.removeprefix(f"{self.id}:") for name in names.split("\0"))
         records = [
             f"{REGULAR} {self.objects.write(as_utf8(data))}\t{path}\0"

@@ -13,7 +13,7 @@ _PERSON = "Pullwright <sandbox@example.invalid> 1700000000 +0000"
 
 def nearest_tag(objects: Objects, commit: str | None) -> str | None:
     """Return the most recent tag that the commit descends from, or None."""
-    return objects.source.ask("describe", "--tags", "--abbrev=0", commit) if commit else None
+    return objects.source.line_or_none("describe", "--tags", "--abbrev=0", commit) if commit else None
 
 
 def make_replica(tree: Tree, tag: str | None, folder: Path) -> None:

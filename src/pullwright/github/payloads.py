@@ -18,7 +18,7 @@ def login(user: Json) -> str:
     return f"{name.removesuffix('[bot]')}[bot]" if is_bot else name
 
 
-def moment(text: str | None) -> float:
+def parse_time(text: str | None) -> float:
     """Convert an ISO 8601 time to a Unix timestamp. A missing one becomes 0."""
     return datetime.fromisoformat(text).timestamp() if text else 0
 
@@ -46,9 +46,9 @@ def read_pull(data: Json) -> Pull:
         labels=tuple(label["name"] for label in data.get("labels") or ()),
         conflicts=None if data.get("mergeable") is None else not data["mergeable"],
         is_merged=bool(data.get("merged_at")),
-        created_at=moment(data.get("created_at")),
-        updated_at=moment(data.get("updated_at")),
-        closed_at=moment(data.get("closed_at")),
+        created_at=parse_time(data.get("created_at")),
+        updated_at=parse_time(data.get("updated_at")),
+        closed_at=parse_time(data.get("closed_at")),
         head_default_branch=(head.get("repo") or {}).get("default_branch") or "",
         maintainer_can_modify=bool(data.get("maintainer_can_modify")),
     )
@@ -70,9 +70,9 @@ def read_issue(data: Json, repository: str) -> Pull | None:
         base_sha="",
         head_sha="",
         head_repository=None,
-        created_at=moment(data.get("created_at")),
-        updated_at=moment(data.get("updated_at")),
-        closed_at=moment(data.get("closed_at")),
+        created_at=parse_time(data.get("created_at")),
+        updated_at=parse_time(data.get("updated_at")),
+        closed_at=parse_time(data.get("closed_at")),
     )
 
 
@@ -107,7 +107,7 @@ def _event(name: str, payload: Json, repository: str) -> WorkflowEvent:
             ref=PullRef(repository, payload["issue"]["number"]),
             comment=comment.get("body") or "",
             commenter=login(comment.get("user")),
-            comment_time=moment(comment.get("created_at")),
+            comment_time=parse_time(comment.get("created_at")),
             is_issue="pull_request" not in payload["issue"],
             comment_id=int(comment.get("id") or 0),
         )

@@ -15,8 +15,8 @@ from pullwright.domain.pulls import (
     PostedReview,
     Pull,
     PullRef,
+    ReviewActivity,
     ReviewThread,
-    Timeline,
 )
 from pullwright.github.auth.writers import is_writer
 from pullwright.github.client import Client, Json
@@ -119,7 +119,7 @@ class PullApi:
         reactions = self.client.pages(f"{self.repository}/pulls/comments/{comment}/reactions", content="-1")
         return [login(reaction["user"]) for reaction in reactions]
 
-    def timeline(self) -> Timeline:
+    def timeline(self) -> ReviewActivity:
         """Return the review threads, the results of our check on recent commits, and the reviews that are folded."""
         owner, name = self.ref.repository.split("/")
         threads, after = [], None
@@ -142,7 +142,7 @@ class PullApi:
             after = page["endCursor"]
         checks = (check for node in nodes(pull, "commits") for check in _checks(node["commit"]))
         folded = frozenset(review["id"] for review in nodes(pull, "reviews") if review["isMinimized"])
-        return Timeline(threads=tuple(threads), checks=tuple(checks), folded=folded)
+        return ReviewActivity(threads=tuple(threads), checks=tuple(checks), folded=folded)
 
     def post_review(self, commit: str, body: str, comments: Sequence[NewComment], *, me: str) -> str:
         """Post a review with its inline comments, and return its URL.

@@ -81,11 +81,11 @@ class ThreadApi(PullApi):
         issue = read_issue(self.client.get(self._issue), self.ref.repository)
         return issue or self.pull()
 
-    def talk(self, subject: Pull) -> list[ActivityItem]:
+    def conversation_items(self, subject: Pull) -> list[ActivityItem]:
         """Return the comments, reviews and review comments, oldest first."""
         entries = [timeline.read_entry(entry) for entry in self.client.pages(f"{self._issue}/timeline")]
         comments = () if subject.is_issue else self.client.pages(f"{self._pull}/comments")
-        items = timeline.weave(entries, [timeline.read_review_comment(comment) for comment in comments])
+        items = timeline.merge_with_comments(entries, [timeline.read_review_comment(comment) for comment in comments])
         return sorted((item for item in items if item.kind in TALK), key=lambda item: item.time)
 
     def answer(self, origin: RequestOrigin, body: str) -> str:

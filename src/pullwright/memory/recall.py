@@ -29,7 +29,7 @@ class Recall:
         self._lock = threading.Lock()
         self._indexes: dict[str, tuple[str, Index]] = {}
 
-    def carried(self, agent: Agent, text: str) -> list[Memory]:
+    def memories_for_turn(self, agent: Agent, text: str) -> list[Memory]:
         """Return the memories for a turn about this text: the working tier first, and then the best matches."""
         if not (index := self._index(agent)):
             return []

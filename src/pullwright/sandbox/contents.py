@@ -51,7 +51,7 @@ def _with_submodules(tree: Tree) -> Tree:
     """Return the tree with one level of submodules replaced by their files, where their commits are available."""
     records = []
     for path, entry in tree.entries.items():
-        if entry.mode == SUBMODULE and (listing := tree.objects.git.ask("ls-tree", "-r", "-z", entry.oid)):
+        if entry.mode == SUBMODULE and (listing := tree.objects.git.line_or_none("ls-tree", "-r", "-z", entry.oid)):
             records.append(f"0 {entry.oid}\t{path}\0")
             records += (line.replace("\t", f"\t{path}/", 1) + "\0" for line in listing.split("\0") if line)
     return tree.with_records(records) if records else tree

@@ -24,7 +24,7 @@ _BUILD_PRODUCT = re.compile(
 )
 
 
-def find_own(
+def find_installed_dependencies(
     git: Git, python_folders: Iterable[str], environ: Mapping[str, str], *, follows_links: bool
 ) -> Dependencies:
     """Find the dependencies that the user has already installed for a checkout.
@@ -92,5 +92,5 @@ def _environments_above(root: Path) -> list[Path]:
         for path in candidates
         if is_environment(path)
         and path.stat().st_uid == os.getuid()
-        and Git(path.parent).ask("ls-files", "--error-unmatch", ".venv") is None
+        and Git(path.parent).line_or_none("ls-files", "--error-unmatch", ".venv") is None
     ]

@@ -31,7 +31,7 @@ from pullwright.server.jobs.intake.watcher import Watcher
 from pullwright.server.jobs.switches import switched_on
 from pullwright.server.jobs.worker import Worker
 from pullwright.server.logs import facts, start_logging
-from pullwright.server.status import Status, sandbox_trouble, still_to_set_up
+from pullwright.server.status import ServerState, sandbox_trouble, still_to_set_up
 from pullwright.server.web.app import make_app
 from pullwright.store.agents import DEFAULT, AgentStore
 from pullwright.store.database import Database
@@ -110,13 +110,13 @@ def _start_listening(
         accounts,
         feed,
         positions,
-        dispatcher.follower,
+        dispatcher.thread_updater,
         dispatcher.loop.wake,
         with_checks,
         has_webhooks=bool(setup.webhook_secret),
     )
     app = make_app(
-        Status(
+        ServerState(
             setup=setup,
             database=database,
             accounts=accounts,

@@ -86,7 +86,7 @@ def _why_no_agent(agents: Agents, binding: Binding) -> Iterator[str]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Status:
+class ServerState:
     """The parts of a running server. Routes reach them through it, and it reports on their health.
 
     `sandbox` is the warning from `sandbox_trouble`, and is empty if the sandbox works.

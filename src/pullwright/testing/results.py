@@ -99,7 +99,7 @@ class Results:
             text = self.run.output.strip() + (f"\n[{self.run.ending}]" if self.run.stopped else "")
         return keep_ends(text.strip(), limit)
 
-    def told(self, test: TestId) -> str:
+    def describe_failure(self, test: TestId) -> str:
         """Describe a test's failure for a model to read."""
         return f"FAILED {test}\n{self.message(test, 1200)}"
 

@@ -151,7 +151,7 @@ def _try_in(change: Change, suite: Suite) -> FixTrial:
     after = suite.run_all(new, first=first)
     failures = sort_failures(change, suite, after)
     if broken := [(test, failure.on_head) for failure in failures.new for test in failure.tests]:
-        shown = [results.told(test) for test, results in broken[:5]]
+        shown = [results.describe_failure(test) for test, results in broken[:5]]
         raise FixRefused("\n".join([f"{len(broken)} failed with the fix and not before it. Mend that.", *shown]))
     if failures.lacking_dependencies:
         return FixTrial(untested="it needs dependencies that are not installed")

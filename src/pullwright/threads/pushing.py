@@ -40,7 +40,7 @@ class FixPusher:
             return Delivery(how="shown", why="it changes workflows or Pullwright's config, which I never push")
         if not self.subject.is_issue and not self.subject.is_open:
             return Delivery(how="shown", why="the pull request is closed")
-        self.mirror.bring(fix.base)
+        self.mirror.fetch_commit(fix.base)
         why = ""
         if not self.subject.is_issue:
             outcome = self._to_head(fix)

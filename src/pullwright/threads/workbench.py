@@ -201,7 +201,7 @@ class Workbench:
         commit = arguments.commit or self.commit
         if (
             not re.fullmatch(r"[0-9a-f]{4,64}", commit)
-            or git.ask("merge-base", "--is-ancestor", commit, self.commit) is None
+            or git.line_or_none("merge-base", "--is-ancestor", commit, self.commit) is None
         ):
             return "That is not the id of a commit in this history."
         return decode(git.head(MAX_FILE_BYTES, "show", "--stat", "--patch", "--format=%h %as %an%n%B", commit, *paths))

@@ -5,7 +5,15 @@ from dataclasses import dataclass, replace
 import pytest
 
 from pullwright.domain.findings import Finding
-from pullwright.domain.pulls import PostedCheck, PostedComment, PostedReview, Pull, PullRef, ReviewThread, Timeline
+from pullwright.domain.pulls import (
+    PostedCheck,
+    PostedComment,
+    PostedReview,
+    Pull,
+    PullRef,
+    ReviewActivity,
+    ReviewThread,
+)
 from pullwright.review.posting.markers import Marker, StoredFinding
 from pullwright.review.posting.record import PostedFinding, base_note, base_tag, check_key, read_record, read_tag
 
@@ -95,7 +103,7 @@ class FakeForge:
         return list(self.thumbs_down_by)
 
     def timeline(self):
-        return Timeline(threads=self.threads, checks=self.checks, folded=self.folded)
+        return ReviewActivity(threads=self.threads, checks=self.checks, folded=self.folded)
 
 
 def record_of(**changes):

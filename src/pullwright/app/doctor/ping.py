@@ -33,7 +33,7 @@ async def ping(spec: ModelSpec) -> DoctorCheck:
         )
         endpoint.window = window
     except OverBudget:
-        return too_dear(endpoint)
+        return too_expensive(endpoint)
     except PullwrightError as error:
         return problem("model", error)
     finally:
@@ -70,7 +70,7 @@ def answering(endpoint: Endpoint) -> DoctorCheck:
     )
 
 
-def too_dear(endpoint: Endpoint) -> DoctorCheck:
+def too_expensive(endpoint: Endpoint) -> DoctorCheck:
     """Return the check for a model that costs too much to try within the doctor's budget."""
     remedy = how_to_set_a_price(endpoint.spec) if endpoint.tariff.is_upper_bound else ""
     return DoctorCheck(

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from pullwright.app.doctor.check import DoctorCheck, problem
-from pullwright.app.doctor.ping import answering, too_dear
+from pullwright.app.doctor.ping import answering, too_expensive
 from pullwright.app.doctor.sample import BUG, sample_change
 from pullwright.app.jobs import Job
 from pullwright.app.models import ModelRoles, models_for
@@ -103,7 +103,7 @@ async def _check_tool_use(model: Model) -> list[DoctorCheck]:
     try:
         answer = (await run_task(model, task)).word
     except OverBudget:
-        return [too_dear(endpoint)]
+        return [too_expensive(endpoint)]
     except Unusable:
         pass
     except ModelError as error:

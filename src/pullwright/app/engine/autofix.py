@@ -15,7 +15,7 @@ from pullwright.app.engine.turns import TurnOptions, TurnResult, plain_answer
 from pullwright.app.jobs import Job
 from pullwright.autofix import wording
 from pullwright.autofix.switch import CHECKS, Round, check_id, is_failure, is_our_check
-from pullwright.autofix.test_tampering import fakes_green
+from pullwright.autofix.test_tampering import describe_tampering
 from pullwright.autofix.triage import triage
 from pullwright.domain.activity import ActivityItem
 from pullwright.domain.configuration.schema import CONFIG_NAME
@@ -63,7 +63,7 @@ def unanswered_comments(api: ThreadForge, pull: Pull) -> list[ActivityItem]:
     """Return the review comments in unresolved threads that came after our last reply there."""
     details = api.activity().details(pull.ref.number)
     unanswered: dict[str, list[ActivityItem]] = {}
-    for item in api.talk(pull):
+    for item in api.conversation_items(pull):
         if item.kind != "review_comment":
             continue
         if item.is_marked_by(api.me):
@@ -113,7 +113,12 @@ def decide_round(
     )
     tools = (Tool(name="answer_comment", arguments=AnswerComment, run=answer_comment),) if comment_ids else ()
     answer = turns.decide_turn(
-        job, api, pull, origin, replace(turn_options, vet=fakes_green, tools=tools, findings=findings), transcript
+        job,
+        api,
+        pull,
+        origin,
+        replace(turn_options, vet=describe_tampering, tools=tools, findings=findings),
+        transcript,
     )
     answer = replace(answer, markdown="\n\n".join([answer.markdown, *notes]))
     return answer, RoundResult(tried=tuple(triaged.to_fix), rerun=rerun, answers=answers)

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Literal
 
 from pullwright.app.engine.forge import ThreadForge
-from pullwright.app.engine.pulls import is_a_writers
+from pullwright.app.engine.pulls import is_by_writer
 from pullwright.app.repo_config import ConfigFiles, own_layer, with_extended
 from pullwright.domain.configuration.layers import merged
 from pullwright.domain.configuration.schema import CONFIG_NAME, Config
@@ -29,7 +29,7 @@ def config_on(api: ThreadForge, branch: str, name: str = CONFIG_NAME) -> Config 
 
 def skipped_by_config(api: ThreadForge, config: Config | None, pull: Pull) -> Skip | None:
     """Return why the config's `skip` rules keep an automatic review from starting, if they do."""
-    return skipped_by(config, pull, partial(is_a_writers, api, pull)) if config else None
+    return skipped_by(config, pull, partial(is_by_writer, api, pull)) if config else None
 
 
 def after_push(config: Config, pull: Pull) -> Literal["review", "recheck"] | Skip:

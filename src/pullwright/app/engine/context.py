@@ -10,7 +10,7 @@ from pullwright.app.engine.forge import CommitCheck, ThreadForge
 from pullwright.app.engine.progress import ReplyProgress
 from pullwright.app.engine.pulls import record_of
 from pullwright.app.engine.requests import ApprovalRequest, CommandRequest, Trigger
-from pullwright.app.engine.turns import TurnOptions, plain_answer, showings
+from pullwright.app.engine.turns import TurnOptions, comments_showing_fix, plain_answer
 from pullwright.app.jobs import Job
 from pullwright.app.settings import Settings
 from pullwright.domain.configuration.schema import CONFIG_NAME
@@ -118,7 +118,7 @@ class JobContext:
         """Whether another entrance acts on the same comment. Here that is a server, for a fix that its App holds."""
         if not isinstance(trigger.request, ApprovalRequest) or trigger.origin.is_local:
             return False
-        authors = {author for author, _ in showings(self.api, self.subject(), trigger.request.fix)}
+        authors = {author for author, _ in comments_showing_fix(self.api, self.subject(), trigger.request.fix)}
         return bool(authors) and all(author.endswith("[bot]") and author != self.api.me for author in authors)
 
     def explains_failure(self, trigger: Trigger) -> bool:

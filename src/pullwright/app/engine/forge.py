@@ -51,7 +51,7 @@ class ThreadForge(Access, ReviewForge, DeliveryForge, Protocol):
         """Fetch the issue or the pull request that the thread is about."""
 
     def pull(self) -> Pull: ...
-    def talk(self, subject: Pull) -> list[ActivityItem]:
+    def conversation_items(self, subject: Pull) -> list[ActivityItem]:
         """Return the thread's comments, reviews and review comments, oldest first."""
 
     def issue_text(self, number: int) -> str | None: ...

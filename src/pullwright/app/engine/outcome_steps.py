@@ -115,7 +115,7 @@ def _is_untouched(change: Change, path: str, since: str) -> bool:
     """Whether a file is the same at the change's head as at the commit `since`."""
     git = change.head.objects.git
     before, now = (
-        git.ask("rev-parse", "--verify", "--quiet", f"{commit}:{path}") for commit in (since, change.head.id)
+        git.line_or_none("rev-parse", "--verify", "--quiet", f"{commit}:{path}") for commit in (since, change.head.id)
     )
     return bool(since and before) and before == now
 

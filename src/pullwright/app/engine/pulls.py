@@ -50,7 +50,7 @@ class ReviewOptions:
     local_diff: bool
 
 
-def believed_authors(settings: Settings, me: str) -> set[str]:
+def trusted_logins(settings: Settings, me: str) -> set[str]:
     """Return the logins, in lower case, whose posts count as Pullwright's own."""
     return {name.lower() for name in (me, *settings.trusted_authors)}
 
@@ -67,7 +67,7 @@ def checkout_of(ref: PullRef, folder: Path) -> Checkout | None:
 def record_of(settings: Settings, api: ThreadForge, pull: Pull, me: str) -> ReviewRecord:
     """Read the record of our earlier reviews from the pull request. Without a token, it is empty."""
     # GraphQL needs a token.
-    return read_record(api, pull, believed_authors(settings, me)) if api.token() else ReviewRecord()
+    return read_record(api, pull, trusted_logins(settings, me)) if api.token() else ReviewRecord()
 
 
 def review_pull(
@@ -109,13 +109,13 @@ def _repository_and_tip(job: Job, api: ThreadForge, pull: Pull, review_options: 
     if review_options.local_diff and review_options.checkout:
         git = review_options.checkout.git
         for commit in (pull.base_sha, pull.head_sha):
-            if git.ask("cat-file", "-t", commit) != "commit":
+            if git.line_or_none("cat-file", "-t", commit) != "commit":
                 raise GitError(f"The workspace lacks the commit {commit}.", f"Fetch it: git fetch origin {commit}")
         return git, pull.base_sha
     return job.mirror(api, pull.ref.repository).fetch(pull)
 
 
-def is_a_writers(api: ThreadForge, pull: Pull) -> bool:
+def is_by_writer(api: ThreadForge, pull: Pull) -> bool:
     """Whether a pull request is a writer's work.
 
     A fork must be the author's own, since others may be able to push to someone else's.
@@ -131,14 +131,14 @@ def holds_our_commits(git: Git, base: str, head: str) -> bool:
 
 def _build_change(api: ThreadForge, pull: Pull, git: Git, objects: Objects, tip: str, *, is_offline: bool) -> Change:
     """Build a pull request's change against its merge base. With `is_offline`, its linked issue is not fetched."""
-    base = git.ask("merge-base", tip, pull.head_sha)
+    base = git.line_or_none("merge-base", tip, pull.head_sha)
     if base is None:
         raise GitError("The pull request shares no history with its base.", "In a shallow clone: git fetch --unshallow")
     description = f"{pull.title}\n\n{whole_paragraphs(pull.body, _LONGEST_BODY)}".strip()
     linked = None if is_offline else _CLOSES.search(pull.body)
     if linked and (issue := api.issue_text(int(linked[1]))):
         description += f"\n\nThe issue that it says it closes: {whole_paragraphs(issue, _LONGEST_ISSUE)}"
-    by_writer = is_a_writers(api, pull)
+    by_writer = is_by_writer(api, pull)
     before, after = objects.tree(base), objects.tree(pull.head_sha)
     return Change(
         base=before,
@@ -163,10 +163,10 @@ def _left_to_read(change: Change, git: Git, tip: str, record: ReviewRecord) -> d
     last = record.checkpoint
     if last is None or not re.fullmatch(r"[0-9a-f]{40,64}", last.commit):
         return None
-    if git.ask("merge-base", last.commit, str(change.head_commit)) != last.commit:
+    if git.line_or_none("merge-base", last.commit, str(change.head_commit)) != last.commit:
         return None
     objects = change.head.objects
-    old_base = git.ask("merge-base", tip, last.commit)
+    old_base = git.line_or_none("merge-base", tip, last.commit)
     try:
         since = {file.path: file for file in compare(objects.tree(last.commit), change.head)}
         merged = {file.path for file in compare(objects.tree(old_base), change.base)}

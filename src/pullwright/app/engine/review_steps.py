@@ -138,7 +138,7 @@ def _still_to_do(context: JobContext, decided: ReviewProgress, plan: PostingPlan
     """Return the plan without what has been done already, and the URL of its review if that has been posted."""
     pull, draft, url = decided.pull, decided.draft, None
     if plan.review:
-        authors = pulls.believed_authors(context.settings, context.check(pull.head_sha).author)
+        authors = pulls.trusted_logins(context.settings, context.check(pull.head_sha).author)
         posted = [review for review, _ in our_reviews(context.api, authors)]
         bodies = (plan.review.body.strip(), plan.review.body_alone.strip())
         if copies := [review for review in posted if review.body.strip() in bodies]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pullwright.app.engine.forge import ThreadForge
-from pullwright.app.engine.pulls import holds_our_commits, is_a_writers
+from pullwright.app.engine.pulls import holds_our_commits, is_by_writer
 from pullwright.app.jobs import Job
 from pullwright.app.models import Cost, run_with_model
 from pullwright.app.repo_config import ReadShared, load_layers
@@ -84,7 +84,7 @@ def decide_turn(
 ) -> TurnResult:
     """Read the conversation, fetch the code, and have the model take its turn. Return its reply and any fix."""
     job.progress("Reading the conversation")
-    talk = api.talk(subject)
+    talk = api.conversation_items(subject)
     take_in(transcript, said_before(origin, subject, talk, me=api.me, bots=turn_options.bots, is_writer=api.is_writer))
     asking = next((item for item in talk if item.key == origin.source), None)
     place = f"(On {asking.place})\n" if asking and asking.place else ""
@@ -107,9 +107,9 @@ def decide_turn(
     may_continue = origin.is_writer and turn_options.may_fix and not is_a_strangers and not turn_options.vet
     start, continues = _starting_point(job, api, subject, tip, may_fix=may_continue)
     with borrow(mirror.git, job.scratch / "git") as objects:
-        base = mirror.git.ask("merge-base", tip, start) or tip
+        base = mirror.git.line_or_none("merge-base", tip, start) or tip
         by_writer = (
-            not subject.is_issue and is_a_writers(api, subject) and not holds_our_commits(mirror.git, base, start)
+            not subject.is_issue and is_by_writer(api, subject) and not holds_our_commits(mirror.git, base, start)
         )
         change = _build_change(
             objects, base, start, tip, by_stranger=is_a_strangers or not origin.is_writer, by_writer=by_writer
@@ -158,7 +158,7 @@ def shown_fix(api: ThreadForge, subject: Pull, id: str) -> Fix:
 
     A writer's comment counts too, since `pullwright fix --post` shows a fix under the writer's own name.
     """
-    for author, fix in showings(api, subject, id):
+    for author, fix in comments_showing_fix(api, subject, id):
         if author.lower() == api.me.lower() or api.is_writer(author):
             return fix
     raise UsageError(
@@ -166,10 +166,10 @@ def shown_fix(api: ThreadForge, subject: Pull, id: str) -> Fix:
     )
 
 
-def showings(api: ThreadForge, subject: Pull, id: str) -> list[tuple[str, Fix]]:
+def comments_showing_fix(api: ThreadForge, subject: Pull, id: str) -> list[tuple[str, Fix]]:
     """Return the author and the fix of each comment that holds a fix with this id, the latest first."""
     shown = []
-    for item in reversed(api.talk(subject)):
+    for item in reversed(api.conversation_items(subject)):
         marker = read_marker(item.body)
         with suppress(ValueError, TypeError, AttributeError):
             if marker and marker.proposal and (fix := Fix.unpacked(marker.proposal)).id == id.lower():
@@ -184,7 +184,7 @@ def fix_request(words: str) -> str:
 
 def is_foreign(api: ThreadForge, subject: Pull) -> bool:
     """Whether the subject is a pull request from a fork that is not a writer's own."""
-    return not subject.is_issue and subject.is_fork and not is_a_writers(api, subject)
+    return not subject.is_issue and subject.is_fork and not is_by_writer(api, subject)
 
 
 def _starting_point(job: Job, api: ThreadForge, subject: Pull, tip: str, *, may_fix: bool) -> tuple[str, bool]:
@@ -196,7 +196,7 @@ def _starting_point(job: Job, api: ThreadForge, subject: Pull, tip: str, *, may_
     mirror = job.mirror(api, subject.ref.repository)
     our_pull = api.own_pull(branch_prefix(subject)) if may_fix and api.me else None
     our_head = mirror.tip(our_pull.branch) if our_pull else None
-    if our_head and (subject.is_issue or mirror.git.ask("merge-base", start, our_head) == start):
+    if our_head and (subject.is_issue or mirror.git.line_or_none("merge-base", start, our_head) == start):
         return our_head, True
     return start, False
 

@@ -127,7 +127,7 @@ def _checkpoint_path(
         kind = "commits"
     else:
         kind = "working tree"
-    work = [checkout.root, checkout.line_of_work(change.head_commit), kind, change.base_commit]
+    work = [checkout.root, checkout.branch_or_commit(change.head_commit), kind, change.base_commit]
     rule_files = {path: entry.oid for path, entry in change.trusted.entries.items() if is_rule_file(path)}
     models = [] if isinstance(roles, NoModel) else [str(roles.reviewer[0]), str(roles.judge[0])]
     # A larger budget goes on where a smaller one stopped.

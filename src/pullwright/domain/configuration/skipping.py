@@ -7,7 +7,7 @@ from pullwright.domain.configuration.schema import Config
 from pullwright.domain.pulls import Pull, Skip
 
 
-def skipped_by(config: Config, pull: Pull, is_a_writers: Callable[[], bool]) -> Skip | None:
+def skipped_by(config: Config, pull: Pull, is_by_writer: Callable[[], bool]) -> Skip | None:
     """Return why the config skips a pull request, if it does. A required check is needed on every one."""
     rules = config.skip
     if config.gate.required:
@@ -19,7 +19,7 @@ def skipped_by(config: Config, pull: Pull, is_a_writers: Callable[[], bool]) -> 
     if _matches(pull.base_branch, rules.base_branches):
         return Skip("its base is in `skip.base_branches`")
     # A stranger chooses their own title, and could so escape the review.
-    if _matches(pull.title, rules.titles) and is_a_writers():
+    if _matches(pull.title, rules.titles) and is_by_writer():
         return Skip("its title matches `skip.titles`")
     return None
 

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from pullwright.domain.errors import ConfigError, ForgeError, NotFound, Unauthorized
 from pullwright.github.client import MOST_PAGES, Client, Json
-from pullwright.github.payloads import moment
+from pullwright.github.payloads import parse_time
 
 _PEM = re.compile(r"-----BEGIN ([A-Z ]+)-----(.*?)-----END", re.DOTALL)
 _RENEW_BEFORE_S = 600
@@ -140,7 +140,7 @@ class App:
                     "POST", f"/app/installations/{installation}/access_tokens", scope, paced=False
                 )
                 token = minted["token"]
-                self._tokens[installation, name] = token, moment(minted["expires_at"])
+                self._tokens[installation, name] = token, parse_time(minted["expires_at"])
             return token
 
     def _jwt(self) -> str:

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import islice, takewhile
 from urllib.parse import quote
 
-from pullwright.domain.activity import ActivityItem, Details, FailedJob, RecentChanges, Update
+from pullwright.domain.activity import ActivityItem, FailedJob, PullDetails, RecentChanges, Update
 from pullwright.domain.errors import Forbidden, RateLimited, Rejected
 from pullwright.domain.item_facts import ItemFacts
 from pullwright.domain.pulls import MARKER_START, Pull
@@ -14,7 +14,7 @@ from pullwright.github.client import Json
 from pullwright.github.events import timeline
 from pullwright.github.events.ci import Ci
 from pullwright.github.events.conditional import PAGE_SIZE, Conditional
-from pullwright.github.payloads import login, moment, nodes, read_issue, read_pull
+from pullwright.github.payloads import login, nodes, parse_time, read_issue, read_pull
 
 _DETAILS = """\
 query($owner: String!, $name: String!, $number: Int!, $after: String) {
@@ -56,13 +56,13 @@ class ActivityApi:
         """Return an issue, or None if that number is a pull request's."""
         return self._api.get(f"{self._root}/issues/{number}", lambda data: read_issue(data, self._repository))
 
-    def story(self, subject: Pull) -> list[ActivityItem]:
+    def timeline_items(self, subject: Pull) -> list[ActivityItem]:
         """Return the timeline of an issue or a pull request, with its review comments merged in."""
         number = subject.ref.number
         read_timeline = partial(self._api.pages, f"{self._root}/issues/{number}/timeline", timeline.read_entry)
         entries = read_timeline()
         if subject.is_issue:
-            return timeline.weave(entries, ())
+            return timeline.merge_with_comments(entries, ())
         for _ in range(3):
             comments = self._api.pages(f"{self._root}/pulls/{number}/comments", timeline.read_review_comment)
             # A review that was submitted between the two reads would come after its own comments.
@@ -73,9 +73,9 @@ class ActivityApi:
             if entries == fresh_entries:
                 break
             entries = fresh_entries
-        return timeline.weave(entries, comments)
+        return timeline.merge_with_comments(entries, comments)
 
-    def details(self, number: int) -> Details | None:
+    def details(self, number: int) -> PullDetails | None:
         """Return what only GraphQL tells of a pull request: who resolved its threads, and more about some events.
 
         Return None while GraphQL, which has a rate limit of its own, refuses us.
@@ -94,7 +94,7 @@ class ActivityApi:
                 for first in nodes(thread, "comments") if thread["isResolved"] else ():
                     resolved[str(first["fullDatabaseId"])] = login(thread["resolvedBy"])
             if not (page := pull["reviewThreads"]["pageInfo"])["hasNextPage"]:
-                return Details(resolved, {node["id"]: _node_facts(node) for node in nodes(pull, "timelineItems")})
+                return PullDetails(resolved, {node["id"]: _node_facts(node) for node in nodes(pull, "timelineItems")})
             after = page["endCursor"]
 
     def pushes(self, pull: Pull, is_new: Callable[[ActivityItem], bool]) -> list[ActivityItem]:
@@ -168,7 +168,7 @@ def _thumbs_down(comment: Json) -> tuple[int, int]:
 def _update(issue: Json) -> Update:
     return Update(
         number=issue["number"],
-        time=moment(issue["updated_at"]),
+        time=parse_time(issue["updated_at"]),
         mark=f"{issue['number']} {issue['updated_at']} {issue.get('comments')}",
     )
 

@@ -9,7 +9,7 @@ from pullwright.domain.errors import Forbidden, ForgeError, Rejected
 from pullwright.domain.item_facts import ItemFacts
 from pullwright.github.client import Json
 from pullwright.github.events.conditional import Conditional
-from pullwright.github.payloads import login, moment
+from pullwright.github.payloads import login, parse_time
 
 ACTIONS_APP = "github-actions"
 _UNREPORTED = (PENDING, "skipped", *ABANDONED)
@@ -117,7 +117,11 @@ def read_run(data: Json) -> ActivityItem:
     facts = ItemFacts(id=str(data["id"]), attempt=int(attempt), name=name, check=check, result=result)
     link = data["html_url"].partition("/attempts/")[0] + f"/attempts/{attempt}"
     return ActivityItem(
-        key=key, kind=_reported_kind("workflow_run", result), time=moment(data["updated_at"]), link=link, facts=facts
+        key=key,
+        kind=_reported_kind("workflow_run", result),
+        time=parse_time(data["updated_at"]),
+        link=link,
+        facts=facts,
     )
 
 
@@ -128,7 +132,7 @@ def _read_status(data: Json) -> ActivityItem:
     return ActivityItem(
         key=f"status:{data['id']}",
         kind=kind,
-        time=moment(data["created_at"]),
+        time=parse_time(data["created_at"]),
         actor=actor,
         body=body,
         link=link,
@@ -149,7 +153,7 @@ def _read_check_run(data: Json) -> ActivityItem | None:
     return ActivityItem(
         key=str(data["id"]),
         kind="",
-        time=moment(data.get("completed_at")),
+        time=parse_time(data.get("completed_at")),
         actor=f"{app}[bot]",
         body=body,
         link=link,
@@ -165,7 +169,7 @@ def _rounds(runs: Sequence[ActivityItem]) -> Iterator[tuple[list[ActivityItem], 
     current: dict[str, ActivityItem] = {}
     names_this_round: set[str] = set()
     for number, run in enumerate(runs):
-        name, started = run.facts.name, moment(run.facts.started)
+        name, started = run.facts.name, parse_time(run.facts.started)
         all_finished = all(earlier.facts.result != PENDING for earlier in current.values())
         started_after_all = all(earlier.time < started for earlier in current.values())
         begins_rerun = name in current and all_finished and (name in names_this_round or started_after_all)

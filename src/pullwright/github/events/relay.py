@@ -17,7 +17,7 @@ from pullwright.domain.text import one_line
 from pullwright.github.client import Client, Json
 from pullwright.github.events import webhooks
 from pullwright.github.hosts import GitHubHost
-from pullwright.github.payloads import moment
+from pullwright.github.payloads import parse_time
 
 _SAME_MOMENT_S = 120
 _LONGEST_FRAME = webhooks.MAX_PAYLOAD_BYTES * 3 // 2
@@ -126,7 +126,7 @@ class RelayApi:
         """
         for hook in self._client.pages(f"{self._root}/hooks"):
             is_like_ours = hook["name"] == "cli" and sorted(hook["events"]) == sorted(webhooks.EVENTS)
-            if is_like_ours and not hook["active"] and abs(moment(hook["created_at"]) - asked_at) < _SAME_MOMENT_S:
+            if is_like_ours and not hook["active"] and abs(parse_time(hook["created_at"]) - asked_at) < _SAME_MOMENT_S:
                 return hook
         return None
 

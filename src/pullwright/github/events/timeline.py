@@ -8,7 +8,7 @@ from pullwright.domain.activity import ActivityItem
 from pullwright.domain.item_facts import NO_FACTS, ItemFacts
 from pullwright.domain.pulls import MARKER_START
 from pullwright.github.client import Json
-from pullwright.github.payloads import commit_id, login, moment
+from pullwright.github.payloads import commit_id, login, parse_time
 
 _KINDS = {
     "closed": "closed",
@@ -60,7 +60,7 @@ def read_entry(data: Json) -> ActivityItem | None:
     return ActivityItem(
         key=f"event:{data['id']}",
         kind=_KINDS[event],
-        time=moment(data["created_at"]),
+        time=parse_time(data["created_at"]),
         actor=actor,
         body=body,
         facts=facts,
@@ -78,7 +78,9 @@ def read_review_comment(data: Json) -> ActivityItem:
     return _comment_item("review_comment", data, data["created_at"], facts)
 
 
-def weave(timeline: Sequence[ActivityItem | None], review_comments: Sequence[ActivityItem]) -> list[ActivityItem]:
+def merge_with_comments(
+    timeline: Sequence[ActivityItem | None], review_comments: Sequence[ActivityItem]
+) -> list[ActivityItem]:
     """Merge a timeline and its review comments: in GitHub's order, with each review followed by its comments.
 
     A review that is not yet submitted is left out.
@@ -120,7 +122,11 @@ def read_push(data: Json) -> ActivityItem:
     kind = data["activity_type"] if data["activity_type"] in ("push", "force_push") else ""
     facts = ItemFacts(before=commit_id(data["before"]), commit=commit_id(data["after"]))
     return ActivityItem(
-        key=f"push:{data['id']}", kind=kind, time=moment(data["timestamp"]), actor=login(data.get("actor")), facts=facts
+        key=f"push:{data['id']}",
+        kind=kind,
+        time=parse_time(data["timestamp"]),
+        actor=login(data.get("actor")),
+        facts=facts,
     )
 
 
@@ -130,7 +136,7 @@ def _comment_item(kind: str, data: Json, time: str | None, facts: ItemFacts) -> 
     return ActivityItem(
         key=f"{kind}:{data['id']}",
         kind=kind,
-        time=moment(time),
+        time=parse_time(time),
         actor=actor,
         body=body,
         link=link,

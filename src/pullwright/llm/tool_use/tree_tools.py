@@ -148,7 +148,7 @@ def run_tests(testbed: Testbed, tree: Tree, paths: list[str]) -> str:
             return "No test has that name, so nothing ran."
         where = f"In {definition.path}: " if definition.path else ""
         lines.append(f"{where}{results.ran} ran, {len(results.failures)} failed [{results.run.ending}]")
-        lines += map(results.told, results.failures[:5])
+        lines += map(results.describe_failure, results.failures[:5])
     return "\n".join(lines) or "No tests were found."
 
 

@@ -38,7 +38,7 @@ class Regression:
 
 
 @dataclass(kw_only=True)
-class Sorted:
+class SortedFailures:
     """A run's failures, sorted by their kind.
 
     `lacking` groups tests by what they need and the sandbox lacks. `now_lacking` does the same for the tests that pass
@@ -54,9 +54,9 @@ class Sorted:
     now_lacking: dict[str, list[TestId]] = field(default_factory=dict)
 
 
-def sort_failures(change: Change, suite: Suite, first: Results) -> Sorted:
+def sort_failures(change: Change, suite: Suite, first: Results) -> SortedFailures:
     """Sort the failures of the `first` run on the head, running the tests again as often as it takes."""
-    sorter = _Sorter(change=change, suite=suite, first=first, result=Sorted())
+    sorter = _Sorter(change=change, suite=suite, first=first, result=SortedFailures())
     result = sorter.result
     failed = [test for test in first.failures if first.outcome(test) != "hung"]
     hung = [test for test in first.failures if first.outcome(test) == "hung"]
@@ -109,7 +109,7 @@ class _Sorter:
     change: Change
     suite: Suite
     first: Results
-    result: Sorted
+    result: SortedFailures
     _failing_alike: set[TestId] = field(default_factory=set)
     _base_files: dict[str, Results] = field(default_factory=dict)
 

@@ -8,7 +8,7 @@ from pullwright.domain.paths import is_test, is_within
 from pullwright.domain.text import count, one_line
 from pullwright.git.change import Change
 from pullwright.review.checks.blame import blame
-from pullwright.review.checks.regressions import Sorted, sort_failures
+from pullwright.review.checks.regressions import SortedFailures, sort_failures
 from pullwright.review.checks.related import is_among, is_named_as_tests, test_files
 from pullwright.review.checks.untested import listed, not_built
 from pullwright.review.result import TestSummary
@@ -117,7 +117,7 @@ class _RunReport:
     change: Change
     suite: Suite
     results: Results
-    failures: Sorted
+    failures: SortedFailures
     related: Sequence[str]
 
     @property

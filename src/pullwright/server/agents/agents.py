@@ -91,7 +91,7 @@ class Agents:
         is_follow_up = len(message.split()) < _FOLLOW_UP_WORDS
         previous_message = earlier[-2:-1] if is_follow_up else []
         about = "\n".join([message, *(entry.text for entry in previous_message)])
-        memories = tuple(memory.text for memory in self.recall.carried(agent, about))
+        memories = tuple(memory.text for memory in self.recall.memories_for_turn(agent, about))
         persona = Persona(instructions=agent.instructions, memories=memories)
         text, cost = self._run_with_model(
             agent, lambda model: chat.answer(model, agent.name, persona, earlier, message)

@@ -9,7 +9,7 @@ from pullwright.app.engine.reply_steps import need_a_writer
 from pullwright.app.engine.requests import CommandRequest, Trigger
 from pullwright.app.engine.turns import TurnResult, plain_answer
 from pullwright.autofix import wording as autofix_wording
-from pullwright.autofix.switch import heard, open_comments
+from pullwright.autofix.switch import after_event, open_comments
 from pullwright.domain.activity import FeedEvent
 from pullwright.domain.pulls import Pull
 from pullwright.memory.rules import Rulebook, Ruling
@@ -60,7 +60,7 @@ class ServerCommands:
         ]
         with changing_switch(self.database, self.thread) as held:
             for event in earlier:
-                held.switch = heard(held.switch, event, api.me, self.account.allowed_bots)
+                held.switch = after_event(held.switch, event, api.me, self.account.allowed_bots)
         failing = autofix.failing_checks(api) if how == "on" else ()
         fix_now = "press Fix now" if self.trigger.origin.is_private else f"write `{command_prefix} autofix now`"
         return plain_answer(autofix_wording.switched(how, failing, fix_now, open_comments(held.switch)), "auto-fix on")
@@ -75,7 +75,9 @@ class ServerCommands:
         if request.verb == "forget":
             otherwise = None if self.account.auto_respond else book.listed()
             return book.forget(request.argument, origin.thread) or otherwise
-        links = (comment.link for comment in self.context.api.talk(subject) if comment.key == origin.source)
+        links = (
+            comment.link for comment in self.context.api.conversation_items(subject) if comment.key == origin.source
+        )
         url = next(links, None) or subject.url
         if request.verb == "accept":
             return book.accept(request.argument, origin.thread, origin.author, url)

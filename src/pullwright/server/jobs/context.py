@@ -250,7 +250,7 @@ class ServerContext(JobContext):
         """
         if not (agent := Bindings(self.database, self.setup.accounts).agent_of(self.served.name)):
             return NOBODY
-        memories = self._recall.carried(agent, about) if for_writer else ()
+        memories = self._recall.memories_for_turn(agent, about) if for_writer else ()
         self._seeded_agent = agent if any(memory.context["source"] == SOURCE for memory in memories) else None
         return Persona(
             instructions=agent.instructions,

@@ -10,7 +10,7 @@ from pullwright.app.engine.requests import ApprovalRequest, OverrideRequest
 from pullwright.app.engine.shadow import IN_SHADOW
 from pullwright.app.engine.steps import LEFT_TO_ANOTHER
 from pullwright.app.engine.turns import TurnResult
-from pullwright.autofix.switch import Round, put_back, settled, turned
+from pullwright.autofix.switch import Round, after_command, after_round, put_back
 from pullwright.autofix.wording import FINDING
 from pullwright.domain.activity import ActivityItem, FeedEvent
 from pullwright.domain.turns import EntryFacts, TranscriptEntry
@@ -64,10 +64,12 @@ def settle_round(context: ServerContext, round: Round, progress: JobProgress) ->
         if was_called_off:
             held.switch = put_back(held.switch, round)
             if progress.skipped == IN_SHADOW:
-                held.switch = turned(held.switch, "off", "", time.time())
+                held.switch = after_command(held.switch, "off", "", time.time())
         else:
             took_turn = bool(outcome.tried)
-            held.switch = settled(held.switch, round, took_turn=took_turn, rerun=outcome.rerun, halts=halts(progress))
+            held.switch = after_round(
+                held.switch, round, took_turn=took_turn, rerun=outcome.rerun, halts=halts(progress)
+            )
 
 
 def _keep_reply(context: ServerContext, published: JobProgress, answer: TurnResult) -> None:

@@ -48,7 +48,7 @@ def propose(context: ServerContext, decided: JobProgress) -> None:
         pull = decided.review.pull if decided.review else api.subject()
         for id, posted in pulls.record_of(context.settings, api, pull, api.me).findings.items():
             if posted.state == "dismissed" and posted.comment and not context.conversation.entry(_considered_key(id)):
-                talk = talk or api.talk(pull)
+                talk = talk or api.conversation_items(pull)
                 reasons = [item for item in talk if _is_reason(context, item, posted.comment)]
                 if reasons and not context.conversation.entry(_considered_key(reasons[-1].key)):
                     _propose_for_finding(context, posted.finding, posted.comment, reasons)

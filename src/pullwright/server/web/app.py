@@ -6,7 +6,7 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from pullwright import __version__
-from pullwright.server.status import Status
+from pullwright.server.status import ServerState
 from pullwright.server.web import machine_routes
 from pullwright.server.web.api import (
     accounts,
@@ -52,7 +52,7 @@ _APIS = (
 )
 
 
-def make_app(status: Status) -> FastAPI:
+def make_app(status: ServerState) -> FastAPI:
     app = FastAPI(
         title="Pullwright",
         version=__version__,

@@ -7,15 +7,15 @@ from fastapi import Depends, Request
 from pullwright.memory.consent import AgentGone
 from pullwright.server.accounts.people import A_VIEWER, Person
 from pullwright.server.accounts.users import public_url
-from pullwright.server.status import Status
+from pullwright.server.status import ServerState
 from pullwright.server.web.errors import Refusal, forbidden
 from pullwright.server.web.fields import Text
 from pullwright.store.agents import Agent
 from pullwright.store.threads import ThreadRow, list_threads, thread_row
 
 
-async def _status(request: Request) -> Status:
-    status: Status = request.app.state.status
+async def _status(request: Request) -> ServerState:
+    status: ServerState = request.app.state.status
     return status
 
 
@@ -24,7 +24,7 @@ async def _person(request: Request) -> Person:
     return person
 
 
-Server = Annotated[Status, Depends(_status)]
+Server = Annotated[ServerState, Depends(_status)]
 Who = Annotated[Person, Depends(_person)]
 
 
@@ -51,7 +51,7 @@ Admin = Annotated[Person, Depends(_admin)]
 Member = Annotated[Person, Depends(_member)]
 
 
-def need_to_act(server: Status, who: Person, repository: str) -> None:
+def need_to_act(server: ServerState, who: Person, repository: str) -> None:
     """Refuse someone who may not act in the repository at this moment."""
     if why := who.why_not_in(repository):
         raise forbidden(why)

@@ -46,7 +46,7 @@ def forbidden(why: str) -> Refusal:
     return Refusal(403, "forbidden", why)
 
 
-def in_the_app(error: PullwrightError) -> str:
+def for_the_web_app(error: PullwrightError) -> str:
     """Describe why a model gave no answer, without the flags that only the command line has."""
     remedy = error.remedy if isinstance(error, DayIsSpent) else "The operator sets the account's `model` and budgets."
     return f"{error.cause.rstrip('.')}. {remedy}"

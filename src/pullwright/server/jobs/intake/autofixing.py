@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from pullwright.app.engine.requests import RoundRequest, Trigger
-from pullwright.autofix.switch import Switch, heard, next_round, turned
+from pullwright.autofix.switch import Switch, after_command, after_event, next_round
 from pullwright.domain.activity import FeedEvent
 from pullwright.domain.errors import ForgeError
 from pullwright.domain.pulls import PullRef
@@ -39,7 +39,7 @@ class Autofixer:
             (conversation := Conversation(self._db, thread)).open(self._feed.host, ref, url)
             if state := self._feed.state(ref)[1]:
                 conversation.follow(state.pull)
-            held.switch = turned(held.switch, how, by, at)
+            held.switch = after_command(held.switch, how, by, at)
             # Its checks have not been read while it was off.
             self._positions.add_hint(ref, ONE_LOOK, time.time())
 
@@ -55,7 +55,7 @@ class Autofixer:
             self.turn(event.ref, event.url, "on", me, item.time)
         elif switch_of(self._db, thread):
             with changing_switch(self._db, thread) as held:
-                held.switch = heard(held.switch, event, me, served.account.allowed_bots)
+                held.switch = after_event(held.switch, event, me, served.account.allowed_bots)
 
     def start_rounds(self, add_job: AddJob) -> None:
         """Queue a round for each pull request whose switch is on and has work that is due."""

@@ -43,7 +43,7 @@ class Dispatcher:
     def __init__(self, database: Database, feed: FeedStore, accounts: Accounts, on_job: Callable[[], None]) -> None:
         self._db, self._feed, self._accounts, self._on_job = database, feed, accounts, on_job
         self._jobs, self.autofixer = JobStore(database), Autofixer(database, feed, accounts)
-        self.follower = ThreadUpdater(database, feed, accounts)
+        self.thread_updater = ThreadUpdater(database, feed, accounts)
         # Reactions bypass the queue, so that they show at once.
         self._reactions = ThreadPoolExecutor(2)
         self.loop = Loop(self._dispatch, 1)
@@ -83,11 +83,11 @@ class Dispatcher:
             return Skip("its repository is not served")
         conversation = Conversation(self._db, thread_hash(self._feed.host, event.ref.repository, event.ref.number))
         if event.item.kind in _CHANGES_HEAD_OR_STATE:
-            self.follower.catch_up(event.ref)
+            self.thread_updater.catch_up(event.ref)
         if event.item.kind in ("closed", "merged") and not event.is_issue:
             self._jobs.stop_waiting(conversation.id)
         rules = self._accounts.rules(served.account)
-        self.follower.show(event, rules.me)
+        self.thread_updater.show(event, rules.me)
         skip = self._start_work(served, event, trigger_of(event, rules), conversation)
         if trigger := outcome_trigger_of(event, rules):
             self._update_outcomes(served, conversation.id, trigger)
@@ -147,7 +147,7 @@ class Dispatcher:
                 self.autofixer.turn(event.ref, event.url, request.argument, trigger.origin.author, event.item.time)
                 self._audit(event, conversation.id, "switched", f"auto-fix {request.argument}")
             self._add_job(served, conversation.id, trigger)
-            self.follower.show(event, me)
+            self.thread_updater.show(event, me)
         return None
 
     def _stop(self, served: ServedRepository, event: FeedEvent, trigger: Trigger, thread: str) -> Skip | None:

@@ -4,7 +4,7 @@ import time
 
 import sqlalchemy as sa
 
-from pullwright.autofix.switch import turned
+from pullwright.autofix.switch import after_command
 from pullwright.domain.activity import ActivityItem
 from pullwright.domain.turns import TranscriptEntry
 from pullwright.server.jobs.switches import changing_switch
@@ -26,7 +26,7 @@ def stop_thread(database: Database, thread: str, by: str, at: float) -> int:
                     key=f"stop:{at}", role="note", text=f"{by} stopped the work, so auto-fix is off.", is_writer=True
                 )
             )
-            held.switch = turned(held.switch, "off", by, time.time())
+            held.switch = after_command(held.switch, "off", by, time.time())
         database.run(sa.update(threads).filter_by(id=thread).where(threads.c.stopped_at < at).values(stopped_at=at))
         return JobStore(database).stop(thread)
 

@@ -14,7 +14,7 @@ from pullwright.domain.turns import TranscriptEntry
 from pullwright.llm.errors import ModelError
 from pullwright.memory.notes import add_note
 from pullwright.server.web.dependencies import OwnAgent, Server, Who
-from pullwright.server.web.errors import Refusal, in_the_app
+from pullwright.server.web.errors import Refusal, for_the_web_app
 from pullwright.server.web.fields import Line, Text, Words
 from pullwright.server.web.rendering import render
 from pullwright.store.audit import AuditLog
@@ -195,7 +195,7 @@ def say(server: Server, who: Who, agent: OwnAgent, body: NewMessage) -> list[Cha
     try:
         return [_chat_entry(entry) for entry in server.agents.chat(agent, body.text, who.shown_name)]
     except (ModelError, UsageError) as error:
-        raise Refusal(503, "model_unavailable", f"No reply: {in_the_app(error)}") from None
+        raise Refusal(503, "model_unavailable", f"No reply: {for_the_web_app(error)}") from None
 
 
 @router.delete("/{id}/chat", status_code=204)

@@ -11,7 +11,7 @@ from pullwright.domain.errors import ForgeError
 from pullwright.domain.text import timestamp
 from pullwright.github.auth.oauth import SCOPE, OAuthApp
 from pullwright.server.agents.connections import warnings
-from pullwright.server.status import Status
+from pullwright.server.status import ServerState
 from pullwright.server.web.dependencies import Member, OwnUrl, Server, Who
 from pullwright.server.web.errors import Refusal
 from pullwright.server.web.fields import Text, matching
@@ -52,7 +52,7 @@ class Disconnected(BaseModel):
     revoke_url: str | None = Field(description="Where to revoke what Pullwright could not.")
 
 
-def connect_url(server: Status) -> str:
+def connect_url(server: ServerState) -> str:
     """Return where a user goes to connect their account: the OAuth flow if there is one, or else Settings."""
     return "/api/auth/github/connect" if server.connections.oauth else CARD
 
@@ -70,7 +70,7 @@ def status(
     return connection_state(server, who.name)
 
 
-def connection_state(server: Status, user: str) -> ConnectionState:
+def connection_state(server: ServerState, user: str) -> ConnectionState:
     """Return what is stored about a user's connection, without asking GitHub."""
     create_url = f"{server.setup.host.server_url}/settings/tokens/new?scopes={SCOPE}&description=Pullwright"
     state = ConnectionState(
@@ -129,7 +129,7 @@ def disconnect(server: Server, who: Who) -> Disconnected:
     return Disconnected(deleted=deleted, grant_revoked=is_revoked, revoke_url=url)
 
 
-def _need_oauth_app(server: Status) -> OAuthApp:
+def _need_oauth_app(server: ServerState) -> OAuthApp:
     """Return the OAuth app, or refuse the request if the operator has set none up."""
     if app := server.connections.oauth:
         return app

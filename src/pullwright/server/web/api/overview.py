@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from pullwright.review.conclude.shortfall_codes import WORDS
 from pullwright.server.accounts.people import Person
 from pullwright.server.jobs.ledger import day_of
-from pullwright.server.status import Status
+from pullwright.server.status import ServerState
 from pullwright.server.web.dependencies import Server, Who
 from pullwright.store.findings import count_findings
 from pullwright.store.reviews import count_reviews
@@ -101,7 +101,7 @@ def overview(server: Server, who: Who) -> Overview:
     )
 
 
-def _spend(server: Status, who: Person, days: list[str]) -> tuple[list[Spend], dict[str, float]]:
+def _spend(server: ServerState, who: Person, days: list[str]) -> tuple[list[Spend], dict[str, float]]:
     """Return the spend by account and day, and by repository, for the repositories that the person sees in full."""
     visible_accounts = {
         served.name for served in server.accounts.served.values() if who.visibility.sees_all_of(served.repository)
@@ -129,7 +129,7 @@ def _spend(server: Status, who: Person, days: list[str]) -> tuple[list[Spend], d
     ], by_repository
 
 
-def _finding_figures(server: Status, who: Person, outcomes: Mapping[str, Counter[str]]) -> FindingFigures:
+def _finding_figures(server: ServerState, who: Person, outcomes: Mapping[str, Counter[str]]) -> FindingFigures:
     """Return the findings' outcomes over all repositories, the share that was fixed, and the cost of each fixed one."""
     total = sum(outcomes.values(), Counter[str]())
     settled = total["fixed"] + total["dismissed"] + total["merged_open"]
@@ -142,7 +142,7 @@ def _finding_figures(server: Status, who: Person, outcomes: Mapping[str, Counter
     )
 
 
-def _review_figures(server: Status, who: Person) -> ReviewFigures:
+def _review_figures(server: ServerState, who: Person) -> ReviewFigures:
     """Return how many recent reviews there were, and the shares that were complete and that ran tests."""
     incomplete, untested = Counter[str](), Counter[str]()
     for why_incomplete, why_untested, number in count_reviews(

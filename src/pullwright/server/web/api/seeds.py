@@ -12,10 +12,10 @@ from pullwright.domain.text import timestamp
 from pullwright.memory.consent import SOURCE, Withdrawn
 from pullwright.memory.seeding import MOST_KEYS, NoAnswer, NoFacts
 from pullwright.server.agents.connections import TokenRefused
-from pullwright.server.status import Status
+from pullwright.server.status import ServerState
 from pullwright.server.web.api.connections import connect_url, connection_state
 from pullwright.server.web.dependencies import OwnAgent, Server
-from pullwright.server.web.errors import Refusal, in_the_app
+from pullwright.server.web.errors import Refusal, for_the_web_app
 from pullwright.store.memories import MemoryStore
 
 router = APIRouter(prefix="/agents/{id}/memory/seed/github", tags=["agents"])
@@ -60,7 +60,7 @@ class Seeded(BaseModel):
     readmes_read: list[str] = Field(description="The ticked repositories that have a README.")
 
 
-def _token_of(server: Status, user: str) -> str | None:
+def _token_of(server: ServerState, user: str) -> str | None:
     return server.connections.token(user, server.connections.stored(user))
 
 
@@ -81,7 +81,7 @@ def seed_state(server: Server, agent: OwnAgent) -> SeedState:
     return state
 
 
-def stored_state(server: Status, agent: OwnAgent) -> SeedState:
+def stored_state(server: ServerState, agent: OwnAgent) -> SeedState:
     """Return what is stored about an agent's seed, without asking GitHub for the catalog."""
     connection = connection_state(server, agent.owner)
     return SeedState(
@@ -106,10 +106,10 @@ def seed(server: Server, agent: OwnAgent, token: Annotated[str, Depends(_token)]
                 agent, github, Selection(profile=body.include_profile, repos=body.repos, readmes=body.readmes)
             )
     except NoFacts as error:
-        raise Refusal(502, "distill_error", in_the_app(error), window_refunded=True) from None
+        raise Refusal(502, "distill_error", for_the_web_app(error), window_refunded=True) from None
     except NoAnswer as error:
         more = {"window_refunded": True, "providers_tried": error.tried, "retry_at": None}
-        raise Refusal(503, "distill_unavailable", in_the_app(error), **more) from None
+        raise Refusal(503, "distill_unavailable", for_the_web_app(error), **more) from None
     except Withdrawn as error:
         # If the owner has disconnected, this raises the refusal that says so.
         _token(server, agent)

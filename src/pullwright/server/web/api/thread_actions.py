@@ -19,7 +19,7 @@ from pullwright.server.accounts.people import Person
 from pullwright.server.jobs.intake.stopping import stop_thread
 from pullwright.server.jobs.switches import switch_of
 from pullwright.server.jobs.workspaces import thread_hash
-from pullwright.server.status import Status
+from pullwright.server.status import ServerState
 from pullwright.server.web.api.thread_state import ThreadAction, ThreadDetail, detail, pending_requests
 from pullwright.server.web.api.threads import need_served, not_served
 from pullwright.server.web.dependencies import Server, Thread, ThreadToActIn, Who, need_to_act
@@ -181,7 +181,7 @@ def autofix(server: Server, who: Who, thread: ThreadToActIn, body: Autofix) -> T
 
 
 @contextmanager
-def _acting(server: Status, who: Person, thread: ThreadRow, action: ThreadAction) -> Iterator[ThreadDetail]:
+def _acting(server: ServerState, who: Person, thread: ThreadRow, action: ThreadAction) -> Iterator[ThreadDetail]:
     """Yield the thread's present state, in a transaction that its other actions wait for.
 
     Refuse the request if the action is not possible. Afterwards, wake the dispatcher.
@@ -203,13 +203,13 @@ def _is_held(thread: ThreadDetail, fix: str, *, is_done_if: tuple[str, ...]) -> 
     return state == "held"
 
 
-def _is_fixing_now(server: Status, thread: ThreadRow) -> bool:
+def _is_fixing_now(server: ServerState, thread: ThreadRow) -> bool:
     """Whether an auto-fix round that someone asked for with "now" is due, queued or running."""
     rounds = (request.round for request, _, _ in pending_requests(server, thread) if isinstance(request, RoundRequest))
     return (switch_of(server.database, thread.id) or Switch()).wants_now or any(round.is_asked_for for round in rounds)
 
 
-def _add_request(server: Status, who: Person, thread: ThreadRow, facts: ItemFacts, text: str = "") -> str:
+def _add_request(server: ServerState, who: Person, thread: ThreadRow, facts: ItemFacts, text: str = "") -> str:
     """Add a request to the feed, from which it is dispatched like any other, and return its key."""
     item = ActivityItem(key=_new_key(), kind="web", time=time.time(), actor=_actor(who), body=text, facts=facts)
     FeedStore(server.database, server.setup.host.server_url).append(
@@ -218,11 +218,11 @@ def _add_request(server: Status, who: Person, thread: ThreadRow, facts: ItemFact
     return item.key
 
 
-def _note(server: Status, thread: ThreadRow, key: str, text: str) -> None:
+def _note(server: ServerState, thread: ThreadRow, key: str, text: str) -> None:
     Conversation(server.database, thread.id).add(TranscriptEntry(key=key, role="note", text=text, is_writer=True))
 
 
-def _audit(server: Status, who: Person, thread: ThreadRow, action: Action, what: str) -> None:
+def _audit(server: ServerState, who: Person, thread: ThreadRow, action: Action, what: str) -> None:
     AuditLog(server.database).add(who.shown_name, action, what, repository=thread.ref.repository, thread=thread.id)
 
 

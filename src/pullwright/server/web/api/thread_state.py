@@ -16,7 +16,7 @@ from pullwright.server.jobs.intake.watcher import Health
 from pullwright.server.jobs.old_jobs import read_trigger
 from pullwright.server.jobs.shadow import was_in_shadow
 from pullwright.server.jobs.switches import switch_of
-from pullwright.server.status import Status
+from pullwright.server.status import ServerState
 from pullwright.server.web.rendering import render
 from pullwright.store.feed import FeedStore
 from pullwright.store.findings import FindingStore
@@ -76,7 +76,7 @@ def summary(row: ThreadRow) -> ThreadSummary:
     return ThreadSummary(number=row.ref.number, kind=kind, archived=row.is_archived, autofix=row.has_autofix, **names)
 
 
-def detail(server: Status, who: Person, id: str) -> ThreadDetail:
+def detail(server: ServerState, who: Person, id: str) -> ThreadDetail:
     """Return a thread's full state as this person may see it, with the actions that they cannot take and why."""
     database, row = server.database, thread_row(server.database, id)
     assert row
@@ -98,7 +98,7 @@ def detail(server: Status, who: Person, id: str) -> ThreadDetail:
     return shown
 
 
-def pending_requests(server: Status, row: ThreadRow) -> list[tuple[Request, str, str]]:
+def pending_requests(server: ServerState, row: ThreadRow) -> list[tuple[Request, str, str]]:
     """Return what has been asked for and is not done yet, each with who asked and in what words."""
     # An event leaves the feed only once its job is queued, so reading in this order misses nothing.
     items = [event.item for event in FeedStore(server.database, server.setup.host.server_url).waiting(row.ref)]
@@ -134,7 +134,7 @@ def entry_out(seq: int, entry: TranscriptEntry, thread: ThreadDetail, *, with_co
     )
 
 
-def _fix_states(server: Status, row: ThreadRow) -> dict[str, str]:
+def _fix_states(server: ServerState, row: ThreadRow) -> dict[str, str]:
     """Return the state of each fix that was held in the thread. One whose approval is under way is "approved"."""
     fixes = HeldFixes(server.database, row.id)
     if "held" not in (states := fixes.states()).values():
@@ -144,7 +144,7 @@ def _fix_states(server: Status, row: ThreadRow) -> dict[str, str]:
     return {id: "approved" if state == "held" and id in approved else state for id, state in fixes.states().items()}
 
 
-def _waiting_for(server: Status, row: ThreadRow) -> str | None:
+def _waiting_for(server: ServerState, row: ThreadRow) -> str | None:
     """Return what holds up the thread's work, in words, or None if nothing does."""
     repository = row.ref.repository
     jobs = JobStore(server.database).unfinished(row.id) if row.is_busy else []
@@ -157,7 +157,7 @@ def _waiting_for(server: Status, row: ThreadRow) -> str | None:
     return "a free worker" if jobs[0].state == "queued" else None
 
 
-def _why_not(action: ThreadAction, server: Status, row: ThreadRow, shown: ThreadDetail) -> str:
+def _why_not(action: ThreadAction, server: ServerState, row: ThreadRow, shown: ThreadDetail) -> str:
     """Return why nobody can take this action in the thread at present, or an empty string if it is possible."""
     if action in ("archive", "reject"):
         return ""

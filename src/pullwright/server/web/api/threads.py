@@ -15,7 +15,7 @@ from pullwright.domain.text import one_line, safe_link
 from pullwright.feed.changes import latest
 from pullwright.server.accounts.people import Person
 from pullwright.server.accounts.served_repositories import ServedRepository
-from pullwright.server.status import Status
+from pullwright.server.status import ServerState
 from pullwright.server.web.api.thread_state import EntryOut, ThreadDetail, ThreadSummary, detail, entry_out, summary
 from pullwright.server.web.dependencies import Server, Thread, Who
 from pullwright.server.web.errors import Refusal
@@ -100,7 +100,7 @@ def checks(server: Server, thread: Thread) -> Checks:
 
 
 def find_threads(
-    server: Status, who: Person, words: str, archived: bool | None, limit: int, offset: int = 0
+    server: ServerState, who: Person, words: str, archived: bool | None, limit: int, offset: int = 0
 ) -> list[ThreadRow]:
     """Return the threads that the person may see and that match some words or a URL.
 
@@ -117,7 +117,14 @@ def find_threads(
 
 
 def read_entries(
-    server: Status, who: Person, row: ThreadRow, *, after: int | None, before: int | None, limit: int, by_time: bool
+    server: ServerState,
+    who: Person,
+    row: ThreadRow,
+    *,
+    after: int | None,
+    before: int | None,
+    limit: int,
+    by_time: bool,
 ) -> Entries:
     """Return a page of the entries that the person may see, with the thread's state and a cursor for later ones."""
     conversation, sees_all = Conversation(server.database, row.id), who.visibility.sees_all_of(row.ref.repository)
@@ -131,7 +138,7 @@ def read_entries(
     )
 
 
-def need_served(server: Status, ref: PullRef) -> ServedRepository:
+def need_served(server: ServerState, ref: PullRef) -> ServedRepository:
     """Return the thread's repository with its account, or refuse the request if it is not served."""
     if served := server.accounts.served.get(ref.repository):
         return served

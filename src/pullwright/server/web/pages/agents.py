@@ -9,7 +9,7 @@ from pullwright.domain.errors import ForgeError
 from pullwright.memory import seeding
 from pullwright.memory.consent import SOURCE, WINDOW_S
 from pullwright.server.accounts.people import Person
-from pullwright.server.status import Status
+from pullwright.server.status import ServerState
 from pullwright.server.web.api import agents, seeds
 from pullwright.server.web.dependencies import OwnAgent, Server, Who
 from pullwright.server.web.fields import Search
@@ -69,5 +69,5 @@ def settings(server: Server, who: Who, agent: OwnAgent) -> Response:
     return _agent_page(server, who, agent, "agent-settings")
 
 
-def _agent_page(server: Status, who: Person, agent: Agent, name: str, /, **values: Any) -> Response:
+def _agent_page(server: ServerState, who: Person, agent: Agent, name: str, /, **values: Any) -> Response:
     return page(server, who, name, agent=agents.state(server, agent), **values)

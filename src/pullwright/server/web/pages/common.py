@@ -6,7 +6,7 @@ from fastapi import Response
 from fastapi.responses import HTMLResponse
 
 from pullwright.server.accounts.people import Person
-from pullwright.server.status import Status
+from pullwright.server.status import ServerState
 from pullwright.server.web.api.threads import find_threads
 from pullwright.server.web.rendering import render
 from pullwright.store.threads import ThreadRow
@@ -14,12 +14,12 @@ from pullwright.store.threads import ThreadRow
 _SIDEBAR_THREADS = 100
 
 
-def page(server: Status, who: Person, name: str, /, **values: Any) -> Response:
+def page(server: ServerState, who: Person, name: str, /, **values: Any) -> Response:
     """Render the template `name` as a whole page, with the sidebar."""
     return HTMLResponse(render(name, **{"page": name, "who": who, "current": "", **sidebar(server, who), **values}))
 
 
-def sidebar(server: Status, who: Person, search: str = "", *, archived: bool = False) -> dict[str, Any]:
+def sidebar(server: ServerState, who: Person, search: str = "", *, archived: bool = False) -> dict[str, Any]:
     """Return what the sidebar's template needs."""
     rows = find_threads(server, who, search, archived or None, _SIDEBAR_THREADS)
     groups: dict[str, list[ThreadRow]] = {}

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from pullwright.domain.errors import ForgeError, PullwrightError
 from pullwright.server.accounts.people import Person
-from pullwright.server.status import Status
+from pullwright.server.status import ServerState
 from pullwright.server.web.api import accounts, connections, setup, tokens, users
 from pullwright.server.web.dependencies import Admin, Server, Who
 from pullwright.server.web.errors import Refusal
@@ -61,7 +61,7 @@ def app_was_installed(server: Server, who: Who) -> Response:
     return RedirectResponse("/settings", 303)
 
 
-def _setup_state(server: Status, admin: Person) -> dict[str, Any]:
+def _setup_state(server: ServerState, admin: Person) -> dict[str, Any]:
     """Return the values for the part of Settings that shows the App and the accounts."""
     return {
         "to_do": server.to_do,

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from pullwright.domain.errors import ForgeError
-from pullwright.server.status import Status
+from pullwright.server.status import ServerState
 from pullwright.server.web.dependencies import OwnUrl, Server
 from pullwright.server.web.fields import Search
 from pullwright.server.web.guard import COOKIE
@@ -57,13 +57,13 @@ def back_from_github(request: Request, server: Server, url: OwnUrl, code: Search
     return response
 
 
-def _start_session(server: Status, url: str, name: str) -> Response:
+def _start_session(server: ServerState, url: str, name: str) -> Response:
     """Return a redirect to the home page that sets a new session's cookie."""
     response, session = RedirectResponse("/", 303), UserStore(server.database).issue(name, "session")[1]
     response.set_cookie(COOKIE, session, LIFETIMES_S["session"], httponly=True, secure=url.startswith("https:"))
     return response
 
 
-def _page(server: Status, status: int, trouble: str) -> Response:
+def _page(server: ServerState, status: int, trouble: str) -> Response:
     """Render the sign-in page, with an error message if `trouble` is not empty."""
     return HTMLResponse(render("sign-in", trouble=trouble, has_github=bool(server.accounts.user_authorisation)), status)
