@@ -6,6 +6,7 @@ import shutil
 import sys
 import sysconfig
 import venv
+from contextlib import closing
 from pathlib import Path
 
 import hypothesis
@@ -14,8 +15,12 @@ from hypothesis import HealthCheck
 from playwright.sync_api import expect, sync_playwright
 
 from pullwright.cli.main import main
+from pullwright.domain.configuration.schema import Config
+from pullwright.git.checkout import Checkout
 from pullwright.sandbox.backend import NoSandbox
 from pullwright.sandbox.bubblewrap import find_sandbox
+from pullwright.store.database import Database
+from pullwright.threads.workbench import Workbench
 from support import network_guard, tools
 from support.cli import Ran
 from support.github import APP_TOKEN, GitHub
@@ -229,3 +234,40 @@ def open_pull(repo, github):
 @pytest.fixture
 def post(run, github):
     return lambda pull, *args: run("review", github.address(pull), "--post", "--format", "json", *args)
+
+
+@pytest.fixture
+def database(database_url, tmp_path):
+    with closing(Database(database_url or tmp_path / "test.db")) as database:
+        yield database
+
+
+@pytest.fixture
+def scanned(repo, review):
+    """Review one commit on top of `base`, with no model."""
+
+    def scanned(files, base=None):
+        for version in ({"README": "Hello\n", **(base or {})}, files):
+            repo.write(version).git("add", "--all", "--force")
+            repo.commit()
+        return review("HEAD", "--no-model")
+
+    return scanned
+
+
+@pytest.fixture
+def tree_of(repo, tmp_path):
+    """Commit files, and return that commit's tree."""
+    with Checkout.find(repo.path).objects(tmp_path / "objects") as objects:
+        yield lambda files: objects.tree(repo.commit(files))
+
+
+@pytest.fixture
+def bench_of(tree_of):
+    def bench_of(files):
+        tree = tree_of(files)
+        return Workbench(
+            start=tree, commit="", rules=tree, config=Config(), config_paths=(), testbed=None, now=0, powers=None
+        )
+
+    return bench_of

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from pullwright.code import symbols as symbols_module
 from pullwright.code.languages import GRAMMARS
+from pullwright.code.outline import Definition
 from pullwright.code.parser import Parser
-from pullwright.code.symbols import Definition, Location, Lookup, Symbols
+from pullwright.code.symbols import Location, Lookup, Symbols
 from pullwright.domain.limits import MAX_FILE_BYTES
 from pullwright.git.change import Change, compare
 from pullwright.git.command import Git

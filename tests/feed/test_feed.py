@@ -1,6 +1,5 @@
 """What the feed tells, and what it asks of GitHub to learn it."""
 
-import json
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -9,16 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pullwright.domain.activity import Hint
 from pullwright.domain.pulls import PullRef
-from pullwright.feed.logs import telling_lines
 from pullwright.feed.sync import sync
 from pullwright.feed.wording import render
-from pullwright.github.events.webhooks import EVENTS, is_signed, read_hint
-from support import github_specs
 from support.feeds import SteppedFeed
 from support.github import FAULTS, WRITER_TOKEN, GitHub
-from support.scenes import LOG, Clock, Scenes, assert_heard, commit
+from support.scenes import Clock, Scenes, assert_heard, commit
 
 
 @pytest.fixture
@@ -456,75 +451,3 @@ def test_two_syncs_at_once_store_each_event_once(github, feed, pull):
     sync(feed.forge, feed.store, ref, feed.clock())
 
     assert feed.kinds() == ["comment"]
-
-
-def test_signatures():
-    digest = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17"
-
-    assert is_signed("It's a Secret to Everybody", b"Hello, World!", digest)
-    assert not any(is_signed("It's a Secret to Everybody", b"Hello, World!", each) for each in ("", digest[7:], "é"))
-
-
-def test_githubs_own_payloads_say_where_to_look():
-    hints = [
-        (name, payload, read_hint(name, json.dumps(payload).encode()))
-        for name, payload in github_specs.webhook_examples()
-    ]
-
-    for name, payload, hint in hints:
-        is_edit = name not in ("pull_request", "issues") and payload.get("action") in ("edited", "deleted")
-        is_actions = name.startswith("check_") and payload[name]["app"].get("slug") == "github-actions"
-        assert bool(hint) == (name in (*EVENTS, "issues") and not is_edit and not is_actions), (
-            name,
-            payload.get("action"),
-        )
-        assert not hint or hint.numbers or hint.commit or hint.branch
-    assert {name for name, _, hint in hints if hint} == {*EVENTS, "issues"}
-
-
-JSON = st.recursive(
-    st.none() | st.integers() | st.text(max_size=3),
-    lambda inner: (
-        st.lists(inner, max_size=2)
-        | st.dictionaries(st.sampled_from(["number", "id", "head_sha", "app", "pull_requests"]), inner, max_size=3)
-    ),
-    max_leaves=5,
-)
-
-
-@given(st.sampled_from(EVENTS), JSON, JSON)
-def test_a_payload_of_any_shape_is_a_hint_or_nothing(name, subject, other):
-    fields = dict.fromkeys((name, "issue", "comment", "review", "sha", "ref", "state"), subject)
-    payload = {"repository": {"full_name": "a/b"}, "action": "completed", "pull_request": other, **fields}
-
-    assert isinstance(read_hint(name, json.dumps(payload).encode()), Hint | None)
-
-
-@given(
-    st.lists(
-        st.sampled_from([*LOG.splitlines(), "", "x" * 900, "FAILED a", "a\rb\r", "##[error]", WRITER_TOKEN]),
-        max_size=80,
-    )
-)
-def test_the_telling_lines_of_any_log_are_few_and_clean(lines):
-    told = telling_lines("\n".join(lines))
-
-    assert len(told) < 5200 and not any(
-        each in told for each in ("\x1b", "\r", "##[group]", WRITER_TOKEN, "2026-01-05")
-    )
-
-
-def test_the_telling_lines_of_a_long_log():
-    noise = [f"tests/test_{n}.py::test_no_error PASSED" for n in range(5000)]
-    log = [
-        "##[group]Run make",
-        "##[endgroup]",
-        *noise,
-        "a.c:3: error: no x",
-        "  x = 1;",
-        *noise,
-        "##[error]Exit 2",
-        "Bye",
-    ]
-
-    assert telling_lines("\r\n".join(log)).split("\n") == ["a.c:3: error: no x", "  x = 1;", "…", *noise[-9:], "Exit 2"]

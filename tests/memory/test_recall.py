@@ -3,7 +3,6 @@
 from contextlib import closing
 
 import psutil
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,12 +15,6 @@ from pullwright.store.database import Database
 from pullwright.store.memories import MemoryStore
 from support.memories import PAIRS, agent_with, hit_rate, labelled_agent, memory
 from support.tools import installed
-
-
-@pytest.fixture
-def database(tmp_path, database_url):
-    with closing(Database(database_url or tmp_path / "test.db")) as database:
-        yield database
 
 
 def embedding_processes():

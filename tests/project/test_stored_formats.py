@@ -3,7 +3,6 @@
 import json
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -33,6 +32,7 @@ from pullwright.store.spend import SpendStore
 from pullwright.store.threads import list_threads
 from pullwright.threads.fixes import Fix
 from support.servers import Deployment
+from support.tools import SAMPLES
 
 FINDING_MARKER = (
     "<!-- pullwright:1 eJw1jtsKgzAMhl9FcrWBjB3d5vXeQkS0jTNM2pJWmRPffekOV/nJ94X8MzzIaMihlUHmDuk/eciLGSiy7W"
@@ -75,7 +75,7 @@ def test_kept_review(tmp_path):
 
 def test_channel_database(tmp_path):
     with closing(sqlite3.connect(tmp_path / "old.db")) as old:
-        old.executescript(Path(__file__).with_name("samples").joinpath("channel-0001.sql").read_text())
+        old.executescript(SAMPLES.joinpath("channel-0001.sql").read_text())
 
     with closing(Database(tmp_path / "old.db")) as database:
         sessions, feed = SessionStore(database), FeedStore(database, "https://github.com")
@@ -91,7 +91,7 @@ def test_channel_database(tmp_path):
 
 def test_server_database(tmp_path):
     with closing(sqlite3.connect(tmp_path / "old.db")) as old:
-        old.executescript(Path(__file__).with_name("samples").joinpath("server-0003.sql").read_text())
+        old.executescript(SAMPLES.joinpath("server-0003.sql").read_text())
         job_ids = [id for (id,) in old.execute("SELECT id FROM jobs ORDER BY created_at")]
 
     with closing(Database(tmp_path / "old.db")) as database:
@@ -112,7 +112,7 @@ def test_a_used_database_opens_whole_in_the_server(github, model, tmp_path):
         closing(Deployment(github, tmp_path / "home")) as site,
         closing(sqlite3.connect(site.home / "pullwright.db")) as db,
     ):
-        db.executescript(Path(__file__).with_name("samples").joinpath("server-0004-used.sql").read_text())
+        db.executescript(SAMPLES.joinpath("server-0004-used.sql").read_text())
         kept = ("threads", "thread_entries", "jobs", "charges", "autofixes", "findings", "users", "agents")
         columns = {table: [row[1] for row in db.execute(f"PRAGMA table_info({table})")] for table in kept}
         # A held fix has a row of its own now.
@@ -143,7 +143,7 @@ def test_a_used_database_opens_whole_in_the_server(github, model, tmp_path):
 
 def test_memory_in_the_database(tmp_path):
     with closing(sqlite3.connect(tmp_path / "old.db")) as old:
-        old.executescript(Path(__file__).with_name("samples").joinpath("server-0004.sql").read_text())
+        old.executescript(SAMPLES.joinpath("server-0004.sql").read_text())
 
     with closing(Database(tmp_path / "old.db")) as database:
         agent, (fact,) = AgentStore(database).get("default"), MemoryStore(database, "default").page(limit=9)
@@ -171,7 +171,7 @@ def test_an_items_facts_are_stored_as_texts():
 
 
 def test_backtest_run():
-    report = report_of(Journal.read(Path(__file__).with_name("samples") / "backtest-1.jsonl"))
+    report = report_of(Journal.read(SAMPLES / "backtest-1.jsonl"))
 
     assert (report.complete, report.scores.caught.count, report.scores.controls_flagged.count) == (True, 2, 0)
     assert report.spent_usd == pytest.approx(sum(each.review.cost_usd for each in report.cases), abs=1e-5)

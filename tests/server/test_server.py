@@ -38,12 +38,6 @@ HINT_FIX = {
 
 
 @pytest.fixture
-def site(github, model, tmp_path):
-    with closing(Deployment(github, tmp_path / "home")) as deployment:
-        yield deployment
-
-
-@pytest.fixture
 def shop(github, repo):
     github.validates = False
     github.push_main(repo.commit({"cart.py": CART_WITHOUT_GUARD, ".pullwright.yml": "tests: {enabled: false}"}))

@@ -5,7 +5,6 @@ import sqlite3
 import threading
 from collections import Counter
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
@@ -23,12 +22,7 @@ from pullwright.store.database import Database, waiting_out_outages
 from pullwright.store.jobs import JobStore, WorkerStore
 from pullwright.store.queue import Head, Queue, next_to_run
 from pullwright.store.tables import jobs
-
-
-@pytest.fixture
-def database(database_url, tmp_path):
-    with closing(Database(database_url or tmp_path / "pullwright.db")) as opened:
-        yield opened
+from support.tools import SAMPLES
 
 
 def add(database, id, number, kind="turn"):
@@ -76,7 +70,7 @@ def test_only_a_dead_workers_job_goes_to_another(database):
 
 
 def test_jobs_of_an_earlier_release_are_adopted_at_their_steps_once_its_workers_are_gone(database, tmp_path):
-    sample = Path(__file__).with_name("samples").joinpath("queue-1-in-flight.sql").read_text()
+    sample = SAMPLES.joinpath("queue-1-in-flight.sql").read_text()
     with closing(sqlite3.connect(tmp_path / "queue.db")) as earlier:
         earlier.executescript(sample)
         outputs = earlier.execute("SELECT workflow_uuid, function_id, output FROM operation_outputs").fetchall()

@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+from markdown_it import MarkdownIt
+
 
 def whole_body(handler):
     """None if the client went away before its end. A real server does not act on such a request."""
@@ -20,3 +22,7 @@ def _exactly(stream, size):
     if len(data) < size:
         raise ConnectionError
     return data
+
+
+def fences(markdown):
+    return [(token.info, token.content) for token in MarkdownIt().parse(markdown) if token.type == "fence"]

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+SAMPLES = ROOT / "tests/samples"
 REAL_ENVIRON = dict(os.environ)
 
 

@@ -1,6 +1,7 @@
 """Using a running server as people do, in a browser and through the API."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from pullwright.server.accounts.users import sign_in_link
@@ -71,3 +72,8 @@ def assert_sound(page):
     assert page.evaluate("[document.documentElement.scrollWidth, window.ran ?? 0]") == [360, 0]
     assert not (too_wide := page.evaluate(_STICKING_OUT)), too_wide
     page.set_viewport_size(size)
+
+
+def at_once(request, times=4):
+    with ThreadPoolExecutor(times) as pool:
+        return [future.result() for future in [pool.submit(request) for _ in range(times)]]

@@ -3,23 +3,16 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import threading
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from markdown_it import MarkdownIt
 
 from pullwright import __version__
-from pullwright.domain.errors import ForgeError, UsageError
-from pullwright.domain.markup.markdown import fenced
-from pullwright.domain.pulls import PullRef, parse_pull
+from pullwright.domain.errors import ForgeError
 from pullwright.github.client import Client
-from pullwright.github.hosts import GitHubHost, find_host
-from pullwright.review.posting.bodies import fitted
-from pullwright.review.posting.markers import Marker, StoredFinding, read_marker
+from pullwright.github.hosts import GitHubHost
+from support.bodies import fences
 from support.cli import PULLWRIGHT
 from support.github import APP_TOKEN, BOT, FAULTS, READ_ONLY_TOKEN, WRITER_TOKEN, GitHub
 from support.model_server import Refuse, call, claim, report, verdict
@@ -35,10 +28,6 @@ CONFLICT = "<<<<<<< ours\n"
 
 def writes(github):
     return [path for method, path, _ in github.requests if method != "GET" and path != "/api/graphql"]
-
-
-def fences(markdown):
-    return [(token.info, token.content) for token in MarkdownIt().parse(markdown) if token.type == "fence"]
 
 
 @pytest.mark.usefixtures("sandbox")
@@ -110,31 +99,6 @@ def test_other_sources_of_the_token(github, open_pull, post, monkeypatch, tmp_pa
 
     assert (post(pull).code, len(github.checks)) == (0, 1)
     assert not any(APP_TOKEN.encode() in path.read_bytes() for path in home.rglob("*") if path.is_file())
-
-
-@pytest.mark.parametrize("tail", ["", "/files", "#discussion_r1", "/commits/abc?w=1", ".diff"])
-def test_addresses_of_one_pull_request(tail):
-    host = find_host({"GITHUB_SERVER_URL": "https://ghe.example.com"})
-
-    assert parse_pull(f"https://ghe.example.com/o/r.js/pull/3{tail}", host.server_url) == PullRef("o/r.js", 3)
-    assert (host.api_url, host.graphql_url) == ("https://ghe.example.com/api/v3", "https://ghe.example.com/api/graphql")
-
-
-@pytest.mark.parametrize(
-    "target", ["../x#1", "o/..#1", "o/r%2f#1", "o/r?x=#1", "o/r#0", "https://elsewhere.invalid/o/r/pull/1", "http://["]
-)
-def test_bad_names_are_refused_before_any_request(github, run, target):
-    assert (run("review", target).code, github.requests) == (2, [])
-
-
-@given(st.text("ab/.#1%?@:\\ -", max_size=14), st.sampled_from(["", "https://github.com/"]))
-def test_any_accepted_name_is_two_plain_path_parts(text, start):
-    try:
-        owner, name = parse_pull(start + text, "https://github.com").repository.split("/")
-    except UsageError:
-        return
-    assert not set(owner + name) & set("%?@:\\ #")
-    assert not {owner, name} & {"", ".", ".."}
 
 
 def test_token_follows_a_rename_but_never_to_another_host(github, open_pull, run, repo, tmp_path):
@@ -427,35 +391,3 @@ def test_sigterm_completes_the_check(github, open_pull, model):
 
     (check,) = github.checks
     assert (check["conclusion"], check["output"]["title"]) == ("failure", "The review was stopped before it finished.")
-
-
-@given(st.lists(st.tuples(st.sampled_from(["é", "`", "x\n"]), st.integers(0, 40_000)), max_size=6))
-def test_any_body_fits_with_its_marker_and_fences_whole(pieces):
-    marker, blocks = Marker(kind="review", key="k"), [fenced(text * size) for text, size in pieces]
-
-    body = fitted([marker.line(), *blocks, "END"])
-
-    assert (len(body.encode()) <= 65_535, read_marker(body)) == (True, marker)
-    assert ("Shortened" in body) == (len(fences(body)) < len(blocks) or "END" not in body)
-    assert MarkdownIt().parse(body)[-1].type == "paragraph_close"
-
-
-def test_marker_gives_up_proofs_before_findings():
-    fields = {"path": "a", "line": 1, "severity": "low", "evidence": "quoted", "found_by": "x", "title": "t"}
-    findings = [StoredFinding(id=str(n), proof_code=os.urandom(5000).hex(), **fields) for n in range(40)]
-
-    line = Marker(kind="review", findings=findings).line()
-
-    assert len(line) <= 30_000
-    assert [each.id for each in read_marker(line).findings] == [each.id for each in findings]
-    assert read_marker(f"> {line}") is read_marker(line[:40] + " -->") is None
-
-
-@pytest.mark.parametrize("rest", ["Content-Length: 40\r\n\r\n", "Transfer-Encoding: chunked\r\n\r\n9\r\n{"])
-def test_the_stand_ins_ignore_a_request_whose_client_was_killed(github, model, rest):
-    for url, path in ((github.url, "/api/graphql"), (model.url, "/v1/messages")):
-        with socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2]))) as client:
-            client.sendall(f"POST {path} HTTP/1.1\r\nAuthorization: Bearer {APP_TOKEN}\r\n{rest}".encode())
-            client.shutdown(socket.SHUT_WR)
-            assert client.recv(100) == b""
-    assert (github.requests, model.heard) == ([], [])

@@ -19,17 +19,12 @@ from support.github.apps import APP_CLIENT, APP_ID, app_pem
 from support.model_server import agent, call, claim, reply, report
 from support.repos import CART, CART_WITHOUT_GUARD
 from support.scenes import until
-from support.servers import Deployment
 from support.web import agree_to_questions, answered, assert_sound, database_of, once_idle, sign_in, thread_path
 
 
-@pytest.fixture
-def site(github, model, tmp_path):
-    github.validates = False
-    with closing(Deployment(github, tmp_path / "home")) as deployment:
-        deployment.configure(auto_issues=False)
-        deployment.env |= APP_CLIENT
-        yield deployment
+@pytest.fixture(autouse=True)
+def with_github_sign_in(site, without_auto_issues):
+    site.env |= APP_CLIENT
 
 
 def signed_in(site, login):

@@ -1,7 +1,5 @@
 """Evidence that the reviews help: findings' outcomes, the Overview, and shadow mode."""
 
-from contextlib import closing
-
 import pytest
 from playwright.sync_api import expect
 
@@ -13,15 +11,7 @@ from support.github.issues import reactions
 from support.model_server import call, claim, report
 from support.repos import CART, CART_WITHOUT_GUARD
 from support.scenes import until
-from support.servers import Deployment
 from support.web import answered, assert_sound, once_idle, sign_in, thread_path
-
-
-@pytest.fixture
-def site(github, model, tmp_path):
-    github.validates = False
-    with closing(Deployment(github, tmp_path / "home")) as deployment:
-        yield deployment
 
 
 def outcomes(site):

@@ -1,0 +1,46 @@
+"""Reading a linter's output, and telling which complaints are new."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pullwright.review.checks.linters import Complaint, only_new, parse_output
+from support.strategies import JSON, OUTPUT
+
+
+@given(OUTPUT, JSON)
+def test_any_linter_output_is_read_without_error(output, document):
+    found = parse_output(f"{output}\n{json.dumps(document)}\n{output}", "/root")
+
+    assert all(isinstance(each.line, int) and each.message for each in found or ())
+
+
+COMPLAINTS = st.lists(
+    st.builds(
+        Complaint,
+        st.sampled_from("ab"),
+        st.integers(1, 9),
+        st.sampled_from("xy"),
+        st.just("low"),
+        st.sampled_from("pq"),
+    )
+)
+
+
+@given(COMPLAINTS, COMPLAINTS)
+def test_only_added_complaints_are_new(old, added):
+    assert sorted((each.kind, each.code) for each in only_new(old, added + old)) == sorted(
+        (each.kind, each.code) for each in added
+    )
+
+
+@pytest.mark.parametrize(("text", "line"), [("", True), ("\ud83c", -5), (" ", 10**30)])
+def test_odd_sarif_result_has_a_line_and_a_message(text, line):
+    place = {"physicalLocation": {"artifactLocation": {"uri": "a.py"}, "region": {"startLine": line}}}
+    document = {"runs": [{"results": [{"message": {"text": text}, "locations": [place]}]}]}
+
+    (complaint,) = parse_output(json.dumps(document), "/root")
+
+    assert repr(complaint.line) == "1" and complaint.message.encode()
