@@ -26,14 +26,23 @@ from support.cli import Ran
 from support.github import APP_TOKEN, GitHub
 from support.model_server import ModelServer
 from support.repos import CART, CART_TESTS, CART_WITHOUT_GUARD, Repo
-from support.servers import postgres
+from support.servers import Deployment, postgres
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 hypothesis.settings.load_profile("seeded")
 sys.addaudithook(network_guard.refuse_other_hosts)
+Deployment.forks = True
 _PROVIDERS = ("ANTHROPIC_", "OPENAI_", "AWS_", "AZURE_", "GOOGLE_", "CLOUD", "GEMINI_", "OPENROUTER_", "OLLAMA_")
+
+
+def pytest_configure(config):
+    """Spare the collection needless walks for garbage, and the commands that tests start their compiling."""
+    gc.set_threshold(50_000)
+    if not hasattr(config, "workerinput"):
+        # Under PYTHONDONTWRITEBYTECODE, every process would compile each edited module anew.
+        compileall.compile_dir(tools.ROOT / "src", quiet=2)
 
 
 def pytest_xdist_auto_num_workers():
@@ -83,6 +92,9 @@ def home(tmp_path_factory, monkeypatch, project_python):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     for name, value in network_guard.ENVIRON.items():
         monkeypatch.setenv(name, value)
+    # No test speaks TLS, and each HTTP client would read this whole bundle of certificates three times.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(folder))
     monkeypatch.setenv("PULLWRIGHT_DEBUG", "1")
     monkeypatch.setenv("PATH", f"{project_python / 'bin'}{os.pathsep}{os.environ['PATH']}")
     network_guard.attempts.clear()

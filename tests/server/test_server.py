@@ -287,6 +287,8 @@ def test_as_a_user_by_polling_and_draining(github, model, site, shop):
         "GITHUB_TOKEN": ADMIN_TOKEN
     }
     site.configure(repositories=["Octo/Shop"], poll_seconds=0.25, auto_issues=False)
+    # The installed command itself is started and signalled here.
+    site.forks = False
     server, issue, thinking = site.start(), github.open_issue(), threading.Event()
     model.script("reply", lambda _: thinking.set() or Say("Ask @pullwright again.", delay_s=1.5))
     for _ in range(2):
@@ -298,6 +300,7 @@ def test_as_a_user_by_polling_and_draining(github, model, site, shop):
 
     assert (server.process.returncode, len(github.said(issue, "owner"))) == (0, 3)
     missed = github.say(issue, "writer", "@pullwright while it was down")
+    site.forks = True
     site.start()
     until(lambda: "rocket" in reactions(missed) and len(site.logged("it is our own doing")) == 3)
     assert len(model.heard) == 3

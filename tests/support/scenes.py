@@ -27,10 +27,11 @@ def commit(seed):
 
 def until(condition, seconds=60):
     """Its first true value. The limit only keeps a broken test from hanging."""
-    deadline = time.monotonic() + seconds
+    deadline, pause_s = time.monotonic() + seconds, 0.005
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.01)
+        # Many conditions are requests, which would take the processor from the work that is awaited.
+        time.sleep(pause_s := min(1.5 * pause_s, 0.08))
     return value
 
 

@@ -19,6 +19,7 @@ import psycopg
 from pullwright.store.database import Database
 from pullwright.store.users import UserStore
 from support.cli import PULLWRIGHT
+from support.forked import ForkedCommand
 from support.github.apps import APP_ID, app_pem
 from support.github.hooks import signed
 from support.scenes import until
@@ -30,11 +31,14 @@ SECRET = "a webhook secret"
 class Process:
     """`logs` are its lines, parsed. With no `url`, it is a worker."""
 
-    def __init__(self, env, *args, wrapper=()):
-        self.logs = []
-        self.process = subprocess.Popen(
-            [*wrapper, PULLWRIGHT, *map(str, args)], env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-        )
+    def __init__(self, env, *args, wrapper=(), forks=False):
+        self.logs, args = [], list(map(str, args))
+        if forks and not wrapper:
+            self.process = ForkedCommand(args, env)
+        else:
+            self.process = subprocess.Popen(
+                [*wrapper, PULLWRIGHT, *args], env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+            )
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
@@ -74,6 +78,9 @@ class Process:
 class Deployment:
     """A server for the stand-in's App. GitHub's webhooks go to it while it is up."""
 
+    # Whether its processes are forked with their imports done. The tests turn this on, and the benchmarks do not.
+    forks = False
+
     def __init__(self, github, folder, database_url=None, *, shows_log=True):
         self._shows_log = shows_log
         self.github, self.home, self.processes, self.server = github, folder, [], None
@@ -94,7 +101,7 @@ class Deployment:
         (self.home / "config.yml").write_text(json.dumps(config))
 
     def start(self, *, polled=1, wrapper=()):
-        self.processes.append(server := Process(self.env, "serve", "--port", 0, wrapper=wrapper))
+        self.processes.append(server := Process(self.env, "serve", "--port", 0, wrapper=wrapper, forks=self.forks))
         self.server = server.wait_until_up()
         until(lambda: not polled or self.get("/healthz").json()["repositories_polled"] >= polled)
         for each in self.github.repositories.values():
@@ -103,7 +110,9 @@ class Deployment:
 
     def add_worker(self, name, wrapper=()):
         env = self.env | {"PULLWRIGHT_HOME": str(self.home.with_name(name))}
-        self.processes.append(Process(env, "worker", "--config", self.home / "config.yml", wrapper=wrapper))
+        self.processes.append(
+            Process(env, "worker", "--config", self.home / "config.yml", wrapper=wrapper, forks=self.forks)
+        )
         return self.processes[-1]
 
     @cached_property

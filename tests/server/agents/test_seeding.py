@@ -37,6 +37,8 @@ def world(folder, database_url, **env):
             site.env = {name: value for name, value in site.env.items() if not name.startswith(("ANTHROPIC", "OPENAI"))}
             site.env |= {"ANTHROPIC_BASE_URL": model.url, "OPENAI_BASE_URL": model.url, "XDG_CONFIG_HOME": str(folder)}
             site.env |= env
+            # This outlives the `home` fixture, which would take the bundle of certificates away.
+            site.env.pop("SSL_CERT_FILE", None)
             site.configure(repositories=[])
             site.start(polled=0)
             with closing(Database(database_url or site.home / "pullwright.db")) as database:
