@@ -234,7 +234,6 @@ def test_what_fakes_green(repo, tmp_path, files, why):
 
 
 def test_scenes_with_ci_that_really_runs(github, repo, model, tmp_path):
-    github.validates = False
     demo.script(model)
     demo.stock_shop(github, repo, "tests: {enabled: false}")
     with closing(Deployment(github, tmp_path / "home")) as site, closing(RealCi(github)):
@@ -325,7 +324,7 @@ def foreground(github, open_pull, run):
 
     def foreground(scene, *flags):
         pull = open_pull()
-        github.validates, is_watching = True, threading.Event()
+        is_watching = threading.Event()
         github.before_request = lambda _, path: path.endswith("/timeline") and is_watching.set()
 
         def play():

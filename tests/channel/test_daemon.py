@@ -29,7 +29,6 @@ HOUR = 3600
 @pytest.fixture
 def github(tmp_path):
     with GitHub(tmp_path, clock=Clock(runs=True)) as server:
-        server.validates = False
         yield server
 
 
@@ -377,7 +376,6 @@ def test_a_lost_relay_is_said_once_and_polling_takes_over(github, pull, daemon, 
 
 @pytest.fixture
 def relay(github, tmp_path):
-    github.validates = True
     with closing(SteppedFeed(github, tmp_path, ADMIN_TOKEN)) as feed:
         relay = Relay(
             "octo/shop", lambda: RelayApi(feed.client, "octo/shop"), feed.store, feed.schedule, feed.clock, lambda: None

@@ -63,7 +63,7 @@ def test_what_is_delivered_is_what_happened(acts, is_live):
         closing(SteppedFeed(github, Path(folder))) as feed,
     ):
         patch.setattr("pullwright.github.events.conditional.PAGE_SIZE", 3)
-        github.validates, github.retry_after, webhooks = False, 7, []
+        github.retry_after, webhooks = 7, []
         github.on_webhook = lambda *webhook: webhooks.append(webhook)
         scenes = Scenes(github, feed.follow(github.open_pull(commit("first"))))
         feed.schedule.is_live = is_live

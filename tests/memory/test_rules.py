@@ -34,7 +34,6 @@ def test_a_dismissal_becomes_a_rule_only_if_a_writer_accepts_it(github, repo, mo
     def ours(pull):
         return [each["body"] for each in pull.comments if each["user"]["login"] == APP_BOT]
 
-    github.validates = False
     model.reviews(report(claim()))
     model.script("draft", lambda heard: call("draft", rule=RULE.text * ("checkout refuses" in heard.text)))
     model.script("reply", reply("I see."))

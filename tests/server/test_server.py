@@ -39,7 +39,6 @@ HINT_FIX = {
 
 @pytest.fixture
 def shop(github, repo):
-    github.validates = False
     github.push_main(repo.commit({"cart.py": CART_WITHOUT_GUARD, ".pullwright.yml": "tests: {enabled: false}"}))
 
 
@@ -175,7 +174,6 @@ def test_a_model_that_obeys_planted_instructions(github, repo, model, site, shop
 
 
 def test_reviews_and_their_threads(github, repo, model, site, open_pull):
-    github.validates = False
     site.start()
     model.reviews(report(claim()))
     model.script("draft", call("draft", rule=""))

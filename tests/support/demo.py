@@ -121,7 +121,6 @@ def main():
             GitHub(folder / "github", repo) as github,
             closing(Deployment(github, folder / "home", shows_log=False)) as site,
         ):
-            github.validates = False
             RealCi(github, sys.executable)
             script(model)
             stock_shop(github, repo)

@@ -2,10 +2,12 @@
 
 import json
 import re
+from contextlib import suppress
 from functools import cache
 
 import graphql
 import jsonschema
+import jsonschema_rs
 
 from support.tools import installed
 
@@ -53,6 +55,21 @@ def _as_json_schema(node):
     return {"anyOf": [{"type": "null"}, schema], "or_null": schema} if node.get("nullable") is True else schema
 
 
+_validators = {}
+
+
+def _validate(schema, value):
+    """Check with the compiled validator, which is thirty times as fast. What it does not accept, Python's judges."""
+    # The compiled one cannot take every schema, nor text with half a surrogate pair.
+    with suppress(ValueError):
+        if id(schema) not in _validators:
+            # Keeping the schema keeps its id from being used again.
+            _validators[id(schema)] = schema, jsonschema_rs.Draft7Validator(schema, validate_formats=False)
+        if _validators[id(schema)][1].is_valid(value):
+            return
+    jsonschema.Draft7Validator(schema).validate(value)
+
+
 class Operation:
     def __init__(self, method, template):
         self.name = f"{method} {template}"
@@ -69,10 +86,10 @@ class Operation:
         }
         for name, value in query.items():
             schema = parameters[name]
-            jsonschema.Draft7Validator(schema).validate(int(value) if schema.get("type") == "integer" else value)
+            _validate(schema, int(value) if schema.get("type") == "integer" else value)
         if "requestBody" in self._spec:
             schema = self._spec["requestBody"]["content"]["application/json"]["schema"]
-            jsonschema.Draft7Validator(schema).validate(body)
+            _validate(schema, body)
             _completed(schema, body)
         else:
             assert body is None
@@ -86,10 +103,9 @@ class Operation:
         schema = content["application/json"]["schema"]
         if "discriminator" in schema:
             schema = _component(schema["discriminator"]["mapping"][value[schema["discriminator"]["propertyName"]]])
-        reply = _completed(schema, value)
         if validate:
-            jsonschema.Draft7Validator(schema).validate(_completed(schema, _without_null_accounts(value)))
-        return reply
+            _validate(schema, _completed(schema, _without_null_accounts(value)))
+        return _completed(schema, value)
 
 
 def _without_null_accounts(value):
@@ -106,7 +122,7 @@ def _without_null_accounts(value):
 
 def check_error(body):
     schema = _component("#/components/schemas/basic-error")
-    jsonschema.Draft7Validator(schema).validate(_completed(schema, body))
+    _validate(schema, _completed(schema, body))
 
 
 def _completed(schema, value):

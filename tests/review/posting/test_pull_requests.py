@@ -336,7 +336,7 @@ def test_a_fault_at_each_request_in_turn(repo, github, open_pull, post, monkeypa
     monkeypatch.setenv("GITHUB_TOKEN", token)
     first = open_pull({"a.py": CONFLICT}).head
     second = repo.commit({"a.py": "a\n", "b.py": CONFLICT})
-    step, github.validates = 0, False
+    step = 0
     while not github.faults:
         github.requests.clear()
         github.checks.clear()

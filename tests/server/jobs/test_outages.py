@@ -64,7 +64,7 @@ def test_a_dead_personal_token_fails_at_once(github, open_pull, site):
 
 
 def test_a_review_outlasts_an_outage_of_postgres(github, open_pull, model, tmp_path, new_postgres):
-    github.validates, pull, url = False, open_pull(), new_postgres()
+    pull, url = open_pull(), new_postgres()
     model.reviews(gate := Gate(report(claim())), None)
     with closing(Deployment(github, tmp_path / "home", url)) as site:
         site.start()

@@ -91,6 +91,7 @@ class GitHub(Repository, Apps, People):
         }
         self.is_private = self.refuses_comments = False
         self.app_id, self.is_app_installed, self.refresh_tokens, self.user_token_life_s = APP_ID, True, {}, 8 * 3600
+        # Only the benchmarks turn validation off.
         self.validates, self.minted, self.withheld = True, {}, set()
         self.profiles, self.pins, self.scopes, self.codes, self.signed_in = {}, {}, {}, {}, None
         self.after_request = lambda method, path: None
