@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pullwright.code import symbols as symbols_module
 from pullwright.code.languages import GRAMMARS
-from pullwright.code.outline import Definition
+from pullwright.code.outline import SymbolDefinition
 from pullwright.code.parser import Parser
 from pullwright.code.symbols import Location, Lookup, Symbols
 from pullwright.domain.limits import MAX_FILE_BYTES
@@ -259,8 +259,8 @@ def test_enclosing_definitions_come_outermost_first(commit):
     symbols = Symbols(commit({"cart.py": SAMPLES["cart.py"][0]}))
 
     assert symbols.enclosing("cart.py", 5) == [
-        Definition(name="Cart", kind="type", line=3, first_line=3, last_line=7),
-        Definition(name="total", kind="function", line=6, first_line=5, last_line=7),
+        SymbolDefinition(name="Cart", kind="type", line=3, first_line=3, last_line=7),
+        SymbolDefinition(name="total", kind="function", line=6, first_line=5, last_line=7),
     ]
     assert symbols.enclosing("cart.py", 1) == symbols.enclosing("cart.py", 99) == symbols.enclosing("no.py", 1) == []
 
