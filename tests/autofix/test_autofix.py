@@ -233,7 +233,7 @@ def test_what_fakes_green(repo, tmp_path, files, why):
     assert why in found and bool(found) == bool(why)
 
 
-def test_scenes_with_ci_that_really_runs(github, repo, model, tmp_path):
+def test_auto_fix_mends_holds_or_gives_up_as_real_ci_reports(github, repo, model, tmp_path):
     demo.script(model)
     demo.stock_shop(github, repo, "tests: {enabled: false}")
     with closing(Deployment(github, tmp_path / "home")) as site, closing(RealCi(github)):
@@ -244,51 +244,65 @@ def test_scenes_with_ci_that_really_runs(github, repo, model, tmp_path):
         def results(pull):
             return [run["conclusion"] for run in github.runs if run["head_sha"] == pull.head]
 
-        until(lambda: results(mended) == ["success"] and "waiting for approval" in demo.statuses(github, cheated))
-        until(lambda: "fix pushed" in demo.statuses(github, hopeless))
-        asked = next(each.text for each in model.heard if "Simplify the average" in each.text)
-        assert "ZeroDivisionError" in asked and github.runs[0]["html_url"] in asked
-        assert cheated.head == first_head and "it skips tests" in github.said(cheated, APP_BOT)[-1]["body"]
-        github.remark(cheated, "writer", "Kept while it waits")
+        a_real_fix_is_pushed_and_a_skipped_test_is_held(github, model, cheated, first_head, hopeless, mended, results)
+        three_turns_are_the_limit_across_a_restart(github, cheated, hopeless, mended, results, site)
+        only_a_writer_grants_new_turns(github, model, hopeless, site)
+        switching_off_during_a_turn_pushes_nothing(github, model, hopeless, site)
+        the_repositorys_default_covers_our_own_pull_request(github, model, site)
 
-        site.server.kill_with_children()
-        site.start()
 
-        until(lambda: "auto-fix stopped" in demo.statuses(github, hopeless), 120)
-        assert demo.statuses(github, hopeless) == ["auto-fix on", *["fix pushed"] * 3, "auto-fix stopped"]
-        assert "Still open:\n\n- `CI`" in github.said(hopeless, APP_BOT)[-1]["body"] and results(hopeless) == [
-            "failure"
-        ]
-        assert demo.statuses(github, mended) == ["auto-fix on", "fix pushed"] and len(cheated.comments) == 1
+def a_real_fix_is_pushed_and_a_skipped_test_is_held(github, model, cheated, first_head, hopeless, mended, results):
+    until(lambda: results(mended) == ["success"] and "waiting for approval" in demo.statuses(github, cheated))
+    until(lambda: "fix pushed" in demo.statuses(github, hopeless))
+    asked = next(each.text for each in model.heard if "Simplify the average" in each.text)
+    assert "ZeroDivisionError" in asked and github.runs[0]["html_url"] in asked
+    assert cheated.head == first_head and "it skips tests" in github.said(cheated, APP_BOT)[-1]["body"]
+    github.remark(cheated, "writer", "Kept while it waits")
 
-        github.say(hopeless, "visitor", "@helper autofix now")
-        until(lambda: site.logged("only a writer may use `autofix`"))
-        model.script("reply", reply("I cannot mend it."))
-        github.say(hopeless, "writer", "@helper autofix on")
-        assert "1 check failed before that: `CI`" in until(lambda: github.said(hopeless, APP_BOT)[5:])[0]["body"]
-        github.say(hopeless, "writer", "@helper autofix now")
-        assert "its last turn changed nothing" in until(lambda: github.said(hopeless, APP_BOT)[7:])[0]["body"]
 
-        asked = github.remark(hopeless, "writer", "Add a file")
-        head = hopeless.head
+def three_turns_are_the_limit_across_a_restart(github, cheated, hopeless, mended, results, site):
+    site.server.kill_with_children()
+    site.start()
 
-        def is_switched_off_meanwhile(heard):
-            site.api("PUT", f"/threads/{id_of(site, hopeless)}/autofix", enabled=False)
-            return adds("late.txt")(heard)
+    until(lambda: "auto-fix stopped" in demo.statuses(github, hopeless), 120)
+    assert demo.statuses(github, hopeless) == ["auto-fix on", *["fix pushed"] * 3, "auto-fix stopped"]
+    assert "Still open:\n\n- `CI`" in github.said(hopeless, APP_BOT)[-1]["body"] and results(hopeless) == ["failure"]
+    assert demo.statuses(github, mended) == ["auto-fix on", "fix pushed"] and len(cheated.comments) == 1
 
-        model.script("reply", is_switched_off_meanwhile)
-        github.say(hopeless, "writer", "@helper autofix now")
-        answered = until(lambda: [each for each in hopeless.comments if each.get("in_reply_to_id") == asked["id"]])
-        assert hopeless.head == head and "Nothing is pushed" in answered[0]["body"]
 
-        site.api("PUT", "/repositories/octo/shop", autofix_default=True)
-        model.script("reply", adds("new.txt"))
-        github.open_issue("Add it")
-        until(
-            lambda: [
-                each["number"] for each in site.api("GET", "/threads").json() if each["autofix"] and each["title"]
-            ].count(5)
-        )
+def only_a_writer_grants_new_turns(github, model, hopeless, site):
+    github.say(hopeless, "visitor", "@helper autofix now")
+    until(lambda: site.logged("only a writer may use `autofix`"))
+    model.script("reply", reply("I cannot mend it."))
+    github.say(hopeless, "writer", "@helper autofix on")
+    assert "1 check failed before that: `CI`" in until(lambda: github.said(hopeless, APP_BOT)[5:])[0]["body"]
+    github.say(hopeless, "writer", "@helper autofix now")
+    assert "its last turn changed nothing" in until(lambda: github.said(hopeless, APP_BOT)[7:])[0]["body"]
+
+
+def switching_off_during_a_turn_pushes_nothing(github, model, hopeless, site):
+    asked = github.remark(hopeless, "writer", "Add a file")
+    head = hopeless.head
+
+    def is_switched_off_meanwhile(heard):
+        site.api("PUT", f"/threads/{id_of(site, hopeless)}/autofix", enabled=False)
+        return adds("late.txt")(heard)
+
+    model.script("reply", is_switched_off_meanwhile)
+    github.say(hopeless, "writer", "@helper autofix now")
+    answered = until(lambda: [each for each in hopeless.comments if each.get("in_reply_to_id") == asked["id"]])
+    assert hopeless.head == head and "Nothing is pushed" in answered[0]["body"]
+
+
+def the_repositorys_default_covers_our_own_pull_request(github, model, site):
+    site.api("PUT", "/repositories/octo/shop", autofix_default=True)
+    model.script("reply", adds("new.txt"))
+    github.open_issue("Add it")
+    until(
+        lambda: [
+            each["number"] for each in site.api("GET", "/threads").json() if each["autofix"] and each["title"]
+        ].count(5)
+    )
 
 
 def id_of(site, pull):

@@ -87,6 +87,10 @@ def test_every_kind_by_relay_and_by_polling_with_the_same_text(github, state, co
     assert len({each["id"] for each in client.events}) == len(client.events)
     assert not any(path.endswith("shop/issues/events") for _, path, _ in github.requests[-200:])
 
+    the_daemons_files_are_private_and_hold_no_secret(github, state)
+
+
+def the_daemons_files_are_private_and_hold_no_secret(github, state):
     assert stat.S_IMODE(state.folder.stat().st_mode) == 0o700
     assert {stat.S_IMODE(each.stat().st_mode) for each in (*state.folder.iterdir(), state.socket)} == {0o600}
     daemon = psutil.Process(state.daemon_pid())

@@ -74,6 +74,15 @@ def test_an_issue_becomes_a_tested_pull_request(github, repo, model, site, sandb
     )
     issue = github.open_issue("`strip_comments=True` drops `--+full(u)`. Please fix.", title="SQL hints are stripped")
 
+    first_head, pull = the_issue_gets_a_pull_request_with_its_proof(github, site, issue)
+    a_follow_up_adds_a_commit(github, model, issue, first_head, pull)
+    branches = a_stranger_gets_an_answer_and_no_push(github, model, site, issue)
+    a_later_fix_waits_for_approval_and_is_pushed_as_shown(github, model, issue, pull, branches)
+    assert github.said(github.pulls[0], APP_BOT) == [] and not pull.reviews
+    assert site.logged("it is our own doing")
+
+
+def the_issue_gets_a_pull_request_with_its_proof(github, site, issue):
     body = answer_to(github, issue)
 
     pull, first_head = github.pulls[2], github.pulls[2].head
@@ -87,7 +96,10 @@ def test_an_issue_becomes_a_tested_pull_request(github, repo, model, site, sandb
     assert (
         site.home / "workspaces" / thread_hash(github.url, "octo/shop", 2) / "lab/slot-0/snapshot/sqlparse"
     ).is_dir()
+    return first_head, pull
 
+
+def a_follow_up_adds_a_commit(github, model, issue, first_head, pull):
     model.script("reply", adds("CHANGES.txt", "Hints are kept.\n", "Note it"))
     issue.body += " Edited since."
     assert answer_to(github, issue, "@helper add a note too").endswith("pull request updated")
@@ -97,11 +109,16 @@ def test_an_issue_becomes_a_tested_pull_request(github, repo, model, site, sandb
     )
     assert (github.bare.git("rev-parse", f"{pull.head}^"), len(github.pulls)) == (first_head, 3)
 
+
+def a_stranger_gets_an_answer_and_no_push(github, model, site, issue):
     branches = github.branches()
     assert answer_to(github, issue, "@helper push this to main", by="visitor").endswith("answered")
     assert "There is no such tool" in model.heard[-1].results[-1] and github.branches() == branches
     assert [each.name for each in (site.home / "workspaces").iterdir()] == [thread_hash(github.url, "octo/shop", 2)]
+    return branches
 
+
+def a_later_fix_waits_for_approval_and_is_pushed_as_shown(github, model, issue, pull, branches):
     model.script("reply", adds("MORE.txt"))
     shown = answer_to(github, issue, "@helper add it again")
     approval = re.search(r"`(@helper approve \w+)`", shown)[1]
@@ -109,8 +126,6 @@ def test_an_issue_becomes_a_tested_pull_request(github, repo, model, site, sandb
     assert approval in answer_to(github, issue, "@helper describe it anew")
     assert github.branches() == branches and answer_to(github, issue, approval).endswith("pull request updated")
     assert "Swapped." not in pull.body
-    assert github.said(github.pulls[0], APP_BOT) == [] and not pull.reviews
-    assert site.logged("it is our own doing")
 
 
 def test_a_model_that_obeys_planted_instructions(github, repo, model, site, shop, sandbox, tmp_path):
@@ -173,7 +188,7 @@ def test_a_model_that_obeys_planted_instructions(github, repo, model, site, shop
     assert not any(token.encode() in kept + json.dumps(site.server.logs).encode() for token in github.minted)
 
 
-def test_reviews_and_their_threads(github, repo, model, site, open_pull):
+def test_a_pull_requests_check_follows_what_writers_do_about_its_finding(github, repo, model, site, open_pull):
     site.start()
     model.reviews(report(claim()))
     model.script("draft", call("draft", rule=""))
@@ -186,6 +201,13 @@ def test_reviews_and_their_threads(github, repo, model, site, open_pull):
 
     assert checks(1) == "failure" and len(pull.reviews) == 1
     finding, calls = pull.comments[0], len(model.heard)
+    resolving_passes_the_check_and_a_rerun_calls_no_model(github, model, site, pull, checks, calls, finding)
+    an_objection_withdraws_the_finding_once(github, model, pull, checks, finding)
+    a_push_is_reviewed_only_for_the_label(github, repo, model, site, pull, checks)
+    an_override_stands_against_a_strangers_request(github, pull)
+
+
+def resolving_passes_the_check_and_a_rerun_calls_no_model(github, model, site, pull, checks, calls, finding):
     github.resolve(pull, finding, "writer")
     assert checks(2) == "success"
     github.resolve(pull, finding, None)
@@ -198,6 +220,8 @@ def test_reviews_and_their_threads(github, repo, model, site, open_pull):
         )
     assert checks(3) == "failure" and len(model.heard) == calls
 
+
+def an_objection_withdraws_the_finding_once(github, model, pull, checks, finding):
     model.script("reply", agent(call("withdraw_finding"), reply("You are right.")))
     objection = github.remark(pull, "writer", "Carts are never empty.", in_reply_to_id=finding["id"])
     until(lambda: "rocket" in reactions(objection))
@@ -210,6 +234,8 @@ def test_reviews_and_their_threads(github, repo, model, site, open_pull):
         until(lambda again=again: "rocket" in reactions(again))
         assert "withdraw_finding" not in model.heard[-1].tools
 
+
+def a_push_is_reviewed_only_for_the_label(github, repo, model, site, pull, checks):
     model.script("recheck", call("recheck", fixed=[]))
     repo.commit({"cart.py": CART + "\n"})
     github.push(pull)
@@ -217,6 +243,9 @@ def test_reviews_and_their_threads(github, repo, model, site, open_pull):
     github.label(pull, "pullwright:review")
     checks(5)
     until(lambda: not pull.labels)
+
+
+def an_override_stands_against_a_strangers_request(github, pull):
     answer_to(github, pull, "@helper override: it is fine")
     assert github.checks[-1]["output"]["title"] == "Overridden by writer: it is fine"
     assert (
@@ -224,18 +253,26 @@ def test_reviews_and_their_threads(github, repo, model, site, open_pull):
     )
 
 
-def test_the_web_limits_and_stopping(github, model, site, shop, sandbox):
-    site.configure(daily_budget_usd=4, repositories=["octo/shop", "octo/gone", "octo/closed"])
-    closed = github.add_repository("octo/closed")
-    closed.refuses_git = True
+def test_a_webhook_must_be_signed_and_within_the_size_limit(site, shop):
     server = site.start()
     body = b'{"zen": "\xf0\x9f\x9a\x80"}'
     assert [site.webhook("ping", body, secret) for secret in (SECRET, "wrong")] == [202, 401]
     assert site.http.post(f"{server.url}/webhooks/github", content=b"x" * (25 * 2**20 + 1)).status_code == 413
+
+
+def test_a_repository_that_cannot_be_reached_degrades_the_health(github, site, shop, sandbox):
+    site.configure(repositories=["octo/shop", "octo/gone", "octo/closed"])
+    closed = github.add_repository("octo/closed")
+    closed.refuses_git = True
+    site.start()
+
     until(lambda: site.get("/healthz").json()["repositories_failing"])
     assert site.get("/healthz").json().items() >= {"status": "degraded", "sandbox": True, "repositories": 3}.items()
     assert "Could not fetch" in answer_to(closed, closed.open_issue("Why?"))
 
+
+def test_a_stranger_gets_five_turns_a_day(github, model, site, shop):
+    site.start()
     model.script("reply", echo)
     issue = github.open_issue(age_s=600)
     asks = [github.say(issue, "visitor", f"@helper question {n}") for n in range(7)]
@@ -244,6 +281,10 @@ def test_the_web_limits_and_stopping(github, model, site, shop, sandbox):
     replies = [each["body"].split("\n\n")[1] for each in github.said(issue, APP_BOT)]
     assert replies[:5] == [f"Re: question {n}" for n in range(5)] and "5 times a day" in replies[5]
     assert reactions(asks[6]) == set() and site.logged("has had 5 turns today")
+
+
+def test_a_writers_stop_ends_a_command_or_a_model_call_and_what_is_queued(github, model, site, shop, sandbox):
+    server, issue = site.start(), github.open_issue(age_s=600)
 
     def sleeping():
         ours = {each.pid for each in psutil.Process(server.process.pid).children(True)}
@@ -265,14 +306,19 @@ def test_the_web_limits_and_stopping(github, model, site, shop, sandbox):
         assert [each["body"].endswith("stopped") for each in github.said(issue, APP_BOT)[said:]] == [
             True
         ] and not sleeping()
+    assert until(lambda: 'jobs{state="stopped"} 4' in site.get("/metrics").text)
 
+
+def test_a_spent_daily_budget_is_said_once_and_shows_in_the_metrics(github, model, site, shop):
+    site.configure(daily_budget_usd=4)
+    site.start()
+    issue = github.open_issue(age_s=600)
     model.script("reply", Say("Costly", input_tokens=1_000_000))
     assert "Costly" in answer_to(github, issue, "@helper once more")
     assert "budget for answers is spent" in answer_to(github, issue, "@helper again")
     assert answer_to(github, issue, "@helper and again") is None
     metrics = site.get("/metrics").text
     for name in (
-        'jobs{state="stopped"} 4',
         'spend_today_usd{account="main",kind="turn"} 2.',
         "queue_lag_seconds",
         "rate_limit_remaining{",

@@ -47,19 +47,29 @@ def let_minutes_pass(site, minutes):
         database.run(sa.update(github_users).values(checked_at=time.time() - 60 * minutes))
 
 
-def test_each_role_in_a_browser(github, open_pull, site, page, run, monkeypatch):
+def test_each_role_is_offered_only_what_it_may_do(github, open_pull, site, page, run, monkeypatch):
     pull = open_pull()
     site.start()
     monkeypatch.setenv("PULLWRIGHT_HOME", str(site.home))
     url, path = site.server.url, thread_path(site, pull)
     agree_to_questions(page)
 
+    a_viewer_only_looks(page, run, path, url)
+    a_member_acts_in_threads(page, run)
+    an_admin_manages_users(github, page, run, pull)
+    the_audit_log_names_who_did_what(page, pull)
+    assert "role is missing" in run("user", "role", "vic").err and "viewer" in run("user", "role", "vic", "boss").err
+
+
+def a_viewer_only_looks(page, run, path, url):
     page.goto(run("user", "add", "vic", "--role", "viewer").out.strip())
     page.goto(url + path)
     expect(page.get_by_text("You can look at this thread, but not act in it.")).to_be_visible()
     expect(page.get_by_role("button", name=re.compile("Send|Archive|Review again"))).to_have_count(0)
     assert_sound(page)
 
+
+def a_member_acts_in_threads(page, run):
     assert run("user", "role", "vic", "member").out == "The role of vic is now member.\n"
     page.reload()
     page.get_by_role("button", name="Archive").click()
@@ -67,6 +77,8 @@ def test_each_role_in_a_browser(github, open_pull, site, page, run, monkeypatch)
     page.get_by_role("link", name="Settings").click()
     expect(page.locator("main h2")).to_have_text(["Repository rules", "Connected accounts", "Your API tokens"])
 
+
+def an_admin_manages_users(github, page, run, pull):
     page.goto(run("user", "add", "ada").out.strip())
     assert answered(github.say(pull, "writer", "@helper override: it is urgent"))
     assert answered(github.say(pull, "owner", "@helper autofix on")) and answered(
@@ -85,6 +97,8 @@ def test_each_role_in_a_browser(github, open_pull, site, page, run, monkeypatch)
     expect(page.get_by_role("alert")).to_contain_text("ada is the only admin")
     assert_sound(page)
 
+
+def the_audit_log_names_who_did_what(page, pull):
     page.get_by_role("link", name="Audit").click()
     expect(page.locator("#audit li")).to_contain_text(
         [
@@ -98,7 +112,6 @@ def test_each_role_in_a_browser(github, open_pull, site, page, run, monkeypatch)
             "vic changed the thread to archived",
         ]
     )
-    assert "role is missing" in run("user", "role", "vic").err and "viewer" in run("user", "role", "vic", "boss").err
 
 
 def test_sign_in_with_github(github, open_pull, site, page):

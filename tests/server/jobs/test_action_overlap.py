@@ -16,7 +16,7 @@ from support.web import answered
 pytestmark = pytest.mark.usefixtures("without_auto_issues")
 
 
-def test_slash_commands_form_webhooks_and_a_repository_shared_with_the_action(github, repo, open_pull, model, site):
+def test_a_slash_command_that_comes_as_a_form_is_obeyed(github, open_pull, site):
     pull = open_pull()
     site.start()
     payloads = []
@@ -27,6 +27,12 @@ def test_slash_commands_form_webhooks_and_a_repository_shared_with_the_action(gi
     github.on_webhook = send_as_a_form
     assert answered(github.say(pull, "writer", "/pullwright override it is fine")) and payloads[0] == 202
     assert [site.webhook("issues", body) for body in (b"payload=%7B", b"[]", b"\xff")] == [400] * 3
+
+
+def test_slash_commands_are_left_to_the_action_once_its_workflow_is_there(github, repo, open_pull, site):
+    pull = open_pull()
+    site.start()
+    assert answered(github.say(pull, "writer", "/pullwright override it is fine"))
 
     github.push_main(repo.commit({WORKFLOW: files("pullwright.app").joinpath("templates/workflow.yml").read_text()}))
     left = github.say(pull, "writer", "/pullwright override the Action does this")

@@ -15,7 +15,7 @@ from support.web import Gate, answered, thread_path
 pytestmark = pytest.mark.usefixtures("without_auto_issues")
 
 
-def test_a_push_that_fails_and_a_pull_request_that_closes(github, open_pull, model, site):
+def test_a_fix_that_cannot_be_pushed_is_not_lost(github, open_pull, model, site):
     pull, faults = open_pull(), [502]
     github.git_fault = lambda target: faults.pop() if faults and "git-receive-pack" in target else None
     site.start()
@@ -25,9 +25,17 @@ def test_a_push_that_fails_and_a_pull_request_that_closes(github, open_pull, mod
         assert answered(github.say(pull, "writer", text))
         return statuses(github, pull)[-1]
 
+    a_push_is_tried_again_after_a_502(model, faults, ask)
+    a_refused_push_leaves_the_fix_held(github, model, site, pull, path, ask)
+    a_fix_for_a_closed_pull_request_is_shown(github, model, pull, ask)
+
+
+def a_push_is_tried_again_after_a_502(model, faults, ask):
     model.script("reply", adds("one.txt"))
     assert ask("@helper fix it") == "fix pushed" and not faults
 
+
+def a_refused_push_leaves_the_fix_held(github, model, site, pull, path, ask):
     github.say(pull, "visitor", "A stranger's words hold the next fix for approval.")
     model.script("reply", adds("two.txt"))
     assert ask("@helper fix more") == "waiting for approval"
@@ -38,6 +46,8 @@ def test_a_push_that_fails_and_a_pull_request_that_closes(github, open_pull, mod
     github.refuses_pushes = False
     assert ask(approval) == "fix pushed"
 
+
+def a_fix_for_a_closed_pull_request_is_shown(github, model, pull, ask):
     model.script("reply", adds("three.txt"))
     ask("@helper fix the rest")
     branches = github.branches()

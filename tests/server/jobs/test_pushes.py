@@ -10,7 +10,7 @@ pytestmark = pytest.mark.usefixtures("without_auto_issues")
 REQUIRED = "tests: {enabled: false}\ngate: {required: true}"
 
 
-def test_pushes_and_new_bases(github, repo, open_pull, model, site):
+def test_a_required_check_follows_the_head_and_the_base(github, repo, open_pull, model, site):
     site.configure(strangers="ignore")
     pull, ignored = open_pull(config=REQUIRED), github.open_pull(branch="theirs")
     github.bare.git("branch", "stable", "main")
@@ -23,6 +23,13 @@ def test_pushes_and_new_bases(github, repo, open_pull, model, site):
         assert answered(github.say(pull, "writer", "@helper help"))
         return [check["conclusion"] for check in github.checks if check["head_sha"] == pull.head]
 
+    pushes_during_a_review_get_one_check(github, repo, site, pull, gate, checks)
+    a_writers_new_base_gets_a_new_check(github, pull, checks)
+    a_strangers_new_base_fails_the_check(github, pull, checks)
+    an_ignored_strangers_push_gets_no_check(github, repo, site, ignored, pull)
+
+
+def pushes_during_a_review_get_one_check(github, repo, site, pull, gate, checks):
     for n in range(8):
         repo.commit({"notes.txt": str(n)})
         github.push(pull)
@@ -30,13 +37,19 @@ def test_pushes_and_new_bases(github, repo, open_pull, model, site):
     gate.opened.set()
     assert len(checks()) == 1 and len(github.checks) == 2
 
+
+def a_writers_new_base_gets_a_new_check(github, pull, checks):
     github.retarget(pull, "stable")
     assert len(checks()) == 2
 
+
+def a_strangers_new_base_fails_the_check(github, pull, checks):
     pull.base = "main"
     github.note(pull, "base_ref_changed", "edited", by="visitor")
     assert checks()[2:] == ["failure"] and "against its new base" in github.checks[-1]["output"]["title"]
 
+
+def an_ignored_strangers_push_gets_no_check(github, repo, site, ignored, pull):
     skips = len(site.logged("`strangers` is `ignore`"))
     repo.git("checkout", "-q", github.main)
     github.push_main(repo.commit({".pullwright.yml": "broken: ["}))

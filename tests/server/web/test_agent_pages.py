@@ -19,7 +19,7 @@ from support.web import (
 
 
 @pytest.mark.usefixtures("stocked_shop")
-def test_connect_tick_seed_chat_and_revoke(github, model, site, page):
+def test_an_agent_learns_from_github_until_its_owner_revokes_that(github, model, site, page):
     github.signed_in, github.pins["sam"], github.profiles["sam"] = "sam", ["sam/loom"], {"bio": SCRIPT}
     github.publish("sam/kite", language="Rust", topics=["wind", "physics"], readme="KITE README")
     github.publish("sam/loom", language="Elixir", readme="LOOM README")
@@ -27,6 +27,16 @@ def test_connect_tick_seed_chat_and_revoke(github, model, site, page):
     site.env |= OAUTH
     agree_to_questions(page)
     page.goto(site.start().first_link().split()[-1])
+
+    consent = a_new_agent_leads_to_connecting_github(page)
+    only_what_is_ticked_is_learned(model, page, consent)
+    a_memory_can_be_deleted(page)
+    the_chat_uses_memories_and_retries_a_failed_message(model, page, consent)
+    the_seed_is_revoked_and_the_agent_deleted(page)
+    a_token_with_wide_scopes_is_warned_of(github, page)
+
+
+def a_new_agent_leads_to_connecting_github(page):
     page.get_by_role("link", name="Agents").click()
     page.get_by_label("Name of a new agent").fill(SCRIPT)
     assert_sound(page)
@@ -39,7 +49,10 @@ def test_connect_tick_seed_chat_and_revoke(github, model, site, page):
     assert_sound(page)
     page.get_by_role("link", name="Connect GitHub").click()
     expect(page.locator("#connected-accounts")).to_contain_text("sam by OAuth (read:user)")
+    return consent
 
+
+def only_what_is_ticked_is_learned(model, page, consent):
     page.goto(consent)
     learn, readme = page.get_by_role("button", name="Learn from"), page.get_by_label("README of sam/kite")
     learn.wait_for()
@@ -52,11 +65,16 @@ def test_connect_tick_seed_chat_and_revoke(github, model, site, page):
     assert "KITE README" in model.heard[0].text and not re.search("loom|LOOM|<script", model.heard[0].text)
     assert_sound(page)
 
+
+def a_memory_can_be_deleted(page):
     page.get_by_role("link", name="Memory").click()
     expect(page.get_by_text("Memories are matched by words alone")).to_be_visible()
     assert_sound(page)
     page.get_by_role("button", name="Delete: <script>").click()
     expect(page.locator("#memories li")).to_have_count(1)
+
+
+def the_chat_uses_memories_and_retries_a_failed_message(model, page, consent):
     page.get_by_role("link", name="Chat").click()
     model.script("reply", Refuse(404, "gone"), reply(f"You fly **kites**. {SCRIPT}"))
     page.wait_for_url(consent.removesuffix("/seed"))
@@ -68,6 +86,8 @@ def test_connect_tick_seed_chat_and_revoke(github, model, site, page):
     assert "simulates kites" in model.heard[-1].text and model.heard[-1].text.count("What do I build?") == 1
     assert_sound(page)
 
+
+def the_seed_is_revoked_and_the_agent_deleted(page):
     page.get_by_role("link", name="From GitHub").click()
     expect(page.get_by_text("Replies that were already written stay")).to_be_visible()
     page.get_by_role("button", name="Revoke").click()
@@ -75,6 +95,9 @@ def test_connect_tick_seed_chat_and_revoke(github, model, site, page):
     page.get_by_role("link", name="Edit").click()
     page.get_by_role("button", name="Delete the agent").click()
     expect(page.get_by_role("heading", level=2)).to_have_text(["default"])
+
+
+def a_token_with_wide_scopes_is_warned_of(github, page):
     page.get_by_role("link", name="Settings").click()
     page.get_by_role("button", name="Disconnect").click()
     page.get_by_label("GitHub token").fill(github.new_token("sam", "public_repo"))
@@ -85,7 +108,7 @@ def test_connect_tick_seed_chat_and_revoke(github, model, site, page):
 
 
 @pytest.mark.usefixtures("without_auto_issues")
-def test_seeds_chats_and_an_expired_token(github, model, site, page):
+def test_an_agents_pages_stay_true_while_a_model_or_github_is_slow(github, model, site, page):
     github.publish("sam/kite", readme="KITE README")
     github.publish("sam/bare")
     model.script("facts", seeding := Gate(call("facts", facts=["The owner flies kites."])))
@@ -95,6 +118,13 @@ def test_seeds_chats_and_an_expired_token(github, model, site, page):
     sign_in(page, site)
     seed_page = f"{site.server.url}/agents/default/seed"
 
+    a_running_seed_survives_a_reload_and_a_second_must_wait(page, seeding, seed_page)
+    a_pending_reply_survives_a_reload_but_not_a_cleared_chat(model, site, page)
+    an_expired_token_can_be_replaced(github, site, page, token)
+    a_seed_can_be_revoked_while_github_is_silent(github, page, seed_page)
+
+
+def a_running_seed_survives_a_reload_and_a_second_must_wait(page, seeding, seed_page):
     def tick_and_learn():
         for name in ("sam/kite", "sam/bare"):
             page.get_by_label(name, exact=True).check()
@@ -113,6 +143,8 @@ def test_seeds_chats_and_an_expired_token(github, model, site, page):
         re.compile(r"six hours\. Try again at [A-Z][a-z]{2} \d+, [\d:]+\s[AP]M\.$")
     )
 
+
+def a_pending_reply_survives_a_reload_but_not_a_cleared_chat(model, site, page):
     def ask_and_reload(words):
         model.script("reply", answering := Gate(reply(f"Re: {words}")))
         page.get_by_label("Message").fill(words)
@@ -133,6 +165,8 @@ def test_seeds_chats_and_an_expired_token(github, model, site, page):
     site.api("POST", "/agents/default/chat", text="Third")
     assert [entry["text"] for entry in site.api("GET", "/agents/default/chat").json()] == ["Third", "Re: Third"]
 
+
+def an_expired_token_can_be_replaced(github, site, page, token):
     del github.tokens[token]
     page.goto(f"{site.server.url}/settings")
     expect(page.get_by_text("This token has expired")).to_be_visible()
@@ -141,6 +175,8 @@ def test_seeds_chats_and_an_expired_token(github, model, site, page):
         page.keyboard.press("Enter")
     until(lambda: not site.api("GET", "/auth/github/status").json()["expired"])
 
+
+def a_seed_can_be_revoked_while_github_is_silent(github, page, seed_page):
     github_answers = threading.Event()
     github.before_request = lambda _, path: path.endswith("/user") and github_answers.wait(100)
     page.goto(seed_page)

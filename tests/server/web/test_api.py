@@ -15,8 +15,7 @@ from support.model_server import reply
 pytestmark = pytest.mark.usefixtures("stocked_shop")
 
 
-def test_who_may_call_the_api_and_no_input_breaks_it(github, model, site, run, monkeypatch, tmp_path):
-    model.script("reply", reply())
+def test_only_a_present_user_with_a_token_or_a_session_may_call_the_api(github, site, run, monkeypatch):
     server, issue = site.start(), github.open_issue(age_s=60)
     monkeypatch.setenv("PULLWRIGHT_HOME", str(site.home))
     link, token = run("user", "add", "sam").out.strip(), run("user", "token", "sam").out
@@ -48,6 +47,12 @@ def test_who_may_call_the_api_and_no_input_breaks_it(github, model, site, run, m
 
         assert [http.get("/api/threads", headers=each).status_code for each in ({}, bearer)] == [401, 401]
 
+
+def test_no_input_causes_a_server_error(github, model, site, tmp_path):
+    model.script("reply", reply())
+    server, issue = site.start(), github.open_issue(age_s=60)
+    thread = site.api("POST", "/threads", ref=github.address(issue)).json()
+    description = site.get("/api/openapi.json").json()
     (tmp_path / "openapi.json").write_text(json.dumps(description))
     # Without an OAuth app, connecting answers 501.
     (tmp_path / "schemathesis.toml").write_text(f"""

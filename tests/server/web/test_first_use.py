@@ -22,6 +22,19 @@ pytestmark = pytest.mark.usefixtures("stocked_shop")
 def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
     site.env = {name: value for name, value in site.env.items() if "_APP_" not in name}
     server = site.start(polled=0)
+
+    link = the_first_link_signs_in_once(page, server)
+    settings_create_and_install_the_app(github, site, page)
+    settings_are_kept_and_secrets_are_not_stored_plain(site, page, link)
+    pull = a_reviewed_pull_request_is_found_by_search(github, repo, model, page)
+    a_turn_is_stopped_from_the_page(github, model, page, pull)
+    auto_fix_pushes_a_fix_after_approval(model, page, pull)
+    the_overview_counts_the_fix_of_an_archived_thread(page, pull)
+    page.get_by_role("button", name="Sign out").click()
+    page.wait_for_url("**/sign-in")
+
+
+def the_first_link_signs_in_once(page, server):
     page.goto(f"{server.url}/settings")
     expect(page.get_by_role("heading", name="Sign in to Pullwright")).to_be_visible()
     assert_sound(page)
@@ -29,7 +42,10 @@ def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
     page.goto(link)
     expect(page.get_by_text("Nothing has happened yet")).to_be_visible()
     assert httpx2.get(link).status_code == 401
+    return link
 
+
+def settings_create_and_install_the_app(github, site, page):
     page.get_by_role("link", name="Go to Settings").click()
     page.get_by_role("button", name="Create the App").click()
     page.wait_for_url("**/installations/new")
@@ -40,6 +56,9 @@ def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
     assert github.manifest["public"] is False and {"workflows", "administration"}.isdisjoint(
         github.manifest["default_permissions"]
     )
+
+
+def settings_are_kept_and_secrets_are_not_stored_plain(site, page, link):
     page.reload()
     page.get_by_role("switch", name="octo/shop").check()
     page.get_by_label("What the token is for").fill(SCRIPT)
@@ -52,6 +71,8 @@ def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
         dump = "".join(database.iterdump())
     assert not any(each in dump for each in (app_pem().splitlines()[1], token, link.rpartition("=")[2]))
 
+
+def a_reviewed_pull_request_is_found_by_search(github, repo, model, page):
     model.reviews(report(claim(title=SCRIPT)))
     repo.commit({"cart.py": CART_WITHOUT_GUARD})
     pull = github.open_pull(title=SCRIPT, branch=SCRIPT, age_s=0)
@@ -62,7 +83,10 @@ def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
     page.get_by_role("navigation", name="Threads").get_by_role("link", name="<script>").click()
     page.locator(".finding summary").click()
     expect(page.get_by_text("Evidence: quoted")).to_be_visible()
+    return pull
 
+
+def a_turn_is_stopped_from_the_page(github, model, page, pull):
     go_on = threading.Event()
     model.script("reply", agent(demo.LOOK, lambda _: go_on.wait(60) and Say(delay_s=60)))
     page.get_by_label("Message").fill("Why is it red?")
@@ -72,6 +96,8 @@ def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
     expect(page.get_by_text("Stopped. Nothing was changed.")).to_be_visible()
     assert github.said(pull, "helper[bot]") == []
 
+
+def auto_fix_pushes_a_fix_after_approval(model, page, pull):
     model.script("reply", agent(EDITS, DELIVER, reply(SCRIPT)))
     page.get_by_role("button", name="Pull request #1").click()
     switch = page.get_by_role("switch", name="Fix failing checks and review comments")
@@ -92,6 +118,8 @@ def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
     assert page.locator("#entries img, #entries script, #entries a[href^=javascript]").count() == 0
     assert_sound(page)
 
+
+def the_overview_counts_the_fix_of_an_archived_thread(page, pull):
     expect(page.get_by_text(f"Reviewed {pull.head[:10]}")).to_be_visible()
     page.get_by_role("button", name="Archive").click()
     page.get_by_role("searchbox").fill("")
@@ -100,5 +128,3 @@ def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
     # "Fix now" took our own finding too, so the push was checked again.
     expect(page.locator("#repositories li")).to_contain_text("Fixed 1Dismissed 0")
     assert_sound(page)
-    page.get_by_role("button", name="Sign out").click()
-    page.wait_for_url("**/sign-in")

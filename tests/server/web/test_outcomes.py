@@ -28,6 +28,17 @@ def test_four_outcomes_with_default_settings(github, repo, model, site, page, sa
     )
     until(lambda: list(outcomes(site).values()) == ["open"] * 4, 300)
     until(lambda: all(thread["state"] == "idle" for thread in site.api("GET", "/threads").json()))
+
+    each_finding_gets_its_outcome_without_another_review(
+        github, repo, model, site, autofixed, dismissed, merged, pushed
+    )
+    the_overview_adds_them_up(model, site, page)
+    the_findings_can_be_filtered(site, page, dismissed)
+
+
+def each_finding_gets_its_outcome_without_another_review(
+    github, repo, model, site, autofixed, dismissed, merged, pushed
+):
     asked_so_far = len(model.heard)
 
     demo.push_the_guard(github, repo, pushed)
@@ -43,6 +54,8 @@ def test_four_outcomes_with_default_settings(github, repo, model, site, page, sa
     assert outcomes(site)[4] == "merged_open" and {heard.role for heard in model.heard[asked_so_far:]} == {"reply"}
     assert [len(pull.comments) for pull in (pushed, merged)] == [1, 1]
 
+
+def the_overview_adds_them_up(model, site, page):
     overview = site.api("GET", "/overview").json()
     assert overview["findings"]["fixed_share"] == 0.5 and overview["reviews"]["count"] == 4
     assert overview["findings"]["cost_per_fixed_usd"] == pytest.approx(
@@ -56,6 +69,8 @@ def test_four_outcomes_with_default_settings(github, repo, model, site, page, sa
     expect(page.get_by_text("of the $10.00 that turns may use")).to_be_visible()
     assert_sound(page)
 
+
+def the_findings_can_be_filtered(site, page, dismissed):
     page.get_by_role("link", name="Findings", exact=True).click()
     for name, value in {
         "Repository": "octo/shop",

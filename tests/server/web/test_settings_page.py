@@ -24,6 +24,14 @@ def test_settings_act_once_and_say_what_is_wrong(github, site, page):
     sign_in(page, site)
     page.goto(f"{site.server.url}/settings")
 
+    double_clicks_act_once(site, page, asked)
+    repeated_requests_create_once(site)
+    a_bad_field_says_what_is_wrong(page)
+    the_page_notices_that_the_app_is_installed(github, site, page)
+    a_deleted_app_can_be_replaced(github, page)
+
+
+def double_clicks_act_once(site, page, asked):
     page.get_by_role("button", name="Forget rule").first.dblclick()
     expect(page.locator("#rules li")).to_have_count(1)
     for label in ("old", "new"):
@@ -40,11 +48,15 @@ def test_settings_act_once_and_say_what_is_wrong(github, site, page):
     assert [rule["text"] for rule in site.api("GET", "/repositories/octo/shop/rules").json()] == ["Second rule."]
     assert len(asked) == 2 and "First rule." in asked[0] and "lose access" in asked[1]
 
+
+def repeated_requests_create_once(site):
     once = {"Authorization": f"Bearer {site.token}", "Idempotency-Key": "one"}
     made = at_once(lambda: site.http.post(f"{site.server.url}/api/tokens", json={"label": "script"}, headers=once))
     agents = at_once(lambda: site.api("POST", "/agents", name="Twin"))
     assert [len({answer.json()["id"] for answer in answers}) for answers in (made, agents)] == [1, 1]
 
+
+def a_bad_field_says_what_is_wrong(page):
     for form, field, typed, words in (
         ("#create-app", "Organization", "no spaces!", "must be a name on GitHub"),
         ("#connect-token", "GitHub token", "hunter2", "starts with ghp_"),
@@ -56,6 +68,8 @@ def test_settings_act_once_and_say_what_is_wrong(github, site, page):
         expect(page.get_by_label(field)).to_have_attribute("aria-invalid", "true")
     assert_sound(page)
 
+
+def the_page_notices_that_the_app_is_installed(github, site, page):
     page.get_by_label("Organization").fill("")
     page.get_by_role("button", name="Create the App").click()
     page.wait_for_url("**/installations/new")
@@ -66,6 +80,8 @@ def test_settings_act_once_and_say_what_is_wrong(github, site, page):
     expect(page.get_by_text("Still to set up")).to_have_count(0)
     assert site.api("POST", "/setup/manifest", organization="").status_code == 409
 
+
+def a_deleted_app_can_be_replaced(github, page):
     github.app_id = "deleted"
     time.sleep(3)
     page.reload()

@@ -14,7 +14,7 @@ from support.web import agree_to_questions, answered, assert_sound, at_once, onc
 pytestmark = pytest.mark.usefixtures("without_auto_issues")
 
 
-def test_transcript_checks_search_and_phone(github, open_pull, model, site, page):
+def test_a_threads_page_keeps_up_with_its_pull_request(github, open_pull, model, site, page):
     body = "### Why\n\n<!-- a template -->\n<details><summary>More</summary>\n\nFolded words\n\n</details>"
     pull = open_pull(body=body, title="A title that goes on and on " * 9)
     model.reviews(report(claim()))
@@ -26,6 +26,16 @@ def test_transcript_checks_search_and_phone(github, open_pull, model, site, page
     sign_in(page, site)
     page.goto(site.server.url + path)
 
+    the_transcript_is_in_order_live_and_reloaded(github, page, pull)
+    row = checks_update_live(github, page, pull)
+    the_page_fits_a_phone(page)
+    a_double_click_reviews_once(github, site, page, pull, path)
+    an_archived_thread_refuses_auto_fix(site, page, path, row)
+    search_finds_a_new_title_and_an_address(github, page, pull)
+    the_other_pages_are_sound(site, page)
+
+
+def the_transcript_is_in_order_live_and_reloaded(github, page, pull):
     github.say(pull, "visitor", "See https://example.invalid/notes for more.")
     expect(page.get_by_role("link", name="https://example.invalid/notes")).to_be_visible()
     page.get_by_label("Message").fill("Why is that?")
@@ -39,6 +49,8 @@ def test_transcript_checks_search_and_phone(github, open_pull, model, site, page
         expect(page.get_by_text("Folded words")).to_be_hidden()
         page.reload()
 
+
+def checks_update_live(github, page, pull):
     row = page.get_by_role("button", name="Pull request #1")
     expect(row).to_contain_text("1 failing")
     row.click()
@@ -47,18 +59,25 @@ def test_transcript_checks_search_and_phone(github, open_pull, model, site, page
     github.finish_run(run, "failure")
     expect(row).to_contain_text("2 failing")
     page.keyboard.press("Escape")
+    return row
 
+
+def the_page_fits_a_phone(page):
     assert_sound(page)
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.locator("h1").bounding_box()["height"] < 50
     expect(page.get_by_role("button", name="Sign out")).to_be_in_viewport(ratio=1)
     page.set_viewport_size({"width": 1280, "height": 720})
 
+
+def a_double_click_reviews_once(github, site, page, pull, path):
     page.get_by_role("button", name="Review again").dblclick()
     expect(page.get_by_text(f"Reviewed {pull.head[:10]}")).to_have_count(2)
     once_idle(site, path)
     assert len(github.checks) == 2
 
+
+def an_archived_thread_refuses_auto_fix(site, page, path, row):
     page.get_by_role("button", name="Archive").click()
     expect(page.locator("#state")).to_have_text("archived")
     row.click()
@@ -67,6 +86,8 @@ def test_transcript_checks_search_and_phone(github, open_pull, model, site, page
     assert site.api("PUT", f"{path}/autofix", enabled=True, now=True).status_code == 409
     page.keyboard.press("Escape")
 
+
+def search_finds_a_new_title_and_an_address(github, page, pull):
     pull.title = "Renamed since"
     github.note(pull, "renamed", "edited", rename={"from": "", "to": pull.title})
     found = page.get_by_role("navigation", name="Threads").get_by_role("link")
@@ -80,6 +101,8 @@ def test_transcript_checks_search_and_phone(github, open_pull, model, site, page
     expect(page.get_by_label("Search threads")).to_have_value(words)
     expect(found).to_have_count(1)
 
+
+def the_other_pages_are_sound(site, page):
     for address in ("/overview", "/findings", "/audit"):
         page.goto(site.server.url + address)
         assert_sound(page)
@@ -103,6 +126,16 @@ def test_a_threads_state_follows_from_the_facts(github, repo, open_pull, model, 
         expect(approve).to_have_count(1)
         return next(id for id, how in once_idle(site, path)["fixes"].items() if how == "held")
 
+    rejected = a_held_fix_waits_until_it_is_rejected(github, model, site, page, pull, asked, path, state, hold_a_fix)
+    a_push_outdates_a_held_fix(github, repo, site, page, pull, path, approve, hold_a_fix)
+    pushed = many_approvals_push_once(github, site, page, pull, path, approve, hold_a_fix)
+    an_outage_of_github_shows_while_it_lasts(github, site, page, path, state)
+    a_merge_ends_auto_fix_and_reviews(github, page, pull, state)
+    the_audit_log_has_each_decision_once(site, rejected, pushed)
+    a_stopped_server_shows(site, state)
+
+
+def a_held_fix_waits_until_it_is_rejected(github, model, site, page, pull, asked, path, state, hold_a_fix):
     rejected = hold_a_fix("rejected.txt")
     model.script("reply", reply("It adds a file."))
     assert answered(github.say(pull, "writer", "@helper what does it do?"))
@@ -116,7 +149,10 @@ def test_a_threads_state_follows_from_the_facts(github, repo, open_pull, model, 
     assert "Nobody can approve it" in asked[0] and site.api("POST", f"{path}/approve", fix=rejected).status_code == 409
     assert answered(github.say(pull, "writer", f"@helper approve {rejected}"))
     assert "has been rejected" in github.said(pull, APP_BOT)[-1]["body"]
+    return rejected
 
+
+def a_push_outdates_a_held_fix(github, repo, site, page, pull, path, approve, hold_a_fix):
     outdated = hold_a_fix("outdated.txt")
     repo.commit({"notes.txt": "More."})
     github.push(pull)
@@ -124,13 +160,18 @@ def test_a_threads_state_follows_from_the_facts(github, repo, open_pull, model, 
     expect(approve).to_have_count(0)
     assert "outdated" in site.api("POST", f"{path}/approve", fix=outdated).json()["message"]
 
+
+def many_approvals_push_once(github, site, page, pull, path, approve, hold_a_fix):
     pushed = hold_a_fix("pushed.txt")
     approve.dblclick()
     assert {sent.status_code for sent in at_once(lambda: site.api("POST", f"{path}/approve", fix=pushed))} == {202}
     expect(page.locator(".badge", has_text="fix pushed")).to_be_visible()
     site.api("POST", f"{path}/approve", fix=pushed)
     assert answered(github.say(pull, "writer", "@helper help")) and statuses(github, pull).count("fix pushed") == 1
+    return pushed
 
+
+def an_outage_of_github_shows_while_it_lasts(github, site, page, path, state):
     site.api("PUT", f"{path}/autofix", enabled=True)
     expect(page.get_by_role("img", name="Auto-fix is on")).to_have_count(2)
     once_idle(site, path)
@@ -141,12 +182,19 @@ def test_a_threads_state_follows_from_the_facts(github, repo, open_pull, model, 
     github.git_fault = lambda _: None
     expect(state).to_have_text("idle")
 
+
+def a_merge_ends_auto_fix_and_reviews(github, page, pull, state):
     github.close(pull, merged=True)
     expect(state).to_have_text("merged")
     expect(page.get_by_role("img", name="Auto-fix is on")).to_have_count(0)
     expect(page.get_by_role("button", name="Review again")).to_be_disabled()
+
+
+def the_audit_log_has_each_decision_once(site, rejected, pushed):
     done = [(entry["action"], entry["what"]) for entry in site.api("GET", "/audit").json()]
     assert done.count(("approved", f"the fix {pushed}")) == done.count(("rejected", f"the fix {rejected}")) == 1
 
+
+def a_stopped_server_shows(site, state):
     site.server.stop()
     expect(state).to_have_text("waiting for the server")
