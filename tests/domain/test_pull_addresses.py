@@ -1,13 +1,14 @@
 """The addresses and names by which a pull request can be given."""
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pullwright.domain.errors import UsageError
 from pullwright.domain.pulls import PullRef, names_a_pull, parse_pull
 from pullwright.github.hosts import find_host
 from support.github import REPOSITORY
+from support.strategies import edited
 
 
 @pytest.mark.parametrize(
@@ -67,10 +68,17 @@ def test_bad_names_are_refused_before_any_request(github, run, target):
     assert (run("review", target).code, github.requests) == (2, [])
 
 
-@given(st.text("ab/.#1%?@:\\ -", max_size=14), st.sampled_from(["", "https://github.com/"]))
-def test_any_accepted_name_is_two_plain_path_parts(text, start):
+def with_an_edited_name(address):
+    return edited("octo/a.b", [*"ab/.#1%?@:\\ -", "", ".."], most=2).map(address.format)
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(["{}#1", "https://github.com/{}/pull/1"]).flatmap(with_an_edited_name))
+@example("octo/..#1")
+@example("https://github.com/./shop/pull/1")
+def test_any_accepted_name_is_two_plain_path_parts(target):
     try:
-        owner, name = parse_pull(start + text, "https://github.com").repository.split("/")
+        owner, name = parse_pull(target, "https://github.com").repository.split("/")
     except UsageError:
         return
     assert not set(owner + name) & set("%?@:\\ #")

@@ -3,12 +3,13 @@ import json
 import jsonschema
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pullwright.domain.configuration import yamlfile
 from pullwright.domain.configuration.schema import Config, json_schema
 from pullwright.domain.errors import ConfigError, LimitError
+from support.strategies import damaged, edited, made_of
 from support.tools import ROOT
 
 DEFAULTS = """\
@@ -116,10 +117,15 @@ WORDS = [
 ]
 
 
-@given(st.lists(st.sampled_from([*WORDS, "1", "no", "? ", "&a ", "*a", "<<", "!!int ", "'\\'", "2026-13-45", "\0"])))
-def test_any_text_is_a_config_or_a_clear_error(words):
+PIECES = [*WORDS, "1", "no", "? ", "&a ", "*a", "<<", "!!int ", "'\\'", "2026-13-45", "\0"]
+VALUES = st.none() | st.booleans() | st.integers() | st.sampled_from(["high", "", [], {}])
+
+
+@settings(max_examples=200)
+@given(made_of(*PIECES) | edited(DEFAULTS, PIECES) | damaged(yaml.safe_load(DEFAULTS), VALUES).map(yaml.safe_dump))
+def test_any_text_is_a_config_or_a_clear_error(text):
     try:
-        assert isinstance(load("".join(words)), Config)
+        assert isinstance(load(text), Config)
     except (ConfigError, LimitError) as error:
         assert error.cause.startswith("c.yml")
 

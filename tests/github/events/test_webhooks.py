@@ -2,12 +2,13 @@
 
 import json
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pullwright.domain.activity import Hint
 from pullwright.github.events.webhooks import EVENTS, is_signed, read_hint
 from support import github_specs
+from support.strategies import damaged
 
 
 def test_signatures():
@@ -44,9 +45,22 @@ JSON = st.recursive(
 )
 
 
-@given(st.sampled_from(EVENTS), JSON, JSON)
-def test_a_payload_of_any_shape_is_a_hint_or_nothing(name, subject, other):
-    fields = dict.fromkeys((name, "issue", "comment", "review", "sha", "ref", "state"), subject)
-    payload = {"repository": {"full_name": "a/b"}, "action": "completed", "pull_request": other, **fields}
+RUN = {"id": 1, "head_sha": "a" * 40, "app": {"slug": "ci"}, "pull_requests": [{"number": 1}]}
+# Every field that is read of any event.
+PAYLOAD = {
+    "repository": {"full_name": "a/b"},
+    "ref": "refs/heads/main",
+    "state": "success",
+    "id": 1,
+    "sha": "a" * 40,
+    **{name: {"id": 1, "number": 1} for name in ("pull_request", "issue", "comment", "review")},
+    **dict.fromkeys(("workflow_run", "check_suite", "check_run"), RUN),
+}
 
-    assert isinstance(read_hint(name, json.dumps(payload).encode()), Hint | None)
+
+@settings(max_examples=300)
+@given(st.sampled_from(EVENTS), st.sampled_from(["created", "submitted", "completed"]), damaged(PAYLOAD, JSON))
+def test_a_payload_of_any_shape_is_a_hint_or_nothing(name, action, payload):
+    hint = read_hint(name, json.dumps(payload | {"action": action}).encode())
+
+    assert hint is None or (isinstance(hint, Hint) and all(type(number) is int for number in hint.numbers))

@@ -7,14 +7,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pullwright.review.checks.linters import Complaint, only_new, parse_output
-from support.strategies import JSON, OUTPUT
+from support.strategies import JSON, OUTPUT, damaged
 
 
-@given(OUTPUT, JSON)
-def test_any_linter_output_is_read_without_error(output, document):
+def sarif_result(path):
+    place = {"physicalLocation": {"artifactLocation": {"uri": path}, "region": {"startLine": 3}}}
+    return {"ruleId": "E1", "level": "error", "message": {"text": "Unused"}, "locations": [place]}
+
+
+SARIF = {"version": "2.1.0", "runs": [{"results": [sarif_result("a.py"), sarif_result("file:///root/b.py")]}]}
+
+
+@given(OUTPUT, damaged(SARIF, JSON))
+def test_damaged_sarif_among_other_output_gives_whole_complaints(output, document):
     found = parse_output(f"{output}\n{json.dumps(document)}\n{output}", "/root")
 
-    assert all(isinstance(each.line, int) and each.message for each in found or ())
+    assert all(isinstance(complaint.line, int) and complaint.message for complaint in found or ())
 
 
 COMPLAINTS = st.lists(
