@@ -91,7 +91,7 @@ def test_every_added_line_is_planned_once_or_its_file_is_a_shortfall(files, capa
 
 
 @settings(max_examples=300)
-@given(changes, capacities | st.builds(NoModel, st.just("None"), is_recheck=st.booleans()), configs, st.data())
+@given(changes, capacities | st.builds(NoModel, cause=st.just("None"), is_recheck=st.booleans()), configs, st.data())
 def test_every_item_ends_as_done_or_short_and_no_required_shortfall_passes(files, capacity, config, data):
     plan = planned(files, capacity, config)
     # These two are never required, and have tests of their own.

@@ -3,16 +3,26 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pullwright.domain import findings
 from pullwright.sandbox.watchdog import CommandRun
 from pullwright.testing.result_reader import read_results
-from support.strategies import JSON, OUTPUT
+from support.strategies import JSON, OUTPUT, damaged
+
+EVENTS = [
+    {"event": "total", "message": "2"},
+    {"event": "started", "test": ["a.py", "test_a"]},
+    {"event": "passed", "test": ["a.py", "test_a"], "message": ""},
+    {"event": "failed", "test": ["a.py", "test_b"], "message": "assert 1 == 2"},
+]
+# With a report of our own events, the output is not read. Without one, it is.
+RECORDS = st.lists(JSON, max_size=4) | damaged(EVENTS, JSON)
 
 
-@given(OUTPUT, st.lists(JSON.map(json.dumps), max_size=4).map("\n".join), st.sampled_from([0, 1, None]))
+@settings(max_examples=200)
+@given(OUTPUT, RECORDS.map(lambda records: "\n".join(map(json.dumps, records))), st.sampled_from([0, 1, None]))
 def test_a_failing_run_never_reads_as_passing_whatever_it_prints(output, records, code):
     results = read_results(
         CommandRun(

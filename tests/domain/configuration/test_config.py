@@ -3,7 +3,7 @@ import json
 import jsonschema
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from pullwright.domain.configuration import yamlfile
@@ -121,9 +121,17 @@ PIECES = [*WORDS, "1", "no", "? ", "&a ", "*a", "<<", "!!int ", "'\\'", "2026-13
 VALUES = st.none() | st.booleans() | st.integers() | st.sampled_from(["high", "", [], {}])
 
 
-@settings(max_examples=200)
-@given(made_of(*PIECES) | edited(DEFAULTS, PIECES) | damaged(yaml.safe_load(DEFAULTS), VALUES).map(yaml.safe_dump))
-def test_any_text_is_a_config_or_a_clear_error(text):
+TEXTS = {
+    "pieces of YAML": made_of(*PIECES),
+    "edited defaults": edited(DEFAULTS, PIECES, most=1),
+    "damaged defaults": damaged(yaml.safe_load(DEFAULTS), VALUES).map(yaml.safe_dump),
+}
+
+
+@pytest.mark.parametrize("kind", TEXTS)
+@given(st.data())
+def test_any_text_is_a_config_or_a_clear_error(kind, data):
+    text = data.draw(TEXTS[kind])
     try:
         assert isinstance(load(text), Config)
     except (ConfigError, LimitError) as error:
