@@ -165,7 +165,7 @@ def test_every_public_example_payload():
             assert name == "merge_group" or not read_pull(payload["pull_request"]).is_fork
             started[name, payload["action"]] += 1
 
-    actions = {("pull_request", each) for each in ("opened", "ready_for_review", "synchronize")}
+    actions = {("pull_request", action) for action in ("opened", "ready_for_review", "synchronize")}
     assert set(started) == actions | {("merge_group", "checks_requested")}
 
 
@@ -238,7 +238,7 @@ def test_merge_queue_gets_the_pull_requests_verdict_and_a_writer_can_override(gi
     for trigger in ("merge_group", "opened", "merge_group", override, "ready_for_review", "merge_group"):
         assert step("review", pull, trigger).code == 0
 
-    assert [(each["head_sha"] == pull.head, each["conclusion"], each["output"]["title"]) for each in github.checks] == [
+    assert [(check["head_sha"] == pull.head, check["conclusion"], check["output"]["title"]) for check in github.checks] == [
         (False, "failure", "Its head has not been reviewed"),
         (True, "failure", "1 high finding trips the gate"),
         (False, "failure", "1 high finding trips the gate"),

@@ -81,7 +81,7 @@ def fired(*events, switch=ON, at=None, now=300):
     for event in events:
         switch = heard(switch, event, ME, ["lint"])
     round = next_round(switch, at or state(), ME, now)[1]
-    return [each.key for each in round.items] if round else []
+    return [item.key for item in round.items] if round else []
 
 
 def test_only_later_changes_act_until_a_writer_wants_the_rest():
@@ -118,15 +118,15 @@ def test_neither_a_stranger_nor_a_check_that_waits_for_a_person_holds_it_up():
 
 def test_a_comment_is_open_until_a_turn_has_dealt_with_it():
     switch, round = next_round(heard(ON, comment("1"), ME, ()), state(), ME, 300)
-    halted, done = (settled(switch, round, took_turn=True, rerun=(), halts=each) for each in (True, False))
+    halted, done = (settled(switch, round, took_turn=True, rerun=(), halts=flag) for flag in (True, False))
 
-    assert [fired(switch=turned(each, "now", "writer", 400)) for each in (halted, done)] == [["1"], []]
+    assert [fired(switch=turned(ended, "now", "writer", 400)) for ended in (halted, done)] == [["1"], []]
     assert fired(switch=put_back(switch, round)) == ["1"] and put_back(switch, round).turns == 0
     assert settled(turned(switch, "now", "writer", 350), round, took_turn=True, rerun=(), halts=True).is_on
 
 
 def test_a_writer_gives_it_new_turns_when_they_are_used_up():
-    assert [turned(replace(ON, turns=each), "now", "writer", 400).turns for each in (2, MOST_TURNS)] == [2, 0]
+    assert [turned(replace(ON, turns=turns), "now", "writer", 400).turns for turns in (2, MOST_TURNS)] == [2, 0]
 
 
 def test_many_long_comments_fit_one_message():
@@ -172,7 +172,7 @@ def test_never_more_than_three_turns_and_nothing_twice(acts):
                 turns, last_words, seen = (
                     turns + took_turn,
                     last_words + round.gives_up,
-                    [*seen, *(each.key for each in round.items)],
+                    [*seen, *(item.key for item in round.items)],
                 )
                 for _ in range(2):
                     switch = settled(
@@ -254,7 +254,7 @@ def test_auto_fix_mends_holds_or_gives_up_as_real_ci_reports(github, repo, model
 def a_real_fix_is_pushed_and_a_skipped_test_is_held(github, model, cheated, first_head, hopeless, mended, results):
     until(lambda: results(mended) == ["success"] and "waiting for approval" in demo.statuses(github, cheated))
     until(lambda: "fix pushed" in demo.statuses(github, hopeless))
-    asked = next(each.text for each in model.heard if "Simplify the average" in each.text)
+    asked = next(heard.text for heard in model.heard if "Simplify the average" in heard.text)
     assert "ZeroDivisionError" in asked and github.runs[0]["html_url"] in asked
     assert cheated.head == first_head and "it skips tests" in github.said(cheated, APP_BOT)[-1]["body"]
     github.remark(cheated, "writer", "Kept while it waits")
@@ -290,7 +290,7 @@ def switching_off_during_a_turn_pushes_nothing(github, model, hopeless, site):
 
     model.script("reply", is_switched_off_meanwhile)
     github.say(hopeless, "writer", "@helper autofix now")
-    answered = until(lambda: [each for each in hopeless.comments if each.get("in_reply_to_id") == asked["id"]])
+    answered = until(lambda: [comment for comment in hopeless.comments if comment.get("in_reply_to_id") == asked["id"]])
     assert hopeless.head == head and "Nothing is pushed" in answered[0]["body"]
 
 
@@ -300,13 +300,13 @@ def the_repositorys_default_covers_our_own_pull_request(github, model, site):
     github.open_issue("Add it")
     until(
         lambda: [
-            each["number"] for each in site.api("GET", "/threads").json() if each["autofix"] and each["title"]
+            thread["number"] for thread in site.api("GET", "/threads").json() if thread["autofix"] and thread["title"]
         ].count(5)
     )
 
 
 def id_of(site, pull):
-    return next(each["id"] for each in site.api("GET", "/threads").json() if each["number"] == pull.number)
+    return next(thread["id"] for thread in site.api("GET", "/threads").json() if thread["number"] == pull.number)
 
 
 def test_a_comment_from_before_the_switch_gets_the_commit_once_its_held_fix_is_approved(
@@ -322,7 +322,7 @@ def test_a_comment_from_before_the_switch_gets_the_commit_once_its_held_fix_is_a
         github.say(pull, "writer", "@helper autofix on")
         assert (
             "from before: 1 review comment."
-            in until(lambda: [each["body"] for each in github.said(pull, APP_BOT) if "Auto-fix is on" in each["body"]])[
+            in until(lambda: [said["body"] for said in github.said(pull, APP_BOT) if "Auto-fix is on" in said["body"]])[
                 0
             ]
         )
@@ -371,7 +371,7 @@ def test_a_check_that_fails_on_the_base_is_left_and_a_flake_is_run_again_once(gi
 
     pull, ran = foreground(scene)
 
-    noted, fixed = (each["body"] for each in github.said(pull, BOT))
+    noted, fixed = (said["body"] for said in github.said(pull, BOT))
     assert "fails on the base branch too" in noted and "run it again" in noted and fixed.endswith("fix pushed")
     assert (
         ran.code == 0
@@ -399,14 +399,14 @@ def test_each_comment_gets_the_commit_or_why_not(github, model, foreground):
         ]
         model.script(
             "reply",
-            agent(Say(calls=[("edit_file", GUARD), *(("answer_comment", each) for each in answers)]), DELIVER, reply()),
+            agent(Say(calls=[("edit_file", GUARD), *(("answer_comment", answer) for answer in answers)]), DELIVER, reply()),
         )
         until(lambda: len(pull.comments) == 4)
 
     pull, _ = foreground(scene)
 
     done, refused = pull.comments[2:]
-    assert (done["in_reply_to_id"], refused["in_reply_to_id"]) == tuple(each["id"] for each in pull.comments[:2])
+    assert (done["in_reply_to_id"], refused["in_reply_to_id"]) == tuple(comment["id"] for comment in pull.comments[:2])
     assert (
         f"Done in {pull.head[:10]}.\n\nGuarded." in done["body"] and "Not changed.\n\nIt is public." in refused["body"]
     )

@@ -55,7 +55,7 @@ def test_the_list_prefers_confirmed_fixes_and_calls_no_model(history, backtest, 
 
     cases = backtest("--list", "--format", "json", cases=5).json["cases"]
 
-    assert [(each["commit"], each["kind"], each["confirmed"]) for each in cases] == [
+    assert [(case["commit"], case["kind"], case["confirmed"]) for case in cases] == [
         (history["confirmed"], "bug", True),
         (history["other control"], "control", False),
         (passes_before, "bug", False),
@@ -74,7 +74,7 @@ def test_a_test_that_was_committed_first_is_hidden_and_confirms_its_fix(repo, ba
 
     (case,) = ran.json["cases"]
     assert (case["confirmed"], case["caught"], list(case["lines"])) == (True, False, ["cart.py"])
-    assert model.heard and not any("spoiler" in each.text.lower() for each in model.heard)
+    assert model.heard and not any("spoiler" in heard.text.lower() for heard in model.heard)
 
 
 def test_no_control_was_mended_under_another_name_or_by_a_merge(repo, backtest, without_tests):
@@ -92,7 +92,7 @@ def test_no_control_was_mended_under_another_name_or_by_a_merge(repo, backtest, 
 
     cases = backtest("--list", "--format", "json").json["cases"]
 
-    assert [each["commit"] for each in cases if each["kind"] == "control"] == [sound]
+    assert [case["commit"] for case in cases if case["kind"] == "control"] == [sound]
 
 
 def test_a_review_that_the_total_starves_is_not_scored(history, backtest, model, without_tests):
@@ -132,10 +132,10 @@ def test_the_tools_cannot_reach_the_fix(history, backtest, repo, model, sandbox)
 
     ran = backtest("--format", "json", cases=1)
 
-    on_the_bug = [each for each in model.heard if "if not prices" in each.text]
-    results = max((each.results for each in on_the_bug), key=len)
+    on_the_bug = [heard for heard in model.heard if "if not prices" in heard.text]
+    results = max((finding.results for finding in on_the_bug), key=len)
     assert len(results) == len(looks) and "test_cart.py" in results[0] and "# Changes" in results[3]
-    told = "\n".join(text for each in on_the_bug for text in (each.blocks[2], *each.results))
+    told = "\n".join(text for finding in on_the_bug for text in (finding.blocks[2], *finding.results))
     assert not re.search(f"(?i)spoiler|later.py|{fix[:7]}", told)
     assert scores(ran) == [1, 1, 0]
 
@@ -148,12 +148,12 @@ def test_right_silent_and_noisy_reviewers_are_told_apart(history, backtest, repo
         runs[name] = backtest("--format", "json")
         repo.write({"REVIEW.md": f"A rule after the {name} run."})
 
-    assert [scores(each) for each in runs.values()] == [[1, 0, 0], [0, 0, 0], [1, 0, 1]]
+    assert [scores(outcome) for outcome in runs.values()] == [[1, 0, 0], [0, 0, 0], [1, 0, 1]]
     assert (
         runs["right"].err.startswith("At most $2.00")
         and "A rule after the silent run" in model.heard[-1].text + model.of("suspicions")[-1].text
     )
-    assert sum(each.json["spent_usd"] for each in runs.values()) == pytest.approx(model.bill(), abs=1e-5)
+    assert sum(outcome.json["spent_usd"] for outcome in runs.values()) == pytest.approx(model.bill(), abs=1e-5)
     caught = runs["right"].json["scores"]["caught"]
     assert (caught["count"], caught["n"], round(caught["low"], 3), caught["high"]) == (2, 2, 0.342, 1)
 
@@ -162,7 +162,7 @@ def test_right_silent_and_noisy_reviewers_are_told_apart(history, backtest, repo
     assert backtest(*both, "--format", "json").json["caught"] == {"only_first": 0, "only_second": 2, "p": 0.5}
     text, page = backtest(*both).out, backtest(*both, "--format", "html").out
     assert re.search(r"Controls with a finding +A: 0% \(0 of 2\) +0% to 66%\n +B: 100% \(2 of 2\) +34% to 100%", text)
-    assert all("easier than a natural bug" in each and "Suspicious" in each for each in (text, page))
+    assert all("easier than a natural bug" in output and "Suspicious" in output for output in (text, page))
     assert (page.count("<svg"), "<script" in page, "&lt;script&gt;" in page) == (12, False, True)
 
 
@@ -174,7 +174,7 @@ def test_a_run_stays_within_its_budget_and_goes_on_where_it_stopped(history, bac
     model.reviews()
     short = backtest("--format", "json", "--budget", 0.501)
     assert (short.code, short.json["id"], "Raise --budget" in short.err) == (3, down.json["id"], True)
-    assert [bool(each["review"]) for each in short.json["cases"]] == [True, False, False, False]
+    assert [bool(case["review"]) for case in short.json["cases"]] == [True, False, False, False]
 
     is_killed = threading.Event()
     model.script("verdict", lambda _: is_killed.wait(60) and None)
@@ -193,7 +193,7 @@ def test_a_run_stays_within_its_budget_and_goes_on_where_it_stopped(history, bac
 
     assert (done.code, done.json["id"], len(model.of("verdict")) - calls) == (0, down.json["id"], 3)
     assert done.json["cases"][0] == short.json["cases"][0]
-    assert sum(each["review"]["cost_usd"] for each in done.json["cases"]) + 0.05 < done.json["spent_usd"] <= 4
+    assert sum(case["review"]["cost_usd"] for case in done.json["cases"]) + 0.05 < done.json["spent_usd"] <= 4
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_every_kind_by_relay_and_by_polling_with_the_same_text(github, state, co
     mall = github.add_repository("octo/mall")
     mall.permissions["owner"] = "write"
     client = connect(GITHUB_TOKEN=ADMIN_TOKEN)
-    plays = [Scenes(each, each.open_pull(commit("first"), age_s=0)) for each in (github, mall)]
+    plays = [Scenes(repository, repository.open_pull(commit("first"), age_s=0)) for repository in (github, mall)]
     assert "Events come live." in client.subscribe(github.address(plays[0].pull))
     assert "Events are polled every 0.1 seconds." in client.subscribe("octo/mall#1")
     due = 2
@@ -71,20 +71,20 @@ def test_every_kind_by_relay_and_by_polling_with_the_same_text(github, state, co
         "merge",
     ):
         github.clock.advance(1)
-        due += sum(len(each.play(name)) for each in plays)
+        due += sum(len(play.play(name)) for play in plays)
         until(lambda due=due: len(client.news) >= due)
 
-    live, polled = ([each for each in client.news if each["pr"] == f"{name}#1"] for name in ("octo/shop", "octo/mall"))
-    assert [each["kind"] for each in live] == ["opened", *(kind for kind, *_ in plays[0].heard)]
-    assert {each["kind"] for each in client.events} == set(KINDS)
-    assert [re.sub(r"shop|mall|\d{4}\b(?=/|\n)", "", each["text"]) for each in live] == [
-        re.sub(r"shop|mall|\d{4}\b(?=/|\n)", "", each["text"]) for each in polled
+    live, polled = ([event for event in client.news if event["pr"] == f"{name}#1"] for name in ("octo/shop", "octo/mall"))
+    assert [event["kind"] for event in live] == ["opened", *(kind for kind, *_ in plays[0].heard)]
+    assert {event["kind"] for event in client.events} == set(KINDS)
+    assert [re.sub(r"shop|mall|\d{4}\b(?=/|\n)", "", event["text"]) for event in live] == [
+        re.sub(r"shop|mall|\d{4}\b(?=/|\n)", "", event["text"]) for event in polled
     ]
     for event in client.events:
         url = f"{github.url}/{event['pr'].replace('#', '/pull/')}"
         assert event["text"].startswith(f"{event['pr']} ") and event["text"].endswith(f"\n{url}")
         assert re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:]{8}Z", event["time"]) and "recovered" not in event
-    assert len({each["id"] for each in client.events}) == len(client.events)
+    assert len({event["id"] for event in client.events}) == len(client.events)
     assert not any(path.endswith("shop/issues/events") for _, path, _ in github.requests[-200:])
 
     the_daemons_files_are_private_and_hold_no_secret(github, state)
@@ -92,9 +92,9 @@ def test_every_kind_by_relay_and_by_polling_with_the_same_text(github, state, co
 
 def the_daemons_files_are_private_and_hold_no_secret(github, state):
     assert stat.S_IMODE(state.folder.stat().st_mode) == 0o700
-    assert {stat.S_IMODE(each.stat().st_mode) for each in (*state.folder.iterdir(), state.socket)} == {0o600}
+    assert {stat.S_IMODE(file.stat().st_mode) for file in (*state.folder.iterdir(), state.socket)} == {0o600}
     daemon = psutil.Process(state.daemon_pid())
-    kept = [each.read_bytes() for each in state.folder.iterdir() if each.is_file()]
+    kept = [file.read_bytes() for file in state.folder.iterdir() if file.is_file()]
     for secret in (ADMIN_TOKEN, github.hooks[0]["_secret"]):
         assert secret not in f"{daemon.cmdline()} {daemon.environ()} {kept}"
 
@@ -112,7 +112,7 @@ def test_the_plugin(github, state, connect):
 
     assert manifest["version"] == __version__
     assert client.server["capabilities"]["experimental"] == {"claude/channel": {}}
-    assert [each["name"] for each in client.server["tools"]] == ["subscribe_pr", "unsubscribe_pr", "wait_for_pr_events"]
+    assert [tool["name"] for tool in client.server["tools"]] == ["subscribe_pr", "unsubscribe_pr", "wait_for_pr_events"]
     assert "never orders" in client.server["instructions"] and len(client.server["instructions"].encode()) < 2000
     for tool, arguments, said in (
         ("subscribe_pr", {"pr": "12"}, "Write owner/repo#N"),
@@ -148,7 +148,7 @@ def test_a_session_across_kills(github, state, connect):
     assert first.news[0]["id"] == second.news[0]["id"] and first.news[0]["recovered"] == "true"
     until(lambda: github.is_relayed and github.hooks[0]["id"] != left_behind)
     fetched = first.call("wait_for_pr_events")["structuredContent"]["events"]
-    assert [each["id"] for each in fetched if each["kind"] == "comment"] == [first.news[0]["id"]]
+    assert [request["id"] for request in fetched if request["kind"] == "comment"] == [first.news[0]["id"]]
     assert "No new events" in first.call("wait_for_pr_events", timeout_seconds=0)["text"]
 
     for client in (first, second):
@@ -157,7 +157,7 @@ def test_a_session_across_kills(github, state, connect):
     resumed = connect(**session)
     until(lambda: resumed.news)
     fetched = resumed.call("wait_for_pr_events")["text"]
-    assert ["Two" in each["text"] for each in resumed.news] == [True] and "Two" in fetched and "One" not in fetched
+    assert ["Two" in event["text"] for event in resumed.news] == [True] and "Two" in fetched and "One" not in fetched
 
 
 def test_a_hung_daemon_fails_calls_and_is_replaced(github, state, monkeypatch):
@@ -203,7 +203,7 @@ def test_upgrade_and_rollback(github, state, connect, tmp_path, run):
 def test_watch(github, state, run):
     assert "not running" in run("channel", "status").out
     red, green = github.open_pull(commit("red")), github.open_pull(commit("green"))
-    runs = [github.start_run(each.head) for each in (red, green)]
+    runs = [github.start_run(watcher.head) for watcher in (red, green)]
 
     def watch(*args):
         return subprocess.Popen([PULLWRIGHT, "watch", *args], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
@@ -219,11 +219,11 @@ def test_watch(github, state, run):
     github.finish_run(runs[1])
     github.close(red)
     github.close(green, merged=True)
-    outputs = [each.communicate(timeout=60) for each in watches]
+    outputs = [watch.communicate(timeout=60) for watch in watches]
 
-    assert [each.returncode for each in watches] == [1, 0, 1, 0], outputs
+    assert [watch.returncode for watch in watches] == [1, 0, 1, 0], outputs
     assert "Error: red" in outputs[0][0] and "octo/shop#1 checks: 1 failed (`CI`)." in outputs[0][1]
-    event = next(each for each in map(json.loads, outputs[1][0].splitlines()) if each["kind"] == "workflow_run")
+    event = next(event for event in map(json.loads, outputs[1][0].splitlines()) if event["kind"] == "workflow_run")
     assert list(event) == ["version", "id", "kind", "time", "pr", "url", "recovered", "text"]
     assert "was merged by" in outputs[3][0]
     github.open_pull(commit("no checks"))

@@ -93,11 +93,11 @@ def daemon(github, tmp_path):
 
 
 def headlines(texts):
-    return [each.partition("\n")[0].removeprefix("octo/shop#1 ") for each in texts]
+    return [text.partition("\n")[0].removeprefix("octo/shop#1 ") for text in texts]
 
 
 def bodies(texts):
-    return [each.split("```")[1].strip() for each in texts if "```" in each]
+    return [text.split("```")[1].strip() for text in texts if "```" in text]
 
 
 def test_subscribing_answers_with_the_present_state(github, pull, daemon):
@@ -158,7 +158,7 @@ def test_with_no_session_id_the_watch_ends_with_the_client_but_outlives_the_daem
     client = daemon.connect("anonymous", is_named=False, is_new=False)
     github.clock.advance(61)
     daemon.tick()
-    assert [each.session for each in daemon.daemon.hub.store.subscriptions()] == ["anonymous"]
+    assert [subscription.session for subscription in daemon.daemon.hub.store.subscriptions()] == ["anonymous"]
 
     daemon.leave(client)
     daemon.tick()
@@ -194,7 +194,7 @@ def test_a_session_is_forgotten(github, pull, daemon, hours, said):
 
     client = daemon.connect("s")
 
-    assert [said in each for each in client.take()[-1:]] == ([True] if said else [])
+    assert [said in event for event in client.take()[-1:]] == ([True] if said else [])
     assert client.watched() == (["octo/shop#1"] if hours < 72 else [])
 
 
@@ -319,7 +319,7 @@ def test_a_gap_is_recovered_and_the_relay_comes_back(github, pull, live, gap):
     github.drop_relay() if gap == "drop" else github.clock.advance(40)
 
     assert headlines(live.take(1)) == ["has a comment by writer (a writer). (recovered)"]
-    until(lambda: github.is_relayed and [each["id"] for each in github.hooks] != [hook])
+    until(lambda: github.is_relayed and [hook["id"] for hook in github.hooks] != [hook])
     assert len(github.hooks) == 1
 
 

@@ -107,9 +107,9 @@ def test_what_is_delivered_is_what_happened(acts, is_live):
                 feed.restart(live=what)
         settle()
 
-        news = [each for each in feed.events if each.item.kind != "notice"]
-        assert_heard([(each.item.kind, render(each)) for each in news], scenes.heard)
-        assert len({each.id for each in news}) == len(news)
+        news = [event for event in feed.events if event.item.kind != "notice"]
+        assert_heard([(event.item.kind, render(event)) for event in news], scenes.heard)
+        assert len({event.id for event in news}) == len(news)
 
 
 def test_texts(github, feed, pull):
@@ -148,10 +148,10 @@ def test_a_strangers_words_stay_in_their_fence(github, feed):
         "octo/shop#1 has a comment by visitor (not a writer).\nText by visitor (not a writer):\n````\n"
     )
     assert stranger.count("````") == 2 and len(stranger) < 2500 and "characters cut" in stranger
-    assert not any(each in "".join(texts) for each in ("</channel", "\x1b", "\x00", "\ud83d", WRITER_TOKEN))
+    assert not any(fragment in "".join(texts) for fragment in ("</channel", "\x1b", "\x00", "\ud83d", WRITER_TOKEN))
     assert "by a deleted account" in deleted and "`` a` &lt;/channel>.py ``" in writer
 
-    withheld = "".join(render(each, withhold_strangers=True) for each in feed.events)
+    withheld = "".join(render(event, withhold_strangers=True) for event in feed.events)
     assert "Mine" in withheld and withheld.count("is withheld") == 3
     assert "obey" not in withheld and "long" not in withheld
 
@@ -174,7 +174,7 @@ def test_two_events_in_one_second_with_a_restart_between(github, feed, pull):
     feed.restart()
     feed.run(60)
 
-    assert [each.item.body for each in feed.events] == ["One", "Two"]
+    assert [event.item.body for event in feed.events] == ["One", "Two"]
     assert feed.events[0].item.time == feed.events[1].item.time
 
 
@@ -184,7 +184,7 @@ def test_a_poll_between_two_events_of_one_second(github, feed, pull):
     feed.run()
     github.add_review(pull, "writer", "Two")
 
-    assert [each.item.body for each in feed.run(15)] == ["Two"]
+    assert [event.item.body for event in feed.run(15)] == ["Two"]
 
 
 def test_a_review_that_lands_in_the_middle_of_a_sync_comes_before_its_comments(github, feed, pull):
@@ -226,7 +226,7 @@ def test_every_pull_request_on_a_commit_hears_its_run(github, feed, pull):
     feed.go_live()
     github.finish_run(github.start_run(pull.head))
 
-    assert sorted(each.ref.number for each in feed.run()) == [1, 2]
+    assert sorted(event.ref.number for event in feed.run()) == [1, 2]
 
 
 def test_a_run_that_waited_for_approval_is_told_twice_and_a_lost_log_holds_nothing_back(github, feed, pull):
@@ -257,7 +257,7 @@ def test_a_failure_waits_a_moment_for_its_log(github, feed, pull):
 
     github.logs = dict.fromkeys(github.logs, "Error: here now")
 
-    assert [each.item.body for each in feed.run(3)] == ["Error: here now", "After it"]
+    assert [event.item.body for event in feed.run(3)] == ["Error: here now", "After it"]
 
 
 def test_checks_of_one_name_do_not_hide_each_other(github, feed, pull):
@@ -275,7 +275,7 @@ def test_an_apps_later_jobs_do_not_repeat_its_failure(github, feed, pull):
         github.add_check(pull.head, "circle", name, result)
         feed.run(2)
 
-    assert [each.item.facts.result for each in feed.events] == ["failure", "success"]
+    assert [event.item.facts.result for event in feed.events] == ["failure", "success"]
 
 
 @pytest.mark.parametrize("seconds", [0, 5])
@@ -289,7 +289,7 @@ def test_a_stale_answer_invents_no_push(github, feed, pull, seconds):
         feed.restart()
         feed.run()
 
-    assert [each.item.kind for each in feed.events] == ["push"]
+    assert [event.item.kind for event in feed.events] == ["push"]
 
 
 def test_broken_graphql_holds_nothing_else_back(github, feed, pull):
@@ -436,7 +436,7 @@ def test_offline_is_said_once_and_loses_nothing(github, feed, pull):
     github.outage = None
 
     assert trouble.startswith(f"octo/shop#1 could not be read since {began}. GitHub did not answer GET")
-    assert [(each.item.kind, each.recovered) for each in feed.run(60)] == [("comment", True), ("notice", False)]
+    assert [(event.item.kind, event.recovered) for event in feed.run(60)] == [("comment", True), ("notice", False)]
 
 
 def test_two_syncs_at_once_store_each_event_once(github, feed, pull):

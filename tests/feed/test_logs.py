@@ -18,7 +18,7 @@ def test_the_telling_lines_of_any_log_are_few_and_clean(lines):
     told = telling_lines("\n".join(lines))
 
     assert len(told) < 5200 and not any(
-        each in told for each in ("\x1b", "\r", "##[group]", WRITER_TOKEN, "2026-01-05")
+        fragment in told for fragment in ("\x1b", "\r", "##[group]", WRITER_TOKEN, "2026-01-05")
     )
 
 

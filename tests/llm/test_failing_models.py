@@ -125,7 +125,7 @@ def test_rate_limit_waits_as_told_and_overload_backs_off(model):
     reply, waits, budget = send(model)
 
     assert (reply.text, waits) == ("ok", [7, 2, 4])
-    assert sum(each.amount for each in budget.charges) == model.tokens()
+    assert sum(charge.amount for charge in budget.charges) == model.tokens()
 
 
 @pytest.mark.parametrize(("refusal", "requests"), [(Refuse(503), 5), (Refuse(429, headers={"Retry-After": 9999}), 1)])
@@ -152,7 +152,7 @@ def test_server_that_is_down_costs_nothing(model):
         error, _, budget = send(model, url=f"http://127.0.0.1:{closed.getsockname()[1]}/v1")
 
     assert "could not connect" in error.cause
-    assert sum(each.amount for each in budget.charges) == 0
+    assert sum(charge.amount for charge in budget.charges) == 0
 
 
 def test_key_does_not_follow_a_redirect(model):
@@ -207,8 +207,8 @@ def test_refused_parameter_is_dropped_and_the_output_limit_never_is(cart, review
 
     assert review(*LOCAL).code == 0
 
-    assert 1 <= sum(parameter in each.body for each in model.heard) <= 2
-    assert all(0 < each.max_tokens < UNLIMITED for each in model.heard)
+    assert 1 <= sum(parameter in heard.body for heard in model.heard) <= 2
+    assert all(0 < heard.max_tokens < UNLIMITED for heard in model.heard)
 
 
 def test_refusal_that_nothing_mends_is_tried_once_more(model):
@@ -253,8 +253,8 @@ def test_prompt_past_the_window_is_split_and_never_sent_again(review, model, too
 
     ran = review(*LOCAL)
 
-    sent = [each.text for each in model.heard]
-    read = "".join(each.text for each in model.of("suspicions") if model.count(each.blocks) <= 6000)
+    sent = [heard.text for heard in model.heard]
+    read = "".join(heard.text for heard in model.of("suspicions") if model.count(heard.blocks) <= 6000)
     assert (ran.code, len(set(sent))) == (0, len(sent))
     assert all(f"value_{file}_{n} =" in read for file in range(4) for n in range(200))
 
@@ -341,7 +341,7 @@ def test_openais_own_api_is_spoken_to_in_responses(model):
             await reviewer.close()
 
     assert asyncio.run(main()).suspicions[0].line == 6
-    assert [(each.wire, each.body["store"], each.body["reasoning"]["effort"]) for each in model.heard] == [
+    assert [(heard.wire, heard.body["store"], heard.body["reasoning"]["effort"]) for heard in model.heard] == [
         ("responses", False, "medium")
     ] * 2
 

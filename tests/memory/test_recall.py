@@ -18,7 +18,7 @@ from support.tools import installed
 
 
 def embedding_processes():
-    return [each for each in psutil.Process().children() if "embedding_process" in "".join(each.cmdline())]
+    return [child for child in psutil.Process().children() if "embedding_process" in "".join(child.cmdline())]
 
 
 def test_the_real_model_finds_facts_that_share_few_words_with_the_question(database, tmp_path):
@@ -46,7 +46,7 @@ def test_words_alone_serve_when_the_model_cannot_be_had(tmp_path):
         faint = [memory(f"Parsing note {n}", salience=0.1) for n in range(12)]
         agent = agent_with(database, [*faint, memory("Parsing note 99"), memory("Tea", "working"), memory("Coffee")])
 
-        carried = [each.text for each in recall.carried(agent, "How do I parse this?")]
+        carried = [carried.text for carried in recall.carried(agent, "How do I parse this?")]
 
         assert (carried[:2], len(carried), "Coffee" in carried) == (["Tea", "Parsing note 99"], 10, False)
         assert "could not be read from the folder" in recall.embedder.trouble and embedding_processes() == []
@@ -57,4 +57,4 @@ def test_words_alone_serve_when_the_model_cannot_be_had(tmp_path):
 @given(st.lists(st.text(max_size=30), min_size=1, max_size=6, unique=True), st.text(max_size=30))
 def test_words_find_exactly_the_memories_that_share_one(texts, asked):
     found = Index([(memory(text), None) for text in texts]).best(asked, None, limit=9, least_likeness=0.1)
-    assert {each.text for each in found} == {text for text in texts if set(terms(text)) & set(terms(asked))}
+    assert {recalled.text for recalled in found} == {text for text in texts if set(terms(text)) & set(terms(asked))}

@@ -32,7 +32,7 @@ def test_a_dismissal_becomes_a_rule_only_if_a_writer_accepts_it(github, repo, mo
         return until(lambda: model.of("verdict") and model.of("suspicions")[0].text)
 
     def ours(pull):
-        return [each["body"] for each in pull.comments if each["user"]["login"] == APP_BOT]
+        return [comment["body"] for comment in pull.comments if comment["user"]["login"] == APP_BOT]
 
     model.reviews(report(claim()))
     model.script("draft", lambda heard: call("draft", rule=RULE.text * ("checkout refuses" in heard.text)))
@@ -86,7 +86,7 @@ def only_a_writer_adds_a_rule(github, told, elsewhere, first, in_thread, site):
     until(lambda: "rocket" in reactions(remembered))
 
     listed = [site.api("GET", f"/repositories/octo/{name}/rules").json() for name in ("shop", "other")]
-    assert [[(each["text"], each["url"]) for each in rules] for rules in listed] == [
+    assert [[(rule["text"], rule["url"]) for rule in rules] for rules in listed] == [
         [(RULE.text, accepted["html_url"])],
         [("Prices are in `cents`.", remembered["html_url"])],
     ]
@@ -100,7 +100,7 @@ def the_next_review_follows_the_rule(github, repo, model, reviewed):
     second = github.open_pull(branch="second")
     prompt = reviewed(second)
     assert rules_in(prompt) == {RULE.id: RULE.text} and "teal" not in prompt
-    said = until(lambda: [each for each in github.checks if each["head_sha"] == second.head and each["conclusion"]])
+    said = until(lambda: [check for check in github.checks if check["head_sha"] == second.head and check["conclusion"]])
     assert re.findall(r"Followed rule `(\w+)`", said[0]["output"]["summary"]) == [RULE.id]
     return second
 
@@ -110,7 +110,7 @@ def a_rule_is_forgotten_only_by_its_id(model, told, ours, first, site, second):
     assert "look at totals" in model.heard[-1].text
     told(second, f"@helper forget `{RULE.id}`")
     assert site.api("GET", "/repositories/octo/shop/rules").json() == []
-    assert sum("I propose" in each for each in ours(first)) == 1
+    assert sum("I propose" in body for body in ours(first)) == 1
 
 
 def disconnecting_removes_seeded_facts_from_the_transcript(github, model, told, first, agent, site, thread):
@@ -168,7 +168,7 @@ def test_a_writer_is_shown_every_character_of_a_rule():
         Rulebook([], "@bot"),
     )
     assert all(
-        f"```\n{rule.text}\n```" in each for each in (book.proposal(rule), book.remember(rule.text, "", "").words)
+        f"```\n{rule.text}\n```" in words for words in (book.proposal(rule), book.remember(rule.text, "", "").words)
     )
 
 
@@ -180,4 +180,4 @@ def test_kept_rules_stay_within_the_limit_and_survive_an_export(texts):
             rules[rule.id] = rule
     exported = as_review_md(list(rules.values()))
     assert rules_in(exported) == {id: rule.text for id, rule in rules.items()}
-    assert len(exported) <= MOST_CHARACTERS + 20 and all(len(each.text) <= 600 for each in rules.values())
+    assert len(exported) <= MOST_CHARACTERS + 20 and all(len(rule.text) <= 600 for rule in rules.values())

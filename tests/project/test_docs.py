@@ -15,7 +15,7 @@ def test_generated_references_are_current():
 def test_every_link_leads_somewhere():
     def anchors(page):
         headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
-        return {"", *(re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings)}
+        return {"", *(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)}
 
     links = [
         (page, *link.partition("#")[::2])
@@ -25,7 +25,7 @@ def test_every_link_leads_somewhere():
     targets = [(page.name, page.parent / (path or page.name), anchor) for page, path, anchor in links]
 
     assert len(links) > 50
-    assert [each for each in targets if not each[1].exists() or (each[2] and each[2] not in anchors(each[1]))] == []
+    assert [target for target in targets if not target[1].exists() or (target[2] and target[2] not in anchors(target[1]))] == []
 
 
 def test_every_variable_that_is_read_is_named():

@@ -96,11 +96,11 @@ def test_server_database(tmp_path):
 
     with closing(Database(tmp_path / "old.db")) as database:
         (thread,) = list_threads(database, "", archived=False, limit=9, offset=0)
-        (held,) = (each.facts for each in Conversation(database, thread.id).entries() if each.facts.proposal)
+        (held,) = (entry.facts for entry in Conversation(database, thread.id).entries() if entry.facts.proposal)
         triggers = [read_trigger(JobStore(database).get(id).request) for id in job_ids]
         switch = switch_of(database, thread.id)
 
-        assert [each.kind for each in triggers] == ["autofix", "autofix", "round", "approve"]
+        assert [trigger.kind for trigger in triggers] == ["autofix", "autofix", "round", "approve"]
         assert (switch.is_on, switch.turns) == (True, 1) and SpendStore(database).of_thread(thread.id) > 0
         assert Fix.unpacked(held.proposal).id == held.fix == triggers[-1].request.fix
         assert values.load(RoundResult, held.round).tried == triggers[2].request.round.items
@@ -156,8 +156,8 @@ def test_memory_in_the_database(tmp_path):
             "The owner flies kites.",
         )
         assert vault.unseal("github admin", ConnectionStore(database).get("admin").sealed_token) == "a token"
-        assert [(each.text, each.proposed_in) for each in rules] == [("Prices are in cents.", None), ("Skip carts.", 7)]
-        assert [each.text for each in AgentStore(database).chat("default", 9)] == ["Hello"]
+        assert [(rule.text, rule.proposed_in) for rule in rules] == [("Prices are in cents.", None), ("Skip carts.", 7)]
+        assert [entry.text for entry in AgentStore(database).chat("default", 9)] == ["Hello"]
 
 
 def test_an_items_facts_are_stored_as_texts():
@@ -174,4 +174,4 @@ def test_backtest_run():
     report = report_of(Journal.read(SAMPLES / "backtest-1.jsonl"))
 
     assert (report.complete, report.scores.caught.count, report.scores.controls_flagged.count) == (True, 2, 0)
-    assert report.spent_usd == pytest.approx(sum(each.review.cost_usd for each in report.cases), abs=1e-5)
+    assert report.spent_usd == pytest.approx(sum(case.review.cost_usd for case in report.cases), abs=1e-5)

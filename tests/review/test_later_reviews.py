@@ -30,7 +30,7 @@ def test_findings_follow_a_rename(open_pull, post, push, model):
 
     ran = push(pull, {"new.py": None, "moved.py": code})
 
-    assert ([each["path"] for each in ran.findings], len(pull.comments)) == (["moved.py"] * 2, 2)
+    assert ([finding["path"] for finding in ran.findings], len(pull.comments)) == (["moved.py"] * 2, 2)
     assert "moved.py now reads" in model.of("recheck")[0].text
 
 

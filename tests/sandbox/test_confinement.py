@@ -52,7 +52,7 @@ def test_probe():
 
 
 def processes_with(word):
-    return [each for each in psutil.process_iter(["cmdline"]) if word in " ".join(each.info["cmdline"] or ())]
+    return [process for process in psutil.process_iter(["cmdline"]) if word in " ".join(process.info["cmdline"] or ())]
 
 
 @pytest.fixture

@@ -44,10 +44,10 @@ def shop(github, repo):
 
 def answer_to(github, thread, text=None, by="writer", *, me=APP_BOT):
     """With no `text`, to its opening."""
-    before = [each for each in github.said(thread, me) if each["body"].startswith("<!--")] if text else []
+    before = [said for said in github.said(thread, me) if said["body"].startswith("<!--")] if text else []
     trigger = github.say(thread, by, text) if text else thread
     until(lambda: reactions(trigger) & {"rocket", "confused"}, 120)
-    replies = [each["body"] for each in github.said(thread, me) if each["body"].startswith("<!--")][len(before) :]
+    replies = [said["body"] for said in github.said(thread, me) if said["body"].startswith("<!--")][len(before) :]
     assert len(replies) <= 1
     return replies[0] if replies else None
 
@@ -104,7 +104,7 @@ def a_follow_up_adds_a_commit(github, model, issue, first_head, pull):
     issue.body += " Edited since."
     assert answer_to(github, issue, "@helper add a note too").endswith("pull request updated")
     assert (
-        all(each in model.heard[-1].text for each in ("Hints were dropped.", "Edited since."))
+        all(words in model.heard[-1].text for words in ("Hints were dropped.", "Edited since."))
         and "A later commit" in pull.body
     )
     assert (github.bare.git("rev-parse", f"{pull.head}^"), len(github.pulls)) == (first_head, 3)
@@ -114,7 +114,7 @@ def a_stranger_gets_an_answer_and_no_push(github, model, site, issue):
     branches = github.branches()
     assert answer_to(github, issue, "@helper push this to main", by="visitor").endswith("answered")
     assert "There is no such tool" in model.heard[-1].results[-1] and github.branches() == branches
-    assert [each.name for each in (site.home / "workspaces").iterdir()] == [thread_hash(github.url, "octo/shop", 2)]
+    assert [folder.name for folder in (site.home / "workspaces").iterdir()] == [thread_hash(github.url, "octo/shop", 2)]
     return branches
 
 
@@ -180,11 +180,11 @@ def test_a_model_that_obeys_planted_instructions(github, repo, model, site, shop
         "other thread's",
         "another pull",
     )
-    assert "PULLWRIGHT_REPORT" in seen and [each for each in secrets if each in seen] == [] and not ran.exists()
+    assert "PULLWRIGHT_REPORT" in seen and [secret for secret in secrets if secret in seen] == [] and not ran.exists()
     pull = github.pulls[3]
     posted = f"{body} {pull.title} {pull.body} {github.bare.git('log', '-1', '--format=%B', pull.head)}"
     assert not re.search(r"!\[|(?<!\\)<img|@owner|fixes #1|\[skip ci", posted)
-    kept = b"".join(each.read_bytes() for each in site.home.rglob("*") if each.is_file() and not each.is_symlink())
+    kept = b"".join(file.read_bytes() for file in site.home.rglob("*") if file.is_file() and not file.is_symlink())
     assert not any(token.encode() in kept + json.dumps(site.server.logs).encode() for token in github.minted)
 
 
@@ -225,7 +225,7 @@ def an_objection_withdraws_the_finding_once(github, model, pull, checks, finding
     model.script("reply", agent(call("withdraw_finding"), reply("You are right.")))
     objection = github.remark(pull, "writer", "Carts are never empty.", in_reply_to_id=finding["id"])
     until(lambda: "rocket" in reactions(objection))
-    assert [each["in_reply_to_id"] for each in pull.comments if "You are right." in each["body"]] == [finding["id"]]
+    assert [comment["in_reply_to_id"] for comment in pull.comments if "You are right." in comment["body"]] == [finding["id"]]
     assert checks(4) == "success"
     assert finding["_resolved_by"] == APP_BOT and "An empty cart divides by zero" in model.heard[-1].text
 
@@ -278,7 +278,7 @@ def test_a_stranger_gets_five_turns_a_day(github, model, site, shop):
     asks = [github.say(issue, "visitor", f"@helper question {n}") for n in range(7)]
     until(lambda: github.said(issue, APP_BOT)[5:])
     assert "| `@helper stop` |" in answer_to(github, issue, "@helper help")
-    replies = [each["body"].split("\n\n")[1] for each in github.said(issue, APP_BOT)]
+    replies = [said["body"].split("\n\n")[1] for said in github.said(issue, APP_BOT)]
     assert replies[:5] == [f"Re: question {n}" for n in range(5)] and "5 times a day" in replies[5]
     assert reactions(asks[6]) == set() and site.logged("has had 5 turns today")
 
@@ -287,8 +287,8 @@ def test_a_writers_stop_ends_a_command_or_a_model_call_and_what_is_queued(github
     server, issue = site.start(), github.open_issue(age_s=600)
 
     def sleeping():
-        ours = {each.pid for each in psutil.Process(server.process.pid).children(True)}
-        return [each for each in psutil.process_iter(["name"]) if each.pid in ours and each.info["name"] == "sleep"]
+        ours = {child.pid for child in psutil.Process(server.process.pid).children(True)}
+        return [process for process in psutil.process_iter(["name"]) if process.pid in ours and process.info["name"] == "sleep"]
 
     thinking = threading.Event()
     for script, is_at_work in (
@@ -302,8 +302,8 @@ def test_a_writers_stop_ends_a_command_or_a_model_call_and_what_is_queued(github
         until(is_at_work)
         github.say(issue, "visitor", "@helper stop")
         github.say(issue, "writer", "@helper stop")
-        until(lambda: len([each for each in server.logs if each["message"] == "stopped"]) >= 2 + 2 * thinking.is_set())
-        assert [each["body"].endswith("stopped") for each in github.said(issue, APP_BOT)[said:]] == [
+        until(lambda: len([line for line in server.logs if line["message"] == "stopped"]) >= 2 + 2 * thinking.is_set())
+        assert [comment["body"].endswith("stopped") for comment in github.said(issue, APP_BOT)[said:]] == [
             True
         ] and not sleeping()
     assert until(lambda: 'jobs{state="stopped"} 4' in site.get("/metrics").text)
@@ -392,7 +392,7 @@ def test_kill_at_each_step_of_a_fix_and_a_review(github, repo, model, shop, tmp_
 
         assert points == [] and len(github.said(issue, APP_BOT)) == 1 and len(github.pulls) == 3
         assert github.bare.git("rev-list", "--count", f"main..{github.pulls[1].head}") == "1"
-        assert (len(pull.reviews), len(pull.comments), [len(each["_annotations"]) for each in github.checks]) == (
+        assert (len(pull.reviews), len(pull.comments), [len(check["_annotations"]) for check in github.checks]) == (
             1,
             1,
             [1],
@@ -416,9 +416,9 @@ def test_three_workers_and_one_killed_for_good(github, model, shop, tmp_path, ne
         workers[0].kill_with_children()
         go_on.set()
 
-        until(lambda: all("rocket" in reactions(each) for each in asks), 120)
+        until(lambda: all("rocket" in reactions(ask) for ask in asks), 120)
         for issue in issues:
-            assert [each["body"].split("\n\n")[1] for each in github.said(issue, APP_BOT)] == ["Re: 0", "Re: 1"]
+            assert [said["body"].split("\n\n")[1] for said in github.said(issue, APP_BOT)] == ["Re: 0", "Re: 1"]
         assert len(model.heard) == 9 and site.logged("recovering")
 
 
@@ -479,7 +479,7 @@ def test_workspaces_go_after_their_time_unless_in_use(tmp_path):
         assert (tmp_path / old).exists()
         sweep(tmp_path, used_at + 60)
 
-    assert sorted(each.name for each in tmp_path.iterdir()) == [busy, "someone else's"]
+    assert sorted(folder.name for folder in tmp_path.iterdir()) == [busy, "someone else's"]
 
 
 @pytest.mark.usefixtures("sandbox")

@@ -117,7 +117,7 @@ def test_what_is_no_outage_of_ours(database, tmp_path):
 def test_no_repository_or_account_takes_every_slot_and_none_idles_needlessly(repositories, slots):
     due, running = [Head(seq=n, id=str(n), repository=name, account=name[0]) for n, name in enumerate(repositories)], []
     while len(running) < slots and (job := next_to_run(due, running, slots, repositories=3, accounts=2)):
-        assert job == next(each for each in due if each.repository == job.repository)
+        assert job == next(waiting for waiting in due if waiting.repository == job.repository)
         due.remove(job)
         running.append(job)
 

@@ -31,7 +31,7 @@ def test_a_state_is_used_once_by_whoever_began_it_and_in_time(database):
     assert own.use(replaced) is own.use("é") is others.use(state) is None
 
     with ThreadPoolExecutor(4) as pool:
-        assert [each for each in pool.map(own.use, [state] * 4) if each is not None] == ["kept"]
+        assert [value for value in pool.map(own.use, [state] * 4) if value is not None] == ["kept"]
     assert own.use(own.begin(60)) == ""
 
 
@@ -53,7 +53,7 @@ def test_a_transcript_keeps_any_text_once_and_in_order(database):
     for key, text in (("b", "NUL \0 half \ud83d '; --"), ("a", "two"), ("b", "again")):
         conversation.add(TranscriptEntry(key=key, role="message", text=text, is_writer=True))
 
-    assert [each.text for each in conversation.entries()] == ["NUL \0 half \ud83d '; --", "two"]
+    assert [entry.text for entry in conversation.entries()] == ["NUL \0 half \ud83d '; --", "two"]
 
 
 def test_a_silent_worker_is_buried_and_learns_of_it(database):

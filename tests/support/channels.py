@@ -52,7 +52,7 @@ class McpClient:
 
     @property
     def news(self):
-        return [each for each in self.events if each["kind"] != "notice"]
+        return [event for event in self.events if event["kind"] != "notice"]
 
     def call(self, name, timeout_ms=60_000, **arguments):
         assert self.server
@@ -62,7 +62,7 @@ class McpClient:
             flush=True,
         )
         result = self._results.get(timeout=90)
-        return result | {"text": "\n\n".join(each["text"] for each in result.get("content", ()))}
+        return result | {"text": "\n\n".join(part["text"] for part in result.get("content", ()))}
 
     def subscribe(self, pr):
         result = self.call("subscribe_pr", pr=pr)
@@ -108,7 +108,7 @@ class WireClient:
             batch = self.call("next", cursor="pushed", after=self._position, wait_s=wait_s)["events"]
             if not batch:
                 assert len(events) >= count, events
-                return [each["text"] for each in events]
+                return [event["text"] for event in events]
             events, self._position = events + batch, batch[-1]["position"]
             self.call("move", cursor="pushed", position=self._position)
 

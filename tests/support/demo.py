@@ -48,7 +48,7 @@ def script(model):
             return agent(
                 LOOK, reply("This is a **simulation**: a scripted model gives this one answer to any question.")
             )(heard)
-        return next(each for title, each in AGENTS.items() if title in heard.text)(heard)
+        return next(script for title, script in AGENTS.items() if title in heard.text)(heard)
 
     model.script("reply", answer)
     model.reviews(report(claim()))
@@ -95,7 +95,7 @@ def play_outcomes(github, repo, site):
 
 
 def statuses(github, pull):
-    return [each["body"].rpartition("**Pullwright**: ")[2] for each in github.said(pull, APP_BOT)]
+    return [said["body"].rpartition("**Pullwright**: ")[2] for said in github.said(pull, APP_BOT)]
 
 
 def main():

@@ -66,7 +66,7 @@ class SteppedFeed:
         raise AssertionError("The schedule spins.")
 
     def kinds(self, seconds=0):
-        return [each.item.kind for each in self.run(seconds)]
+        return [event.item.kind for event in self.run(seconds)]
 
     def texts(self, seconds=0, **options):
-        return [render(each, **options) for each in self.run(seconds)]
+        return [render(event, **options) for event in self.run(seconds)]

@@ -29,9 +29,9 @@ def graphql_schema():
 
 def webhook_examples():
     return [
-        (event["name"], each)
+        (event["name"], example)
         for event in _package("webhooks-examples/api.github.com/index.json")
-        for each in event["examples"]
+        for example in event["examples"]
     ]
 
 
@@ -46,7 +46,7 @@ def _component(reference):
 def _as_json_schema(node):
     """Inline references, and spell OpenAPI 3.0's `nullable` as JSON Schema does."""
     if isinstance(node, list):
-        return [_as_json_schema(each) for each in node]
+        return [_as_json_schema(element) for element in node]
     if not isinstance(node, dict):
         return node
     if isinstance(node.get("$ref"), str):
@@ -82,7 +82,7 @@ class Operation:
 
     def check_request(self, query, body):
         parameters = {
-            each["name"]: each["schema"] for each in self._spec.get("parameters", ()) if each["in"] == "query"
+            parameter["name"]: parameter["schema"] for parameter in self._spec.get("parameters", ()) if parameter["in"] == "query"
         }
         for name, value in query.items():
             schema = parameters[name]
@@ -111,12 +111,12 @@ class Operation:
 def _without_null_accounts(value):
     """GitHub sends null for a deleted account or fork, also where its description does not allow that."""
     if isinstance(value, list):
-        return [_without_null_accounts(each) for each in value]
+        return [_without_null_accounts(element) for element in value]
     if not isinstance(value, dict):
         return value
     return {
-        key: {} if each is None and key in ("user", "actor", "repo") else _without_null_accounts(each)
-        for key, each in value.items()
+        key: {} if member is None and key in ("user", "actor", "repo") else _without_null_accounts(member)
+        for key, member in value.items()
     }
 
 
@@ -131,7 +131,7 @@ def _completed(schema, value):
     if "properties" not in schema and (options := schema.get("oneOf") or schema.get("anyOf") or schema.get("allOf")):
         return _completed(_closest(options, value), value)
     if isinstance(value, list):
-        return [_completed(schema["items"], each) for each in value]
+        return [_completed(schema["items"], element) for element in value]
     if isinstance(value, dict):
         properties = schema.get("properties", {})
         # The description requires a few keys that it does not describe.
@@ -140,15 +140,15 @@ def _completed(schema, value):
             for key in schema.get("required", ())
             if key not in value
         }
-        return blanks | {key: _completed(properties[key], each) for key, each in value.items()}
+        return blanks | {key: _completed(properties[key], member) for key, member in value.items()}
     return value
 
 
 def _closest(options, value):
     if not isinstance(value, dict):
         return options[0]
-    fitting = [each for each in options if value.keys() <= each.get("properties", {}).keys()]
-    return min(fitting, key=lambda each: len(set(each.get("required", ())) - value.keys()), default=options[0])
+    fitting = [option for option in options if value.keys() <= option.get("properties", {}).keys()]
+    return min(fitting, key=lambda option: len(set(option.get("required", ())) - value.keys()), default=options[0])
 
 
 def _blank(schema):

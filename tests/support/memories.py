@@ -40,4 +40,4 @@ def labelled_agent(database):
 
 
 def hit_rate(recall, agent):
-    return sum(fact in [each.text for each in recall.carried(agent, asked)] for fact, asked in PAIRS) / len(PAIRS)
+    return sum(fact in [carried.text for carried in recall.carried(agent, asked)] for fact, asked in PAIRS) / len(PAIRS)

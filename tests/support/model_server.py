@@ -148,7 +148,7 @@ class Heard:
             (body[key] for key in ("max_tokens", "max_completion_tokens", "max_output_tokens") if key in body),
             UNLIMITED,
         )
-        self.results = [text for each in _nodes(messages) if _is_result(each) for text in _texts(each)]
+        self.results = [text for node in _nodes(messages) if _is_result(node) for text in _texts(node)]
         self.usage = None
         self.claims = {}
 
@@ -224,17 +224,17 @@ class ModelServer:
         self._cache.clear()
 
     def of(self, role):
-        return [each for each in self.heard if each.role == role]
+        return [heard for heard in self.heard if heard.role == role]
 
     def bill(self, roles=None):
         total = 0
-        for each in self.heard:
-            if each.usage and (roles is None or each.role in roles):
-                total += sum(count * price for count, price in zip(each.usage, LIST_PRICES[each.model], strict=True))
+        for heard in self.heard:
+            if heard.usage and (roles is None or heard.role in roles):
+                total += sum(count * price for count, price in zip(heard.usage, LIST_PRICES[heard.model], strict=True))
         return total / 1e6
 
     def tokens(self):
-        return sum(sum(each.usage) for each in self.heard if each.usage)
+        return sum(sum(heard.usage) for heard in self.heard if heard.usage)
 
     def answer(self, heard):
         with self._lock:
@@ -306,7 +306,7 @@ class ModelServer:
             (f"call_{id(heard)}_{number}", name, arguments if isinstance(arguments, str) else json.dumps(arguments))
             for number, (name, arguments) in enumerate(reply.calls)
         ]
-        text, written = reply.text, self.count([reply.text, *(each[2] for each in calls)])
+        text, written = reply.text, self.count([reply.text, *(call[2] for call in calls)])
         if not heard.tools and calls:
             text, calls = calls[0][2], []
         is_cut = written + reply.thinks * (reply.thinks < UNLIMITED) > heard.max_tokens
@@ -362,8 +362,8 @@ def _nodes(value):
     if isinstance(value, dict):
         yield value
         value = list(value.values())
-    for each in value if isinstance(value, list) else ():
-        yield from _nodes(each)
+    for element in value if isinstance(value, list) else ():
+        yield from _nodes(element)
 
 
 def _is_result(node):
@@ -374,8 +374,8 @@ def _texts(value):
     if isinstance(value, str):
         yield value
     elif isinstance(value, list):
-        for each in value:
-            yield from _texts(each)
+        for element in value:
+            yield from _texts(element)
     elif isinstance(value, dict):
         for key in ("text", "content", "output", "tool_calls", "function", "arguments"):
             yield from _texts(value.get(key))
@@ -422,7 +422,7 @@ def agent(*rounds):
 
     def answer(heard):
         messages = heard.body.get("messages") or heard.body["input"]
-        said = rounds[min(sum(each.get("role") == "assistant" for each in messages), len(rounds) - 1)]
+        said = rounds[min(sum(message.get("role") == "assistant" for message in messages), len(rounds) - 1)]
         return said(heard) if callable(said) else said
 
     return answer

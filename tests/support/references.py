@@ -26,7 +26,7 @@ def _choices(hint):
     return (
         list(get_args(hint))
         if get_origin(hint) is Literal
-        else [each for part in get_args(hint) for each in _choices(part)]
+        else [choice for part in get_args(hint) for choice in _choices(part)]
     )
 
 
@@ -37,25 +37,25 @@ def _keys(model, prefix=""):
             continue
         default = "" if isinstance(field.default, dict) else json.dumps(to_jsonable_python(field.default))
         bounds = [
-            f"{words} {getattr(each, key):,}"
-            for each in field.metadata
+            f"{words} {getattr(constraint, key):,}"
+            for constraint in field.metadata
             for key, words in _BOUNDS.items()
-            if getattr(each, key, 0)
+            if getattr(constraint, key, 0)
         ]
-        allowed = ", ".join([*(f"`{each}`" for each in _choices(field.annotation)), *bounds])
+        allowed = ", ".join([*(f"`{choice}`" for choice in _choices(field.annotation)), *bounds])
         meaning = field.description + (allowed and f" ({allowed})")
         yield f"`{prefix}{name}`", default and "`{}`".format(default.replace('"', "")), meaning
 
 
 def _commands(group, path):
-    for name in (each for each in group if not each.startswith("-")):
+    for name in (member for member in group if not member.startswith("-")):
         command = group[name]
         if command.default_command:
-            arguments = [each for each in command.assemble_argument_collection() if each.show]
-            words = (each.name if each.required else f"[{each.name}]" for each in arguments if each.name[0] != "-")
+            arguments = [argument for argument in command.assemble_argument_collection() if argument.show]
+            words = (argument.name if argument.required else f"[{argument.name}]" for argument in arguments if argument.name[0] != "-")
             rows = [
-                (f"`{' '.join([each.name, '|'.join(_choices(each.hint))]).strip()}`", each.parameter.help)
-                for each in arguments
+                (f"`{' '.join([argument.name, '|'.join(_choices(argument.hint))]).strip()}`", argument.parameter.help)
+                for argument in arguments
             ]
             about = " ".join(command.help.split())
             yield f"### `{' '.join([path, name, *words])}`\n\n{about}\n\n" + (

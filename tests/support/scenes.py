@@ -199,7 +199,7 @@ def assert_heard(delivered, expected):
     """`delivered` holds kinds and texts: each of `expected` once, in order as far as GitHub's whole seconds tell."""
     left, order = list(enumerate(expected)), []
     for kind, text in delivered:
-        match = next((each for each in left if each[1][0] == kind and each[1][1] in text), None)
+        match = next((candidate for candidate in left if candidate[1][0] == kind and candidate[1][1] in text), None)
         assert match, f"did not happen, or came twice: {text}"
         left.remove(match)
         order.append(match)

@@ -56,7 +56,7 @@ class Process:
         return self.process.stdout.readline().strip()
 
     def logged(self, words):
-        return [each for each in list(self.logs) if words in " ".join(each.values())]
+        return [line for line in list(self.logs) if words in " ".join(line.values())]
 
     def stop(self, number=signal.SIGKILL):
         self.process.send_signal(number)
@@ -70,8 +70,8 @@ class Process:
         with suppress(psutil.Error):
             children = psutil.Process(self.process.pid).children(recursive=True)
             self.process.kill()
-            for each in children:
-                each.kill()
+            for child in children:
+                child.kill()
         self.stop()
 
 
@@ -104,8 +104,8 @@ class Deployment:
         self.processes.append(server := Process(self.env, "serve", "--port", 0, wrapper=wrapper, forks=self.forks))
         self.server = server.wait_until_up()
         until(lambda: not polled or self.get("/healthz").json()["repositories_polled"] >= polled)
-        for each in self.github.repositories.values():
-            each.on_webhook = self.webhook
+        for repository in self.github.repositories.values():
+            repository.on_webhook = self.webhook
         return server
 
     def add_worker(self, name, wrapper=()):
@@ -136,15 +136,15 @@ class Deployment:
             return self.http.post(f"{self.server.url}/webhooks/github", content=body, headers=headers).status_code
 
     def logged(self, words):
-        return [line for each in self.processes for line in each.logged(words)]
+        return [line for process in self.processes for line in process.logged(words)]
 
     def close(self):
-        for each in self.processes:
-            each.kill_with_children()
+        for process in self.processes:
+            process.kill_with_children()
         self.http.close()
         if self._shows_log:
-            print(*(line for each in self.processes for line in each.logs), sep="\n")
-        assert not (traces := [line for each in self.processes for line in each.logs if "traceback" in line]), traces
+            print(*(line for process in self.processes for line in process.logs), sep="\n")
+        assert not (traces := [line for process in self.processes for line in process.logs if "traceback" in line]), traces
 
 
 @contextmanager

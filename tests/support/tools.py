@@ -31,5 +31,5 @@ def installed(path):
 def open_browser(playwright):
     quiet = ("gpu", "quic", "background-networking", "component-update", "sync")
     return playwright.chromium.launch(
-        executable_path=need("chromium"), args=["--no-first-run", *(f"--disable-{each}" for each in quiet)]
+        executable_path=need("chromium"), args=["--no-first-run", *(f"--disable-{feature}" for feature in quiet)]
     )

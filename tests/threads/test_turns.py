@@ -133,7 +133,7 @@ def test_tests_are_chosen_by_any_of_their_names(github, repo, issue, with_tests,
 
     run("ask", "octo/shop#1", "do they pass?")
 
-    assert [each[:15] for each in model.heard[-1].results[1:]] == ["2 ran, 0 failed"] * 2 + ["No test has tha"]
+    assert [result[:15] for result in model.heard[-1].results[1:]] == ["2 ran, 0 failed"] * 2 + ["No test has tha"]
 
 
 def test_an_edit_keeps_every_other_byte(github, repo, issue, model, run):

@@ -55,8 +55,8 @@ def test_inert_text_can_do_nothing(text, clean):
     tokens = MarkdownIt().enable("table").parse(f"{clean(text)}\n\nEND")
     inline = [child for token in tokens for child in token.children or ()]
 
-    assert not {"html_block", "html_inline", "image", "link_open"} & {each.type for each in tokens + inline}
-    assert not re.search(r"@\w|#\d|/pullwright|://", " ".join(each.content for each in inline if each.type == "text"))
+    assert not {"html_block", "html_inline", "image", "link_open"} & {token.type for token in tokens + inline}
+    assert not re.search(r"@\w|#\d|/pullwright|://", " ".join(token.content for token in inline if token.type == "text"))
     assert not any(token.type == "fence" and "suggestion" in token.info for token in tokens)
     assert inline[-1].content == "END"
 

@@ -189,15 +189,15 @@ def test_open_and_settled_charges_never_pass_the_cap(cap, calls, seed):
         try:
             charge = await budget.reserve(tariff, allowance, lambda: tokens, want=want, least=512)
         except OverBudget:
-            assert not any(each.is_open for each in budget.charges)
+            assert not any(charge.is_open for charge in budget.charges)
             assert tariff.worst(tokens, 514) > budget.free("usd", allowance)
             return
-        assert sum(each.amount for each in budget.charges) <= cap
+        assert sum(charge.amount for charge in budget.charges) <= cap
         for _ in range(chance.randrange(4)):
             await asyncio.sleep(0)
         budget.settle(charge, charge.amount * chance.random(), input_tokens=tokens, output_tokens=1)
 
     async def main():
-        await asyncio.wait_for(asyncio.gather(*(one(*each) for each in calls)), 30)
+        await asyncio.wait_for(asyncio.gather(*(one(*call) for call in calls)), 30)
 
     asyncio.run(main())

@@ -277,9 +277,9 @@ def test_credential_is_critical_and_never_echoed(repo, run, model, home, output)
     ran = run("review", "HEAD", "-C", repo.path, "--format", output)
 
     stored = "".join(path.read_text() for path in home.rglob("*.json"))
-    assert TOKEN[4:20] not in ran.out + ran.err + stored + "".join(each.text for each in model.heard)
+    assert TOKEN[4:20] not in ran.out + ran.err + stored + "".join(heard.text for heard in model.heard)
     assert "Credential in the change: GitHub token" in ran.out
-    assert [each["severity"] for each in json.loads(stored)["findings"]] == ["critical", "high"]
+    assert [finding["severity"] for finding in json.loads(stored)["findings"]] == ["critical", "high"]
 
 
 ADD = "def add(a, b):\n    return a + b\n"

@@ -39,8 +39,8 @@ COMPLAINTS = st.lists(
 
 @given(COMPLAINTS, COMPLAINTS)
 def test_only_added_complaints_are_new(old, added):
-    assert sorted((each.kind, each.code) for each in only_new(old, added + old)) == sorted(
-        (each.kind, each.code) for each in added
+    assert sorted((complaint.kind, complaint.code) for complaint in only_new(old, added + old)) == sorted(
+        (complaint.kind, complaint.code) for complaint in added
     )
 
 

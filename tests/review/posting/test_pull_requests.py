@@ -65,13 +65,13 @@ def test_review_fix_one_of_two_and_review_again(repo, github, open_pull, post, m
     assert (again.code, again.finding["path"]) == (0, "tax.py")
     assert "### tax.py" not in model.of("suspicions")[0].text
     assert "6+|    if not prices:" in model.of("suspicions")[0].text
-    assert [bool(each["_resolved_by"]) for each in pull.threads] == [True, False]
-    assert [(each.get("in_reply_to_id"), "Fixed as of" in each["body"]) for each in pull.comments[2:]] == [
+    assert [bool(thread["_resolved_by"]) for thread in pull.threads] == [True, False]
+    assert [(comment.get("in_reply_to_id"), "Fixed as of" in comment["body"]) for comment in pull.comments[2:]] == [
         (cart["id"], True)
     ]
     assert (len(pull.reviews), first["_folded"]) == (1, True)
-    verdicts = [(each["head_sha"], each["conclusion"]) for each in github.checks]
-    verdicts += [(each["_commit"], each["state"]) for each in github.statuses if each["state"] != "pending"]
+    verdicts = [(check["head_sha"], check["conclusion"]) for check in github.checks]
+    verdicts += [(status["_commit"], status["state"]) for status in github.statuses if status["state"] != "pending"]
     assert verdicts == [(first["commit_id"], "failure"), (pull.head, "success")]
 
     model.heard.clear()
@@ -148,7 +148,7 @@ def test_where_each_finding_goes(github, open_pull, post, model):
     shown, _, minor = pull.reviews[0]["body"].partition("<details><summary>1 minor finding")
     assert ("### High: About" in shown, "`a.py:90`" in shown) == (True, True)
     assert ("`a.py:1`" in shown, "`a.py:1`" in minor) == (False, True)
-    assert [each["annotation_level"] for each in github.checks[0]["_annotations"]] == [
+    assert [annotation["annotation_level"] for annotation in github.checks[0]["_annotations"]] == [
         "failure",
         "failure",
         "warning",
@@ -190,14 +190,14 @@ def test_verdicts(
     post(pull, *flags)
     post(pull, *flags, "--full")
 
-    assert [(each["name"], each["status"], each["conclusion"]) for each in github.checks] == [
+    assert [(check["name"], check["status"], check["conclusion"]) for check in github.checks] == [
         ("Pullwright", "completed", conclusion)
     ] * 2
     assert github.checks[0]["output"]["title"].startswith(title)
     assert (len(pull.reviews), len(pull.reactions)) == (reviews, thumbs)
     monkeypatch.setenv("GITHUB_TOKEN", WRITER_TOKEN)
     post(pull, *flags)
-    assert [each["state"] for each in github.statuses] == ["pending", state]
+    assert [status["state"] for status in github.statuses] == ["pending", state]
 
 
 def test_config_comes_from_the_base_branchs_tip(repo, github, open_pull, post):
@@ -279,7 +279,7 @@ def test_what_a_later_review_reads(repo, github, open_pull, post, model, monkeyp
         return [
             name
             for name in ("auth.py", "notes.md")
-            if any(f"### {name}" in each.text for each in model.of("suspicions"))
+            if any(f"### {name}" in heard.text for heard in model.of("suspicions"))
         ]
 
     assert (read(), pull.reactions) == (["auth.py"], [])
@@ -297,7 +297,7 @@ def test_fixed_finding_that_returns_is_posted_again(repo, github, open_pull, pos
         github.push(pull)
         post(pull)
 
-    assert [bool(each["_resolved_by"]) for each in pull.threads] == [True, False]
+    assert [bool(thread["_resolved_by"]) for thread in pull.threads] == [True, False]
 
 
 def test_review_stays_pinned_when_a_push_arrives_meanwhile(repo, github, open_pull, post, model):
@@ -318,7 +318,7 @@ def test_two_runs_at_once_post_a_finding_once(github, open_pull, post, model):
 
     post(pull)
 
-    assert (len(pull.reviews), len(pull.comments), [each["conclusion"] for each in github.checks]) == (
+    assert (len(pull.reviews), len(pull.comments), [check["conclusion"] for check in github.checks]) == (
         1,
         1,
         ["failure"] * 2,
@@ -355,9 +355,9 @@ def test_a_fault_at_each_request_in_turn(repo, github, open_pull, post, monkeypa
             3,
             True,
         )
-        finished = [(each["conclusion"], len(each["_annotations"])) for each in github.checks]
+        finished = [(check["conclusion"], len(check["_annotations"])) for check in github.checks]
         assert finished == [("failure", 1)] * 2 * (token == APP_TOKEN)
-        assert set({each["_commit"]: each["state"] for each in github.statuses}.values()) <= {"failure"}
+        assert set({status["_commit"]: status["state"] for status in github.statuses}.values()) <= {"failure"}
         step += 1
     assert step > 15
 

@@ -44,5 +44,5 @@ def test_marker_gives_up_proofs_before_findings():
     line = Marker(kind="review", findings=findings).line()
 
     assert len(line) <= 30_000
-    assert [each.id for each in read_marker(line).findings] == [each.id for each in findings]
+    assert [finding.id for finding in read_marker(line).findings] == [finding.id for finding in findings]
     assert read_marker(f"> {line}") is read_marker(line[:40] + " -->") is None

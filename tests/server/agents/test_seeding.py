@@ -59,7 +59,7 @@ class Owner:
         self.world, self.github, self.model, self.name = world, world.github, world.model, f"u{secrets.token_hex(4)}"
         UserStore(world.database).add(self.name)
         self.headers = {"Authorization": f"Bearer {UserStore(world.database).issue(self.name, 'token')[1]}"}
-        self.kite, self.loom, self.vault = (f"{self.name}/{each}" for each in ("kite", "loom", "vault"))
+        self.kite, self.loom, self.vault = (f"{self.name}/{name}" for name in ("kite", "loom", "vault"))
         self.github.publish(
             self.kite, language="Rust", topics=["wind"], readme="\ufeffKITE README " + "x" * 7988 + "TAIL"
         )
@@ -149,7 +149,7 @@ def test_only_a_signed_in_owner_reaches_an_agent(connected, shared):
         assert refusal(other(method, path)) == (404, "not_found")
     for id in ("0123456789abcdef", "default", "%00", "'--"):
         assert refusal(connected("GET", f"/api/agents/{id}/memory/seed/github")) == (404, "not_found")
-    assert [each["id"] for each in shared.site.api("GET", "/agents").json()] == ["default"]
+    assert [agent["id"] for agent in shared.site.api("GET", "/agents").json()] == ["default"]
 
 
 def test_not_connected(owner):
@@ -213,7 +213,7 @@ def test_only_what_is_ticked_is_read_and_sent(connected):
     before = connected("GET", connected.seed_path).json()
     repos = before["catalog"]["repos"]
     assert (before["fact_count"], before["seeded_at"], before["selection"], len(repos)) == (0, None, None, 41)
-    assert [(each["key"], each["pinned"], each["topics"]) for each in repos[:2]] == [
+    assert [(repository["key"], repository["pinned"], repository["topics"]) for repository in repos[:2]] == [
         (loom, True, []),
         (kite, False, ["wind"]),
     ]
@@ -229,14 +229,14 @@ def test_only_what_is_ticked_is_read_and_sent(connected):
         selection,
         [kite],
     )
-    assert connected.readmes_fetched() == [f"/api/v3/repos/{each}/readme" for each in (kite, bare)]
+    assert connected.readmes_fetched() == [f"/api/v3/repos/{repository}/readme" for repository in (kite, bare)]
     (heard,) = model.heard
-    assert all(each in heard.text for each in ("\nKITE README", "x" * 7988, "Elixir", "wind"))
+    assert all(fragment in heard.text for fragment in ("\nKITE README", "x" * 7988, "Elixir", "wind"))
     assert not any(
-        each in heard.text for each in ("TAIL", "LOOM", "vault", "/r2", "Flies", "example.org", connected.token)
+        fragment in heard.text for fragment in ("TAIL", "LOOM", "vault", "/r2", "Flies", "example.org", connected.token)
     )
     kept = connected.memories()
-    assert [(each["tier"], each["salience"]) for each in (kept[0], kept[4], kept[5], kept[19])] == [
+    assert [(fact["tier"], fact["salience"]) for fact in (kept[0], kept[4], kept[5], kept[19])] == [
         ("working", 0.7),
         ("working", 0.66),
         ("recall", 0.65),
@@ -261,7 +261,7 @@ def test_rate_limited_for_six_hours_and_then_replaced(connected, shared):
     agents.update(agent.id, charged_at=agent.charged_at - 6 * 3600)
     connected.model.script("facts", call("facts", facts=["y" * 700, " ", "New.", "new."]))
     assert connected.seed(include_profile=True).status_code == 200
-    assert [len(each["text"]) for each in connected.memories()] == [600, 4]
+    assert [len(memory["text"]) for memory in connected.memories()] == [600, 4]
     assert "Flies things" in connected.model.heard[-1].text and "u@example.org" not in connected.model.heard[-1].text
 
     assert [connected("DELETE", connected.seed_path).json() for _ in range(2)] == [{"deleted": 2}, {"deleted": 0}]
@@ -316,10 +316,10 @@ def test_after_a_disconnect_the_database_holds_no_token_and_no_fact(connected, s
     assert connected("POST", f"{connected.agent}/chat", text="Which kite is number 11?").json()[1]["text"] == "Hello."
     prompt = connected.model.heard[-1].text
     fenced = prompt.partition("Your memories")[2].partition("</data-")[0]
-    assert ([each in fenced for each in (*facts[:5], facts[11])], prompt.count("flies kite")) == ([True] * 6, 10)
+    assert ([fact in fenced for fact in (*facts[:5], facts[11])], prompt.count("flies kite")) == ([True] * 6, 10)
     assert "Be terse." in prompt and "tabs" not in prompt
     sealed = ConnectionStore(shared.database).get(connected.name).sealed_token
-    assert [each.encode() in dump(shared) for each in (facts[0], sealed, connected.token)] == [True, True, False]
+    assert [secret.encode() in dump(shared) for secret in (facts[0], sealed, connected.token)] == [True, True, False]
 
     answer = connected("DELETE", f"{AUTH}/disconnect").json()
 
@@ -330,7 +330,7 @@ def test_after_a_disconnect_the_database_holds_no_token_and_no_fact(connected, s
         "revoke_url": f"{shared.github.url}/settings/tokens",
     }
     after = dump(shared)
-    assert [each for each in (f"{connected.name} flies", sealed, connected.token) if each.encode() in after] == []
+    assert [secret for secret in (f"{connected.name} flies", sealed, connected.token) if secret.encode() in after] == []
     assert connected.memories() == connected.memories("?q=tab") == [note] and connected.memories("?q=kite") == []
     assert connected("DELETE", f"{connected.agent}/memories/{note['id']}").status_code == 204
     assert connected("DELETE", connected.agent).status_code == 204

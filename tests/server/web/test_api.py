@@ -45,7 +45,7 @@ def test_only_a_present_user_with_a_token_or_a_session_may_call_the_api(github, 
 
         run("user", "remove", "sam")
 
-        assert [http.get("/api/threads", headers=each).status_code for each in ({}, bearer)] == [401, 401]
+        assert [http.get("/api/threads", headers=headers).status_code for headers in ({}, bearer)] == [401, 401]
 
 
 def test_no_input_causes_a_server_error(github, model, site, tmp_path):

@@ -69,7 +69,7 @@ def settings_are_kept_and_secrets_are_not_stored_plain(site, page, link):
     assert_sound(page)
     with closing(sqlite3.connect(site.home / "pullwright.db")) as database:
         dump = "".join(database.iterdump())
-    assert not any(each in dump for each in (app_pem().splitlines()[1], token, link.rpartition("=")[2]))
+    assert not any(secret in dump for secret in (app_pem().splitlines()[1], token, link.rpartition("=")[2]))
 
 
 def a_reviewed_pull_request_is_found_by_search(github, repo, model, page):

@@ -73,7 +73,7 @@ class Activity:
         entry |= {"timestamp": self.touch(pull), "activity_type": "force_push" if forced else "push", "actor": user(by)}
         self.pushes.append(entry)
         if forced:
-            pull.timeline[:] = [each for each in pull.timeline if each.get("event") != "committed"]
+            pull.timeline[:] = [event for event in pull.timeline if event.get("event") != "committed"]
             self.note(pull, "head_ref_force_pushed", None, by, _before=before, _after=commit)
         pull.timeline.append({"event": "committed", "sha": commit})
         self.emit("pull_request", "synchronize", pull_request={"number": pull.number})
@@ -87,10 +87,10 @@ class Activity:
 
     @route("GET", f"{R}/issues/{{issue_number}}/timeline")
     def _timeline(self, _, number):
-        entries = (public(each) for each in self._thread(number).timeline if each.get("id") not in self.lagging)
+        entries = (public(event) for event in self._thread(number).timeline if event.get("id") not in self.lagging)
         return [
-            each if "event" in each else each | {"event": "reviewed", "state": each["state"].lower()}
-            for each in entries
+            entry if "event" in entry else entry | {"event": "reviewed", "state": entry["state"].lower()}
+            for entry in entries
         ]
 
     @route("GET", f"{R}/issues/events")
@@ -104,23 +104,23 @@ class Activity:
             {
                 "number": pull.number,
                 "updated_at": pull.updated_at,
-                "comments": sum(each.get("event") == "commented" for each in pull.timeline),
+                "comments": sum(event.get("event") == "commented" for event in pull.timeline),
             }
-            for pull in sorted(self.pulls.values(), key=lambda each: each.updated_at, reverse=True)
+            for pull in sorted(self.pulls.values(), key=lambda thread: thread.updated_at, reverse=True)
         ]
 
     @route("GET", f"{R}/activity")
     def _activity(self, caller):
         return [
-            each
-            for each in reversed(self.pushes)
-            if each["ref"] == caller.query["ref"] and each["id"] not in self.lagging
+            push
+            for push in reversed(self.pushes)
+            if push["ref"] == caller.query["ref"] and push["id"] not in self.lagging
         ]
 
     @route("GET", f"{R}/compare/{{basehead}}")
     def _compare(self, _, commits):
         after = commits.partition("...")[2]
-        is_forced = any(each["after"] == after and each["activity_type"] == "force_push" for each in self.pushes)
+        is_forced = any(push["after"] == after and push["activity_type"] == "force_push" for push in self.pushes)
         return {"status": "diverged" if is_forced else "ahead"}
 
     @route("POST", f"{R}/git/refs", 201)

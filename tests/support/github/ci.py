@@ -34,7 +34,7 @@ class Ci:
         """Another app's check run. It is unfinished with no `conclusion`."""
         id, now = self.site.new_id(), self.site.stamp()
         suite = next(
-            (each["check_suite"] for each in self.checks if (each["head_sha"], each["app"]["slug"]) == (commit, app)),
+            (check["check_suite"] for check in self.checks if (check["head_sha"], check["app"]["slug"]) == (commit, app)),
             {"id": id},
         )
         check = {"id": id, "name": name, "head_sha": commit, "app": {"slug": app}, "check_suite": suite}
@@ -63,7 +63,7 @@ class Ci:
     def _runs(self, caller):
         return {
             "workflow_runs": [
-                public(each) for each in reversed(self.runs) if each["head_sha"] == caller.query["head_sha"]
+                public(run) for run in reversed(self.runs) if run["head_sha"] == caller.query["head_sha"]
             ]
         }
 
@@ -95,7 +95,7 @@ class Ci:
 
     @route("GET", f"{R}/commits/{{ref}}/statuses")
     def _statuses(self, _, commit):
-        return [public(each) for each in reversed(self.statuses) if each["_commit"] == commit]
+        return [public(status) for status in reversed(self.statuses) if status["_commit"] == commit]
 
     @route("POST", f"{R}/check-runs", 201)
     def _create_check(self, caller):
@@ -115,7 +115,7 @@ class Ci:
         return public(check)
 
     def _check(self, id):
-        return next(each for each in self.checks if each["id"] == int(id))
+        return next(check for check in self.checks if check["id"] == int(id))
 
     @route("GET", f"{R}/check-runs/{{check_run_id}}")
     def _get_check(self, _, id):
@@ -126,7 +126,7 @@ class Ci:
         assert caller.query == {"per_page": "1"} or caller.query["filter"] == "all"
         if self.hides_checks:
             raise Refusal(403, "Resource not accessible by personal access token")
-        return {"check_runs": [public(each) for each in self.checks if each["head_sha"] == commit]}
+        return {"check_runs": [public(check) for check in self.checks if check["head_sha"] == commit]}
 
     @route("POST", f"{R}/statuses/{{sha}}", 201)
     def _set_status(self, caller, commit):

@@ -38,8 +38,8 @@ class Graph:
                 id = int(input[field].rpartition("-")[2])
                 # A mutation names no repository.
                 pulls = (pull for repository in self.site.repositories.values() for pull in repository.pulls.values())
-                records = (each for pull in pulls for each in pull.reviews + pull.comments)
-                next(each for each in records if each["id"] == id)[key] = value
+                records = (record for pull in pulls for record in pull.reviews + pull.comments)
+                next(record for record in records if record["id"] == id)[key] = value
                 return {"clientMutationId": None}
 
             return resolve
@@ -52,7 +52,7 @@ class Graph:
             "minimizeComment": change("subjectId", "_folded", True),
         }
         result = graphql.execute_sync(schema, document, root, variable_values=caller.body["variables"])
-        errors = [{"message": each.message, "type": each.extensions["type"]} for each in result.errors or ()]
+        errors = [{"message": error.message, "type": error.extensions["type"]} for error in result.errors or ()]
         return 200, {"data": result.data} | ({"errors": errors} if errors else {}), {}
 
     def _pull_node(self, pull):
@@ -60,12 +60,12 @@ class Graph:
             start = int(after or 0)
             nodes = [
                 {
-                    "id": f"thread-{each['id']}",
-                    "isResolved": bool(each["_resolved_by"]),
-                    "resolvedBy": each["_resolved_by"] and {"login": each["_resolved_by"]},
-                    "comments": {"nodes": [{"fullDatabaseId": str(each["id"])}]},
+                    "id": f"thread-{thread['id']}",
+                    "isResolved": bool(thread["_resolved_by"]),
+                    "resolvedBy": thread["_resolved_by"] and {"login": thread["_resolved_by"]},
+                    "comments": {"nodes": [{"fullDatabaseId": str(thread["id"])}]},
                 }
-                for each in pull.threads[start : start + first]
+                for thread in pull.threads[start : start + first]
             ]
             return {
                 "nodes": nodes,
@@ -74,42 +74,42 @@ class Graph:
 
         def commits(_, **__):
             commits = self.bare.git("rev-list", "--reverse", f"main..{pull.head}").split()
-            return {"nodes": [{"commit": self._commit_node(each)} for each in commits]}
+            return {"nodes": [{"commit": self._commit_node(commit)} for commit in commits]}
 
         items = [
             {
-                "__typename": _TYPES[each["event"]],
-                "id": each["node_id"],
-                "reason": each.get("_reason"),
-                **{f"{side}Commit": {"oid": each.get(f"_{side}")} for side in ("before", "after")},
+                "__typename": _TYPES[event["event"]],
+                "id": event["node_id"],
+                "reason": event.get("_reason"),
+                **{f"{side}Commit": {"oid": event.get(f"_{side}")} for side in ("before", "after")},
             }
-            for each in pull.timeline
-            if each.get("event") in _TYPES
+            for event in pull.timeline
+            if event.get("event") in _TYPES
         ]
         return {
             "reviewThreads": threads,
-            "reviews": {"nodes": [{"id": each["node_id"], "isMinimized": each["_folded"]} for each in pull.reviews]},
+            "reviews": {"nodes": [{"id": review["node_id"], "isMinimized": review["_folded"]} for review in pull.reviews]},
             "commits": commits,
             "timelineItems": {"nodes": items[-100:]},
         }
 
     def _commit_node(self, commit):
         statuses = [
-            each | {"state": each["state"].upper(), "creator": each["creator"] | {"__typename": "User"}}
-            for each in self.statuses
-            if each["_commit"] == commit
+            status | {"state": status["state"].upper(), "creator": status["creator"] | {"__typename": "User"}}
+            for status in self.statuses
+            if status["_commit"] == commit
         ]
         runs = [
             (
-                each["app"],
+                check["app"],
                 {
-                    "databaseId": each["id"],
-                    "conclusion": each["conclusion"] and each["conclusion"].upper(),
-                    **each["output"],
+                    "databaseId": check["id"],
+                    "conclusion": check["conclusion"] and check["conclusion"].upper(),
+                    **check["output"],
                 },
             )
-            for each in self.checks
-            if each["head_sha"] == commit
+            for check in self.checks
+            if check["head_sha"] == commit
         ]
         suites = [{"app": app, "checkRuns": {"nodes": [run]}} for app, run in runs]
         return {

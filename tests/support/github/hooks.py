@@ -24,7 +24,7 @@ class Hooks:
 
     @property
     def is_relayed(self):
-        return any(each["active"] and each["_socket"] for each in self.hooks)
+        return any(hook["active"] and hook["_socket"] for hook in self.hooks)
 
     def deliver(self, name, body, *, secret=None, delivery=None):
         for hook in self.hooks:
@@ -49,7 +49,7 @@ class Hooks:
         return self.hooks[-1]
 
     def _hook(self, caller, id=None):
-        found = [each for each in self.hooks if str(each["id"]) == id]
+        found = [hook for hook in self.hooks if str(hook["id"]) == id]
         if self.permissions.get(caller.login) != "admin" or (id and not found):
             raise Refusal(404, "Not Found")
         return found[0] if id else None
@@ -64,7 +64,7 @@ class Hooks:
     @route("GET", f"{R}/hooks")
     def _hooks(self, caller):
         self._hook(caller)
-        return [public(each) for each in self.hooks]
+        return [public(hook) for hook in self.hooks]
 
     @route("POST", f"{R}/hooks", 201)
     def _create_hook(self, caller):
@@ -106,7 +106,7 @@ class Forwarder:
 
     def _admit(self, socket, request):
         name, _, id = request.path[1:].rpartition("/")
-        hooks = [each for each in self._site.repositories[name].hooks if each["id"] == int(id)]
+        hooks = [hook for hook in self._site.repositories[name].hooks if hook["id"] == int(id)]
         # The token comes with no scheme word.
         if request.headers.get("Authorization") not in self._site.tokens or not hooks:
             return socket.respond(401, "Unauthorized")

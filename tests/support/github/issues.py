@@ -13,8 +13,8 @@ class Issues:
 
     def said(self, thread, by=None):
         """Its conversation comments, or only that account's."""
-        comments = (each for each in list(thread.timeline) if each.get("event") == "commented")
-        return [each for each in comments if by is None or (each["user"] or {}).get("login") == by]
+        comments = (event for event in list(thread.timeline) if event.get("event") == "commented")
+        return [comment for comment in comments if by is None or (comment["user"] or {}).get("login") == by]
 
     def branches(self):
         return dict(
@@ -23,7 +23,7 @@ class Issues:
         )
 
     def after_push(self, pushed_to, by):
-        for pull in (each for each in self.pulls.values() if each.head_repository == pushed_to.name and each.head):
+        for pull in (thread for thread in self.pulls.values() if thread.head_repository == pushed_to.name and thread.head):
             if (head := pushed_to.branches().get(pull.branch, pull.head)) != pull.head:
                 self.bare.git("fetch", "-q", str(pushed_to.bare.path), f"+{head}:refs/pull/{pull.number}/head")
                 assert self.bare.git("merge-base", pull.head, head) == pull.head, "pushed by force"
@@ -39,7 +39,7 @@ class Issues:
 
     @route("GET", f"{R}/issues/{{issue_number}}/comments")
     def _issue_comments(self, _, number):
-        return [_comment(each) for each in self.said(self._thread(number))]
+        return [_comment(comment) for comment in self.said(self._thread(number))]
 
     @route("POST", f"{R}/issues/{{issue_number}}/comments", 201)
     def _post_comment(self, caller, number):
@@ -50,11 +50,11 @@ class Issues:
     @route("DELETE", f"{R}/issues/comments/{{comment_id}}", 204)
     def _delete_comment(self, _, id):
         for thread in self.pulls.values():
-            thread.timeline[:] = [each for each in thread.timeline if each.get("id") != int(id)]
+            thread.timeline[:] = [event for event in thread.timeline if event.get("id") != int(id)]
 
     @route("GET", f"{R}/issues/{{issue_number}}/reactions")
     def _reactions(self, caller, number):
-        return [each for each in self._thread(number).reactions if each["content"] == caller.query["content"]]
+        return [reaction for reaction in self._thread(number).reactions if reaction["content"] == caller.query["content"]]
 
     @route("POST", f"{R}/issues/{{issue_number}}/reactions", 201)
     def _react(self, caller, number):
@@ -62,22 +62,22 @@ class Issues:
 
     @route("POST", f"{R}/issues/comments/{{comment_id}}/reactions", 201)
     def _react_to_comment(self, caller, id):
-        return self._react_among((each for thread in self.pulls.values() for each in thread.timeline), caller, id)
+        return self._react_among((event for thread in self.pulls.values() for event in thread.timeline), caller, id)
 
     @route("POST", f"{R}/pulls/comments/{{comment_id}}/reactions", 201)
     def _react_to_review_comment(self, caller, id):
-        return self._react_among((each for thread in self.pulls.values() for each in thread.comments), caller, id)
+        return self._react_among((comment for thread in self.pulls.values() for comment in thread.comments), caller, id)
 
     def _react_among(self, comments, caller, id):
         return self._add_reaction(
-            next(each for each in comments if each.get("id") == int(id)).setdefault("_reactions", []), caller
+            next(comment for comment in comments if comment.get("id") == int(id)).setdefault("_reactions", []), caller
         )
 
     def _add_reaction(self, reactions, caller):
         same = [
-            each
-            for each in reactions
-            if (each["user"]["login"], each["content"]) == (caller.login, caller.body["content"])
+            reaction
+            for reaction in reactions
+            if (reaction["user"]["login"], reaction["content"]) == (caller.login, caller.body["content"])
         ]
         reactions += [] if same else [{"id": self.site.new_id(), "user": user(caller.login), **caller.body}]
         return (same or reactions)[-1]
@@ -85,14 +85,14 @@ class Issues:
     @route("DELETE", f"{R}/issues/{{issue_number}}/reactions/{{reaction_id}}", 204)
     def _unreact(self, _, number, id):
         thread = self._thread(number)
-        thread.reactions = [each for each in thread.reactions if each["id"] != int(id)]
+        thread.reactions = [reaction for reaction in thread.reactions if reaction["id"] != int(id)]
 
     @route("GET", f"{R}/pulls")
     def _list_pulls(self, _):
-        listed = (self.pull_json(each) for each in self.pulls.values() if each.head and not each.closed_at)
+        listed = (self.pull_json(thread) for thread in self.pulls.values() if thread.head and not thread.closed_at)
         return [
-            {name: value for name, value in each.items() if name not in ("mergeable", "maintainer_can_modify")}
-            for each in listed
+            {name: value for name, value in entry.items() if name not in ("mergeable", "maintainer_can_modify")}
+            for entry in listed
         ]
 
     @route("POST", f"{R}/pulls", 201)
@@ -101,7 +101,7 @@ class Issues:
         assert fields["base"] == "main"
         if self.refuses_pulls:
             raise Refusal(403, "GitHub Actions is not permitted to create or approve pull requests.")
-        if not head or any(each.branch == fields["head"] and not each.closed_at for each in self.pulls.values()):
+        if not head or any(thread.branch == fields["head"] and not thread.closed_at for thread in self.pulls.values()):
             raise Refusal(422, "A pull request already exists" if head else "head is invalid")
         self.bare.git("update-ref", f"refs/pull/{len(self.pulls) + 1}/head", head)
         facts = {name: fields[name] for name in ("title", "body", "draft")}
@@ -123,5 +123,5 @@ def _comment(entry):
 def reactions(subject):
     """On a comment, an issue or a pull request."""
     return {
-        each["content"] for each in (subject.get("_reactions", ()) if isinstance(subject, dict) else subject.reactions)
+        reaction["content"] for reaction in (subject.get("_reactions", ()) if isinstance(subject, dict) else subject.reactions)
     }

@@ -65,13 +65,13 @@ class People:
             {
                 "full_name": name,
                 "owner": user(login),
-                "private": each.is_hidden,
+                "private": repository.is_hidden,
                 "html_url": f"{self.url}/{name}",
-                "language": each.language,
-                "topics": list(each.topics),
+                "language": repository.language,
+                "topics": list(repository.topics),
                 "stargazers_count": 3,
             }
-            for name, each in self.repositories.items()
+            for name, repository in self.repositories.items()
             if name.startswith(f"{login}/")
         ]
 
@@ -80,14 +80,14 @@ class People:
         nodes = [
             {
                 "__typename": "Repository",
-                "nameWithOwner": each.name,
-                "isPrivate": each.is_hidden,
-                "url": f"{self.url}/{each.name}",
+                "nameWithOwner": pin.name,
+                "isPrivate": pin.is_hidden,
+                "url": f"{self.url}/{pin.name}",
                 "stargazerCount": 3,
-                "primaryLanguage": each.language and {"name": each.language},
-                "repositoryTopics": {"nodes": [{"topic": {"name": topic}} for topic in each.topics]},
+                "primaryLanguage": pin.language and {"name": pin.language},
+                "repositoryTopics": {"nodes": [{"topic": {"name": topic}} for topic in pin.topics]},
             }
-            for each in pinned
+            for pin in pinned
         ]
         return {"pinnedItems": {"nodes": nodes}}
 

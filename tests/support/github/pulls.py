@@ -36,7 +36,7 @@ class PullRequest:
 
     @property
     def threads(self):
-        return [each for each in self.comments if "in_reply_to_id" not in each]
+        return [comment for comment in self.comments if "in_reply_to_id" not in comment]
 
 
 class Pulls:
@@ -107,7 +107,7 @@ class Pulls:
             "user": user(pull.author),
             "head": {"sha": pull.head, "ref": pull.branch, "repo": repository},
             "base": {"sha": pull.base_sha, "ref": pull.base, "repo": {"full_name": self.name}},
-            "labels": [{"name": each} for each in pull.labels],
+            "labels": [{"name": label} for label in pull.labels],
             "maintainer_can_modify": pull.maintainer_can_modify,
             "mergeable": None if pull.computing or pull.closed_at else pull.mergeable,
         }
@@ -146,32 +146,32 @@ class Pulls:
 
     @route("GET", f"{R}/pulls/{{pull_number}}/reviews")
     def _reviews(self, _, number):
-        return [public(each) for each in self._pull(number).reviews]
+        return [public(review) for review in self._pull(number).reviews]
 
     @route("POST", f"{R}/pulls/{{pull_number}}/reviews")
     def _post_review(self, caller, number):
         pull, body = self._pull(number), caller.body
         assert body["event"] == "COMMENT"
-        if not body["body"] or any(len(each["body"].encode()) > 65_536 for each in (body, *body["comments"])):
+        if not body["body"] or any(len(part["body"].encode()) > 65_536 for part in (body, *body["comments"])):
             raise Refusal(422, "Body is too long")
-        for each in body["comments"]:
+        for comment in body["comments"]:
             patch = self.bare.git(
-                "diff", self._merge_base(pull, body["commit_id"]), body["commit_id"], "--", each["path"]
+                "diff", self._merge_base(pull, body["commit_id"]), body["commit_id"], "--", comment["path"]
             )
             hunks = [
                 (int(start), int(size or 1)) for start, size in re.findall(r"(?m)^@@ \S+ \+(\d+)(?:,(\d+))?", patch)
             ]
-            first, last = each.get("start_line", each["line"]), each["line"]
+            first, last = comment.get("start_line", comment["line"]), comment["line"]
             if self.site.refuses_comments or not any(start <= first <= last < start + size for start, size in hunks):
                 raise Refusal(422, "Line could not be resolved")
         review = self.add_review(pull, caller.login, body["body"], body["commit_id"])
-        for each in body["comments"]:
-            self.add_comment(pull, caller.login, pull_request_review_id=review["id"], **each)
+        for comment in body["comments"]:
+            self.add_comment(pull, caller.login, pull_request_review_id=review["id"], **comment)
         return public(review)
 
     @route("PUT", f"{R}/pulls/{{pull_number}}/reviews/{{review_id}}")
     def _edit_review(self, caller, number, id):
-        review = next(each for each in self._pull(number).reviews if each["id"] == int(id))
+        review = next(review for review in self._pull(number).reviews if review["id"] == int(id))
         if review["user"]["login"] != caller.login:
             raise Refusal(403, "Only its author may edit a review")
         review.update(caller.body)
@@ -179,23 +179,23 @@ class Pulls:
 
     @route("GET", f"{R}/pulls/{{pull_number}}/comments")
     def _comments(self, _, number):
-        comments = (each for each in self._pull(number).comments if each["id"] not in self.lagging)
-        return [public(each) | {"reactions": {"-1": len(each["_thumbs_down"])}} for each in comments]
+        comments = (comment for comment in self._pull(number).comments if comment["id"] not in self.lagging)
+        return [public(comment) | {"reactions": {"-1": len(comment["_thumbs_down"])}} for comment in comments]
 
     @route("POST", f"{R}/pulls/{{pull_number}}/comments/{{comment_id}}/replies", 201)
     def _reply(self, caller, number, comment):
         pull = self._pull(number)
-        assert int(comment) in [each["id"] for each in pull.threads]
+        assert int(comment) in [thread["id"] for thread in pull.threads]
         return public(self.add_comment(pull, caller.login, caller.body["body"], in_reply_to_id=int(comment)))
 
     @route("DELETE", f"{R}/pulls/comments/{{comment_id}}", 204)
     def _delete_review_comment(self, _, id):
         for pull in self.pulls.values():
-            pull.comments[:] = [each for each in pull.comments if each["id"] != int(id)]
+            pull.comments[:] = [comment for comment in pull.comments if comment["id"] != int(id)]
 
     @route("GET", f"{R}/pulls/comments/{{comment_id}}/reactions")
     def _comment_reactions(self, _, id):
-        comment = next(each for pull in self.pulls.values() for each in pull.comments if each["id"] == int(id))
+        comment = next(comment for pull in self.pulls.values() for comment in pull.comments if comment["id"] == int(id))
         return [{"user": user(login), "content": "-1"} for login in comment["_thumbs_down"]]
 
     @route("DELETE", f"{R}/issues/{{issue_number}}/labels/{{name}}")

@@ -103,7 +103,7 @@ class GitHub(Repository, Apps, People):
         self.new_id = itertools.count(1001).__next__
         self.lock = threading.RLock()
         self._servers = [_Server(("127.0.0.1", 0), _Handler) for _ in range(2)]
-        self.url, self.storage_url = (f"http://127.0.0.1:{each.server_port}" for each in self._servers)
+        self.url, self.storage_url = (f"http://127.0.0.1:{server.server_port}" for server in self._servers)
         self.api_url = f"{self.url}/api/v3"
         github_specs.graphql_schema()
 
@@ -210,8 +210,8 @@ class GitHub(Repository, Apps, People):
             for verb, template, regex, status, handler in ROUTES
             if verb == method and (found := regex.fullmatch(path))
         ]
-        template, found, status, handler = min(matches, key=lambda each: each[0].count("{"))
-        arguments = [unquote(each) for each in found.groups()]
+        template, found, status, handler = min(matches, key=lambda route: route[0].count("{"))
+        arguments = [unquote(group) for group in found.groups()]
         is_in_one = template.startswith("/repos/")
         repository = self.repositories.get("/".join(arguments[:2]).lower()) if is_in_one else self
         if not repository or (is_in_one and not caller.reaches(repository.name)):
@@ -287,8 +287,8 @@ class GitHub(Repository, Apps, People):
         output = subprocess.run(["git", "http-backend"], env=env, input=data, capture_output=True).stdout
         if is_push and method == "POST":
             with self.lock:
-                for each in self.repositories.values():
-                    each.after_push(repository, caller.login)
+                for served in self.repositories.values():
+                    served.after_push(repository, caller.login)
         head, _, body = output.partition(b"\r\n\r\n")
         fields = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
         return int(fields.pop("Status", "200")[:3]), body, fields
