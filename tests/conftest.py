@@ -6,6 +6,7 @@ import shutil
 import sys
 import sysconfig
 import venv
+from contextlib import closing
 from pathlib import Path
 
 import hypothesis
@@ -14,21 +15,34 @@ from hypothesis import HealthCheck
 from playwright.sync_api import expect, sync_playwright
 
 from pullwright.cli.main import main
+from pullwright.domain.configuration.schema import Config
+from pullwright.git.checkout import Checkout
 from pullwright.sandbox.backend import NoSandbox
 from pullwright.sandbox.bubblewrap import find_sandbox
+from pullwright.store.database import Database
+from pullwright.threads.workbench import Workbench
 from support import network_guard, tools
 from support.cli import Ran
 from support.github import APP_TOKEN, GitHub
 from support.model_server import ModelServer
 from support.repos import CART, CART_TESTS, CART_WITHOUT_GUARD, Repo
-from support.servers import postgres
+from support.servers import Deployment, postgres
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 hypothesis.settings.load_profile("seeded")
 sys.addaudithook(network_guard.refuse_other_hosts)
+Deployment.forks = True
 _PROVIDERS = ("ANTHROPIC_", "OPENAI_", "AWS_", "AZURE_", "GOOGLE_", "CLOUD", "GEMINI_", "OPENROUTER_", "OLLAMA_")
+
+
+def pytest_configure(config):
+    """Spare the collection needless walks for garbage, and the commands that tests start their compiling."""
+    gc.set_threshold(50_000)
+    if not hasattr(config, "workerinput"):
+        # Under PYTHONDONTWRITEBYTECODE, every process would compile each edited module anew.
+        compileall.compile_dir(tools.ROOT / "src", quiet=2)
 
 
 def pytest_xdist_auto_num_workers():
@@ -78,6 +92,9 @@ def home(tmp_path_factory, monkeypatch, project_python):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     for name, value in network_guard.ENVIRON.items():
         monkeypatch.setenv(name, value)
+    # No test speaks TLS, and each HTTP client would read this whole bundle of certificates three times.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(folder))
     monkeypatch.setenv("PULLWRIGHT_DEBUG", "1")
     monkeypatch.setenv("PATH", f"{project_python / 'bin'}{os.pathsep}{os.environ['PATH']}")
     network_guard.attempts.clear()
@@ -229,3 +246,40 @@ def open_pull(repo, github):
 @pytest.fixture
 def post(run, github):
     return lambda pull, *args: run("review", github.address(pull), "--post", "--format", "json", *args)
+
+
+@pytest.fixture
+def database(database_url, tmp_path):
+    with closing(Database(database_url or tmp_path / "test.db")) as database:
+        yield database
+
+
+@pytest.fixture
+def scanned(repo, review):
+    """Review one commit on top of `base`, with no model."""
+
+    def scanned(files, base=None):
+        for version in ({"README": "Hello\n", **(base or {})}, files):
+            repo.write(version).git("add", "--all", "--force")
+            repo.commit()
+        return review("HEAD", "--no-model")
+
+    return scanned
+
+
+@pytest.fixture
+def tree_of(repo, tmp_path):
+    """Commit files, and return that commit's tree."""
+    with Checkout.find(repo.path).objects(tmp_path / "objects") as objects:
+        yield lambda files: objects.tree(repo.commit(files))
+
+
+@pytest.fixture
+def bench_of(tree_of):
+    def bench_of(files):
+        tree = tree_of(files)
+        return Workbench(
+            start=tree, commit="", rules=tree, config=Config(), config_paths=(), testbed=None, now=0, powers=None
+        )
+
+    return bench_of

@@ -2,10 +2,12 @@
 
 import json
 import re
+from contextlib import suppress
 from functools import cache
 
 import graphql
 import jsonschema
+import jsonschema_rs
 
 from support.tools import installed
 
@@ -27,9 +29,9 @@ def graphql_schema():
 
 def webhook_examples():
     return [
-        (event["name"], each)
+        (event["name"], example)
         for event in _package("webhooks-examples/api.github.com/index.json")
-        for each in event["examples"]
+        for example in event["examples"]
     ]
 
 
@@ -44,13 +46,28 @@ def _component(reference):
 def _as_json_schema(node):
     """Inline references, and spell OpenAPI 3.0's `nullable` as JSON Schema does."""
     if isinstance(node, list):
-        return [_as_json_schema(each) for each in node]
+        return [_as_json_schema(element) for element in node]
     if not isinstance(node, dict):
         return node
     if isinstance(node.get("$ref"), str):
         return _component(node["$ref"])
     schema = {key: _as_json_schema(value) for key, value in node.items() if key not in ("example", "examples")}
     return {"anyOf": [{"type": "null"}, schema], "or_null": schema} if node.get("nullable") is True else schema
+
+
+_validators = {}
+
+
+def _validate(schema, value):
+    """Check with the compiled validator, which is thirty times as fast. What it does not accept, Python's judges."""
+    # The compiled one cannot take every schema, nor text with half a surrogate pair.
+    with suppress(ValueError):
+        if id(schema) not in _validators:
+            # Keeping the schema keeps its id from being used again.
+            _validators[id(schema)] = schema, jsonschema_rs.Draft7Validator(schema, validate_formats=False)
+        if _validators[id(schema)][1].is_valid(value):
+            return
+    jsonschema.Draft7Validator(schema).validate(value)
 
 
 class Operation:
@@ -65,14 +82,14 @@ class Operation:
 
     def check_request(self, query, body):
         parameters = {
-            each["name"]: each["schema"] for each in self._spec.get("parameters", ()) if each["in"] == "query"
+            parameter["name"]: parameter["schema"] for parameter in self._spec.get("parameters", ()) if parameter["in"] == "query"
         }
         for name, value in query.items():
             schema = parameters[name]
-            jsonschema.Draft7Validator(schema).validate(int(value) if schema.get("type") == "integer" else value)
+            _validate(schema, int(value) if schema.get("type") == "integer" else value)
         if "requestBody" in self._spec:
             schema = self._spec["requestBody"]["content"]["application/json"]["schema"]
-            jsonschema.Draft7Validator(schema).validate(body)
+            _validate(schema, body)
             _completed(schema, body)
         else:
             assert body is None
@@ -86,27 +103,26 @@ class Operation:
         schema = content["application/json"]["schema"]
         if "discriminator" in schema:
             schema = _component(schema["discriminator"]["mapping"][value[schema["discriminator"]["propertyName"]]])
-        reply = _completed(schema, value)
         if validate:
-            jsonschema.Draft7Validator(schema).validate(_completed(schema, _without_null_accounts(value)))
-        return reply
+            _validate(schema, _completed(schema, _without_null_accounts(value)))
+        return _completed(schema, value)
 
 
 def _without_null_accounts(value):
     """GitHub sends null for a deleted account or fork, also where its description does not allow that."""
     if isinstance(value, list):
-        return [_without_null_accounts(each) for each in value]
+        return [_without_null_accounts(element) for element in value]
     if not isinstance(value, dict):
         return value
     return {
-        key: {} if each is None and key in ("user", "actor", "repo") else _without_null_accounts(each)
-        for key, each in value.items()
+        key: {} if member is None and key in ("user", "actor", "repo") else _without_null_accounts(member)
+        for key, member in value.items()
     }
 
 
 def check_error(body):
     schema = _component("#/components/schemas/basic-error")
-    jsonschema.Draft7Validator(schema).validate(_completed(schema, body))
+    _validate(schema, _completed(schema, body))
 
 
 def _completed(schema, value):
@@ -115,7 +131,7 @@ def _completed(schema, value):
     if "properties" not in schema and (options := schema.get("oneOf") or schema.get("anyOf") or schema.get("allOf")):
         return _completed(_closest(options, value), value)
     if isinstance(value, list):
-        return [_completed(schema["items"], each) for each in value]
+        return [_completed(schema["items"], element) for element in value]
     if isinstance(value, dict):
         properties = schema.get("properties", {})
         # The description requires a few keys that it does not describe.
@@ -124,15 +140,15 @@ def _completed(schema, value):
             for key in schema.get("required", ())
             if key not in value
         }
-        return blanks | {key: _completed(properties[key], each) for key, each in value.items()}
+        return blanks | {key: _completed(properties[key], member) for key, member in value.items()}
     return value
 
 
 def _closest(options, value):
     if not isinstance(value, dict):
         return options[0]
-    fitting = [each for each in options if value.keys() <= each.get("properties", {}).keys()]
-    return min(fitting, key=lambda each: len(set(each.get("required", ())) - value.keys()), default=options[0])
+    fitting = [option for option in options if value.keys() <= option.get("properties", {}).keys()]
+    return min(fitting, key=lambda option: len(set(option.get("required", ())) - value.keys()), default=options[0])
 
 
 def _blank(schema):

@@ -27,10 +27,11 @@ def commit(seed):
 
 def until(condition, seconds=60):
     """Its first true value. The limit only keeps a broken test from hanging."""
-    deadline = time.monotonic() + seconds
+    deadline, pause_s = time.monotonic() + seconds, 0.005
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.01)
+        # Many conditions are requests, which would take the processor from the work that is awaited.
+        time.sleep(pause_s := min(1.5 * pause_s, 0.08))
     return value
 
 
@@ -198,7 +199,7 @@ def assert_heard(delivered, expected):
     """`delivered` holds kinds and texts: each of `expected` once, in order as far as GitHub's whole seconds tell."""
     left, order = list(enumerate(expected)), []
     for kind, text in delivered:
-        match = next((each for each in left if each[1][0] == kind and each[1][1] in text), None)
+        match = next((candidate for candidate in left if candidate[1][0] == kind and candidate[1][1] in text), None)
         assert match, f"did not happen, or came twice: {text}"
         left.remove(match)
         order.append(match)

@@ -19,6 +19,7 @@ import psycopg
 from pullwright.store.database import Database
 from pullwright.store.users import UserStore
 from support.cli import PULLWRIGHT
+from support.forked import ForkedCommand
 from support.github.apps import APP_ID, app_pem
 from support.github.hooks import signed
 from support.scenes import until
@@ -30,11 +31,14 @@ SECRET = "a webhook secret"
 class Process:
     """`logs` are its lines, parsed. With no `url`, it is a worker."""
 
-    def __init__(self, env, *args, wrapper=()):
-        self.logs = []
-        self.process = subprocess.Popen(
-            [*wrapper, PULLWRIGHT, *map(str, args)], env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-        )
+    def __init__(self, env, *args, wrapper=(), forks=False):
+        self.logs, args = [], list(map(str, args))
+        if forks and not wrapper:
+            self.process = ForkedCommand(args, env)
+        else:
+            self.process = subprocess.Popen(
+                [*wrapper, PULLWRIGHT, *args], env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+            )
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
@@ -52,7 +56,7 @@ class Process:
         return self.process.stdout.readline().strip()
 
     def logged(self, words):
-        return [each for each in list(self.logs) if words in " ".join(each.values())]
+        return [line for line in list(self.logs) if words in " ".join(line.values())]
 
     def stop(self, number=signal.SIGKILL):
         self.process.send_signal(number)
@@ -66,13 +70,16 @@ class Process:
         with suppress(psutil.Error):
             children = psutil.Process(self.process.pid).children(recursive=True)
             self.process.kill()
-            for each in children:
-                each.kill()
+            for child in children:
+                child.kill()
         self.stop()
 
 
 class Deployment:
     """A server for the stand-in's App. GitHub's webhooks go to it while it is up."""
+
+    # Whether its processes are forked with their imports done. The tests turn this on, and the benchmarks do not.
+    forks = False
 
     def __init__(self, github, folder, database_url=None, *, shows_log=True):
         self._shows_log = shows_log
@@ -94,16 +101,18 @@ class Deployment:
         (self.home / "config.yml").write_text(json.dumps(config))
 
     def start(self, *, polled=1, wrapper=()):
-        self.processes.append(server := Process(self.env, "serve", "--port", 0, wrapper=wrapper))
+        self.processes.append(server := Process(self.env, "serve", "--port", 0, wrapper=wrapper, forks=self.forks))
         self.server = server.wait_until_up()
         until(lambda: not polled or self.get("/healthz").json()["repositories_polled"] >= polled)
-        for each in self.github.repositories.values():
-            each.on_webhook = self.webhook
+        for repository in self.github.repositories.values():
+            repository.on_webhook = self.webhook
         return server
 
     def add_worker(self, name, wrapper=()):
         env = self.env | {"PULLWRIGHT_HOME": str(self.home.with_name(name))}
-        self.processes.append(Process(env, "worker", "--config", self.home / "config.yml", wrapper=wrapper))
+        self.processes.append(
+            Process(env, "worker", "--config", self.home / "config.yml", wrapper=wrapper, forks=self.forks)
+        )
         return self.processes[-1]
 
     @cached_property
@@ -127,15 +136,15 @@ class Deployment:
             return self.http.post(f"{self.server.url}/webhooks/github", content=body, headers=headers).status_code
 
     def logged(self, words):
-        return [line for each in self.processes for line in each.logged(words)]
+        return [line for process in self.processes for line in process.logged(words)]
 
     def close(self):
-        for each in self.processes:
-            each.kill_with_children()
+        for process in self.processes:
+            process.kill_with_children()
         self.http.close()
         if self._shows_log:
-            print(*(line for each in self.processes for line in each.logs), sep="\n")
-        assert not (traces := [line for each in self.processes for line in each.logs if "traceback" in line]), traces
+            print(*(line for process in self.processes for line in process.logs), sep="\n")
+        assert not (traces := [line for process in self.processes for line in process.logs if "traceback" in line]), traces
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Using a running server as people do, in a browser and through the API."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from pullwright.server.accounts.users import sign_in_link
@@ -64,10 +65,15 @@ def assert_sound(page):
         page.emulate_media(color_scheme=scheme)
         found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
         assert [
-            (each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")
+            (violation["id"], violation["nodes"][0]["html"]) for violation in found if violation["impact"] in ("serious", "critical")
         ] == []
     size = page.viewport_size
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("[document.documentElement.scrollWidth, window.ran ?? 0]") == [360, 0]
     assert not (too_wide := page.evaluate(_STICKING_OUT)), too_wide
     page.set_viewport_size(size)
+
+
+def at_once(request, times=4):
+    with ThreadPoolExecutor(times) as pool:
+        return [future.result() for future in [pool.submit(request) for _ in range(times)]]
