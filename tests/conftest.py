@@ -211,7 +211,7 @@ def github(repo, tmp_path, monkeypatch):
     """GitHub, with the workflow's token. Its repository's commits are made in `repo`."""
     monkeypatch.setattr("pullwright.github.client._BACKOFF_S", (0, 0, 0))
     monkeypatch.setattr("pullwright.github.client._LANDING_S", (0, 0, 0))
-    monkeypatch.setattr("pullwright.threads.delivery._PUSH_PAUSES_S", (0, 0))
+    monkeypatch.setattr("pullwright.threads.pushing._PUSH_PAUSES_S", (0, 0))
     with GitHub(tmp_path / "github", repo) as server:
         for name, value in server.environ(APP_TOKEN).items():
             monkeypatch.setenv(name, value)

@@ -238,7 +238,9 @@ def test_merge_queue_gets_the_pull_requests_verdict_and_a_writer_can_override(gi
     for trigger in ("merge_group", "opened", "merge_group", override, "ready_for_review", "merge_group"):
         assert step("review", pull, trigger).code == 0
 
-    assert [(check["head_sha"] == pull.head, check["conclusion"], check["output"]["title"]) for check in github.checks] == [
+    assert [
+        (check["head_sha"] == pull.head, check["conclusion"], check["output"]["title"]) for check in github.checks
+    ] == [
         (False, "failure", "Its head has not been reviewed"),
         (True, "failure", "1 high finding trips the gate"),
         (False, "failure", "1 high finding trips the gate"),

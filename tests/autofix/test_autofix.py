@@ -13,8 +13,17 @@ from hypothesis import strategies as st
 from pullwright.app.connecting import connect
 from pullwright.app.engine.autofix import failing_checks
 from pullwright.autofix import wording
-from pullwright.autofix.switch import MOST_TURNS, PATIENCE_S, Switch, heard, next_round, put_back, settled, turned
-from pullwright.autofix.test_tampering import fakes_green
+from pullwright.autofix.switch import (
+    MOST_TURNS,
+    PATIENCE_S,
+    Switch,
+    after_command,
+    after_event,
+    after_round,
+    next_round,
+    put_back,
+)
+from pullwright.autofix.test_tampering import describe_tampering
 from pullwright.autofix.triage import triage
 from pullwright.domain.activity import ActivityItem, FeedEvent, ThreadState
 from pullwright.domain.item_facts import ItemFacts
@@ -31,7 +40,7 @@ from support.scenes import until
 from support.servers import Deployment
 
 ME, REF = "bot[bot]", PullRef("octo/shop", 1)
-ON = turned(Switch(), "on", "writer", 100)
+ON = after_command(Switch(), "on", "writer", 100)
 
 
 def state(head="a", **checks):
@@ -79,7 +88,7 @@ def comment(key, by="writer", body="Rename it", kind="review_comment", **facts):
 
 def fired(*events, switch=ON, at=None, now=300):
     for event in events:
-        switch = heard(switch, event, ME, ["lint"])
+        switch = after_event(switch, event, ME, ["lint"])
     round = next_round(switch, at or state(), ME, now)[1]
     return [item.key for item in round.items] if round else []
 
@@ -87,8 +96,8 @@ def fired(*events, switch=ON, at=None, now=300):
 def test_only_later_changes_act_until_a_writer_wants_the_rest():
     old = check("old", time=99)
 
-    assert fired(old) == fired(old, switch=turned(ON, "on", "writer", 0)) == []
-    assert fired(old, switch=turned(ON, "now", "writer", 150)) == ["old"]
+    assert fired(old) == fired(old, switch=after_command(ON, "on", "writer", 0)) == []
+    assert fired(old, switch=after_command(ON, "now", "writer", 150)) == ["old"]
 
 
 def test_one_turn_for_all_of_it_once_the_checks_have_finished():
@@ -117,16 +126,16 @@ def test_neither_a_stranger_nor_a_check_that_waits_for_a_person_holds_it_up():
 
 
 def test_a_comment_is_open_until_a_turn_has_dealt_with_it():
-    switch, round = next_round(heard(ON, comment("1"), ME, ()), state(), ME, 300)
-    halted, done = (settled(switch, round, took_turn=True, rerun=(), halts=flag) for flag in (True, False))
+    switch, round = next_round(after_event(ON, comment("1"), ME, ()), state(), ME, 300)
+    halted, done = (after_round(switch, round, took_turn=True, rerun=(), halts=flag) for flag in (True, False))
 
-    assert [fired(switch=turned(ended, "now", "writer", 400)) for ended in (halted, done)] == [["1"], []]
+    assert [fired(switch=after_command(ended, "now", "writer", 400)) for ended in (halted, done)] == [["1"], []]
     assert fired(switch=put_back(switch, round)) == ["1"] and put_back(switch, round).turns == 0
-    assert settled(turned(switch, "now", "writer", 350), round, took_turn=True, rerun=(), halts=True).is_on
+    assert after_round(after_command(switch, "now", "writer", 350), round, took_turn=True, rerun=(), halts=True).is_on
 
 
 def test_a_writer_gives_it_new_turns_when_they_are_used_up():
-    assert [turned(replace(ON, turns=turns), "now", "writer", 400).turns for turns in (2, MOST_TURNS)] == [2, 0]
+    assert [after_command(replace(ON, turns=turns), "now", "writer", 400).turns for turns in (2, MOST_TURNS)] == [2, 0]
 
 
 def test_many_long_comments_fit_one_message():
@@ -147,11 +156,11 @@ def test_a_job_that_passes_on_the_base_is_not_the_bases_fault():
 
 
 def test_off_or_closed_is_skipped_and_what_came_is_kept():
-    off, closed = heard(turned(ON, "off", "writer", 0), comment("1"), ME, ()), state()
+    off, closed = after_event(after_command(ON, "off", "writer", 0), comment("1"), ME, ()), state()
     closed = replace(closed, pull=replace(closed.pull, is_open=False))
 
     assert fired(switch=off) == fired(comment("1"), at=closed) == []
-    assert fired(switch=turned(off, "now", "writer", 400)) == ["1"]
+    assert fired(switch=after_command(off, "now", "writer", 400)) == ["1"]
 
 
 @given(
@@ -163,7 +172,7 @@ def test_never_more_than_three_turns_and_nothing_twice(acts):
         head += act == "push"
         if act in ("fail", "fail again", "comment"):
             event = comment(f"{n}") if act == "comment" else check(f"{n}", commit=f"{head}")
-            switch = heard(heard(switch, event, ME, ()), event, ME, ())
+            switch = after_event(after_event(switch, event, ME, ()), event, ME, ())
         elif "turn" in act:
             switch, round = next_round(switch, state(f"{head}"), ME, 300)
             if round:
@@ -175,7 +184,7 @@ def test_never_more_than_three_turns_and_nothing_twice(acts):
                     [*seen, *(item.key for item in round.items)],
                 )
                 for _ in range(2):
-                    switch = settled(
+                    switch = after_round(
                         switch, round, took_turn=took_turn, rerun=(), halts=took_turn and act == "idle turn"
                     )
 
@@ -222,13 +231,13 @@ OTHERS = {"a.test.js": JS, "src/lib.rs": RUST, "Shop.Tests/Cart.cs": "[Fact]\n",
         ({"cart.py": CART.replace("return 0", "return 0  # noqa")}, "silences"),
     ],
 )
-def test_what_fakes_green(repo, tmp_path, files, why):
+def test_what_describe_tampering(repo, tmp_path, files, why):
     repo.commit({"cart.py": CART, TESTS: CART_TESTS, "pyproject.toml": PROJECT, **OTHERS})
     repo.commit(files)
     checkout = Checkout.find(repo.path)
 
     with checkout.objects(tmp_path / "git") as objects:
-        found = fakes_green(checkout.change(objects, "HEAD"))
+        found = describe_tampering(checkout.change(objects, "HEAD"))
 
     assert why in found and bool(found) == bool(why)
 
@@ -399,7 +408,9 @@ def test_each_comment_gets_the_commit_or_why_not(github, model, foreground):
         ]
         model.script(
             "reply",
-            agent(Say(calls=[("edit_file", GUARD), *(("answer_comment", answer) for answer in answers)]), DELIVER, reply()),
+            agent(
+                Say(calls=[("edit_file", GUARD), *(("answer_comment", answer) for answer in answers)]), DELIVER, reply()
+            ),
         )
         until(lambda: len(pull.comments) == 4)
 

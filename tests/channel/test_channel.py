@@ -74,7 +74,9 @@ def test_every_kind_by_relay_and_by_polling_with_the_same_text(github, state, co
         due += sum(len(play.play(name)) for play in plays)
         until(lambda due=due: len(client.news) >= due)
 
-    live, polled = ([event for event in client.news if event["pr"] == f"{name}#1"] for name in ("octo/shop", "octo/mall"))
+    live, polled = (
+        [event for event in client.news if event["pr"] == f"{name}#1"] for name in ("octo/shop", "octo/mall")
+    )
     assert [event["kind"] for event in live] == ["opened", *(kind for kind, *_ in plays[0].heard)]
     assert {event["kind"] for event in client.events} == set(KINDS)
     assert [re.sub(r"shop|mall|\d{4}\b(?=/|\n)", "", event["text"]) for event in live] == [

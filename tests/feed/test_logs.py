@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pullwright.feed.logs import telling_lines
+from pullwright.feed.logs import failure_lines
 from support.github import WRITER_TOKEN
 from support.scenes import LOG
 
@@ -14,15 +14,15 @@ from support.scenes import LOG
         max_size=80,
     )
 )
-def test_the_telling_lines_of_any_log_are_few_and_clean(lines):
-    told = telling_lines("\n".join(lines))
+def test_the_failure_lines_of_any_log_are_few_and_clean(lines):
+    told = failure_lines("\n".join(lines))
 
     assert len(told) < 5200 and not any(
         fragment in told for fragment in ("\x1b", "\r", "##[group]", WRITER_TOKEN, "2026-01-05")
     )
 
 
-def test_the_telling_lines_of_a_long_log():
+def test_the_failure_lines_of_a_long_log():
     noise = [f"tests/test_{n}.py::test_no_error PASSED" for n in range(5000)]
     log = [
         "##[group]Run make",
@@ -35,4 +35,4 @@ def test_the_telling_lines_of_a_long_log():
         "Bye",
     ]
 
-    assert telling_lines("\r\n".join(log)).split("\n") == ["a.c:3: error: no x", "  x = 1;", "…", *noise[-9:], "Exit 2"]
+    assert failure_lines("\r\n".join(log)).split("\n") == ["a.c:3: error: no x", "  x = 1;", "…", *noise[-9:], "Exit 2"]

@@ -46,12 +46,12 @@ def test_words_alone_serve_when_the_model_cannot_be_had(tmp_path):
         faint = [memory(f"Parsing note {n}", salience=0.1) for n in range(12)]
         agent = agent_with(database, [*faint, memory("Parsing note 99"), memory("Tea", "working"), memory("Coffee")])
 
-        carried = [carried.text for carried in recall.carried(agent, "How do I parse this?")]
+        carried = [carried.text for carried in recall.memories_for_turn(agent, "How do I parse this?")]
 
         assert (carried[:2], len(carried), "Coffee" in carried) == (["Tea", "Parsing note 99"], 10, False)
         assert "could not be read from the folder" in recall.embedder.trouble and embedding_processes() == []
         MemoryStore(database, agent.id).remove(id="Tea")
-        assert recall.carried(AgentStore(database).get(agent.id), "tea") == []
+        assert recall.memories_for_turn(AgentStore(database).get(agent.id), "tea") == []
 
 
 @given(st.lists(st.text(max_size=30), min_size=1, max_size=6, unique=True), st.text(max_size=30))

@@ -25,7 +25,9 @@ def test_every_link_leads_somewhere():
     targets = [(page.name, page.parent / (path or page.name), anchor) for page, path, anchor in links]
 
     assert len(links) > 50
-    assert [target for target in targets if not target[1].exists() or (target[2] and target[2] not in anchors(target[1]))] == []
+    assert [
+        target for target in targets if not target[1].exists() or (target[2] and target[2] not in anchors(target[1]))
+    ] == []
 
 
 def test_every_variable_that_is_read_is_named():

@@ -225,7 +225,9 @@ def an_objection_withdraws_the_finding_once(github, model, pull, checks, finding
     model.script("reply", agent(call("withdraw_finding"), reply("You are right.")))
     objection = github.remark(pull, "writer", "Carts are never empty.", in_reply_to_id=finding["id"])
     until(lambda: "rocket" in reactions(objection))
-    assert [comment["in_reply_to_id"] for comment in pull.comments if "You are right." in comment["body"]] == [finding["id"]]
+    assert [comment["in_reply_to_id"] for comment in pull.comments if "You are right." in comment["body"]] == [
+        finding["id"]
+    ]
     assert checks(4) == "success"
     assert finding["_resolved_by"] == APP_BOT and "An empty cart divides by zero" in model.heard[-1].text
 
@@ -288,7 +290,11 @@ def test_a_writers_stop_ends_a_command_or_a_model_call_and_what_is_queued(github
 
     def sleeping():
         ours = {child.pid for child in psutil.Process(server.process.pid).children(True)}
-        return [process for process in psutil.process_iter(["name"]) if process.pid in ours and process.info["name"] == "sleep"]
+        return [
+            process
+            for process in psutil.process_iter(["name"])
+            if process.pid in ours and process.info["name"] == "sleep"
+        ]
 
     thinking = threading.Event()
     for script, is_at_work in (

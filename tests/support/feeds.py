@@ -1,7 +1,7 @@
 """The feed with no threads, on a clock that the test moves."""
 
 from pullwright.domain.pulls import PullRef
-from pullwright.feed.schedule import Pace, Schedule
+from pullwright.feed.schedule import ChannelSchedule, Pace
 from pullwright.feed.sync import sync
 from pullwright.feed.wording import render
 from pullwright.github.client import Client
@@ -30,7 +30,7 @@ class SteppedFeed:
     def restart(self, *, live=False):
         """All that was in memory is lost."""
         self.forge = ActivityApi(Conditional(self.client), self.github.name)
-        self.schedule = Schedule(
+        self.schedule = ChannelSchedule(
             lambda: self.forge, self.store, Pace(), self.clock, wake=lambda: None, on_events=lambda: None
         )
         self.schedule.is_live = live

@@ -82,7 +82,9 @@ class Operation:
 
     def check_request(self, query, body):
         parameters = {
-            parameter["name"]: parameter["schema"] for parameter in self._spec.get("parameters", ()) if parameter["in"] == "query"
+            parameter["name"]: parameter["schema"]
+            for parameter in self._spec.get("parameters", ())
+            if parameter["in"] == "query"
         }
         for name, value in query.items():
             schema = parameters[name]

@@ -40,4 +40,6 @@ def labelled_agent(database):
 
 
 def hit_rate(recall, agent):
-    return sum(fact in [carried.text for carried in recall.carried(agent, asked)] for fact, asked in PAIRS) / len(PAIRS)
+    return sum(
+        fact in [carried.text for carried in recall.memories_for_turn(agent, asked)] for fact, asked in PAIRS
+    ) / len(PAIRS)

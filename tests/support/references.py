@@ -52,7 +52,11 @@ def _commands(group, path):
         command = group[name]
         if command.default_command:
             arguments = [argument for argument in command.assemble_argument_collection() if argument.show]
-            words = (argument.name if argument.required else f"[{argument.name}]" for argument in arguments if argument.name[0] != "-")
+            words = (
+                argument.name if argument.required else f"[{argument.name}]"
+                for argument in arguments
+                if argument.name[0] != "-"
+            )
             rows = [
                 (f"`{' '.join([argument.name, '|'.join(_choices(argument.hint))]).strip()}`", argument.parameter.help)
                 for argument in arguments

@@ -144,7 +144,9 @@ class Deployment:
         self.http.close()
         if self._shows_log:
             print(*(line for process in self.processes for line in process.logs), sep="\n")
-        assert not (traces := [line for process in self.processes for line in process.logs if "traceback" in line]), traces
+        assert not (traces := [line for process in self.processes for line in process.logs if "traceback" in line]), (
+            traces
+        )
 
 
 @contextmanager

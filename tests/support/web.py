@@ -65,7 +65,9 @@ def assert_sound(page):
         page.emulate_media(color_scheme=scheme)
         found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
         assert [
-            (violation["id"], violation["nodes"][0]["html"]) for violation in found if violation["impact"] in ("serious", "critical")
+            (violation["id"], violation["nodes"][0]["html"])
+            for violation in found
+            if violation["impact"] in ("serious", "critical")
         ] == []
     size = page.viewport_size
     page.set_viewport_size({"width": 360, "height": 700})

@@ -56,7 +56,9 @@ def test_inert_text_can_do_nothing(text, clean):
     inline = [child for token in tokens for child in token.children or ()]
 
     assert not {"html_block", "html_inline", "image", "link_open"} & {token.type for token in tokens + inline}
-    assert not re.search(r"@\w|#\d|/pullwright|://", " ".join(token.content for token in inline if token.type == "text"))
+    assert not re.search(
+        r"@\w|#\d|/pullwright|://", " ".join(token.content for token in inline if token.type == "text")
+    )
     assert not any(token.type == "fence" and "suggestion" in token.info for token in tokens)
     assert inline[-1].content == "END"
 

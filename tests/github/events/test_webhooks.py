@@ -15,7 +15,9 @@ def test_signatures():
     digest = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17"
 
     assert is_signed("It's a Secret to Everybody", b"Hello, World!", digest)
-    assert not any(is_signed("It's a Secret to Everybody", b"Hello, World!", signature) for signature in ("", digest[7:], "é"))
+    assert not any(
+        is_signed("It's a Secret to Everybody", b"Hello, World!", signature) for signature in ("", digest[7:], "é")
+    )
 
 
 def test_githubs_own_payloads_say_where_to_look():

@@ -34,7 +34,11 @@ class Ci:
         """Another app's check run. It is unfinished with no `conclusion`."""
         id, now = self.site.new_id(), self.site.stamp()
         suite = next(
-            (check["check_suite"] for check in self.checks if (check["head_sha"], check["app"]["slug"]) == (commit, app)),
+            (
+                check["check_suite"]
+                for check in self.checks
+                if (check["head_sha"], check["app"]["slug"]) == (commit, app)
+            ),
             {"id": id},
         )
         check = {"id": id, "name": name, "head_sha": commit, "app": {"slug": app}, "check_suite": suite}
@@ -62,9 +66,7 @@ class Ci:
     @route("GET", f"{R}/actions/runs")
     def _runs(self, caller):
         return {
-            "workflow_runs": [
-                public(run) for run in reversed(self.runs) if run["head_sha"] == caller.query["head_sha"]
-            ]
+            "workflow_runs": [public(run) for run in reversed(self.runs) if run["head_sha"] == caller.query["head_sha"]]
         }
 
     @route("GET", f"{R}/actions/runs/{{run_id}}/attempts/{{attempt_number}}")

@@ -88,7 +88,9 @@ class Graph:
         ]
         return {
             "reviewThreads": threads,
-            "reviews": {"nodes": [{"id": review["node_id"], "isMinimized": review["_folded"]} for review in pull.reviews]},
+            "reviews": {
+                "nodes": [{"id": review["node_id"], "isMinimized": review["_folded"]} for review in pull.reviews]
+            },
             "commits": commits,
             "timelineItems": {"nodes": items[-100:]},
         }

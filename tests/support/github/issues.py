@@ -23,7 +23,9 @@ class Issues:
         )
 
     def after_push(self, pushed_to, by):
-        for pull in (thread for thread in self.pulls.values() if thread.head_repository == pushed_to.name and thread.head):
+        for pull in (
+            thread for thread in self.pulls.values() if thread.head_repository == pushed_to.name and thread.head
+        ):
             if (head := pushed_to.branches().get(pull.branch, pull.head)) != pull.head:
                 self.bare.git("fetch", "-q", str(pushed_to.bare.path), f"+{head}:refs/pull/{pull.number}/head")
                 assert self.bare.git("merge-base", pull.head, head) == pull.head, "pushed by force"
@@ -54,7 +56,9 @@ class Issues:
 
     @route("GET", f"{R}/issues/{{issue_number}}/reactions")
     def _reactions(self, caller, number):
-        return [reaction for reaction in self._thread(number).reactions if reaction["content"] == caller.query["content"]]
+        return [
+            reaction for reaction in self._thread(number).reactions if reaction["content"] == caller.query["content"]
+        ]
 
     @route("POST", f"{R}/issues/{{issue_number}}/reactions", 201)
     def _react(self, caller, number):
@@ -123,5 +127,6 @@ def _comment(entry):
 def reactions(subject):
     """On a comment, an issue or a pull request."""
     return {
-        reaction["content"] for reaction in (subject.get("_reactions", ()) if isinstance(subject, dict) else subject.reactions)
+        reaction["content"]
+        for reaction in (subject.get("_reactions", ()) if isinstance(subject, dict) else subject.reactions)
     }
