@@ -24,6 +24,7 @@ _FIX_WORDS = re.compile(
     re.IGNORECASE,
 )
 _CLOSES = re.compile(r"\bfix(?:e[sd])?:? +(?:#|issue|gh-|https?://)", re.IGNORECASE)
+# Such a subject does not announce a bug fix. The commit may still be a control, or prove to be a fix by its tests.
 _NO_BUG = re.compile(
     r"^\W*(?:add|feat|docs?|chore|style|tests?|ci|build|refactor|perf|deps|bump|release|merge|revert)\b"
     r"|\b(?:typos?|spelling|grammar|lint(?:er|ing)?|flake8|pep ?8|mypy|ruff|clippy|gofmt|docstrings?|docs|documentation"

@@ -370,7 +370,7 @@ def doctor(
     config: ConfigFlag = None,
     sandbox: SandboxFlag = None,
 ) -> int:
-    """Check git, the sandbox, the config and the models.
+    """Check git, the sandbox, your settings, the config and the models.
 
     Each model is sent one short request. The output holds no secret. Exit code: 0 ready, 1 something needs mending.
     """
@@ -422,7 +422,7 @@ def action_review(
     local_diff: Annotated[bool, Parameter(help="Take the commits from the workspace, and fetch nothing.")] = False,
     dry_run: Annotated[bool, Parameter(help="Print what would be posted, and write nothing.")] = False,
 ) -> int:
-    """Review the event's pull request, and publish the result."""
+    """Review the pull request that started the workflow, and post the review on it."""
     from pullwright.action.steps import ActionStep, run_review
     from pullwright.cli.terminal import signals_as_interrupts
 

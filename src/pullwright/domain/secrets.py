@@ -7,6 +7,7 @@ from dataclasses import dataclass
 REDACTED = "[redacted]"
 GOOGLE_KEY = "Google API key"
 
+# A new shape must begin with a letter of _FIRST_LETTERS, and hold no capturing group. Add its prefix to _SHORTENED too.
 _SHAPES = {
     "GitHub token": r"ghs_[A-Za-z0-9._-]{36,}|gh[pour]_[A-Za-z0-9]{36,}|github_pat_[A-Za-z0-9_]{60,}",
     "GitLab token": r"glpat-[A-Za-z0-9_-]{20,}",
@@ -24,8 +25,9 @@ _SHAPES = {
 }
 _KINDS = list(_SHAPES)
 _ANY_SHAPE = "|".join(f"({shape})" for shape in _SHAPES.values())
-# The first look-ahead only spares the engine from trying every shape at every character.
-_TOKEN = re.compile(rf"(?=[gAsxhrnp])(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{{2}}))(?:{_ANY_SHAPE})")
+# Looking at the first letter spares the engine from trying every shape at every character.
+_FIRST_LETTERS = "gAsxhrnp"
+_TOKEN = re.compile(rf"(?=[{_FIRST_LETTERS}])(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{{2}}))(?:{_ANY_SHAPE})")
 
 # Test runners shorten a long value to its two ends.
 _SHORTENED = re.compile(

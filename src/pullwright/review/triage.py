@@ -33,7 +33,10 @@ _SENSITIVE = re.compile(
 
 
 def triage(change: Change, ignore_paths: Sequence[str]) -> dict[str, FileCoverage]:
-    """Return every changed file's coverage, by path. At this stage `reviewed` means that the file can be reviewed."""
+    """Decide for each changed file whether to review it, or to set it aside as ignored, generated, binary or too large.
+
+    The result is by path. No file has been read yet, so `reviewed` here means that the file is to be reviewed.
+    """
     rules = {kind: GitIgnoreSpec.from_lines(patterns.split()) for kind, patterns in _BUILT_IN.items()}
     rules["ignore_paths"] = GitIgnoreSpec.from_lines(ignore_paths)
     rules["generated, by .gitattributes"] = _marked_generated(change.trusted_base)

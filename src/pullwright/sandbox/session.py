@@ -210,7 +210,10 @@ class SandboxSession:
                 self._prepared_services.add(name)
 
     def _install_tools(self, scripts: Iterable[Path]) -> None:
-        """Fill the folder $PULLWRIGHT_TOOLS with our scripts and with links to the toolchains' programs."""
+        """Fill the folder $PULLWRIGHT_TOOLS with our scripts, an empty file, and links to the toolchains' programs.
+
+        The folder for the services' templates is made here too.
+        """
         folder = self._scratch / "tools"
         (folder / "bin").mkdir(parents=True)
         (self._scratch / "services").mkdir()

@@ -118,7 +118,10 @@ def _in_thread(comment: ActivityItem, first: ActivityItem) -> ActivityItem:
 
 
 def read_push(data: Json) -> ActivityItem:
-    """Convert an entry of a repository's activity to an item. Its kind is empty unless it is a push."""
+    """Convert an entry of GitHub's list of a repository's activity to an `ActivityItem`.
+
+    A push or a force push keeps that kind. Any other entry gets an empty kind, so that it yields no event.
+    """
     kind = data["activity_type"] if data["activity_type"] in ("push", "force_push") else ""
     facts = ItemFacts(before=commit_id(data["before"]), commit=commit_id(data["after"]))
     return ActivityItem(

@@ -27,9 +27,10 @@ def switch_of(database: Database, thread: str) -> Switch | None:
 
 @contextmanager
 def changing_switch(database: Database, thread: str) -> Iterator[Held]:
-    """Lock and yield a thread's switch, and store it afterwards if it has changed.
+    """Lock a thread's auto-fix state, its `Switch`, so that the block can change it.
 
-    This is one transaction, which includes whatever else is stored meanwhile.
+    To change it, assign to `switch` of the holder that is yielded. It is stored when the block ends, in one
+    transaction with whatever else the block stores.
     """
     with database.exclusively(f"autofix {thread}"):
         before = switch_of(database, thread)

@@ -30,7 +30,7 @@ def diff(patch: str) -> Markup:
 
 
 def markdown(text: str) -> Markup:
-    """Render Markdown with no HTML and no images, and with links only to the web."""
+    """Render Markdown as safe HTML: its own tags are escaped, it shows no images, and it links only to the web."""
     return Markup(_PLAIN.render(printable(keep_ends(text, 20_000))))
 
 
