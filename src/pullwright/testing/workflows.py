@@ -131,8 +131,8 @@ def _job(title: str, workflow: dict[str, Any], job: dict[str, Any], read: ReadTe
         for name, value in _items(step.get("with")):
             used = _EXPRESSION.fullmatch(_text(value))
             versions[name] = matrix.get(used[1].removeprefix("matrix."), []) if used else [_text(value)]
-            if _text(step.get("run")) and _runs_in_first_combination(step, known):
-                steps.append(_shell_step(step, folder, known))
+        if _text(step.get("run")) and _runs_in_first_combination(step, known):
+            steps.append(_shell_step(step, folder, known))
     containers = [*(_mapping(service) for _, service in _items(job.get("services"))), *_compose_containers(steps, read)]
     services, service_env = _services(containers, known)
     services += [name for name in _IMAGES for step in steps if name in _STARTS_SERVICE.findall(step.run)]
