@@ -21,13 +21,17 @@ _INHERITED_VARIABLES = ("DYLD_LIBRARY_PATH", "HOME", "LD_LIBRARY_PATH", "PYTHONH
 class Parser:
     """Turns source files into outlines, with the help of a worker process.
 
-    It starts the worker when it first needs one, and ends it when the parser is garbage collected. Only one thread may
-    use it at a time.
+    It starts the worker when it first needs one, and ends it when the parser is closed or garbage collected. Only one
+    thread may use it at a time.
     """
 
     def __init__(self) -> None:
         self._worker: _Worker | None = None
         self._seconds_spent = 0.0
+
+    def close(self) -> None:
+        """End the worker, if one is running."""
+        self._worker = None
 
     def parse(self, suffix: str, source: bytes) -> Outline | None:
         """Outline a file. Return None if that kills the worker, or if this parser has used up its time."""

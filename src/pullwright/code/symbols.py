@@ -72,6 +72,11 @@ class Symbols:
         self._cache = OrderedDict[_Blob, Outline | None]()
         self._cached_bytes = 0
 
+    def close(self) -> None:
+        """End the parser's process. A later lookup starts another."""
+        with self._lock:
+            self._parser.close()
+
     def is_parsed(self, path: str) -> bool:
         """Whether the file is in a language that we parse, is small enough, and could be parsed."""
         return self.outline(path) is not None

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from pullwright.code.symbols import Symbols
@@ -66,6 +67,10 @@ class ModelReview:
         self._rules_used: dict[str, str] = {}
         self._verdict: Verdict | None = None
 
+    def close(self) -> None:
+        """End the process that parses the change's files, which a long-running server would otherwise keep."""
+        self._symbols.close()
+
     async def listings_with_functions(self, files: Sequence[FileChange]) -> Mapping[str, DiffSection]:
         """List the riskiest edited source files within their functions."""
         edited = [file for file in by_risk(files) if file.old and file.new and file.hunks]
@@ -80,9 +85,10 @@ class ModelReview:
         change, paths = self._change, {file.path for file in files}
         # In a later review `files` are diffs against the last head, while names are compared with the base.
         against_base = [file for file in change.files if file.path in paths]
-        usages = await asyncio.to_thread(
-            usages_of_changed_names, change, against_base, head=self._symbols, base=Symbols(change.base)
-        )
+        with closing(Symbols(change.base)) as base:
+            usages = await asyncio.to_thread(
+                usages_of_changed_names, change, against_base, head=self._symbols, base=base
+            )
         self._briefing_writer = BriefingWriter(change, self._config.instructions, usages)
         find_result = await Finder(self.reviewer, self._briefing_writer).find(plan.slices, files)
         self._readings = find_result.readings

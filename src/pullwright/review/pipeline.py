@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from pullwright.domain.configuration.schema import Config
@@ -53,30 +54,35 @@ async def review_change(change: Change, config: Config, earlier: EarlierReview, 
     selection = select(change, config.tests)
     planned_checks = plan_checks(change, config, [suite.name for suite in selection.suites])
 
-    async with side_by_side() as group:
-        checking = group.create_task(
-            asyncio.to_thread(run_checks, planned_checks, selection, change, config, tools.open_testbed, tools.progress)
-        )
-        models = await _open_models(change, config, tools, is_needed=bool(to_read) or earlier.needs_model)
-        plan = plan_review(
-            config,
-            checks=planned_checks,
-            coverage=coverage.values(),
-            to_read=to_read,
-            with_functions=await models.listings_with_functions(to_read) if models else {},
-            capacity=capacity_of(models.reviewer) if models else tools.no_model,
-        )
-        if models and plan.slices:
-            group.create_task(models.find(plan, to_read))
-        checks = await checking
-        reviewer = models.reviewer.model if models else None
-        rechecked = await recheck(earlier, change, checks, reviewer, tools.progress)
+    with ExitStack() as stack:
+        async with side_by_side() as group:
+            checking = group.create_task(
+                asyncio.to_thread(
+                    run_checks, planned_checks, selection, change, config, tools.open_testbed, tools.progress
+                )
+            )
+            models = await _open_models(change, config, tools, is_needed=bool(to_read) or earlier.needs_model)
+            if models:
+                stack.callback(models.close)
+            plan = plan_review(
+                config,
+                checks=planned_checks,
+                coverage=coverage.values(),
+                to_read=to_read,
+                with_functions=await models.listings_with_functions(to_read) if models else {},
+                capacity=capacity_of(models.reviewer) if models else tools.no_model,
+            )
+            if models and plan.slices:
+                group.create_task(models.find(plan, to_read))
+            checks = await checking
+            reviewer = models.reviewer.model if models else None
+            rechecked = await recheck(earlier, change, checks, reviewer, tools.progress)
 
-    by_models = ModelResult()
-    if models:
-        by_models = await models.verify_and_judge(
-            plan, checks, rechecked, is_small_follow_up=earlier.is_small_follow_up
-        )
+        by_models = ModelResult()
+        if models:
+            by_models = await models.verify_and_judge(
+                plan, checks, rechecked, is_small_follow_up=earlier.is_small_follow_up
+            )
     if earlier.to_read is not None and not to_read:
         by_models.notes.append("Models read all of this in an earlier review.")
     stages = StageResults(

@@ -4,6 +4,7 @@ import re
 import threading
 from dataclasses import replace
 
+import psutil
 import pytest
 
 from support.model_server import Say, call, claim, report
@@ -44,6 +45,19 @@ def test_nothing_suspected_needs_no_verifier(cart, review, model):
 
     assert (ran.code, ran.json["shortfalls"], ran.json["summary"]) == (0, [], "A summary.")
     assert [heard.role for heard in model.heard] == ["suspicions", "verdict"]
+
+
+def test_review_leaves_no_parser_running(cart, review, model):
+    def parsers():
+        children = [child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE]
+        return {child.pid for child in children if "pullwright.code.worker" in child.cmdline()}
+
+    before, during = parsers(), set()
+    model.reviews(lambda _: during.update(parsers()) or report())
+
+    review("HEAD")
+
+    assert during - before and not parsers() - before
 
 
 def test_finder_that_calls_a_tool_is_asked_again(cart, review, model):
