@@ -155,8 +155,10 @@ def test_every_public_example_payload():
         def is_writer(self, _):
             return True
 
-        def file(self, *_):
+        def file(self, path, branch):
             return b"gate: {required: true}"
+
+        read_shared = None
 
     started = Counter()
     for name, payload in github_specs.webhook_examples():

@@ -34,14 +34,21 @@ class ResolvedEvent:
 
 
 def resolve(
-    event: WorkflowEvent, api: ThreadForge | None, *, forks: Forks, config_name: str, commands: Commands = "review"
+    event: WorkflowEvent,
+    api: ThreadForge | None,
+    *,
+    forks: Forks,
+    config_name: str,
+    commands: Commands = "review",
+    is_offline: bool = False,
 ) -> ResolvedEvent | Skip:
     """Return the job that a workflow event starts, or why it starts none.
 
-    `api` is None for an event that is about no pull request or issue.
+    `api` is None for an event that is about no pull request or issue. With `is_offline`, a new pull request is
+    reviewed without asking GitHub for the config's `skip` rules.
     """
     if api and event.pull:
-        return _on_pull(event, event.pull, api, forks, config_name)
+        return _on_pull(event, event.pull, api, forks, config_name, is_offline=is_offline)
     if api and (event.name, event.action) == ("issue_comment", "created"):
         return _on_comment(event, api, forks, commands)
     if api and (event.name, event.action) == ("merge_group", "checks_requested"):
@@ -54,7 +61,7 @@ def resolve(
 
 
 def _on_pull(
-    event: WorkflowEvent, pull: Pull, api: ThreadForge, forks: Forks, config_name: str
+    event: WorkflowEvent, pull: Pull, api: ThreadForge, forks: Forks, config_name: str, *, is_offline: bool
 ) -> ResolvedEvent | Skip:
     """Decide whether a `pull_request` event starts a review."""
     if event.action not in ("opened", "ready_for_review", "labeled", *_PUSHES):
@@ -66,7 +73,8 @@ def _on_pull(
     if pull.is_fork:
         hint = "" if forks == "skip" else "; a writer can comment `/pullwright review`"
         return Skip(f"a fork's pull request gets no secrets{hint}")
-    config = config_on(api, event.base_branch, config_name) if event.action != "labeled" else None
+    needs_config = event.action in _PUSHES or (event.action != "labeled" and not is_offline)
+    config = config_on(api, event.base_branch, config_name) if needs_config else None
     if skip := skipped_by_config(api, config, pull):
         return skip
     kind = after_push(config, pull) if config and event.action in _PUSHES else "review"

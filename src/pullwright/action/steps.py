@@ -134,7 +134,7 @@ def run_resolve(step: ActionStep) -> int:
     ) -> None:
         runner.outputs(run="true", head_sha=resolved.head_sha)
 
-    return _run(step, announce)
+    return _run(step, announce, only_announces=True)
 
 
 def run_review(step: ActionStep) -> int:
@@ -193,7 +193,10 @@ def _install_packages(step: ActionStep, runner: WorkflowRunner, packages: Sequen
 
 
 def _run(
-    step: ActionStep, act: Callable[[ActionStep, WorkflowRunner, WorkflowEvent, ThreadApi, ResolvedEvent], None]
+    step: ActionStep,
+    act: Callable[[ActionStep, WorkflowRunner, WorkflowEvent, ThreadApi, ResolvedEvent], None],
+    *,
+    only_announces: bool = False,
 ) -> int:
     """Resolve the event, and call `act` unless it is skipped. Report any error, and return the exit code."""
     runner = WorkflowRunner(environ=step.environ, dry_run=step.dry_run)
@@ -201,11 +204,13 @@ def _run(
         with ExitStack() as stack:
             event = step.event()
             api = stack.enter_context(connect(event.ref, step.environ)) if event.ref else None
-            resolved = resolve(event, api, forks=step.forks, config_name=step.config_name, commands=step.commands)
-            if api and not isinstance(resolved, Skip) and _is_in_shadow(step, api):
+            resolved = _resolve(step, event, api)
+            # A review also runs in shadow mode, so a step that only announces one spares the request.
+            announces_review = only_announces and _is_review(resolved)
+            if api and not isinstance(resolved, Skip) and not announces_review and _is_in_shadow(step, api):
                 api.forbid_writes()
                 step = replace(step, is_shadow=True)
-                resolved = resolved if isinstance(resolved.request, ReviewRequest) else Skip(IN_SHADOW)
+                resolved = resolved if _is_review(resolved) else Skip(IN_SHADOW)
             if isinstance(resolved, Skip):
                 head = event.pull.head_sha if event.pull else event.queue_sha
                 runner.annotate("notice", f"Skipped: {resolved.reason}.")
@@ -221,6 +226,18 @@ def _run(
         runner.summary(failed.summary)
         return 1
     return 0
+
+
+def _resolve(step: ActionStep, event: WorkflowEvent, api: ThreadApi | None) -> ResolvedEvent | Skip:
+    """Return the job that the event starts with this step's inputs."""
+    is_offline = step.local_diff and not (api and api.token())
+    return resolve(
+        event, api, forks=step.forks, config_name=step.config_name, commands=step.commands, is_offline=is_offline
+    )
+
+
+def _is_review(resolved: ResolvedEvent | Skip) -> bool:
+    return isinstance(resolved, ResolvedEvent) and isinstance(resolved.request, ReviewRequest)
 
 
 def _is_in_shadow(step: ActionStep, api: ThreadApi) -> bool:
