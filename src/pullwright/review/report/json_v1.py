@@ -75,14 +75,14 @@ def finding_from_json(document: Any) -> Finding:
     """Read as much of a finding as it takes to replay or fix it. Raises KeyError, TypeError or ValueError."""
     return Finding(
         id=str(document["id"]),
-        path=str(document["path"]),
-        line=int(document["line"]),
-        end_line=int(document["end_line"]),
-        severity=document["severity"],
+        path=str(document.get("path", "")),
+        line=int(document.get("line", 1)),
+        end_line=int(document.get("end_line", 1)),
+        severity=document.get("severity", "medium"),
         title=str(document["title"]),
-        body=str(document["body"]),
+        body=str(document.get("body", "")),
         evidence=document["evidence"],
-        found_by=str(document["found_by"]),
+        found_by=str(document.get("found_by", "")),
         proof=_proof_from_json(document["proof"]) if document["proof"] else None,
     )
 
