@@ -20,7 +20,7 @@ from pullwright.git.checkout import Checkout
 from pullwright.sandbox.backend import NoSandbox
 from pullwright.sandbox.bubblewrap import find_sandbox
 from pullwright.store.database import Database
-from pullwright.threads.workbench import Workbench
+from pullwright.threads.workbench import TurnPowers, Workbench
 from support import network_guard, tools
 from support.cli import Ran
 from support.github import APP_TOKEN, GitHub
@@ -278,8 +278,9 @@ def tree_of(repo, tmp_path):
 def bench_of(tree_of):
     def bench_of(files):
         tree = tree_of(files)
+        powers = TurnPowers(may_deliver=True, may_withdraw=False, is_tainted=False, needs_approval=False)
         return Workbench(
-            start=tree, commit="", rules=tree, config=Config(), config_paths=(), testbed=None, now=0, powers=None
+            start=tree, commit="", rules=tree, config=Config(), config_paths=(), testbed=None, now=0, powers=powers
         )
 
     return bench_of

@@ -452,7 +452,7 @@ def test_a_relay_that_redirects_passes_no_token_on(github, relay):
         serve(print, "127.0.0.1", 0, process_request=refuse) as second,
     ):
         for server in (first, second):
-            threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+            threading.Thread(target=server.serve_forever, daemon=True).start()
         github.forwarder.url = f"ws://127.0.0.1:{first.socket.getsockname()[1]}"
         assert relay.attempt() == 300
 

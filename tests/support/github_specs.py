@@ -96,8 +96,8 @@ class Operation:
         else:
             assert body is None
 
-    def reply(self, status, value, *, validate=True):
-        """`value`, with blanks for the required fields that it leaves out."""
+    def reply(self, status, value, *, validate=True, beside=None):
+        """`value`, with blanks for the required fields that it leaves out. `beside` holds fields sent with it."""
         content = self._spec["responses"][str(status)].get("content")
         if content is None:
             assert value is None
@@ -106,7 +106,8 @@ class Operation:
         if "discriminator" in schema:
             schema = _component(schema["discriminator"]["mapping"][value[schema["discriminator"]["propertyName"]]])
         if validate:
-            _validate(schema, _completed(schema, _without_null_accounts(value)))
+            completed = _completed(schema, _without_null_accounts(value))
+            _validate(schema, completed | beside if beside else completed)
         return _completed(schema, value)
 
 

@@ -65,7 +65,7 @@ def test_as_people_save_it(encoding, newline):
         ("tests: {env: {A=b: c}}", "it must be the name of a variable"),
         ("tests: {env: {A: [b]}}", "it must be text; put it in quotes"),
         ("timeout_s: 5", 'did you mean "timeout_s" under "tests:"?'),
-        ("openai_base_url: http://127.0.0.1", 'unknown key "openai_base_url"; the keys here are models, '),
+        ("openai_base_url: http://127.0.0.1", 'unknown key "openai_base_url"; the keys here are extends, models, '),
         ("gate:\n  fail_on:\n    - high\n    - critcal", "c.yml:4: \"gate.fail_on\" cannot be 'critcal'"),
         ("gate: {fail_on: [HIGH]}", 'did you mean "high"?'),
         ("gate: {threshold: 6}", "it must be less than or equal to 1"),

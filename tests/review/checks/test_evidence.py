@@ -7,6 +7,7 @@ import venv
 
 import pytest
 
+from pullwright.app import saved_reviews
 from support.repos import CART, CART_TESTS, CART_WITHOUT_GUARD, EMPTY_CART_TEST
 
 pytestmark = pytest.mark.usefixtures("sandbox")
@@ -279,7 +280,8 @@ def test_credential_is_critical_and_never_echoed(repo, run, model, home, output)
     stored = "".join(path.read_text() for path in home.rglob("*.json"))
     assert TOKEN[4:20] not in ran.out + ran.err + stored + "".join(heard.text for heard in model.heard)
     assert "Credential in the change: GitHub token" in ran.out
-    assert [finding["severity"] for finding in json.loads(stored)["findings"]] == ["critical", "high"]
+    (kept,) = saved_reviews.folder().glob("*.json")
+    assert [finding["severity"] for finding in json.loads(kept.read_text())["findings"]] == ["critical", "high"]
 
 
 ADD = "def add(a, b):\n    return a + b\n"

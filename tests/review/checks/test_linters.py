@@ -28,11 +28,11 @@ def test_damaged_sarif_among_other_output_gives_whole_complaints(output, documen
 COMPLAINTS = st.lists(
     st.builds(
         Complaint,
-        st.sampled_from("ab"),
-        st.integers(1, 9),
-        st.sampled_from("xy"),
-        st.just("low"),
-        st.sampled_from("pq"),
+        path=st.sampled_from("ab"),
+        line=st.integers(1, 9),
+        message=st.sampled_from("xy"),
+        severity=st.just("low"),
+        code=st.sampled_from("pq"),
     )
 )
 

@@ -99,7 +99,7 @@ class Forwarder:
         quiet.disabled = True
         self._server = serve(self._talk, "127.0.0.1", 0, process_request=self._admit, logger=quiet, close_timeout=1)
         self.url = f"ws://127.0.0.1:{self._server.socket.getsockname()[1]}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
 
     def close(self):
         self._server.shutdown()

@@ -233,7 +233,7 @@ class GitHub(Repository, Apps, People):
             headers["ETag"] = f'W/"{digest}"'
             if request_headers.get("If-None-Match") == headers["ETag"]:
                 return 304, None, {"ETag": headers["ETag"]}
-        reply = operation.reply(status, value, validate=self.validates)
+        reply = operation.reply(status, value, validate=self.validates, beside=caller.undescribed)
         return (
             status,
             json.dumps(reply | caller.undescribed if caller.undescribed else reply).encode()
