@@ -408,3 +408,11 @@ def test_real_ollama_is_asked_for_its_window(real_ollama, cart, review, run, mon
 
     assert (ran.code, "its window is 768 tokens" in ran.reasons) == (3, True)
     assert "answers, but its window of 768 tokens" in doctor.out
+
+
+def test_model_that_never_answered_is_not_named_as_the_reviewer(cart, run, model):
+    model.script("*", Refuse(404, "model not found"))
+
+    ran = run("review", "HEAD", "-C", cart.path)
+
+    assert "was answered" in ran.out and "Reviewed by" not in ran.out

@@ -8,9 +8,9 @@ from pullwright.review.verify.replay import Replayed
 
 _STATE_COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 _REPLAY_LABELS = {
-    "fails": ("Still fails", "red"),
-    "passes": ("Passes now", "green"),
-    "not_run": ("Could not run", "yellow"),
+    "fails": ("The proof still fails", "red"),
+    "passes": ("The proof passes", "green"),
+    "not_run": ("The proof could not run", "yellow"),
 }
 _STATE_WIDTH = 8
 _NAME_WIDTH = 9
@@ -19,7 +19,7 @@ _NAME_WIDTH = 9
 def replay(title: str, replayed: Replayed) -> Lines:
     """Yield the lines that show a replayed proof's result and its output."""
     words, colour = _REPLAY_LABELS[replayed.result]
-    yield 0, Text.assemble((f"{words}: ", f"bold {colour}"), prose(title))
+    yield 0, Text.assemble((f"{words} in your working tree. ", f"bold {colour}"), "The finding was: ", prose(title))
     yield from code_block(replayed.output, 2)
 
 

@@ -36,7 +36,7 @@ def test_new_failure_is_reproduced_on_its_hunk_and_can_be_replayed(repo, review,
     assert run("replay", finding["id"], "-C", repo.path).code == 1
     repo.write({"cart.py": CART})
     fixed = run("replay", finding["id"][:6], "-C", repo.path)
-    assert (fixed.code, fixed.out) == (0, "Passes now: test_empty fails\n")
+    assert (fixed.code, fixed.out) == (0, "The proof passes in your working tree. The finding was: test_empty fails\n")
     repo.write({"tests/test_empty.py": ""})
     assert run("replay", finding["id"], "-C", repo.path).code == 3
 

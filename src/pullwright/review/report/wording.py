@@ -148,6 +148,8 @@ def dropped_line(opinion: ModelAssessment) -> str | None:
 
 
 def models_line(opinion: ModelAssessment) -> str:
+    if not any(spend.calls for spend in opinion.spend):
+        return f"No call to {opinion.model} was answered"
     if opinion.score is None:
         return f"Reviewed by {opinion.model}"
     confidence = f"The review's confidence is {opinion.score:.2f}, as {opinion.judge_model} judged it"
