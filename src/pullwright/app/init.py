@@ -25,7 +25,7 @@ from pullwright.sandbox.backend import CannotRun
 WORKFLOW = ".github/workflows/pullwright.yml"
 FIX_WORKFLOW = ".github/workflows/pullwright-fix.yml"
 _TEMPLATES = {WORKFLOW: "workflow.yml", FIX_WORKFLOW: "workflow-fix.yml"}
-_HEADING = "# Pullwright's settings. Every key is optional; `pullwright schema` lists them.\n"
+_HEADING = "# Pullwright's config. Every key is optional; `pullwright schema` lists them.\n"
 _TIMEOUT_FACTOR = 3
 _LONGEST_TIMEOUT_S = 7200
 

@@ -34,7 +34,7 @@ class Route:
 
     @property
     def may_be_own_server(self) -> bool:
-        """Whether the address could be the user's own server, and not a vendor's."""
+        """Whether this may be the user's own server: Ollama, or Anthropic's or OpenAI's kind with any address set."""
         return self.kind == "ollama" or (self.kind in ("anthropic", "openai") and self.base_url is not None)
 
 

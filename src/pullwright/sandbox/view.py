@@ -112,7 +112,7 @@ class View:
         return "\n".join([*lines, f"cd {shlex.quote(str(self.root / self.place.folder))} || exit", command])
 
     def mounts(self) -> Iterator[Mount]:
-        """Yield everything that the command sees beside the system's folders. Call `prepare` first."""
+        """Yield everything that the command sees besides the system's folders. Call `prepare` first."""
         run = self.slot.run
         toolchains = [*self.tools.mounts, *self.place.dependencies.mounts]
         yield from _without_nested(toolchains, outside=self.root)

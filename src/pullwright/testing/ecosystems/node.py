@@ -220,7 +220,8 @@ def _tests_need_build(package: Package, tests: Sequence[str]) -> bool:
 def _build(packages: Sequence[Package], root: Package, folder: str) -> Build | None:
     """Work out how to build, in order, the packages whose entry points are not committed.
 
-    If one of them has no build script, the workspace root's script is used instead.
+    If one of them has no build script, the workspace root's script is used instead, unless that only hands the
+    work to a tool such as Turbo.
     """
     unbuilt = [package for package in packages if package.built_folders]
     builders = [package for package in unbuilt if package.build_script]
