@@ -255,9 +255,11 @@ def test_a_watch_outlives_a_corrupt_database_and_tells_of_the_gap(github, state)
             github.say(pull, "writer", "Before")
             assert any("Before" in text for text in texts)
 
-            for file in state.folder.glob("channel.db*"):
-                with file.open("r+b") as opened:
-                    opened.write(b"\xff" * file.stat().st_size)
+            # The index goes last. SQLite would rebuild it from a log that is still whole, and then live on its cache.
+            files = [(state.folder / f"channel.db{suffix}").open("r+b") for suffix in ("", "-wal", "-shm")]
+            for file in files:
+                with file:
+                    file.write(b"\xff" * os.fstat(file.fileno()).st_size)
 
             assert any("may have had events that were not sent" in text for text in texts)
             github.say(pull, "writer", "After")
