@@ -5,7 +5,7 @@ from typing import Literal
 
 from pullwright.app.engine.automatic_reviews import after_push, config_on, skipped_by_config
 from pullwright.app.engine.forge import ThreadForge
-from pullwright.app.engine.requests import Request, ReviewRequest, request_for
+from pullwright.app.engine.requests import JobRequest, ReviewRequest, request_for
 from pullwright.app.engine.triggers import WORKFLOW_COMMANDS
 from pullwright.app.engine.turns import fix_request
 from pullwright.domain.pulls import MARKER_START, REVIEW_LABEL, Pull, Skip, WorkflowEvent
@@ -26,7 +26,7 @@ class ResolvedEvent:
     whether the gate is. `pull` is set if the pull request has been read already. `text` is what a turn is asked.
     """
 
-    request: Request | None
+    request: JobRequest | None
     head_sha: str
     pull: Pull | None = None
     text: str = ""

@@ -15,8 +15,8 @@ from pullwright.app.engine import publishing
 from pullwright.app.engine.context import InlineContext, JobOptions
 from pullwright.app.engine.pulls import record_of, trusted_logins
 from pullwright.app.engine.requests import (
+    JobRequest,
     OverrideRequest,
-    Request,
     ReviewRequest,
     Trigger,
 )
@@ -295,7 +295,7 @@ def _turn(
     event: WorkflowEvent,
     api: ThreadApi,
     resolved: ResolvedEvent,
-    request: Request,
+    request: JobRequest,
 ) -> None:
     """Run a comment's request for an answer, a fix, an approval or a description, and report it to the runner."""
     source = f"comment:{event.comment_id}"

@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 
 import platformdirs
 
-from pullwright.app.engine.forge import Access
+from pullwright.app.engine.forge import ForgeAccess
 from pullwright.app.models import ModelRoles, models_for
 from pullwright.app.settings import Settings
 from pullwright.domain.configuration.schema import Config
@@ -74,7 +74,7 @@ class Job:
     learned: tuple[Rule, ...] = ()
     entrance: Entrance = "cli"
 
-    def mirror(self, access: Access, repository: str) -> Mirror:
+    def mirror(self, access: ForgeAccess, repository: str) -> Mirror:
         """Return the local bare copy of a repository, into which its commits are fetched."""
         server = access.server_url
         folder = self.mirrors / quote(urlsplit(server).netloc) / f"{repository.lower()}.git"

@@ -22,7 +22,7 @@ _REFUSED_S = 600
 
 
 @dataclass(eq=False, kw_only=True)
-class Reader:
+class TokenReader:
     """API access with one client's token. `access` ranks it for each repository: 2 for an admin, 1 for a writer."""
 
     api: Conditional
@@ -41,12 +41,12 @@ class Feeds:
     ) -> None:
         self._database, self._pace, self._clock, self._on_change = database, pace, clock, on_change
         self.by_host: dict[str, Feed] = {}
-        self._readers: dict[tuple[GitHubHost, str], Reader] = {}
-        self._newest: dict[str, Reader] = {}
+        self._readers: dict[tuple[GitHubHost, str], TokenReader] = {}
+        self._newest: dict[str, TokenReader] = {}
         # By host and repository, then by session. Replaced, never changed, since other threads read it.
-        self._offers: dict[tuple[str, str], dict[str, Reader]] = {}
+        self._offers: dict[tuple[str, str], dict[str, TokenReader]] = {}
 
-    def reader(self, host: GitHubHost, token: str) -> Reader:
+    def reader(self, host: GitHubHost, token: str) -> TokenReader:
         """Return the reader for a token, and start the host's feed if there is none.
 
         For now the token also reads any repository whose own subscriber has not come back.
@@ -57,7 +57,7 @@ class Feeds:
                 self._readers[host, token].refused_at = self._clock()
 
             client = Client(host, lambda: token, patient=False, clock=self._clock).with_token(lambda: token, refused)
-            self._readers[host, token] = Reader(api=Conditional(client))
+            self._readers[host, token] = TokenReader(api=Conditional(client))
         self._newest[host.server_url] = self._readers[host, token]
         if (name := host.server_url) not in self.by_host:
             self.by_host[name] = Feed(
@@ -70,7 +70,7 @@ class Feeds:
             )
         return self._readers[host, token]
 
-    def offer(self, session: str, repository: str, reader: Reader) -> None:
+    def offer(self, session: str, repository: str, reader: TokenReader) -> None:
         """Make a session's token a candidate for reading the repository."""
         key = reader.api.client.host.server_url, repository
         self._offers[key] = offers = {**self._offers.get(key, {}), session: reader}
@@ -99,7 +99,7 @@ class Feeds:
         for feed in self.by_host.values():
             feed.close()
 
-    def _best_reader(self, host: str, repository: str) -> Reader:
+    def _best_reader(self, host: str, repository: str) -> TokenReader:
         """Choose a repository's reader: one that works, then the one with the most access, then the newest."""
         offers = reversed(self._offers.get((host, repository), {}).values())
         return max(
@@ -108,7 +108,7 @@ class Feeds:
             default=self._newest[host],
         )
 
-    def _rank(self, host: str, name: str, readers: set[Reader]) -> None:
+    def _rank(self, host: str, name: str, readers: set[TokenReader]) -> None:
         """Look up each token's access to the repository, and then try its relay again."""
         for reader in readers:
             if name not in reader.access:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pullwright.domain.activity import PASSING, UNREADABLE, WAITING, ThreadState
 from pullwright.domain.text import count, timestamp
-from pullwright.feed.relay import Source
+from pullwright.feed.relay import EventSource
 from pullwright.feed.wording import defused, name, names, person, quoted
 from pullwright.store.sessions import MOST_HELD, Subscription
 
@@ -61,7 +61,7 @@ def _check_group(result: str) -> str:
     return "closed to this token" if result == UNREADABLE else "failed"
 
 
-def source(source: Source, poll_s: float) -> str:
+def source(source: EventSource, poll_s: float) -> str:
     """Say whether events come live or are polled, and why."""
     if source.reason:
         return f"Events are polled every {poll_s:g} seconds. {source.reason}"

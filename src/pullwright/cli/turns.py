@@ -12,7 +12,7 @@ from pullwright.app.engine import publishing, pulls, turns
 from pullwright.app.engine.context import InlineContext, JobOptions
 from pullwright.app.engine.requests import (
     ApprovalRequest,
-    Request,
+    JobRequest,
     Trigger,
     TurnRequest,
 )
@@ -113,7 +113,7 @@ def _show_fix(answer: turns.TurnResult, *, with_patch: bool) -> None:
 
 
 def _turn_on_thread(
-    job: Job, folder: Path, target: str, text: str, request: Request, *, post: bool = False
+    job: Job, folder: Path, target: str, text: str, request: JobRequest, *, post: bool = False
 ) -> tuple[turns.TurnResult, Delivery | None, str]:
     """Run a request on an issue or a pull request. Return the answer, the fix's delivery and the reply's URL."""
     ref = parse_pull(target, find_host(os.environ).server_url)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["function", "type", "value"]
+DefinitionKind = Literal["function", "type", "value"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,7 +13,7 @@ class SymbolDefinition:
     """The definition of a named function, type, field, or module-level value. Lines count from 1."""
 
     name: str
-    kind: Kind
+    kind: DefinitionKind
     line: int  # The line that holds the name.
     first_line: int  # Decorators and attributes are part of the definition.
     last_line: int

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from pullwright.code.languages import Grammar
-from pullwright.code.outline import Kind, Outline, OutlineEntry, SymbolDefinition
+from pullwright.code.outline import DefinitionKind, Outline, OutlineEntry, SymbolDefinition
 
 _MAX_DEFINITION_DEPTH = 32
 _ATTRIBUTES = frozenset({"attribute_item", "decorator"})
@@ -157,7 +157,7 @@ class _Reader:
             in_function=scope.in_function or kind == "function",
         )
 
-    def _kind(self, node: Node) -> Kind | None:
+    def _kind(self, node: Node) -> DefinitionKind | None:
         """Return the kind of definition that a node makes, or None if it defines nothing."""
         grammar = self._grammar
         if node.type in grammar.functions:

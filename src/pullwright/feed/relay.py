@@ -24,7 +24,7 @@ _MOST_QUICK_DROPS = 5
 
 
 @dataclass(frozen=True)
-class Source:
+class EventSource:
     """How a repository's events arrive: live through the relay, or by polling for the given `reason`.
 
     If it is not live and there is no reason, the relay is still being tried.
@@ -51,7 +51,7 @@ class Relay:
     ) -> None:
         self._repository, self._forwarder, self._store = repository, forwarder, store
         self._schedule, self._clock, self._on_change = schedule, clock, on_change
-        self.source = Source()
+        self.source = EventSource()
         self.has_tried = threading.Event()
         self._stream: RelayStream | None = None
         self._hook_creator: Forwarder | None = None
@@ -102,7 +102,7 @@ class Relay:
                 asked_at, lambda hook: self._store.keep_hook(self._repository, hook, asked_at)
             ) as self._stream:
                 self._outages = 0
-                self._set_source(Source(is_live=True))
+                self._set_source(EventSource(is_live=True))
                 if not self._is_stopped:
                     for hint in self._stream.hints():
                         self._schedule.hear(hint)
@@ -115,7 +115,7 @@ class Relay:
             self._stream = None
             if self.source.is_live:
                 self._was_live = True
-                self._set_source(Source())
+                self._set_source(EventSource())
         if self._clock() - asked_at >= _STEADY_S:
             self._refusals = self._quick_drops = 0
         elif (drops := self._quick_drops + 1) >= _MOST_QUICK_DROPS and not self._is_stopped:
@@ -127,10 +127,10 @@ class Relay:
 
     def _poll_instead(self, reason: str, retry_s: float) -> float:
         """Record why the repository is polled, and return `retry_s`."""
-        self._set_source(Source(reason=reason))
+        self._set_source(EventSource(reason=reason))
         return retry_s
 
-    def _set_source(self, source: Source) -> None:
+    def _set_source(self, source: EventSource) -> None:
         """Record how events arrive now. A switch between live and polled syncs every thread."""
         if source != self.source:
             log.info("%s: %s", self._repository, "live" if source.is_live else source.reason or "the relay closed")

@@ -323,7 +323,7 @@ def _rejected_parts(call: ModelCall, words: str) -> frozenset[str]:
 
 def _wait_s(failure: Failure, backoff_s: float | None) -> float | None:
     """Return how long to wait before trying again, or None if that would not help or would take too long."""
-    if failure.trouble not in ("passing", "rate_limit") or backoff_s is None:
+    if failure.trouble not in ("temporary", "rate_limit") or backoff_s is None:
         return None
     if failure.retry_after_s is None:
         return backoff_s

@@ -5,8 +5,8 @@ from typing import Literal
 from pullwright.domain.errors import PullwrightError
 
 Trouble = Literal[
-    # Trying again may help. "passing" is a temporary fault, such as an HTTP 503.
-    "passing",
+    # Trying again may help. An HTTP 503, for example, is "temporary".
+    "temporary",
     "rate_limit",
     "timeout",
     "silence",

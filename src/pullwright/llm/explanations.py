@@ -66,7 +66,7 @@ def unavailable(spec: ModelSpec, failure: Failure) -> ModelUnavailable:
         ),
         "wrong_name": ("is not a model that its server knows", _NAMES.get(route.kind, "Check the model's name.")),
         "wrong_address": ("is not served at that address", f"Check {address}, and above all its path."),
-        "passing": ("did not answer", f"{first_step}, check {address}, or set `fallback_models`."),
+        "temporary": ("did not answer", f"{first_step}, check {address}, or set `fallback_models`."),
     }.get(failure.trouble, ("rejected the request", "Run `pullwright doctor --deep`, or choose another with --model."))
     trouble = "login" if failure.trouble == "key" and route.uses_login else failure.trouble
     return ModelUnavailable(f"{spec} {cause} ({failure.words})", remedy, trouble)

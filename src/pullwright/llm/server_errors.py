@@ -84,7 +84,7 @@ def classify(status: int, body: str, *, names_a_wait: bool = False) -> Trouble:
     if _NO_TOOLS.search(body):
         return "no_tools"
     if status in (408, 409) or status >= 500:
-        return "passing"
+        return "temporary"
     if _WRONG_NAME.search(body) or (status == 404 and re.search(r"\bmodel|deployment", body)):
         return "wrong_name"
     if status in (404, 405) or status < 400:

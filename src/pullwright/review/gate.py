@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pullwright.domain.configuration.schema import Config
 from pullwright.domain.findings import Finding
 from pullwright.review.result import Gate
-from pullwright.review.work import Kind, Reason, Shortfall
+from pullwright.review.work import Reason, Shortfall, WorkKind
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,9 +43,9 @@ def decide_gate(
 
 def is_required(shortfall: Shortfall, config: Config, *, has_model: bool) -> bool:
     """Whether a shortfall makes the review incomplete. Any other is only named in the title, and withholds the 👍."""
-    if shortfall.work.kind is Kind.LINTER or shortfall.reason in (Reason.NO_MODEL, Reason.UNRELATED_NOT_LOADED):
+    if shortfall.work.kind is WorkKind.LINTER or shortfall.reason in (Reason.NO_MODEL, Reason.UNRELATED_NOT_LOADED):
         return False
-    if shortfall.work.kind is not Kind.TESTS or config.tests.is_configured:
+    if shortfall.work.kind is not WorkKind.TESTS or config.tests.is_configured:
         return True
     if shortfall.reason is Reason.UNKNOWN_ECOSYSTEM:
         return False

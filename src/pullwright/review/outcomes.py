@@ -10,7 +10,7 @@ from pullwright.review.checks.run import OpenTestbed, run_checks
 from pullwright.review.incremental import shown_fixed
 from pullwright.review.plan import plan_checks
 from pullwright.review.verify.replay import replay_proof
-from pullwright.review.work import SCAN, Kind
+from pullwright.review.work import SCAN, WorkKind
 from pullwright.sandbox.backend import CannotRun
 from pullwright.testing.selection import select
 
@@ -28,7 +28,7 @@ def check_findings(
     fixed = {}
     if by_tools := [finding for finding in findings if finding.evidence == "tool"]:
         needs_linters = any(finding.found_by == "linter" for finding in by_tools)
-        linters = (work for work in plan_checks(change, config, ()) if work.kind is Kind.LINTER and needs_linters)
+        linters = (work for work in plan_checks(change, config, ()) if work.kind is WorkKind.LINTER and needs_linters)
         checks = run_checks((SCAN, *linters), select(change, config.tests), change, config, open_once, lambda _: None)
         fixed = {finding.id: bool(shown_fixed(finding, change, checks)) for finding in by_tools}
     if not config.tests.enabled:

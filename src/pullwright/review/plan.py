@@ -11,7 +11,7 @@ from pullwright.review.find.listing import Detail, DiffSection, section_of
 from pullwright.review.find.slices import cut_into_slices, first_part, paths_of, size_of
 from pullwright.review.result import FileCoverage, NoModel
 from pullwright.review.triage import by_risk, risk_of
-from pullwright.review.work import JUDGE, SCAN, TESTS, VERIFY, Done, Ending, Kind, Reason, Shortfall, WorkItem
+from pullwright.review.work import JUDGE, SCAN, TESTS, VERIFY, Done, Ending, Reason, Shortfall, WorkItem, WorkKind
 
 # A model attends less well to a longer slice, but each further slice is paid for with a reply of its own.
 _USUAL_SLICE_BYTES = 120_000
@@ -97,8 +97,8 @@ def plan_checks(change: Change, config: Config, suites: Sequence[str]) -> tuple[
     """
     if not change.files:
         return ()
-    linters = (WorkItem(kind=Kind.LINTER, name=command) for command in dict.fromkeys(config.linters))
-    tests = (*(WorkItem(kind=Kind.TESTS, name=name) for name in suites), TESTS) if config.tests.enabled else ()
+    linters = (WorkItem(kind=WorkKind.LINTER, name=command) for command in dict.fromkeys(config.linters))
+    tests = (*(WorkItem(kind=WorkKind.TESTS, name=name) for name in suites), TESTS) if config.tests.enabled else ()
     return (SCAN, *tests, *linters)
 
 
@@ -213,14 +213,14 @@ def _slices(
     slices = []
     for number, group in enumerate(riskiest_first, 1):
         room = min(affordable, _MOST_BACKGROUND_BYTES, capacity.largest_briefing - size_of(group))
-        work = WorkItem(kind=Kind.READ, name=f"slice {number}", paths=paths_of(group))
+        work = WorkItem(kind=WorkKind.READ, name=f"slice {number}", paths=paths_of(group))
         slices.append(Slice(work=work, sections=tuple(group), background_bytes=max(least, room)))
     return tuple(slices)
 
 
 def _given_up(paths: Sequence[str], reason: Reason, message: str, remedy: str = "") -> Shortfall:
     """Return the shortfall for files that the plan leaves unread."""
-    work = WorkItem(kind=Kind.READ, name=reason, paths=tuple(paths))
+    work = WorkItem(kind=WorkKind.READ, name=reason, paths=tuple(paths))
     return Shortfall(work=work, reason=reason, message=message, remedy=remedy, paths=work.paths)
 
 

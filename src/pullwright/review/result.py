@@ -6,7 +6,7 @@ from typing import Literal
 from pullwright.domain.diff import Status
 from pullwright.domain.findings import Finding
 from pullwright.llm.cost.budget import total_usd
-from pullwright.review.work import Kind, Reason, Shortfall
+from pullwright.review.work import Reason, Shortfall, WorkKind
 
 Gate = Literal["pass", "tripped", "incomplete"]
 
@@ -142,7 +142,7 @@ class Review:
     def counts_as_read(self) -> bool:
         """Whether a later review may build on this one's reading. One that is unsure or unfinished does not count."""
         is_verified_and_judged = not any(
-            shortfall.work.kind in (Kind.VERIFY, Kind.JUDGE) for shortfall in self.shortfalls
+            shortfall.work.kind in (WorkKind.VERIFY, WorkKind.JUDGE) for shortfall in self.shortfalls
         )
         return not self.no_model and not self.is_unsure and is_verified_and_judged
 

@@ -14,7 +14,7 @@ from pullwright.llm.errors import (
 )
 
 
-class Kind(StrEnum):
+class WorkKind(StrEnum):
     """A kind of work. The values are public, as `shortfalls[].work`."""
 
     SCAN = "scan"
@@ -78,16 +78,16 @@ _BY_TROUBLE: dict[Trouble, Reason] = {
 class WorkItem:
     """One planned item of work. `name` tells it from others of its kind, and `paths` are the files that it reads."""
 
-    kind: Kind
+    kind: WorkKind
     name: str = ""
     paths: tuple[str, ...] = ()
 
 
 SCAN, TESTS, VERIFY, JUDGE = (
-    WorkItem(kind=Kind.SCAN),
-    WorkItem(kind=Kind.TESTS),
-    WorkItem(kind=Kind.VERIFY),
-    WorkItem(kind=Kind.JUDGE),
+    WorkItem(kind=WorkKind.SCAN),
+    WorkItem(kind=WorkKind.TESTS),
+    WorkItem(kind=WorkKind.VERIFY),
+    WorkItem(kind=WorkKind.JUDGE),
 )
 
 

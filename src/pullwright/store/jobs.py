@@ -10,7 +10,7 @@ from pullwright.domain.pulls import PullRef
 from pullwright.store.database import Database
 from pullwright.store.tables import jobs, threads, workers
 
-State = Literal["queued", "running", "done", "failed", "stopped"]
+JobStatus = Literal["queued", "running", "done", "failed", "stopped"]
 UNFINISHED = jobs.c.state.in_(("queued", "running"))
 
 
@@ -30,7 +30,7 @@ class JobRecord:
     kind: str
     asker: str
     request: str
-    state: State
+    state: JobStatus
     is_stopped: bool
     starts: int
     step: str

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from pullwright.store.database import Database
-from pullwright.store.jobs import UNFINISHED, JobRecord, State, WorkerStore
+from pullwright.store.jobs import UNFINISHED, JobRecord, JobStatus, WorkerStore
 from pullwright.store.spend import SpendStore
 from pullwright.store.tables import feed_repositories, jobs, threads
 
@@ -89,7 +89,7 @@ class Queue:
         due_at = self._db.now() + seconds
         self._change(job, worker=None, state="queued", starts=0, due_at=due_at, waits=job.waits + 1, trouble=trouble)
 
-    def finish(self, job: JobRecord, state: State, trouble: str = "") -> None:
+    def finish(self, job: JobRecord, state: JobStatus, trouble: str = "") -> None:
         """End the job, and drop what its steps handed on."""
         changes = {"state": state, "worker": None, "progress": None, "trouble": trouble or None}
         with self._db.transaction():

@@ -15,10 +15,10 @@ from pullwright.domain.text import one_line
 from pullwright.store.database import Database
 from pullwright.store.tables import credentials, github_users, users
 
-Kind = Literal["link", "session", "token"]
+CredentialKind = Literal["link", "session", "token"]
 Role = Literal["admin", "member", "viewer"]
-Access = Literal["read", "write"]
-LIFETIMES_S: dict[Kind, int | None] = {"link": 86400, "session": 30 * 86400, "token": None}
+AccessLevel = Literal["read", "write"]
+LIFETIMES_S: dict[CredentialKind, int | None] = {"link": 86400, "session": 30 * 86400, "token": None}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +27,7 @@ class GitHubUser:
 
     login: str
     sealed_grant: str
-    access: dict[str, Access]
+    access: dict[str, AccessLevel]
     checked_at: float
 
 
@@ -95,7 +95,7 @@ class UserStore:
         """Delete a user, with every link, session and token of theirs."""
         self._db.run(sa.delete(users).filter_by(name=name))
 
-    def issue(self, name: str, kind: Kind, label: str = "") -> tuple[str, str]:
+    def issue(self, name: str, kind: CredentialKind, label: str = "") -> tuple[str, str]:
         """Create a credential, and return its id and its secret. The secret cannot be read again."""
         id, secret, now = secrets.token_hex(6), f"pw{kind[0]}_{secrets.token_urlsafe(32)}", time.time()
         expires_at = now + lifetime if (lifetime := LIFETIMES_S[kind]) else None
@@ -104,13 +104,13 @@ class UserStore:
         self._db.run(sa.insert(credentials).values(created_at=now, expires_at=expires_at, **row))
         return id, secret
 
-    def owner(self, secret: str, kind: Kind) -> str | None:
+    def owner(self, secret: str, kind: CredentialKind) -> str | None:
         """Return the user whose unexpired credential of that kind has this secret, or None."""
         is_valid = credentials.c.expires_at.is_(None) | (credentials.c.expires_at > time.time())
         rows = self._db.rows(sa.select(credentials.c.user).filter_by(hash=_hash(secret), kind=kind).where(is_valid))
         return rows[0].user if rows else None
 
-    def use_up(self, secret: str, kind: Kind) -> str | None:
+    def use_up(self, secret: str, kind: CredentialKind) -> str | None:
         """Delete a credential and return its user. Of several callers at once, all but one get None."""
         name = self.owner(secret, kind)
         return name if name and self._db.run(sa.delete(credentials).filter_by(hash=_hash(secret))) else None

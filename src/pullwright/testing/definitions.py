@@ -17,7 +17,7 @@ PARTLY = "touch ~/.partly-installed"
 C_SUFFIXES = (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp")
 
 # Records a runner's test outcomes in the results, given the lines of its output.
-Reader = Callable[[Results, list[str]], None]
+ReportReader = Callable[[Results, list[str]], None]
 
 
 def file_arguments(tests: Sequence[TestId]) -> list[str]:
@@ -121,7 +121,7 @@ class Ecosystem:
     programs: tuple[str, ...]
     discover: Callable[[Manifests], Iterable[ProjectDefinition]]
     recognise: Callable[[str, Manifests, str], SuiteRunner | None] = lambda *_: None
-    readers: tuple[Reader, ...] = ()
+    readers: tuple[ReportReader, ...] = ()
     install: str
 
 

@@ -26,7 +26,7 @@ from pullwright.testing.messages import telling_lines
 from pullwright.testing.pins import Pin
 
 SetupMode = Literal["ask", "auto", "never"]
-Source = Literal["present", "cached", "installed", "missing"]
+DependencySource = Literal["present", "cached", "installed", "missing"]
 
 _SETUP_TIMEOUT_FACTOR = 3
 _NOT_FETCHED = "The pinned version was not fetched"
@@ -58,7 +58,7 @@ class Readiness:
     """
 
     dependencies: Dependencies = field(default_factory=Dependencies)
-    source: Source = "present"
+    source: DependencySource = "present"
     obstacle: CannotRun | None = None
     mismatch: str = ""
 

@@ -9,7 +9,7 @@ from pullwright.domain.errors import PullwrightError
 from pullwright.domain.secrets import REDACTED, redact
 from pullwright.domain.text import unquoted
 
-State = Literal["ok", "warning", "problem"]
+DoctorState = Literal["ok", "warning", "problem"]
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 _PASSWORD_IN_AN_ADDRESS = re.compile(r"(?<=://)[^/\s@]+(?=@)")
@@ -21,7 +21,7 @@ class DoctorCheck:
     """The result of one check: what was checked, how it stands, and how to mend it."""
 
     name: str
-    state: State
+    state: DoctorState
     detail: str
     remedy: str = ""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 
-from pullwright.app.doctor.check import DoctorCheck, State, problem
+from pullwright.app.doctor.check import DoctorCheck, DoctorState, problem
 from pullwright.domain.errors import PullwrightError
 from pullwright.github.auth.permissions import Permissions, permissions_in
 from pullwright.github.client import Client
@@ -30,7 +30,7 @@ def _permission_checks(has: Permissions) -> Iterator[DoctorCheck]:
     A missing one is a problem if a posted review needs it, and otherwise only a warning.
     """
 
-    def need(is_met: bool, permission: str, purpose: str, otherwise: State = "problem") -> DoctorCheck:
+    def need(is_met: bool, permission: str, purpose: str, otherwise: DoctorState = "problem") -> DoctorCheck:
         if is_met:
             return DoctorCheck(name="github", state="ok", detail=f"{permission}, to {purpose}")
         return DoctorCheck(

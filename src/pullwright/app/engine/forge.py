@@ -22,7 +22,7 @@ class CommitCheck(Protocol):
     def finish(self, result: CheckResult, url: str | None = None) -> None: ...
 
 
-class Access(Protocol):
+class ForgeAccess(Protocol):
     """Our identity and token on the forge. `user` is the login behind a personal token."""
 
     @property
@@ -41,7 +41,7 @@ class Access(Protocol):
     def is_writer_in(self, repository: str, user: str) -> bool: ...
 
 
-class ThreadForge(Access, ReviewForge, DeliveryForge, Protocol):
+class ThreadForge(ForgeAccess, ReviewForge, DeliveryForge, Protocol):
     """The forge's API for one thread, which is an issue or a pull request."""
 
     ref: PullRef

@@ -83,7 +83,7 @@ class CommandRequest:
     argument: str = ""
 
 
-Request = (
+JobRequest = (
     ReviewRequest
     | OverrideRequest
     | DescribeRequest
@@ -102,7 +102,7 @@ class Trigger:
     `workflow` names the Action's workflow that would act on the same comment, if the repository has it.
     """
 
-    request: Request
+    request: JobRequest
     # Stored jobs have it under this key.
     origin: Annotated[RequestOrigin, Field(alias="ask")]
     workflow: Literal["review", "fix"] | None = None
@@ -143,7 +143,7 @@ class Trigger:
         return self.kind not in ("push", "rework", "outcomes", "refuse") and not self.origin.is_local
 
 
-def request_for(verb: str, argument: str) -> Request:
+def request_for(verb: str, argument: str) -> JobRequest:
     """Return what a command asks for. Any word that is no command starts a turn."""
     match verb:
         case "review":

@@ -13,7 +13,7 @@ from pullwright.domain.errors import ConfigError, LimitError
 from pullwright.domain.limits import MAX_CONFIG_BYTES
 from pullwright.domain.text import one_line, without_bom
 
-Location = Sequence[int | str]
+KeyPath = Sequence[int | str]
 _MAX_VALUES = 20_000
 _EXPECTED = {
     "tuple_type": "it must be a list, such as [a, b]",
@@ -124,7 +124,7 @@ def _check_keys(root: yaml.Node | None, name: str) -> None:
     raise LimitError(f"{name} holds more than {_MAX_VALUES:,} values.", "Shorten it, or remove its aliases.")
 
 
-def _line(node: yaml.Node | None, location: Location) -> int:
+def _line(node: yaml.Node | None, location: KeyPath) -> int:
     """Return the number of the line on which the value at `location` is written."""
     line = node.start_mark.line if node else 0
     for step in location:
@@ -160,7 +160,7 @@ def _explain(model: type[ConfigSection], error: ErrorDetails) -> str:
     return f'"{key}" cannot be {value}: {expected}' + (f'; did you mean "{close[0]}"?' if close else ".")
 
 
-def _suggest_key(model: type[ConfigSection], location: Location) -> str:
+def _suggest_key(model: type[ConfigSection], location: KeyPath) -> str:
     """Suggest the key that an unknown one was meant to be, or else list the keys of its section."""
     section = model
     for step in location[:-1]:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from pullwright.domain.text import printable
 
-Link = Callable[[str], str | None]
+LinkFor = Callable[[str], str | None]
 
 _BOLD = re.compile(r"(?<!\\)\\\*\\\*([^\\]{1,200})\\\*\\\*")
 _JOINER = "\u2060"
@@ -48,7 +48,7 @@ def span(code: str) -> str:
     return f"{ticks}{pad}{code}{pad}{ticks}"
 
 
-def inert(text: str, link: Link | None = None) -> str:
+def inert(text: str, link: LinkFor | None = None) -> str:
     """Return text as Markdown that keeps its paragraphs, lists and code, and can do nothing else.
 
     With `link`, it keeps its bold too, and each piece of inline code for which `link` gives an address leads there.
@@ -84,14 +84,14 @@ def defanged(text: str) -> str:
     return _LIVE.sub(rf"\g<0>{_JOINER}", text)
 
 
-def _prose(text: str, link: Link | None = None) -> str:
+def _prose(text: str, link: LinkFor | None = None) -> str:
     """Make text that has no code blocks inert, dropping its HTML comments and images."""
     # Removing markup can join the halves of a secret, so look for secrets again.
     text = printable(_IMAGE.sub(r"\1", HTML_COMMENT.sub("", text)))
     return "\n".join(_line(line.strip(), link) for line in text.strip().split("\n"))
 
 
-def _line(line: str, link: Link | None) -> str:
+def _line(line: str, link: LinkFor | None) -> str:
     """Escape one line of prose, and quote its inline code anew."""
     parts, done = [], 0
     for match in _CODE_SPAN.finditer(line):
@@ -110,7 +110,7 @@ def _line(line: str, link: Link | None) -> str:
     return "".join([*parts, _escaped(line[done:], link)])
 
 
-def _escaped(text: str, link: Link | None) -> str:
+def _escaped(text: str, link: LinkFor | None) -> str:
     """Escape all markup in text. With `link`, bold is kept."""
     text = _MARKUP.sub(r"\\\g<0>", defanged(text))
     return _BOLD.sub(r"**\1**", text) if link else text

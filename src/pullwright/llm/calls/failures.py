@@ -30,7 +30,7 @@ def failure_of(error: Exception, exchange: Exchange, call: ModelCall) -> Failure
     if exchange.error is not None:
         return _from_error_response(exchange.error)
     if isinstance(exchange.broke, _NEVER_ARRIVED):
-        return Failure("passing", f"could not connect: {_error_text(exchange.broke)}", maybe_billed=False)
+        return Failure("temporary", f"could not connect: {_error_text(exchange.broke)}", maybe_billed=False)
     if any(isinstance(cause, httpx2.ReadTimeout) for cause in _causes(error)):
         return Failure("silence", f"nothing came for {call.silence_s:g} s", maybe_billed=True)
     # Gateways report some errors under a status of 200, and any server may report one in the middle of a stream.
@@ -56,7 +56,7 @@ def _before_sending(error: Exception, call: ModelCall) -> Failure:
     # The cloud libraries share no base class, but each has the socket's error among its causes.
     is_unreachable = any(isinstance(cause, ConnectionError | TimeoutError) for cause in _causes(error))
     is_temporary = is_unreachable or getattr(error, "retryable", False) is True
-    return Failure("passing" if is_temporary else "login", _error_text(error), maybe_billed=False)
+    return Failure("temporary" if is_temporary else "login", _error_text(error), maybe_billed=False)
 
 
 def _from_error_response(answer: httpx2.Response) -> Failure:

@@ -178,7 +178,7 @@ def _finished(response: ai_messages.ModelResponse) -> ai_messages.ModelResponse:
     """Return a streamed response, or raise Failure if the stream ended early: a partial answer may well parse."""
     has_ended = response.finish_reason or "finish_reason" in (response.provider_details or {})
     if not has_ended or response.finish_reason == "error":
-        raise Failure("passing", "its stream ended before the answer did", maybe_billed=True)
+        raise Failure("temporary", "its stream ended before the answer did", maybe_billed=True)
     return response
 
 

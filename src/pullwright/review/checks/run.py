@@ -13,7 +13,7 @@ from pullwright.review.checks.suites import reason_of
 from pullwright.review.checks.tests import TestsRun, run_tests
 from pullwright.review.result import TestSummary
 from pullwright.review.reviewer import ReportProgress
-from pullwright.review.work import SCAN, TESTS, Done, Ending, Kind, Reason, Shortfall, WorkItem
+from pullwright.review.work import SCAN, TESTS, Done, Ending, Reason, Shortfall, WorkItem, WorkKind
 from pullwright.sandbox.backend import CannotRun
 from pullwright.sandbox.session import SandboxSession
 from pullwright.testing.selection import SuiteSelection
@@ -34,7 +34,7 @@ class ChecksRun:
 
     @property
     def all_linters_ran(self) -> bool:
-        return all(isinstance(ending, Done) for ending in self.endings if ending.work.kind is Kind.LINTER)
+        return all(isinstance(ending, Done) for ending in self.endings if ending.work.kind is WorkKind.LINTER)
 
 
 def run_checks(
@@ -55,7 +55,7 @@ def run_checks(
         if TESTS in planned:
             checks.tests = run_tests(change, config.tests, selection, testbed, progress)
             checks.testbed = testbed if isinstance(testbed, Testbed) else None
-        for work in (work for work in planned if work.kind is Kind.LINTER):
+        for work in (work for work in planned if work.kind is WorkKind.LINTER):
             try:
                 if isinstance(testbed, CannotRun):
                     raise testbed

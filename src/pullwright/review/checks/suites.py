@@ -13,7 +13,7 @@ from pullwright.review.checks.related import is_among, is_named_as_tests, test_f
 from pullwright.review.checks.untested import listed, not_built
 from pullwright.review.result import TestSummary
 from pullwright.review.reviewer import ReportProgress
-from pullwright.review.work import Kind, Reason, Shortfall, WorkItem
+from pullwright.review.work import Reason, Shortfall, WorkItem, WorkKind
 from pullwright.sandbox.backend import CannotRun, NoSandbox
 from pullwright.sandbox.bubblewrap import install_command
 from pullwright.sandbox.services import SERVICES
@@ -47,7 +47,7 @@ class SuiteRun:
 
 
 def work_for(suite: ProjectDefinition) -> WorkItem:
-    return WorkItem(kind=Kind.TESTS, name=suite.name)
+    return WorkItem(kind=WorkKind.TESTS, name=suite.name)
 
 
 def reason_of(error: CannotRun) -> Reason:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pullwright.domain.configuration.schema import Config
 from pullwright.review.result import FileCoverage
-from pullwright.review.work import Kind, Reason, Shortfall
+from pullwright.review.work import Reason, Shortfall, WorkKind
 
 _WHY_UNREAD = {
     Reason.BUDGET: "the budget does not reach it",
@@ -26,7 +26,7 @@ def covered(
     unread = {
         path: reasons.get(shortfall.reason, "the model did not finish")
         for shortfall in shortfalls
-        if shortfall.work.kind is Kind.READ and shortfall.reason is not Reason.NO_MODEL
+        if shortfall.work.kind is WorkKind.READ and shortfall.reason is not Reason.NO_MODEL
         for path in shortfall.paths
     }
     return tuple(

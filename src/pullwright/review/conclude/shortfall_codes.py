@@ -1,7 +1,7 @@
 """Why a review was not complete or ran no test, as a code that can be stored and counted, and in plain words."""
 
 from pullwright.review.result import Review
-from pullwright.review.work import Kind, Reason
+from pullwright.review.work import Reason, WorkKind
 
 FAILED, NO_TESTS, NOT_ASKED = "failed", "no_tests", "not_asked"
 WORDS: dict[str, str] = {
@@ -43,7 +43,9 @@ def why_incomplete(review: Review) -> str:
 
     Tests and linters count only where the gate requires them.
     """
-    others = (shortfall for shortfall in review.shortfalls if shortfall.work.kind not in (Kind.TESTS, Kind.LINTER))
+    others = (
+        shortfall for shortfall in review.shortfalls if shortfall.work.kind not in (WorkKind.TESTS, WorkKind.LINTER)
+    )
     return next((shortfall.reason.value for shortfall in (*others, *review.required)), "")
 
 
@@ -51,5 +53,5 @@ def why_untested(review: Review) -> str:
     """Return the code of the reason why no test ran, or an empty string if any did."""
     if review.tests.not_run is None:
         return ""
-    reasons = (shortfall.reason.value for shortfall in review.shortfalls if shortfall.work.kind is Kind.TESTS)
+    reasons = (shortfall.reason.value for shortfall in review.shortfalls if shortfall.work.kind is WorkKind.TESTS)
     return next(reasons, NO_TESTS if review.tests.has_none else NOT_ASKED)

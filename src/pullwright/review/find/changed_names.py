@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from pullwright.code.languages import family_of
-from pullwright.code.outline import Kind, Outline, OutlineEntry
+from pullwright.code.outline import DefinitionKind, Outline, OutlineEntry
 from pullwright.domain.diff import FileChange
 from pullwright.domain.text import split_lines
 
@@ -29,7 +29,7 @@ class ChangedName:
     """A definition that a change edits or removes, under the name by which other code uses it."""
 
     name: str
-    kind: Kind
+    kind: DefinitionKind
     owner: str
     path: str
     old_path: str

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pullwright.domain.findings import SEVERITIES, Finding
 from pullwright.domain.text import count, first_few, one_line
 from pullwright.review.result import ModelAssessment, Review, TestSummary
-from pullwright.review.work import Kind, Reason, Shortfall
+from pullwright.review.work import Reason, Shortfall, WorkKind
 
 _GATES = {"pass": "Passed", "tripped": "Gate tripped", "incomplete": "Incomplete"}
 _DROPPED = {"quote": "misquoted the code", "proof": "refuted by running", "reflection": "not confirmed"}
@@ -23,12 +23,12 @@ _IN_TITLE_BY_REASON = {
     Reason.SANDBOX_LACKS: "some tests cannot run here",
 }
 _IN_TITLE_BY_WORK = {
-    Kind.SCAN: "not scanned",
-    Kind.TESTS: "tests not run",
-    Kind.LINTER: "a linter not run",
-    Kind.READ: "not read in full",
-    Kind.VERIFY: "not verified in full",
-    Kind.JUDGE: "not judged",
+    WorkKind.SCAN: "not scanned",
+    WorkKind.TESTS: "tests not run",
+    WorkKind.LINTER: "a linter not run",
+    WorkKind.READ: "not read in full",
+    WorkKind.VERIFY: "not verified in full",
+    WorkKind.JUDGE: "not judged",
 }
 
 
@@ -174,7 +174,7 @@ def footer(review: Review) -> list[str]:
     if not review.files:
         return []
     lines: list[str | None] = [coverage_line(review), *left_out(review)]
-    has_caveat = any(shortfall.work.kind is Kind.TESTS for shortfall in review.shortfalls)
+    has_caveat = any(shortfall.work.kind is WorkKind.TESTS for shortfall in review.shortfalls)
     lines += (
         _suite_line(tests) for tests in review.tests.suites or [review.tests] if not (tests.not_run and has_caveat)
     )

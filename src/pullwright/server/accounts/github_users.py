@@ -14,7 +14,7 @@ from pullwright.github.client import Client
 from pullwright.server.accounts.served_repositories import Accounts
 from pullwright.server.accounts.vault import Vault
 from pullwright.store import values
-from pullwright.store.users import Access, GitHubUser, UserStore
+from pullwright.store.users import AccessLevel, GitHubUser, UserStore
 
 # Access that was confirmed this long ago is checked again in the background.
 _STALE_S = 120
@@ -82,7 +82,7 @@ class GitHubUsers:
                 self._users.sign_out_everywhere(name)
             return user
 
-    def _read_again(self, name: str, user: GitHubUser, known: Mapping[str, Access]) -> GitHubUser:
+    def _read_again(self, name: str, user: GitHubUser, known: Mapping[str, AccessLevel]) -> GitHubUser:
         """Return the user with the access that GitHub gives them now, renewing their token if it is about to expire."""
         app, stored = self._accounts.user_authorisation, self._vault.unseal(f"grant {name}", user.sealed_grant)
         if not app or not stored:
@@ -95,7 +95,9 @@ class GitHubUsers:
         _, login, access = self._read(app, grant, known)
         return replace(user, login=login, access=access)
 
-    def _read(self, app: OAuthApp, grant: Grant, known: Mapping[str, Access]) -> tuple[int, str, dict[str, Access]]:
+    def _read(
+        self, app: OAuthApp, grant: Grant, known: Mapping[str, AccessLevel]
+    ) -> tuple[int, str, dict[str, AccessLevel]]:
         """Return the GitHub account's id, its login, and its access to each served repository.
 
         Being able to read a public repository is not enough alone. Write access in `known` is not proved again.
@@ -106,7 +108,7 @@ class GitHubUsers:
         with closing(Client(app.host, lambda: grant.token, patient=False)) as client:
             github = AccountApi(client)
             (id, login), memberships = github.user(), github.memberships()
-        access: dict[str, Access] = {}
+        access: dict[str, AccessLevel] = {}
         for membership in memberships:
             if (repository := membership.repository) not in served:
                 continue

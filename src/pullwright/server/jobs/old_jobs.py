@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from pullwright.app.engine.autofix import RoundResult
 from pullwright.app.engine.progress import DURABLE_STEPS, STEPS, JobProgress, ReplyProgress, ReviewProgress
-from pullwright.app.engine.requests import Request, ReviewRequest, RoundRequest, Trigger, request_for
+from pullwright.app.engine.requests import JobRequest, ReviewRequest, RoundRequest, Trigger, request_for
 from pullwright.app.engine.turns import TurnResult
 from pullwright.autofix.switch import Round
 from pullwright.domain.pulls import CheckResult, Pull
@@ -77,7 +77,7 @@ def adopt_earlier_jobs(database: Database, home: Path) -> None:
         database.run(sa.update(jobs).filter_by(id=id).where(is_earlier).values(step=step, progress=progress))
 
 
-def _request_of(old: _OldTrigger) -> Request:
+def _request_of(old: _OldTrigger) -> JobRequest:
     match old.kind:
         case "round":
             return RoundRequest(round=values.load(Round, old.argument))

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from pullwright.app.engine.requests import ApprovalRequest, Request, request_for
+from pullwright.app.engine.requests import ApprovalRequest, JobRequest, request_for
 from pullwright.autofix.switch import MOST_TURNS, Switch, open_comments
 from pullwright.domain.outcomes import FindingOutcome
 from pullwright.domain.text import one_line, printable, timestamp
@@ -98,7 +98,7 @@ def detail(server: ServerState, who: Person, id: str) -> ThreadDetail:
     return shown
 
 
-def pending_requests(server: ServerState, row: ThreadRow) -> list[tuple[Request, str, str]]:
+def pending_requests(server: ServerState, row: ThreadRow) -> list[tuple[JobRequest, str, str]]:
     """Return what has been asked for and is not done yet, each with who asked and in what words."""
     # An event leaves the feed only once its job is queued, so reading in this order misses nothing.
     items = [event.item for event in FeedStore(server.database, server.setup.host.server_url).waiting(row.ref)]
