@@ -44,7 +44,16 @@ KEY = f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{KEY_LINE}\n-----END RSA PRIVATE KE
 # The fuzzer is not told of this one.
 PLANTED = "Zq4Wm8Rt2Yk6Pn0Vc1Xs"
 SERVERS = ("https://github.com", "https://www.corp.example:8443/git")
-FIX = Fix(title="Guard the total", body="Why.", base="a" * 40, patch="--- a/x\n+++ b/x\n", time=1, mended=("t.py::a",))
+FIX = Fix(
+    title="Guard the total",
+    body="Why.",
+    base="a" * 40,
+    patch="--- a/x\n+++ b/x\n",
+    time=1,
+    mended=("t.py::a",),
+    is_guarded=False,
+    is_tainted=False,
+)
 
 
 def halves(text: str) -> tuple[str, str]:
@@ -112,7 +121,9 @@ def markers(text: str) -> None:
         fix = Fix.unpacked(text)
         assert isinstance(fix.title + fix.patch + "".join(fix.mended), str) and isinstance(fix.is_tainted, bool)
         assert Fix.unpacked(fix.packed()) == fix
-    fix = Fix(title=text, body=text, base="a" * 40, patch=text, time=1, mended=(text,))
+    fix = Fix(
+        title=text, body=text, base="a" * 40, patch=text, time=1, mended=(text,), is_guarded=False, is_tainted=False
+    )
     assert Fix.unpacked(read_marker(Marker(kind="turn", proposal=fix.packed()).line()).proposal) == fix
     if zlib.crc32(encode(text)) % 256 == 0:
         for large in (valid(text) * 10_000, Random(encode(text)).randbytes(40_000).hex()):

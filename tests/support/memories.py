@@ -25,7 +25,7 @@ def memory(text, tier="recall", salience=0.6):
 
 
 def agent_with(database, memories, owner="sam"):
-    UserStore(database).add(owner)
+    UserStore(database).add(owner, "admin")
     id = AgentStore(database).add(owner, "Helper")
     MemoryStore(database, id).add(memories)
     return AgentStore(database).get(id)

@@ -154,7 +154,7 @@ def _announce(database: Database, listener: socket.socket, environ: Mapping[str,
     OptionStore(database).set("url", public_url(environ) or url)
     with database.exclusively("first user"):
         if not UserStore(database).roles():
-            UserStore(database).add("admin")
+            UserStore(database).add("admin", "admin")
             print(f"Sign in as admin, once, within a day: {sign_in_link(database, 'admin', environ)}", flush=True)
         if admins := [name for name, role in UserStore(database).roles().items() if role == "admin"]:
             AgentStore(database).add(admins[0], DEFAULT, id=DEFAULT)

@@ -152,7 +152,7 @@ class Database:
         return attempt() if getattr(self._current, "connection", None) else self._retry_in_outage(attempt)
 
     def _retry_in_outage(self, attempt: Callable[[], T]) -> T:
-        """Call `attempt`. Inside `waiting_out_outages`, retry it every second while the database is unavailable."""
+        """Run a database operation. Inside `waiting_out_outages`, retry it each second during an outage."""
         while True:
             try:
                 return attempt()

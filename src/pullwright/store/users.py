@@ -45,7 +45,7 @@ class UserStore:
     def role(self, name: str) -> Role | None:
         return next((row.role for row in self._db.rows(sa.select(users.c.role).filter_by(name=name))), None)
 
-    def add(self, name: str, role: Role = "admin") -> None:
+    def add(self, name: str, role: Role) -> None:
         """Create a user who signs in by link. Raises UsageError if the name is invalid or taken."""
         if not re.fullmatch(r"\w[\w.@-]{0,59}", name):
             raise UsageError(f'"{one_line(name, 80)}" cannot be a name.', "Use up to 60 letters, digits and . _ @ -")

@@ -47,12 +47,12 @@ class Fix:
     base: str
     patch: str
     time: int
-    is_guarded: bool = False
+    is_guarded: bool
     untested: str = ""
     tests_ran: int = 0
     mended: tuple[str, ...] = ()
     still_failing: tuple[str, ...] = ()
-    is_tainted: bool = False
+    is_tainted: bool
     is_automatic: bool = False
     held: str = ""
 

@@ -40,7 +40,7 @@ def comment(
     *,
     withdraws: bool = False,
     proposal: str = "",
-    is_tainted: bool = False,
+    is_tainted: bool,
 ) -> str:
     """Return a whole reply: our hidden marker, the blocks of Markdown, and a line with the status."""
     marker = Marker(kind="turn", key=reply_key(origin), withdraws=withdraws, proposal=proposal, is_tainted=is_tainted)

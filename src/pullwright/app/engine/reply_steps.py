@@ -32,7 +32,8 @@ def decide(trigger: Trigger, context: JobContext) -> ReplyProgress:
         if context.is_rejected(request.fix):
             return ReplyProgress(answer=turns.plain_answer("That fix has been rejected, so I did not push it."))
         fix = context.held_fix(request.fix) or turns.shown_fix(api, subject, request.fix)
-        return ReplyProgress(answer=TurnResult(words="", markdown="", fix=fix))
+        approved = TurnResult(words="", markdown="", fix=fix, needs_approval=False, is_tainted=False)
+        return ReplyProgress(answer=approved)
     if isinstance(request, RoundRequest) and request.round.gives_up:
         return ReplyProgress(
             answer=autofix.giving_up(request.round, context.autofix_command_prefix), outcome=autofix.RoundResult()

@@ -48,7 +48,7 @@ class TriggerRules:
     auto_review: bool = True
     auto_respond: bool = True
     auto_issues: bool = True
-    ignores_strangers: bool = False
+    ignores_strangers: bool
     allowed_bots: Collection[str] = ()
 
 

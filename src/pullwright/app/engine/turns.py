@@ -66,17 +66,29 @@ class TurnResult:
     markdown: str
     status: str = wording.ANSWERED
     fix: Fix | None = None
-    needs_approval: bool = False
+    needs_approval: bool
     withdraws: bool = False
     cost_usd: float | None = None
-    is_tainted: bool = False
+    is_tainted: bool
     cost_note: str = ""
     head_sha: str = ""
 
 
 def plain_answer(markdown: str, status: str = wording.ANSWERED) -> TurnResult:
     """Return an answer whose text our code wrote, and no model."""
-    return TurnResult(words=markdown, markdown=markdown, status=status)
+    return TurnResult(words=markdown, markdown=markdown, status=status, needs_approval=False, is_tainted=False)
+
+
+def turn_powers(
+    *, by_writer: bool, may_fix: bool, is_on_our_finding: bool, is_tainted: bool, approves_fixes: bool
+) -> TurnPowers:
+    """Decide what a turn may do, from who asked for it and whether it has read a stranger's text."""
+    return TurnPowers(
+        may_deliver=by_writer and may_fix,
+        may_withdraw=by_writer and is_on_our_finding and not is_tainted,
+        is_tainted=is_tainted,
+        needs_approval=approves_fixes and is_tainted,
+    )
 
 
 def decide_turn(
@@ -116,11 +128,12 @@ def decide_turn(
         )
         is_our_finding = asking is not None and asking.is_in_thread_of(api.me)
         is_tainted = is_a_strangers or has_strangers_text(transcript.entries(), turn_options.bots)
-        powers = TurnPowers(
-            may_deliver=origin.is_writer and turn_options.may_fix,
-            may_withdraw=origin.is_writer and is_our_finding and not is_tainted,
+        powers = turn_powers(
+            by_writer=origin.is_writer,
+            may_fix=turn_options.may_fix,
+            is_on_our_finding=is_our_finding,
             is_tainted=is_tainted,
-            needs_approval=job.settings.approve_fixes and is_tainted,
+            approves_fixes=job.settings.approve_fixes,
         )
         workbench = open_workbench(job, change, start, turn_options, powers, api.read_shared)
         briefing = briefing_for(

@@ -81,6 +81,13 @@ def _run_local_turn(
         reply, cost = run_turn(job, workbench, briefing, transcript, turn_options)
     status = wording.WAITING if reply.needs_decision else wording.ANSWERED
     answer = TurnResult(
-        words=reply.text, markdown="", status=status, fix=workbench.fix, cost_usd=cost.usd, cost_note=cost.note
+        words=reply.text,
+        markdown="",
+        status=status,
+        fix=workbench.fix,
+        cost_usd=cost.usd,
+        cost_note=cost.note,
+        needs_approval=False,
+        is_tainted=False,
     )
     return LocalAnswer(answer=answer, checkout=checkout, tree=change.head.id, unfixed=workbench.unfixed)

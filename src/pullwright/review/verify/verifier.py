@@ -124,7 +124,7 @@ class _Verification:
         return self._result
 
     def _fund(self, batches: Sequence[_Batch], keep: float) -> list[tuple[_Batch, float]]:
-        """Share the money among the batches. If it does not cover a turn of tools for each, show them less code."""
+        """Share the money among the batches. If it does not cover one use of tools for each, show them less code."""
         money = self._money(batches, keep)
         if sum(self._cost(batch, rounds=1) for batch in batches) > money:
             ordered = sorted((suspicion for batch in batches for suspicion in batch.suspicions), key=_severity_rank)

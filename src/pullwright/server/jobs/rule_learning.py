@@ -83,7 +83,9 @@ def _propose_for_finding(
         origin = RequestOrigin(
             key=f"rule:{context.record.thread}:{finding.id}", author=rule.author, is_writer=True, text="", thread=thread
         )
-        url = context.api.answer(origin, wording.comment(origin, [book.proposal(rule)], "rule proposed"))
+        url = context.api.answer(
+            origin, wording.comment(origin, [book.proposal(rule)], "rule proposed", is_tainted=False)
+        )
         note = f"Proposed the rule {rule.id}."
     context.conversation.add(
         TranscriptEntry(key=_considered_key(key), role="note", text=note, detail=url, is_writer=True)

@@ -161,7 +161,7 @@ def memories(
     limit: Annotated[int, Query(ge=1, le=500)] = 100,
     offset: Annotated[int, Query(ge=0, le=10**6)] = 0,
 ) -> Memories:
-    """The working tier first; with `q`, the best match first."""
+    """List an agent's memories. The working tier comes first, or with `q` the best match."""
     store, recall = MemoryStore(server.database, agent.id), server.agents.recall
     recall.prepare(agent)
     page = recall.search(agent, q, offset + limit)[offset:] if q.strip() else store.page(limit=limit, offset=offset)
@@ -191,7 +191,7 @@ def chat(server: Server, agent: OwnAgent) -> list[ChatEntry]:
 
 @router.post("/{id}/chat")
 def say(server: Server, who: Who, agent: OwnAgent, body: NewMessage) -> list[ChatEntry]:
-    """Waits for the reply. Answers the message and the reply."""
+    """Send an agent a message, wait for its reply, and return both."""
     try:
         return [_chat_entry(entry) for entry in server.agents.chat(agent, body.text, who.shown_name)]
     except (ModelError, UsageError) as error:

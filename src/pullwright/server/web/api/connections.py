@@ -124,7 +124,7 @@ def paste_token(server: Server, who: Who, body: PastedToken) -> ConnectionState:
 
 @router.delete("/disconnect")
 def disconnect(server: Server, who: Who) -> Disconnected:
-    """Also removes the seeded memories of all the user's agents."""
+    """Disconnect the user's GitHub account, and remove the seeded memories of all the user's agents."""
     deleted, is_revoked, url = server.connections.disconnect(who.name)
     return Disconnected(deleted=deleted, grant_revoked=is_revoked, revoke_url=url)
 

@@ -97,7 +97,7 @@ def stored_state(server: ServerState, agent: OwnAgent) -> SeedState:
 
 @router.post("")
 def seed(server: Server, agent: OwnAgent, token: Annotated[str, Depends(_token)], body: Ticks) -> Seeded:
-    """Waits for the model. The new facts replace those of the last seed."""
+    """Have an agent learn from the selected sources, and wait. The new facts replace those of the last seed."""
     if not (body.include_profile or body.repos or body.readmes):
         raise Refusal(400, "empty_selection", "Tick your profile or a repository.")
     try:

@@ -36,7 +36,7 @@ class MadeApp(BaseModel):
 
 @router.post("/setup/manifest")
 def manifest(server: Server, admin: Admin, url: OwnUrl, body: NewApp) -> dict[str, str]:
-    """A browser posts `manifest`, as a form's field, to `action`."""
+    """Return the manifest for a new App. A browser posts `manifest`, as a form's field, to `action`."""
     _need_no_app(server)
     public = public_url(server.setup.environ)
     state = OneUseState(server.database, f"setup {admin.name}").begin(_STATE_LIFETIME_S)
@@ -61,7 +61,7 @@ def manifest(server: Server, admin: Admin, url: OwnUrl, body: NewApp) -> dict[st
 
 @router.post("/setup/app")
 def finish_setup(server: Server, admin: Admin, body: MadeApp) -> dict[str, str]:
-    """With what GitHub sent the browser back with. Answers the `install_url`."""
+    """Store the App that GitHub has just made, given what GitHub sent the browser back with. Returns `install_url`."""
     _need_no_app(server)
     if OneUseState(server.database, f"setup {admin.name}").use(body.state) is None:
         raise Refusal(400, "invalid_state", "This set-up was not begun here, or has expired. Begin again in Settings.")

@@ -47,7 +47,10 @@ def memory(
 
 @router.get("/agents/{id}/seed")
 def seed(server: Server, who: Who, agent: OwnAgent) -> Response:
-    """This asks GitHub nothing, so that revoking works while GitHub does not. The catalog is fetched afterwards."""
+    """Show an agent's seed page.
+
+    This asks GitHub nothing, so that revoking works while GitHub does not. The catalog is fetched afterwards.
+    """
     facts = MemoryStore(server.database, agent.id).page(limit=seeding.MOST_FACTS, source=SOURCE)
     return _agent_page(
         server, who, agent, "agent-seed", seed=seeds.stored_state(server, agent), facts=facts, limits=seeding
