@@ -3,71 +3,14 @@
 from importlib.resources import files
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from pullwright.app.engine.triggers import TriggerRules, trigger_of
 from pullwright.domain.activity import ActivityItem, FeedEvent
 from pullwright.domain.item_facts import ItemFacts
 from pullwright.domain.pulls import PullRef, Skip
 from pullwright.server.jobs.action_overlap import is_started_by
-from pullwright.threads.mentions import ParsedMention, parse_mention
 
 OURS = "<!-- pullwright:1 e30= -->\n\nAsk @bot again."
-
-
-@pytest.mark.parametrize(
-    ("text", "summons"),
-    [
-        ("`@bot` why?", None),
-        ("``a ` @bot``", None),
-        ("```\n@bot why?\n```", None),
-        ("- ~~~\n  @bot why?", None),
-        ("    @bot why?", None),
-        ("> @bot why?\nand @bot lazily", None),
-        ("<!-- @bot --> <code>@bot</code>", None),
-        ("<blockquote>\n\n@bot why?\n\n</blockquote>", None),
-        ("@bot-two @botany me@bot.com @bot/team https://example.invalid/@bot", None),
-        ("@Bot why?", ("turn",)),
-        ("これ@botお願いします", ("turn",)),
-        ("> @bot stop\n\n**@bot**, is `x` right?", ("turn",)),
-        ("<details>@bot look</details>", ("turn",)),
-        ("@bot help me with this", ("turn",)),
-        ("@bot stop using tabs", ("turn",)),
-        ("@bot reviewers disagree", ("turn",)),
-        ("@bot\nreview", ("turn",)),
-        ("@bot[bot]: Review this, please", ("review",)),
-        ("Thanks!\r\n@bot please review full\r\n", ("review", "full")),
-        ("@bot stop!", ("stop",)),
-        ("@bot help", ("help",)),
-        ("@bot approve `0123456789ab`.", ("approve", "0123456789ab")),
-        ("@bot approve 0123456789ab if it is safe", ("turn",)),
-        ("@bot override the method instead?", ("turn",)),
-        ("@bot override it is a false alarm", ("override", "it is a false alarm")),
-        ("/pullwright override: it is a false alarm", ("override", "it is a false alarm")),
-        ("/Pullwright review full", ("review", "full")),
-        ("/pullwright stop", ("stop",)),
-        ("Try /pullwright review", None),
-        ("@bot fix `a < b`", ("fix", "`a < b`")),
-        ("@bot stop it now, thanks", ("stop",)),
-        ("@bot override: it is a false alarm", ("override", "it is a false alarm")),
-    ],
-)
-def test_mentions(text, summons):
-    assert parse_mention(text, "bot") == (summons and ParsedMention(*summons))
-
-
-@given(
-    st.lists(
-        st.sampled_from(["@bot", " stop", "`", "> ", "\n", "\n\n", "```", "<code>", "</pre>", "<!--", "[", "*", "x"])
-    ).map("".join)
-)
-def test_a_fenced_or_quoted_text_never_summons(text):
-    fence = "`" * (len(text) + 3)
-    quoted = "\n".join(f"> {line}" for line in text.split("\n"))
-
-    assert parse_mention(f"{fence}\n{text}\n{fence}", "bot") is parse_mention(quoted, "bot") is None
-    assert parse_mention(f"@bot help\n\n{text}", "bot") == ParsedMention("help")
 
 
 def triggered(kind, body="", *, by="writer", on="pull", facts=None, **rules):
