@@ -20,6 +20,7 @@ from support.repos import CART, CART_TESTS, CART_WITHOUT_GUARD, EMPTY_CART_TEST
 
 OFF = "tests: {enabled: false}\n"
 PROOF = {"proof_path": "tests/test_proof.py", "proof_code": EMPTY_CART_TEST}
+CART_FIX = "    return total(prices) / len(prices) if prices else 0"
 TAX = "def tax(amount):\n    return amount * 19\n"
 TAX_CLAIM = claim(path="tax.py", quote="return amount * 19", title="Tax is a hundred times too high", severity="medium")
 TWO_BUGS = {"cart.py": CART_WITHOUT_GUARD, "tax.py": TAX}
@@ -30,18 +31,32 @@ def writes(github):
     return [path for method, path, _ in github.requests if method != "GET" and path != "/api/graphql"]
 
 
-@pytest.mark.usefixtures("sandbox")
-@pytest.mark.parametrize("token", [APP_TOKEN, WRITER_TOKEN], ids=["app", "person"])
-def test_review_fix_one_of_two_and_review_again(repo, github, open_pull, post, model, run, monkeypatch, token):
-    monkeypatch.setenv("GITHUB_TOKEN", token)
+@pytest.fixture(params=[APP_TOKEN, WRITER_TOKEN], ids=["app", "person"])
+def reviewed_pull(request, sandbox, github, open_pull, post, model, monkeypatch):
+    """A pull request with two bugs, after its first review."""
+    monkeypatch.setenv("GITHUB_TOKEN", request.param)
     github.is_private = True
     pull = open_pull(TWO_BUGS, config="", base={"tests/test_cart.py": CART_TESTS}, body="Fixes #2")
     github.open_issue(title="Averages are slow")
-    fix = "    return total(prices) / len(prices) if prices else 0"
-    model.reviews(report(claim(**PROOF, replacement=fix), TAX_CLAIM))
+    model.reviews(report(claim(**PROOF, replacement=CART_FIX), TAX_CLAIM))
     model.script("recheck", call("recheck", fixed=[]))
 
     assert post(pull).code == 1
+    return pull
+
+
+@pytest.fixture
+def second_review(reviewed_pull, repo, github, post, model):
+    """The review after a push that mends the cart and leaves the tax wrong."""
+    repo.commit({"cart.py": CART + "# Mended.\n"})
+    github.push(reviewed_pull)
+    model.heard.clear()
+    model.reviews(report(TAX_CLAIM | {"title": "In other words"}))
+    return post(reviewed_pull)
+
+
+def test_first_review_posts_a_summary_and_a_comment_for_each_finding(reviewed_pull, github, model):
+    pull = reviewed_pull
 
     (first,), (cart, tax) = pull.reviews, pull.comments
     assert len(github.requests) <= 12
@@ -50,19 +65,22 @@ def test_review_fix_one_of_two_and_review_again(repo, github, open_pull, post, m
     assert all(words in shown for words in ("Gate tripped: 2 findings", "High, `cart.py:6`", "Medium, `tax.py:2`"))
     assert all(words in details for words in ("confidence is 0.90", "judging \\$", __version__))
     assert (first["commit_id"], cart["path"], cart["line"], tax["path"]) == (pull.head, "cart.py", 6, "tax.py")
-    assert fences(cart["body"])[:2] == [("suggestion", f"{fix}\n"), ("py", EMPTY_CART_TEST)]
+    assert fences(cart["body"])[:2] == [("suggestion", f"{CART_FIX}\n"), ("py", EMPTY_CART_TEST)]
     assert all(words in cart["body"] for words in ("**High: An empty cart", "Found by: correctness", "<details>"))
+
+
+def test_posted_finding_replays_by_its_printed_command_and_by_its_link(reviewed_pull, repo, github, run):
+    cart, _ = reviewed_pull.comments
     printed = cart["body"].partition("`pullwright replay ")[2].partition("`")[0]
-    for address in (printed, f"{github.address(pull)}#discussion_r{cart['id']}"):
+
+    for address in (printed, f"{github.address(reviewed_pull)}#discussion_r{cart['id']}"):
         assert run("replay", address, "-C", repo.path).code == 1
 
-    repo.commit({"cart.py": CART + "# Mended.\n"})
-    github.push(pull)
-    model.heard.clear()
-    model.reviews(report(TAX_CLAIM | {"title": "In other words"}))
-    again = post(pull)
 
-    assert (again.code, again.finding["path"]) == (0, "tax.py")
+def test_review_after_a_fix_reads_only_the_fix_and_resolves_its_thread(reviewed_pull, second_review, github, model):
+    pull, first, cart = reviewed_pull, reviewed_pull.reviews[0], reviewed_pull.comments[0]
+
+    assert (second_review.code, second_review.finding["path"]) == (0, "tax.py")
     assert "### tax.py" not in model.of("suspicions")[0].text
     assert "6+|    if not prices:" in model.of("suspicions")[0].text
     assert [bool(thread["_resolved_by"]) for thread in pull.threads] == [True, False]
@@ -74,9 +92,13 @@ def test_review_fix_one_of_two_and_review_again(repo, github, open_pull, post, m
     verdicts += [(status["_commit"], status["state"]) for status in github.statuses if status["state"] != "pending"]
     assert verdicts == [(first["commit_id"], "failure"), (pull.head, "success")]
 
+
+@pytest.mark.usefixtures("second_review")
+def test_unchanged_rerun_calls_no_model_and_posts_nothing_new(reviewed_pull, post, model):
     model.heard.clear()
-    assert post(pull).finding["path"] == "tax.py"
-    assert (model.heard, len(pull.reviews), len(pull.comments)) == ([], 1, 3)
+
+    assert post(reviewed_pull).finding["path"] == "tax.py"
+    assert (model.heard, len(reviewed_pull.reviews), len(reviewed_pull.comments)) == ([], 1, 3)
 
 
 def test_public_repository_is_read_with_no_token_and_nothing_is_posted(github, open_pull, run, monkeypatch):

@@ -192,7 +192,64 @@ def test_sign_in_against_another_authors_emulator(site, tmp_path):
         assert who_is("nobody")["error"] == "unauthorized"
 
 
-def test_no_route_leaks_to_any_kind_of_user(github, repo, open_pull, model, site):
+FOR_ADMINS = {"/api/accounts", "/api/accounts/agents", "/api/users", "/parts/setup"}
+
+
+class Routes:
+    """Every route of a server that has a pull request, and a thread's path, in the shop and in the vault."""
+
+    def __init__(self, site, vault, pulls, paths):
+        self.vault, self.pulls, self.paths = vault, pulls, paths
+        described = site.get("/api/openapi.json").json()["paths"]
+        pages = [
+            "/",
+            "/threads/{id}",
+            "/overview",
+            "/findings",
+            "/audit",
+            "/settings",
+            "/agents",
+            "/metrics",
+            "/healthz",
+        ]
+        pages += [f"/agents/{{id}}{tab}" for tab in ("", "/memory", "/seed", "/settings")]
+        pages += ["/parts/sidebar", "/parts/setup", "/parts/agents/{id}/catalog"]
+        routes = [(method.upper(), path) for path, methods in described.items() for method in methods]
+        self.routes = [route for route in routes if "sign-out" not in route[1]] + [("GET", path) for path in pages]
+
+    def walk(self, http, repository):
+        """Ask every route about that repository and its thread, and return the answers by route."""
+        body = {"text": "Hi", "archived": True, "enabled": True, "fix": "0" * 12, "role": "admin", "agent": None}
+        body |= {"autofix_default": True, "code": "made", "state": "x"}
+        thread, answers = self.paths[repository].removeprefix("/threads/"), {}
+        for method, route in self.routes:
+            known = {"id": thread if "/threads/" in route else "default", "owner": "octo", "name": repository.name[5:]}
+            address = route.format_map(defaultdict(lambda: "x", known))
+            queries = (
+                {},
+                {"q": "title", "after": 0},
+                {"q": repository.address(self.pulls[repository])},
+                {"repository": repository.name, "archived": "false"},
+            )
+            if method == "GET":
+                answers[method, route] = [http.get(address, params=query) for query in queries]
+            else:
+                answers[method, route] = [http.request(method, address, json=body | {"ref": f"{repository.name}#1"})]
+        return answers
+
+
+def text_of(answers):
+    # An answer may repeat the name that it was asked about, in a refusal or in a link.
+    texts = (answer.text for found in answers.values() for answer in found)
+    return re.sub(r"does not serve octo/vault", "", "".join(texts))
+
+
+def allowed(answers, *, changes):
+    return {route for (method, route), found in answers.items() if (method != "GET") == changes and found[0].is_success}
+
+
+@pytest.fixture
+def routes(github, repo, open_pull, model, site):
     """The vault is closed to the outsider. Of the shop, the reader may see only what is on GitHub."""
     vault, own = github.add_repository("octo/vault"), github.add_repository("octo/own")
     vault.source, vault.is_hidden, github.is_hidden = repo, True, True
@@ -218,87 +275,76 @@ def test_no_route_leaks_to_any_kind_of_user(github, repo, open_pull, model, site
         site.api("PATCH", path, archived=False)
         with database_of(site) as database:
             RuleStore(database, github.url, repository.name).keep(Rule(text=f"{mark} rule", author="writer", url=""))
+    return Routes(site, vault, pulls, paths)
 
-    described = site.get("/api/openapi.json").json()["paths"]
-    pages = ["/", "/threads/{id}", "/overview", "/findings", "/audit", "/settings", "/agents", "/metrics", "/healthz"]
-    pages += [f"/agents/{{id}}{tab}" for tab in ("", "/memory", "/seed", "/settings")]
-    pages += ["/parts/sidebar", "/parts/setup", "/parts/agents/{id}/catalog"]
-    routes = [(method.upper(), path) for path, methods in described.items() for method in methods]
-    routes = [route for route in routes if "sign-out" not in route[1]] + [("GET", path) for path in pages]
-    body = {"text": "Hi", "archived": True, "enabled": True, "fix": "0" * 12, "role": "admin", "agent": None}
-    body |= {"autofix_default": True, "code": "made", "state": "x"}
 
-    def walk(http, repository):
-        """Ask every route about that repository and its thread, and return the answers by route."""
-        thread, answers = paths[repository].removeprefix("/threads/"), {}
-        for method, route in routes:
-            known = {"id": thread if "/threads/" in route else "default", "owner": "octo", "name": repository.name[5:]}
-            address = route.format_map(defaultdict(lambda: "x", known))
-            queries = (
-                {},
-                {"q": "title", "after": 0},
-                {"q": repository.address(pulls[repository])},
-                {"repository": repository.name, "archived": "false"},
-            )
-            if method == "GET":
-                answers[method, route] = [http.get(address, params=query) for query in queries]
-            else:
-                answers[method, route] = [http.request(method, address, json=body | {"ref": f"{repository.name}#1"})]
-        return answers
-
-    def text_of(answers):
-        # An answer may repeat the name that it was asked about, in a refusal or in a link.
-        texts = (answer.text for found in answers.values() for answer in found)
-        return re.sub(r"does not serve octo/vault", "", "".join(texts))
-
-    def allowed(answers, *, changes):
-        return {
-            route for (method, route), found in answers.items() if (method != "GET") == changes and found[0].is_success
-        }
-
-    for_admins = {"/api/accounts", "/api/accounts/agents", "/api/users", "/parts/setup"}
+def test_no_route_leaks_to_any_kind_of_user(routes, github, model, site):
+    """The steps share one server, because filling one for each would be slow."""
     before = site.api("GET", "/audit").json(), len(model.heard)
     with closing(with_role(site, "viewer")) as viewer:
-        seen = walk(viewer, vault)
-        changes = [found[0] for (method, _), found in seen.items() if method != "GET"]
-        assert {(answer.status_code, answer.json()["error"]) for answer in changes} == {(403, "forbidden")}
-        assert not allowed(seen, changes=False) & for_admins and "OWNERS" not in text_of(seen)
-        assert all(f"VAULT {kind}" in text_of(seen) for kind in ("title", "finding", "message", "reply", "rule"))
+        a_viewer_reads_every_thread_and_changes_nothing(routes, viewer)
 
     with closing(signed_in(site, "outsider")) as outsider, closing(signed_in(site, "reader")) as reader:
         for http in (outsider, reader):
-            seen = walk(http, vault)
-            assert not re.search(f"(?i)vault|OWNERS|{paths[vault][9:]}", text_of(seen))
-            assert allowed(seen, changes=True) == {"/api/auth/github/disconnect"}
-            assert not allowed(seen, changes=False) & {*for_admins, "/metrics"}
-        seen = walk(reader, github)
-        assert not re.search("PRIVATE|OWNERS|Opened in the web", text_of(seen)) and "A posted finding" in text_of(seen)
-        assert not re.search(
-            r'(cost_usd|spend_usd|reviews_usd|turns_usd|fixed_usd)(&#34;|"):0\.\d*[1-9]', text_of(seen)
-        )
-        assert allowed(seen, changes=True) == {"/api/auth/github/disconnect"}
+            a_closed_repository_shows_on_no_route(routes, http)
+        a_reader_sees_only_what_is_on_github(routes, github, reader)
         assert (site.api("GET", "/audit").json(), len(model.heard)) == before
-
-        everyones, theirs = site.api("GET", "/overview").json(), outsider.get("/api/overview").json()
-        assert theirs["repositories"] == everyones["repositories"][:1] and theirs["reviews"]["count"] == 1
-        today = theirs["spend"][0]["days"][-1]
-        assert today["reviews_usd"] + today["turns_usd"] == pytest.approx(theirs["repositories"][0]["spend_usd"])
-        assert "PRIVATE message" in outsider.get(f"/api{paths[github]}/entries").text
-
-        # A reader's live update is woken by a comment, and not by the web message before it.
-        cursor = reader.get(f"/api{paths[github]}/entries").json()["cursor"]
-        site.api("POST", f"{paths[github]}/messages", text="PRIVATE again")
-        github.say(pulls[github], "visitor", "In the open")
-        news = reader.get(f"/api{paths[github]}/entries?after={cursor}&while_state=idle").json()
-        assert [entry["text"] for entry in news["entries"]] == ["In the open"]
+        a_writer_sees_the_figures_and_messages_of_their_own_repository(routes, github, site, outsider)
+        a_comment_wakes_a_readers_live_update_and_a_web_message_does_not(routes, github, site, reader)
 
     with closing(with_role(site, "member")) as member, closing(with_role(site, "admin")) as admin:
-        seen = walk(member, vault)
-        assert not allowed(seen, changes=False) & for_admins and "OWNERS" not in text_of(seen)
-        assert all(route.startswith(("/api/threads", "/api/auth")) for route in allowed(seen, changes=True))
-        assert "/api/threads/{id}/messages" in allowed(seen, changes=True)
-        seen = walk(admin, vault)
-        assert allowed(seen, changes=False) > for_admins and "OWNERS" not in text_of(seen)
+        a_member_changes_only_threads_and_their_own_connection(routes, member)
+        an_admin_reads_the_admins_routes_but_no_other_owners_memory(routes, admin)
+
+
+def a_viewer_reads_every_thread_and_changes_nothing(routes, viewer):
+    seen = routes.walk(viewer, routes.vault)
+    changes = [found[0] for (method, _), found in seen.items() if method != "GET"]
+    assert {(answer.status_code, answer.json()["error"]) for answer in changes} == {(403, "forbidden")}
+    assert not allowed(seen, changes=False) & FOR_ADMINS and "OWNERS" not in text_of(seen)
+    assert all(f"VAULT {kind}" in text_of(seen) for kind in ("title", "finding", "message", "reply", "rule"))
+
+
+def a_closed_repository_shows_on_no_route(routes, http):
+    seen = routes.walk(http, routes.vault)
+    assert not re.search(f"(?i)vault|OWNERS|{routes.paths[routes.vault][9:]}", text_of(seen))
+    assert allowed(seen, changes=True) == {"/api/auth/github/disconnect"}
+    assert not allowed(seen, changes=False) & {*FOR_ADMINS, "/metrics"}
+
+
+def a_reader_sees_only_what_is_on_github(routes, github, reader):
+    seen = routes.walk(reader, github)
+    assert not re.search("PRIVATE|OWNERS|Opened in the web", text_of(seen)) and "A posted finding" in text_of(seen)
+    assert not re.search(r'(cost_usd|spend_usd|reviews_usd|turns_usd|fixed_usd)(&#34;|"):0\.\d*[1-9]', text_of(seen))
+    assert allowed(seen, changes=True) == {"/api/auth/github/disconnect"}
+
+
+def a_writer_sees_the_figures_and_messages_of_their_own_repository(routes, github, site, outsider):
+    everyones, theirs = site.api("GET", "/overview").json(), outsider.get("/api/overview").json()
+    assert theirs["repositories"] == everyones["repositories"][:1] and theirs["reviews"]["count"] == 1
+    today = theirs["spend"][0]["days"][-1]
+    assert today["reviews_usd"] + today["turns_usd"] == pytest.approx(theirs["repositories"][0]["spend_usd"])
+    assert "PRIVATE message" in outsider.get(f"/api{routes.paths[github]}/entries").text
+
+
+def a_comment_wakes_a_readers_live_update_and_a_web_message_does_not(routes, github, site, reader):
+    cursor = reader.get(f"/api{routes.paths[github]}/entries").json()["cursor"]
+    site.api("POST", f"{routes.paths[github]}/messages", text="PRIVATE again")
+    github.say(routes.pulls[github], "visitor", "In the open")
+    news = reader.get(f"/api{routes.paths[github]}/entries?after={cursor}&while_state=idle").json()
+    assert [entry["text"] for entry in news["entries"]] == ["In the open"]
+
+
+def a_member_changes_only_threads_and_their_own_connection(routes, member):
+    seen = routes.walk(member, routes.vault)
+    assert not allowed(seen, changes=False) & FOR_ADMINS and "OWNERS" not in text_of(seen)
+    assert all(route.startswith(("/api/threads", "/api/auth")) for route in allowed(seen, changes=True))
+    assert "/api/threads/{id}/messages" in allowed(seen, changes=True)
+
+
+def an_admin_reads_the_admins_routes_but_no_other_owners_memory(routes, admin):
+    seen = routes.walk(admin, routes.vault)
+    assert allowed(seen, changes=False) > FOR_ADMINS and "OWNERS" not in text_of(seen)
 
 
 def test_an_account_keeps_its_agent_by_id(github, open_pull, model, site, page):
