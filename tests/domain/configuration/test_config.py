@@ -1,4 +1,5 @@
 import json
+import re
 
 import jsonschema
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from pullwright.domain.configuration import yamlfile
 from pullwright.domain.configuration.schema import Config, json_schema
 from pullwright.domain.errors import ConfigError, LimitError
-from support.strategies import damaged, edited, made_of
+from support.strategies import damaged, made_of
 from support.tools import ROOT
 
 DEFAULTS = """\
@@ -119,11 +120,39 @@ WORDS = [
 
 PIECES = [*WORDS, "1", "no", "? ", "&a ", "*a", "<<", "!!int ", "'\\'", "2026-13-45", "\0"]
 VALUES = st.none() | st.booleans() | st.integers() | st.sampled_from(["high", "", [], {}])
+COUNTS, FLAGS = ["10", "60", "100"], ["true", "false"]
+VALID_VALUES = {
+    "budget_usd": ["0.01", "2", "10.5"],
+    "budget_tokens": ["50000", "1000000"],
+    "threshold": ["0", "0.25", "1"],
+    "fail_on": ["[]", "[critical]", "[high, medium, low]"],
+    "proven_only": FLAGS,
+    "required": FLAGS,
+    "ignore_paths": ["[docs/]", "['*.md', '!README.md']"],
+    "max_files": COUNTS,
+    "enabled": FLAGS,
+    "setup": ["make", "'pip install .'"],
+    "command": ["make test", "'pytest {target}'"],
+    "timeout_s": COUNTS,
+    "linters": ["[ruff check]"],
+    "max_comments": ["1", "20"],
+    "when_clean": ["react", "comment"],
+}
+
+
+@st.composite
+def edited_defaults(draw):
+    """The defaults with a few values replaced, most by valid ones and some by pieces of YAML."""
+    values = {}
+    for key in draw(st.lists(st.sampled_from(list(VALID_VALUES)), min_size=1, max_size=3, unique=True)):
+        is_valid = draw(st.sampled_from([True, True, True, False]))
+        values[key] = draw(st.sampled_from(VALID_VALUES[key] if is_valid else PIECES))
+    return re.sub(r"(\w+): (\[.*?\]|[\w.-]+)", lambda pair: f"{pair[1]}: {values.get(pair[1], pair[2])}", DEFAULTS)
 
 
 TEXTS = {
     "pieces of YAML": made_of(*PIECES),
-    "edited defaults": edited(DEFAULTS, PIECES, most=1),
+    "edited defaults": edited_defaults(),
     "damaged defaults": damaged(yaml.safe_load(DEFAULTS), VALUES).map(yaml.safe_dump),
 }
 
