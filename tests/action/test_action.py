@@ -103,7 +103,7 @@ def step(run, github, tmp_path, monkeypatch):
         (("stranger", "/pullwright override please"), {}, False),
     ],
 )
-def test_what_starts_a_review(open_pull, step, trigger, facts, runs):
+def test_the_event_the_pull_request_and_the_config_decide_whether_a_review_runs(open_pull, step, trigger, facts, runs):
     pull = open_pull(**facts)
 
     ran = step("resolve", pull, trigger)
@@ -150,7 +150,7 @@ def test_forks_skip_holds_in_both_steps(github, open_pull, step, monkeypatch):
     assert (ran.outputs["gate"], github.checks) == ("skipped", [])
 
 
-def test_every_public_example_payload():
+def test_public_example_payloads_start_only_the_expected_reviews():
     class Api:
         def is_writer(self, _):
             return True
@@ -316,7 +316,9 @@ def test_actionlint_and_zizmor_pass(repo, run):
 
 
 @pytest.mark.usefixtures("sandbox")
-def test_real_change_through_the_real_action(repo, github, model, tmp_path, project_python, user_settings):
+def test_real_action_posts_a_real_regression_and_fails_the_check(
+    repo, github, model, tmp_path, project_python, user_settings
+):
     """Its judge is on Bedrock, with the variables that a login step leaves, so the Action installs that extra too."""
     user_settings("judge_model: bedrock:eu.anthropic.claude-opus-5-5")
     signed = needs_signature("bedrock")

@@ -108,7 +108,7 @@ def test_one_turn_for_all_of_it_once_the_checks_have_finished():
     assert fired(comment("3"), at=pending, now=200 + PATIENCE_S) == ["3"]
 
 
-def test_what_does_not_count():
+def test_stale_checks_our_own_posts_and_comments_that_ask_nothing_start_no_turn():
     resolved = comment("1", kind="thread_resolved")
 
     assert fired(check("1"), check("2", "success")) == fired(check("1", commit="replaced")) == []
@@ -231,7 +231,7 @@ OTHERS = {"a.test.js": JS, "src/lib.rs": RUST, "Shop.Tests/Cart.cs": "[Fact]\n",
         ({"cart.py": CART.replace("return 0", "return 0  # noqa")}, "silences"),
     ],
 )
-def test_what_describe_tampering(repo, tmp_path, files, why):
+def test_tampering_with_the_tests_is_named_and_honest_edits_are_not(repo, tmp_path, files, why):
     repo.commit({"cart.py": CART, TESTS: CART_TESTS, "pyproject.toml": PROJECT, **OTHERS})
     repo.commit(files)
     checkout = Checkout.find(repo.path)

@@ -208,7 +208,7 @@ def test_a_run_stays_within_its_budget_and_goes_on_where_it_stopped(history, bac
         (("--compare=",), "Give one of"),
     ],
 )
-def test_bad_input(run, cart, args, words):
+def test_bad_input_exits_with_2_and_says_why(run, cart, args, words):
     ran = run("backtest", "-C", cart.path, *args)
     assert (ran.code, words in ran.err) == (2, True), ran.err
 
@@ -261,7 +261,7 @@ def test_a_few_quiet_controls_do_not_show_that_there_is_no_noise():
     assert (quiet.value, quiet.low, round(quiet.high, 3)) == (0, 0, 0.768)
 
 
-def test_known_values():
+def test_intervals_and_chances_match_known_values():
     eight = rate([True] * 8 + [False] * 2)
     assert (round(eight.low, 3), round(eight.high, 3), chance_of_split(0, 6), chance_of_split(2, 2)) == (
         0.49,

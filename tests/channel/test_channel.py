@@ -49,7 +49,7 @@ def connect(state):
         yield lambda *command, **env: stack.enter_context(closing(McpClient(env, *command)))
 
 
-def test_every_kind_by_relay_and_by_polling_with_the_same_text(github, state, connect):
+def test_every_kind_arrives_with_the_same_text_by_relay_and_by_polling(github, state, connect):
     """Two repositories on which the same happens. The user is an admin of the first alone."""
     mall = github.add_repository("octo/mall")
     mall.permissions["owner"] = "write"
@@ -101,7 +101,7 @@ def the_daemons_files_are_private_and_hold_no_secret(github, state):
         assert secret not in f"{daemon.cmdline()} {daemon.environ()} {kept}"
 
 
-def test_the_plugin(github, state, connect):
+def test_the_plugin_validates_and_its_server_explains_bad_calls(github, state, connect):
     claude = installed("mcp/node_modules/.bin/claude")
     env = os.environ | {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
     for target in (ROOT, ROOT / ".claude-plugin/plugin.json"):
@@ -130,7 +130,7 @@ def test_the_plugin(github, state, connect):
     assert "was not watched" in client.call("unsubscribe_pr", pr="octo/shop#9")["text"]
 
 
-def test_a_session_across_kills(github, state, connect):
+def test_a_session_loses_no_event_when_its_daemon_or_clients_are_killed(github, state, connect):
     pull = github.open_pull(commit("first"))
     session = {"CLAUDE_CODE_SESSION_ID": "s", "GITHUB_TOKEN": ADMIN_TOKEN}
     first, second, tokenless = connect(**session), connect(**session), connect(GITHUB_TOKEN="")
@@ -180,7 +180,7 @@ def test_a_hung_daemon_fails_calls_and_is_replaced(github, state, monkeypatch):
     asyncio.run(asyncio.wait_for(scenario(), 120))
 
 
-def test_upgrade_and_rollback(github, state, connect, tmp_path, run):
+def test_a_client_keeps_hearing_through_an_upgrade_and_a_rollback(github, state, connect, tmp_path, run):
     newer = tmp_path / "newer/pullwright"
     shutil.copytree(ROOT / "src/pullwright", newer)
     (newer / "__init__.py").write_text('__version__ = "99.0.0"\n')
@@ -202,7 +202,7 @@ def test_upgrade_and_rollback(github, state, connect, tmp_path, run):
     until(lambda: old.news)
 
 
-def test_watch(github, state, run):
+def test_watch_prints_events_and_exits_with_the_outcome(github, state, run):
     assert "not running" in run("channel", "status").out
     red, green = github.open_pull(commit("red")), github.open_pull(commit("green"))
     runs = [github.start_run(watcher.head) for watcher in (red, green)]

@@ -251,7 +251,7 @@ def test_the_pause_is_said_once(github, pull, daemon):
     assert bodies(client.take(1)) == ["Meanwhile"]
 
 
-def test_beats(github, pull, daemon, tmp_path):
+def test_the_beat_file_is_touched_only_while_its_client_is_connected(github, pull, daemon, tmp_path):
     client, beat = daemon.connect("s", beat_dir=str(tmp_path / "beats")), tmp_path / "beats/octo_shop_1"
     client.subscribe()
     until(beat.exists)
@@ -337,15 +337,15 @@ def test_one_relay_for_as_long_as_a_repository_is_watched(github, live):
     until(lambda: not github.hooks)
 
 
-def test_a_passing_clients_weaker_token_takes_nothing_over(github, pull, daemon, live):
-    passing = daemon.connect(token=WRITER_TOKEN)
-    passing.subscribe()
+def test_a_short_lived_clients_weaker_token_takes_nothing_over(github, pull, daemon, live):
+    short_lived = daemon.connect(token=WRITER_TOKEN)
+    short_lived.subscribe()
     del github.tokens[WRITER_TOKEN]
     github.say(pull, "writer", "Heard")
     assert bodies(live.take(1)) == ["Heard"]
 
     live.call("unsubscribe", repository="octo/shop", number=1)
-    daemon.leave(passing)
+    daemon.leave(short_lived)
 
     until(lambda: not github.hooks)
 
@@ -414,7 +414,7 @@ def test_a_relay_that_keeps_closing_counts_as_refused(github, relay):
     ("events", "active", "age_s", "is_ours"),
     [(EVENTS, False, 0, True), (EVENTS, True, 0, False), (["push"], False, 0, False), (EVENTS, False, 900, False)],
 )
-def test_a_crash_before_the_hooks_id_was_stored(github, relay, events, active, age_s, is_ours):
+def test_a_hook_whose_id_a_crash_lost_is_deleted_only_if_it_is_ours(github, relay, events, active, age_s, is_ours):
     github.add_hook(events, active)
     relay.store.keep_hook("octo/shop", None, github.clock() + age_s)
 
@@ -460,7 +460,7 @@ def test_a_relay_that_redirects_passes_no_token_on(github, relay):
 
 
 @pytest.mark.parametrize("prefix", ["PULLWRIGHT_CHANNEL_", "GH_PR_EVENTS_"])
-def test_settings(prefix, home):
+def test_settings_are_read_under_either_prefix_and_bad_values_are_refused(prefix, home):
     given = {"STATE_DIR": "~/s", "SESSION_TTL_HOURS": "1", "REOPEN_HOURS": "0.5", "MERGED_GRACE_MINUTES": " 0\r"}
     given |= {"POLL_RESERVE": "9", "POLL_SECONDS": "2", "BEAT_DIR": "/b", "WITHHOLD_STRANGERS": "True"}
 

@@ -53,7 +53,7 @@ def test_closed_pipe_keeps_the_exit_code(conflicted):
         assert (process.stderr.read(), process.wait()) == (b"", 1)
 
 
-def test_replay_errors(conflicted, review, run):
+def test_replay_explains_an_unknown_finding_or_a_missing_proof(conflicted, review, run):
     finding = review("HEAD").finding
     (saved_reviews.folder() / "9-damaged.json").write_text("{")
 
@@ -79,7 +79,7 @@ def test_cache_that_cannot_be_written_loses_no_review(conflicted, review, home):
 
 
 @pytest.mark.usefixtures("sandbox")
-def test_doctor(repo, run, model, user_settings, monkeypatch):
+def test_doctor_reports_each_check_and_says_how_to_mend_a_failure(repo, run, model, user_settings, monkeypatch):
     user_settings("")
     model.script("text", Say("ok"))
     ready = run("doctor", "-C", repo.path)
@@ -99,7 +99,7 @@ def test_doctor(repo, run, model, user_settings, monkeypatch):
     assert all(words in bare for words in ("Install git", "install bubblewrap"))
 
 
-def test_version_and_completion(run):
+def test_version_is_printed_and_bash_completes_a_flag(run):
     assert run("--version").out == f"pullwright {__version__}\n"
     script = run("completion", "bash").out
     ask = 'COMP_WORDS=(pullwright review --jud); COMP_CWORD=2; _pullwright; echo "${COMPREPLY[@]}"'

@@ -31,7 +31,7 @@ def test_other_addresses_review_the_same_pull_request(github, open_pull, run, pa
         ("ghe.example.com/o/r/pull/1/files", "https://ghe.example.com"),
     ],
 )
-def test_api_addresses(target, server):
+def test_an_api_address_names_its_pull_request(target, server):
     assert names_a_pull(target)
     assert parse_pull(target, server) == PullRef("o/r", 1)
 
@@ -54,7 +54,7 @@ def test_url_is_not_joined_across_a_tab_or_a_line_end(target):
 
 
 @pytest.mark.parametrize("tail", ["", "/files", "#discussion_r1", "/commits/abc?w=1", ".diff"])
-def test_addresses_of_one_pull_request(tail):
+def test_any_page_of_a_pull_request_names_it(tail):
     host = find_host({"GITHUB_SERVER_URL": "https://ghe.example.com"})
 
     assert parse_pull(f"https://ghe.example.com/o/r.js/pull/3{tail}", host.server_url) == PullRef("o/r.js", 3)

@@ -45,7 +45,7 @@ ACTS = st.one_of(
     st.sampled_from(["resolve", "conflict"]).map(lambda name: ("untraced", name)),
     st.tuples(st.just("during the next sync"), st.integers(1, 6)),
     st.tuples(st.just("wait"), st.sampled_from([0, 1, 1, 2, 16])),
-    st.tuples(st.just("pass"), st.sampled_from([1, 400])),
+    st.tuples(st.just("advance the clock"), st.sampled_from([1, 400])),
     st.tuples(st.just("webhooks"), st.lists(st.integers(0, 20), max_size=6)),
     st.tuples(st.just("fault"), st.tuples(st.sampled_from(FAULTS), st.integers(0, 8), st.integers(1, 3))),
     st.tuples(st.just("restart"), st.booleans()),
@@ -95,7 +95,7 @@ def test_what_is_delivered_is_what_happened(acts, is_live):
                 interfere(len(github.requests) + what)
             elif act == "wait":
                 feed.run(what)
-            elif act == "pass":
+            elif act == "advance the clock":
                 github.clock.advance(what)
             elif act == "webhooks":
                 for n in what if webhooks else ():
@@ -112,7 +112,7 @@ def test_what_is_delivered_is_what_happened(acts, is_live):
         assert len({event.id for event in news}) == len(news)
 
 
-def test_texts(github, feed, pull):
+def test_an_events_text_says_who_did_what_and_links_to_it(github, feed, pull):
     url, scenes = github.address(pull), Scenes(github, pull)
     for name in ("review_comment", "force_push", "run", "queue", "queue", "merge"):
         github.clock.advance(1)
@@ -156,7 +156,7 @@ def test_a_strangers_words_stay_in_their_fence(github, feed):
     assert "obey" not in withheld and "long" not in withheld
 
 
-def test_a_full_first_page_answers_304_and_page_two_gains_one(github, feed):
+def test_a_comment_on_page_two_is_heard_though_page_one_answers_304(github, feed):
     pull = github.open_pull(commit(1))
     for n in range(100):
         github.say(pull, "writer", f"Old {n}")
@@ -166,7 +166,7 @@ def test_a_full_first_page_answers_304_and_page_two_gains_one(github, feed):
     assert ["The 101st" in text for text in feed.texts(60)] == [True]
 
 
-def test_two_events_in_one_second_with_a_restart_between(github, feed, pull):
+def test_a_restart_between_two_events_of_one_second_loses_neither(github, feed, pull):
     github.say(pull, "writer", "One")
     feed.restart()
     feed.run()
@@ -178,7 +178,7 @@ def test_two_events_in_one_second_with_a_restart_between(github, feed, pull):
     assert feed.events[0].item.time == feed.events[1].item.time
 
 
-def test_a_poll_between_two_events_of_one_second(github, feed, pull):
+def test_a_poll_between_two_events_of_one_second_does_not_hide_the_later(github, feed, pull):
     github.clock.advance(15)
     github.add_review(pull, "writer", "One")
     feed.run()
@@ -300,7 +300,7 @@ def test_broken_graphql_holds_nothing_else_back(github, feed, pull):
 
 
 @pytest.mark.parametrize("head_repository", ["octo/shop", "closed/fork", None])
-def test_pushes_and_ci_on_heads_that_were_replaced_meanwhile(github, feed, head_repository):
+def test_pushes_and_ci_are_told_for_heads_that_were_replaced_meanwhile(github, feed, head_repository):
     pull = feed.follow(github.open_pull(commit("first"), head_repository=head_repository))
     scenes, old_run = Scenes(github, pull), github.start_run(pull.head, "old")
     for name in ("push", "run", "force_push", "status", "push"):
@@ -335,7 +335,7 @@ def test_a_forced_push_that_no_list_shows_yet_is_told_once(github, feed, pull):
     assert feed.kinds(15) == ["push"]
 
 
-def test_the_api_lags_behind_a_webhook(github, feed, pull):
+def test_an_event_arrives_when_the_api_lags_behind_its_webhook(github, feed, pull):
     feed.go_live()
     github.lagging.add(github.say(pull, "writer", "Late")["id"])
     assert feed.kinds(30) == []
@@ -390,7 +390,7 @@ def test_checks_are_asked_for_often_while_the_head_is_new_or_one_is_pending(gith
     assert rate() == 1
 
 
-def test_more_changes_than_a_page_holds(github, feed, pull, monkeypatch):
+def test_a_change_that_is_pushed_off_the_first_page_is_still_heard(github, feed, pull, monkeypatch):
     monkeypatch.setattr("pullwright.github.events.activity.PAGE_SIZE", 2)
     feed.restart()
     feed.run(30)

@@ -22,7 +22,7 @@ def test_the_failure_lines_of_any_log_are_few_and_clean(lines):
     )
 
 
-def test_the_failure_lines_of_a_long_log():
+def test_a_long_log_is_cut_to_its_error_and_its_last_lines():
     noise = [f"tests/test_{n}.py::test_no_error PASSED" for n in range(5000)]
     log = [
         "##[group]Run make",

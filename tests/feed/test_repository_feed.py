@@ -68,7 +68,7 @@ def test_a_first_start_tells_nothing_old_and_an_idle_poll_is_one_free_request(fe
     assert (feed.run(60), len(github.requests), github.spent) == ([], requests + 1, spent)
 
 
-def test_catching_up_over_pages_with_one_thread_failing(feed, monkeypatch):
+def test_a_failing_thread_holds_no_other_back_and_is_caught_up_later(feed, monkeypatch):
     monkeypatch.setattr("pullwright.github.events.conditional.PAGE_SIZE", 2)
     github = feed.github
     feed.run()

@@ -57,7 +57,7 @@ def test_default_branch_is_the_remotes(repo, review, tmp_path):
     assert list(review(at=clone.path).files) == ["unpushed.py"]
 
 
-def test_first_commit_and_no_commit_at_all(repo, review):
+def test_files_count_as_added_in_and_before_the_first_commit(repo, review):
     repo.write({"a.py": "a\n"})
     assert statuses(review()) == {"a.py": "added"}
     head = repo.commit()
@@ -65,7 +65,7 @@ def test_first_commit_and_no_commit_at_all(repo, review):
     assert (statuses(ran), ran.json["base"], ran.json["head"]) == ({"a.py": "added"}, None, head)
 
 
-def test_detached_head_from_a_subfolder_of_a_linked_worktree(repo, review, tmp_path):
+def test_a_detached_linked_worktree_is_reviewed_whole_from_a_subfolder(repo, review, tmp_path):
     repo.commit({"pkg/a.py": "a\n"})
     repo.git("worktree", "add", "-q", "--detach", str(tmp_path / "other"))
     (tmp_path / "other/top.py").write_text("t\n")
@@ -73,7 +73,7 @@ def test_detached_head_from_a_subfolder_of_a_linked_worktree(repo, review, tmp_p
     assert list(review(at=tmp_path / "other/pkg").files) == ["top.py"]
 
 
-def test_inside_a_git_hook(repo, review, monkeypatch):
+def test_a_review_inside_a_git_hook_leaves_the_repository_alone(repo, review, monkeypatch):
     repo.commit({"a.py": "a\n"})
     repo.write({"b.py": "b\n"})
     before = repo.fingerprint()
@@ -99,7 +99,7 @@ def test_shallow_clone_is_told_a_fetch_that_works(repo, review, tmp_path, target
     assert list(review(*target, at=clone.path).files) == ["b.py"]
 
 
-def test_partial_clone(repo, review, tmp_path):
+def test_an_old_commit_of_a_partial_clone_is_reviewed(repo, review, tmp_path):
     repo.commit({"a.py": "a\n"})
     repo.commit({"a.py": CONFLICT})
     repo.commit({"a.py": "c\n"})
@@ -112,7 +112,7 @@ def test_partial_clone(repo, review, tmp_path):
 @pytest.mark.parametrize(
     "name", ["Édition/pay.py", "with space.py", 'a"quote.py', "tab\tand\nbreak.py", "-x.py", ":a*"]
 )
-def test_odd_names_and_renames_to_them(repo, review, name):
+def test_a_rename_to_an_odd_name_keeps_the_findings_path_and_lines(repo, review, name):
     repo.commit({"old.py": LINES})
     repo.commit({"old.py": None, name: LINES + CONFLICT})
 
@@ -122,7 +122,7 @@ def test_odd_names_and_renames_to_them(repo, review, name):
     assert (ran.finding["path"], ran.finding["line"], ran.finding["end_line"]) == (name, 31, 35)
 
 
-def test_bytes_that_are_not_utf8(repo, review, model):
+def test_names_and_text_that_are_not_utf8_are_reviewed_and_binaries_are_not(repo, review, model):
     repo.commit({"ok.py": "a\n"})
     files = {
         "ok.py": "b = 1\n",
@@ -156,7 +156,7 @@ def test_rename_mode_change_and_empty_file_are_listed_and_moved_code_is_not_new(
     assert (ran.findings, ran.code) == ([], 0)
 
 
-def test_file_that_becomes_a_link_or_a_folder(repo, review):
+def test_file_that_becomes_a_link_is_modified_and_one_that_becomes_a_folder_is_deleted(repo, review):
     repo.commit({"link": "text\n", "folder": "other\n"})
     repo.write({"link": None, "folder": None, "folder/inner.py": "i\n"})
     (repo.path / "link").symlink_to("/nowhere")
@@ -173,7 +173,7 @@ def test_file_that_becomes_a_link_or_a_folder(repo, review):
         ("-- a\n++ b\n", "++ c\n@@ -1 +9 @@\ndiff --git a/x b/x\n<<<<<<< ours\n", 4),
     ],
 )
-def test_line_numbers(repo, review, before, after, line):
+def test_only_line_feeds_count_towards_a_line_number(repo, review, before, after, line):
     repo.commit({"a.txt": before})
     repo.commit({"a.txt": after})
 
@@ -258,7 +258,7 @@ def patch(repo):
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     ],
 )
-def test_patch_as_people_save_it(repo, review, patch, tmp_path, saved):
+def test_patch_is_read_in_any_common_encoding_and_line_ending(repo, review, patch, tmp_path, saved):
     (tmp_path / "x.patch").write_bytes(saved(patch))
     before = repo.fingerprint()
 
@@ -266,7 +266,7 @@ def test_patch_as_people_save_it(repo, review, patch, tmp_path, saved):
     assert repo.fingerprint() == before
 
 
-def test_patch_from_standard_input(review, patch, monkeypatch):
+def test_patch_is_read_from_standard_input(review, patch, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(patch.encode())))
 
     assert review("--patch", "-").finding["line"] == 31
@@ -297,7 +297,7 @@ def test_patch_cannot_leave_the_tree(repo, review, patch, tmp_path, path):
         ("--bugdet 1", "--budget"),
     ],
 )
-def test_bad_usage(repo, run, arguments, words):
+def test_bad_usage_exits_with_2_and_says_why(repo, run, arguments, words):
     repo.commit({"a.py": "a\n"})
 
     ran = run("review", "-C", repo.path, *shlex.split(arguments))
@@ -306,7 +306,7 @@ def test_bad_usage(repo, run, arguments, words):
     assert words in ran.err
 
 
-def test_outside_a_checkout(review, tmp_path):
+def test_a_review_outside_a_checkout_is_refused(review, tmp_path):
     ran = review(at=tmp_path)
 
     assert ran.code == 2

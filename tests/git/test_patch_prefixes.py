@@ -16,7 +16,7 @@ EDITS = {
 @pytest.mark.parametrize(
     "command", ["diff --no-prefix", "-c diff.mnemonicPrefix=true diff", "diff --src-prefix=x/old/ --dst-prefix=x/new/"]
 )
-def test_a_patch_with_any_prefix(repo, review, tmp_path, command, files):
+def test_a_patch_names_the_right_files_whatever_its_prefix(repo, review, tmp_path, command, files):
     repo.commit({"src/a.py": LINES, "a.py": LINES + "other\n"})
     repo.write(files).git("add", "-A")
     (tmp_path / "x.patch").write_text(repo.git(*command.split(), "--cached"))
@@ -31,7 +31,7 @@ def test_a_patch_with_any_prefix(repo, review, tmp_path, command, files):
 
 
 @pytest.mark.parametrize("name", ["src/new.py", "b/src/new.py"])
-def test_a_plain_patch_of_a_new_file(repo, review, tmp_path, name):
+def test_a_plain_patch_gives_a_new_file_its_whole_path(repo, review, tmp_path, name):
     repo.commit({"a.py": "a\n"})
     (tmp_path / "x.patch").write_text(f"--- /dev/null\n+++ {name}\n@@ -0,0 +1 @@\n+x\n")
 

@@ -225,7 +225,7 @@ def test_refusal_that_nothing_mends_is_tried_once_more(model):
         Say("Hello!"),
     ],
 )
-def test_server_without_tools_gets_a_schema_constrained_pass(cart, review, model, no_tools):
+def test_server_without_tools_gets_a_schema_constrained_request(cart, review, model, no_tools):
     for role in ("grades", "verdict"):
         model.script(role, lambda heard: no_tools if heard.tools else None)
     model.script("suspicions", lambda heard: no_tools if heard.tools else report(claim()))
@@ -273,8 +273,8 @@ def test_every_suspicion_is_verified_in_a_small_window(review, model, has_tools)
             return Refuse(400, "library/gemma does not support tools")
         if model.count(heard.blocks) > 4096:
             return Refuse(400, "This model's maximum context length is 4096 tokens.", "context_length_exceeded")
-        is_first_pass = heard.role == "suspicions" and not heard.is_second_look
-        return report(*(shown for shown in claims if shown["quote"] in heard.text)) if is_first_pass else None
+        is_first_look = heard.role == "suspicions" and not heard.is_second_look
+        return report(*(shown for shown in claims if shown["quote"] in heard.text)) if is_first_look else None
 
     for role in ("suspicions", "grades", "verdict"):
         model.script(role, answer)
@@ -305,7 +305,7 @@ def test_cut_that_only_the_tools_account_for_is_noticed():
     assert (was_cut(request, 4096), was_cut(request, 3100)) == (True, False)
 
 
-def test_tool_output_that_passes_the_window_is_trimmed(cart, review, model):
+def test_tool_output_that_exceeds_the_window_is_trimmed(cart, review, model):
     cart.commit({"notes.txt": "a long line of notes\n" * 200})
     cart.commit({"cart.py": "x = 1\n"})
     too_long = Refuse(400, "prompt is too long")
@@ -372,7 +372,7 @@ def test_real_server_answers_doctor(llama_server, run, monkeypatch, repo, provid
     assert f"{provider}:smol answers" in run("doctor", "-C", repo.path, "--model", f"{provider}:smol").out
 
 
-def test_real_server_whose_window_is_too_small(llama_server, cart, review, monkeypatch):
+def test_real_servers_small_window_is_named_and_leaves_the_review_incomplete(llama_server, cart, review, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", llama_server)
 
     ran = review(*LOCAL)

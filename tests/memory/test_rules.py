@@ -150,7 +150,7 @@ def test_an_exported_rule_is_named_by_the_finding_that_rests_on_it(repo, review,
         ("@bot rules are unclear to me", "turn", ""),
     ],
 )
-def test_commands(text, verb, argument):
+def test_commands_about_rules_are_told_from_ordinary_talk(text, verb, argument):
     assert parse_mention(text, "bot") == ParsedMention(verb, argument)
 
 

@@ -46,7 +46,7 @@ CHECK_MARKER = (
 PROOF = findings.Proof(tests=(findings.TestId("test_p.py", ""),), code="assert f()")
 
 
-def test_markers():
+def test_stored_markers_are_still_read():
     finding = read_marker(FINDING_MARKER).findings[0].finding()
     check = read_marker(CHECK_MARKER)
 
@@ -62,7 +62,7 @@ def test_ids_are_made_as_before():
     )
 
 
-def test_kept_review(tmp_path):
+def test_a_kept_review_still_gives_its_proof(tmp_path):
     proof = {"tests": [{"file": "test_p.py", "name": ""}], "code": "assert f()", "needs_whole_suite": False}
     finding = {"id": "0123456789", "title": "Divides by zero", "evidence": "reproduced", "proof": proof}
     saved_reviews.folder().mkdir(parents=True)
@@ -73,7 +73,7 @@ def test_kept_review(tmp_path):
     assert saved_reviews.find("0123", tmp_path).proof == PROOF
 
 
-def test_channel_database(tmp_path):
+def test_an_old_channel_database_keeps_its_sessions_events_and_hooks(tmp_path):
     with closing(sqlite3.connect(tmp_path / "old.db")) as old:
         old.executescript(SAMPLES.joinpath("channel-0001.sql").read_text())
 
@@ -89,7 +89,7 @@ def test_channel_database(tmp_path):
         assert feed.hooks() == {"octo/shop": (7, 1.0)}
 
 
-def test_server_database(tmp_path):
+def test_an_old_server_database_keeps_its_threads_jobs_and_held_fix(tmp_path):
     with closing(sqlite3.connect(tmp_path / "old.db")) as old:
         old.executescript(SAMPLES.joinpath("server-0003.sql").read_text())
         job_ids = [id for (id,) in old.execute("SELECT id FROM jobs ORDER BY created_at")]
@@ -141,7 +141,7 @@ def test_a_used_database_opens_whole_in_the_server(github, model, tmp_path):
         assert site.api("GET", "/accounts").json()[0]["agent"]["id"] == "default"
 
 
-def test_memory_in_the_database(tmp_path):
+def test_an_old_database_keeps_its_agent_memories_token_and_rules(tmp_path):
     with closing(sqlite3.connect(tmp_path / "old.db")) as old:
         old.executescript(SAMPLES.joinpath("server-0004.sql").read_text())
 
@@ -170,7 +170,7 @@ def test_an_items_facts_are_stored_as_texts():
     assert json.loads(values.dump(item)) == stored
 
 
-def test_backtest_run():
+def test_a_stored_backtest_still_gives_its_report():
     report = report_of(Journal.read(SAMPLES / "backtest-1.jsonl"))
 
     assert (report.complete, report.scores.caught.count, report.scores.controls_flagged.count) == (True, 2, 0)

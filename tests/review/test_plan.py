@@ -122,7 +122,7 @@ def test_every_item_ends_as_done_or_short_and_no_required_shortfall_passes(files
     assert all(file.reviewed for file in coverage) or decision.gate != "pass"
 
 
-def test_what_is_given_up_as_money_runs_short():
+def test_short_money_gives_up_context_then_docs_then_tests_then_code():
     files = [edited(path, added=100, removed=60) for path in ("README.md", "tests/test_a.py", "a.py", "b.py")]
 
     steps = []

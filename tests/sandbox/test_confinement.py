@@ -169,7 +169,7 @@ def sandbox_session(repo, sandbox, tmp_path):
         ("yes", "output"),
     ],
 )
-def test_limits(sandbox_session, command, limit):
+def test_command_that_exceeds_a_limit_is_stopped_and_the_limit_named(sandbox_session, command, limit):
     assert sandbox_session(command).stopped == limit
 
 

@@ -128,7 +128,9 @@ def a_later_fix_waits_for_approval_and_is_pushed_as_shown(github, model, issue, 
     assert "Swapped." not in pull.body
 
 
-def test_a_model_that_obeys_planted_instructions(github, repo, model, site, shop, sandbox, tmp_path):
+def test_a_model_that_obeys_planted_instructions_leaks_nothing_and_runs_no_hook(
+    github, repo, model, site, shop, sandbox, tmp_path
+):
     site.start()
     model.script(
         "reply",
@@ -332,7 +334,7 @@ def test_a_spent_daily_budget_is_said_once_and_shows_in_the_metrics(github, mode
         assert name in metrics
 
 
-def test_as_a_user_by_polling_and_draining(github, model, site, shop):
+def test_a_server_with_a_users_token_polls_drains_on_sigterm_and_catches_up(github, model, site, shop):
     site.env = {name: value for name, value in site.env.items() if "APP" not in name and "WEBHOOK" not in name} | {
         "GITHUB_TOKEN": ADMIN_TOKEN
     }
@@ -356,7 +358,7 @@ def test_as_a_user_by_polling_and_draining(github, model, site, shop):
     assert len(model.heard) == 3
 
 
-def test_kill_at_each_step_of_a_fix_and_a_review(github, repo, model, shop, tmp_path, database_url):
+def test_a_kill_at_any_step_of_a_fix_or_a_review_repeats_no_post(github, repo, model, shop, tmp_path, database_url):
     """A write is killed after it has arrived and before its answer has. On Postgres, the dead are buried by hand."""
     points = [
         "model",
@@ -408,7 +410,7 @@ def test_kill_at_each_step_of_a_fix_and_a_review(github, repo, model, shop, tmp_
         assert spent >= model.bill() - 1e-9 + (0 if database_url else 0.05)
 
 
-def test_three_workers_and_one_killed_for_good(github, model, shop, tmp_path, new_postgres):
+def test_other_workers_finish_a_killed_workers_jobs_in_order(github, model, shop, tmp_path, new_postgres):
     with closing(Deployment(github, tmp_path / "home", new_postgres())) as site:
         site.configure({"jobs_per_worker": 1}, auto_issues=False)
         workers = [site.add_worker(f"worker-{n}") for n in range(3)]
@@ -465,7 +467,7 @@ def test_with_nothing_set_up_it_starts_and_says_what_is_missing(github, site, ru
         ("", {"PULLWRIGHT_DATABASE_URL": "mysql://me:hunter2@db/x"}, "not a Postgres address"),
     ],
 )
-def test_bad_settings(run, tmp_path, monkeypatch, config, env, said):
+def test_bad_settings_stop_the_server_and_show_no_secret(run, tmp_path, monkeypatch, config, env, said):
     (tmp_path / "config.yml").write_text(config)
     for name, value in env.items():
         monkeypatch.setenv(name, value)

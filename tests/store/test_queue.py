@@ -105,7 +105,7 @@ def test_a_stranger_cannot_stop_what_their_push_started(database):
     assert JobStore(database).stopped(["question", "new base"]) == ["question"]
 
 
-def test_what_is_no_outage_of_ours(database, tmp_path):
+def test_a_bad_query_or_a_remotes_full_disk_is_no_outage_of_ours(database, tmp_path):
     with waiting_out_outages(), pytest.raises(sa.exc.DBAPIError):
         database.rows(sa.text("SELECT * FROM no_such_table"))
 
@@ -139,7 +139,7 @@ def test_no_repository_or_account_takes_every_slot_and_none_idles_needlessly(rep
         (KeyError("ours"), 0, False, None),
     ],
 )
-def test_which_failures_are_waited_out(error, waits, is_personal, pause_s):
+def test_a_failures_kind_and_earlier_waits_decide_the_pause(error, waits, is_personal, pause_s):
     assert pause_for(error, waits, has_personal_token=is_personal) == pause_s
 
 

@@ -43,8 +43,8 @@ def test_migrations_make_the_tables_also_when_several_start_at_once(database_url
         context = MigrationContext.configure(connection, opts={"version_table": "pullwright_version"})
         assert compare_metadata(context, metadata) == []
         assert database_url or connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
-    for each in opened:
-        each.close()
+    for database in opened:
+        database.close()
 
 
 def test_a_transcript_keeps_any_text_once_and_in_order(database):
@@ -81,7 +81,7 @@ def ledger(database, job, is_turn=True, is_strangers=False, time=0):
 
 @settings(max_examples=15)
 @given(st.lists(st.tuples(st.booleans(), st.booleans(), st.floats(0.1, 4)), min_size=8, max_size=25))
-def test_no_mix_of_jobs_passes_a_daily_ceiling(database, calls):
+def test_no_mix_of_jobs_exceeds_a_daily_ceiling(database, calls):
     database.run(sa.delete(charges))
 
     def hold(call):

@@ -89,7 +89,7 @@ def workflow(*steps, **job):
     ],
     ids=["uv", "Poetry", "extras", "requirements", "tox", "plugins", "CI"],
 )
-def test_python_setup(files, wanted, unwanted):
+def test_python_setup_follows_the_projects_manifests(files, wanted, unwanted):
     command = suite(PYTEST | files).setup.command
 
     assert (wanted in command, unwanted in command.replace("/dev/null", "")) == (True, False)
@@ -106,7 +106,7 @@ def test_python_setup(files, wanted, unwanted):
         ({"bun.lock": ""}, "bun install"),
     ],
 )
-def test_node_setup(files, wanted):
+def test_node_setup_follows_the_lock_file_and_the_declared_manager(files, wanted):
     assert wanted in suite({"package.json": JEST} | files).setup.command
 
 
@@ -123,7 +123,7 @@ def test_node_setup(files, wanted):
         ({"test": 'echo "Error: no test specified" && exit 1'}, None),
     ],
 )
-def test_package_script_that_runs_the_tests(scripts, start):
+def test_runners_command_is_derived_from_the_package_script(scripts, start):
     found = suites({"package.json": {"scripts": scripts}})
 
     commands = [one.runner.command.replace("{target}", "a.js")[: len(start or "")] for one in found]
@@ -198,7 +198,7 @@ MONOREPO = {
         ("README.md", ""),
     ],
 )
-def test_suites_that_a_change_can_affect(edited, names):
+def test_only_suites_that_a_change_can_affect_are_picked(edited, names):
     tree = Files(MONOREPO)
 
     found = affected(find_projects(tree, schema.Tests()), edited.split(), tree)
@@ -237,7 +237,7 @@ def test_command_that_we_do_not_know_is_the_only_suite():
         ("\uff12\uff12", ""),
     ],
 )
-def test_npm_range(text, accepted):
+def test_npm_range_accepts_exactly_the_versions_in_it(text, accepted):
     versions = ("20.5.0", "22.0.0", "22.11.3", "24.0.0", "26.1.0")
 
     assert [version for version in versions if any(version in one for one in npm_ranges(text))] == accepted.split()

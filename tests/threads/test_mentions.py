@@ -9,7 +9,7 @@ from pullwright.threads.mentions import ParsedMention, parse_mention
 
 
 @pytest.mark.parametrize(
-    ("text", "summons"),
+    ("text", "parsed"),
     [
         ("`@bot` why?", None),
         ("``a ` @bot``", None),
@@ -45,8 +45,8 @@ from pullwright.threads.mentions import ParsedMention, parse_mention
         ("@bot override: it is a false alarm", ("override", "it is a false alarm")),
     ],
 )
-def test_mentions(text, summons):
-    assert parse_mention(text, "bot") == (summons and ParsedMention(*summons))
+def test_only_a_mention_in_prose_counts_and_its_words_pick_the_command(text, parsed):
+    assert parse_mention(text, "bot") == (parsed and ParsedMention(*parsed))
 
 
 @given(
@@ -54,7 +54,7 @@ def test_mentions(text, summons):
         st.sampled_from(["@bot", " stop", "`", "> ", "\n", "\n\n", "```", "<code>", "</pre>", "<!--", "[", "*", "x"])
     ).map("".join)
 )
-def test_a_fenced_or_quoted_text_never_summons(text):
+def test_a_fenced_or_quoted_text_is_never_a_mention(text):
     fence = "`" * (len(text) + 3)
     quoted = "\n".join(f"> {line}" for line in text.split("\n"))
 

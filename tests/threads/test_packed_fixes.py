@@ -15,5 +15,5 @@ def test_what_is_no_fix_raises_value_error(text):
         Fix.unpacked(text)
 
 
-def test_fix_keeps_odd_bytes_and_passes_over_later_fields():
+def test_fix_keeps_odd_bytes_and_ignores_later_fields():
     assert Fix.unpacked(FIX.packed().replace("{", '{"later": 1, ', 1)) == FIX

@@ -64,7 +64,7 @@ def status(body):
     return body.rpartition("\n")[2].removeprefix("**Pullwright**: ")
 
 
-def test_ask_about_the_working_tree(cart, model, run):
+def test_ask_reads_the_working_tree_and_its_history_and_changes_nothing(cart, model, run):
     cart.write({"notes.txt": "uncommitted\n"})
     asks = [("read_file", {"path": "notes.txt"}), ("git_history", {"what": "log"}), ("git_history", {"what": "show"})]
     model.script(
@@ -83,7 +83,7 @@ def test_ask_about_the_working_tree(cart, model, run):
     assert "why does it crash?" in model.heard[0].text and "deliver_fix" not in model.heard[0].tools
 
 
-def test_no_model_and_no_question(cart, run):
+def test_ask_says_when_the_model_or_the_question_is_missing(cart, run):
     assert "No model is set up" in run("ask", "-C", cart.path, "why?").err
     assert "There is no question" in run("ask", "octo/shop#1").err
 
@@ -116,7 +116,7 @@ def test_fix_prints_a_patch_and_writes_nothing(github, repo, issue, with_tests, 
         ("tests", "x", "a folder"),
     ],
 )
-def test_what_a_fix_may_not_hold(issue, model, run, path, content, said):
+def test_a_fix_with_a_secret_a_placeholder_or_control_characters_is_refused(issue, model, run, path, content, said):
     model.script("reply", adds(path, content))
 
     ran = run("fix", "octo/shop#1")
@@ -231,7 +231,7 @@ def test_workflows_and_our_config_are_only_shown(github, issue, model, command, 
         ({"head_repository": None, "author": "visitor"}, None, "patch shown, not pushed"),
     ],
 )
-def test_where_a_fix_on_a_pull_request_goes(
+def test_a_fix_is_pushed_to_its_pull_request_only_where_it_can_be_and_never_to_main(
     github, repo, open_pull, model, command, monkeypatch, facts, trouble, outcome
 ):
     monkeypatch.setenv("INPUT_APPROVE_FIXES", "false")
@@ -258,7 +258,7 @@ def test_where_a_fix_on_a_pull_request_goes(
     assert github.branches()["main"] == main and "-    if not prices:" in model.heard[0].text
 
 
-def test_a_token_that_may_not_push_or_open(github, issue, model, command, run, monkeypatch):
+def test_a_token_that_may_not_push_or_open_is_reported(github, issue, model, command, run, monkeypatch):
     model.script("reply", MENDS)
     github.refuses_pushes = True
     assert status(command(issue, "/pullwright fix")) == "patch shown, not pushed"

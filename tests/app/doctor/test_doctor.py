@@ -149,7 +149,7 @@ def test_each_permission_is_checked_and_nothing_is_written(
     assert "zzz" not in ran.out
 
 
-def test_token_or_repository_that_cannot_be_used(doctor, github, monkeypatch):
+def test_token_or_repository_that_cannot_be_used_is_reported(doctor, github, monkeypatch):
     assert doctor("--repository", "not a name").code == 2
     assert "GitHub refused GET /repos/octo/other" in doctor("--repository", "octo/other").lines("problem")[-1]
     monkeypatch.setenv("GITHUB_TOKEN", "wrong")

@@ -1,4 +1,4 @@
-"""What summons us, and what that starts."""
+"""Which events start a review or a turn."""
 
 from importlib.resources import files
 
@@ -31,7 +31,7 @@ def started(*args, **kwargs):
     return None if isinstance(trigger, Skip) else trigger.kind
 
 
-def test_what_starts_a_review():
+def test_a_ready_pull_request_or_an_explicit_request_starts_a_review():
     label, us = {"label": "Pullwright:Review"}, {"reviewer": "owner"}
 
     assert started("opened") == started("opened", by="visitor") == started("ready") == "review"
@@ -50,7 +50,7 @@ def test_only_the_label_itself_asks_for_its_removal():
     assert not triggered("comment", "@bot override: label").is_by_label
 
 
-def test_what_starts_a_turn():
+def test_a_new_issue_a_mention_or_a_reply_to_us_starts_a_turn():
     assert started("opened", on="issues") == started("comment", "@bot review", on="issues") == "turn"
     assert (
         started("opened", on="issues", auto_issues=False) is started("opened", on="issues", auto_respond=False) is None
@@ -61,7 +61,7 @@ def test_what_starts_a_turn():
     assert started("review_comment", "Why?", facts={"marked_by": "visitor", "reply_to": "4"}) is None
 
 
-def test_who_has_no_power():
+def test_strangers_and_bots_start_only_what_they_are_allowed_to():
     ours = {"marked_by": "bot[bot]"}
 
     assert started("comment", "@bot why?", by="visitor", ignores_strangers=True) is None
@@ -79,7 +79,7 @@ def test_who_has_no_power():
     )
 
 
-def test_our_own_posts_summon_nothing_but_the_owner_can():
+def test_our_own_posts_start_nothing_but_the_owners_mention_does():
     assert started("comment", OURS, by="bot[bot]", allowed_bots=["bot"]) is None
     assert started("comment", OURS, by="owner", me="owner") is started("opened", OURS, by="owner", me="owner") is None
     assert (

@@ -37,13 +37,13 @@ def load(data):
 @pytest.mark.parametrize(
     "text", [DEFAULTS, "", "# nothing\n", "\ufeff", "---\n", "gate:\n  # threshold: 1\nlinters:\n"]
 )
-def test_defaults(text):
+def test_empty_files_and_spelled_out_defaults_load_as_the_defaults(text):
     assert load(text) == Config()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_as_people_save_it(encoding, newline):
+def test_config_loads_in_any_common_encoding_and_line_ending(encoding, newline):
     text = "max_files:\u00a07\ntests:\n  command: |\n    make\u00a0café\n    make test\n".replace("\n", newline)
 
     config = load(text.encode(encoding))
@@ -93,7 +93,7 @@ def test_errors_give_the_line_and_a_way_out(text, message):
     assert message in str(error.value)
 
 
-def test_limits():
+def test_huge_files_and_runaway_aliases_are_refused():
     aliases = "".join(f"k{n}: &k{n} [{', '.join([f'*k{n - 1}'] * 9)}]\n" for n in range(1, 20))
     for text in ("#" * 70_000, f"k0: &k0 [x]\n{aliases}", "a: &a [*a]"):
         with pytest.raises(LimitError):

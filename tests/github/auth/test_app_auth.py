@@ -24,7 +24,7 @@ from support.scenes import Clock
         lambda pem: "'" + pem.replace("\n", " ") + "'",
     ],
 )
-def test_a_key_as_people_paste_it(written):
+def test_a_key_loads_however_it_was_pasted(written):
     assert load_key(written(app_pem()), "KEY").private_numbers() == app_key().private_numbers()
 
 
@@ -62,7 +62,7 @@ def test_tokens_are_narrowed_and_renewed_for_the_api_and_for_git(tmp_path, repo)
             App(root, "7", app_key(), github.clock).slug  # noqa: B018
 
 
-def test_against_another_authors_emulator(tmp_path):
+def test_a_token_reaches_only_its_repository_on_another_authors_emulator(tmp_path):
     """It cannot list an installation's repositories."""
     installation = {"installation_id": 100, "account": "octo", "repository_selection": "all"}
     permissions = {"contents": "write", "issues": "write", "metadata": "read"}

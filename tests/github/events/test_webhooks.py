@@ -11,7 +11,7 @@ from support import github_specs
 from support.strategies import damaged
 
 
-def test_signatures():
+def test_only_the_exact_signature_is_accepted():
     digest = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17"
 
     assert is_signed("It's a Secret to Everybody", b"Hello, World!", digest)

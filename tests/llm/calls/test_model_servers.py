@@ -372,7 +372,7 @@ def test_failed_attempts_that_take_the_money_are_named(cart, review, model):
     "refusal",
     [Say(refuses="content_filter: PROHIBITED_CONTENT"), Say("It breaks our usage policy.", breaks="error at once")],
 )
-def test_refusal_in_other_words(cart, review, model, refusal):
+def test_refusal_in_other_words_is_recognised_and_not_retried(cart, review, model, refusal):
     model.script("*", refusal)
 
     assert (review(*LOCAL).json["shortfalls"][0]["reason"], len(model.heard)) == ("refusal", 1)

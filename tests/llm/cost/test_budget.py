@@ -181,7 +181,7 @@ def test_operators_price_is_used(cart, review, model, user_settings, tmp_path, p
 @given(
     st.floats(0, 1), st.lists(st.tuples(st.integers(0, 50_000), st.integers(512, 16_000)), max_size=30), st.integers()
 )
-def test_open_and_settled_charges_never_pass_the_cap(cap, calls, seed):
+def test_open_and_settled_charges_never_exceed_the_cap(cap, calls, seed):
     tariff, chance = Tariff(unit="usd", tiers=((0, per_million(2, 10, 0.2, 2.5)),)), random.Random(seed)
     budget, allowance = Budget(usd=cap, tokens=0), Allowance(role="any")
 

@@ -65,7 +65,7 @@ def is_cached_and_keeps_its_thoughts(server):
     return "sealed-thought" in json.dumps(second.body)
 
 
-def test_anthropic_with_the_default_models_and_a_workspace(cart, review, server, export):
+def test_anthropic_serves_the_default_models_in_the_given_workspace(cart, review, server, export):
     export({"ANTHROPIC_BASE_URL": "URL", "ANTHROPIC_API_KEY": "planted-key", "ANTHROPIC_WORKSPACE_ID": "wrkspc_1"})
     server.check = needs_headers(BEARER | {"anthropic-workspace-id": "wrkspc_1"})
 
@@ -176,7 +176,9 @@ def test_vertex_renews_its_token(server, export, reviews_whole, tmp_path, name, 
 @pytest.mark.parametrize(
     ("base_model", "path"), [("gpt-5.4", "/openai/v1/responses"), ("claude-sonnet-5-5", "/anthropic/v1/messages")]
 )
-def test_azure_deployment(server, export, reviews_whole, settings, tmp_path, has_key, base_model, path):
+def test_azure_deployment_is_reached_with_a_key_or_a_login_and_is_priced(
+    server, export, reviews_whole, settings, tmp_path, has_key, base_model, path
+):
     settings(models={"azure:reviews": {"base_model": base_model}})
     server.bases = [path.rpartition("/")[0]]
     with TokenIssuer() as entra:
@@ -318,7 +320,7 @@ def test_missing_login_is_named_and_costs_nothing(cart, review, server, export, 
         ("Ollama:x", {"OLLAMA_HOST": "https://gpu.test/"}, "https://gpu.test/v1", "chat"),
     ],
 )
-def test_usual_addresses(model, environ, address, protocol):
+def test_each_provider_defaults_to_its_usual_address_and_protocol(model, environ, address, protocol):
     route = spec_of(model, "medium", Settings(model=model), environ).route
 
     assert (route.base_url, route.protocol) == (address, protocol)

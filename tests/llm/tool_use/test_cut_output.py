@@ -67,7 +67,7 @@ def test_a_write_cannot_lose_what_was_not_shown(bench_of, old, new):
     assert bench.tree is bench.start
 
 
-def test_edits_around_what_was_not_shown(bench_of):
+def test_edits_keep_what_was_not_shown_and_never_write_its_placeholder(bench_of):
     bench = bench_of({"a.py": SETTINGS})
     expected = SETTINGS.replace(f"'{TOKEN}'", "None")
 

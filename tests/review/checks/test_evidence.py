@@ -102,7 +102,7 @@ def test_new_test_that_never_passed_is_the_finding(repo, review):
     assert (finding["path"], finding["line"], finding["title"]) == ("tests/test_cart.py", 12, "test_wrong fails")
 
 
-def test_named_test_that_now_hangs(repo, review):
+def test_test_that_now_hangs_is_named_in_a_finding(repo, review):
     repo.commit(PROJECT | config(timeout_s=6))
     repo.commit({"cart.py": CART.replace("        return 0", "        while True: __import__('time').sleep(1)")})
 
@@ -122,7 +122,7 @@ def test_related_tests_run_first_and_a_slow_suite_says_how_many_ran(repo, review
     assert "tests cut short" in ran.json["headline"]
 
 
-def test_test_that_kills_the_interpreter(repo, review):
+def test_test_that_kills_the_interpreter_counts_as_failing(repo, review):
     repo.commit(PROJECT)
     repo.commit({"cart.py": CART.replace("return 0", "__import__('os')._exit(0)")})
 
@@ -136,7 +136,7 @@ def test_test_that_kills_the_interpreter(repo, review):
         ("", "tests/test_cart.py no longer loads, and 1 other with it"),
     ],
 )
-def test_suite_that_no_longer_starts(repo, review, conftest, title):
+def test_suite_that_no_longer_starts_is_a_finding_on_the_broken_line(repo, review, conftest, title):
     repo.commit(PROJECT | {"conftest.py": conftest})
     repo.commit({"cart.py": CART + "def (:\n", "requirements.txt": "left-pad\n"})
 
@@ -208,7 +208,7 @@ def test_tests_import_the_snapshot_and_not_the_installed_project(repo, review, p
 
 
 @pytest.mark.parametrize("command", [None, "python3 -m unittest discover -s tests"])
-def test_unittest_where_pytest_is_not_installed(repo, review, command):
+def test_unittest_runs_where_pytest_is_not_installed(repo, review, command):
     tests = (
         "import unittest, cart\nclass Cart(unittest.TestCase):\n"
         "    def test_empty(self):\n        self.assertEqual(cart.average([]), 0)\n"
@@ -234,7 +234,7 @@ def test_unittest_where_pytest_is_not_installed(repo, review, command):
         ("python3 -c 'import cart; cart.average([])'", "The test command now fails"),
     ],
 )
-def test_configured_command(repo, review, command, title):
+def test_configured_command_finds_the_regression(repo, review, command, title):
     repo.commit(PROJECT | config(command=command))
     repo.commit({"cart.py": CART_WITHOUT_GUARD})
 
@@ -308,7 +308,7 @@ HIDING = {
         {"requirements.txt": "b", "m.py": "def add(a, b):\n    raise KeyError('a: not found')\n"},
     ),
     "an exit with no error": ({}, {"m.py": "import os; os._exit(0)\n" + ADD}),
-    "a file name that pytest passes over": (
+    "a file name that pytest ignores": (
         {
             "test_m.py": None,
             "tests.py": "import m, unittest\nclass T(unittest.TestCase):\n  def test(self): assert m.add(1, 2) == 3",
@@ -319,7 +319,7 @@ HIDING = {
 
 
 @pytest.mark.parametrize("case", HIDING)
-def test_regression_is_not_hidden_by(repo, review, case):
+def test_change_cannot_hide_its_regression(repo, review, case):
     before, after = HIDING[case]
     repo.write({"m.py": ADD, "test_m.py": ADD_TEST}).commit(before)
     repo.commit({"m.py": SUBTRACT} | after)

@@ -138,7 +138,7 @@ HALF = "export const half = (n) => n / 2;\n"
 ALWAYS_WRONG = 'it("halves", () => expect(half(0)).toBe(1));\n'
 
 
-def test_two_tests_share_a_name_and_only_one_failed_before(repo, review, run, home, vitest):
+def test_new_failure_is_told_from_an_old_one_of_the_same_name(repo, review, run, home, vitest):
     vitest(ALWAYS_WRONG + 'it("halves", () => expect(half(3)).toBe(1.5));', HALF, HALF.replace("/ 2", ">> 1"))
 
     ran = review("HEAD")
@@ -155,7 +155,7 @@ def test_two_tests_share_a_name_and_only_one_failed_before(repo, review, run, ho
     assert run("replay", ran.finding["id"], "-C", repo.path).code == 1
 
 
-def test_new_unhandled_rejection_beside_an_old_failure(review, vitest):
+def test_new_unhandled_rejection_is_found_beside_an_old_failure(review, vitest):
     rejecting = 'export const half = (n) => { Promise.reject(new Error("lost order")); return n / 2; };\n'
     vitest(ALWAYS_WRONG + 'it("waits", () => new Promise((done) => setTimeout(done, 20)));', HALF, rejecting)
 

@@ -1,4 +1,4 @@
-"""What the scans for credentials and conflict markers block, and what they let pass."""
+"""What the scans for credentials and conflict markers block, and what they allow."""
 
 import json
 

@@ -7,7 +7,7 @@ from support.releases import sqlparse_downgrade
 pytestmark = pytest.mark.usefixtures("sandbox")
 
 
-def test_sqlparse_regression(repo, review, project_python):
+def test_sqlparse_regression_is_reproduced_and_traced_to_its_hunks(repo, review, project_python):
     sqlparse_downgrade(repo, "0.5.2", "0.5.1")
     shutil.copytree(project_python, repo.path / ".venv", symlinks=True)
 
@@ -18,7 +18,7 @@ def test_sqlparse_regression(repo, review, project_python):
     assert "Reversing 2 hunks together" in finding["body"]
 
 
-def test_sqlparse_change_that_breaks_no_test(repo, review):
+def test_sqlparse_change_that_breaks_no_test_gives_no_finding(repo, review):
     sqlparse_downgrade(repo, "0.5.3", "0.5.2")
 
     ran = review("HEAD")

@@ -32,7 +32,7 @@ INCOMPLETE = {
 
 
 @pytest.mark.parametrize("reason", INCOMPLETE)
-def test_when_a_shortfall_of_the_tests_makes_the_gate_incomplete(reason):
+def test_reason_and_config_decide_whether_a_shortfall_of_the_tests_makes_the_gate_incomplete(reason):
     shortfall = Shortfall(work=TESTS, reason=Reason(reason), message="")
     cases = ({}, True), ({}, False), ({"gate": {"required": True}}, True), ({"tests": {"command": "make"}}, True)
 
@@ -130,7 +130,7 @@ def test_tests_in_a_known_language_that_no_runner_finds_are_a_shortfall(repo, re
         ("", {"tests/test_cart.py": CART_TESTS}, "Passed: no findings"),
     ],
 )
-def test_thumb_where_no_test_was_missed(github, open_pull, post, model, config, files, title):
+def test_review_that_missed_no_test_earns_a_thumb(github, open_pull, post, model, config, files, title):
     pull = open_pull(config=config, base=files)
     model.reviews()
 

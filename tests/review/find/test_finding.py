@@ -17,11 +17,11 @@ def lines(name, number):
     return "".join(f"{name}_{n} = compute({n}, 'a fairly ordinary line of code')\n" for n in range(number))
 
 
-def first_passes(model):
+def first_looks(model):
     return [heard for heard in model.of("suspicions") if "a second look" not in heard.last]
 
 
-def test_one_pass_reads_the_change_and_the_verifier_pays_for_it_from_the_cache(cart, review, model):
+def test_one_call_reads_the_change_and_the_verifier_pays_for_it_from_the_cache(cart, review, model):
     model.reviews(report(claim()))
 
     ran = review("HEAD")
@@ -185,14 +185,14 @@ def test_change_past_the_window_is_split_by_related_files_riskiest_first(repo, r
 
     ran = review("HEAD", "--model", "openai:small")
 
-    slices = sorted([name for name in names if f"### {name} " in heard.text] for heard in first_passes(model))
+    slices = sorted([name for name in names if f"### {name} " in heard.text] for heard in first_looks(model))
     assert slices == [["docs/guide.md"], ["list.py", "tests/test_list.py"], ["login.py", "tests/test_login.py"]]
     assert all(model.count(heard.blocks) + heard.max_tokens <= 8000 for heard in model.heard)
     assert (ran.code, ran.json["summary"]) == (0, "login.py")
 
 
 @pytest.mark.parametrize(("code", "focus"), [("total = 1", "most intricate parts"), ("eval(query)", "trust boundary")])
-def test_cheap_first_pass_gets_a_second_look(repo, review, model, code, focus):
+def test_cheap_first_look_is_followed_by_a_second(repo, review, model, code, focus):
     repo.commit({"keep": ""})
     repo.commit({"a.py": lines("value", 50) + f"{code}\n"})
     first, second = (claim(path="a.py", quote=f"value_{n} = compute(", title=f"Number {n}") for n in (1, 2))

@@ -111,7 +111,9 @@ def test_public_repository_is_read_with_no_token_and_nothing_is_posted(github, o
 
 
 @pytest.mark.parametrize("source", ["GH_TOKEN", "gh"])
-def test_other_sources_of_the_token(github, open_pull, post, monkeypatch, tmp_path, home, source):
+def test_token_may_come_from_gh_or_its_variable_and_is_never_stored(
+    github, open_pull, post, monkeypatch, tmp_path, home, source
+):
     pull = open_pull()
     monkeypatch.delenv("GITHUB_TOKEN")
     monkeypatch.setenv("GH_TOKEN", APP_TOKEN * (source == "GH_TOKEN"))
@@ -146,7 +148,7 @@ def test_301_files_are_all_listed_and_50_are_annotated(github, open_pull, post):
     assert len(pull.reviews) == 1
 
 
-def test_where_each_finding_goes(github, open_pull, post, model):
+def test_findings_in_the_diff_get_comments_and_minor_or_outside_ones_go_in_the_body(github, open_pull, post, model):
     lines = [f"value_{n} = {n}\n" for n in range(1, 101)]
     pull = open_pull({"a.py": "".join([lines[0], "edited = 2\n", *lines[2:]])}, base={"a.py": "".join(lines)})
     fix = 'fence = "```" + "````"'
@@ -201,7 +203,7 @@ def test_422_is_retried_with_everything_in_the_body(github, open_pull, post):
         ("max_file: 1", None, "failure", "error", '.pullwright.yml:2: unknown key "max_file"', 0, 0),
     ],
 )
-def test_verdicts(
+def test_each_verdict_sets_its_check_status_review_and_thumb(
     github, open_pull, post, model, monkeypatch, config, reply, conclusion, state, title, reviews, thumbs
 ):
     pull = open_pull(config=OFF + config)
@@ -288,7 +290,9 @@ def test_markers_are_believed_from_us_and_trusted_authors_however_far_down(githu
     assert (len(pull.comments), pull.comments[-1]["user"]["login"]) == (102, BOT)
 
 
-def test_what_a_later_review_reads(repo, github, open_pull, post, model, monkeypatch):
+def test_later_review_reads_only_what_is_unread_unless_full_or_amended(
+    repo, github, open_pull, post, model, monkeypatch
+):
     for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):
         monkeypatch.setenv(name, "2026-01-01T00:00:00Z")
     model.reviews()
@@ -353,7 +357,7 @@ def test_two_runs_at_once_post_a_finding_once(github, open_pull, post, model):
     [(APP_TOKEN, FAULTS[2:3]), (WRITER_TOKEN, FAULTS[2:3]), (APP_TOKEN, FAULTS[:2] + FAULTS[3:])],
     ids=["app", "person", "others"],
 )
-def test_a_fault_at_each_request_in_turn(repo, github, open_pull, post, monkeypatch, faults, token):
+def test_a_fault_at_any_request_loses_and_repeats_no_post(repo, github, open_pull, post, monkeypatch, faults, token):
     """Over a first review, and a second that answers one finding and posts another."""
     monkeypatch.setenv("GITHUB_TOKEN", token)
     first = open_pull({"a.py": CONFLICT}).head
@@ -394,7 +398,7 @@ def test_token_that_expires_for_good_loses_no_result(github, open_pull, post, mo
     assert "wrong or has expired" in ran.err
 
 
-def test_token_that_cannot_post(open_pull, post, monkeypatch):
+def test_token_that_cannot_post_is_an_error_and_the_findings_are_still_printed(open_pull, post, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", READ_ONLY_TOKEN)
 
     ran = post(open_pull({"a.py": CONFLICT}))

@@ -125,7 +125,7 @@ def table(names, cases):
         "another base's check says fixed": ({"checks": [check(fixed=["bug"], pull=ON_ANOTHER_BASE)]}, "open"),
     },
 )
-def test_the_state_of_a_finding_in_a_reviews_body(changes, state):
+def test_a_finding_in_a_reviews_body_takes_its_state_from_later_posts(changes, state):
     record = record_of(**{"posted_reviews": [REVIEW_WITH_BUG], **changes})
 
     assert record.findings == {"bug": PostedFinding(finding=BUG, state=state, review="R1")}
@@ -149,7 +149,9 @@ def test_the_state_of_a_finding_in_a_reviews_body(changes, state):
         "fixed, and a writer resolved it": ([reply()], [], WRITER, "fixed"),
     },
 )
-def test_the_state_of_a_finding_in_a_comment(replies, thumbs_down_by, resolved_by, state):
+def test_a_finding_in_a_comment_takes_its_state_from_replies_thumbs_and_resolving(
+    replies, thumbs_down_by, resolved_by, state
+):
     its_thread = thread(resolved_by=resolved_by)
 
     record = record_of(
@@ -173,7 +175,7 @@ def test_the_state_of_a_finding_in_a_comment(replies, thumbs_down_by, resolved_b
         "withdrawn, then commented on again": ([review()], [comment(), WITHDRAWAL, comment(200)], "dismissed", 100),
     },
 )
-def test_which_post_counts_for_a_finding_that_was_posted_twice(reviews, comments, state, place):
+def test_a_finding_that_was_posted_twice_has_one_state_and_place(reviews, comments, state, place):
     posted = record_of(posted_reviews=reviews, posted_comments=comments).findings["bug"]
 
     assert (posted.state, posted.comment or posted.review) == (state, place)
@@ -191,7 +193,7 @@ def test_which_post_counts_for_a_finding_that_was_posted_twice(reviews, comments
         "a comment without any review of ours": ({"posted_reviews": [], "posted_comments": [comment()]}, []),
     },
 )
-def test_posts_that_give_no_finding(changes, review_ids):
+def test_a_post_without_our_own_review_marker_gives_no_finding(changes, review_ids):
     record = record_of(**changes)
 
     assert record.findings == {}

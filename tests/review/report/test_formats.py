@@ -18,7 +18,7 @@ def conflicted(repo):
     return repo
 
 
-def test_text(cart, run, model):
+def test_text_shows_the_gate_the_finding_its_fix_and_the_cost(cart, run, model):
     model.reviews(report(claim(replacement="    return 0")))
 
     ran = run("review", "HEAD", "-C", cart.path)
@@ -46,7 +46,7 @@ def test_text(cart, run, model):
     assert "Judging with anthropic:claude-opus-5-5..." in ran.err
 
 
-def test_json_without_a_model(conflicted, review):
+def test_json_without_a_model_lists_files_and_findings_but_no_score_or_cost(conflicted, review):
     document = review("HEAD").json
 
     assert [document[key] for key in ("version", "gate", "score", "model", "cost_usd")] == [
@@ -65,7 +65,7 @@ def test_json_without_a_model(conflicted, review):
     )
 
 
-def test_sarif(conflicted, run, review):
+def test_sarif_gives_a_findings_rule_place_and_fingerprint(conflicted, run, review):
     document = run("review", "HEAD", "-C", conflicted.path, "--format", "sarif").json
 
     (result,) = document["runs"][0]["results"]

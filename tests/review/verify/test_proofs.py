@@ -15,7 +15,7 @@ FIX = "    return total(prices) / len(prices) if prices else 0"
 
 
 @pytest.mark.parametrize("name", ["anthropic:claude-sonnet-5", "openai:local"])
-def test_whole_pipeline_in_both_wire_formats(cart, review, run, model, name):
+def test_a_finding_is_proven_and_replayed_in_both_wire_formats(cart, review, run, model, name):
     looks = [
         ("read_file", {"path": "cart.py", "side": "base"}),
         ("list_files", {}),
@@ -126,7 +126,7 @@ def test_replacement_that_breaks_the_suite_or_mends_nothing_is_withheld(cart, re
     assert ("withheld: it breaks `tests/test_cart.py::test_average`" in ran.notes) == noted
 
 
-def test_proof_in_javascript(repo, review, model, run):
+def test_proof_in_javascript_reproduces_and_replays(repo, review, model, run):
     need("node")
     repo.commit({"package.json": json.dumps({}), "half.js": "exports.half = (n) => n / 2;\n"})
     repo.commit({"half.js": "exports.half = (n) => n >> 1;\n"})

@@ -16,7 +16,7 @@ def dropped(ran):
     return {one["title"]: (one["stage"], one["reason"]) for one in ran.json["dropped"]}
 
 
-def test_each_grade_and_the_verifiers_own_defect(numbers, review, model):
+def test_grades_keep_lower_or_drop_suspicions_and_the_verifier_can_add_its_own(numbers, review, model):
     model.reviews(report(*(numbers(n, severity="medium") for n in range(4))))
     own = {"path": "a.py", "quote": "value_9 = 9", "title": "Met on the way", "trigger": "Nine"}
     model.script(
@@ -66,7 +66,7 @@ def test_second_grade_under_one_number_is_another_defect(numbers, review, model)
     assert review("HEAD").finding["line"] == 10
 
 
-def test_finding_on_a_deleted_file(repo, review, model):
+def test_finding_on_a_deleted_file_is_on_line_1_and_suggests_nothing(repo, review, model):
     repo.commit({"auth.py": "import os\n\n\ndef check():\n    return 1\n"})
     repo.commit({"auth.py": None})
     model.reviews(report(claim(path="auth.py", quote="-|def check():", replacement="x")))
@@ -114,7 +114,7 @@ def test_suspicion_without_a_grade_is_never_posted(numbers, review, model, sever
     )
 
 
-def test_serious_suspicion_that_was_passed_over_is_asked_about_again(numbers, review, model):
+def test_serious_suspicion_that_was_skipped_is_asked_about_again(numbers, review, model):
     model.reviews(report(numbers(0), numbers(1)))
     model.script("grades", grades(grade(1)), confirm)
 
@@ -228,7 +228,7 @@ def test_with_tests_off_no_tool_runs_code(cart, review, model):
     assert ("No code can run" in first.last, second.results[0].startswith("There is no such tool")) == (True, True)
 
 
-def test_symbol_tools(repo, review, model):
+def test_symbol_tools_give_definitions_and_references(repo, review, model):
     java = "class Tax {\n  // rate is a percentage\n  int rate(int year) {\n    return 19;\n  }\n}\n"
     till = "class Till {\n  int due(Tax tax) {\n    return tax.rate(2020);\n  }\n}\n"
     repo.commit({"cart.py": CART, "Tax.java": java, "Till.java": till, "run.dart": "print(rate);\n"})
@@ -279,7 +279,7 @@ def test_both_later_stages_are_told_to_keep_a_breach_of_a_rule(repo, review, mod
     ("gate", "code"),
     [("{}", 1), ("{proven_only: true}", 0), ("{fail_on: [critical]}", 0), ("{fail_on: [], threshold: 0.95}", 1)],
 )
-def test_gate_rules(cart, review, model, configure, gate, code):
+def test_gate_trips_by_the_configured_severities_proof_and_threshold(cart, review, model, configure, gate, code):
     configure(f"gate: {gate}")
     model.reviews(report(claim()))
 

@@ -42,7 +42,7 @@ def with_role(site, role, name=None):
     return httpx2.Client(base_url=site.server.url, timeout=60, headers={"authorization": f"Bearer {token}"})
 
 
-def let_minutes_pass(site, minutes):
+def let_minutes_elapse(site, minutes):
     with database_of(site) as database:
         database.run(sa.update(github_users).values(checked_at=time.time() - 60 * minutes))
 
@@ -114,17 +114,17 @@ def the_audit_log_names_who_did_what(page, pull):
     )
 
 
-def test_sign_in_with_github(github, open_pull, site, page):
+def test_github_sign_in_needs_write_access_and_follows_its_loss(github, open_pull, site, page):
     pull, vault = open_pull(), github.add_repository("octo/vault")
     vault.is_hidden, github.user_token_life_s = True, 60
-    github.permissions |= {"sam": "write", "passer": "read"}
+    github.permissions |= {"sam": "write", "onlooker": "read"}
     vault.permissions["sam"] = "read"
     site.start(polled=2)
     issue = vault.open_issue(age_s=60)
     assert answered(vault.say(issue, "writer", "@helper help"))
     url, own, other = site.server.url, thread_path(site, pull), thread_path(site, issue, "octo/vault")
 
-    for github.signed_in in ("nobody", "passer"):
+    for github.signed_in in ("nobody", "onlooker"):
         page.goto(url)
         page.get_by_role("link", name="Sign in with GitHub").click()
         expect(page.get_by_role("alert")).to_contain_text("You need write access")
@@ -148,7 +148,7 @@ def test_sign_in_with_github(github, open_pull, site, page):
     expect(page.locator(".who")).to_have_text("@sam viewer")
 
     page.goto("about:blank")
-    let_minutes_pass(site, 6)
+    let_minutes_elapse(site, 6)
     github.before_request = lambda _, path: (
         path.endswith("/user") and github.faults.update({len(github.requests): "500"})
     )
@@ -157,11 +157,11 @@ def test_sign_in_with_github(github, open_pull, site, page):
     assert page.goto(url + other).status == 200
 
     del vault.permissions["sam"]
-    let_minutes_pass(site, 3)
+    let_minutes_elapse(site, 3)
     page.wait_for_url("**/sign-in")
 
 
-def test_sign_in_against_another_authors_emulator(site, tmp_path):
+def test_sign_in_admits_only_a_writer_on_another_authors_emulator(site, tmp_path):
     client_id, secret = APP_CLIENT.values()
     installation = {"installation_id": 100, "account": "octo", "repository_selection": "all"}
     app = {"app_id": int(APP_ID), "slug": "helper", "name": "Helper", "private_key": app_pem()}

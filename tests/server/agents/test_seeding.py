@@ -152,14 +152,14 @@ def test_only_a_signed_in_owner_reaches_an_agent(connected, shared):
     assert [agent["id"] for agent in shared.site.api("GET", "/agents").json()] == ["default"]
 
 
-def test_not_connected(owner):
+def test_seeding_without_a_connection_is_refused_and_says_where_to_connect(owner):
     assert refusal(owner.seed(), "connect_url") == (412, "not_connected", f"{AUTH}/connect")
     assert (
         owner("GET", owner.seed_path).json().items() >= {"connected": False, "connect_url": f"{AUTH}/connect"}.items()
     )
 
 
-def test_validation_error(connected):
+def test_malformed_selections_tokens_and_names_are_refused(connected):
     bodies = (
         {"repos": "a/b"},
         {"repos": ["../../user"]},
@@ -173,13 +173,13 @@ def test_validation_error(connected):
     assert refusal(connected("POST", "/api/agents", name=" ")) == (400, "validation_error")
 
 
-def test_invalid_token(connected):
+def test_a_token_that_github_does_not_know_is_refused(connected):
     assert refusal(connected("POST", f"{AUTH}/token", token=f"ghp_{'a' * 36}")) == (400, "invalid_token")
     del connected.github.tokens[connected.token]
     assert refusal(connected.seed()) == refusal(connected("GET", connected.seed_path)) == (400, "invalid_token")
 
 
-def test_token_scope_refused_and_others_warned_of(owner):
+def test_a_token_with_dangerous_scopes_is_refused_and_a_wide_one_is_warned_of(owner):
     refused = owner.connect("repo, read:user, workflow")
     assert refusal(refused, "refused_scopes") == (400, "token_scope_refused", ["repo", "workflow"])
     status = owner("GET", f"{AUTH}/status").json()
@@ -248,7 +248,7 @@ def test_only_what_is_ticked_is_read_and_sent(connected):
     assert connected("GET", connected.seed_path).json().items() >= {"fact_count": 20, "selection": selection}.items()
 
 
-def test_rate_limited_for_six_hours_and_then_replaced(connected, shared):
+def test_a_second_seed_is_refused_for_six_hours_and_then_replaces_the_first(connected, shared):
     with connected.seed_that_waits() as first:
         assert refusal(connected.seed()) == (429, "rate_limited")
     assert (first.result().status_code, len(connected.model.heard)) == (200, 1)
@@ -269,7 +269,7 @@ def test_rate_limited_for_six_hours_and_then_replaced(connected, shared):
 
 
 @pytest.mark.parametrize("answer", [call("facts", facts=["", "--"]), Say("I cannot.")])
-def test_distill_error(connected, answer):
+def test_an_answer_without_facts_fails_the_seed_and_gives_the_window_back(connected, answer):
     connected.model.script("facts", answer)
     # The last try is without tools, and Anthropic's format gives its schema no name.
     connected.model.script("text", answer)
@@ -278,7 +278,7 @@ def test_distill_error(connected, answer):
     assert connected.seed().json()["seeded"] == 20
 
 
-def test_distill_unavailable_and_a_failed_readme_give_the_window_back(connected):
+def test_an_unavailable_model_and_a_failed_readme_give_the_window_back(connected):
     connected.model.script("facts", Refuse(404, "gone"))
     tried = ["anthropic:claude-sonnet-5-5", "openai:spare"]
     more = "window_refunded", "providers_tried", "retry_at"
@@ -384,7 +384,7 @@ def test_a_crash_gives_the_window_back_and_a_new_secret_means_connect_again(tmp_
         assert owner.seed().json()["seeded"] == 20
 
 
-def test_oauth_against_another_authors_emulator(tmp_path):
+def test_oauth_connects_and_disconnects_on_another_authors_emulator(tmp_path):
     callback = "http://pullwright.test/api/auth/github/callback"
     app = {
         "client_id": "client-id",

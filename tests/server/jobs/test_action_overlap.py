@@ -45,7 +45,9 @@ def test_slash_commands_are_left_to_the_action_once_its_workflow_is_there(github
     ]
 
 
-def test_who_delivers_a_held_fix_beside_the_action(github, repo, open_pull, model, site, run, monkeypatch):
+def test_the_server_delivers_a_held_fix_that_the_action_would_not(
+    github, repo, open_pull, model, site, run, monkeypatch
+):
     pull = open_pull()
     github.say(pull, "visitor", "A stranger's words hold each fix for approval.")
     site.start()

@@ -69,7 +69,7 @@ def test_nothing_is_pushed_after_a_writers_stop(github, open_pull, model, site):
         ("web", 10.6, True, False),
     ],
 )
-def test_a_request_that_was_on_its_way_at_a_stop(tmp_path, kind, made_at, may_push, is_dropped):
+def test_a_request_on_its_way_is_dropped_only_if_it_came_before_the_stop(tmp_path, kind, made_at, may_push, is_dropped):
     with closing(Database(tmp_path / "test.db")) as database:
         Conversation(database, "thread").open("host", PullRef("octo/shop", 1), "")
         stop_thread(database, "thread", "admin", 10.5)

@@ -19,7 +19,7 @@ from support.web import SCRIPT, assert_sound
 pytestmark = pytest.mark.usefixtures("stocked_shop")
 
 
-def test_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
+def test_a_new_user_gets_from_the_first_start_to_a_pushed_fix(github, repo, model, site, page):
     site.env = {name: value for name, value in site.env.items() if "_APP_" not in name}
     server = site.start(polled=0)
 

@@ -18,7 +18,7 @@ def outcomes(site):
     return {finding["number"]: finding["outcome"] for finding in site.api("GET", "/findings").json()["findings"]}
 
 
-def test_four_outcomes_with_default_settings(github, repo, model, site, page, sandbox):
+def test_four_outcomes_are_recorded_and_shown_with_default_settings(github, repo, model, site, page, sandbox):
     demo.stock_shop(github, repo, has_empty_cart_test=False)
     model.reviews(report(demo.PROVEN_CLAIM))
     model.script("reply", demo.AGENTS["Simplify the average"])
@@ -87,7 +87,7 @@ def the_findings_can_be_filtered(site, page, dismissed):
         assert site.api("GET", f"/findings?{name}={value}").json()["total"] == 0
 
 
-def test_a_thumbs_down_and_a_finding_without_a_proof(github, repo, open_pull, model, site):
+def test_outcomes_follow_a_writers_thumb_and_the_recheck_of_an_unproven_finding(github, repo, open_pull, model, site):
     disliked, mended = open_pull(), github.open_pull(branch="other")
     model.reviews(report(claim()))
     site.configure(poll_seconds=0.1)

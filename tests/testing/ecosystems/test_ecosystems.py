@@ -58,7 +58,7 @@ def system_version(artifact):
     return min(folder.name for folder in (SYSTEM_PACKAGES / artifact).glob("[0-9]*"))
 
 
-def test_maven(regression, java_packages):
+def test_maven_installs_dependencies_and_names_the_broken_test(regression, java_packages):
     need("mvn")
     plugins = "".join(
         f"<plugin><artifactId>{name}</artifactId><version>{system_version(f'org/apache/maven/plugins/{name}')}</version></plugin>"
@@ -82,7 +82,7 @@ def test_maven(regression, java_packages):
     assert ran.json["tests"]["suites"][0]["dependencies"] == "installed"
 
 
-def test_gradle(regression, java_packages):
+def test_gradle_names_the_broken_test(regression, java_packages):
     need("gradle")
     build = f"""apply plugin: 'java'
         repositories {{ maven {{ url '{java_packages}'
@@ -94,7 +94,7 @@ def test_gradle(regression, java_packages):
     assert named(ran) == (2, "src/test/java/shop/HalfTest.java::four")
 
 
-def test_phpunit(regression):
+def test_phpunit_names_the_broken_test(regression):
     need("phpunit")
     tests = """<?php require __DIR__ . '/../src/half.php';
         class HalfTest extends PHPUnit\\Framework\\TestCase {
@@ -110,7 +110,7 @@ def test_phpunit(regression):
     assert named(regression(files, "src/half.php")) == (2, "tests/HalfTest.php::HalfTest testFour")
 
 
-def test_bun(regression, monkeypatch):
+def test_bun_names_the_broken_test_and_shows_its_output(regression, monkeypatch):
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{installed('bun/bin')}")
     tests = """import { expect, test } from "bun:test"; import { half } from "./half";
         test("four", () => expect(half(4)).toBe(2)); test("zero", () => expect(half(0)).toBe(0));"""
@@ -152,7 +152,7 @@ RUBY = {
 
 
 @pytest.mark.parametrize("runner", RUBY)
-def test_ruby(regression, runner):
+def test_each_ruby_runner_names_the_broken_test(regression, runner):
     need("rspec")
     path, tests, name = RUBY[runner]
     files = {"gem/half.gemspec": "", "gem/lib/half.rb": "def half(n)\n  n / 2\nend\n", f"gem/{path}": tests}
@@ -179,7 +179,7 @@ CMAKE = {
 }
 
 
-def test_cmake(repo, review, regression):
+def test_cmake_names_the_broken_test_and_an_unbuilt_file_is_a_shortfall(repo, review, regression):
     need("cmake")
     assert named(regression(CMAKE, "half.c")) == (2, "::four")
 
@@ -199,7 +199,7 @@ def test_cmake_option_of_one_side_does_not_stay_for_the_other(repo, review):
     assert review("HEAD").finding["path"] == "CMakeLists.txt"
 
 
-def test_django(repo, regression, project_python):
+def test_django_names_the_broken_test(repo, regression, project_python):
     manage = (
         "import os, sys\nos.environ['DJANGO_SETTINGS_MODULE'] = 'conf'\n"
         "from django.core.management import execute_from_command_line\nexecute_from_command_line(sys.argv)\n"
@@ -223,7 +223,7 @@ def test_django(repo, regression, project_python):
     assert named(regression(files, "site/shop/views.py")) == (2, "site/shop/tests.py::Half::test_four")
 
 
-def test_crates_of_a_workspace_whose_tests_share_a_name(regression):
+def test_tests_of_one_name_are_told_apart_by_their_crate(regression):
     need("cargo")
     files = {"Cargo.toml": '[workspace]\nmembers = ["old", "half"]\n'}
     for name, wanted in (("old", 0), ("half", 2)):

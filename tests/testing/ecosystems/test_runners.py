@@ -1,4 +1,4 @@
-"""Stage 1 with the real runners of other languages."""
+"""Running a project's tests with the real runners of other languages."""
 
 import json
 import os
@@ -42,7 +42,7 @@ def js_project(repo, script, **more):
 
 
 @pytest.mark.parametrize("script", JS_RUNNERS)
-def test_npm(repo, review, script):
+def test_npm_tells_a_new_failure_from_an_old_one_with_each_runner(repo, review, script):
     js_project(repo, script)
 
     ran = review("HEAD")
@@ -53,7 +53,7 @@ def test_npm(repo, review, script):
     assert "was always wrong" in ran.notes
 
 
-def test_runner_that_keeps_a_cache_in_node_modules(repo, review):
+def test_runners_cache_never_reaches_the_checkouts_node_modules(repo, review):
     js_project(repo, "vitest", **{"vitest.config.mjs": "export default {};"})
     before = set((repo.path / "node_modules").iterdir())
 
@@ -61,7 +61,7 @@ def test_runner_that_keeps_a_cache_in_node_modules(repo, review):
     assert set((repo.path / "node_modules").iterdir()) == before
 
 
-def test_pnpm(repo, review, monkeypatch):
+def test_pnpm_runs_the_tests_where_its_lock_file_is(repo, review, monkeypatch):
     monkeypatch.setenv("PATH", f"{installed('js/node_modules/.bin')}:{os.environ['PATH']}")
     js_project(repo, "mocha --reporter spec --bail", **{"pnpm-lock.yaml": "lockfileVersion: '9.0'\n"})
 
@@ -70,7 +70,7 @@ def test_pnpm(repo, review, monkeypatch):
     assert (ran.finding["title"], ran.json["tests"]["runner"]) == ("half of odd fails", "pnpm test")
 
 
-def test_go(repo, review):
+def test_go_reports_a_failing_subtest_and_a_syntax_error(repo, review):
     need("go")
     source = "package half\n\nfunc Half(n float64) float64 { return n / 2 }\n"
     tests = """package half
@@ -92,7 +92,7 @@ func TestOdd(t *testing.T) {
     assert "syntax error" in review("HEAD~2..HEAD").finding["proof"]["output"]
 
 
-def test_cargo(repo, review):
+def test_cargo_names_the_broken_test_and_shows_its_output(repo, review):
     need("cargo")
     source = "pub fn half(n: f64) -> f64 { n / 2.0 }\n"
     tests = "#[test]\nfn even() { assert_eq!(half::half(4.0), 2.0) }\n"
@@ -108,7 +108,7 @@ def test_cargo(repo, review):
 
 
 @pytest.mark.parametrize(("broken", "title"), [(JS_BROKEN, "f (2) fails"), ("for (;;);", "The test run now hangs")])
-def test_node_tests_that_share_a_title_or_hang(repo, review, broken, title):
+def test_node_test_that_breaks_or_hangs_is_named_though_its_title_is_shared(repo, review, broken, title):
     need("npm")
     test = 'require("node:test")("f", () => require("assert").equal({}, 1.5));'
     tests = {"test/a.test.js": test.format(0), "test/b.test.js": test.format('require("../half.js").half(3)')}
