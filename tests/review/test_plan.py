@@ -15,12 +15,12 @@ from pullwright.review.gate import decide_gate
 from pullwright.review.plan import Capacity, plan_review
 from pullwright.review.result import FileCoverage, NoModel
 from pullwright.review.verify.grades import apply_grades
-from pullwright.review.work import SCAN, TESTS, Done, Kind, Reason, Shortfall, WorkItem
+from pullwright.review.work import SCAN, TESTS, Done, Reason, Shortfall, WorkItem, WorkKind
 from support.model_server import claim, suspicion
 
 BLOB = Blob("100644", "1" * 40)
 PATHS = ["src/auth.py", "src/cart.py", "src/tax.go", "ci.yml", "tests/test_cart.py", "ShopTests/A.cs", "README.md"]
-CHECKS = (SCAN, TESTS, WorkItem(kind=Kind.LINTER, name="lint"))
+CHECKS = (SCAN, TESTS, WorkItem(kind=WorkKind.LINTER, name="lint"))
 
 
 def edited(path, *, added, removed=0, width=40):
@@ -109,7 +109,7 @@ def test_every_item_ends_as_done_or_short_and_no_required_shortfall_passes(files
     short = {shortfall.work for shortfall in shortfalls}
     assert short == set(faults) | {shortfall.work for shortfall in plan.given_up}
     assert (decision.gate == "pass") == (not decision.required)
-    by_a_model = [one for one in shortfalls if one.work.kind in (Kind.READ, Kind.VERIFY, Kind.JUDGE)]
+    by_a_model = [one for one in shortfalls if one.work.kind in (WorkKind.READ, WorkKind.VERIFY, WorkKind.JUDGE)]
     if any(one.reason is not Reason.NO_MODEL for one in by_a_model) or (TESTS in short and config.tests.command):
         assert decision.gate == "incomplete"
     if not shortfalls:

@@ -4,7 +4,16 @@ import pytest
 
 from pullwright.threads.fixes import Fix
 
-FIX = Fix(title="Title", body="", base="a" * 40, patch="+caf\udce9\n", time=1, mended=("a",))
+FIX = Fix(
+    title="Title",
+    body="",
+    base="a" * 40,
+    patch="+caf\udce9\n",
+    time=1,
+    mended=("a",),
+    is_guarded=False,
+    is_tainted=False,
+)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def triggered(kind, body="", *, by="writer", on="pull", facts=None, **rules):
         item=item,
         by_writer=by in ("writer", "owner"),
     )
-    return trigger_of(event, TriggerRules(**{"me": "bot[bot]", "mention": "bot"} | rules))
+    return trigger_of(event, TriggerRules(**{"me": "bot[bot]", "mention": "bot", "ignores_strangers": False} | rules))
 
 
 def started(*args, **kwargs):

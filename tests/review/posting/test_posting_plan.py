@@ -10,7 +10,7 @@ from pullwright.review import result
 from pullwright.review.posting.markers import Marker, read_marker
 from pullwright.review.posting.plan import ReviewDraft, plan_posts
 from pullwright.review.posting.record import PostedFinding, ReviewRecord
-from pullwright.review.work import Kind, Reason, Shortfall, WorkItem
+from pullwright.review.work import Reason, Shortfall, WorkItem, WorkKind
 
 HEAD, OLD_HEAD = "b" * 40, "a" * 40
 PULL = Pull(
@@ -40,8 +40,8 @@ BUG = Finding(
 )
 SECOND_BUG = replace(BUG, id="second", line=20, end_line=20, severity="medium")
 MINOR = replace(BUG, id="minor", line=30, end_line=30, severity="low")
-NO_MODEL = Shortfall(work=WorkItem(kind=Kind.READ), reason=Reason.NO_MODEL, message="No model is set up")
-NO_LINTER = Shortfall(work=WorkItem(kind=Kind.LINTER), reason=Reason.COULD_NOT_RUN, message="ruff did not run")
+NO_MODEL = Shortfall(work=WorkItem(kind=WorkKind.READ), reason=Reason.NO_MODEL, message="No model is set up")
+NO_LINTER = Shortfall(work=WorkItem(kind=WorkKind.LINTER), reason=Reason.COULD_NOT_RUN, message="ruff did not run")
 IGNORED_FILE = result.FileCoverage(path="uv.lock", status="modified", reviewed=False, counts=False)
 CLEAN_REVIEW = result.Review(
     label="acme/shop#7",

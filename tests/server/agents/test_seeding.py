@@ -57,7 +57,7 @@ class Owner:
 
     def __init__(self, world):
         self.world, self.github, self.model, self.name = world, world.github, world.model, f"u{secrets.token_hex(4)}"
-        UserStore(world.database).add(self.name)
+        UserStore(world.database).add(self.name, "admin")
         self.headers = {"Authorization": f"Bearer {UserStore(world.database).issue(self.name, 'token')[1]}"}
         self.kite, self.loom, self.vault = (f"{self.name}/{name}" for name in ("kite", "loom", "vault"))
         self.github.publish(
