@@ -135,6 +135,8 @@ def test_a_session_loses_no_event_when_its_daemon_or_clients_are_killed(github, 
     session = {"CLAUDE_CODE_SESSION_ID": "s", "GITHUB_TOKEN": ADMIN_TOKEN}
     first, second, tokenless = connect(**session), connect(**session), connect(GITHUB_TOKEN="")
     assert "There is no GitHub token" in tokenless.call("subscribe_pr", pr="octo/shop#1")["text"]
+    # A client that reached the daemon only after the subscription would be told of it.
+    second.call("wait_for_pr_events", timeout_seconds=0)
     assert first.subscribe("octo/shop#1") and "No new" in second.call("wait_for_pr_events", timeout_seconds=0)["text"]
     assert state.log.read_text().count("listens as process") == 1
     assert "thrown" in first.call("wait_for_pr_events", timeout_ms=300)

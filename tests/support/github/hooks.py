@@ -82,6 +82,9 @@ class Hooks:
 
     @route("PATCH", f"{R}/hooks/{{hook_id}}")
     def _edit_hook(self, caller, id):
+        # A client may finish its handshake, and switch the hook on, before our side of the connection is ready.
+        if connected := self._hook(caller, id).get("_connected"):
+            connected.wait(10)
         self._hook(caller, id).update(caller.body)
         return public(self._hook(caller, id))
 
@@ -111,10 +114,12 @@ class Forwarder:
         if request.headers.get("Authorization") not in self._site.tokens or not hooks:
             return socket.respond(401, "Unauthorized")
         socket.hook = hooks[0]
+        socket.hook["_connected"] = threading.Event()
         return None
 
     def _talk(self, socket):
         socket.hook["_socket"] = socket
+        socket.hook["_connected"].set()
         with suppress(ConnectionClosed):
             for frame in () if self.closes_at_once else socket:
                 self.answers.append(json.loads(frame)["Status"])
