@@ -170,7 +170,7 @@ class StoredHint:
 
 @dataclass(frozen=True, kw_only=True)
 class Position:
-    """How far the feed has read a whole repository. It is stored as JSON.
+    """The point up to which the feed has read a whole repository. It is stored as JSON.
 
     Nothing before the time `floor` is reported. `recent` holds the marks of the threads that were updated shortly
     before the time `at`.

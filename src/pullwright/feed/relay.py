@@ -25,7 +25,7 @@ _MOST_QUICK_DROPS = 5
 
 @dataclass(frozen=True)
 class EventSource:
-    """How a repository's events arrive: live through the relay, or by polling for the given `reason`.
+    """The source of a repository's events: live through the relay, or by polling for the given `reason`.
 
     If it is not live and there is no reason, the relay is still being tried.
     """

@@ -74,7 +74,7 @@ class SandboxSession:
 
     @property
     def width(self) -> int:
-        """How many commands can run at once."""
+        """The number of commands that can run at once."""
         return self._pool.width
 
     def contents(self, tree: Tree) -> Contents:

@@ -14,7 +14,7 @@ from pullwright.store.visibility import Visibility
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewRow:
-    """How one review went.
+    """The stored result of one review.
 
     The `why_` fields are empty if all went well. A review that `is_recheck` ran only the checks, and is not counted.
     """

@@ -37,7 +37,7 @@ _CHECKS_ONLY = NoModel(
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewOptions:
-    """How to review a pull request.
+    """The options for one review of a pull request.
 
     `full` reads again what earlier reviews have read, and `checks_only` calls no model. The dependencies installed in
     `checkout` are used, and with `local_diff` its commits are too.

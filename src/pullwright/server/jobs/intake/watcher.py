@@ -35,7 +35,7 @@ _NUMBER_LIMIT = 2**31
 
 @dataclass(kw_only=True)
 class Health:
-    """How polling and syncing one repository are going.
+    """The state of one repository's polling and syncing.
 
     `polled_at` is when a poll last succeeded. `trouble` and `sync_trouble` describe the failure of the last poll and
     the last sync, and are empty after a success.
