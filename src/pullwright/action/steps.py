@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from pullwright.action.reports import describe_plan, report_review, report_verdict
 from pullwright.action.resolve import Commands, Forks, ResolvedEvent, resolve
 from pullwright.action.runner import WorkflowRunner
 from pullwright.app.connecting import connect
@@ -28,25 +29,19 @@ from pullwright.app.settings import Settings, load_settings
 from pullwright.domain.configuration.schema import CONFIG_NAME
 from pullwright.domain.errors import Forbidden, ForgeError, PullwrightError, UsageError
 from pullwright.domain.limits import MIB
-from pullwright.domain.markup.markdown import fenced, folded, inert_line
+from pullwright.domain.markup.markdown import fenced, inert_line
 from pullwright.domain.paths import stays_inside
-from pullwright.domain.pulls import REVIEW_LABEL, CheckResult, Skip, WorkflowEvent
-from pullwright.domain.text import count, keep_ends
+from pullwright.domain.pulls import REVIEW_LABEL, Skip, WorkflowEvent
 from pullwright.domain.turns import RequestOrigin
 from pullwright.git.checkout import Checkout
 from pullwright.github.payloads import read_event
 from pullwright.github.threads import ThreadApi
 from pullwright.llm.providers.routes import URL_VARIABLES
 from pullwright.review.posting import verdicts
-from pullwright.review.posting.plan import PostingPlan
 from pullwright.review.posting.record import judgement_of, read_record
 from pullwright.review.posting.sections import section_for
-from pullwright.review.report import wording
-from pullwright.review.report.markdown import markdown_blocks
-from pullwright.review.result import Review
 
 _LARGEST_EVENT = 25 * MIB
-_LONGEST_TRACE = 100_000
 _SHADOW = "Shadow mode is on, so the result is in this summary alone."
 _READ_ONLY = "The token is read-only, so the result is in this summary alone."
 
@@ -279,9 +274,9 @@ def _review(
         note = _READ_ONLY
     else:
         note = ""
-    _report_review(runner, reviewed.draft.review, reviewed.url, note)
+    report_review(runner, reviewed.draft.review, reviewed.url, note)
     if step.dry_run:
-        runner.log(_describe_plan(reviewed.plan))
+        runner.log(describe_plan(reviewed.plan))
     if failure and not is_read_only:
         raise failure
     if is_refused and not is_read_only:
@@ -327,25 +322,6 @@ def _turn(
     runner.outputs(**{"cost-usd": "" if answer.cost_usd is None else f"{answer.cost_usd:.4f}", "review-url": url})
 
 
-def _report_review(runner: WorkflowRunner, review: Review, url: str | None, note: str) -> None:
-    """Write a review into the run's summary, its log and its outputs."""
-    model_review = review.opinion
-    dropped = [
-        f"{suspicion.path}: {suspicion.title} ({suspicion.stage}: {suspicion.reason})"
-        for suspicion in (model_review.dropped if model_review else ())
-    ]
-    traces = [
-        folded(title, fenced(keep_ends("\n".join(lines), _LONGEST_TRACE), "text"))
-        for title, lines in (("Steps and tool calls", runner.trace), ("Dropped suspicions", dropped))
-        if lines
-    ]
-    runner.summary(note, *markdown_blocks(review), *traces)
-    runner.log(f"{wording.headline(review)}. {note}".strip())
-    score, cost = (model_review.score, model_review.cost_usd) if model_review else (None, None)
-    values = {"score": "" if score is None else f"{score:g}", "cost-usd": "" if cost is None else f"{cost:.4f}"}
-    runner.outputs(gate=review.gate, **values, **{"review-url": url or ""})
-
-
 def _override(
     step: ActionStep,
     runner: WorkflowRunner,
@@ -364,7 +340,7 @@ def _override(
     assert overridden and overridden.verdict
     if refusal := context.check(resolved.head_sha).refused:
         raise refusal
-    _report_verdict(runner, overridden.verdict)
+    report_verdict(runner, overridden.verdict)
 
 
 def _copy_verdict_to_queue(
@@ -387,25 +363,4 @@ def _copy_verdict_to_queue(
         raise
     if not step.dry_run:
         check.finish(result)
-    _report_verdict(runner, result)
-
-
-def _report_verdict(runner: WorkflowRunner, result: CheckResult) -> None:
-    """Write a check's result into the run's summary and its `gate` output."""
-    runner.summary(result.summary)
-    if result.is_unfinished:
-        runner.outputs(gate="incomplete")
-    else:
-        runner.outputs(gate="pass" if result.conclusion == "success" else "tripped")
-
-
-def _describe_plan(plan: PostingPlan) -> str:
-    """Return what a dry run would have posted, for the log."""
-    lines = ["Dry run. This would be posted:", f"Check: {plan.check.conclusion}: {plan.check.title}"]
-    if plan.review:
-        lines.append(f"Review on {plan.commit[:10]}, with {count(len(plan.review.comments), 'comment')}")
-        lines += (f"Comment on {comment.path}:{comment.line}" for comment in plan.review.comments)
-    lines += (f"Reply that this is fixed: {posted.finding.title}" for posted in plan.fixed)
-    if plan.thumb:
-        lines.append("A thumbs-up")
-    return "\n".join(lines)
+    report_verdict(runner, result)
